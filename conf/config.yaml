@@ -1,0 +1,52 @@
+# Every key is explained in docs/configuration.md.
+defaults:
+  - _self_
+  - heads
+  - data: pcl
+  - recipe: fast
+  - model: multitask
+  - logger: csv
+  - optional task: pcl_subtask1 # any head can be the task; a file only sets its defaults
+  - experiment: null
+
+aux: []
+aux_weight: 0.25
+learn_from: null # a head that answers the task in its place, such as votes
+mode: joint
+stages: # what mode=sequential trains, in order
+  - {task: pcl_subtask1, aux: [uncertainty, span]}
+  - {task: pcl_subtask2, aux: [span]}
+
+folds: 0
+seed: 1
+out: runs
+rerun: false
+
+data:
+  path: null
+  language: auto
+  all_turns: false
+  question: null
+  columns: {id: null, text: null, annotator: null, label: null, split: null, votes: null}
+
+encoder:
+  name: null # the recipe's choice for the corpus
+  frozen_layers: null # the recipe's share of the depth
+
+scorer:
+  words: all
+  aggregation: null # these three are chosen on validation unless given
+  psi: null
+  pi: null
+
+trainer: # any other argument of Lightning's Trainer can be added
+  max_epochs: null # from the recipe
+  accelerator: auto
+  devices: 1
+  strategy: auto
+  precision: auto
+
+hydra:
+  output_subdir: null
+  sweep:
+    dir: ${out}/.launcher/${now:%Y%m%d-%H%M%S}

@@ -1,0 +1,2 @@
+name: armis
+language: ar

@@ -1,0 +1,2 @@
+name: convabuse
+language: en

@@ -1,0 +1,2 @@
+name: hs_brexit
+language: en

@@ -1,0 +1,2 @@
+name: md_agreement
+language: en

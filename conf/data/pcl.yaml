@@ -1,0 +1,2 @@
+name: pcl
+language: en

@@ -1,0 +1,17 @@
+# @package _global_
+# Rizzi et al.'s baseline: multilingual BERT fine-tuned on "agreed or not", with the
+# usual settings of transformers and no remedy for imbalance.
+defaults:
+  - override /model: multitask
+  - override /task: disagreement
+encoder:
+  name: google-bert/bert-base-multilingual-cased
+  frozen_share: 0.0
+  pooling: first
+training:
+  min_steps: 0
+  negatives: null
+  encoder_lr: 5.0e-5
+  head_lr: 5.0e-5
+  weight_decay: 0.0
+  calibrate: false

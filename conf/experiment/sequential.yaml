@@ -1,0 +1,5 @@
+# @package _global_
+# Ramponi and Leonardelli's sequential model, which answers both subtasks.
+defaults:
+  - override /recipe: paper
+mode: sequential

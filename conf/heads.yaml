@@ -1,0 +1,20 @@
+# A head is a column, a kind and a view. It can be the task, or be listed in aux.
+# Each also takes a weight (its own λ) and a metric.
+heads:
+  # Don't Patronize Me!
+  pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1}
+  pcl_subtask2: {view: paragraph, column: categories, kind: multilabel}
+  pcl_disagreement: {view: paragraph, column: annotators_differ, kind: binary}
+  uncertainty: {view: paragraph, column: uncertainty, kind: multiclass}
+  country: {view: paragraph, column: country, kind: multiclass}
+  span: {view: span, column: category, kind: multiclass}
+  agreement: {view: span, column: agreement, kind: multiclass}
+
+  # Corpora of votes
+  disagreement: {view: paragraph, column: disagreement, kind: binary}
+  hard_label: {view: paragraph, column: hard_label, kind: multiclass, metric: micro_f1}
+  soft_label: {view: paragraph, column: soft_label, kind: soft}
+
+  # Heads that model the votes themselves, for learn_from or aux
+  votes: {view: paragraph, column: votes, kind: votes}
+  annotators: {view: paragraph, column: ballots, kind: annotators}

@@ -1,0 +1,4 @@
+# @package _global_
+model: constituents
+encoder:
+  name: google-bert/bert-base-multilingual-cased

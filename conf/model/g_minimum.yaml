@@ -1,0 +1,4 @@
+# @package _global_
+model: g_minimum
+encoder:
+  name: google-bert/bert-base-multilingual-cased

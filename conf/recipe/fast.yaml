@@ -1,0 +1,30 @@
+# @package _global_
+# Minutes on a laptop.
+recipe: fast
+encoder:
+  defaults: # by corpus name, then by language
+    en: sentence-transformers/all-MiniLM-L6-v2
+    other: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+  frozen_share: 0.34
+  train_embeddings: false
+  max_length: 128
+  pooling: mean
+  dropout: 0.1
+  attention_dropout: 0.0
+  head_dropout: 0.1
+training:
+  epochs: 3
+  min_steps: 200 # a small corpus gets more epochs
+  frozen_epochs: 0
+  batch_size: 16
+  batch_tokens: null
+  negatives: 3 # for each positive, in each epoch
+  class_weights: [multilabel] # the kinds of head that get them
+  encoder_lr: 1.5e-4
+  head_lr: 1.0e-3
+  beta2: 0.999
+  weight_decay: 0.01
+  clip: 1.0
+  warmup: 0.1
+  final_lr_share: 0.0
+  calibrate: true # otherwise scores stay raw, and 0.5 decides

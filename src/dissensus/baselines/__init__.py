@@ -1,0 +1,1 @@
+"""Models that a neural one or a scorer should have to beat."""

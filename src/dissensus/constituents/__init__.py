@@ -1,0 +1,1 @@
+"""Rizzi, Rosso and Fersini's constituent scorer, and their earlier G-Minimum."""

@@ -1,0 +1,1 @@
+"""The Hugging Face encoder that the neural model and the scorer share."""

@@ -1,0 +1,61 @@
+"""Texts laid end to end, so that no work is spent on padding."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+
+class Packed(NamedTuple):
+    """A batch with one row for each real token.
+
+    Only attention needs a rectangle, and `padded` and `unpadded` convert for it. The
+    indices are worked out on the CPU beforehand, so a GPU never waits for a size.
+    """
+
+    values: Tensor  # (tokens,) ids, or (tokens, width) states from frozen layers
+    positions: Tensor  # (tokens,) each token's place in its text
+    mask: Tensor  # (texts, longest) true on real tokens
+    grid: Tensor  # (texts × longest,) the token that fills each slot of the rectangle
+    slots: Tensor  # (tokens,) each token's slot in the rectangle
+
+    @property
+    def ragged(self) -> bool:
+        return len(self.grid) != len(self.slots)
+
+    def padded(self, rows: Tensor) -> Tensor:
+        """(tokens, ...) to (texts, longest, ...). Padding repeats a text's last token."""
+        filled = rows.index_select(0, self.grid) if self.ragged else rows
+        return filled.view(*self.mask.shape, *rows.shape[1:])
+
+    def unpadded(self, rectangle: Tensor) -> Tensor:
+        """(texts, longest, ...) to (tokens, ...)."""
+        rows = rectangle.flatten(0, 1)
+        return rows.index_select(0, self.slots) if self.ragged else rows
+
+    def to(self, device: torch.device) -> "Packed":
+        return Packed(*(part.to(device, non_blocking=device.type == "cuda") for part in self))
+
+
+def pack(texts: Sequence[np.ndarray]) -> Packed:
+    """Each text is an array of token ids, or of states shaped (tokens, width)."""
+    lengths = np.array([len(text) for text in texts])[:, None]
+    columns = np.arange(lengths.max())
+    mask = columns < lengths
+    grid = lengths.cumsum(axis=0) - lengths + np.minimum(columns, lengths - 1)
+    parts = np.concatenate(texts), mask.nonzero()[1], mask, grid.ravel(), np.flatnonzero(mask)
+    return Packed(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
+
+
+def by_length(lengths: Sequence[int], tokens: int = 1024) -> Iterator[list[int]]:
+    """Positions in batches of similar length, each padding to at most `tokens`."""
+    batch: list[int] = []
+    for position in np.argsort(lengths, kind="stable").tolist():
+        if batch and (len(batch) + 1) * lengths[position] > tokens:
+            yield batch
+            batch = []
+        batch.append(position)
+    if batch:
+        yield batch

@@ -1,0 +1,26 @@
+"""The error that a user can fix, and help in wording it."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from importlib.util import find_spec
+
+
+class DissensusError(Exception):
+    """A problem with the input or the configuration. The message says how to fix it."""
+
+
+def unknown(what: str, name: object, valid: Iterable[str]) -> DissensusError:
+    """The error for a misspelt name, with the nearest valid one."""
+    names = sorted(valid)
+    nearest = get_close_matches(str(name), names, n=1, cutoff=0.5)
+    hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
+    choices = f" Choose from: {', '.join(names)}." if 0 < len(names) <= 20 else ""
+    return DissensusError(f'There is no {what} "{name}".{hint}{choices}')
+
+
+def require(module: str, extra: str, purpose: str) -> None:
+    """Stop with what to install, unless an optional dependency is present."""
+    if find_spec(module) is None:
+        raise DissensusError(
+            f'{purpose} needs {module}. In the checkout, run: pip install ".[{extra}]"'
+        )

@@ -1,0 +1,60 @@
+"""What a model says about a text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Word(NamedTuple):
+    """The word `text[start:end]`, and how far it leans to 1 (above zero) or to 0 (below)."""
+
+    start: int
+    end: int
+    lean: Any  # a number, or one for each category
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A decision and its score.
+
+    | task             | predicted         | score                           |
+    |------------------|-------------------|---------------------------------|
+    | yes or no        | 0 or 1            | a number; higher leans to 1     |
+    | several labels   | a list of 0 and 1 | a list of numbers               |
+    | one of N classes | the class's name  | each class's probability (dict) |
+
+    `also` holds the model's other answers by name, and `words` a scorer's word scores.
+    """
+
+    predicted: Any
+    score: Any
+    also: Mapping[str, "Prediction"] = field(default_factory=dict, repr=False)
+    words: Sequence[Word] = field(default=(), repr=False)
+
+
+class Example(NamedTuple):
+    """A training text in which a word is used much like the one being explained."""
+
+    text: str
+    start: int
+    end: int
+    cosine: float
+    label: int
+    votes: Mapping[str, int]
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Each word's lean for one yes/no question, with its examples if the model has any."""
+
+    words: Sequence[Word]
+    examples: Sequence[Sequence[Example]] = ()
+
+
+def with_answers(main: str, answers: Mapping[str, Sequence[Prediction]]) -> list[Prediction]:
+    """The predictions under `main`, each with the other answers for its text in `also`."""
+    others = {name: found for name, found in answers.items() if name != main}
+    return [
+        Prediction(one.predicted, one.score, {name: others[name][row] for name in others})
+        for row, one in enumerate(answers[main])
+    ]

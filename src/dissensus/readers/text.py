@@ -1,0 +1,43 @@
+"""Opening a text file, however it was saved."""
+
+import codecs
+import json
+from pathlib import Path
+from typing import Any, TextIO
+
+from bs4.dammit import UnicodeDammit
+
+from dissensus.errors import DissensusError
+
+MAX_FILE_BYTES = 2 * 10**9
+
+
+def check_file(path: Path) -> None:
+    if not path.is_file():
+        raise DissensusError(f"There is no file {path}. Check the path.")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise DissensusError(f"{path} is over the limit of {MAX_FILE_BYTES / 1e9:g} GB. Split it.")
+
+
+def open_text(path: Path) -> TextIO:
+    """The encoding is that of a byte-order mark, else UTF-8, else Windows-1252."""
+    check_file(path)
+    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    name = codecs.lookup(found.original_encoding or "utf-8").name
+    dropping_the_mark = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}
+    return path.open(encoding=dropping_the_mark.get(name, name), newline="")
+
+
+def parse_json(text: str, path: Path, line: int = 1) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise DissensusError(
+            f"{path}, line {line + error.lineno - 1}: this is not valid JSON ({error.msg}). "
+            "Mend that line, or export the file again."
+        ) from None
+
+
+def read_json_file(path: Path) -> Any:
+    with open_text(path) as file:
+        return parse_json(file.read(), path)

@@ -1,0 +1,68 @@
+"""What the user sees in the terminal: messages, tables and progress."""
+
+import sys
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.table import Column, Table
+
+SECONDS_BETWEEN_LOG_LINES = 30
+
+# Markup and emoji codes are off because messages quote users' text.
+_out = Console(markup=False, emoji=False, highlight=False)
+_err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+
+def say(message: str) -> None:
+    _out.print(message, soft_wrap=True)
+
+
+def warn(message: str, label: str = "warning") -> None:
+    _err.print(f"{label}: {message}", soft_wrap=True)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
+    shown = Table(*(Column(name, overflow="fold") for name in header), box=SIMPLE_HEAD)
+    for row in rows:
+        shown.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+    if title:
+        say(title)
+    _out.print(shown)
+
+
+@contextmanager
+def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
+    """A bar with the time left; in a log file, a line now and then. Yields `advance`."""
+    if not _err.is_terminal:
+        yield _log_lines(label, total)
+        return
+    columns = (
+        TextColumn("{task.description} {task.percentage:3.0f}%", markup=False),
+        BarColumn(),
+        TimeRemainingColumn(compact=True),
+        TextColumn("left"),
+    )
+    with Progress(*columns, console=_err, transient=True, refresh_per_second=2) as bar:
+        task = bar.add_task(label, total=total)
+        yield lambda amount: bar.advance(task, amount)
+
+
+def _log_lines(label: str, total: int) -> Callable[[int], None]:
+    started = shown = time.monotonic()
+    done = 0
+
+    def advance(amount: int) -> None:
+        nonlocal done, shown
+        done += amount
+        now = time.monotonic()
+        if done and now - shown >= SECONDS_BETWEEN_LOG_LINES:
+            shown = now
+            left = timedelta(seconds=round((now - started) * max(total - done, 0) / done))
+            print(f"{label} {done / total:.0%}, {left} left", file=sys.stderr, flush=True)
+
+    return advance

@@ -1,0 +1,68 @@
+"""Where a run's losses go while it trains: history.csv, and Weights & Biases if asked."""
+
+import csv
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from dissensus.errors import DissensusError
+
+
+@dataclass(frozen=True)
+class Tracker:
+    history: Path
+    wandb_run: Any = None
+    fold: int = 0
+
+    def log(self, values: Mapping[str, float], stage: int, epoch: int, step: int) -> None:
+        place = {"fold": self.fold, "stage": stage, "epoch": epoch, "step": step}
+        with self.history.open("a", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            if file.tell() == 0:
+                writer.writerow([*place, "name", "value"])
+            writer.writerows([*place.values(), name, value] for name, value in values.items())
+        if self.wandb_run is not None:
+            self.wandb_run.log({**place, **values})
+
+    def summarise(self, metrics: Mapping[str, float]) -> None:
+        if self.wandb_run is not None:
+            self.wandb_run.log(dict(metrics))
+
+
+def check_wandb() -> None:
+    """Refuse now, since the client would prompt for a login in the middle of a sweep."""
+    from wandb.sdk.lib.wbauth import read_netrc_auth
+
+    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
+    offline = os.environ.get("WANDB_MODE") in ("offline", "disabled", "dryrun")
+    if not (offline or os.environ.get("WANDB_API_KEY") or read_netrc_auth(host=host)):
+        raise DissensusError('logger=wandb needs "wandb login" first, or WANDB_MODE=offline.')
+
+
+@contextmanager
+def tracking(logger: str, folder: Path, config: dict[str, Any], sweep: str) -> Iterator[Tracker]:
+    """A tracker for one job. Its W&B run ends with the job's true exit status."""
+    if logger != "wandb":
+        yield Tracker(folder / "history.csv")
+        return
+    import wandb
+
+    run = wandb.init(
+        project=os.environ.get("WANDB_PROJECT", "dissensus"),
+        name=folder.name,
+        group=sweep or None,
+        config=config,
+        dir=os.environ.get("WANDB_DIR", folder),
+        reinit="create_new",
+        # The console can show words from the corpus, and those never leave the machine.
+        settings=wandb.Settings(console="off", silent=True, save_code=False, disable_git=True),
+    )
+    exit_code = 1
+    try:
+        yield Tracker(folder / "history.csv", run)
+        exit_code = 0
+    finally:
+        run.finish(exit_code=exit_code)
