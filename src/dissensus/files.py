@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from dissensus.errors import DissensusError
 
 
 @contextmanager
@@ -21,6 +23,14 @@ def replacing(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         remove(scratch)
+
+
+def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
+    """Refuse, before any work, a file that cannot be written or would replace an input."""
+    if any(out.exists() and source.exists() and out.samefile(source) for source in inputs):
+        raise DissensusError(f"--out {out} would replace its own input. Choose another name.")
+    if out.suffix.lower() not in suffixes or out.is_dir():
+        raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
 
 
 def remove(path: Path) -> None:

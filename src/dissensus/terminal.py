@@ -1,9 +1,10 @@
 """What the user sees in the terminal: messages, tables and progress."""
 
 import sys
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import timedelta
 
 from rich.box import SIMPLE_HEAD
@@ -16,20 +17,23 @@ SECONDS_BETWEEN_LOG_LINES = 30
 # Markup and emoji codes are off because messages quote users' text.
 _out = Console(markup=False, emoji=False, highlight=False)
 _err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_CONTROL = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
+_one_bar = threading.Lock()
 
 
 def say(message: str) -> None:
-    _out.print(message, soft_wrap=True)
+    _out.print(message.translate(_CONTROL), soft_wrap=True)
 
 
 def warn(message: str, label: str = "warning") -> None:
-    _err.print(f"{label}: {message}", soft_wrap=True)
+    _err.print(f"{label}: {message}".translate(_CONTROL), soft_wrap=True)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     shown = Table(*(Column(name, overflow="fold") for name in header), box=SIMPLE_HEAD)
     for row in rows:
-        shown.add_row(*(f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row))
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        shown.add_row(*(cell.translate(_CONTROL) for cell in cells))
     if title:
         say(title)
     _out.print(shown)
@@ -37,10 +41,23 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = 
 
 @contextmanager
 def progress(label: str, total: int) -> Iterator[Callable[[int], None]]:
-    """A bar with the time left; in a log file, a line now and then. Yields `advance`."""
-    if not _err.is_terminal:
-        yield _log_lines(label, total)
+    """A bar with the time left; in a log file, a line now and then. Yields `advance`.
+
+    Work inside another bar's work shows none of its own.
+    """
+    if not _one_bar.acquire(blocking=False):
+        yield lambda _: None
         return
+    try:
+        shown = _bar(label, total) if _err.is_terminal else nullcontext(_log_lines(label, total))
+        with shown as advance:
+            yield advance
+    finally:
+        _one_bar.release()
+
+
+@contextmanager
+def _bar(label: str, total: int) -> Iterator[Callable[[int], None]]:
     columns = (
         TextColumn("{task.description} {task.percentage:3.0f}%", markup=False),
         BarColumn(),

@@ -60,19 +60,25 @@ class Index:
         """Cosines shaped (entries, queries), a block at a time. An excluded pair has 0."""
         device = queries.device
         block = block or (CPU_BLOCK if device.type == "cpu" else GPU_BLOCK)
-        columns = [part.T.contiguous() for part in functional.normalize(queries).split(block)]
+        columns = [_quick(part) for part in functional.normalize(queries).split(block)]
         banned = set() if excluded is None else set(excluded.tolist())
         for start in range(0, len(self.vectors) if len(queries) else 0, block):
             entries = slice(start, start + block)
-            rows = functional.normalize(self.vectors[entries].to(device).float())
+            rows = _quick(functional.normalize(self.vectors[entries].to(device).float()))
             owners = self.owners[entries]
             clashes = not banned.isdisjoint(owners.tolist())
             for number, part in enumerate(columns):
                 some = slice(number * block, (number + 1) * block)
-                cosines = rows @ part
+                cosines = functional.linear(rows, part).to_dense()
                 if clashes and excluded is not None:
                     cosines.masked_fill_((owners[:, None] == excluded[some]).to(device), 0.0)
                 yield entries, some, cosines
+
+
+def _quick(matrix: Tensor) -> Tensor:
+    """In oneDNN's layout, where there is one: on AMD its products are quicker than MKL's."""
+    on_x86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
+    return matrix.to_mkldnn() if on_x86 and matrix.is_cpu and matrix.numel() else matrix
 
 
 def stored(vectors: np.ndarray) -> Tensor:

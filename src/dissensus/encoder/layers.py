@@ -32,24 +32,32 @@ def run_layer(
     rate: float = 0.0,
     attention_rate: float = 0.0,
 ) -> Tensor:
-    """(tokens, width) to (tokens, width), with dropout at `rate` after each sublayer.
-
-    Any `attention_rate` above 0 rules out the fused attention kernel on a CPU.
-    """
+    """(tokens, width) to (tokens, width), with dropout at `rate` after each sublayer."""
     query, key, value, mix, mix_norm, widen, activation, narrow, norm = FAMILIES[family](layer)
     projected = functional.linear(
         states,
         torch.cat([query.weight, key.weight, value.weight]),
         torch.cat([query.bias, key.bias, value.bias]),
     )
-    queries, keys, values = batch.padded(projected).unflatten(-1, (3, heads, -1)).unbind(2)
-    attended = functional.scaled_dot_product_attention(
-        queries.transpose(1, 2),
-        keys.transpose(1, 2),
-        values.transpose(1, 2),
-        attn_mask=batch.mask[:, None, None, :] if batch.ragged else None,
-        dropout_p=attention_rate,
-    )
+    parts = batch.padded(projected).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    attended = attend(parts, batch.mask[:, None, None, :] if batch.ragged else None, attention_rate)
     context = batch.unpadded(attended.transpose(1, 2).flatten(2))
     states = mix_norm(states + dropout(mix(context), rate))
     return norm(states + dropout(narrow(activation(widen(states))), rate))
+
+
+def attend(parts: Tensor, mask: Tensor | None, rate: float) -> Tensor:
+    """Attention over queries, keys and values, stacked as (3, texts, heads, longest, size).
+
+    On a CPU the fused kernel has no dropout, and its bf16 backward pass takes three times as
+    long as that of two plain products.
+    """
+    slow_backward = parts.requires_grad and parts.dtype == torch.bfloat16
+    if parts.device.type != "cpu" or not (slow_backward or rate):
+        queries, keys, values = parts
+        return functional.scaled_dot_product_attention(queries, keys, values, mask, rate)
+    queries, keys, values = parts.contiguous()
+    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
+    if mask is not None:
+        scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
+    return dropout(scores.softmax(dim=-1), rate) @ values

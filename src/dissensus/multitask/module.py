@@ -93,7 +93,7 @@ class MultitaskModule(LightningModule):
             ],
             betas=(0.9, settings.beta2),
             weight_decay=settings.weight_decay,
-            # Lightning cannot clip float16 gradients under a fused optimiser.
+            # A fused optimiser would unscale float16 gradients only after they are clipped.
             fused=self.trainer.precision != "16-mixed",
         )
         steps = int(self.trainer.estimated_stepping_batches)
@@ -102,6 +102,15 @@ class MultitaskModule(LightningModule):
             lambda step: rate_share(step, steps, settings.warmup, settings.final_lr_share),
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def configure_gradient_clipping(
+        self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
+    ) -> None:
+        """Lightning's own refuses a fused optimiser in bf16, though bf16 scales no gradient."""
+        by_value = gradient_clip_algorithm == "value"
+        clip = nn.utils.clip_grad_value_ if by_value else nn.utils.clip_grad_norm_
+        if gradient_clip_val:
+            clip([p for group in optimizer.param_groups for p in group["params"]], gradient_clip_val)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         learning = self._learning()

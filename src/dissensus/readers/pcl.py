@@ -8,6 +8,7 @@ from typing import Any
 from dissensus.corpus import Corpus, dataset
 from dissensus.errors import DissensusError
 from dissensus.readers import SAMPLES
+from dissensus.readers.delimited import unquoted
 from dissensus.readers.text import open_text
 from dissensus.settings import DataSettings
 
@@ -162,10 +163,9 @@ def _assign_splits(folder: Path, paragraphs: dict[str, dict[str, Any]]) -> list[
                 raise DissensusError(f"{place}: paragraph {id_} is in both lists. Keep it in one.")
     for id_, row in paragraphs.items():
         row["split"] = listed.get(id_, "")
-    unlisted = len(paragraphs) - len(listed)
-    return [f"{unlisted:,} paragraphs are in neither split list, and are left out."] * bool(
-        unlisted
-    )
+    if unlisted := len(paragraphs) - len(listed):
+        return [f"{unlisted:,} paragraphs are in neither split list, and are left out."]
+    return []
 
 
 def _listed_ids(path: Path) -> Iterator[tuple[str, str]]:
@@ -181,7 +181,7 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
     started = False
     with open_text(path) as file:
         for number, line in enumerate(file, start=1):
-            cells = [_unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
+            cells = [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
             preamble = not started and number <= PREAMBLE_LINES and not any(cells[1:])
             if not line.strip() or cells[0].lower() == "par_id":
                 continue
@@ -197,12 +197,6 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
             yield f"{path}, line {number}", dict(zip(columns, cells, strict=True))
     if not started:
         raise DissensusError(f"{path} has no rows. Copy the file again.")
-
-
-def _unquoted(cell: str) -> str:
-    inner = cell[1:-1]
-    is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in inner.replace('""', "")
-    return inner.replace('""', '"') if is_quoted else cell
 
 
 def _one_of(valid: list[str], row: dict[str, str], name: str, place: str) -> str:
