@@ -34,7 +34,7 @@ def train(settings: Settings, sweep: str = "") -> Run:
     if settings.task.endswith("disagreement"):
         from dissensus.reports.compare import write_run_report
 
-        terminal.say(f"Report: {write_run_report(experiment.run)}")
+        terminal.say(f"Report: {write_run_report(experiment.run.folder)}")
     terminal.say(f"Run folder: {experiment.run.folder}")
     return experiment.run
 
