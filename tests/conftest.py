@@ -1,0 +1,105 @@
+import os
+import re
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from dissensus.cli import main
+from dissensus.config import load_settings
+from dissensus.jobs import train as train_job
+from dissensus.readers import SAMPLES
+
+hypothesis_settings.register_profile(
+    "quick", max_examples=25, deadline=None, derandomize=True, database=None
+)
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["DISSENSUS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    """The folder that holds the real pcl/ and lewidi/."""
+    if not os.environ.get("DISSENSUS_CORPORA"):
+        pytest.skip("DISSENSUS_CORPORA is not set")
+    return Path(os.environ["DISSENSUS_CORPORA"])
+
+
+@pytest.fixture(scope="session")
+def make_encoder(tmp_path_factory):
+    """Saves a small encoder of a family, with random weights and the samples' words."""
+    import torch
+    from transformers import AutoConfig, AutoModel, BertTokenizer
+
+    files = (SAMPLES / "pcl" / "dontpatronizeme_pcl.tsv", SAMPLES / "votes" / "votes.csv")
+    text = " ".join(file.read_text(encoding="utf-8") for file in files).lower()
+    letters = sorted(set(text) - set(" \t\n"))
+    pieces = ["[UNK]", "[PAD]", "[CLS]", "[SEP]", "[MASK]", *letters, *(f"##{c}" for c in letters)]
+    pieces += sorted(set(re.findall(r"[a-z]{2,}", text)))
+
+    def make(family="bert", layers=2, seed=0):
+        folder = tmp_path_factory.mktemp(family)
+        wide = {"hidden_dim": 64} if family == "distilbert" else {"intermediate_size": 64}
+        config = AutoConfig.for_model(
+            family,
+            vocab_size=len(pieces),
+            hidden_size=32,
+            num_hidden_layers=layers,
+            num_attention_heads=2,
+            max_position_embeddings=66,
+            pad_token_id=1,
+            **wide,
+        )
+        torch.manual_seed(seed)
+        AutoModel.from_config(config).save_pretrained(folder)
+        BertTokenizer(vocab={piece: n for n, piece in enumerate(pieces)}).save_pretrained(folder)
+        return folder
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def tiny(make_encoder):
+    return make_encoder()
+
+
+@pytest.fixture(scope="session")
+def quick(tiny):
+    """Arguments that make any run take a second or so."""
+    return [
+        f"encoder.name={tiny}",
+        "trainer.max_epochs=1",
+        "trainer.accelerator=cpu",
+        "trainer.precision=32",
+    ]
+
+
+@pytest.fixture
+def train(quick, tmp_path):
+    return lambda *more: train_job(load_settings([*quick, f"out={tmp_path / 'runs'}", *more]))
+
+
+@pytest.fixture(scope="session")
+def trained(quick, tmp_path_factory):
+    """Like `train`, but each run is shared by all the tests, which must not change it."""
+    out = tmp_path_factory.mktemp("shared")
+    return lambda *more: train_job(load_settings([*quick, f"out={out}", *more]))
+
+
+@pytest.fixture
+def cli(capsys):
+    """Runs a command, checks its exit code, and returns what it printed."""
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        printed = capsys.readouterr()
+        assert (stopped.value.code or 0) == code, printed.err
+        return printed
+
+    return run

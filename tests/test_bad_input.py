@@ -1,0 +1,76 @@
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+
+import pytest
+
+import dissensus
+
+REFUSED = {
+    "task=pcl_subtsk1": 'Did you mean "pcl_subtask1"',
+    "aux=[uncertanty]": 'Did you mean "uncertainty"',
+    "aux_wieght=1": 'Did you mean "aux_weight"',
+    "trainer.max_epoch=1": 'Did you mean "trainer.max_epochs"',
+    "trainer.no_such_thing=1": 'no key "trainer.no_such_thing"',
+    "model=tfid": 'Did you mean "tfidf"',
+    "aux_weight=-1": "aux_weight must be 0 or more",
+    "aux_weight=much": "Bad value for aux_weight",
+    "seed=1,2": "Add -m",
+    "folds=1": "at least 2",
+    "task=disagreement aux=[span]": 'no view "span"',
+    "aux=[mood] heads.mood.column=mood": 'no column "mood"',
+    "data.path=nowhere": "nowhere is not a folder",
+    "encoder.name=./no/such/folder": "neither a folder nor a model",
+    "encoder.frozen_layers=2": "one must be left to train",
+    "task=soft_label model=constituents": "Use model=multitask",
+    "task=disagreement mode=sequential": "Use mode=joint",
+    "trainer.strategy=fsdp": "trainer.strategy=ddp",
+    "hydra/launcher=joblib": "Add -m",
+    "-m hydra/launcher=joblib trainer.devices=2": "Use trainer.devices=1",
+}
+
+
+@pytest.mark.parametrize("arguments", REFUSED)
+def test_bad_settings_are_refused_before_anything_is_written(cli, quick, tmp_path, arguments):
+    printed = cli("train", *quick, f"out={tmp_path / 'runs'}", *arguments.split(), code=1)
+    assert REFUSED[arguments] in printed.err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_an_uncached_encoder_without_a_network_is_refused(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "no_proxy": "*"}
+        done = subprocess.run(
+            [sys.executable, "-m", "dissensus", "train", "encoder.name=some/encoder"],
+            env={**os.environ, **hub},
+            cwd=tmp_path,
+            capture_output=True,
+            text=True,
+        )
+    assert done.returncode == 1
+    assert "Go online once" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_votes_that_never_differ_are_refused(cli, tmp_path):
+    rows = [f"{n},text {n},{who},{n % 2}" for n in range(40) for who in "ab"]
+    (tmp_path / "votes.csv").write_text("\n".join(["id,text,annotator,label", *rows]))
+    data = ["task=disagreement", f"data.path={tmp_path / 'votes.csv'}", f"out={tmp_path}"]
+    assert "nothing to learn" in cli("train", *data, code=1).err
+
+
+def test_loading_never_opens_a_pickle_or_runs_a_models_code(trained, tmp_path):
+    run = shutil.copytree(trained("aux=[uncertainty,span]").folder, tmp_path / "run")
+    encoder = run / "model" / "encoder"
+    (encoder / "model.safetensors").rename(encoder / "pytorch_model.bin")
+    with pytest.raises(dissensus.DissensusError, match="safetensors"):
+        dissensus.load(run)
+    (encoder / "own.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    (encoder / "config.json").write_text(json.dumps(config))
+    with pytest.raises(dissensus.DissensusError):
+        dissensus.load(run)
+    assert not (tmp_path / "ran").exists()

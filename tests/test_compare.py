@@ -1,0 +1,130 @@
+import csv
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from bs4 import BeautifulSoup
+from sklearn.metrics import f1_score
+
+from dissensus.files import write_jsonl
+from dissensus.runs import Run
+
+GOLD = np.arange(600) % 3 == 0
+
+
+@pytest.fixture
+def write(trained, tmp_path):
+    """Writes a run like a real one, but with a chosen rate of errors. Returns its F1."""
+    made = []
+
+    def write(errors, aux=None, seed=1, validation=0.5, model="multitask", **more):
+        info = trained(f"model={model}").info() | more
+        if model == "multitask":
+            info["settings"] |= {"seed": seed, "stages": [{"main": info["task"], "aux": aux or {}}]}
+        info["validation"]["f1"] = validation
+        run = Run(tmp_path / "runs" / str(len(made)))
+        made.append(run)
+        random = np.random.default_rng(len(made))
+        predicted = GOLD ^ (random.random(600) < errors)
+        lines = [
+            {"id": str(n), "fold": 0, "gold": int(GOLD[n]), "predicted": int(p), "score": float(p)}
+            for n, p in enumerate(predicted)
+        ]
+        write_jsonl(run.folder / "predictions.jsonl", random.permutation(lines))
+        run.write_info(info, "finished")
+        return f1_score(GOLD, predicted)
+
+    return write
+
+
+@pytest.fixture
+def compare(cli, tmp_path):
+    def compare(*more):
+        cli("compare", tmp_path / "runs", "--out", tmp_path / "report", *more)
+        found = json.loads((tmp_path / "report" / "comparison.json").read_bytes())
+        pairs = {(one["name"], one["baseline"]): one for one in found["comparisons"]}
+        page = BeautifulSoup((tmp_path / "report" / "report.html").read_bytes(), "html.parser")
+        return pairs, page
+
+    return compare
+
+
+def test_seeds_are_grouped_and_lambda_is_picked_on_validation(write, compare, tmp_path):
+    single = [write(0.2, seed=seed) for seed in (1, 2)]
+    strong = [write(0.05, {"span": 1}, seed, validation=0.4) for seed in (1, 2)]
+    for seed in (1, 2):
+        write(0.2, {"span": 0.1}, seed, validation=0.6)
+    write(0.4, model="tfidf")
+    pairs, page = compare()
+    assert set(pairs) == {
+        *((name, base) for name in ("span λ=1", "span λ=0.1") for base in ("single-task", "tfidf")),
+        ("single-task", "tfidf"),
+    }
+    gain = pairs["span λ=1", "single-task"]
+    assert gain["difference"] == pytest.approx(np.mean(strong) - np.mean(single))
+    assert 0 < gain["low"] < gain["difference"] < gain["high"]
+    assert gain["mcnemar_p"] < gain["mcnemar_p_corrected"] < 0.001
+    assert page.select_one(".answer b").text == "span λ=0.1"
+    assert page.select_one(".answer .first").text.endswith("not distinguishable")
+    assert all(image["src"].startswith("data:") for image in page.select("img"))
+    with (tmp_path / "report" / "results.csv").open(encoding="utf-8") as file:
+        best, *rest = csv.DictReader(file)
+    assert (best["name"], len(rest)) == ("span λ=1", 3)
+    assert float(best["seed_sd"]) == pytest.approx(np.std(strong, ddof=1))
+
+
+def test_a_gain_that_one_lucky_seed_makes_is_flagged(write, compare):
+    for seed, errors in enumerate([0.0, 0.25]):
+        write(0.25, seed=seed)
+        write(errors, {"span": 1}, seed)
+    assert "within the spread over seeds" in compare()[0]["span λ=1", "single-task"]["verdict"]
+
+
+def test_another_baseline_can_be_named(write, compare, cli, tmp_path):
+    write(0.2)
+    write(0.1, {"span": 1})
+    assert set(compare("--baseline", "span λ=1")[0]) == {("single-task", "span λ=1")}
+    assert set(compare("--baseline", tmp_path / "runs" / "1")[0]) == {("single-task", "span λ=1")}
+    misspelt = cli("compare", tmp_path / "runs", "--baseline", "singletask", code=1)
+    assert 'Did you mean "single-task"' in misspelt.err
+
+
+def test_other_data_is_never_pooled_and_skipped_runs_are_listed(write, compare, tmp_path):
+    write(0.2)
+    write(0.1, {"span": 1}, fingerprint="other data")
+    runs = tmp_path / "runs"
+    for name in ("copy", "damaged", "failed"):
+        shutil.copytree(runs / "0", runs / name)
+    (runs / "damaged" / "predictions.jsonl").write_text('{"id": "0", "go')
+    Run(runs / "failed").write_info({}, "failed", error="out of memory")
+    pairs, page = compare()
+    assert not pairs and len(page.select(".answer")) == 2
+    copy, damaged, failed = (one.text for one in page.select("section li"))
+    assert "settings and seed of" in copy and "damaged" in damaged and "out of memory" in failed
+
+
+def test_a_heads_name_stays_text(write, compare, tmp_path):
+    write(0.2)
+    write(0.1, {"=<script>$x_%\\y$": 1})
+    assert not compare()[1].select("script")
+    assert "\n'=<script>" in (tmp_path / "report" / "results.csv").read_text("utf-8")
+    latex = (tmp_path / "report" / "table.tex").read_text("utf-8")
+    assert r"\$x\_\%\textbackslash{}y\$ $\lambda$=1" in latex
+
+
+def test_real_runs_of_every_kind_get_their_sections_without_torch(trained, tmp_path):
+    kinds = ("task=pcl_subtask1", "task=pcl_subtask2", "task=soft_label", "task=disagreement")
+    folders = [trained(task, "model=tfidf").folder for task in kinds]
+    folders += [trained("model=constituents").folder, trained("aux=[uncertainty,span]").folder]
+    script = (
+        "import sys; from pathlib import Path; from dissensus.reports.compare import compare_runs;"
+        "compare_runs([Path(p) for p in sys.argv[2:]], Path(sys.argv[1]));"
+        "assert 'torch' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", script, tmp_path, *folders], check=True)
+    page = (tmp_path / "report.html").read_text("utf-8")
+    for heading in ("against λ", "By category", "uncertainty level", "ψ and π", "would catch"):
+        assert heading in page

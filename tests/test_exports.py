@@ -1,0 +1,188 @@
+import csv
+import json
+import tempfile
+from pathlib import Path
+
+import krippendorff
+import numpy as np
+import pandas as pd
+import pytest
+from datasets import Dataset
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dissensus import DissensusError
+from dissensus.agreement import krippendorff_alpha
+from dissensus.readers.exports import read_votes
+from dissensus.settings import Columns, DataSettings
+
+CLEAN = "id,text,annotator,label\n007,Café,a,yes\n007,Café,b,no\n2,NA,a,no\n2,NA,b,no\n"
+PEOPLE = ["rater1", "rater2", "rater3"]
+
+
+def triples(votes):
+    rows = zip(votes.item, votes.annotator, votes.label, strict=True)
+    return sorted(
+        (votes.items[i].id, votes.items[i].text, votes.annotators[a], votes.classes[c])
+        for i, a, c in rows
+    )
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="votes.csv", encoding="utf-8", **data):
+        (tmp_path / name).write_bytes(content.encode(encoding))
+        return read_votes(tmp_path / name, DataSettings("votes", **data))
+
+    return read
+
+
+def long(rows):
+    return pd.DataFrame(rows, columns=["id", "text", "annotator", "label"])
+
+
+def wide(rows):
+    table = long(rows).pivot(index=["id", "text"], columns="annotator", values="label")
+    return table.reindex(columns=PEOPLE).reset_index()
+
+
+def label_studio(rows):
+    tasks = {}
+    for id_, text, who, label in rows:
+        task = tasks.setdefault(id_, {"id": id_, "data": {"text": text}, "annotations": []})
+        result = [{"from_name": "tone", "value": {"choices": [label]}}]
+        task["annotations"].append({"completed_by": {"id": who}, "result": result})
+    return list(tasks.values())
+
+
+def prodigy(rows):
+    names = {"id": "_input_hash", "annotator": "_annotator_id"}
+    table = long(rows).rename(columns=names).assign(answer="accept")
+    return table.assign(accept=[[label] for label in table.pop("label")])
+
+
+def mturk(rows):
+    return long(rows).set_axis(["HITId", "Input.text", "WorkerId", "Answer.tone"], axis=1)
+
+
+WRITERS = {
+    "long.csv": lambda rows, path: long(rows).to_csv(path, index=False),
+    "long.tsv": lambda rows, path: long(rows).to_csv(path, index=False, sep="\t"),
+    "long.xlsx": lambda rows, path: long(rows).to_excel(path, index=False),
+    "long.jsonl": lambda rows, path: long(rows).to_json(path, orient="records", lines=True),
+    "long.parquet": lambda rows, path: long(rows).to_parquet(path),
+    "wide.csv": lambda rows, path: wide(rows).to_csv(path, index=False, sep=";"),
+    "wide.xlsx": lambda rows, path: wide(rows).to_excel(path, index=False),
+    "dataset": lambda rows, path: Dataset.from_pandas(long(rows)).save_to_disk(path),
+    "studio.json": lambda rows, path: path.write_text(json.dumps(label_studio(rows))),
+    "prodigy.jsonl": lambda rows, path: prodigy(rows).to_json(path, orient="records", lines=True),
+    "mturk.csv": lambda rows, path: mturk(rows).to_csv(path, index=False, quoting=csv.QUOTE_ALL),
+}
+texts = st.sampled_from(["NA", "007", "null"]) | st.text("ab ,;\t\n\"'é🙂م", min_size=1)
+ballots = st.dictionaries(st.sampled_from(PEOPLE), st.sampled_from(["None", "01", "x"]), min_size=1)
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@settings(max_examples=15)
+@given(items=st.lists(st.tuples(texts.filter(str.strip), ballots), min_size=1, max_size=5))
+def test_votes_written_in_each_format_read_back_the_same(name, items):
+    rows = sorted(
+        (f"00{number}", text, *vote)
+        for number, (text, votes) in enumerate(items)
+        for vote in votes.items()
+    )
+    with tempfile.TemporaryDirectory() as folder:
+        WRITERS[name](rows, Path(folder) / name)
+        assert triples(read_votes(Path(folder) / name, DataSettings("votes"))) == rows
+
+
+@pytest.mark.parametrize(
+    ("content", "encoding"),
+    [
+        (CLEAN, "utf-8-sig"),
+        (CLEAN.replace(",", ";").replace("\n", "\r\n"), "cp1252"),
+        (CLEAN.replace(",", "\t"), "utf-16"),
+        ("Votes of week 2,,,\n\n" + CLEAN.replace("\n2", "\n,,,\n\n2"), "utf-8"),
+        (CLEAN.replace("id,text,annotator,label", "Item ID, Text, Worker ID, LABEL"), "utf-8"),
+    ],
+)
+def test_files_as_they_are_saved_equal_the_clean_one(read, content, encoding):
+    assert triples(read(content, encoding=encoding)) == triples(read(CLEAN))
+
+
+def test_labels_that_differ_in_case_or_spaces_are_one_and_the_user_is_told(read):
+    votes = read(CLEAN + "2,NA,c, No \n")
+    assert votes.classes == ["no", "yes"]
+    assert "Read as one label: 'no', ' No '." in votes.notes
+
+
+def test_a_second_vote_replaces_the_first_and_every_left_out_row_is_listed(read):
+    votes = read(CLEAN + "007,Café,a,no\n2,NA,c,\n")
+    assert votes.totals()["disagreements"] == 0
+    assert [row.place for row in votes.left_out] == ["line 2", "line 7"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN.replace("label", "verdict"), r"Its columns are: id, text.*\n.*data.columns.label"),
+        (CLEAN + "2,Other,c,no\n", 'line 6: the id "2" has another text on line 4'),
+        (CLEAN + "3,a, b,c,no\n", "line 6: found 5 cells under 4 columns"),
+        (CLEAN + '3,"open,c,no\n4,x,c,no\n', "line 6: a quote opens"),
+        (CLEAN + "".join(f"{n},t,a,l{n}\n" for n in range(9, 200)), "Is this free text"),
+        (CLEAN + f"3,{'a' * 1_000_001},a,no\n", "line 6: the text is over 1,000,000"),
+        ("", "is empty"),
+    ],
+    ids=range(7),
+)
+def test_a_faulty_file_gets_its_cause_and_fix(read, content, message):
+    with pytest.raises(DissensusError, match=message):
+        read(content)
+
+
+def test_unusual_columns_can_be_named(read):
+    votes = read(CLEAN.replace("label", "verdict"), columns=Columns(label="verdict"))
+    assert triples(votes) == triples(read(CLEAN))
+
+
+def test_label_studio_leaves_out_skips_and_asks_which_question(read):
+    [task] = label_studio([(1, "x", who, "rude") for who in "abc"])
+    task["annotations"][2]["was_cancelled"] = True
+    task["annotations"][0]["result"].append({"from_name": "topic", "value": {"choices": ["pets"]}})
+    with pytest.raises(DissensusError, match=r"several questions: tone, topic.*data.question"):
+        read(json.dumps([task]), "export.json")
+    votes = read(json.dumps([task]), "export.json", question="tone")
+    assert (votes.annotators, len(votes.left_out)) == (["a", "b"], 1)
+
+
+def test_prodigy_and_mturk_leave_out_what_was_ignored_or_rejected(read):
+    lines = [
+        json.dumps({"text": "x", "_input_hash": 1, "_session_id": answer, "answer": answer})
+        for answer in ("accept", "reject", "ignore")
+    ]
+    assert read("\n".join(lines), "db.jsonl").classes == ["accept", "reject"]
+    batch = "HITId,WorkerId,AssignmentStatus,Input.text,Answer.tone,Approve,Reject\n"
+    assert read(batch + "1,a,Approved,x,rude\n1,b,Rejected,x,fine\n").classes == ["rude"]
+
+
+@given(st.integers(0, 10_000))
+def test_alpha_equals_an_independent_implementations(seed):
+    counts = np.vstack([np.random.default_rng(seed).integers(3, size=(12, 3)), [1, 1, 0]])
+    expected = krippendorff.alpha(value_counts=counts, level_of_measurement="nominal")
+    assert krippendorff_alpha(counts) == pytest.approx(expected)
+
+
+def test_inspect_prints_json_and_warns_apart(cli, tmp_path):
+    (tmp_path / "votes.csv").write_text(CLEAN + "3,alone,a,yes\n", "utf-8")
+    printed = cli("inspect", tmp_path / "votes.csv", "--json")
+    found = json.loads(printed.out)
+    counts = {"items": 3, "annotators": 2, "votes": 5, "disagreements": 1, "single_vote_items": 1}
+    assert found.items() >= counts.items()
+    assert [one["agreement"] for one in found["by_annotator"]] == [0.5, 0.5]
+    assert "little to train on" in printed.err
+    assert "Café" in cli("inspect", tmp_path / "votes.csv").out
+
+
+def test_any_other_column_can_be_a_head(train):
+    run = train("task=topic", "data=votes", "heads.topic.column=topic", "aux=[disagreement]")
+    assert "software" in run.info()["classes"]
