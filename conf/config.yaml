@@ -39,6 +39,13 @@ scorer:
   psi: null
   pi: null
 
+llm:
+  epochs: 2
+  lr: 3.0e-4
+  rank: 8
+  batch_tokens: 1024
+  max_length: 128
+
 trainer: # any other argument of Lightning's Trainer can be added
   max_epochs: null # from the recipe
   accelerator: auto

@@ -45,7 +45,9 @@ def test_class_metrics_equal_scikit_learns(seed):
     gold, predicted = np.random.default_rng(seed).choice(list("abc"), size=(2, 15))
     found = metrics.evaluate(records(gold, predicted, predicted))
     for mean in ("micro", "macro"):
-        assert found[f"{mean}_f1"] == pytest.approx(reference.f1_score(gold, predicted, average=mean))
+        assert found[f"{mean}_f1"] == pytest.approx(
+            reference.f1_score(gold, predicted, average=mean)
+        )
 
 
 def test_soft_label_metrics_on_paper():

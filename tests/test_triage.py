@@ -10,7 +10,14 @@ import dissensus
 from dissensus.files import read_jsonl, write_jsonl
 from dissensus.readers import new_texts
 
-TEXTS = ["=1+1", "NA", "", "👩‍👩‍👧 you <script>alert(1)</script>\nidiot", "أنت مخطئ", "Read it again"]
+TEXTS = [
+    "=1+1",
+    "NA",
+    "",
+    "👩‍👩‍👧 you <script>alert(1)</script>\nidiot",
+    "أنت مخطئ",
+    "Read it again",
+]
 
 
 @pytest.fixture

@@ -40,6 +40,11 @@ RANGES = {
     "training.final_lr_share": (0, 1),
     "scorer.psi": (0.01, 1),
     "scorer.pi": (-1e6, 1e6),
+    "llm.epochs": (1, math.inf),
+    "llm.lr": (0, 1),
+    "llm.rank": (1, 1024),
+    "llm.batch_tokens": (1, math.inf),
+    "llm.max_length": (1, math.inf),
 }
 
 

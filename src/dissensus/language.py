@@ -5,7 +5,7 @@ import re
 from dissensus.corpus import Corpus, column
 
 # Frequent in English, and rare as words of other languages.
-ENGLISH = frozenset("the and you that this with for have are not it but they what your".split())
+ENGLISH = frozenset(["the", "and", "you", "that", "this", "with", "for", "have", "are", "not", "it", "but", "they", "what", "your"])
 LEAST_SHARE = 0.05
 
 

@@ -41,6 +41,9 @@ MODELS = {
     "constituents": Entry("dissensus.constituents.scorer:Constituents", _YES_NO, _SCORED),
     "g_minimum": Entry("dissensus.constituents.g_minimum:GMinimum", _YES_NO, _SCORED),
     "tfidf": Entry("dissensus.baselines.tfidf:Tfidf", _ANY, ()),
+    "llm": Entry(
+        "dissensus.baselines.llm:Llm", ("binary",), ("seed", "encoder.name", "llm", "trainer")
+    ),
 }
 
 

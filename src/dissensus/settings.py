@@ -98,6 +98,15 @@ class ScorerSettings:
     pi: float | None
 
 
+@dataclass
+class LlmSettings:
+    epochs: int
+    lr: float
+    rank: int
+    batch_tokens: int
+    max_length: int
+
+
 @dataclass(frozen=True)
 class Stage:
     """One round of training: the main head, and the λ of each auxiliary head."""
@@ -129,6 +138,7 @@ class Settings:
     encoder: EncoderSettings
     training: TrainingSettings
     scorer: ScorerSettings
+    llm: LlmSettings
     trainer: dict[str, Any]
     heads: dict[str, HeadSettings]
 
@@ -162,6 +172,7 @@ class Settings:
             "training": asdict(self.training),
             "trainer": self.trainer,
             "scorer": asdict(self.scorer),
+            "llm": asdict(self.llm),
         }
         heads = {name: asdict(self.heads[name]) for name in self.heads_in_use(reads)}
         for head in heads.values():

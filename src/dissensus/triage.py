@@ -47,7 +47,9 @@ def predict_file(
     else:
         write_jsonl(out, (row for row, _ in rows))
     if model.truncated:
-        terminal.say(f"Texts longer than the model reads, judged by their start: {model.truncated:,}")
+        terminal.say(
+            f"Texts longer than the model reads, judged by their start: {model.truncated:,}"
+        )
     kept = f"the top {top:,} of " if top and top < texts.count else ""
     terminal.say(f"Wrote {kept}{texts.count:,} rows to {out}")
 

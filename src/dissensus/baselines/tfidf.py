@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-
 from safetensors.numpy import load_file, save_file
 from scipy import sparse
 from scipy.special import log_softmax

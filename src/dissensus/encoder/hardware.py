@@ -1,10 +1,16 @@
 """Choosing the device and precision that the machine is quickest in."""
 
+import os
 from dataclasses import dataclass
 
 import torch
 
 from dissensus.errors import DissensusError
+
+# oneDNN keeps a kernel and its scratch memory for each matrix shape that it meets. Packed
+# batches seldom repeat a shape, so its two caches of 1,024 would hold gigabytes for nothing.
+for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "64")
 
 
 @dataclass(frozen=True)

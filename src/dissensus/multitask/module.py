@@ -110,7 +110,9 @@ class MultitaskModule(LightningModule):
         by_value = gradient_clip_algorithm == "value"
         clip = nn.utils.clip_grad_value_ if by_value else nn.utils.clip_grad_norm_
         if gradient_clip_val:
-            clip([p for group in optimizer.param_groups for p in group["params"]], gradient_clip_val)
+            clip(
+                [p for group in optimizer.param_groups for p in group["params"]], gradient_clip_val
+            )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         learning = self._learning()

@@ -88,7 +88,9 @@ class Collector:
             self._add_spelling(number, label)
         voter = len(draft.votes) if annotator == NO_ANNOTATOR else annotator
         if earlier := draft.votes.get(voter):
-            self.leave_out(earlier[0], "the annotator voted again on the item; the last vote counts")
+            self.leave_out(
+                earlier[0], "the annotator voted again on the item; the last vote counts"
+            )
         draft.votes[voter] = number, annotator, label
 
     def leave_out(self, number: int, reason: str) -> None:
@@ -143,7 +145,8 @@ class Collector:
         name = as_text(cell).strip().lower()
         if name and name not in SPLITS:
             raise self._error(
-                number, f'the split is "{cell}". Use train, validation or test, or rename the column.'
+                number,
+                f'the split is "{cell}". Use train, validation or test, or rename the column.',
             )
         return SPLITS.get(name, "")
 

@@ -68,4 +68,6 @@ def unquoted(cell: str) -> str:
 def _one_line_each(path: Path, skip: int, width: int) -> bool:
     """Many programs write TSV with no quoting. Then a stray quote must not swallow rows."""
     with open_text(path) as file:
-        return all(line.count("\t") == width - 1 for line in islice(file, skip, None) if line.strip())
+        return all(
+            line.count("\t") == width - 1 for line in islice(file, skip, None) if line.strip()
+        )

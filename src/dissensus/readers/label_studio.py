@@ -25,7 +25,9 @@ def read(table: Table, data: DataSettings) -> Votes:
     text = text or fields[0]
     id_ = data.columns.id and find("id", data.columns.id, fields, table.path)
     split = find("split", data.columns.split, fields, table.path)
-    asked = {name for *_, annotations in tasks for _, answers in annotations for name in answers or ()}
+    asked = {
+        name for *_, annotations in tasks for _, answers in annotations for name in answers or ()
+    }
     question = one_question(sorted(asked), data.question, table.path)
     collector = Collector(table)
     for number, own_id, cells, annotations in tasks:
@@ -46,7 +48,10 @@ def _parts(task: Row, place: str) -> tuple[Any, Row, list[tuple[Any, dict[Any, A
     """A task's id, its data, and each annotator's answers by question (None if cancelled)."""
     try:
         annotations = [
-            (_annotator(one.get("completed_by")), None if one.get("was_cancelled") else _answers(one))
+            (
+                _annotator(one.get("completed_by")),
+                None if one.get("was_cancelled") else _answers(one),
+            )
             for one in task.get("annotations") or ()
         ]
         return task.get("id"), dict(task["data"]), annotations

@@ -37,7 +37,9 @@ def read(table: Table, data: DataSettings) -> Votes:
             collector.leave_out(number, "the assignment was rejected")
             continue
         extras = {name: row.get(whole) for name, whole in inputs.items() if whole != text}
-        item = collector.item(number, row.get(id_ or ""), row.get(text), row.get(split or ""), extras)
+        item = collector.item(
+            number, row.get(id_ or ""), row.get(text), row.get(split or ""), extras
+        )
         collector.vote(number, item, row.get(worker or ""), row.get(label))
     return collector.votes()
 

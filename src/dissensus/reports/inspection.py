@@ -48,7 +48,9 @@ def describe(votes: Votes) -> dict[str, Any]:
             {
                 "id": votes.items[row].id,
                 "text": votes.items[row].text,
-                "votes": {c: n for c, n in zip(votes.classes, counts[row].tolist(), strict=True) if n},
+                "votes": {
+                    c: n for c, n in zip(votes.classes, counts[row].tolist(), strict=True) if n
+                },
             }
             for row in contested[votes.split_items[contested]]
         ],
@@ -103,7 +105,11 @@ def _show(found: dict[str, Any]) -> None:
 def _show_annotators(people: list[dict[str, Any]]) -> None:
     ranked = sorted(people, key=lambda one: 2 if one["agreement"] is None else one["agreement"])
     rows = [
-        (one["annotator"], one["votes"], "" if one["agreement"] is None else f"{one['agreement']:.0%}")
+        (
+            one["annotator"],
+            one["votes"],
+            "" if one["agreement"] is None else f"{one['agreement']:.0%}",
+        )
         for one in ranked[:SHOWN_ANNOTATORS]
     ]
     cut = f"The {len(rows)} who agree least; --json lists all" if len(ranked) > len(rows) else ""

@@ -1,0 +1,28 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: install demo test lint bench
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/python train.py -m "aux=[],[uncertainty,span]" aux_weight=0.25,1 trainer.max_epochs=4 out=runs/demo
+	$(BIN)/python train.py -m model=tfidf,constituents encoder.name=sentence-transformers/all-MiniLM-L6-v2 out=runs/demo
+	$(BIN)/dissensus compare runs/demo --out report
+
+test: install
+	$(BIN)/python -m pytest
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# make bench ONLY="step search" PCL=path/to/pcl
+bench: install
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(PCL),--pcl "$(PCL)")
