@@ -55,7 +55,7 @@ def test_bf16_gives_the_plain_loss_and_gradients_within_its_rounding(tiny):
     with Hardware(CPU.device, bf16=True).autocast():
         states = encoder(pack(ids))
     loss, gradients = loss_and_gradients(encoder, states)
-    assert loss == pytest.approx(expected[0], abs=1e-3)
+    assert abs(loss - expected[0]) < 1e-3
     assert (gradients - expected[1]).norm() < 0.02 * expected[1].norm()
 
 

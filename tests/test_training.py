@@ -58,7 +58,13 @@ def test_the_seed_decides_the_scores_but_not_the_split(train, trained):
 
 
 def test_the_model_learns(train):
-    run = train("task=hard_label", "trainer.max_epochs=8", "training.encoder_lr=0.003")
+    run = train(
+        "task=hard_label",
+        "trainer.max_epochs=15",
+        "training.encoder_lr=0.01",
+        "training.head_lr=0.01",
+        "encoder.train_embeddings=true",
+    )
     with (run.folder / "history.csv").open() as file:
         losses = [float(row["value"]) for row in csv.DictReader(file) if "loss/" in row["name"]]
     assert losses[-1] < losses[0] / 2

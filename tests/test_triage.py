@@ -77,7 +77,7 @@ def test_a_missing_text_column_names_the_flag(cli, run, tmp_path):
         ("task=disagreement", "model=constituents"),
         ("task=disagreement", "model=tfidf"),
         ("task=disagreement", "learn_from=annotators"),
-        ("task=pcl_subtask2", "model=constituents"),
+        ("task=pcl_subtask2", "model=constituents", "scorer.psi=0.3"),
         ("task=soft_label",),
         ("mode=sequential",),
     ],

@@ -99,7 +99,9 @@ def class_predictions(logits: np.ndarray, classes: Sequence[str]) -> list[Predic
     ]
 
 
-def class_shares(gold: Sequence[str | dict[str, float]], classes: Sequence[str]) -> np.ndarray:
-    """Hard or soft labels as (items, classes). A class outside `classes` gives a row of 0."""
-    shares = [{label: 1.0} if isinstance(label, str) else label for label in gold]
+def class_shares(
+    gold: Sequence[str | dict[str, float] | None], classes: Sequence[str]
+) -> np.ndarray:
+    """Hard or soft labels as (items, classes). None, or an unknown class, is a row of 0."""
+    shares = [{label: 1.0} if isinstance(label, str) else label or {} for label in gold]
     return np.array([[one.get(name, 0.0) for name in classes] for one in shares])

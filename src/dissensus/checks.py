@@ -57,13 +57,12 @@ def check(settings: Settings) -> None:
         _check_choice("kind of head in training.class_weights", kind, KINDS)
     if settings.folds == 1:
         raise DissensusError("folds must be 0, for the corpus's own split, or at least 2.")
-    if settings.scorer.pi is not None and settings.scorer.aggregation is None:
-        if settings.model == "constituents":
-            raise DissensusError(
-                "scorer.pi has another scale in each aggregation. Add scorer.aggregation="
-                + "|".join(AGGREGATIONS)
-                + "."
-            )
+    scorer = settings.scorer
+    if settings.model == "constituents" and scorer.pi is not None and scorer.aggregation is None:
+        raise DissensusError(
+            "scorer.pi has another scale in each aggregation. "
+            f"Add scorer.aggregation={'|'.join(AGGREGATIONS)}."
+        )
     _check_heads(settings)
     _check_task(settings)
     _check_trainer(settings)

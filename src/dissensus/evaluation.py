@@ -50,7 +50,7 @@ def add_own_count(lines: Sequence[dict[str, Any]], model: Model, texts: Sequence
     if (sizes == model.usual_votes).all():
         return
     for size in np.unique(sizes).tolist():
-        rows = np.flatnonzero(sizes == size)
+        rows = np.flatnonzero(sizes == size).tolist()
         predictions = model.predict([texts[row] for row in rows], annotators=size)
         for row, prediction in zip(rows, predictions, strict=True):
             lines[row].setdefault("also", {})["own_count"] = _answer(lines[row]["gold"], prediction)

@@ -166,8 +166,9 @@ class Experiment:
                 )
             if len(labels) == 1 and part == "train":
                 raise DissensusError(
-                    f"Every training item has the same label for {task.name} ({next(iter(labels))}), "
-                    "so there is nothing to learn. Add items of the other kind, or pick another task."
+                    f"Every training item has the same label for {task.name} "
+                    f"({next(iter(labels))}), so there is nothing to learn. "
+                    "Add items of the other kind, or pick another task."
                 )
             if len(labels) == 1:
                 terminal.warn(f"The {part} split has one class only, so its figures say little.")

@@ -5,7 +5,7 @@ import re
 from dissensus.corpus import Corpus, column
 
 # Frequent in English, and rare as words of other languages.
-ENGLISH = frozenset(["the", "and", "you", "that", "this", "with", "for", "have", "are", "not", "it", "but", "they", "what", "your"])
+ENGLISH = re.compile("the|and|you|that|this|with|for|have|are|not|it|but|they|what|your")
 LEAST_SHARE = 0.05
 
 
@@ -13,5 +13,5 @@ def language_of(corpus: Corpus) -> str:
     texts = column(corpus.views["paragraph"], "text")
     spread = texts[:: max(len(texts) // 2000, 1)]
     words = [word for text in spread for word in re.findall(r"\w+", text[:2000].lower())]
-    english = sum(word in ENGLISH for word in words)
+    english = sum(bool(ENGLISH.fullmatch(word)) for word in words)
     return "en" if english >= LEAST_SHARE * len(words) else "other"

@@ -82,7 +82,7 @@ def _multilabel(records: Sequence[Record], classes: Sequence[str]) -> dict[str, 
         pairs = zip(gold.T[present], score.T[present], strict=True)
         found["average_precision"] = np.mean([average_precision_score(*pair) for pair in pairs])
     found.update({f"{name}/f1": value for name, value in zip(classes, each, strict=True)})
-    if np.shape(records[0].get("agreement")) == gold[0].shape:
+    if np.shape(records[0].get("agreement", 0)) == gold[0].shape:
         levels = field(records, "agreement") * gold
         for level in np.unique(levels[levels > 0]):
             found[f"agreement_{level}/recall"] = predicted[levels == level].mean()

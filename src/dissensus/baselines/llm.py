@@ -51,7 +51,7 @@ class Llm(Model):
         lora = LoraConfig(
             r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear"
         )
-        self.network = inject_adapter_in_model(lora, network).to(hardware.device).eval()
+        self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
         self.adapter = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         for weights in self.adapter.values():  # small updates would vanish in bf16
             weights.data = weights.data.float()

@@ -38,7 +38,7 @@ class Index:
         sums = queries.new_zeros(len(psis), len(weights), len(queries))
         for entries, some, cosines in self._blocks(queries, excluded, block):
             for level, bound in enumerate(bounds):
-                functional.threshold_(cosines, bound, 0.0)
+                torch.threshold_(cosines, bound, 0.0)
                 sums[level, :, some].addmm_(weights[:, entries], cosines)
         return (sums[:, 1:] / sums[:, :1].clamp(min=1e-12)).permute(2, 0, 1).cpu()
 

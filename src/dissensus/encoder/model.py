@@ -53,7 +53,8 @@ class Encoder(nn.Module):
     @classmethod
     def load(cls, name: str | Path, **options: Any) -> "Encoder":
         config = cls.check(name)
-        if "add_pooling_layer" in inspect.signature(MODEL_MAPPING[type(config)]).parameters:
+        architecture: Any = MODEL_MAPPING[type(config)]
+        if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
         model = hub.pretrained(AutoModel, name, dtype=torch.float32, **options)
         return cls(model, hub.pretrained_tokenizer(name))

@@ -55,8 +55,7 @@ class Answers:
             log_odds = self.log_odds(head, outputs).numpy()
             self.decisions = fit_decisions(log_odds, gold, head.task.metric)
         else:
-            labels = [{} if label is None else label for label in head.task.gold(validation)]
-            shares = class_shares(labels, head.task.classes)
+            shares = class_shares(head.task.gold(validation), head.task.classes)
             self.sharpness = fit_sharpness(_class_logits(head, outputs), shares)
 
     def log_odds(self, head: Head, outputs: Tensor, annotators: Annotators | None = None) -> Tensor:

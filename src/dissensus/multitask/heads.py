@@ -80,8 +80,7 @@ class ClassHead(Head):
         self.register_buffer("class_weights", torch.ones(len(task.classes)))
 
     def targets(self, gold: Sequence[Any]) -> Tensor:
-        labels = [{} if label is None else label for label in gold]
-        return torch.from_numpy(class_shares(labels, self.task.classes)).float()
+        return torch.from_numpy(class_shares(gold, self.task.classes)).float()
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         seen = (shares @ targets).clamp(min=1)

@@ -116,4 +116,5 @@ class ShowProgress(Callback):
         if hasattr(self, "bar"):
             self.bar.close()
 
-    on_exception = on_train_end
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self.on_train_end()

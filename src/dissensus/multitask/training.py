@@ -101,7 +101,7 @@ class Training:
         }
         validation = self._validation(main)
         if isinstance(self.inputs, FrozenStates):
-            self.inputs.fill([ids for view in (*views.values(), validation) for ids in view.ids])
+            self.inputs.fill([ids for view in views.values() for ids in view.ids] + validation.ids)
         batches = Batches(views, training.batch_size, training.batch_tokens, settings.seed)
         return MultitaskModule(
             network,

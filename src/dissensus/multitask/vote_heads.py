@@ -145,5 +145,6 @@ def _mean_product(votes: Tensor, size: int) -> Tensor:
     means[0] = 1
     sizes = torch.arange(1, size + 1).to(votes)[:, None, None]
     for seen, probability in enumerate(votes.unbind(dim=1), start=1):
-        means[1:] = torch.lerp(means[1:], means[:-1] * probability, (sizes / seen).clamp(max=1))
+        updated = torch.lerp(means[1:], means[:-1] * probability, (sizes / seen).clamp(max=1))
+        means = torch.cat([means[:1], updated])
     return means[size]

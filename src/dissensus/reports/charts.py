@@ -11,6 +11,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
 from dissensus.reports.comparison import Comparison, Difference
@@ -26,7 +27,7 @@ matplotlib.rcParams.update(
     {
         "axes.spines.right": False,
         "axes.spines.top": False,
-        "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+        "axes.prop_cycle": cycler(color=COLOURS),
         "legend.frameon": False,
         "svg.fonttype": "none",
         "svg.hashsalt": "dissensus",
@@ -81,7 +82,7 @@ def _weight_lines(
     """Configurations that differ only in λ. It is the weight that varies most among them."""
     families: dict[str, list[Configuration]] = {}
     for one in everyone:
-        if heads := [name for stage in one.stages for name in stage["aux"]]:
+        if any(stage["aux"] for stage in one.stages):
             label = " then ".join("+".join(stage["aux"]) or stage["main"] for stage in one.stages)
             main = one.stages[-1]["main"]
             learnt = [f"learn_from={main}"] * (main != one.info["task"] and len(one.stages) == 1)

@@ -1,0 +1,1 @@
+"""Speed, memory and the results tables. `make bench` runs `python -m benchmarks`."""
