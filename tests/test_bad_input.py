@@ -26,7 +26,7 @@ REFUSED = {
     "encoder.name=./no/such/folder": "neither a folder nor a model",
     "encoder.frozen_layers=2": "one must be left to train",
     "task=soft_label model=constituents": "Use model=multitask",
-    "task=disagreement mode=sequential": "Use mode=joint",
+    "task=disagreement model=multitask mode=sequential": "Use mode=joint",
     "trainer.strategy=fsdp": "trainer.strategy=ddp",
     "hydra/launcher=joblib": "Add -m",
     "-m hydra/launcher=joblib trainer.devices=2": "Use trainer.devices=1",

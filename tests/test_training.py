@@ -21,6 +21,8 @@ MODELS = [
     ("mode=sequential",),
     ("task=pcl_disagreement", "learn_from=votes"),
     ("task=disagreement", "learn_from=annotators"),
+    ("task=pcl_disagreement", "model=blend"),
+    ("task=soft_label", "model=blend"),
     ("task=hard_label", "aux=[soft_label,disagreement]"),
     ("task=soft_label",),
     ("model=tfidf",),

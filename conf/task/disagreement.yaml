@@ -1,3 +1,4 @@
 # @package _global_
 defaults:
   - override /data: votes
+  - override /model: blend

@@ -55,6 +55,12 @@ def fit_decisions(log_odds: np.ndarray, gold: np.ndarray, metric: str) -> list[D
     return [Decision.fit(*pair, metric) for pair in zip(log_odds.T, gold.T, strict=True)]
 
 
+def fit_split_decision(log_odds: np.ndarray, votes: np.ndarray) -> Decision:
+    """For "the votes split", from counts shaped (items, classes). One vote cannot show it."""
+    sizes = votes.sum(axis=1)
+    return Decision.fit(log_odds[sizes > 1, 0], (votes.max(axis=1) < sizes)[sizes > 1], "macro_f1")
+
+
 def decide(log_odds: np.ndarray, decisions: Sequence[Decision], single: bool) -> list[Prediction]:
     columns = zip(decisions, log_odds.T, strict=True)
     scores = np.stack([decision.probability(values) for decision, values in columns], axis=1)

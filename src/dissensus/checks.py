@@ -115,6 +115,11 @@ def _check_task(settings: Settings) -> None:
     answers = {"pcl_subtask2": ["pcl_subtask1"], "hard_label": ["soft_label"]}.get(main, [])
     if settings.heads[main].kind in VOTE_KINDS:
         answers = list(VOTE_TASKS)
+    if settings.model == "blend" and not (task in VOTE_TASKS and answers == list(VOTE_TASKS)):
+        raise DissensusError(
+            f"model=blend answers {', '.join(VOTE_TASKS)}, with mode=joint and "
+            "learn_from=votes or annotators. For anything else, use model=multitask."
+        )
     if task != main and task not in answers:
         cause = "mode=sequential ends with" if settings.mode == "sequential" else "learn_from is"
         fix = "mode=joint" if settings.mode == "sequential" else "learn_from=null"

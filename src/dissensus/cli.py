@@ -57,7 +57,7 @@ def train(
                  disagreement, hard_label, soft_label
     data=        pcl, hs_brexit, armis, convabuse, md_agreement, votes
     data.path=   the corpus's folder, or your own file of votes
-    model=       multitask, constituents, g_minimum, tfidf, llm
+    model=       multitask, blend, constituents, g_minimum, tfidf, llm
     aux=         auxiliary heads, such as [uncertainty,span]
     aux_weight=  their loss weight, λ (0.25)
     recipe=      fast, best, paper

@@ -38,6 +38,9 @@ _SCORED = ("encoder.name", "scorer")
 
 MODELS = {
     "multitask": Entry("dissensus.multitask.model:Multitask", _ANY, ("stages", *_TRAINED)),
+    "blend": Entry(
+        "dissensus.blend:Blend", ("binary", "multiclass", "soft"), ("stages", *_TRAINED)
+    ),
     "constituents": Entry("dissensus.constituents.scorer:Constituents", _YES_NO, _SCORED),
     "g_minimum": Entry("dissensus.constituents.g_minimum:GMinimum", _YES_NO, _SCORED),
     "tfidf": Entry("dissensus.baselines.tfidf:Tfidf", _ANY, ()),

@@ -1,5 +1,6 @@
 """A task: a head's settings, joined with the classes that a corpus gives it."""
 
+import math
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -105,11 +106,16 @@ def _yes_or_no(task: Task, value: Any) -> int:
         ) from None
 
 
+def _shares(task: Task, amounts: list[float]) -> dict[str, float]:
+    total = math.fsum(amounts)
+    return {name: amount / total for name, amount in zip(task.classes, amounts, strict=True)}
+
+
 _READERS: dict[str, Callable[[Task, Any], Any]] = {
     "binary": _yes_or_no,
     "multiclass": lambda task, value: str(value),
     "multilabel": lambda task, value: [int(name in _names(value)) for name in task.classes],
-    "soft": lambda task, shares: dict(zip(task.classes, shares, strict=True)),
+    "soft": _shares,
     "votes": lambda task, counts: counts,
     "annotators": lambda task, ballots: ballots,
 }

@@ -14,6 +14,7 @@ from dissensus.calibration import (
     decide,
     fit_decisions,
     fit_sharpness,
+    fit_split_decision,
     yes_no_predictions,
 )
 from dissensus.corpus import Views, column
@@ -45,11 +46,9 @@ class Answers:
             self.decisions = [Decision()] * (outputs.shape[1] if head.task.yes_no else 1)
         elif isinstance(head, VoteModelHead):
             votes = np.array(column(validation["paragraph"], "votes"))
-            sizes = votes.sum(axis=1)
-            split = (votes.max(axis=1) < sizes)[sizes > 1, None]
-            log_odds = self.log_odds(head, outputs).numpy()[sizes > 1]
-            self.decisions = fit_decisions(log_odds, split, "macro_f1")
-            self.sharpness = fit_sharpness(_class_logits(head, outputs), votes / sizes[:, None])
+            self.decisions = [fit_split_decision(self.log_odds(head, outputs).numpy(), votes)]
+            shares = votes / votes.sum(axis=1, keepdims=True)
+            self.sharpness = fit_sharpness(_class_logits(head, outputs), shares)
         elif isinstance(head, YesNoHead):
             gold = head.targets(head.task.gold(validation)).numpy()
             log_odds = self.log_odds(head, outputs).numpy()

@@ -104,7 +104,11 @@ class Comparison:
         found = configurations(results)
         self.ranked = sorted(found, key=lambda one: -self.scale.sign * one.score.value)
         self.named = [one for one in found if baseline and _answers_to(one, baseline)]
-        usual = [one for one in found if one.is_single_task]
+        usual = [
+            one
+            for one in found
+            if one.is_single_task or any(other.adds_heads_to(one) for other in found)
+        ]
         usual += [one for one in found if one.is_baseline]
         self.baselines = self.named or usual or found[:1]
         rivals = [one for one in self.ranked if one not in self.baselines]

@@ -35,6 +35,11 @@ class Configuration:
     def is_single_task(self) -> bool:
         return self.stages == [{"main": self.info["task"], "aux": {}}]
 
+    def adds_heads_to(self, other: "Configuration") -> bool:
+        """Whether `other` is this configuration without its auxiliary heads."""
+        bare = [{**stage, "aux": {}} for stage in self.stages]
+        return self.rest == other.rest and self.stages != other.stages == bare
+
     @cached_property
     def rest(self) -> dict[str, Any]:
         """The settings other than the heads and their weights, by dotted key."""
@@ -108,7 +113,9 @@ def _what_it_is(one: Configuration) -> str:
         return "single-task"
     *earlier, last = one.stages
     parts = ["sequential"] if earlier else []
-    if not earlier and last["main"] != one.info["task"]:
+    blend = one.info["model"] == "blend"
+    parts += ["blend"] * blend
+    if not earlier and last["main"] != ("votes" if blend else one.info["task"]):
         parts.append(f"learn_from={last['main']}")
     if aux := last["aux"]:
         weights = [f"{weight:g}" for weight in aux.values()]

@@ -1,0 +1,50 @@
+"""The default model for disagreement."""
+
+import math
+
+import pytest
+
+import dissensus
+from dissensus.config import load_settings
+from dissensus.files import read_json
+
+TEXT = ["You could not be more wrong about this."]
+
+
+def log_odds(probability):
+    return math.log(probability / (1 - probability))
+
+
+def test_it_is_the_default_unless_another_model_is_named():
+    assert load_settings(["task=disagreement"]).model == "blend"
+    for other in ("model=multitask", "experiment=mbert_classifier"):
+        settings = load_settings(["task=disagreement", other])
+        assert (settings.model, settings.learn_from) == ("multitask", None)
+
+
+@pytest.mark.parametrize("annotators", [2, 7])
+def test_the_score_mixes_both_parts_for_the_annotators_named(trained, annotators):
+    model = dissensus.load(trained("task=disagreement").folder)
+    neural = model.neural.predict(TEXT, annotators)[0].score
+    shares = model.lexical.predict(TEXT)[0].score.values()
+    lexical = 1 - sum(share**annotators for share in shares)
+    mixed = 0.7 * log_odds(neural) + 0.3 * log_odds(lexical)
+    expected = model.decision.slope * mixed + model.decision.intercept
+    assert log_odds(model.predict(TEXT, annotators)[0].score) == pytest.approx(expected)
+
+
+def test_auxiliary_heads_are_compared_with_the_blend_that_has_none(cli, trained, tmp_path):
+    runs = [trained("task=disagreement", more) for more in ("aux=[]", "aux=[hard_label]")]
+    runs.append(trained("task=disagreement", "model=tfidf"))
+    cli("compare", *(run.folder for run in runs), "--out", tmp_path)
+    pairs = read_json(tmp_path / "comparison.json")["comparisons"]
+    assert {(one["name"], one["baseline"]) for one in pairs} == {
+        ("blend hard_label λ=0.25", "blend"),
+        ("blend hard_label λ=0.25", "tfidf"),
+        ("blend", "tfidf"),
+    }
+
+
+def test_it_needs_a_head_that_models_the_votes():
+    with pytest.raises(dissensus.DissensusError, match="use model=multitask"):
+        load_settings(["task=disagreement", "learn_from=null"])
