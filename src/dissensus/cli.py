@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Sequence
 from enum import StrEnum
+from io import TextIOWrapper
 from pathlib import Path
 from typing import Annotated
 
@@ -174,6 +175,8 @@ def cache(clear: Annotated[bool, Option("--clear", help="Empty it.")] = False) -
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no λ, and must not crash on it
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="dissensus")
     except DissensusError as error:

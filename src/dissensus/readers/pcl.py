@@ -8,6 +8,7 @@ from typing import Any
 from dissensus.corpus import Corpus, dataset
 from dissensus.errors import DissensusError
 from dissensus.readers import SAMPLES
+from dissensus.readers.collector import label_key
 from dissensus.readers.delimited import unquoted
 from dissensus.readers.text import open_text
 from dissensus.settings import DataSettings
@@ -32,7 +33,7 @@ SPAN_COLUMNS = (
     *("par_id", "art_id", "text", "keyword", "country"),
     *("start", "finish", "span_text", "category", "n_annotators"),
 )
-PREAMBLE_LINES = 4
+PREAMBLE_LINES = 12  # the corpus has 4, and a title may stand above them
 HOW_TO_GET_IT = "request it at https://github.com/Perez-AlmendrosC/dontpatronizeme"
 
 
@@ -182,26 +183,28 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
     with open_text(path) as file:
         for number, line in enumerate(file, start=1):
             cells = [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
-            preamble = not started and number <= PREAMBLE_LINES and not any(cells[1:])
+            preamble = not started and number <= PREAMBLE_LINES and not any(cells[2:])
             if not line.strip() or cells[0].lower() == "par_id":
                 continue
             if preamble and not line[0].isdigit():
                 continue
-            if len(cells) != len(columns):
+            if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
                 raise DissensusError(
                     f"{path}, line {number}: expected {len(columns)} tab-separated columns "
                     f"({', '.join(columns)}), found {len(cells)}. Mend that line."
                 )
             started = True
             cells[0] = cells[0].strip()
-            yield f"{path}, line {number}", dict(zip(columns, cells, strict=True))
+            if not cells[0]:
+                raise DissensusError(f"{path}, line {number}: the par_id is empty. Mend that line.")
+            yield f"{path}, line {number}", dict(zip(columns, cells, strict=False))
     if not started:
         raise DissensusError(f"{path} has no rows. Copy the file again.")
 
 
 def _one_of(valid: list[str], row: dict[str, str], name: str, place: str) -> str:
     for value in valid:
-        if row[name].strip().lower() == value.lower():
+        if label_key(row[name]) == value.lower():
             return value
     raise DissensusError(f'{place}: the {name} is "{row[name]}". Use one of: {", ".join(valid)}.')
 
