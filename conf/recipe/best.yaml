@@ -7,6 +7,3 @@ encoder:
     en: FacebookAI/roberta-base
     other: FacebookAI/xlm-roberta-base
   frozen_share: 0.67
-training:
-  encoder_lr: 8.0e-5
-  head_lr: 5.0e-4

@@ -20,8 +20,8 @@ training:
   batch_tokens: null
   negatives: 3 # for each positive, in each epoch
   class_weights: [multilabel] # the kinds of head that get them
-  encoder_lr: 1.5e-4
-  head_lr: 1.0e-3
+  encoder_lr: 8.0e-5
+  head_lr: 5.0e-4
   beta2: 0.999
   weight_decay: 0.01
   clip: 1.0
