@@ -54,6 +54,13 @@ def test_files_saved_on_windows_give_the_same_corpus(folder, encoding):
     assert read(folder).fingerprint == read().fingerprint
 
 
+def test_a_title_trailing_tabs_and_decimal_labels_give_the_same_corpus(folder):
+    lines = (folder / pcl.PARAGRAPHS).read_text(encoding="utf-8").splitlines()
+    saved = ["Exported\t2024", "", *lines[:4], *(f"{line}.0\t" for line in lines[4:])]
+    (folder / pcl.PARAGRAPHS).write_text("\n".join(saved), encoding="utf-8")
+    assert read(folder).fingerprint == read().fingerprint
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

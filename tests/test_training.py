@@ -180,3 +180,16 @@ def test_a_category_that_training_lacks_works(train, tmp_path):
     run = train("task=pcl_subtask2", "aux=[span]", f"data.path={folder}")
     assert run.info()["metrics"][f"{pcl.CATEGORIES[-1]}/f1"] == 0
     assert np.isfinite([line["score"] for line in run.records()]).all()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["FacebookAI/roberta-base", "google-bert/bert-base-multilingual-cased"]
+)
+def test_a_real_encoder_learns_the_sample_and_reloads(train, name):
+    settings = ["trainer.max_epochs=4", "trainer.precision=auto", "encoder.frozen_layers=8"]
+    run = train(BOTH, f"encoder.name={name}", *settings)
+    assert run.info()["metrics"]["roc_auc"] > 0.8
+    view = own_split(pcl.read(DataSettings("pcl"))).evaluation["paragraph"]
+    scores = [one.score for one in dissensus.load(run.folder).predict(column(view, "text"))]
+    assert scores == pytest.approx([line["score"] for line in run.records()], abs=0.02)
