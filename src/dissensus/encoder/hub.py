@@ -56,7 +56,7 @@ def pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
     try:
         try:
             return loader.from_pretrained(name, local_files_only=True, **options)
-        except OSError:
+        except (OSError, ValueError):  # a tokenizer whose files are not cached raises either
             if Path(name).is_dir():
                 raise
             terminal.say(f"Downloading {name}")
