@@ -186,3 +186,51 @@ def test_inspect_prints_json_and_warns_apart(cli, tmp_path):
 def test_any_other_column_can_be_a_head(train):
     run = train("task=topic", "data=votes", "heads.topic.column=topic", "aux=[disagreement]")
     assert "software" in run.info()["classes"]
+
+
+def test_metadata_in_a_wide_table_is_not_an_annotator(read):
+    votes = read("id,text,José,bob,gold,is_reply\n1,x,0,1,1,0\n2,y,1,1,1,1\n3,z,0,0,0,1\n")
+    assert votes.annotators == ["José", "bob"]
+    assert any("Not counted as votes: gold, is_reply" in note for note in votes.notes)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,text,who,toxic,ironic\n1,x,a,0,1\n1,x,b,1,0\n", "may be questions"),
+        ("text,annotator_1,label_1,annotator_2,label_2\nx,ann,yes,bob,no\n", "the same labels"),
+        ("text,hate,neither\n" + "x,1,2\ny,3,0\nz,0,3\nw,2,1\n" * 6, "counts of votes"),
+        ("id,text,worker,task,label\n1,x,a,tone,yes\n1,x,a,irony,no\n", "several questions"),
+    ],
+    ids=range(4),
+)
+def test_a_table_of_unclear_shape_is_refused(read, content, message):
+    with pytest.raises(DissensusError, match=message):
+        read(content)
+
+
+def test_a_header_may_hold_another_separator(read):
+    content = CLEAN.replace(",", ";").replace("label", "tone (yes, no)")
+    assert triples(read(content, columns=Columns(label="tone (yes, no)"))) == triples(read(CLEAN))
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        {"a": "yes", "b": "no"},
+        {"label": ["yes", "no"], "annotator_id": ["a", "b"]},
+        [{"worker": "a", "label": "yes"}, {"worker": "b", "label": "no"}],
+    ],
+    ids=range(3),
+)
+def test_one_cell_may_hold_all_of_an_items_votes(read, cell):
+    line = json.dumps({"id": 1, "text": "cut \ud83d", "annotations": cell})
+    assert triples(read(line, "x.jsonl")) == [("1", "cut ?", "a", "yes"), ("1", "cut ?", "b", "no")]
+
+
+def test_radio_buttons_are_one_question_and_an_empty_choice_is_a_vote(read):
+    batch = "HITId,WorkerId,Input.text,Answer.s.pos,Answer.s.neg\n"
+    assert read(batch + "1,a,x,true,false\n1,b,x,false,true\n").classes == ["neg", "pos"]
+    line = {"text": "x", "_input_hash": 1, "answer": "accept", "options": []}
+    lines = [json.dumps({**line, "accept": ticked}) for ticked in ([], ["rude"])]
+    assert read("\n".join(lines), "db.jsonl").totals()["disagreements"] == 1

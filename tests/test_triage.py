@@ -62,6 +62,7 @@ def test_an_output_never_replaces_its_input(cli, run, source):
     before = source.read_bytes()
     assert "its own input" in cli("predict", run, source, "--out", source, code=1).err
     assert source.read_bytes() == before
+    assert "of that run" in cli("predict", run, source, "--out", run / "history.csv", code=1).err
 
 
 def test_a_missing_text_column_names_the_flag(cli, run, tmp_path):
@@ -101,3 +102,17 @@ def test_tfidf_shades_by_the_weights_that_make_its_score(run):
     assert model.decisions[0].probability(word.lean + model.weights[-1, 0]) == pytest.approx(
         prediction.score
     )
+
+
+def test_a_row_that_holds_the_word_text_is_no_header(cli, run, tmp_path):
+    (tmp_path / "new.csv").write_text("id,body,type\n1,hello,text\n2,look,image\n")
+    printed = cli("predict", run, tmp_path / "new.csv", "--out", tmp_path / "out.csv", code=1)
+    assert "Its columns are: id, body, type" in printed.err
+
+
+def test_half_an_emoji_is_predicted_and_kept(cli, trained, tmp_path):
+    write_jsonl(tmp_path / "new.jsonl", [{"text": "cut \ud83d"}])
+    run = trained("task=disagreement", "learn_from=annotators").folder
+    options = ["--annotators", "sim-1, sim-22", "--out", tmp_path / "out.jsonl"]
+    assert 'Did you mean "sim-2"' in cli("predict", run, tmp_path / "new.jsonl", *options).err
+    assert read_jsonl(tmp_path / "out.jsonl")[0]["text"] == "cut \ud83d"

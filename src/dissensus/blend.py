@@ -29,7 +29,7 @@ class Blend(Model):
 
     def __init__(self, neural: Multitask, lexical: Tfidf, weight: float) -> None:
         self.task, self.neural, self.lexical, self.weight = neural.task, neural, lexical, weight
-        self.decision = Decision()
+        self.decision, self.known_annotators = Decision(), neural.known_annotators
         self.split_name = self.task.name if self.task.kind == "binary" else "disagreement"
 
     @property

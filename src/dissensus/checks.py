@@ -92,7 +92,11 @@ def _check_heads(settings: Settings) -> None:
     _check_choice("task", settings.task, defined)
     staged = [name for stage in settings.stages for name in (stage.task, *stage.aux)]
     for used in (*settings.aux, *staged, settings.learn_from):
-        _check_choice("head", used, defined)
+        if used is not None and used not in defined:
+            raise DissensusError(
+                f"{unknown('head', used, defined)} "
+                f"To make a head of a column, add heads.{used}.column={used}."
+            )
 
 
 def _check_task(settings: Settings) -> None:

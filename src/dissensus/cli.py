@@ -94,7 +94,8 @@ def predict(
 
     voters = None
     if annotators is not None:
-        voters = int(annotators) if annotators.isdecimal() else annotators.split(",")
+        ids = [name.strip() for name in annotators.split(",") if name.strip()]
+        voters = int(annotators) if annotators.isdecimal() else ids
     tasks = format is Format.LABEL_STUDIO
     predict_file(run, texts, out, text_column, top, tasks, voters, also)
 

@@ -89,6 +89,8 @@ def _values(key: str, value: str, multirun: bool) -> list[str]:
     if FREE_TEXT.fullmatch(key) and value != "null" and not value.startswith(("'", '"')):
         parts = value.split(",") if multirun and not Path(value).exists() else [value]
         return [_quoted(part) for part in parts]
+    if key == "data.columns.votes" and re.fullmatch(r"\[[^\[\]'\"]+\]", value):
+        return [f"[{','.join(_quoted(name.strip()) for name in value[1:-1].split(','))}]"]
     try:
         override = OverridesParser.create().parse_override(f"key={value}")
     except HydraException:

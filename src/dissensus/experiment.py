@@ -159,6 +159,11 @@ class Experiment:
         task = tasks[self.settings.task]
         for part in PARTS:
             labels = Counter(str(x) for x in task.gold(getattr(split, part)) if x is not None)
+            if not len(getattr(split, part)["paragraph"]):
+                raise DissensusError(
+                    f"The {part} split is empty. Add items, check the split column if there is "
+                    "one, or use fewer folds."
+                )
             if not labels:
                 raise DissensusError(
                     f"The {part} split has no item with a label for {task.name}. "

@@ -10,6 +10,8 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 
+RUN_FILES = ("run.json", "predictions.jsonl", "validation.jsonl", "words.jsonl", "history.csv")
+
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
@@ -29,6 +31,8 @@ def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
     """Refuse, before any work, a file that cannot be written or would replace an input."""
     if any(out.exists() and source.exists() and out.samefile(source) for source in inputs):
         raise DissensusError(f"--out {out} would replace its own input. Choose another name.")
+    if out.name in RUN_FILES and (out.parent / "run.json").exists():
+        raise DissensusError(f"--out {out} would replace a file of that run. Choose another name.")
     if out.suffix.lower() not in suffixes or out.is_dir():
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
 
@@ -42,7 +46,7 @@ def remove(path: Path) -> None:
 
 def write_text(path: Path, text: str) -> None:
     with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", newline="")
+        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
 
 
 def write_json(path: Path, value: Any) -> None:

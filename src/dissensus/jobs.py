@@ -72,12 +72,13 @@ def _show_start(settings: Settings, corpus: Corpus, counts: dict[str, int]) -> N
     terminal.say(f"{settings.task}{', first fold' if settings.folds else ''}: {_listed(counts)}")
     if unlabelled:
         terminal.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
-    if "stages" not in MODELS[settings.model].reads and (settings.aux or settings.mode != "joint"):
-        terminal.say(f"model={settings.model} has no heads, so aux and mode change nothing.")
+    names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
+    if names_heads and "stages" not in MODELS[settings.model].reads:
+        terminal.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
 
 
 def _listed(counts: dict[str, int]) -> str:
-    return ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items())
+    return ", ".join(terminal.counted(count, name) for name, count in counts.items())
 
 
 def _show_results(run: Run) -> None:

@@ -14,6 +14,7 @@ from dissensus.files import read_json, replacing, write_json
 from dissensus.predictions import Explanation, Prediction
 from dissensus.settings import Settings
 from dissensus.tasks import Task
+from dissensus.words import encodable
 
 if TYPE_CHECKING:
     from dissensus.tracking import Tracker
@@ -74,6 +75,7 @@ class Model(ABC):
     note = ""  # what a user of its predictions should know
     probabilities = True  # whether its scores read as probabilities
     explained_by = ""
+    known_annotators: Sequence[str] = ()
     truncated = 0  # how many texts so far were longer than it reads
 
     def predict(
@@ -87,10 +89,8 @@ class Model(ABC):
         checked = _checked(texts)
         if annotators is None:
             return self._predict(checked) if checked else []
-        size = annotators if isinstance(annotators, int) else len(annotators)
-        if isinstance(annotators, str) or not 2 <= size <= MAX_ANNOTATORS:
-            raise DissensusError(f"Give from 2 to {MAX_ANNOTATORS} annotators: a number, or ids.")
-        return self._predict_for(checked, annotators) if checked else []
+        voters = _checked_annotators(annotators)
+        return self._predict_for(checked, voters) if checked else []
 
     @property
     def usual_votes(self) -> int | None:
@@ -189,4 +189,14 @@ def _checked(texts: Iterable[str]) -> list[str]:
             raise DissensusError(f"Text {number} is {text!r}, not a string.")
         if len(text) > MAX_TEXT_LENGTH:
             raise DissensusError(f"Text {number} is over {MAX_TEXT_LENGTH:,} characters. Split it.")
-    return checked
+    return [encodable(text) for text in checked]
+
+
+def _checked_annotators(annotators: Annotators) -> Annotators:
+    if isinstance(annotators, Iterable):
+        ids = [] if isinstance(annotators, str) else [str(name) for name in annotators]
+        if 2 <= len(set(ids)) == len(ids) <= MAX_ANNOTATORS:
+            return ids
+    elif 2 <= annotators <= MAX_ANNOTATORS:
+        return int(annotators)
+    raise DissensusError(f"Give 2 to {MAX_ANNOTATORS} annotators: a number, or different ids.")

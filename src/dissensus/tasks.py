@@ -70,7 +70,12 @@ def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Views) -> T
 
 
 def _missing(name: str, head: HeadSettings, corpus: Corpus) -> DissensusError:
-    if head.view not in corpus.views:
+    reason: object
+    if head.kind == "annotators":
+        reason = "It needs to know who cast each vote: see data.columns.annotator."
+    elif name.startswith("pcl_") and corpus.name != "pcl":
+        reason = "On votes, use task=disagreement, task=hard_label or task=soft_label."
+    elif head.view not in corpus.views:
         reason = unknown("view", head.view, corpus.views)
     else:
         reason = unknown("column", head.column, _label_columns(corpus.views[head.view]))

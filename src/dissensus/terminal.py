@@ -29,6 +29,11 @@ def warn(message: str, label: str = "warning") -> None:
     _err.print(f"{label}: {message}".translate(_CONTROL), soft_wrap=True)
 
 
+def counted(count: int, plural: str) -> str:
+    name = plural.replace("_", " ")
+    return f"{count:,} {name.removesuffix('s') if count == 1 else name}"
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     shown = Table(*(Column(name, overflow="fold") for name in header), box=SIMPLE_HEAD)
     for row in rows:

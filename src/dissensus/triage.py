@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from dissensus import terminal
+from dissensus.errors import unknown
 from dissensus.files import check_output, replacing, write_jsonl
 from dissensus.models import Annotators, Model, load
 from dissensus.predictions import Prediction
@@ -31,10 +32,16 @@ def predict_file(
     check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), source)
     texts = read_new_texts(source, text_column)
     model = load(run)
+    if isinstance(annotators, list) and model.known_annotators:
+        for name in sorted(set(annotators) - set(model.known_annotators)):
+            reason = unknown("annotator", name, model.known_annotators)
+            terminal.warn(f"{reason} They are taken for someone new.")
     predicted = predictions(model, texts, top, annotators)
     first = next(predicted)
     added = list(_answers(first[1], also))
-    names = _names(texts.table.columns, added)
+    names = _names(
+        texts.table.columns, added + ["text"] * (label_studio and texts.column != "text")
+    )
     rows = (
         ({**{names[key]: cell for key, cell in row.items()}, **_answers(one, also)}, one)
         for row, one in chain([first], predicted)
@@ -51,7 +58,7 @@ def predict_file(
             f"Texts longer than the model reads, judged by their start: {model.truncated:,}"
         )
     kept = f"the top {top:,} of " if top and top < texts.count else ""
-    terminal.say(f"Wrote {kept}{texts.count:,} rows to {out}")
+    terminal.say(f"Wrote {kept}{terminal.counted(texts.count, 'rows')} to {out}")
 
 
 def predictions(

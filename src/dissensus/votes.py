@@ -79,7 +79,6 @@ class Votes:
         majority = [self._majority(*pair) for pair in zip(self.items, counts, strict=True)]
         extras = dict.fromkeys(name for item in self.items for name in item.extras)
         columns = {
-            **{extra: [item.extras.get(extra) for item in self.items] for extra in extras},
             **{key: [getattr(item, key) for item in self.items] for key in Item._fields[:4]},
             "stratum": [f"{d} {label}" for d, label in zip(differ, majority, strict=True)],
             "disagreement": differ,
@@ -89,13 +88,18 @@ class Votes:
         }
         if self.annotators != [NO_ANNOTATOR]:
             columns["ballots"] = self._ballots()
+        notes = list(self.notes)
+        for extra in extras:
+            kept = f"input_{extra}" if extra in columns else extra
+            columns[kept] = [item.extras.get(extra) for item in self.items]
+            notes += [f'For a head, your column "{extra}" is called "{kept}".'] * (kept != extra)
         reasons = Counter(row.reason for row in self.left_out)
         return Corpus(
             name=name,
             views={"paragraph": dataset(columns)},
             classes=dict.fromkeys(("hard_label", "soft_label", "votes", "ballots"), self.classes),
             counts=self.totals(),
-            notes=[*self.notes, *(f"Left out {n:,}: {reason}." for reason, n in reasons.items())],
+            notes=[*notes, *(f"Left out {n:,}: {reason}." for reason, n in reasons.items())],
             sample=sample,
         )
 

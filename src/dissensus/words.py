@@ -32,5 +32,10 @@ def placeholder_spans(text: str) -> list[Span]:
     return [piece.span() for piece in _PIECES.finditer(text) if piece.lastgroup == "placeholder"]
 
 
+def encodable(text: str) -> str:
+    """With "?" for half an emoji, which JSON can hold, but UTF-8 and tokenizers cannot."""
+    return text if text.isascii() else text.encode(errors="replace").decode()
+
+
 def is_hashtag_or_emoji(word: str) -> bool:
     return word.startswith("#") or not _LETTER.search(word)

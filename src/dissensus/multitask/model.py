@@ -34,6 +34,7 @@ class Multitask(Model):
         self.task, self.answers = task, answers
         self.network = network.to(hardware.device).eval().requires_grad_(False)
         self.head = next(iter(network.heads.values()))
+        self.known_annotators = self.head.task.annotators
         self.max_length, self.hardware = max_length, hardware
         self.probabilities = answers.calibrated and not (
             self.head.task.yes_no and self.head.task != task

@@ -12,6 +12,7 @@ from dissensus.models import MAX_TEXT_LENGTH
 from dissensus.readers.columns import listed
 from dissensus.readers.tables import Table, as_text
 from dissensus.votes import NO_ANNOTATOR, Item, LeftOut, Votes
+from dissensus.words import encodable
 
 MAX_LABELS = 100
 SPLITS = {
@@ -51,7 +52,9 @@ class Collector:
         self, number: int, id_: Any, text: Any, split: Any = "", extras: Mapping[str, Any] = {}
     ) -> Draft:
         """The item that a row is about. Rows after its first may leave the text empty."""
-        id_, text, split = as_text(id_), as_text(text), self._split(number, split)
+        if isinstance(text, dict):
+            raise self._error(number, 'the text is an object. From pandas, use orient="records".')
+        id_, text, split = as_text(id_), encodable(as_text(text)), self._split(number, split)
         if not id_.strip():
             raise self._error(number, "the id is empty. Give every row its item's id.")
         if len(text) > MAX_TEXT_LENGTH:
@@ -117,6 +120,13 @@ class Collector:
         texts = [item.text for item in items if item.text.strip()]
         if copies := len(texts) - len(set(texts)):
             self.notes.append(f"Items that repeat another id's text, and stay apart: {copies:,}.")
+        if 0 < len(texts) < len(items):
+            self.notes.append(f"Items with an empty text: {len(items) - len(texts):,}.")
+        if copies and len(table) == len(items):
+            self.notes.append(
+                "Every id has one vote. If the ids only number the rows, "
+                "group the votes by text with data.columns.id=text."
+            )
         left_out = [LeftOut(f"{self.table.unit} {n}", why) for n, why in sorted(self.left_out)]
         return Votes.of(items, table, left_out=left_out, notes=self.notes)
 
@@ -165,7 +175,7 @@ def _commonest(rows: list[Mapping[str, Any]]) -> dict[str, str]:
         for name, cell in row.items():
             text = "|".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell)
             if text.strip():
-                values.setdefault(name, []).append(text.strip())
+                values.setdefault(name, []).append(encodable(text.strip()))
     return {
         name: own[0] if len(set(own)) == 1 else Counter(sorted(own)).most_common(1)[0][0]
         for name, own in values.items()

@@ -9,8 +9,8 @@ from dissensus.errors import DissensusError
 USUAL = {  # the likeliest first
     "id": "item_id text_id comment_id post_id tweet_id doc_id document_id example_id instance_id "
     "sample_id sentence_id task_id unit_id id item task uid idx",
-    "text": "text sentence comment comment_text content tweet post message body utterance "
-    "paragraph document review",
+    "text": "text sentence comment_text content tweet post message body utterance paragraph "
+    "document review comment",
     "annotator": "annotator annotator_id worker worker_id rater rater_id coder coder_id labeler "
     "labeller judge annotator_name completed_by annotators annotator_ids reviewer user user_id",
     "label": "label vote annotation answer rating judgement judgment choice labels votes "

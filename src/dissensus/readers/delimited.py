@@ -1,6 +1,7 @@
 """The rows of a CSV or TSV file."""
 
 import csv
+import re
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -23,15 +24,20 @@ def first_lines(path: Path, count: int) -> list[tuple[list[str], Dialect]]:
     with open_text(path) as file:
         lines = [line[:SNIFFED].rstrip("\r\n") for line in islice(file, count)]
     found = []
-    for line in lines:
-        try:
-            sniffed = csv.Sniffer().sniff(line.replace('"', "").replace("'", ""), SEPARATORS)
-            dialect = Dialect(sniffed.delimiter, sniffed.skipinitialspace)
-        except csv.Error:
-            dialect = Dialect()
+    for number, line in enumerate(lines):
+        # The next lines settle a header that holds two separators, if their texts hold none.
+        dialect = _sniffed(lines[number : number + 5]) or _sniffed([line]) or Dialect()
         cells = next(csv.reader([line], **dialect._asdict()), [])
         found.append(([cell.strip() for cell in cells], dialect))
     return found
+
+
+def _sniffed(lines: list[str]) -> Dialect | None:
+    try:
+        found = csv.Sniffer().sniff(re.sub("[\"']", "", "\n".join(lines)), SEPARATORS)
+    except csv.Error:
+        return None
+    return Dialect(found.delimiter, found.skipinitialspace)
 
 
 def rows(

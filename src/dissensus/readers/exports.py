@@ -16,7 +16,7 @@ SAMPLE_NOTE = (
     "This is the bundled, model-labelled sample: its figures only show the product working. "
     "For your own votes, add data.path=FILE."
 )
-NO_TEXTS = "{} has no texts to learn from. Name their column with data.columns.text=NAME."
+NO_TEXTS = "Most items in {} have no text. Name the column of texts with data.columns.text=NAME."
 
 
 def read(data: DataSettings) -> Corpus:
@@ -24,9 +24,13 @@ def read(data: DataSettings) -> Corpus:
         votes = read_votes(SAMPLES / "votes" / "votes.csv", data)
         return replace(votes, notes=[SAMPLE_NOTE]).corpus(data.name, sample=True)
     votes = read_votes(Path(data.path).expanduser(), data)
-    if not any(item.text.strip() for item in votes.items):
+    if lacks_texts(votes):
         raise DissensusError(NO_TEXTS.format(data.path))
     return votes.corpus(data.name)
+
+
+def lacks_texts(votes: Votes) -> bool:
+    return 2 * sum(not item.text.strip() for item in votes.items) > len(votes.items)
 
 
 def read_votes(path: Path, data: DataSettings) -> Votes:

@@ -9,7 +9,7 @@ from dissensus.readers.tables import Row, Table
 from dissensus.settings import DataSettings
 from dissensus.votes import Votes
 
-ANSWERS = ("choices", "rating")
+ANSWERS = ("choices", "rating", "taxonomy")
 
 
 def fits(table: Table) -> bool:
@@ -29,6 +29,11 @@ def read(table: Table, data: DataSettings) -> Votes:
         name for *_, annotations in tasks for _, answers in annotations for name in answers or ()
     }
     question = one_question(sorted(asked), data.question, table.path)
+    if question is None:
+        raise DissensusError(
+            f"{table.path} holds no votes of a kind that can be read: {', '.join(ANSWERS)}. "
+            "Export tasks that have been annotated with one of those."
+        )
     collector = Collector(table)
     for number, own_id, cells, annotations in tasks:
         extras = {name: cell for name, cell in cells.items() if name not in (text, id_, split)}

@@ -1,5 +1,8 @@
 """Mechanical Turk's batch results."""
 
+import re
+from collections import Counter
+
 from dissensus.readers.collector import Collector
 from dissensus.readers.columns import find, missing, named, one_question
 from dissensus.readers.tables import Table, as_text
@@ -29,19 +32,38 @@ def read(table: Table, data: DataSettings) -> Votes:
     worker = worker or named("WorkerId", table.columns)
     split, status = column("split", data.columns.split), named("AssignmentStatus", table.columns)
     given = data.question or data.columns.label
-    label = named(given, list(answers.values())) if given else None
-    label = label or answers[str(one_question(list(answers), given, table.path))]
+    questions = _questions(table, answers)
+    asked = given and re.sub(r"(?i)^answer\.", "", given)
+    options = questions[str(one_question(list(questions), asked, table.path))]
     collector = Collector(table)
     for number, row in table.rows():
-        if as_text(row.get(status or "")).strip().lower() == "rejected":
+        if _lower(row.get(status or "")) == "rejected":
             collector.leave_out(number, "the assignment was rejected")
             continue
         extras = {name: row.get(whole) for name, whole in inputs.items() if whole != text}
         item = collector.item(
             number, row.get(id_ or ""), row.get(text), row.get(split or ""), extras
         )
-        collector.vote(number, item, row.get(worker or ""), row.get(label))
+        ticked = [name for name, whole in options.items() if _lower(row.get(whole)) == "true"]
+        label = row.get(options[""]) if "" in options else ticked
+        collector.vote(number, item, row.get(worker or ""), label)
     return collector.votes()
+
+
+def _questions(table: Table, answers: dict[str, str]) -> dict[str, dict[str, str]]:
+    """Each question's column, under ""; radio buttons have one of true or false for each option."""
+    first = next((row for _, row in table.rows()), {})
+    stems = Counter(name.rpartition(".")[0] for name in answers)
+    questions: dict[str, dict[str, str]] = {}
+    for name, whole in answers.items():
+        stem, _, option = name.rpartition(".")
+        is_button = stem and stems[stem] > 1 and _lower(first.get(whole)) in ("true", "false")
+        questions.setdefault(stem if is_button else name, {})[option if is_button else ""] = whole
+    return questions
+
+
+def _lower(cell: object) -> str:
+    return as_text(cell).strip().lower()
 
 
 def _prefixed(table: Table, prefix: str) -> dict[str, str]:

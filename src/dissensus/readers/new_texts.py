@@ -11,6 +11,7 @@ from dissensus.readers import delimited
 from dissensus.readers.columns import listed, named
 from dissensus.readers.tables import HEADER_WITHIN, Row, Table, as_text, open_table
 from dissensus.readers.text import open_text
+from dissensus.words import encodable
 
 CHUNK_ROWS = 2048
 
@@ -22,7 +23,7 @@ class NewTexts:
     count: int
 
     def text(self, row: Row) -> str:
-        return as_text(row.get(self.column))
+        return encodable(as_text(row.get(self.column)))
 
     def chunks(self) -> Iterator[list[Row]]:
         rows = (row for _, row in self.table.rows())
@@ -35,8 +36,13 @@ def read_new_texts(path: Path, text_column: str | None) -> NewTexts:
     wanted = text_column or "text"
     if path.suffix.lower() == ".txt" and text_column is None and not _has_header(path):
         table = Table(path, ["text"], lambda: _lines(path))
+        with open_text(path) as file:
+            if blank := sum(not line.strip() for line in file):
+                table.notes.append(f"Blank lines, skipped: {blank:,}.")
     else:
         table = open_table(path, lambda cells: named(wanted, cells) is not None)
+    if "data" in table.columns and not named(wanted, table.columns):
+        table = _task_data(table)
     column = named(wanted, table.columns)
     if column is None:
         raise DissensusError(
@@ -55,6 +61,16 @@ def read_new_texts(path: Path, text_column: str | None) -> NewTexts:
     if not count:
         raise DissensusError(f"{path} has no rows. Give a file with texts.")
     return NewTexts(table, column, count)
+
+
+def _task_data(table: Table) -> Table:
+    """Label Studio keeps a task's fields under `data`."""
+    tasks = [(number, row.get("data")) for number, row in table.rows()]
+    rows = [(number, data) for number, data in tasks if isinstance(data, dict)]
+    if len(rows) < len(tasks):
+        return table
+    columns = list(dict.fromkeys(name for _, data in rows for name in data))
+    return Table(table.path, columns, lambda: rows, table.unit)
 
 
 def _has_header(path: Path) -> bool:

@@ -2,9 +2,11 @@
 
 from dissensus.readers.collector import Collector
 from dissensus.readers.columns import find, missing, one_question
-from dissensus.readers.tables import Table, as_text
+from dissensus.readers.tables import Row, Table, as_text
 from dissensus.settings import DataSettings
 from dissensus.votes import Votes
+
+NO_OPTION = "(none)"  # accepted with nothing ticked, which is a vote too
 
 
 def fits(table: Table) -> bool:
@@ -17,6 +19,12 @@ def read(table: Table, data: DataSettings) -> Votes:
     if text is None:
         raise missing("text", table.columns, table.path)
     id_ = find("id", data.columns.id or "_input_hash", table.columns, table.path)
+    who, label = (
+        given and find(role, given, table.columns, table.path)
+        for role, given in (("annotator", data.columns.annotator), ("label", data.columns.label))
+    )
+    metas = dict.fromkeys(name for _, row in table.rows() for name in _meta(row))
+    split = find("split", data.columns.split, [*metas, *table.columns], table.path) or ""
     asked = {as_text(row["label"]) for _, row in table.rows() if row.get("label")}
     question = one_question(sorted(asked), data.question, table.path)
     collector = Collector(table)
@@ -27,9 +35,14 @@ def read(table: Table, data: DataSettings) -> Votes:
         elif answer == "ignore" or (has_options and answer == "reject"):
             collector.leave_out(number, f"the answer is {answer}")
         else:
-            meta = dict(row["meta"]) if isinstance(row.get("meta"), dict) else {}
-            split = meta.pop(data.columns.split or "split", "")
-            item = collector.item(number, row.get(str(id_)), row.get(text), split, meta)
-            annotator = row.get("_annotator_id") or row.get("_session_id")
-            collector.vote(number, item, annotator, row.get("accept") if has_options else answer)
+            meta = _meta(row)
+            part = meta.pop(split, row.get(split))
+            item = collector.item(number, row.get(str(id_)), row.get(text), part, meta)
+            annotator = row.get(who or "_annotator_id") or row.get("_session_id")
+            vote = (row.get("accept") or NO_OPTION) if has_options else answer
+            collector.vote(number, item, annotator, row.get(label) if label else vote)
     return collector.votes()
+
+
+def _meta(row: Row) -> Row:
+    return dict(row["meta"]) if isinstance(row.get("meta"), dict) else {}

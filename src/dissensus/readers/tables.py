@@ -72,6 +72,9 @@ def _delimited(path: Path, is_header: IsHeader) -> Table:
     found = _header_row([cells for cells, _ in lines], is_header, path)
     header, dialect = lines[found]
     table = _grid(path, header, lambda: delimited.rows(path, found + 1, header, dialect), "line")
+    with open_text(path) as file:
+        if file.encoding == "cp1252":
+            table.notes.append("This is not UTF-8, so it was read as Windows-1252.")
     return _noting_title(table, [cells for cells, _ in lines[:found]])
 
 
@@ -120,7 +123,13 @@ def _header_row(rows: list[list[str]], is_header: IsHeader, path: Path) -> int:
     filled = [sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise DissensusError(f"{path} is empty. Give a file with a header and rows.")
-    if fitting := [number for number, row in enumerate(rows) if is_header(row)]:
+
+    def follows_its_like(number: int) -> bool:
+        """Then it is a row of data that happens to hold a word such as "text"."""
+        wide = filled[number] > 2 or any(map(str.isdecimal, rows[number]))
+        return number > 0 and wide and filled[number - 1] >= filled[number]
+
+    if fitting := [n for n, row in enumerate(rows) if is_header(row) and not follows_its_like(n)]:
         # A title such as "Task, week 2" can fit too, but it fills fewer cells than the header.
         return next((n for n in fitting if filled[n] >= statistics.median(filled[n:])), fitting[0])
     usual = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
@@ -142,7 +151,8 @@ def _grid(path: Path, header: list[str], cells: Cells, unit: str) -> Table:
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in cells():
-            if not any(as_text(cell).strip() for cell in row):
+            is_empty_text = width == 1 and list(row) == [""]  # a blank line has no cell
+            if not (is_empty_text or any(as_text(cell).strip() for cell in row)):
                 continue
             if len(row) != width and (
                 any(as_text(cell).strip() for cell in row[width:])
@@ -168,8 +178,10 @@ def _json_lines(path: Path) -> Iterator[tuple[int, Any]]:
 def _json(path: Path) -> Table:
     """A list of objects; or one object to a line, which many programs also name .json."""
     with open_text(path) as file:
-        is_list = file.read(4096).lstrip().startswith("[")
-    if not is_list:
+        start = file.read(4096).lstrip()
+    if start.partition("\n")[0].strip() == "{":
+        raise DissensusError(f'{path} is one object. Give a list of rows: [{{"text": "..."}}, …].')
+    if not start.startswith("["):
         return _objects(path, lambda: _json_lines(path), "line")
     entries = read_json_file(path)
     return _objects(path, lambda: enumerate(entries, start=1), "entry")

@@ -2,6 +2,7 @@
 
 import codecs
 import json
+import logging
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -10,6 +11,9 @@ from bs4.dammit import UnicodeDammit
 from dissensus.errors import DissensusError
 
 MAX_FILE_BYTES = 2 * 10**9
+_DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is pandas' missing value
+
+logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
 
 
 def check_file(path: Path) -> None:
@@ -22,15 +26,17 @@ def check_file(path: Path) -> None:
 def open_text(path: Path) -> TextIO:
     """The encoding is that of a byte-order mark, else UTF-8, else Windows-1252."""
     check_file(path)
-    found = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"])
+    found = UnicodeDammit(path.read_bytes() or b" ", user_encodings=["utf-8", "windows-1252"])
     name = codecs.lookup(found.original_encoding or "utf-8").name
+    if found.contains_replacement_characters or not name.startswith(("utf", "ascii", "cp1252")):
+        raise DissensusError(f"{path} is in an unknown or mixed encoding. Save it as UTF-8.")
     dropping_the_mark = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}
     return path.open(encoding=dropping_the_mark.get(name, name), newline="")
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:
     try:
-        return json.loads(text)
+        return _DECODER.decode(text)
     except json.JSONDecodeError as error:
         raise DissensusError(
             f"{path}, line {line + error.lineno - 1}: this is not valid JSON ({error.msg}). "

@@ -1,26 +1,22 @@
 """Votes in a long table (a row for each vote) or a wide one (a column for each annotator)."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from dissensus.errors import DissensusError
-from dissensus.readers.collector import MAX_LABELS, Collector, label_key
+from dissensus.readers.collector import SPLITS, Collector
 from dissensus.readers.columns import USUAL, find, listed, missing, named, one_question
 from dissensus.readers.tables import Row, Table, as_text
+from dissensus.readers.wide import annotator_columns
 from dissensus.settings import DataSettings
 from dissensus.votes import NO_ANNOTATOR, Votes
 
-NUMBERED = re.compile(
-    r"(annotator|annotation|ann|rater|rating|worker|coder|judge|label+er|label|vote|a|r)"
-    r"[\W_]*\d+([\W_]*label)?|(annotator|rater|coder|judge)[\W_]+[a-z]",
-    re.IGNORECASE,
-)
+QUESTION_COLUMNS = ("question", "task", "aspect", "criterion", "dimension")
 
 
 def read(table: Table, data: DataSettings) -> Votes:
     roles = _roles(table, data)
-    wide = _annotator_columns(table, data, roles)
+    wide, alike = _annotator_columns(table, data, roles)
     if not wide and "label" not in roles:
         raise missing("label", table.columns, table.path)
     if "text" not in roles and "id" not in roles:
@@ -31,6 +27,11 @@ def read(table: Table, data: DataSettings) -> Votes:
         collector.notes.append(f"Read a column for each annotator: {listed(wide)}.")
     else:
         collector.notes.append(f"Columns: {', '.join(f'{r}={n}' for r, n in roles.items())}.")
+    if alike:
+        collector.notes.append(
+            f"Not counted as votes: {listed(alike)}. data.columns.votes=[A,B] overrides that."
+        )
+    collector.notes += _rivals(table, data, roles)
     others = [name for name in table.columns if name not in (*roles.values(), *wide)]
     id_, text, annotator, label, split = (roles.get(role, "") for role in USUAL)
     numbers: dict[str, int] = {}  # with no ids, the rows of one text are one item
@@ -53,50 +54,42 @@ def _roles(table: Table, data: DataSettings) -> dict[str, str]:
     taken = {*roles.values(), *(data.columns.votes or ())}
     free = [name for name in table.columns if name not in taken]
     found = {role: roles.get(role) or find(role, None, free, table.path) for role in USUAL}
+    if (split := found["split"]) and not given["split"] and not named("split", [split]):
+        values = (as_text(row.get(split)).strip().lower() for _, row in table.rows())
+        found["split"] = split if any(value in SPLITS for value in values) else None
     return {role: name for role, name in found.items() if name}
 
 
-def _annotator_columns(table: Table, data: DataSettings, roles: dict[str, str]) -> list[str]:
-    """The columns of a wide table; none for a long one."""
-    if data.columns.votes:
-        return [str(find("votes", name, table.columns, table.path)) for name in data.columns.votes]
-    if data.columns.label or "annotator" in roles:
-        return []
-    others = [name for name in table.columns if name not in roles.values()]
-    if len(numbered := [name for name in others if NUMBERED.fullmatch(name)]) > 1:
-        return numbered
-    alike = _sharing_labels(table, others)
-    if alike and "label" in roles:
-        raise DissensusError(
-            f"The votes in {table.path} could be in {roles['label']}, or in {listed(alike)}. "
-            f"Say which, with data.columns.label=NAME or data.columns.votes=[A,B]."
-        )
-    return alike
+def _annotator_columns(
+    table: Table, data: DataSettings, roles: dict[str, str]
+) -> tuple[list[str], list[str]]:
+    if given := data.columns.votes:
+        return [str(find("votes", name, table.columns, table.path)) for name in given], []
+    is_long = data.columns.label or "annotator" in roles
+    return ([], []) if is_long else annotator_columns(table, roles)
 
 
-def _sharing_labels(table: Table, names: list[str]) -> list[str]:
-    """The largest group of columns with labels in common, as columns named after people are."""
-    values: dict[str, set[str]] = {name: set() for name in names}
-    for _, row in table.rows() if len(names) > 1 else ():
-        for name, seen in values.items():
-            if len(seen) <= MAX_LABELS and (cell := as_text(row.get(name)).strip()):
-                seen.add(cell)
-    labels = {n: set(map(label_key, own)) for n, own in values.items() if len(own) <= MAX_LABELS}
-    groups = [
-        [name for name, own in labels.items() if 2 * len(own & shared) >= max(len(own), 1)]
-        for shared in labels.values()
-    ]
-    return max((group for group in groups if len(group) > 1), key=len, default=[])
+def _rivals(table: Table, data: DataSettings, roles: dict[str, str]) -> Iterator[str]:
+    """Where a second column has a usual name for a role, the choice was a guess."""
+    free = [name for name in table.columns if name not in roles.values()]
+    for role in ("text", "label"):
+        rival = find(role, None, free, table.path)
+        if rival and role in roles and not getattr(data.columns, role):
+            yield f"To read {rival} and not {roles[role]}, add data.columns.{role}={rival}."
 
 
 def _rows(
     table: Table, data: DataSettings, roles: dict[str, str], collector: Collector
 ) -> Iterator[tuple[int, Row]]:
     """The rows that answer the question."""
-    column = named("question", [name for name in table.columns if name not in roles.values()])
-    asked: dict[str, set[str]] = {}
+    free = [name for name in table.columns if name not in roles.values()]
+    column = next(filter(None, (named(name, free) for name in QUESTION_COLUMNS)), None)
+    # The other names are vaguer, so they count only if one person answers several of an item.
+    vague = not named("question", free)
+    keys = [roles.get("id") or roles["text"], *[roles.get("annotator", "")] * vague]
+    asked: dict[tuple[str, ...], set[str]] = {}
     for _, row in table.rows() if column else ():
-        item = as_text(row.get(roles.get("id") or roles["text"]))
+        item = tuple(as_text(row.get(key)) for key in keys)
         asked.setdefault(item, set()).add(as_text(row.get(str(column))).strip())
     question = None
     if data.question or any(len(own) > 1 for own in asked.values()):
@@ -112,18 +105,28 @@ def _rows(
 
 
 def _paired(annotators: Any, labels: Any, table: Table, number: int) -> list[tuple[Any, Any]]:
-    """A cell may hold all of an item's votes: as a list, or as a map from annotator to label."""
+    """A cell may hold all of an item's votes: as a list, a map, or objects with usual names."""
+    if isinstance(labels, dict) and find("label", None, list(labels), table.path):
+        return _paired(*_fields(labels, table), table, number)
     if isinstance(labels, dict):
         return [pair for pair in labels.items() if pair[1] is not None]
     if not isinstance(labels, list) or not (annotators is None or isinstance(annotators, list)):
         return [(annotators, labels)]
+    if labels and all(isinstance(label, dict) for label in labels):
+        return [_fields(label, table) for label in labels]
     if annotators is not None and len(annotators) != len(labels):
         raise DissensusError(
             f"{table.place(number)}: {len(labels)} labels by {len(annotators)} annotators. "
             "Make the two lists equally long."
         )
-    if any(isinstance(label, dict) for label in labels):
-        raise DissensusError(
-            f"{table.place(number)}: each label is an object. Give a row to each vote instead."
-        )
     return list(zip(annotators or [NO_ANNOTATOR] * len(labels), labels, strict=True))
+
+
+def _fields(vote: Row, table: Table) -> tuple[Any, Any]:
+    annotator, label = (find(role, None, list(vote), table.path) for role in ("annotator", "label"))
+    if label is None:
+        raise DissensusError(
+            f'Each vote in {table.path} is an object with {listed(list(vote))}, but no "label". '
+            "Rename that field, or give a row to each vote."
+        )
+    return vote.get(annotator or ""), vote[label]

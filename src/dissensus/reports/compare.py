@@ -58,9 +58,10 @@ def _write_report(path: Path, comparisons: list[Comparison], skipped: list[Skipp
 
 
 def _show(comparison: Comparison) -> None:
-    terminal.table(*_table(comparison), title=f"{comparison.title}: {comparison.items:,} items")
+    items = f"{comparison.items:,} items, data {comparison.info['fingerprint'][:8]}"
+    terminal.table(*_table(comparison), title=f"{comparison.title}: {items}")
     if len(comparison.candidates) > 1:
-        terminal.say(f"Best on validation: {comparison.pick.name}")
+        terminal.say(f"Best on validation, baselines aside: {comparison.pick.name}")
     for one in comparison.answers:
         terminal.say(f"{one.of.name} against {one.baseline.name}: {one.sentence}")
     terminal.say("")

@@ -72,7 +72,7 @@ def explain_file(
         has_examples=any(one.examples for _, one in explained),
     )
     kept = f"the top {len(cards):,} of " if len(cards) < texts.count else ""
-    terminal.say(f"Wrote {kept}{texts.count:,} texts to {out}")
+    terminal.say(f"Wrote {kept}{terminal.counted(texts.count, 'texts')} to {out}")
 
 
 def _number(task: Task, label: str) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from dissensus import terminal
 from dissensus.agreement import agreement_with_others, differing_pairs, krippendorff_alpha
-from dissensus.readers.exports import NO_TEXTS, read_votes
+from dissensus.readers.exports import NO_TEXTS, lacks_texts, read_votes
 from dissensus.settings import DataSettings
 from dissensus.votes import NO_ANNOTATOR, Votes
 
@@ -61,24 +61,22 @@ def describe(votes: Votes) -> dict[str, Any]:
 
 def _warnings(votes: Votes, path: Path) -> list[str]:
     paired, split = int((votes.sizes > 1).sum()), int(votes.split_items.sum())
-    found = [] if any(item.text.strip() for item in votes.items) else [NO_TEXTS.format(path)]
+    found = [NO_TEXTS.format(path)] if lacks_texts(votes) else []
     if not paired:
         found.append("No item has two votes, so task=disagreement has nothing to learn from.")
     elif not split:
         found.append("The annotators never disagree, so task=disagreement has nothing to learn.")
     elif paired < ENOUGH_ITEMS or min(split, paired - split) < ENOUGH_OF_EACH:
         found.append(
-            f"This is little to train on: {paired:,} items with two votes or more, {split:,} of "
-            f"them split. Aim for {ENOUGH_ITEMS}, with {ENOUGH_OF_EACH} of each kind."
+            f"This is little to train on: {split:,} split and {paired - split:,} unanimous. "
+            f"Aim for {ENOUGH_OF_EACH} items of each kind, and {ENOUGH_ITEMS} in all."
         )
     return found
 
 
 def _show(found: dict[str, Any]) -> None:
-    terminal.say(
-        "{items:,} items, {annotators:,} annotators, {votes:,} votes\n{disagreements:,} "
-        "disagreements, {single_vote_items:,} items with a single vote".format(**found)
-    )
+    for line in (("items", "annotators", "votes"), ("disagreements", "single_vote_items")):
+        terminal.say(", ".join(terminal.counted(found[name], name) for name in line))
     alpha = "undefined" if found["alpha"] is None else f"{found['alpha']:.3f}"
     terminal.say(f"Krippendorff's α: {alpha} (1 is full agreement, 0 is chance)")
     for note in found["notes"]:
