@@ -51,7 +51,8 @@ def read(table: Table, data: DataSettings) -> Votes:
 def _roles(table: Table, data: DataSettings) -> dict[str, str]:
     given = {role: getattr(data.columns, role) for role in USUAL}
     roles = {r: find(r, name, table.columns, table.path) for r, name in given.items() if name}
-    taken = {*roles.values(), *(data.columns.votes or ())}
+    # The column of texts may serve as the ids too.
+    taken = {name for role, name in roles.items() if role != "id"} | {*(data.columns.votes or ())}
     free = [name for name in table.columns if name not in taken]
     found = {role: roles.get(role) or find(role, None, free, table.path) for role in USUAL}
     if (split := found["split"]) and not given["split"] and not named("split", [split]):
