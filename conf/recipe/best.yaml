@@ -6,4 +6,5 @@ encoder:
   defaults:
     en: FacebookAI/roberta-base
     other: FacebookAI/xlm-roberta-base
-  frozen_share: 0.67
+training:
+  encoder_lr: 4.0e-5
