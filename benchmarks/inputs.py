@@ -55,6 +55,6 @@ def first_layer(name: str, folder: Path) -> Path:
 
     from dissensus.encoder import hub
 
-    hub.pretrained(AutoModel, name, num_hidden_layers=1).save_pretrained(folder)
+    hub.pretrained_model(AutoModel, name, num_hidden_layers=1).save_pretrained(folder)
     hub.pretrained_tokenizer(name).save_pretrained(folder)
     return folder

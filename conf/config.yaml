@@ -8,6 +8,7 @@ defaults:
   - logger: csv
   - optional task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
+  - override hydra/job_logging: none # or a launcher would print every library's chatter
 
 aux: []
 aux_weight: 0.25

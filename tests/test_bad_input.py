@@ -1,5 +1,6 @@
 import json
 import os
+import select
 import shutil
 import socket
 import subprocess
@@ -53,6 +54,20 @@ def test_an_uncached_encoder_without_a_network_is_refused(tmp_path):
         )
     assert done.returncode == 1
     assert "Go online once" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_cached_encoder_loads_without_asking_the_hub(tiny, tmp_path):
+    cached, commit = tmp_path / "models--some--encoder", "a" * 40
+    shutil.copytree(tiny, cached / "snapshots" / commit)
+    (cached / "refs").mkdir()
+    (cached / "refs" / "main").write_text(commit)
+    script = "from dissensus.encoder.model import Encoder; Encoder.load('some/encoder')"
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{server.getsockname()[1]}", "no_proxy": "*"}
+        hub |= {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_DISABLE_TELEMETRY": "1"}
+        environment = {**os.environ, **hub}
+        subprocess.run([sys.executable, "-c", script], env=environment, check=True, timeout=120)
+        assert select.select([server], [], [], 0)[0] == []
 
 
 def test_votes_that_never_differ_are_refused(cli, tmp_path):

@@ -47,7 +47,9 @@ class Llm(Model):
         _check_base(base)
         self.tokenizer = hub.pretrained_tokenizer(base)
         dtype = torch.bfloat16 if hardware.bf16 else torch.float32
-        network = hub.pretrained(AutoModelForCausalLM, base, dtype=dtype, use_safetensors=True)
+        network = hub.pretrained_model(
+            AutoModelForCausalLM, base, dtype=dtype, use_safetensors=True
+        )
         lora = LoraConfig(
             r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear"
         )

@@ -67,6 +67,11 @@ def pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
         raise DissensusError(f'Cannot load the model "{name}": {reason}') from None
 
 
+def pretrained_model(loader: Any, name: str | Path, **options: Any) -> Any:
+    # With peft installed, the library asks the Hub for an adapter, even when told to stay offline.
+    return pretrained(loader, name, adapter_kwargs={"local_files_only": True}, **options)
+
+
 def pretrained_tokenizer(name: str | Path) -> Any:
     from transformers import AutoTokenizer
 

@@ -56,7 +56,7 @@ class Encoder(nn.Module):
         architecture: Any = MODEL_MAPPING[type(config)]
         if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
-        model = hub.pretrained(AutoModel, name, dtype=torch.float32, **options)
+        model = hub.pretrained_model(AutoModel, name, dtype=torch.float32, **options)
         return cls(model, hub.pretrained_tokenizer(name))
 
     def save(self, folder: Path) -> None:
