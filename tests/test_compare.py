@@ -76,6 +76,18 @@ def test_seeds_are_grouped_and_lambda_is_picked_on_validation(write, compare, tm
     assert float(best["seed_sd"]) == pytest.approx(np.std(strong, ddof=1))
 
 
+@pytest.mark.parametrize("aux", [None, {"span": 1}], ids=["single-task", "no baseline"])
+@pytest.mark.parametrize("best", [0, 1, 2])
+def test_settings_alone_are_also_picked_on_validation(write, compare, trained, aux, best):
+    for length in range(3):
+        settings = trained("model=multitask").info()["settings"]
+        settings["encoder"]["max_length"] = length
+        write(0.2, aux, validation=0.6 if length == best else 0.4, settings=settings)
+    page = compare()[1]
+    assert page.select_one(".answer b").text.endswith(f"encoder.max_length={best}")
+    assert len(page.select(".answer p:not(.note)")) >= 2
+
+
 def test_a_gain_that_one_lucky_seed_makes_is_flagged(write, compare):
     for seed, errors in enumerate([0.0, 0.25]):
         write(0.25, seed=seed)

@@ -61,7 +61,7 @@ def _show(comparison: Comparison) -> None:
     items = f"{comparison.items:,} items, data {comparison.info['fingerprint'][:8]}"
     terminal.table(*_table(comparison), title=f"{comparison.title}: {items}")
     if len(comparison.candidates) > 1:
-        terminal.say(f"Best on validation, baselines aside: {comparison.pick.name}")
+        terminal.say(f"Picked on validation: {comparison.pick.name}")
     for one in comparison.answers:
         terminal.say(f"{one.of.name} against {one.baseline.name}: {one.sentence}")
     terminal.say("")

@@ -110,8 +110,14 @@ class Comparison:
             if one.is_single_task or any(other.adds_heads_to(one) for other in found)
         ]
         usual += [one for one in found if one.is_baseline]
-        self.baselines = self.named or usual or found[:1]
-        rivals = [one for one in self.ranked if one not in self.baselines]
+        # From `found`, since the order of `ranked` would let evaluation settle a tie.
+        favoured = sorted(found, key=lambda one: -self.scale.sign * one.validation)
+        baselines = self.named or usual or favoured[1:2] or found
+        rivals = [one for one in self.ranked if one not in baselines]
+        trained = [one for one in found if not one.is_baseline]
+        self.candidates = (rivals if self.named or usual else []) or trained or found
+        self.pick = next(one for one in favoured if one in self.candidates)
+        self.baselines = sorted(baselines, key=lambda one: one is not self.pick)
         self.differences = [
             Difference(one, other, self.scale) for one in rivals for other in self._against(one)
         ]
@@ -122,9 +128,6 @@ class Comparison:
         ]
         for one, p in zip(self.differences, holm([d.p for d in self.differences]), strict=True):
             one.corrected_p = p
-        # Taken from `found`, since the order of `ranked` would let evaluation settle a tie.
-        self.candidates = [one for one in found if one in rivals] or self.baselines[:1]
-        self.pick = self.best_on_validation(self.candidates)
 
     @property
     def title(self) -> str:
