@@ -199,14 +199,21 @@ def test_metadata_in_a_wide_table_is_not_an_annotator(read):
     [
         ("id,text,who,toxic,ironic\n1,x,a,0,1\n1,x,b,1,0\n", "may be questions"),
         ("text,annotator_1,label_1,annotator_2,label_2\nx,ann,yes,bob,no\n", "the same labels"),
+        ("text,worker_1,answer_1,worker_2,answer_2\nx,ann,yes,bob,no\n", "the same labels"),
         ("text,hate,neither\n" + "x,1,2\ny,3,0\nz,0,3\nw,2,1\n" * 6, "counts of votes"),
         ("id,text,worker,task,label\n1,x,a,tone,yes\n1,x,a,irony,no\n", "several questions"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_table_of_unclear_shape_is_refused(read, content, message):
     with pytest.raises(DissensusError, match=message):
         read(content)
+
+
+def test_user_is_the_author_in_a_wide_table_and_the_annotator_in_a_long_one(read):
+    wide = read("id,user,text,rater_1,rater_2,label\n1,u,x,yes,no,no\n2,v,y,no,no,no\n")
+    assert wide.annotators == ["rater_1", "rater_2"]
+    assert triples(read(CLEAN.replace("annotator", "user"))) == triples(read(CLEAN))
 
 
 def test_a_header_may_hold_another_separator(read):

@@ -2,9 +2,12 @@
 
 import csv
 import json
+import math
 
+import pyarrow
 import pytest
 from bs4 import BeautifulSoup
+from pyarrow import parquet
 
 import dissensus
 from dissensus.files import read_jsonl, write_jsonl
@@ -108,6 +111,18 @@ def test_a_row_that_holds_the_word_text_is_no_header(cli, run, tmp_path):
     (tmp_path / "new.csv").write_text("id,body,type\n1,hello,text\n2,look,image\n")
     printed = cli("predict", run, tmp_path / "new.csv", "--out", tmp_path / "out.csv", code=1)
     assert "Its columns are: id, body, type" in printed.err
+
+
+def test_an_unnamed_index_column_hides_no_header(cli, run, tmp_path):
+    (tmp_path / "new.csv").write_text(",text,type\n0,hello,text\n1,look,text\n2,bye,text\n")
+    cli("predict", run, tmp_path / "new.csv", "--out", tmp_path / "out.jsonl")
+    assert [row["text"] for row in read_jsonl(tmp_path / "out.jsonl")] == ["hello", "look", "bye"]
+
+
+def test_a_missing_number_in_parquet_becomes_null(cli, run, tmp_path):
+    parquet.write_table(pyarrow.table({"text": ["a"], "x": [math.nan]}), tmp_path / "new.parquet")
+    cli("predict", run, tmp_path / "new.parquet", "--out", tmp_path / "out.jsonl")
+    assert read_jsonl(tmp_path / "out.jsonl")[0]["x"] is None
 
 
 def test_half_an_emoji_is_predicted_and_kept(cli, trained, tmp_path):

@@ -55,7 +55,12 @@ def write_json(path: Path, value: Any) -> None:
 
 def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps(row, default=str) + "\n" for row in rows)
+        file.writelines(json_line(row) + "\n" for row in rows)
+
+
+def json_line(value: Any) -> str:
+    """A user's table may hold dates, which become text, and NaN, which becomes null."""
+    return json.dumps(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
 
 
 def read_json(path: Path) -> Any:

@@ -1,7 +1,6 @@
 """`dissensus predict`: every row of a file with its prediction, or only the highest scores."""
 
 import heapq
-import json
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 
 from dissensus import terminal
 from dissensus.errors import unknown
-from dissensus.files import check_output, replacing, write_jsonl
+from dissensus.files import check_output, json_line, replacing, write_jsonl
 from dissensus.models import Annotators, Model, load
 from dissensus.predictions import Prediction
 from dissensus.readers.new_texts import NewTexts, read_new_texts
@@ -114,5 +113,5 @@ def _write_tasks(out: Path, rows: Iterable[Predicted], column: str, version: str
                     {"model_version": version, "score": priority(prediction), "result": []}
                 ],
             }
-            file.write((",\n" if number else "[\n") + json.dumps(task, default=str))
+            file.write((",\n" if number else "[\n") + json_line(task))
         file.write("\n]\n")

@@ -10,7 +10,7 @@ from dissensus.models import MAX_TEXT_LENGTH
 from dissensus.readers import delimited
 from dissensus.readers.columns import listed, named
 from dissensus.readers.tables import HEADER_WITHIN, Row, Table, as_text, open_table
-from dissensus.readers.text import open_text
+from dissensus.readers.text import encoding_notes, open_text
 from dissensus.words import encodable
 
 CHUNK_ROWS = 2048
@@ -35,7 +35,7 @@ def read_new_texts(path: Path, text_column: str | None) -> NewTexts:
     """Reads the file through once, so that a fault in its last row costs no prediction."""
     wanted = text_column or "text"
     if path.suffix.lower() == ".txt" and text_column is None and not _has_header(path):
-        table = Table(path, ["text"], lambda: _lines(path))
+        table = Table(path, ["text"], lambda: _lines(path), notes=encoding_notes(path))
         with open_text(path) as file:
             if blank := sum(not line.strip() for line in file):
                 table.notes.append(f"Blank lines, skipped: {blank:,}.")
@@ -70,7 +70,7 @@ def _task_data(table: Table) -> Table:
     if len(rows) < len(tasks):
         return table
     columns = list(dict.fromkeys(name for _, data in rows for name in data))
-    return Table(table.path, columns, lambda: rows, table.unit)
+    return Table(table.path, columns, lambda: rows, table.unit, table.notes)
 
 
 def _has_header(path: Path) -> bool:

@@ -13,7 +13,7 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 from dissensus.readers import delimited
-from dissensus.readers.text import check_file, open_text, parse_json, read_json_file
+from dissensus.readers.text import check_file, encoding_notes, open_text, parse_json, read_json_file
 
 Row = dict[str, Any]
 Cells = Callable[[], Iterable[tuple[int, Sequence[Any]]]]  # each row's number and cells
@@ -72,9 +72,7 @@ def _delimited(path: Path, is_header: IsHeader) -> Table:
     found = _header_row([cells for cells, _ in lines], is_header, path)
     header, dialect = lines[found]
     table = _grid(path, header, lambda: delimited.rows(path, found + 1, header, dialect), "line")
-    with open_text(path) as file:
-        if file.encoding == "cp1252":
-            table.notes.append("This is not UTF-8, so it was read as Windows-1252.")
+    table.notes += encoding_notes(path)
     return _noting_title(table, [cells for cells, _ in lines[:found]])
 
 
@@ -120,7 +118,8 @@ def _workbook(path: Path, is_header: IsHeader) -> Table:
 
 def _header_row(rows: list[list[str]], is_header: IsHeader, path: Path) -> int:
     """The first row that reads as a header. Failing that, the fullest of the usual width."""
-    filled = [sum(map(bool, row)) for row in rows]
+    # pandas leaves the name of its first column, the index, empty.
+    filled = [len(row) if any(row) and all(row[1:]) else sum(map(bool, row)) for row in rows]
     if not any(filled):
         raise DissensusError(f"{path} is empty. Give a file with a header and rows.")
 
@@ -197,7 +196,7 @@ def _objects(path: Path, rows: Callable[[], Iterable[tuple[int, Any]]], unit: st
         columns.update(dict.fromkeys(row))
     if not columns:
         raise DissensusError(f"{path} is empty. Give a file with rows.")
-    return Table(path, list(columns), rows, unit)
+    return Table(path, list(columns), rows, unit, encoding_notes(path))
 
 
 def _parquet(path: Path) -> Table:

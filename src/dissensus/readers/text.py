@@ -3,6 +3,7 @@
 import codecs
 import json
 import logging
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -24,14 +25,25 @@ def check_file(path: Path) -> None:
 
 
 def open_text(path: Path) -> TextIO:
-    """The encoding is that of a byte-order mark, else UTF-8, else Windows-1252."""
     check_file(path)
+    stat = path.stat()
+    return path.open(encoding=_encoding(path, stat.st_mtime_ns, stat.st_size), newline="")
+
+
+def encoding_notes(path: Path) -> list[str]:
+    with open_text(path) as file:
+        return ["This is not UTF-8, so it was read as Windows-1252."] * (file.encoding == "cp1252")
+
+
+@lru_cache
+def _encoding(path: Path, *version: int) -> str:
+    """That of a byte-order mark, else UTF-8, else Windows-1252. Reads the whole file, so once."""
     found = UnicodeDammit(path.read_bytes() or b" ", user_encodings=["utf-8", "windows-1252"])
     name = codecs.lookup(found.original_encoding or "utf-8").name
     if found.contains_replacement_characters or not name.startswith(("utf", "ascii", "cp1252")):
         raise DissensusError(f"{path} is in an unknown or mixed encoding. Save it as UTF-8.")
     dropping_the_mark = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}
-    return path.open(encoding=dropping_the_mark.get(name, name), newline="")
+    return dropping_the_mark.get(name, name)
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:

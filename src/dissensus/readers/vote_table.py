@@ -5,13 +5,15 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 from dissensus.readers.collector import SPLITS, Collector
-from dissensus.readers.columns import USUAL, find, listed, missing, named, one_question
+from dissensus.readers.columns import USUAL, find, listed, missing, named, one_question, plain
 from dissensus.readers.tables import Row, Table, as_text
 from dissensus.readers.wide import annotator_columns
 from dissensus.settings import DataSettings
 from dissensus.votes import NO_ANNOTATOR, Votes
 
 QUESTION_COLUMNS = ("question", "task", "aspect", "criterion", "dimension")
+OVERRIDE = "data.columns.votes=[A,B] overrides that."
+MOSTLY = 0.95  # a few repeated rows do not make a table long
 
 
 def read(table: Table, data: DataSettings) -> Votes:
@@ -24,13 +26,12 @@ def read(table: Table, data: DataSettings) -> Votes:
     collector = Collector(table)
     if wide:
         roles = {role: name for role, name in roles.items() if role in ("id", "text", "split")}
-        collector.notes.append(f"Read a column for each annotator: {listed(wide)}.")
+        mend = "" if data.columns.votes or alike else f" {OVERRIDE}"
+        collector.notes.append(f"Read a column for each annotator: {listed(wide)}.{mend}")
     else:
         collector.notes.append(f"Columns: {', '.join(f'{r}={n}' for r, n in roles.items())}.")
     if alike:
-        collector.notes.append(
-            f"Not counted as votes: {listed(alike)}. data.columns.votes=[A,B] overrides that."
-        )
+        collector.notes.append(f"Not counted as votes: {listed(alike)}. {OVERRIDE}")
     collector.notes += _rivals(table, data, roles)
     others = [name for name in table.columns if name not in (*roles.values(), *wide)]
     id_, text, annotator, label, split = (roles.get(role, "") for role in USUAL)
@@ -66,8 +67,17 @@ def _annotator_columns(
 ) -> tuple[list[str], list[str]]:
     if given := data.columns.votes:
         return [str(find("votes", name, table.columns, table.path)) for name in given], []
-    is_long = data.columns.label or "annotator" in roles
+    is_long = data.columns.label or data.columns.annotator or _names_voters(table, roles)
     return ([], []) if is_long else annotator_columns(table, roles)
+
+
+def _names_voters(table: Table, roles: dict[str, str]) -> bool:
+    """In a table with one row for each item, `user` is the text's author."""
+    if plain(roles.get("annotator", "")) not in ("user", "userid"):
+        return "annotator" in roles
+    item = roles.get("id") or roles.get("text", "")
+    items = [as_text(row.get(item)) for _, row in table.rows()]
+    return len(set(items)) < len(items) * MOSTLY
 
 
 def _rivals(table: Table, data: DataSettings, roles: dict[str, str]) -> Iterator[str]:

@@ -9,14 +9,15 @@ from dissensus.readers.columns import listed, plain
 from dissensus.readers.tables import Table, as_text
 
 NUMBERED = re.compile(
-    r"(annotator|annotation|ann|rater|rating|worker|coder|judge|label+er|label|vote|a|r)"
+    r"(annotator|annotation|ann|rater|rating|worker|coder|judge|label+er|label|vote|a|r"
+    r"|answer|response|choice|judge?ment)"
     r"[\W_]*\d+([\W_]*label)?|(annotator|rater|coder|judge)[\W_]+[a-z]",
     re.IGNORECASE,
 )
 # Columns that often hold the same values as the votes, and are nobody's.
 NOT_PEOPLE = re.compile(
     r"(^|[\W_])(gold|majority|final|consensus|truth|adjudicated|(dis)?agreement|batch|round|fold"
-    r"|count|is|has|num|id|flag)($|[\W_])",
+    r"|count|is|has|num|id|flag|verified|retweets?|likes|replies|followers|favou?rites)($|[\W_])",
     re.IGNORECASE,
 )
 SAY_WHICH = (
