@@ -45,6 +45,24 @@ def test_auxiliary_heads_are_compared_with_the_blend_that_has_none(cli, trained,
     }
 
 
+def test_without_calibration_a_half_decides(trained):
+    run = trained("task=disagreement", "training.calibrate=false")
+    assert run.info()["details"]["thresholds"] == [0.5]
+
+
+@pytest.mark.parametrize("model", ["blend", "multitask"])
+def test_a_hard_label_run_calibrates_splits_on_the_ties(train, tmp_path, model):
+    kinds = [("thanks", "aa"), ("idiot", "bb"), ("wrong", "ab")]
+    rows = [f"{text} {n},{vote}" for n in range(40) for text, votes in kinds for vote in votes]
+    (tmp_path / "two.csv").write_text("\n".join(["text,label", *rows]))
+    own = f"data.path={tmp_path / 'two.csv'}", "training.head_lr=0.05", "trainer.max_epochs=5"
+    run = train("task=hard_label", f"model={model}", "learn_from=votes", *own)
+    found = dissensus.load(run.folder).predict([f"{text} 7" for text, _ in kinds])
+    assert [one.also["disagreement"].predicted for one in found] == [0, 0, 1]
+    assert found[2].also["disagreement"].score > 0.5
+    assert "disagreement/macro_f1" not in run.info()["metrics"]
+
+
 def test_it_needs_a_head_that_models_the_votes():
     with pytest.raises(dissensus.DissensusError, match="use model=multitask"):
         load_settings(["task=disagreement", "learn_from=null"])

@@ -30,6 +30,7 @@ class Blend(Model):
     def __init__(self, neural: Multitask, lexical: Tfidf, weight: float) -> None:
         self.task, self.neural, self.lexical, self.weight = neural.task, neural, lexical, weight
         self.decision, self.known_annotators = Decision(), neural.known_annotators
+        self.probabilities = neural.probabilities
         self.split_name = self.task.name if self.task.kind == "binary" else "disagreement"
 
     @property
@@ -46,9 +47,10 @@ class Blend(Model):
         shares = {job.task.name: _vote_shares(neural)}
         lexical, second = Tfidf._fit(replace(job, tasks=shares))
         model = cls(neural, lexical, TFIDF_WEIGHT)
-        log_odds, _ = model._mixed(first, second, model.usual_votes)
-        votes = np.array(column(job.validation["paragraph"], "votes"))
-        model.decision = fit_split_decision(log_odds, votes)
+        if job.settings.training.calibrate:
+            log_odds, _ = model._mixed(first, second, model.usual_votes)
+            votes = np.array(column(job.validation["paragraph"], "votes"))
+            model.decision = fit_split_decision(log_odds, votes)
         return model, model._read(first, second, model.usual_votes)
 
     def _predict(self, texts: list[str]) -> list[Prediction]:

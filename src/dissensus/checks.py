@@ -132,9 +132,10 @@ def _check_task(settings: Settings) -> None:
 
 def _check_trainer(settings: Settings) -> None:
     trainer = settings.trainer
-    epochs = trainer["max_epochs"]
-    if epochs is not None and not (isinstance(epochs, int) and epochs >= 1):
-        raise DissensusError(f"trainer.max_epochs must be a whole number from 1, not {epochs}.")
+    for key in ("max_epochs", "accumulate_grad_batches"):
+        count = trainer.get(key)
+        if count is not None and not (isinstance(count, int) and count >= 1):
+            raise DissensusError(f"trainer.{key} must be a whole number from 1, not {count}.")
     _check_choice(
         "trainer.accelerator", trainer["accelerator"], ("auto", "cpu", "gpu", "cuda", "mps")
     )

@@ -72,7 +72,8 @@ def train(
     try:
         sweep.train(settings or [], multirun)
     except KeyboardInterrupt:
-        terminal.warn("the same command goes on from the last finished epoch.", label="stopped")
+        how = "without rerun=true, " * ("rerun=true" in map(str.lower, settings or []))
+        terminal.warn(f"{how}the same command goes on from the last finished epoch.", "stopped")
         raise typer.Exit(INTERRUPTED) from None
 
 

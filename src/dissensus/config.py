@@ -53,7 +53,7 @@ def expand(arguments: Sequence[str], multirun: bool) -> list[list[str]]:
     choices = []
     for argument in arguments:
         typed, separator, value = argument.partition("=")
-        if not separator and not typed.startswith("~"):
+        if not separator:
             raise DissensusError(f'"{argument}" is not of the form KEY=VALUE, such as seed=2.')
         key = typed.lstrip("+")
         values = _values(key, value, multirun)
@@ -117,7 +117,7 @@ def _check_options(group: str, values: list[str]) -> None:
 def _spelling(typed: str, keys: list[str]) -> str:
     """The key with the prefix that Hydra needs, so that users never have to add a +."""
     key = typed.lstrip("+")
-    if typed.startswith("~") or re.match(r"hydra[./]", key):
+    if re.match(r"hydra[./]", key):
         return typed
     if key in (*keys, *GROUPS, "task"):
         return key

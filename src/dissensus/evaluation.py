@@ -20,7 +20,7 @@ def records(
     predictions: Sequence[Prediction],
     fold: int,
 ) -> list[dict[str, Any]]:
-    """One line for each item. A model's other answers go under `also`, with their own gold."""
+    """A line for each labelled item. Other answers go under `also`, with their own gold."""
     view = views[task.view]
     ids, gold = column(view, "id"), task.gold(views)
     levels = _levels(task, views)
@@ -36,7 +36,7 @@ def records(
                 if name in tasks or type(other.predicted) is type(prediction.predicted)
             }
         lines.append(line)
-    return lines
+    return [line for line in lines if line["gold"] is not None]
 
 
 def add_own_count(lines: Sequence[dict[str, Any]], model: Model, texts: Sequence[str]) -> None:

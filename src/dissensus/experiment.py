@@ -22,8 +22,8 @@ from dissensus.splits import PARTS, Split, splits
 from dissensus.tasks import Task, build_task, has_labels
 from dissensus.tracking import Tracker, check_wandb, tracking
 
-# Tasks that a model may answer beside its own, and is then scored on too.
-OTHER_ANSWERS = ("pcl_subtask2", "disagreement", "hard_label", "soft_label")
+# Tasks that a model may answer beside its heads', and is then scored on too.
+OTHER_ANSWERS = ("disagreement", "hard_label", "soft_label")
 
 
 class Experiment:
@@ -82,7 +82,10 @@ class Experiment:
 
     def job(self, split: Split, tracker: Tracker) -> Job:
         tasks = self._tasks(split, self.settings.heads_in_use(self.reads))
-        validation = tasks[self.settings.task].labelled(split.validation)
+        task = tasks[self.settings.task]
+        # A tie has no hard label, but a model of the votes needs it to calibrate a split.
+        keeps_ties = task.column == "hard_label" and self._models_votes()
+        validation = split.validation if keeps_ties else task.labelled(split.validation)
         classes = self.corpus.classes.get("votes", [])
         checkpoints = self.run.folder / f"fold{tracker.fold}"
         return Job(self.settings, tasks, split.train, validation, classes, checkpoints, tracker)
@@ -152,7 +155,13 @@ class Experiment:
     def _answerable(self, split: Split) -> dict[str, Task]:
         heads = self.settings.heads
         others = [name for name in OTHER_ANSWERS if has_labels(heads[name], self.corpus)]
-        return self._tasks(split, [self.settings.task, *others])
+        if self.settings.task == "hard_label":  # its items leave out the ties, which are splits
+            others = [name for name in others if name != "disagreement"]
+        return self._tasks(split, [*self.settings.heads_in_use(self.reads), *others])
+
+    def _models_votes(self) -> bool:
+        main = self.settings.heads[self.settings.plan()[-1].main]
+        return "stages" in self.reads and main.kind in VOTE_KINDS
 
     def _check_split(self, split: Split) -> None:
         tasks = self._tasks(split, self.settings.heads_in_use(self.reads))

@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 _YES_NO = ("binary", "multilabel")
 _ANY = (*_YES_NO, "multiclass", "soft")
 _TRAINED = ("seed", "encoder.name", "encoder", "training", "trainer")
-_SCORED = ("encoder.name", "scorer")
+_SCORED = ("encoder.name", "scorer", "trainer.precision")
 
 MODELS = {
     "multitask": Entry("dissensus.multitask.model:Multitask", _ANY, ("stages", *_TRAINED)),
@@ -58,7 +58,7 @@ class Job:
     settings: Settings
     tasks: dict[str, Task]  # the task, and every other head in use
     train: Views
-    validation: Views  # only the items that have the task's label
+    validation: Views  # the items that have the task's label; for a model of the votes, ties too
     vote_classes: list[str]  # the order of the `votes` column
     checkpoints: Path  # a prefix for the files that let a fit resume
     tracker: "Tracker"

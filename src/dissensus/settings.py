@@ -171,6 +171,7 @@ class Settings:
             "encoder": encoder,
             "training": asdict(self.training),
             "trainer": self.trainer,
+            "trainer.precision": self.trainer["precision"],
             "scorer": asdict(self.scorer),
             "llm": asdict(self.llm),
         }

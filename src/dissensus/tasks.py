@@ -55,7 +55,8 @@ def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Views) -> T
     if not has_labels(head, corpus):
         raise _missing(name, head, corpus)
     classes = corpus.classes.get(head.column) or _classes(head, corpus.views, train)
-    if head.kind not in ("binary", "multiclass", "multilabel") and not classes:
+    of_votes = head.kind not in ("binary", "multiclass", "multilabel")
+    if of_votes and not (classes and isinstance(corpus.views[head.view][0][head.column], list)):
         raise DissensusError(
             f'The column "{head.column}" holds no votes. Use heads.{name}.kind=multiclass.'
         )
