@@ -88,6 +88,15 @@ def test_settings_alone_are_also_picked_on_validation(write, compare, trained, a
     assert len(page.select(".answer p:not(.note)")) >= 2
 
 
+def test_settings_that_vary_together_are_named_by_the_first(write, compare, trained):
+    write(0.2)
+    settings = trained("model=multitask").info()["settings"]
+    settings["training"] |= {"epochs": 9, "batch_size": 9, "clip": 9, "negatives": 9}
+    write(0.2, settings=settings)
+    [names] = compare()[0]
+    assert set(names) == {f"single-task training.epochs={n} (+3 more)" for n in (3, 9)}
+
+
 def test_a_gain_that_one_lucky_seed_makes_is_flagged(write, compare):
     for seed, errors in enumerate([0.0, 0.25]):
         write(0.25, seed=seed)

@@ -12,6 +12,8 @@ import numpy as np
 from dissensus.reports.results import Result
 from dissensus.reports.statistics import Interval, bootstrap, most_seeds
 
+MOST_SHOWN = 3  # settings in a name
+
 
 @dataclass(eq=False)
 class Configuration:
@@ -98,12 +100,22 @@ def distinctions(one: Configuration, everyone: Sequence[Configuration]) -> list[
     kin = [other for other in everyone if other.info["model"] == one.info["model"]]
     recipe = one.info["recipe"] if "training.epochs" in one.rest else None
     alike = [other for other in kin if recipe in (None, other.info["recipe"])]
-    varied = [
-        f"{key}={'auto' if value is None else value}"
-        for key, value in one.rest.items()
-        if any(other.rest.get(key) != value for other in alike)
+    varied = [key for key in one.rest if _variety(alike, [key]) > 1]
+    # Where many vary together, as in a named experiment, show those that tell the runs apart.
+    shown = [
+        key
+        for place, key in enumerate(varied)
+        if len(varied) <= MOST_SHOWN
+        or _variety(alike, varied[: place + 1]) > _variety(alike, varied[:place])
     ]
-    return [f"recipe={recipe}"] * (len(alike) < len(kin)) + varied
+    parts = [f"{key}={'auto' if one.rest[key] is None else one.rest[key]}" for key in shown]
+    parts += [f"(+{len(varied) - len(shown)} more)"] * (shown != varied)
+    return [f"recipe={recipe}"] * (len(alike) < len(kin)) + parts
+
+
+def _variety(among: Sequence[Configuration], keys: Sequence[str]) -> int:
+    """How many different values those settings take, together."""
+    return len({json.dumps([one.rest.get(key) for key in keys]) for one in among})
 
 
 def _what_it_is(one: Configuration) -> str:
