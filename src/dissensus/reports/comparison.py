@@ -110,14 +110,16 @@ class Comparison:
             if one.is_single_task or any(other.adds_heads_to(one) for other in found)
         ]
         usual += [one for one in found if one.is_baseline]
+        baselines = self.named or usual
         # From `found`, since the order of `ranked` would let evaluation settle a tie.
-        favoured = sorted(found, key=lambda one: -self.scale.sign * one.validation)
-        baselines = self.named or usual or favoured[1:2] or found
-        rivals = [one for one in self.ranked if one not in baselines]
         trained = [one for one in found if not one.is_baseline]
-        self.candidates = (rivals if self.named or usual else []) or trained or found
-        self.pick = next(one for one in favoured if one in self.candidates)
+        self.candidates = [one for one in found if one not in baselines] or trained or found
+        self.pick = self.best_on_validation(self.candidates)
+        if not baselines:  # the runner-up stands in
+            others = [one for one in found if one is not self.pick]
+            baselines = [self.best_on_validation(others or found)]
         self.baselines = sorted(baselines, key=lambda one: one is not self.pick)
+        rivals = [one for one in self.ranked if one not in baselines]
         self.differences = [
             Difference(one, other, self.scale) for one in rivals for other in self._against(one)
         ]
