@@ -60,7 +60,10 @@ def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
 
 def json_line(value: Any) -> str:
     """A user's table may hold dates, which become text, and NaN, which becomes null."""
-    return json.dumps(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
+    try:
+        return json.dumps(value, default=str, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
 
 
 def read_json(path: Path) -> Any:
