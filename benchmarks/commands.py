@@ -7,7 +7,7 @@ from typing import Any
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, table
 from dissensus.files import write_json, write_jsonl
-from dissensus.readers import SAMPLES
+from dissensus.data.readers import SAMPLES
 
 
 def everyday(bench: Bench) -> None:

@@ -4,7 +4,7 @@ import csv
 import random
 from pathlib import Path
 
-from dissensus.readers import SAMPLES
+from dissensus.data.readers import SAMPLES
 
 PREAMBLE = 4  # lines before the first row of a PCL file
 # Each file's columns of text.

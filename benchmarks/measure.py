@@ -90,7 +90,7 @@ def matmul_rate(bf16: bool) -> float:
     """Operations a second on large square matrices, in the quickest layout that torch has."""
     import torch
 
-    from dissensus.encoder.hardware import Hardware
+    from dissensus.encoder.devices import Hardware
 
     size, device = 2048, Hardware.pick().device
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)

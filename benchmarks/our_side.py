@@ -9,10 +9,10 @@ from pathlib import Path
 from benchmarks.clock import WARM_UP, StepClock
 from dissensus.config import load_settings
 from dissensus.experiment import Experiment
-from dissensus.multitask import trainer
-from dissensus.multitask.training import Training
-from dissensus.readers import read_corpus
-from dissensus.tracking import Tracker
+from dissensus.models.multitask import trainer
+from dissensus.models.multitask.training import Training
+from dissensus.data.readers import read_corpus
+from dissensus.runs.tracking import Tracker
 
 
 def main(steps: int, overrides: list[str], scratch: Path) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from benchmarks.measure import table
 from dissensus.config import load_settings
 from dissensus.jobs import train
-from dissensus.settings import AGGREGATIONS
+from dissensus.config.schema import AGGREGATIONS
 
 SETS = {
     "convabuse": "ConvAbuse",

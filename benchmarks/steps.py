@@ -3,7 +3,7 @@
 from statistics import median
 
 from benchmarks.measure import Bench, Cost, interleaved, matmul_rate, python, table
-from dissensus.encoder.hardware import Hardware
+from dissensus.encoder.devices import Hardware
 
 GROUP = 50  # Trainer sorts by length within this many batches, so a fair sample is a whole group
 EVERY_LAYER = ("encoder.frozen_layers=0", "training.negatives=null")

@@ -16,12 +16,12 @@ from sklearn.pipeline import make_union
 
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
-from dissensus.baselines.tfidf import GRAMS
-from dissensus.calibration import Decision, metric_curve
+from dissensus.models.tfidf import GRAMS
+from dissensus.scoring.calibration import Decision, metric_curve
 from dissensus.config import load_settings
-from dissensus.corpus import column
-from dissensus.readers import read_corpus
-from dissensus.splits import VALIDATION_SHARE, own_split
+from dissensus.data.corpus import column
+from dissensus.data.readers import read_corpus
+from dissensus.data.splits import VALIDATION_SHARE, own_split
 
 WAYS = ("best F1 on validation", "best expected F1 on validation", "best F1 in 5-fold CV")
 

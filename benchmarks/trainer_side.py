@@ -22,9 +22,9 @@ from transformers import (
 
 from benchmarks.clock import WARM_UP, StepClock
 from dissensus.config import load_settings
-from dissensus.corpus import column, dataset
-from dissensus.readers import read_corpus
-from dissensus.splits import own_split
+from dissensus.data.corpus import column, dataset
+from dissensus.data.readers import read_corpus
+from dissensus.data.splits import own_split
 
 EPOCHS = 3
 

@@ -14,14 +14,14 @@ from benchmarks.measure import table
 from benchmarks.paper_table import SETS
 from dissensus import metrics
 from dissensus.config import load_settings
-from dissensus.corpus import column
+from dissensus.data.corpus import column
 from dissensus.jobs import train
-from dissensus.readers import read_corpus
+from dissensus.data.readers import read_corpus
 from dissensus.reports.configurations import Configuration, configurations
 from dissensus.reports.results import read_results
-from dissensus.reports.statistics import Interval
+from dissensus.scoring.intervals import Interval
 from dissensus.runs import Run
-from dissensus.splits import own_split
+from dissensus.data.splits import own_split
 
 SEEDS = (1, 2, 3)
 PANELS = {  # of HS-Brexit

@@ -8,7 +8,6 @@ defaults:
   - logger: csv
   - optional task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
-  - override hydra/job_logging: none # or a launcher would print every library's chatter
 
 aux: []
 aux_weight: 0.25
@@ -22,13 +21,6 @@ folds: 0
 seed: 1
 out: runs
 rerun: false
-
-data:
-  path: null
-  language: auto
-  all_turns: false
-  question: null
-  columns: {id: null, text: null, annotator: null, label: null, split: null, votes: null}
 
 encoder:
   name: null # the recipe's choice for the corpus
@@ -53,8 +45,3 @@ trainer: # any other argument of Lightning's Trainer can be added
   devices: 1
   strategy: auto
   precision: auto
-
-hydra:
-  output_subdir: null
-  sweep:
-    dir: ${out}/.launcher/${now:%Y%m%d-%H%M%S}

@@ -5,10 +5,10 @@ from pathlib import Path
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+import dissensus
 from dissensus.cli import main
-from dissensus.config import load_settings
-from dissensus.jobs import train as train_job
-from dissensus.readers import SAMPLES
+from dissensus.cli.parameters import keywords
+from dissensus.data.readers import SAMPLES
 
 hypothesis_settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
@@ -80,14 +80,14 @@ def quick(tiny):
 
 @pytest.fixture
 def train(quick, tmp_path):
-    return lambda *more: train_job(load_settings([*quick, f"out={tmp_path / 'runs'}", *more]))
+    return lambda *more: dissensus.train(**keywords([*quick, f"out={tmp_path / 'runs'}", *more]))
 
 
 @pytest.fixture(scope="session")
 def trained(quick, tmp_path_factory):
     """Like `train`, but each run is shared by all the tests, which must not change it."""
     out = tmp_path_factory.mktemp("shared")
-    return lambda *more: train_job(load_settings([*quick, f"out={out}", *more]))
+    return lambda *more: dissensus.train(**keywords([*quick, f"out={out}", *more]))
 
 
 @pytest.fixture

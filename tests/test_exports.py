@@ -12,27 +12,31 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError
-from dissensus.agreement import krippendorff_alpha
-from dissensus.readers.exports import read_votes
-from dissensus.settings import Columns, DataSettings
+from dissensus.scoring.agreement import krippendorff_alpha
+from dissensus.data.readers.exports import read_annotations
+from dissensus.config.data import Columns, DataSettings
 
 CLEAN = "id,text,annotator,label\n007,Café,a,yes\n007,Café,b,no\n2,NA,a,no\n2,NA,b,no\n"
 PEOPLE = ["rater1", "rater2", "rater3"]
 
 
 def triples(votes):
-    rows = zip(votes.item, votes.annotator, votes.label, strict=True)
+    rows = zip(votes.item, votes.annotator, votes.value, strict=True)
     return sorted(
-        (votes.items[i].id, votes.items[i].text, votes.annotators[a], votes.classes[c])
+        (votes.items[i].id, *votes.items[i].text, votes.annotators[a].name, votes.scale.labels[c])
         for i, a, c in rows
     )
+
+
+def names(votes):
+    return [annotator.name for annotator in votes.annotators]
 
 
 @pytest.fixture
 def read(tmp_path):
     def read(content, name="votes.csv", encoding="utf-8", **data):
         (tmp_path / name).write_bytes(content.encode(encoding))
-        return read_votes(tmp_path / name, DataSettings("votes", **data))
+        return read_annotations(tmp_path / name, DataSettings(**data))
 
     return read
 
@@ -93,7 +97,7 @@ def test_votes_written_in_each_format_read_back_the_same(name, items):
     )
     with tempfile.TemporaryDirectory() as folder:
         WRITERS[name](rows, Path(folder) / name)
-        assert triples(read_votes(Path(folder) / name, DataSettings("votes"))) == rows
+        assert triples(read_annotations(Path(folder) / name, DataSettings())) == rows
 
 
 @pytest.mark.parametrize(
@@ -112,7 +116,7 @@ def test_files_as_they_are_saved_equal_the_clean_one(read, content, encoding):
 
 def test_labels_that_differ_in_case_or_spaces_are_one_and_the_user_is_told(read):
     votes = read(CLEAN + "2,NA,c, No \n")
-    assert votes.classes == ["no", "yes"]
+    assert votes.scale.labels == ["no", "yes"]
     assert "Read as one label: 'no', ' No '." in votes.notes
 
 
@@ -152,7 +156,7 @@ def test_label_studio_leaves_out_skips_and_asks_which_question(read):
     with pytest.raises(DissensusError, match=r"several questions: tone, topic.*data.question"):
         read(json.dumps([task]), "export.json")
     votes = read(json.dumps([task]), "export.json", question="tone")
-    assert (votes.annotators, len(votes.left_out)) == (["a", "b"], 1)
+    assert (names(votes), len(votes.left_out)) == (["a", "b"], 1)
 
 
 def test_prodigy_and_mturk_leave_out_what_was_ignored_or_rejected(read):
@@ -160,9 +164,9 @@ def test_prodigy_and_mturk_leave_out_what_was_ignored_or_rejected(read):
         json.dumps({"text": "x", "_input_hash": 1, "_session_id": answer, "answer": answer})
         for answer in ("accept", "reject", "ignore")
     ]
-    assert read("\n".join(lines), "db.jsonl").classes == ["accept", "reject"]
+    assert read("\n".join(lines), "db.jsonl").scale.labels == ["accept", "reject"]
     batch = "HITId,WorkerId,AssignmentStatus,Input.text,Answer.tone,Approve,Reject\n"
-    assert read(batch + "1,a,Approved,x,rude\n1,b,Rejected,x,fine\n").classes == ["rude"]
+    assert read(batch + "1,a,Approved,x,rude\n1,b,Rejected,x,fine\n").scale.labels == ["rude"]
 
 
 @given(st.integers(0, 10_000))
@@ -185,12 +189,12 @@ def test_inspect_prints_json_and_warns_apart(cli, tmp_path):
 
 def test_any_other_column_can_be_a_head(train):
     run = train("task=topic", "data=votes", "heads.topic.column=topic", "aux=[disagreement]")
-    assert "software" in run.info()["classes"]
+    assert "software" in run.model.task.classes
 
 
 def test_metadata_in_a_wide_table_is_not_an_annotator(read):
     votes = read("id,text,José,bob,gold,is_reply\n1,x,0,1,1,0\n2,y,1,1,1,1\n3,z,0,0,0,1\n")
-    assert votes.annotators == ["José", "bob"]
+    assert names(votes) == ["José", "bob"]
     assert any("Not counted as votes: gold, is_reply" in note for note in votes.notes)
 
 
@@ -212,7 +216,7 @@ def test_a_table_of_unclear_shape_is_refused(read, content, message):
 
 def test_user_is_the_author_in_a_wide_table_and_the_annotator_in_a_long_one(read):
     wide = read("id,user,text,rater_1,rater_2,label\n1,u,x,yes,no,no\n2,v,y,no,no,no\n")
-    assert wide.annotators == ["rater_1", "rater_2"]
+    assert names(wide) == ["rater_1", "rater_2"]
     assert triples(read(CLEAN.replace("annotator", "user"))) == triples(read(CLEAN))
 
 
@@ -237,7 +241,7 @@ def test_one_cell_may_hold_all_of_an_items_votes(read, cell):
 
 def test_radio_buttons_are_one_question_and_an_empty_choice_is_a_vote(read):
     batch = "HITId,WorkerId,Input.text,Answer.s.pos,Answer.s.neg\n"
-    assert read(batch + "1,a,x,true,false\n1,b,x,false,true\n").classes == ["neg", "pos"]
+    assert read(batch + "1,a,x,true,false\n1,b,x,false,true\n").scale.labels == ["neg", "pos"]
     line = {"text": "x", "_input_hash": 1, "answer": "accept", "options": []}
     lines = [json.dumps({**line, "accept": ticked}) for ticked in ([], ["rude"])]
     assert read("\n".join(lines), "db.jsonl").totals()["disagreements"] == 1

@@ -10,11 +10,11 @@ from scipy.stats import dirichlet_multinomial
 
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
-from dissensus.multitask.batches import Batches, View
-from dissensus.multitask.heads import ClassHead, YesNoHead
-from dissensus.multitask.network import Batch, Labels, Network, total_loss
-from dissensus.multitask.vote_heads import AnnotatorHead, VoteHead
-from dissensus.tasks import Task
+from dissensus.models.multitask.batches import Batches, View
+from dissensus.models.multitask.heads import ClassHead, YesNoHead
+from dissensus.models.multitask.network import Batch, Labels, Network, total_loss
+from dissensus.models.multitask.vote_heads import AnnotatorHead, VoteHead
+from dissensus.kinds.task import Task
 
 
 def task(name, kind, classes="", annotators=""):

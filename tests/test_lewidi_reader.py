@@ -6,10 +6,10 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from dissensus import DissensusError
-from dissensus.corpus import column
-from dissensus.readers import lewidi
-from dissensus.settings import DataSettings
-from dissensus.splits import PARTS, cross_validation, own_split
+from dissensus.data.corpus import column
+from dissensus.data.readers import lewidi
+from dissensus.config.data import DataSettings
+from dissensus.data.splits import PARTS, cross_validation, own_split
 
 ENTRIES = {
     "1": {"text": "one", "annotators": "A,B,C", "annotations": "0,0,1", "hard_label": "0"},

@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import dissensus
-from dissensus.baselines.llm import Llm
+from dissensus.models.llm import Llm
 
 LLM = ("task=disagreement", "model=llm", "llm.lr=0.01")
 TEXTS = ["you are wrong", "", "thanks [SEP] for the long and careful answer"]

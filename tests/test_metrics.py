@@ -8,7 +8,7 @@ from scipy.special import expit
 from sklearn import metrics as reference
 
 from dissensus import metrics
-from dissensus.calibration import Decision, fit_sharpness, metric_curve
+from dissensus.scoring.calibration import Decision, fit_sharpness, metric_curve
 
 seeds = st.integers(0, 10_000)
 

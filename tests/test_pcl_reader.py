@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from dissensus import DissensusError
-from dissensus.corpus import column
-from dissensus.readers import SAMPLES, pcl
-from dissensus.settings import DataSettings
-from dissensus.splits import PARTS, cross_validation, own_split
+from dissensus.data.corpus import column
+from dissensus.data.readers import SAMPLES, pcl
+from dissensus.config.data import DataSettings
+from dissensus.data.splits import PARTS, cross_validation, own_split
 
 
 def read(folder=None):

@@ -8,13 +8,13 @@ from sklearn.metrics import f1_score
 
 import dissensus
 from dissensus import errors
-from dissensus.constituents import selection
-from dissensus.constituents.embedding import WordEmbedder
-from dissensus.constituents.rules import aggregate, choose_rule
-from dissensus.constituents.search import Index
-from dissensus.encoder.hardware import Hardware
+from dissensus.models.constituents import selection
+from dissensus.models.constituents.embedding import WordEmbedder
+from dissensus.models.constituents.rules import aggregate, choose_rule
+from dissensus.models.constituents.search import Index
+from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.words import word_spans
+from dissensus.data.words import word_spans
 
 SCORER = ("task=disagreement", "model=constituents")
 

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 import torch
 
-from dissensus.cache import ArrayCache
+from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.dropout import dropout
 from dissensus.encoder.frozen import FrozenStates
-from dissensus.encoder.hardware import Hardware
+from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
 

@@ -6,7 +6,7 @@ from scipy.stats import binomtest
 
 from dissensus import metrics
 from dissensus.reports.charts import caught
-from dissensus.reports.statistics import Interval, bootstrap, holm, mcnemar, most_seeds
+from dissensus.scoring.intervals import Interval, bootstrap, holm, mcnemar, most_seeds
 
 
 def test_with_no_true_difference_the_interval_covers_zero_95_times_in_100():

@@ -7,12 +7,12 @@ import torch
 
 import dissensus
 from dissensus.config import load_settings
-from dissensus.corpus import column
-from dissensus.multitask import trainer
-from dissensus.multitask.module import MultitaskModule
-from dissensus.readers import SAMPLES, pcl, read_corpus
-from dissensus.settings import DataSettings, Stage
-from dissensus.splits import own_split
+from dissensus.data.corpus import column
+from dissensus.models.multitask import trainer
+from dissensus.models.multitask.module import MultitaskModule
+from dissensus.data.readers import SAMPLES, pcl, read_corpus
+from dissensus.config.data import DataSettings, Stage
+from dissensus.data.splits import own_split
 
 BOTH = "aux=[uncertainty,span]"
 MODELS = [

@@ -1,8 +1,48 @@
 """Train text classifiers on annotator disagreement, and predict where annotators disagree."""
 
-from dissensus.errors import DissensusError
-from dissensus.models import Model, load
-from dissensus.predictions import Prediction
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from dissensus.errors import DissensusError, DissensusWarning
+
+if TYPE_CHECKING:
+    from dissensus.api.comparing import compare
+    from dissensus.api.inspecting import inspect
+    from dissensus.api.loading import load
+    from dissensus.api.training import Run, train
+    from dissensus.kinds.prediction import Prediction
+    from dissensus.models.model import Model
 
 __version__ = "0.1.0"
-__all__ = ["DissensusError", "Model", "Prediction", "load"]
+__all__ = [
+    "DissensusError",
+    "DissensusWarning",
+    "Model",
+    "Prediction",
+    "Run",
+    "compare",
+    "inspect",
+    "load",
+    "train",
+]
+
+# Each is imported on first use, so that `dissensus --help` answers at once.
+_HOMES = {
+    "Model": "models.model",
+    "Prediction": "kinds.prediction",
+    "Run": "api.training",
+    "compare": "api.comparing",
+    "inspect": "api.inspecting",
+    "load": "api.loading",
+    "train": "api.training",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'dissensus' has no attribute '{name}'")
+    return getattr(import_module(f"dissensus.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -9,6 +9,10 @@ class DissensusError(Exception):
     """A problem with the input or the configuration. The message says how to fix it."""
 
 
+class DissensusWarning(UserWarning):
+    """Something that makes a result less safe to believe."""
+
+
 def unknown(what: str, name: object, valid: Iterable[str]) -> DissensusError:
     """The error for a misspelt name, with the nearest valid one."""
     names = sorted(valid)

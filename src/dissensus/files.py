@@ -8,9 +8,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from platformdirs import user_cache_path
+
 from dissensus.errors import DissensusError
 
 RUN_FILES = ("run.json", "predictions.jsonl", "validation.jsonl", "words.jsonl", "history.csv")
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("DISSENSUS_CACHE") or user_cache_path("dissensus"))
 
 
 @contextmanager

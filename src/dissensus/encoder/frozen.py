@@ -5,17 +5,18 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import torch
 
-from dissensus import terminal
-from dissensus.cache import ArrayCache, content_key
-from dissensus.encoder.hardware import Hardware
+from dissensus import progress
+from dissensus.encoder.cache import ArrayCache, content_key
+from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packing import by_length, pack
+from dissensus.encoder.packing import Packed, by_length, pack
+from dissensus.encoder.tokens import ID, SEGMENT
 
 
 class FrozenStates:
-    """Token ids to the sum of the `last` layers below `stop`, through the cache if given.
+    """Tokens to the sum of the `last` layers below `stop`, through the cache if given.
 
-    An entry's key covers the ids (so the text, the tokenizer and the length limit), the
+    An entry's key covers the tokens (so the text, the tokenizer and the length limit), the
     weights, the layers and the arithmetic.
     """
 
@@ -38,8 +39,8 @@ class FrozenStates:
         needed = sum(map(len, texts)) * self.encoder.width * 4
         if self.cache is None or needed > self.cache.limit:
             return
-        missing = [ids for key, ids in self._by_key(texts).items() if key not in self.cache]
-        with terminal.progress("Encoding", sum(map(len, missing))) as advance:
+        missing = [tokens for key, tokens in self._by_key(texts).items() if key not in self.cache]
+        with progress.steps("Encoding", sum(map(len, missing))) as advance:
             for _ in self._compute(missing, advance):
                 pass
 
@@ -50,26 +51,30 @@ class FrozenStates:
         if self.cache is not None:
             stored = ((key, self.cache.get(key)) for key in wanted)
             found = {key: states for key, states in stored if states is not None}
-        found.update(self._compute([ids for key, ids in wanted.items() if key not in found]))
-        return [found[self._key(ids)].reshape(len(ids), -1) for ids in texts]
+        found.update(self._compute([tokens for key, tokens in wanted.items() if key not in found]))
+        return [found[self._key(tokens)].reshape(len(tokens), -1) for tokens in texts]
+
+    def pack(self, texts: Sequence[np.ndarray]) -> Packed:
+        """A batch that starts above the frozen layers."""
+        return pack(texts, self(texts))
 
     def _compute(
         self, texts: Sequence[np.ndarray], advance: Callable[[int], None] = lambda _: None
     ) -> Iterator[tuple[str, np.ndarray]]:
-        for positions in by_length([len(ids) for ids in texts]):
+        for positions in by_length([len(tokens) for tokens in texts]):
             chosen = [texts[position] for position in positions]
             batch = pack(chosen).to(next(self.encoder.parameters()).device)
             with torch.no_grad(), self.hardware.autocast():
                 states = self.encoder(batch, self.stop, self.last).float().cpu()
-            for ids, rows in zip(chosen, states.split([len(ids) for ids in chosen]), strict=True):
+            for tokens, rows in zip(chosen, states.split([len(tokens) for tokens in chosen]), strict=True):
                 if self.cache is not None:
-                    self.cache.put(self._key(ids), rows.numpy())
-                yield self._key(ids), rows.numpy()
+                    self.cache.put(self._key(tokens), rows.numpy())
+                yield self._key(tokens), rows.numpy()
             self.computed += len(chosen)
             advance(len(states))
 
     def _by_key(self, texts: Sequence[np.ndarray]) -> dict[str, np.ndarray]:
-        return {self._key(ids): ids for ids in texts}
+        return {self._key(tokens): tokens for tokens in texts}
 
-    def _key(self, ids: np.ndarray) -> str:
-        return content_key(self._settings, ids.tobytes())
+    def _key(self, tokens: np.ndarray) -> str:
+        return content_key(self._settings, tokens[:, [ID, SEGMENT]].tobytes())

@@ -6,7 +6,7 @@ from typing import Any
 
 import huggingface_hub
 
-from dissensus import terminal
+from dissensus import progress
 from dissensus.errors import DissensusError
 
 
@@ -46,6 +46,18 @@ def identity(name: str) -> str:
     return f"{Path(name).resolve().name}@{digest.hexdigest()[:8]}"
 
 
+def revision(name: str) -> str | None:
+    """The commit of the copy that would be loaded. A folder has none."""
+    if Path(name).is_dir():
+        return None
+    check_available(name)
+    cached = huggingface_hub.try_to_load_from_cache(name, "config.json")
+    if isinstance(cached, str):
+        return Path(cached).parent.name
+    address = huggingface_hub.hf_hub_url(name, "config.json")
+    return huggingface_hub.get_hf_file_metadata(address, timeout=10).commit_hash
+
+
 def pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
     """`loader.from_pretrained`, quietly, offline where possible, and never running its code."""
     from transformers.utils import logging
@@ -59,7 +71,7 @@ def pretrained(loader: Any, name: str | Path, **options: Any) -> Any:
         except (OSError, ValueError):  # a tokenizer whose files are not cached raises either
             if Path(name).is_dir():
                 raise
-            terminal.say(f"Downloading {name}")
+            progress.say(f"Downloading {name}")
             huggingface_hub.utils.enable_progress_bars()
             return loader.from_pretrained(name, **options)
     except (OSError, ValueError) as error:

@@ -12,8 +12,16 @@ from transformers import MODEL_MAPPING, AutoConfig, AutoModel
 from dissensus.encoder import hub
 from dissensus.encoder.layers import FAMILIES, run_layer
 from dissensus.encoder.packing import Packed
-from dissensus.encoder.tokens import Tokenizer
+from dissensus.encoder.states import TokenStates
+from dissensus.encoder.tokens import ID, OFFSETS, SEGMENT, Tokenizer
 from dissensus.errors import DissensusError
+
+# What the library's configurations call each rate of dropout.
+DROPOUT_NAMES = {
+    "encoder.dropout": ("hidden_dropout_prob", "dropout", "mlp_dropout", "resid_pdrop"),
+    "encoder.attention_dropout": ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop"),
+}
+NO_DROPOUT = (0.0, 0.0)
 
 
 class Encoder(nn.Module):
@@ -32,16 +40,21 @@ class Encoder(nn.Module):
         padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
         self._first_position = 0 if padding is None else padding + 1
         self.window: int = self.config.max_position_embeddings - self._first_position
-        self.dropout_rates = (0.0, 0.0)  # after each sublayer, and on attention weights
+        self.dropout_rates = NO_DROPOUT  # after each sublayer, and on attention weights
         self.frozen_layers: int | None = None
 
     @staticmethod
-    def check(name: str | Path) -> Any:
+    def check(name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT) -> Any:
         """The encoder's configuration, or the reason that it cannot be used."""
         hub.check_available(str(name))
         config = hub.pretrained(AutoConfig, name)
         if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
             raise DissensusError(f'"{name}" is no BERT-like encoder. Choose another encoder.name.')
+        for (key, names), rate in zip(DROPOUT_NAMES.items(), dropout_rates, strict=True):
+            present = [attribute for attribute in names if hasattr(config, attribute)]
+            if rate and not present:
+                raise DissensusError(f'"{name}" has no such dropout as {key}. Use {key}=0.')
+            config.update(dict.fromkeys(present, rate))
         return config
 
     @classmethod
@@ -51,13 +64,17 @@ class Encoder(nn.Module):
         return cls.load(folder, use_safetensors=True)
 
     @classmethod
-    def load(cls, name: str | Path, **options: Any) -> "Encoder":
-        config = cls.check(name)
+    def load(
+        cls, name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT, **options: Any
+    ) -> "Encoder":
+        config = cls.check(name, dropout_rates)
         architecture: Any = MODEL_MAPPING[type(config)]
         if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
-        model = hub.pretrained_model(AutoModel, name, dtype=torch.float32, **options)
-        return cls(model, hub.pretrained_tokenizer(name))
+        model = hub.pretrained_model(AutoModel, name, config=config, dtype=torch.float32, **options)
+        encoder = cls(model, hub.pretrained_tokenizer(name))
+        encoder.dropout_rates = dropout_rates
+        return encoder
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
@@ -84,27 +101,40 @@ class Encoder(nn.Module):
     def forward(self, batch: Packed, stop: int | None = None, last: int = 1) -> Tensor:
         """The sum of the `last` layers below `stop`, shaped (tokens, width).
 
-        A batch of ids starts at the embeddings, and a batch of states above the frozen layers.
+        A batch with states starts above the frozen layers, and any other at the embeddings.
         """
         last = min(last, self.depth)
         if not self.packs:
-            ids, mask = batch.padded(batch.values), batch.mask.long()
-            found = self.model(input_ids=ids, attention_mask=mask, output_hidden_states=True)
-            return batch.unpadded(torch.stack(found.hidden_states[-last:]).sum(dim=0))
+            inputs = self.inputs(batch.padded(batch.tokens))
+            passed = self.model(**inputs, attention_mask=batch.mask.long(), output_hidden_states=True)
+            return batch.unpadded(torch.stack(passed.hidden_states[-last:]).sum(dim=0))
         frozen = self.frozen_layers or 0
-        if batch.values.is_floating_point():
-            start, states = frozen, batch.values
+        if batch.states is not None:
+            start, states = frozen, batch.states
         else:
             positions = batch.positions + self._first_position
-            embedded = self.model.embeddings(batch.values[None], position_ids=positions[None])
+            inputs = self.inputs(batch.tokens[None])
+            embedded = self.model.embeddings(**inputs, position_ids=positions[None])
             start, states = 0, embedded[0]
         outputs = [states]
         family, heads = self.config.model_type, self.config.num_attention_heads
         for number, layer in list(enumerate(self.layers))[start:stop]:
-            rates = self.dropout_rates if self.training and number >= frozen else (0.0, 0.0)
+            rates = self.dropout_rates if self.training and number >= frozen else NO_DROPOUT
             outputs.append(run_layer(layer, family, outputs[-1], batch, heads, *rates))
             outputs = outputs[-last:]
         return sum(outputs[1:], outputs[0])
+
+    def token_states(self, batch: Packed, pooling: str, dropout: float = 0.0) -> TokenStates:
+        values, tokens = batch.padded(self(batch)), batch.padded(batch.tokens)
+        segments, offsets = tokens[..., SEGMENT], tokens[..., OFFSETS]
+        return TokenStates(values, batch.mask, segments, offsets, pooling, dropout)
+
+    def inputs(self, tokens: Tensor) -> dict[str, Tensor]:
+        """The library's arguments for tokens shaped (texts, length, 4)."""
+        inputs = {"input_ids": tokens[..., ID]}
+        if self.tokenizer.marks_second_field and getattr(self.config, "type_vocab_size", 0) > 1:
+            inputs["token_type_ids"] = tokens[..., SEGMENT].clamp(max=1)
+        return inputs
 
     def digest(self, stop: int | None = None) -> str:
         """Identifies the function that the layers below `stop` compute."""

@@ -1,7 +1,7 @@
 """Texts laid end to end, so that no work is spent on padding."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -15,11 +15,12 @@ class Packed(NamedTuple):
     indices are worked out on the CPU beforehand, so a GPU never waits for a size.
     """
 
-    values: Tensor  # (tokens,) ids, or (tokens, width) states from frozen layers
+    tokens: Tensor  # (tokens, 4), as the tokenizer gives them
     positions: Tensor  # (tokens,) each token's place in its text
     mask: Tensor  # (texts, longest) true on real tokens
     grid: Tensor  # (texts × longest,) the token that fills each slot of the rectangle
     slots: Tensor  # (tokens,) each token's slot in the rectangle
+    states: Tensor | None = None  # (tokens, width), where frozen layers have run already
 
     @property
     def ragged(self) -> bool:
@@ -36,16 +37,22 @@ class Packed(NamedTuple):
         return rows.index_select(0, self.slots) if self.ragged else rows
 
     def to(self, device: torch.device) -> "Packed":
-        return Packed(*(part.to(device, non_blocking=device.type == "cuda") for part in self))
+        def moved(part: Any) -> Any:
+            return part if part is None else part.to(device, non_blocking=device.type == "cuda")
+
+        return Packed(*map(moved, self))
 
 
-def pack(texts: Sequence[np.ndarray]) -> Packed:
-    """Each text is an array of token ids, or of states shaped (tokens, width)."""
+def pack(texts: Sequence[np.ndarray], states: Sequence[np.ndarray] = ()) -> Packed:
+    """From each text's tokens and, if it has them, its frozen states."""
     lengths = np.array([len(text) for text in texts])[:, None]
     columns = np.arange(lengths.max())
     mask = columns < lengths
     grid = lengths.cumsum(axis=0) - lengths + np.minimum(columns, lengths - 1)
-    parts = np.concatenate(texts), mask.nonzero()[1], mask, grid.ravel(), np.flatnonzero(mask)
+    tokens = np.concatenate(texts, dtype=np.int64)
+    parts = [tokens, mask.nonzero()[1], mask, grid.ravel(), np.flatnonzero(mask)]
+    if states:
+        parts.append(np.concatenate(states))
     return Packed(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
 
 

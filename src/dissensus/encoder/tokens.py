@@ -1,51 +1,71 @@
-"""Turning texts into token ids."""
+"""Turning fields of text into tokens.
+
+A text's tokens are one array of integers, shaped (tokens, 4). Its columns are the token's id,
+its segment (the number of its field), and its start and end in the joined fields. A special
+token starts and ends at 0.
+"""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from itertools import islice
+from typing import Any
 
 import numpy as np
 import tokenizers
 
-CHUNK = 1024  # texts at a time, since the library's encodings are large
+from dissensus.data.inputs import FIELD_SEPARATOR, Text
 
-
-class Tokens(NamedTuple):
-    """A whole text, without special tokens."""
-
-    ids: np.ndarray  # (tokens,)
-    spans: np.ndarray  # (tokens, 2) start and end, in code points
+ID, SEGMENT, OFFSETS = 0, 1, slice(2, 4)
+CHUNK = 1024  # fields at a time, since the library's encodings are large
 
 
 class Tokenizer:
     def __init__(self, pretrained: Any) -> None:
         self._definition: str = pretrained.backend_tokenizer.to_str()
-        probe = _backend(self._definition).encode("a")
-        real = np.flatnonzero(np.array(probe.special_tokens_mask) == 0)
-        self.opening = np.array(probe.ids[: real[0]], dtype=np.int64)
-        self.closing = np.array(probe.ids[real[-1] + 1 :], dtype=np.int64)
-        self.specials = len(self.opening) + len(self.closing)
+        single, pair = (_backend(self._definition).encode(*probe) for probe in ("a", "ab"))
+        first, last = (np.flatnonzero([n == 0 for n in single.sequence_ids])[end] for end in (0, -1))
+        self.opening, self.closing = single.ids[:first], single.ids[last + 1 :]
+        self.separator = pair.ids[last + 1 : pair.sequence_ids.index(1)]
+        self.marks_second_field = 1 in pair.type_ids
 
-    def __call__(self, texts: Sequence[str]) -> Iterator[Tokens]:
-        for start in range(0, len(texts), CHUNK):
-            chunk = list(texts[start : start + CHUNK])
-            for found in _backend(self._definition).encode_batch(chunk, add_special_tokens=False):
-                spans = np.array(found.offsets, dtype=np.int64).reshape(-1, 2)
-                yield Tokens(np.array(found.ids, dtype=np.int64), spans)
+    def specials(self, fields: int = 1) -> int:
+        return len(self.opening) + (fields - 1) * len(self.separator) + len(self.closing)
 
-    def wrap(self, ids: np.ndarray) -> np.ndarray:
-        return np.concatenate([self.opening, ids, self.closing])
+    def whole(self, fields: Sequence[str]) -> Iterator[np.ndarray]:
+        """Each field's tokens, however many, without special ones."""
+        backend = _backend(self._definition)
+        for start in range(0, len(fields), CHUNK):
+            chunk = list(fields[start : start + CHUNK])
+            for encoding in backend.encode_batch(chunk, add_special_tokens=False):
+                tokens = _tokens_of(encoding.ids)
+                tokens[:, OFFSETS] = np.reshape(encoding.offsets, (-1, 2))
+                yield tokens
 
-    def cut(self, texts: Sequence[str], limit: int) -> tuple[list[np.ndarray], int]:
-        """Each text's first `limit` ids, special ones included, and how many texts were cut."""
-        room = limit - self.specials
+    def wrap(self, fields: Sequence[np.ndarray]) -> np.ndarray:
+        """With the special tokens that the tokenizer puts around a text, or around a pair."""
+        parts = [_tokens_of(self.opening)]
+        for segment, tokens in enumerate(fields):
+            after = self.closing if segment == len(fields) - 1 else self.separator
+            parts.append(np.concatenate([tokens, _tokens_of(after)]))
+            parts[-1][:, SEGMENT] = segment
+        return np.concatenate(parts)
+
+    def cut(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
+        """At most `limit` tokens of each text, special ones included, and how many were cut."""
+        whole = self.whole([field for text in texts for field in text])
         kept, truncated = [], 0
-        for tokens in self(texts):
-            kept.append(self.wrap(tokens.ids[:room]))
-            truncated += len(tokens.ids) > room
+        for text in texts:
+            fields, start = list(islice(whole, len(text))), 0
+            for field, tokens in zip(text, fields, strict=True):
+                tokens[:, OFFSETS] += start
+                start += len(field) + len(FIELD_SEPARATOR)
+            lengths = [len(tokens) for tokens in fields]
+            allowed = share_room(lengths, limit - self.specials(len(text)))
+            kept.append(self.wrap([tokens[:n] for tokens, n in zip(fields, allowed, strict=True)]))
+            truncated += allowed != lengths
         return kept, truncated
 
-    def cut_once(self, texts: Sequence[str], limit: int) -> tuple[list[np.ndarray], int]:
+    def cut_once(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
         """`cut`, remembered, so that the jobs of a sweep share their tokens."""
         return _remembered(self, tuple(texts), limit)
 
@@ -54,6 +74,33 @@ class Tokenizer:
 
     def __hash__(self) -> int:
         return hash(self._definition)
+
+
+def share_room(lengths: Sequence[int], room: int) -> list[int]:
+    """How many tokens each field keeps. Short fields stay whole; long ones share the rest."""
+    allowed, left = list(lengths), max(room, 0)
+    for done, field in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
+        allowed[field] = min(lengths[field], left // (len(lengths) - done))
+        left -= allowed[field]
+    return allowed
+
+
+def pieces_of(words: Sequence[tuple[int, int]], tokens: np.ndarray) -> list[slice]:
+    """For each word's (start, end), the run of tokens that overlap it. It may be empty.
+
+    `tokens` holds no special ones.
+    """
+    starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
+    token_starts, token_ends = tokens[:, OFFSETS].T
+    first = np.searchsorted(token_ends, starts, side="right")
+    after = np.searchsorted(token_starts, ends, side="left")
+    return [slice(a, max(a, b)) for a, b in zip(first.tolist(), after.tolist(), strict=True)]
+
+
+def _tokens_of(ids: Sequence[int]) -> np.ndarray:
+    tokens = np.zeros((len(ids), 4), dtype=np.int32)
+    tokens[:, ID] = ids
+    return tokens
 
 
 @lru_cache(maxsize=2)
@@ -65,11 +112,3 @@ def _backend(definition: str) -> tokenizers.Tokenizer:
 
 
 _remembered = lru_cache(maxsize=16)(Tokenizer.cut)
-
-
-def pieces_of(words: Sequence[tuple[int, int]], spans: np.ndarray) -> list[slice]:
-    """For each word's (start, end), the run of tokens that overlap it. It may be empty."""
-    starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
-    first = np.searchsorted(spans[:, 1], starts, side="right")
-    after = np.searchsorted(spans[:, 0], ends, side="left")
-    return [slice(a, max(a, b)) for a, b in zip(first.tolist(), after.tolist(), strict=True)]

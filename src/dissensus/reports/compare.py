@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from dissensus import terminal
+from dissensus import progress
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import write_json, write_text
 from dissensus.reports.comparison import Comparison, Difference
@@ -21,7 +21,7 @@ def compare_runs(paths: Sequence[Path], out: Path, baseline: str | None = None) 
         raise DissensusError(f"--out {out} is a file. Name a folder.")
     sets, skipped = read_results(paths)
     for one in skipped:
-        terminal.warn(f"{one.run}: {one.reason}", label="skipped")
+        progress.warn(f"{one.run}: {one.reason}", label="skipped")
     if not sets:
         where = ", ".join(map(str, paths))
         raise DissensusError(f"There is no finished run in {where}. Train one: dissensus train")
@@ -42,7 +42,7 @@ def compare_runs(paths: Sequence[Path], out: Path, baseline: str | None = None) 
     _write_report(out / "report.html", comparisons, skipped)
     for comparison in comparisons:
         _show(comparison)
-    terminal.say(f"Report: {out / 'report.html'}")
+    progress.say(f"Report: {out / 'report.html'}")
 
 
 def write_run_report(folder: Path) -> Path:
@@ -61,10 +61,10 @@ def _show(comparison: Comparison) -> None:
     items = f"{comparison.items:,} items, data {comparison.info['fingerprint'][:8]}"
     terminal.table(*_table(comparison), title=f"{comparison.title}: {items}")
     if len(comparison.candidates) > 1:
-        terminal.say(f"Picked on validation: {comparison.pick.name}")
+        progress.say(f"Picked on validation: {comparison.pick.name}")
     for one in comparison.answers:
-        terminal.say(f"{one.of.name} against {one.baseline.name}: {one.sentence}")
-    terminal.say("")
+        progress.say(f"{one.of.name} against {one.baseline.name}: {one.sentence}")
+    progress.say("")
 
 
 def _table(comparison: Comparison) -> tuple[list[str], list[list[str]]]:

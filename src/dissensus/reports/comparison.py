@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dissensus.metrics import higher_is_better
+from dissensus.scoring.metrics import higher_is_better
 from dissensus.reports.configurations import Configuration, configurations
 from dissensus.reports.results import Result
-from dissensus.reports.statistics import Interval, holm, mcnemar
+from dissensus.scoring.intervals import Interval, holm, mcnemar
 
 LABELS = {
     "f1": "F1",

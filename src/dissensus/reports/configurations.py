@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dissensus.reports.results import Result
-from dissensus.reports.statistics import Interval, bootstrap, most_seeds
+from dissensus.scoring.intervals import Interval, bootstrap, most_seeds
 
 MOST_SHOWN = 3  # settings in a name
 

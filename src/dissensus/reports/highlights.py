@@ -6,17 +6,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus import terminal
+from dissensus import progress
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import check_output
 from dissensus.leaning_words import sides
 from dissensus.models import load
-from dissensus.predictions import Example, Explanation, Prediction
-from dissensus.readers.columns import named
-from dissensus.readers.new_texts import read_new_texts
-from dissensus.readers.tables import as_text
+from dissensus.kinds.prediction import Example, Explanation, Prediction
+from dissensus.data.readers.columns import named
+from dissensus.data.readers.new_texts import read_new_texts
+from dissensus.data.tables import as_text
 from dissensus.reports.pages import write_page
-from dissensus.tasks import Task
+from dissensus.kinds.task import Task
 from dissensus.triage import predictions
 
 SHADES = 4
@@ -42,7 +42,7 @@ def explain_file(
     wanted = None if label is None else _number(task, label)
     ranked = list(predictions(model, texts, top))
     explained = []
-    with terminal.progress("Explaining", len(ranked)) as advance:
+    with progress.steps("Explaining", len(ranked)) as advance:
         for row, prediction in ranked:
             about = _likeliest(task, prediction) if wanted is None else wanted
             explained.append((about, model._explain(texts.text(row), prediction, about)))
@@ -72,7 +72,7 @@ def explain_file(
         has_examples=any(one.examples for _, one in explained),
     )
     kept = f"the top {len(cards):,} of " if len(cards) < texts.count else ""
-    terminal.say(f"Wrote {kept}{terminal.counted(texts.count, 'texts')} to {out}")
+    progress.say(f"Wrote {kept}{terminal.counted(texts.count, 'texts')} to {out}")
 
 
 def _number(task: Task, label: str) -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from dissensus.files import replacing
-from dissensus.readers.tables import as_text
+from dissensus.data.tables import as_text
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)

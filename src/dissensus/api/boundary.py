@@ -1,0 +1,26 @@
+"""What every public function does on the way in and out."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from dissensus import progress
+from dissensus.errors import DissensusError
+
+
+@contextmanager
+def public(listener: progress.Listener | None = None) -> Iterator[None]:
+    """Progress goes to `listener`, if given, and trouble with a file is a `DissensusError`."""
+    try:
+        with progress.reporting_to(listener or progress.listener()):
+            yield
+    except OSError as error:
+        if error.filename is None:
+            raise
+        raise DissensusError(f"{error.filename}: {error.strerror}.") from None
+
+
+def screen(quiet: bool) -> progress.Listener:
+    """The listener of long work."""
+    from dissensus.console import Screen
+
+    return progress.Listener() if quiet else Screen()

@@ -1,0 +1,25 @@
+"""`dissensus.inspect`."""
+
+from typing import Any
+
+from dissensus.api.boundary import public
+from dissensus.config.composition import data_settings
+from dissensus.data.readers.exports import read_annotations
+from dissensus.reports.inspection import describe
+
+
+def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
+    """What a DataFrame, a Dataset or a file of votes holds, as `inspect --json` prints it.
+
+    Keywords are the `data` keys of the configuration, such as `data={"question": "tone"}`.
+
+    >>> import dissensus, pandas as pd
+    >>> votes = pd.DataFrame(
+    ...     {"text": ["Well, actually."] * 2, "annotator": ["ann", "bo"], "label": ["rude", "fine"]}
+    ... )
+    >>> summary = dissensus.inspect(votes)
+    >>> summary["items"], summary["votes"], summary["disagreements"]
+    (1, 2, 1)
+    """
+    with public():
+        return describe(read_annotations(votes, data_settings(settings)))

@@ -1,1 +1,0 @@
-"""Models that a neural one or a scorer should have to beat."""

@@ -1,0 +1,58 @@
+"""The command line: a file for each command, which parses, calls `api`, and prints.
+
+A command imports what it needs only when it runs, so that --help answers at once.
+"""
+
+import sys
+from collections.abc import Sequence
+from io import TextIOWrapper
+from typing import Annotated
+
+import typer
+from typer import Option
+
+from dissensus import __version__, console
+from dissensus.api.boundary import public
+from dissensus.cli.cache import cache
+from dissensus.cli.compare import compare
+from dissensus.cli.explain import explain
+from dissensus.cli.inspect import inspect
+from dissensus.cli.predict import predict
+from dissensus.cli.submit import submit
+from dissensus.cli.train import train
+from dissensus.errors import DissensusError
+from dissensus.plugins import import_plugins
+
+COMMANDS = (train, predict, explain, compare, inspect, submit, cache)
+
+app = typer.Typer(
+    help="Train text classifiers on annotator disagreement, and predict where annotators disagree.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in COMMANDS:
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, Option("--version", help="Show the version.")] = False,
+) -> None:
+    if version:
+        console.say(__version__)
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no λ, and must not crash on it
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with public(console.Screen()):
+            import_plugins()
+            app(arguments, prog_name="dissensus")
+    except DissensusError as error:
+        console.warn(str(error), label="error")
+        sys.exit(1)

@@ -1,0 +1,29 @@
+"""`dissensus explain`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dissensus import console
+from dissensus.cli.parameters import RunFolder, TextColumn, Texts
+from dissensus.progress import counted
+
+
+def explain(
+    run: RunFolder,
+    texts: Texts,
+    out: Annotated[Path, Option(help="The page to write, an .html file.")],
+    text_column: TextColumn = None,
+    top: Annotated[int, Option(min=1, max=5000, help="Show the N highest scores.")] = 100,
+    label: Annotated[
+        str | None,
+        Option(help="The category or class to explain; by default each text's likeliest."),
+    ] = None,
+) -> None:
+    """Write a page that shades each word by the way it leans."""
+    from dissensus.api.explaining import explain_file
+
+    count = explain_file(run, texts, out, text_column, top, label)
+    kept = f"the top {top:,} of " if top < count else ""
+    console.say(f"Wrote {kept}{counted(count, 'texts')} to {out}")

@@ -1,0 +1,1 @@
+"""The settings: their schema, and how Hydra and the user's keys compose them."""

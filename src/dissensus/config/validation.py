@@ -1,0 +1,72 @@
+"""Pydantic's findings, reworded as errors that name the key and the fix."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from dissensus.config.schema import HeadSettings
+from dissensus.errors import DissensusError, unknown
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def validated(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
+    try:
+        return schema.model_validate(tree)
+    except ValidationError as error:
+        raise _reworded(error.errors()[0], schema, tree, prefix) from None
+
+
+def _reworded(
+    problem: Mapping[str, Any], schema: type[BaseModel], tree: Any, prefix: str
+) -> DissensusError:
+    path = _path(problem["loc"], tree)
+    key, value, limits = prefix + ".".join(path), problem["input"], problem.get("ctx", {})
+    match problem["type"]:
+        case "extra_forbidden" if path[0] == "heads":
+
+
+            return unknown("key of a head", path[-1], HeadSettings.model_fields)
+        case "extra_forbidden":
+            return unknown("key", key + _first_leaf(value), _keys(schema, prefix))
+        case "missing":
+            return DissensusError(f"{key}.{problem['loc'][-1]} is missing. Give it a value.")
+        case "literal_error":
+            return unknown(key, value, re.findall(r"'([^']*)'", limits["expected"]))
+        case "greater_than_equal":
+            whole = "a whole number from 1" if repr(limits["ge"]) == "1" else None
+            return DissensusError(
+                f"{key} must be {whole or format(limits['ge'], 'g') + ' or more'}, not {value}."
+            )
+        case "less_than_equal":
+            return DissensusError(f"{key} must be {limits['le']:,} or less, not {value}.")
+    return DissensusError(f"Bad value for {key}: {value!r}. {problem['msg']}.")
+
+
+def _path(location: tuple[Any, ...], tree: Any) -> list[str]:
+    """The part of a location that the user can type. The rest names members of a union."""
+    path = []
+    for name in location:
+        if not isinstance(tree, dict) or name not in tree:
+            break
+        path.append(str(name))
+        tree = tree[name]
+    return path
+
+
+def _first_leaf(value: Any) -> str:
+    if not (isinstance(value, dict) and value):
+        return ""
+    name, child = next(iter(value.items()))
+    return f".{name}{_first_leaf(child)}"
+
+
+def _keys(schema: type[BaseModel], prefix: str) -> list[str]:
+    keys = [] if prefix else ["experiment"]
+    for name, field in schema.model_fields.items():
+        keys.append(prefix + name)
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            keys += _keys(field.annotation, f"{prefix}{name}.")
+    return keys

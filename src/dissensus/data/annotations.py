@@ -1,0 +1,129 @@
+"""Annotations: a long table (item, annotator, value) with a scale, beside items and annotators."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from dissensus.data.inputs import Text
+
+NO_ANNOTATOR = ""
+
+ScaleName = Literal["nominal", "ordinal", "multilabel"]
+
+
+@dataclass(frozen=True)
+class Scale:
+    """What a vote can say: one of the labels or, on a multilabel scale, any number of them."""
+
+    labels: list[str]  # on an ordinal scale, from low to high
+    name: ScaleName = "nominal"
+    tolerance: int = 0  # the steps by which ordered votes may differ and still agree
+
+    def is_split(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+        """Whether each item's votes disagree, from its (items, labels) counts and its votes."""
+        if self.name == "multilabel":
+            return ((counts > 0) & (counts < sizes[:, None])).any(axis=1)
+        used = counts > 0
+        spread = len(self.labels) - 1 - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)
+        return (spread > self.tolerance) & (sizes > 0)
+
+
+class Item(NamedTuple):
+    id: str  # as in the source
+    key: str  # unique in the corpus
+    text: Text
+    split: str = ""  # train, validation or evaluation, if the source says
+    group: str = ""  # items of one group stay in one split
+    extras: Mapping[str, Any] = MappingProxyType({})  # any of them can be a head
+    tie_break: str | None = None  # the published hard label, which settles a tied vote
+
+
+class Annotator(NamedTuple):
+    name: str
+    traits: Mapping[str, str] = MappingProxyType({})
+
+
+class LeftOut(NamedTuple):
+    place: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Annotations:
+    """The long table is three arrays, with a row for each vote."""
+
+    items: list[Item]
+    annotators: list[Annotator]
+    scale: Scale
+    item: np.ndarray  # positions in `items`
+    annotator: np.ndarray  # positions in `annotators`
+    value: np.ndarray  # positions in `scale.labels`; if multilabel, ticks as (votes, labels)
+    fields: tuple[str, ...] = ("text",)  # the names of an item's fields of text
+    left_out: list[LeftOut] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, items: list[Item], votes: Sequence[tuple[int, str, str]], **more: Any
+    ) -> "Annotations":
+        """On a nominal scale, from rows of (the item's position in `items`, annotator, label)."""
+        names, annotator = _numbered([name for _, name, _ in votes])
+        labels, value = _numbered([label for _, _, label in votes])
+        item = np.array([position for position, _, _ in votes], dtype=np.int64)
+        annotators = [Annotator(name) for name in names]
+        return cls(items, annotators, Scale(labels), item, annotator, value, **more)
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        """Each item's votes for each label, shaped (items, labels)."""
+        counts = np.zeros((len(self.items), len(self.scale.labels)), dtype=np.int32)
+        if self.scale.name == "multilabel":
+            np.add.at(counts, self.item, self.value)
+        else:
+            np.add.at(counts, (self.item, self.value), 1)
+        return counts
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        """Each item's number of votes."""
+        return np.bincount(self.item, minlength=len(self.items))
+
+    @property
+    def is_split(self) -> np.ndarray:
+        return self.scale.is_split(self.counts, self.sizes)
+
+    @property
+    def is_anonymous(self) -> bool:
+        return all(annotator.name == NO_ANNOTATOR for annotator in self.annotators)
+
+    def totals(self) -> dict[str, int]:
+        return {
+            "items": len(self.items),
+            "annotators": sum(annotator.name != NO_ANNOTATOR for annotator in self.annotators),
+            "votes": len(self.item),
+            "disagreements": int(self.is_split.sum()),
+            "single_vote_items": int((self.sizes == 1).sum()),
+        }
+
+    def of_items(self, rows: Sequence[int]) -> "Annotations":
+        """Those items, in that order, with only their votes."""
+        position = np.full(len(self.items), -1)
+        position[list(rows)] = np.arange(len(rows))
+        kept = position[self.item] >= 0
+        return replace(
+            self,
+            items=[self.items[row] for row in rows],
+            item=position[self.item[kept]],
+            annotator=self.annotator[kept],
+            value=self.value[kept],
+        )
+
+
+def _numbered(values: list[str]) -> tuple[list[str], np.ndarray]:
+    names = sorted(set(values))
+    number = {name: position for position, name in enumerate(names)}
+    return names, np.array([number[value] for value in values], dtype=np.int64)

@@ -1,0 +1,130 @@
+"""A corpus: its views as `datasets.Dataset`, and its annotations, whatever file it came from.
+
+The `paragraph` view holds whole items, in the order of `annotations.items`. Its columns are
+`id` (as in the source), `key` (unique in the corpus) and `text` (a list of fields), then any
+labels of the item itself. Any other view holds parts of items, with `id`, `text` and the
+`paragraph_id` that they follow. Labels that come from votes are derived on request.
+"""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from dissensus.data.annotations import Annotations
+from dissensus.data.inputs import Text
+from dissensus.data.targets import ON_THE_SCALE, TARGETS
+
+if TYPE_CHECKING:
+    from datasets import Dataset
+
+ITEMS = "paragraph"
+NOT_LABELS = ("id", "key", "text", "paragraph_id")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of a corpus's items: all of them, or those of one split."""
+
+    views: dict[str, "Dataset"]
+    annotations: Annotations
+
+    def __len__(self) -> int:
+        return len(self.annotations.items)
+
+    def label_columns(self, view: str) -> set[str]:
+        names = set(self.views[view].column_names) - set(NOT_LABELS)
+        if view == ITEMS:
+            names |= TARGETS.keys() - ({"ballots"} if self.annotations.is_anonymous else set())
+        return names
+
+    def column(self, name: str, view: str = ITEMS) -> list[Any]:
+        if view == ITEMS and name in TARGETS:
+            return TARGETS[name](self.annotations)
+        # Through Arrow, which is far quicker than iterating over `view[name]`.
+        return self.views[view].with_format("arrow", columns=[name])[:][name].to_pylist()
+
+    def texts(self, view: str = ITEMS) -> list[Text]:
+        return [tuple(fields) for fields in self.column("text", view)]
+
+    def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Part":
+        """With only those rows of one view."""
+        annotations = self.annotations.of_items(rows) if view == ITEMS else self.annotations
+        return Part({**self.views, view: self.views[view].select(rows)}, annotations)
+
+    def of_items(self, rows: Sequence[int]) -> "Part":
+        """With only those items, and the parts of them in every other view."""
+        part = self.of_rows(rows)
+        keys = {item.key for item in part.annotations.items}
+        for view in self.views.keys() - {ITEMS}:
+            owners = self.column("paragraph_id", view)
+            part = part.of_rows([row for row, owner in enumerate(owners) if owner in keys], view)
+        return part
+
+    def with_keys_as_ids(self) -> "Part":
+        """For pooling the published splits, whose ids may each start again at 1."""
+        items = self.views[ITEMS].remove_columns("id").add_column("id", self.column("key"))
+        return replace(self, views={**self.views, ITEMS: items})
+
+
+@dataclass(frozen=True)
+class Corpus:
+    name: str
+    whole: Part
+    counts: dict[str, int]
+    classes: dict[str, list[str]] = field(default_factory=dict)  # of columns with a fixed order
+    strata: list[str] | None = None  # for a fixed corpus whose rare labels must be spread evenly
+    notes: list[str] = field(default_factory=list)
+    sample: bool = False
+
+    @classmethod
+    def of(cls, name: str, annotations: Annotations, sample: bool = False) -> "Corpus":
+        items, notes = annotations.items, list(annotations.notes)
+        columns: dict[str, list[Any]] = {
+            "id": [item.id for item in items],
+            "key": [item.key for item in items],
+            "text": [list(item.text) for item in items],
+        }
+        for extra in dict.fromkeys(name for item in items for name in item.extras):
+            name_in_view = extra
+            if extra in NOT_LABELS or extra in TARGETS:
+                name_in_view = f"input_{extra}"
+                notes.append(f'For a head, your column "{extra}" is called "{name_in_view}".')
+            columns[name_in_view] = [item.extras.get(extra) for item in items]
+        reasons = Counter(row.reason for row in annotations.left_out)
+        notes += [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
+        whole = Part({ITEMS: dataset(columns)}, annotations)
+        return cls(name, whole, annotations.totals(), notes=notes, sample=sample)
+
+    def classes_of(self, column: str) -> list[str] | None:
+        """A column's classes, if the corpus fixes them and their order."""
+        if column in ON_THE_SCALE:
+            return self.whole.annotations.scale.labels
+        return self.classes.get(column)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A digest of the content, whatever the file's name or format."""
+        whole, digest = self.whole, hashlib.sha256()
+        annotations = whole.annotations
+        content: list[Any] = [
+            vars(annotations.scale),
+            [(name, dict(traits)) for name, traits in annotations.annotators],
+            [(item.split, item.group, item.tie_break) for item in annotations.items],
+            whole.column("ballots"),
+        ]
+        for view in sorted(whole.views):
+            names = sorted(whole.views[view].column_names)
+            content += [(name, whole.column(name, view)) for name in names]
+        for piece in content:
+            digest.update(json.dumps(piece).encode())
+        return digest.hexdigest()[:16]
+
+
+def dataset(columns: dict[str, list[Any]]) -> "Dataset":
+    from datasets import Dataset
+
+    return Dataset.from_dict(columns)

@@ -1,0 +1,88 @@
+"""Two ways to decide which items are held out."""
+
+import hashlib
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from dissensus.data.annotations import Item
+from dissensus.data.inputs import Text, is_blank
+
+
+class ByContent:
+    """An item's place follows from a hash of its text, or of its group, and from nothing else.
+
+    So copies of a text stay together, and an item keeps its place when others are added, when
+    rows are sorted, and when votes arrive. The price is that a share is only about its size,
+    and not stratified. An item can move in two cases: when a new item ties its group to
+    another, and when the file is so small that a part would be empty.
+    """
+
+    def __init__(self, items: Sequence[Item]) -> None:
+        self.anchors = _anchors(items)
+
+    def share_of(self, among: np.ndarray, share: float, part: str) -> np.ndarray:
+        """A mask of about `share` of the items in the mask `among`."""
+        draws = self._draws(part)
+        taken = among & (draws < share)
+        if not taken.any() and len(np.unique(draws[among])) > 1:
+            return among & (draws == draws[among].min())
+        if taken.any() and np.array_equal(taken, among):
+            return among & (draws < draws[among].max())
+        return taken
+
+    def folds(self, count: int) -> np.ndarray:
+        draws = self._draws("evaluation")
+        folds = (draws * count).astype(int)
+        if len(np.unique(folds)) < count:
+            distinct, rank = np.unique(draws, return_inverse=True)
+            return rank * count // len(distinct)
+        return folds
+
+    def _draws(self, purpose: str) -> np.ndarray:
+        """For each item, a number that is uniform between 0 and 1."""
+        digests = (hashlib.sha256(purpose.encode() + anchor).digest() for anchor in self.anchors)
+        return np.array([int.from_bytes(digest[:6]) / 2**48 for digest in digests])
+
+
+class ByStratum:
+    """Even steps through the items, sorted by stratum: for a corpus that never grows."""
+
+    def __init__(self, items: Sequence[Item], strata: Sequence[str]) -> None:
+        hashes = [hashlib.sha256(item.key.encode()).digest() for item in items]
+        self.order = np.array(sorted(range(len(items)), key=lambda row: (strata[row], hashes[row])))
+
+    def share_of(self, among: np.ndarray, share: float, part: str) -> np.ndarray:
+        rows = self.order[among[self.order]]
+        taken_so_far = np.floor(np.arange(len(rows) + 1) * share + 0.5)
+        return np.isin(np.arange(len(among)), rows[np.diff(taken_so_far) > 0])
+
+    def folds(self, count: int) -> np.ndarray:
+        return np.argsort(self.order) % count
+
+
+def copy_key(text: Text) -> bytes:
+    """The same for texts that differ only in letter case, spacing or Unicode form."""
+    fields = (" ".join(unicodedata.normalize("NFKC", field).casefold().split()) for field in text)
+    return hashlib.sha256("\0".join(fields).encode(errors="replace")).digest()
+
+
+def _anchors(items: Sequence[Item]) -> list[bytes]:
+    """One name for all the items that copies and groups tie together: a group's, if any."""
+    parent: dict[bytes, bytes] = {}
+
+    def root(name: bytes) -> bytes:
+        while (above := parent.get(name, name)) != name:
+            parent[name] = name = parent.get(above, above)
+        return name
+
+    texts = [
+        b"key " + item.key.encode() if is_blank(item.text) else b"text " + copy_key(item.text)
+        for item in items
+    ]
+    for item, text in zip(items, texts, strict=True):
+        if item.group:
+            first, second = sorted([root(b"group " + item.group.encode()), root(text)])
+            parent[second] = first
+    return [root(text) for text in texts]

@@ -1,0 +1,62 @@
+"""Train, validation and evaluation. They depend on the data alone, never on the seed.
+
+A published split stays as it is. Whatever it leaves open is settled by `placement`.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.data.corpus import Corpus, Part
+from dissensus.data.placement import ByContent, ByStratum
+from dissensus.errors import DissensusError
+
+VALIDATION_SHARE = 0.15
+EVALUATION_SHARE = 0.2
+PARTS = ("train", "validation", "evaluation")
+
+
+@dataclass(frozen=True)
+class Split:
+    train: Part
+    validation: Part
+    evaluation: Part
+
+
+def splits(corpus: Corpus, folds: int) -> list[Split]:
+    return cross_validation(corpus, folds) if folds else [own_split(corpus)]
+
+
+def own_split(corpus: Corpus) -> Split:
+    """The corpus's own parts. One that it lacks is a share of train."""
+    items, placement = corpus.whole.annotations.items, _placement(corpus)
+    parts = np.array([item.split or "train" for item in items], dtype=object)
+    for part, share in (("evaluation", EVALUATION_SHARE), ("validation", VALIDATION_SHARE)):
+        if part not in parts:
+            parts[placement.share_of(parts == "train", share, part)] = part
+    return _split(corpus.whole, parts)
+
+
+def cross_validation(corpus: Corpus, folds: int) -> list[Split]:
+    """Pools every item, and evaluates each in exactly one fold."""
+    if folds > len(corpus.whole):
+        raise DissensusError(
+            f"folds={folds} is more than the {len(corpus.whole)} items. Use fewer."
+        )
+    pooled, placement = corpus.whole.with_keys_as_ids(), _placement(corpus)
+    fold_of = placement.folds(folds)
+    made = []
+    for fold in range(folds):
+        parts = np.where(fold_of == fold, "evaluation", "train").astype(object)
+        parts[placement.share_of(parts == "train", VALIDATION_SHARE, "validation")] = "validation"
+        made.append(_split(pooled, parts))
+    return made
+
+
+def _placement(corpus: Corpus) -> ByContent | ByStratum:
+    items = corpus.whole.annotations.items
+    return ByContent(items) if corpus.strata is None else ByStratum(items, corpus.strata)
+
+
+def _split(whole: Part, parts: np.ndarray) -> Split:
+    return Split(*(whole.of_items(np.flatnonzero(parts == part).tolist()) for part in PARTS))

@@ -1,0 +1,53 @@
+"""The labels that follow from votes. Each is derived from one split's own annotations."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dissensus.data.annotations import Annotations
+
+
+class Ballot(NamedTuple):
+    annotator: str
+    value: Any  # as in `Annotations.value`
+
+
+def disagreement(annotations: Annotations) -> list[int | None]:
+    """One vote cannot disagree with itself, so it gives no label."""
+    pairs = zip(annotations.is_split.tolist(), annotations.sizes.tolist(), strict=True)
+    return [int(is_split) if size > 1 else None for is_split, size in pairs]
+
+
+def hard_label(annotations: Annotations) -> list[Any]:
+    """The label with the most votes. A tie has none, unless the corpus publishes one."""
+    counts, labels = annotations.counts, annotations.scale.labels
+    is_tied = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    rows = zip(annotations.items, counts.argmax(axis=1), is_tied, strict=True)
+    return [item.tie_break if tied else labels[leader] for item, leader, tied in rows]
+
+
+def soft_label(annotations: Annotations) -> list[list[float]]:
+    return (annotations.counts / annotations.sizes[:, None]).tolist()
+
+
+def votes(annotations: Annotations) -> list[list[int]]:
+    return annotations.counts.tolist()
+
+
+def ballots(annotations: Annotations) -> list[list[Ballot]]:
+    """Each item's votes, in the order of the annotators' names."""
+    by_item: list[list[Ballot]] = [[] for _ in annotations.items]
+    names = [annotator.name for annotator in annotations.annotators]
+    order = np.argsort(annotations.annotator, kind="stable")
+    columns = (annotations.item, annotations.annotator, annotations.value)
+    for item, annotator, value in zip(*(part[order].tolist() for part in columns), strict=True):
+        by_item[item].append(Ballot(names[annotator], value))
+    return by_item
+
+
+TARGETS: dict[str, Callable[[Annotations], list[Any]]] = {
+    derive.__name__: derive for derive in (disagreement, hard_label, soft_label, votes, ballots)
+}
+# Those whose classes are the scale's labels.
+ON_THE_SCALE = ("hard_label", "soft_label", "votes", "ballots")

@@ -1,0 +1,82 @@
+"""Words as vectors in their context: the last four layers, averaged over a word's pieces."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dissensus import progress
+from dissensus.encoder.cache import ArrayCache
+from dissensus.encoder.frozen import FrozenStates
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.model import Encoder
+from dissensus.encoder.tokens import pieces_of
+from dissensus.data.words import Span
+
+LAYERS = 4
+LONGEST_PIECE = 512  # tokens, even where the encoder takes more: attention grows as the square
+CHUNK_CHARACTERS = 60_000
+
+
+class Embedded(NamedTuple):
+    """The words of consecutive texts."""
+
+    texts: range  # their positions among all the texts
+    spans: list[list[Span]]  # each text's words
+    vectors: np.ndarray  # (words, width), text after text
+
+    @property
+    def owners(self) -> np.ndarray:
+        return np.repeat(self.texts, [len(spans) for spans in self.spans])
+
+
+class WordEmbedder:
+    def __init__(self, encoder: Encoder, hardware: Hardware, cache: ArrayCache | None) -> None:
+        self.encoder, self.hardware = encoder.to(hardware.device).eval(), hardware
+        self.states = FrozenStates(self.encoder, hardware, cache, last=LAYERS)
+
+    def __call__(
+        self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str
+    ) -> Iterator[Embedded]:
+        """A chunk of texts at a time, so that memory does not grow with their number."""
+        with progress.steps(label, sum(map(len, texts))) as advance:
+            for chunk in _chunks(texts):
+                some = texts[chunk.start : chunk.stop]
+                yield Embedded(chunk, *self._embed(some, select))
+                advance(sum(map(len, some)))
+
+    def _embed(
+        self, texts: Sequence[str], select: Callable[[str], list[Span]]
+    ) -> tuple[list[list[Span]], np.ndarray]:
+        tokenizer = self.encoder.tokenizer
+        room = min(self.encoder.window, LONGEST_PIECE) - tokenizer.specials
+        tokenised = list(tokenizer(texts))
+        # A text longer than the window is embedded in pieces, not cut.
+        pieces = [
+            [
+                tokenizer.wrap(one.ids[start : start + room])
+                for start in range(0, len(one.ids), room)
+            ]
+            for one in tokenised
+        ]
+        states = iter(self.states([piece for own in pieces for piece in own]))
+        real = slice(len(tokenizer.opening), -len(tokenizer.closing) or None)
+        kept: list[list[Span]] = [[] for _ in texts]
+        vectors = []
+        for text, tokens, own, spans in zip(texts, tokenised, pieces, kept, strict=True):
+            rows = np.concatenate([next(states)[real] for _ in own]) if own else np.empty(0)
+            words = select(text)
+            for word, part in zip(words, pieces_of(words, tokens.spans), strict=True):
+                if part.stop > part.start:
+                    spans.append(word)
+                    vectors.append(rows[part].mean(axis=0))
+        return kept, np.array(vectors, dtype=np.float32).reshape(-1, self.encoder.width)
+
+
+def _chunks(texts: Sequence[str]) -> Iterator[range]:
+    start = size = 0
+    for position, text in enumerate(texts, start=1):
+        size += len(text) + 1
+        if size >= CHUNK_CHARACTERS or position == len(texts):
+            yield range(start, position)
+            start, size = position, 0

@@ -1,0 +1,55 @@
+"""Choosing a text's constituents: the words that get a score."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from dissensus.errors import DissensusError, require
+from dissensus.data.words import Span, is_hashtag_or_emoji, placeholder_spans, word_spans
+
+PIPELINE = "en_core_web_sm"
+CONTENT_TAGS = {"ADJ", "ADV", "INTJ", "NOUN", "PRON", "PROPN", "VERB", "X", "SYM"}
+
+
+@cache
+def tagger() -> Any:
+    require("spacy", "spacy", "Tagging words (scorer.words=pos, model=g_minimum)")
+    import spacy
+
+    try:
+        return spacy.load(PIPELINE, exclude=["parser", "ner"])
+    except OSError:
+        raise DissensusError(
+            f"spaCy's English pipeline is missing. Run: python -m spacy download {PIPELINE}"
+        ) from None
+
+
+def tagged_words(text: str) -> list[Span]:
+    """The paper's selection: hashtags, emoji, and the words with a content tag."""
+    whole = [(a, b) for a, b in word_spans(text) if is_hashtag_or_emoji(text[a:b])]
+    tokens = _tokens(text, outside=whole + placeholder_spans(text))
+    return sorted(whole + [span for span, token in tokens if token.pos_ in CONTENT_TAGS])
+
+
+def lemmas(text: str) -> dict[Span, str]:
+    """G-Minimum's selection: lowercase lemmas, less stop words, digits and single letters."""
+    return {
+        span: token.lemma_.lower()
+        for span, token in _tokens(text, outside=placeholder_spans(text))
+        if not token.is_stop and len(token) > 1 and any(map(str.isalpha, token.text))
+    }
+
+
+def _tokens(text: str, outside: list[Span]) -> Iterator[tuple[Span, Any]]:
+    taken = np.zeros(len(text), dtype=bool)
+    for start, end in outside:
+        taken[start:end] = True
+    for token in tagger()(text):
+        start, end = token.idx, token.idx + len(token)
+        if not (token.is_space or token.is_punct or taken[start:end].any()):
+            yield (start, end), token
+
+
+SELECTIONS: dict[str, Callable[[str], list[Span]]] = {"all": word_spans, "pos": tagged_words}

@@ -1,0 +1,215 @@
+"""`model=llm`: an instruction model tuned with LoRA to answer yes or no.
+
+A text's score is the odds of the two answers as the next token, and the loss is the
+cross-entropy of that choice. A base model from the Hub is saved by name, beside the adapter.
+"""
+
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+from torch.nn import functional
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM
+
+from dissensus import progress
+from dissensus.scoring.calibration import Decision, decide, fit_decisions
+from dissensus.encoder import hub
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.packing import by_length, pack
+from dissensus.errors import DissensusError, require
+from dissensus.files import replacing
+from dissensus.models import Job, Model
+from dissensus.kinds.prediction import Prediction
+from dissensus.config.schema import LlmSettings, Settings
+from dissensus.kinds.task import Task
+
+ANSWERS = ("no", "yes")
+QUESTIONS = {  # by the task's column
+    "pcl": "Is this text patronizing or condescending?",
+    "annotators_differ": "Will annotators disagree about this text?",
+    "disagreement": "Will annotators disagree about this text?",
+}
+PLACEHOLDER = "{text}"
+
+
+class Llm(Model):
+    def __init__(self, task: Task, base: str, settings: LlmSettings, hardware: Hardware) -> None:
+        require("peft", "llm", "model=llm")
+        from peft import LoraConfig, inject_adapter_in_model
+
+        self.task, self.base, self.settings, self.hardware = task, base, settings, hardware
+        _check_base(base)
+        self.tokenizer = hub.pretrained_tokenizer(base)
+        dtype = torch.bfloat16 if hardware.bf16 else torch.float32
+        network = hub.pretrained_model(
+            AutoModelForCausalLM, base, dtype=dtype, use_safetensors=True
+        )
+        lora = LoraConfig(
+            r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear"
+        )
+        self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
+        self.adapter = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
+        for weights in self.adapter.values():  # small updates would vanish in bf16
+            weights.data = weights.data.float()
+        self.opening, self.closing = self._frame()
+        self.answers = [ids[0] for ids in self._ids(ANSWERS)]
+        self.decisions = [Decision()]
+        self.best_epoch = 0
+
+    @classmethod
+    def _check(cls, settings: Settings) -> None:
+        require("peft", "llm", "model=llm")
+        _check_base(str(settings.encoder.name))
+
+    @classmethod
+    def _fit(cls, job: Job) -> tuple[Self, list[Prediction]]:
+        settings, task = job.settings, job.task
+        hardware = Hardware.pick(
+            settings.trainer["accelerator"], str(settings.trainer["precision"])
+        )
+        torch.manual_seed(settings.seed)
+        model = cls(task, str(settings.encoder.name), settings.llm, hardware)
+        progress.say(
+            f"{settings.encoder.name} on {hardware}, with LoRA of rank {settings.llm.rank}"
+        )
+        log_odds = model._tune(job)
+        model.decisions = fit_decisions(log_odds, np.c_[task.gold(job.validation)], task.metric)
+        model.truncated = 0
+        return model, decide(log_odds, model.decisions, single=True)
+
+    def _tune(self, job: Job) -> np.ndarray:
+        """Keep the epoch with the least validation loss, and return its validation log-odds."""
+        task, train = self.task, self.task.labelled(job.train)
+        prompts, gold = self._prompts(task.texts(train)), torch.tensor(task.gold(train)).float()
+        held, held_gold = task.texts(job.validation), np.c_[task.gold(job.validation)]
+        batches = list(by_length([len(ids) for ids in prompts], self.settings.batch_tokens))
+        epochs = job.settings.trainer["max_epochs"] or self.settings.epochs
+        optimizer = torch.optim.AdamW(self.adapter.values(), self.settings.lr, fused=True)
+        checkpoint = job.checkpoints.with_suffix(".ckpt")
+        state: dict[str, Any] = {"epoch": 0, "best_loss": np.inf}
+        if checkpoint.exists():
+            state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+            self.network.load_state_dict(state["adapter"], strict=False)
+            optimizer.load_state_dict(state["optimizer"])
+        for epoch in range(state["epoch"], epochs):
+            order = np.random.default_rng([job.settings.seed, epoch]).permutation(len(batches))
+            with progress.steps(f"Epoch {epoch + 1} of {epochs}", len(batches)) as advance:
+                for step, batch in enumerate(order, start=epoch * len(batches)):
+                    left = 1 - step / (epochs * len(batches))
+                    optimizer.param_groups[0]["lr"] = self.settings.lr * left
+                    rows = batches[batch]
+                    self._step([prompts[row] for row in rows], gold[rows], optimizer)
+                    advance(1)
+            log_odds = self._log_odds(held)
+            loss = float((np.logaddexp(0, log_odds) - held_gold * log_odds).mean())
+            if not np.isfinite(loss):
+                raise DissensusError("Training diverged. Lower llm.lr.")
+            progress.say(f"Epoch {epoch + 1} of {epochs}: validation loss {loss:.3f}")
+            job.tracker.log({"validation/loss": loss}, 1, epoch + 1, (epoch + 1) * len(batches))
+            state |= {"epoch": epoch + 1, "adapter": self._weights()}
+            if loss <= state["best_loss"]:
+                best = state["epoch"], state["adapter"], torch.from_numpy(log_odds)
+                state |= {"best_loss": loss, "best": best}
+            with replacing(checkpoint) as scratch:
+                torch.save({**state, "optimizer": optimizer.state_dict()}, scratch)
+        self.best_epoch, adapter, best_log_odds = state["best"]
+        self.network.load_state_dict(adapter, strict=False)
+        return best_log_odds.numpy()
+
+    def _step(self, prompts: list[np.ndarray], gold: Tensor, optimizer: Any) -> None:
+        log_odds = self._forward(prompts)
+        functional.binary_cross_entropy_with_logits(log_odds, gold.to(log_odds)).backward()
+        torch.nn.utils.clip_grad_norm_(self.adapter.values(), 1.0)
+        optimizer.step()
+        optimizer.zero_grad()
+
+    def _forward(self, prompts: Sequence[np.ndarray]) -> Tensor:
+        """Only the two answers' logits are computed, not the whole vocabulary's."""
+        batch = pack(prompts).to(self.hardware.device)
+        with self.hardware.autocast():  # padding comes last, so a causal model never sees it
+            found = self.network.base_model(input_ids=batch.padded(batch.values), use_cache=False)
+        last = found.last_hidden_state[range(len(prompts)), batch.mask.sum(dim=1) - 1]
+        no, yes = self.network.get_output_embeddings().weight[self.answers].float()
+        return last.float() @ (yes - no)
+
+    @torch.no_grad()
+    def _log_odds(self, texts: Sequence[str]) -> np.ndarray:
+        prompts, log_odds = self._prompts(texts), np.zeros((len(texts), 1))
+        with progress.steps("Predicting", len(prompts)) as advance:
+            for rows in by_length([len(ids) for ids in prompts]):
+                log_odds[rows, 0] = self._forward([prompts[row] for row in rows]).cpu().numpy()
+                advance(len(rows))
+        return log_odds
+
+    def _predict(self, texts: list[str]) -> list[Prediction]:
+        return decide(self._log_odds(texts), self.decisions, single=True)
+
+    def _frame(self) -> list[list[int]]:
+        """The prompt's tokens before the text, and after it."""
+        question = QUESTIONS.get(self.task.column, f'Is this text "{self.task.name}"?')
+        prompt = f"{PLACEHOLDER}\n\n{question} Answer yes or no."
+        if self.tokenizer.chat_template:
+            turn = [{"role": "user", "content": prompt}]
+            prompt = self.tokenizer.apply_chat_template(
+                turn, tokenize=False, add_generation_prompt=True
+            )
+        return self.tokenizer(prompt.split(PLACEHOLDER, 1), add_special_tokens=False).input_ids
+
+    def _ids(self, texts: Sequence[str]) -> list[list[int]]:
+        """A text that spells a special token stays text."""
+        options = {"add_special_tokens": False, "split_special_tokens": True}
+        return self.tokenizer(list(texts), **options).input_ids
+
+    def _prompts(self, texts: Sequence[str]) -> list[np.ndarray]:
+        found, room = self._ids(texts), self.settings.max_length
+        self.truncated += sum(len(ids) > room for ids in found)
+        return [np.array([*self.opening, *ids[:room], *self.closing]) for ids in found]
+
+    def _weights(self) -> dict[str, Tensor]:
+        return {name: weights.detach().cpu().clone() for name, weights in self.adapter.items()}
+
+    def _details(self) -> dict[str, Any]:
+        return {
+            "hardware": str(self.hardware),
+            "best_epochs": [self.best_epoch],
+            "thresholds": [one.threshold for one in self.decisions],
+        }
+
+    def _save(self, folder: Path) -> dict[str, Any]:
+        save_file(self._weights(), folder / "adapter.safetensors")
+        if local := Path(self.base).is_dir():
+            shutil.copytree(self.base, folder / "base")
+        return {
+            "base": None if local else self.base,
+            "settings": asdict(self.settings),
+            "bf16": self.hardware.bf16,
+            "decision": asdict(self.decisions[0]),
+        }
+
+    @classmethod
+    def _load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        hardware = Hardware.for_saved(state["bf16"])
+        model = cls(
+            task, state["base"] or str(folder / "base"), LlmSettings(**state["settings"]), hardware
+        )
+        adapter = load_file(folder / "adapter.safetensors")
+        model.network.load_state_dict({name: adapter[name] for name in model.adapter}, strict=False)
+        model.decisions = [Decision(**state["decision"])]
+        return model
+
+
+def _check_base(name: str) -> None:
+    hub.check_available(name)
+    config = hub.pretrained(AutoConfig, name)
+    causal = any(one.endswith(("CausalLM", "LMHeadModel")) for one in config.architectures or ())
+    if not causal or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+        raise DissensusError(
+            f'"{name}" does not generate text. Give encoder.name an instruction model, '
+            "such as HuggingFaceTB/SmolLM2-135M-Instruct."
+        )

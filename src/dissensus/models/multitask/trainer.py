@@ -1,0 +1,120 @@
+"""Lightning's Trainer, set up to be quiet, to resume, and to start its own DDP workers."""
+
+import inspect
+import logging
+import warnings
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import Callback, LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning.strategies import DDPStrategy
+from pytorch_lightning.utilities.exceptions import MisconfigurationException
+
+from dissensus import progress
+from dissensus.encoder.devices import Hardware
+from dissensus.errors import DissensusError, unknown
+from dissensus.files import replacing
+
+for _library in ("pytorch_lightning", "lightning_fabric"):
+    logging.getLogger(_library).setLevel(logging.ERROR)
+
+# The run folder takes the place of Lightning's own logs, bars and checkpoints.
+FIXED = {
+    "logger": False,
+    "enable_progress_bar": False,
+    "enable_model_summary": False,
+    "enable_checkpointing": True,
+    "use_distributed_sampler": False,
+    "reload_dataloaders_every_n_epochs": 1,
+}
+
+
+def pick_hardware(arguments: dict[str, Any]) -> Hardware:
+    return Hardware.pick(arguments["accelerator"], str(arguments["precision"]))
+
+
+def check_arguments(arguments: dict[str, Any]) -> None:
+    valid = inspect.signature(Trainer.__init__).parameters
+    for name in arguments:
+        if name not in valid:
+            raise unknown("key", f"trainer.{name}", (f"trainer.{other}" for other in valid))
+    with warnings.catch_warnings(action="ignore"):
+        _trainer(arguments, Path("unused.ckpt"))
+
+
+def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
+    """Train, from the checkpoint if it exists. Returns the best epoch, as the module kept it."""
+    with warnings.catch_warnings(action="ignore"):
+        trainer = _trainer(arguments, checkpoint)
+        try:
+            trainer.fit(module, ckpt_path=checkpoint if checkpoint.exists() else None)
+        except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM
+            raise KeyboardInterrupt from None
+    if not checkpoint.exists():
+        raise DissensusError("The trainer.* settings allow no training step. Raise their limits.")
+    return torch.load(checkpoint, map_location="cpu", weights_only=True)["best"]
+
+
+def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
+    hardware = pick_hardware(arguments)
+    chosen = {**arguments, **FIXED, "accelerator": hardware.device.type, "strategy": "auto"}
+    if arguments["precision"] == "auto":
+        chosen["precision"] = "bf16-mixed" if hardware.bf16 else "32-true"
+
+    def build() -> Trainer:
+        # Our own environment: under Slurm, Lightning would expect srun to start the workers.
+        return Trainer(
+            **{**chosen, "default_root_dir": checkpoint.parent},
+            callbacks=[ShowProgress(), SaveEachEpoch(checkpoint)],
+            plugins=[LightningEnvironment()],
+        )
+
+    try:
+        if (trainer := build()).num_devices == 1:
+            return trainer
+        # Spawned workers run only the fit. The usual ones would run the whole command again.
+        # A batch of one view leaves the other view's heads unused.
+        chosen["strategy"] = DDPStrategy(start_method="spawn", find_unused_parameters=True)
+        return build()
+    except (MisconfigurationException, ValueError, TypeError) as error:
+        raise DissensusError(f"Lightning refuses the trainer.* settings: {error}") from None
+
+
+class SaveEachEpoch(Checkpoint):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if not trainer.is_global_zero:
+            trainer.save_checkpoint(self.path)  # takes part, but only the first process writes
+            return
+        with replacing(self.path) as scratch:
+            trainer.save_checkpoint(scratch)
+
+
+class ShowProgress(Callback):
+    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
+        if trainer.world_size > 1:  # a spawned worker starts with the libraries' defaults
+            warnings.simplefilter("ignore")
+
+    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self.bar = ExitStack()
+        if trainer.is_global_zero:
+            steps = int(trainer.estimated_stepping_batches) - trainer.global_step
+            batches = steps * trainer.accumulate_grad_batches
+            self.advance = self.bar.enter_context(progress.steps("Training", batches))
+
+    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
+        if trainer.is_global_zero:
+            self.advance(1)
+
+    def on_train_end(self, *_: Any) -> None:
+        if hasattr(self, "bar"):
+            self.bar.close()
+
+    def on_exception(self, *_: Any, **__: Any) -> None:
+        self.on_train_end()

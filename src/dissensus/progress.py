@@ -1,0 +1,81 @@
+"""How the library tells its caller what it is doing. It never prints.
+
+Work calls `say`, `warn` and `steps`. Those reach the listener that `reporting_to` has set.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+from dissensus.errors import DissensusWarning
+
+Advance = Callable[[int], None]
+
+
+class Listener:
+    """Hears everything, and shows nothing. Subclasses override what they want to show."""
+
+    def say(self, message: str) -> None:
+        pass
+
+    def warn(self, message: str) -> None:
+        pass
+
+    def steps(self, label: str, total: int) -> AbstractContextManager[Advance]:
+        return nullcontext(lambda amount: None)
+
+
+class PythonWarnings(Listener):
+    """The listener outside any command: warnings go the way that Python's own do."""
+
+    def warn(self, message: str) -> None:
+        warnings.warn(message, DissensusWarning, stacklevel=4)
+
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def listener() -> Listener:
+    return _listener.get() or PythonWarnings()
+
+
+@contextmanager
+def reporting_to(chosen: Listener) -> Iterator[None]:
+    token = _listener.set(chosen)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def say(message: str) -> None:
+    listener().say(message)
+
+
+def warn(message: str) -> None:
+    listener().warn(message)
+
+
+def steps(label: str, total: int) -> AbstractContextManager[Advance]:
+    """A stretch of long work. Yields a function that takes the amount just done."""
+    return listener().steps(label, total)
+
+
+class WithoutSteps(Listener):
+    """Passes on messages, but not the progress of long work."""
+
+    def __init__(self, other: Listener) -> None:
+        self.other = other
+
+    def say(self, message: str) -> None:
+        self.other.say(message)
+
+    def warn(self, message: str) -> None:
+        self.other.warn(message)
+
+
+def counted(count: int, plural: str) -> str:
+    """`counted(1, "single_vote_items")` is "1 single vote item"."""
+    name = plural.replace("_", " ")
+    return f"{count:,} {name.removesuffix('s') if count == 1 else name}"

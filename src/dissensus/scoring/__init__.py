@@ -1,0 +1,1 @@
+"""Metrics, calibration, intervals and agreement: arithmetic on arrays."""
