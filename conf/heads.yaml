@@ -10,10 +10,11 @@ heads:
   span: {view: span, column: category, kind: multiclass}
   agreement: {view: span, column: agreement, kind: multiclass}
 
-  # Corpora of votes
+  # Corpora of votes. The last three take the kind that suits the scale.
   disagreement: {view: paragraph, column: disagreement, kind: binary}
-  hard_label: {view: paragraph, column: hard_label, kind: multiclass, metric: micro_f1}
-  soft_label: {view: paragraph, column: soft_label, kind: soft}
+  hard_label: {view: paragraph, column: hard_label, kind: majority}
+  soft_label: {view: paragraph, column: soft_label, kind: distribution}
+  perspectives: {view: paragraph, column: ballots, kind: perspectives}
 
   # Heads that model the votes themselves, for learn_from or aux
   votes: {view: paragraph, column: votes, kind: votes}

@@ -7,10 +7,14 @@ defaults:
 encoder:
   name: google-bert/bert-base-multilingual-cased
   frozen_share: 0.0
+  train_embeddings: true
+  attention_dropout: 0.1
   pooling: first
 training:
   min_steps: 0
   negatives: null
+  class_weights: []
+  warmup: 0.0
   encoder_lr: 5.0e-5
   head_lr: 5.0e-5
   weight_decay: 0.0

@@ -77,6 +77,8 @@ class Corpus:
     counts: dict[str, int]
     classes: dict[str, list[str]] = field(default_factory=dict)  # of columns with a fixed order
     strata: list[str] | None = None  # for a fixed corpus whose rare labels must be spread evenly
+    # By a task's column, or "" for any other: the columns that its results are broken down by.
+    levels: dict[str, dict[str, str]] = field(default_factory=lambda: {"": {"votes": "votes"}})
     notes: list[str] = field(default_factory=list)
     sample: bool = False
 

@@ -1,6 +1,7 @@
 """The labels that follow from votes. Each is derived from one split's own annotations."""
 
 from collections.abc import Callable
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,16 @@ def disagreement(annotations: Annotations) -> list[int | None]:
 
 
 def hard_label(annotations: Annotations) -> list[Any]:
-    """The label with the most votes. A tie has none, unless the corpus publishes one."""
+    """The label with the most votes. A tie has none, unless the corpus publishes one.
+
+    Of ordered votes it is the lower median, and of ticks the labels that over half have ticked.
+    """
     counts, labels = annotations.counts, annotations.scale.labels
+    half = annotations.sizes[:, None] / 2
+    if annotations.scale.name == "multilabel":
+        return [list(compress(labels, ticked)) for ticked in counts > half]
+    if annotations.scale.name == "ordinal":
+        return [labels[level] for level in (counts.cumsum(axis=1) < half).sum(axis=1)]
     is_tied = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
     rows = zip(annotations.items, counts.argmax(axis=1), is_tied, strict=True)
     return [item.tie_break if tied else labels[leader] for item, leader, tied in rows]

@@ -17,11 +17,13 @@ class Word(NamedTuple):
 class Prediction:
     """A decision and its score.
 
-    | task             | predicted         | score                           |
-    |------------------|-------------------|---------------------------------|
-    | yes or no        | 0 or 1            | a number; higher leans to 1     |
-    | several labels   | a list of 0 and 1 | a list of numbers               |
-    | one of N classes | the class's name  | each class's probability (dict) |
+    | task             | predicted             | score                           |
+    |------------------|-----------------------|---------------------------------|
+    | yes or no        | 0 or 1                | a number; higher leans to 1     |
+    | several labels   | a list of 0 and 1     | a list of numbers               |
+    | one of N classes | the class's name      | each class's probability (dict) |
+    | shares of ticks  | a list of names       | each label's share (dict)       |
+    | perspectives     | a dict, by annotator  | a dict, by annotator            |
 
     `also` holds the model's other answers by name, and `words` a scorer's word scores.
     """
@@ -51,10 +53,10 @@ class Explanation:
     examples: Sequence[Sequence[Example]] = ()
 
 
-def with_answers(main: str, answers: Mapping[str, Sequence[Prediction]]) -> list[Prediction]:
-    """The predictions under `main`, each with the other answers for its text in `also`."""
-    others = {name: found for name, found in answers.items() if name != main}
-    return [
-        Prediction(one.predicted, one.score, {name: others[name][row] for name in others})
-        for row, one in enumerate(answers[main])
-    ]
+class Question(NamedTuple):
+    """A prediction, seen as the one yes or no that an explanation is about."""
+
+    label: int  # which of the task's classes
+    sides: tuple[str, str]  # what to call a no, and a yes
+    yes: int
+    score: float

@@ -1,127 +1,215 @@
-"""A task: a head's settings, joined with the classes that a corpus gives it."""
+"""A task: a column of labels, and the kind that says what to make of them."""
 
 import math
-import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from dissensus.data.corpus import Corpus, Views, column
-from dissensus.errors import DissensusError, unknown
-from dissensus.config.schema import HeadSettings
+import numpy as np
 
-if TYPE_CHECKING:
-    from datasets import Dataset
+from dissensus.data.corpus import ITEMS, Part
+from dissensus.data.inputs import Text
+from dissensus.errors import DissensusError
+from dissensus.kinds.prediction import Prediction, Question
+from dissensus.scoring.calibration import Calibration
+from dissensus.scoring.lines import Line
+from dissensus.scoring.metrics import Metric
 
-MAX_CLASSES = 1000
-YES_NO = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
+Panel = int | tuple[str, ...] | None  # how many will vote, or who; None is as usual
+Calibrations = Mapping[str, Calibration]  # by the name of the answer
+
+
+class Answer(NamedTuple):
+    """What a head says of one task, for many items."""
+
+    task: "Task"
+    outputs: np.ndarray  # calibrated, but before any link or threshold
+    calibration: Calibration
+
+    def predictions(self) -> list[Prediction]:
+        return self.task.predictions(self.outputs, self.calibration)
+
+
+# The answers for some rows of validation, and for a panel, before they are calibrated.
+Answering = Callable[[np.ndarray, Panel], dict[str, Answer]]
 
 
 @dataclass(frozen=True)
-class Task:
+class Task(ABC):
+    """Each kind of label is a subclass, and nothing outside it asks which kind a task is.
+
+    A new kind needs `kind`, `metrics`, `read` and `predictions`. The rest has defaults.
+    """
+
+    kind: ClassVar[str]
+    metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
+    # How outputs become scores, so that a linear model knows which regression to fit.
+    link: ClassVar[Literal["logistic", "softmax"] | None] = None
+
     name: str
-    kind: str
-    view: str
     column: str
-    metric: str
-    classes: list[str]
-    annotators: list[str] = field(default_factory=list)  # those seen in training, for that kind
+    metric: str = ""
+    view: str = ITEMS
+    classes: list[str] = field(default_factory=list)
+    module: str | None = None  # a registered head, in place of the kind's own
+
+    # Reading labels
+
+    @abstractmethod
+    def read(self, value: Any) -> Any:
+        """A cell of the column as a label that JSON can hold."""
+
+    def prepared(self, train: Part, whole: Part) -> Self:
+        """With what it must know of the corpus, such as its classes."""
+        return self
+
+    def gold(self, part: Part) -> list[Any]:
+        """Each row's label, or None where it has none."""
+        values = part.column(self.column, self.view)
+        return [None if value is None else self.read(value) for value in values]
+
+    def texts(self, part: Part) -> list[Text]:
+        return part.texts(self.view)
+
+    def labelled(self, part: Part) -> Part:
+        rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
+        return part.of_rows(rows, self.view)
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        """What a model learns, shaped (items, outputs). A missing label gets zeros."""
+        rows = np.zeros((len(labels), self.width))
+        for row, label in enumerate(labels):
+            rows[row] = label or 0
+        return rows
 
     @property
-    def yes_no(self) -> bool:
-        """Whether the answer is one yes or no, or one for each category."""
-        return self.kind in ("binary", "multilabel")
+    def width(self) -> int:
+        """How many outputs a model gives for an item."""
+        return len(self.classes) or 1
 
-    def gold(self, views: Views) -> list[Any]:
-        """Each row's label, shaped like a prediction of it, or None where it has none."""
-        read = _READERS[self.kind]
-        values = column(views[self.view], self.column)
-        return [None if value is None else read(self, value) for value in values]
+    # From outputs to predictions
 
-    def texts(self, views: Views) -> list[str]:
-        return column(views[self.view], "text")
+    @abstractmethod
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        """From calibrated outputs, shaped (items, outputs)."""
 
-    def labelled(self, views: Views) -> Views:
-        """The views without the rows that have no label for this task."""
-        rows = [row for row, label in enumerate(self.gold(views)) if label is not None]
-        return {**views, self.view: views[self.view].select(rows)}
+    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
+        return Calibration()
 
+    def answer(self, outputs: np.ndarray, calibration: Calibration | None = None) -> Answer:
+        calibration = calibration or Calibration()
+        return Answer(self, calibration.scaled(outputs), calibration)
 
-def has_labels(head: HeadSettings, corpus: Corpus) -> bool:
-    return head.view in corpus.views and head.column in corpus.views[head.view].column_names
+    def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
+        """For each held-out label, what a model would say that never read a text."""
+        mean = self.targets(train).mean(axis=0, keepdims=True)
+        return self.predictions(self.outputs_for(mean), Calibration()) * len(held_out)
 
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        """The outputs that would predict those targets: the inverse of the link."""
+        return targets
 
-def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Views) -> Task:
-    if not has_labels(head, corpus):
-        raise _missing(name, head, corpus)
-    classes = corpus.classes.get(head.column) or _classes(head, corpus.views, train)
-    of_votes = head.kind not in ("binary", "multiclass", "multilabel")
-    if of_votes and not (classes and isinstance(corpus.views[head.view][0][head.column], list)):
-        raise DissensusError(
-            f'The column "{head.column}" holds no votes. Use heads.{name}.kind=multiclass.'
-        )
-    if len(classes) > MAX_CLASSES:
-        raise DissensusError(
-            f'The column "{head.column}" has {len(classes):,} different values, and a head takes '
-            f"{MAX_CLASSES:,} at most. Give heads.{name}.column a column of labels."
-        )
-    ballots = column(train[head.view], head.column) if head.kind == "annotators" else []
-    annotators = sorted({one["annotator"] for item in ballots for one in item})
-    return Task(name, head.kind, head.view, head.column, head.headline, classes, annotators)
+    def rank(self, prediction: Prediction) -> float:
+        """One number to sort by, highest first."""
+        return prediction.score
 
+    # As a head, which may answer other tasks beside its own
 
-def _missing(name: str, head: HeadSettings, corpus: Corpus) -> DissensusError:
-    reason: object
-    if head.kind == "annotators":
-        reason = "It needs to know who cast each vote: see data.columns.annotator."
-    elif name.startswith("pcl_") and corpus.name != "pcl":
-        reason = "On votes, use task=disagreement, task=hard_label or task=soft_label."
-    elif head.view not in corpus.views:
-        reason = unknown("view", head.view, corpus.views)
-    else:
-        reason = unknown("column", head.column, _label_columns(corpus.views[head.view]))
-    return DissensusError(f"The head {name} does not fit data={corpus.name}. {reason}")
+    @classmethod
+    def can_answer(cls, head_column: str, task_column: str) -> bool:
+        """Whether a head of this kind answers the task on another column."""
+        return False
 
+    def answers(
+        self, task: "Task", outputs: np.ndarray, calibrations: Calibrations, panel: Panel
+    ) -> dict[str, Answer]:
+        """By name: the answer to `task`, and any other that the head's outputs hold."""
+        return {task.name: task.answer(outputs, calibrations.get(task.name))}
 
-def _label_columns(view: "Dataset") -> set[str]:
-    return set(view.column_names) - {"id", "key", "text", "split", "stratum", "paragraph_id"}
+    def calibrate(self, task: "Task", answering: Answering, validation: Part) -> Calibrations:
+        outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
+        return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
 
+    def validated_on(self, task: "Task", validation: Part) -> Part:
+        """The items that a model with this head validates on."""
+        return task.labelled(validation)
 
-def _classes(head: HeadSettings, everything: Views, train: Views) -> list[str]:
-    if head.kind == "multiclass":
-        values = column(train[head.view], head.column)
-        return sorted({str(value) for value in values if value is not None})
-    if head.kind == "multilabel":  # every fold must give the same list of bits
-        values = column(everything[head.view], head.column)
-        return sorted({name for value in values if value is not None for name in _names(value)})
-    return []
+    def judged_by(self, task: "Task") -> "Task":
+        """The task whose metric picks this head's best epoch."""
+        return self
 
+    def gives_probabilities(self, task: "Task") -> bool:
+        return True
 
-def _names(value: str | list[str]) -> list[str]:
-    names = value if isinstance(value, list) else re.split(r"[|;,]", str(value))
-    return [name.strip() for name in names if name.strip()]
+    def panels(self, part: Part) -> list[Panel] | None:
+        """For each item, the panel that its label is about, if that is not the usual one."""
+        return None
 
+    def own_sizes(self, task: "Task", part: Part) -> list[Panel] | None:
+        """Each item's number of votes, if knowing it would change the answer to `task`."""
+        return None
 
-def _yes_or_no(task: Task, value: Any) -> int:
-    try:
-        return YES_NO[str(value).strip().lower()]
-    except KeyError:
-        raise DissensusError(
-            f'The column "{task.column}" holds "{value}", which is not yes or no, 1 or 0. '
-            f"Use heads.{task.name}.kind=multiclass."
-        ) from None
+    @property
+    def usual_panel(self) -> int | None:
+        """How many annotators it answers for unless told; None if it cannot be told."""
+        return None
 
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return ()
 
-def _shares(task: Task, amounts: list[float]) -> dict[str, float]:
-    total = math.fsum(amounts)
-    return {name: amount / total for name, amount in zip(task.classes, amounts, strict=True)}
+    # Judging
 
+    @property
+    def headline(self) -> Metric:
+        return self.metrics[self.metric]
 
-_READERS: dict[str, Callable[[Task, Any], Any]] = {
-    "binary": _yes_or_no,
-    "multiclass": lambda task, value: str(value),
-    "multilabel": lambda task, value: [int(name in _names(value)) for name in task.classes],
-    "soft": _shares,
-    "votes": lambda task, counts: counts,
-    "annotators": lambda task, ballots: ballots,
-}
+    def selection_metric(self, calibrated: bool) -> str | None:
+        """The metric that picks an epoch; None leaves that to the likelihood."""
+        return self.metric
+
+    def evaluate(self, lines: Sequence[Line]) -> dict[str, float]:
+        """Every metric that is defined on these lines, the headline first."""
+        values = {name: self.metrics[name](lines) for name in {self.metric: 0, **self.metrics}}
+        return {name: value for name, value in values.items() if not math.isnan(value)}
+
+    def breakdowns(self, lines: Sequence[Line]) -> dict[str, float]:
+        """Figures for each class or level, named like `level/metric`."""
+        return {}
+
+    def is_right(self, line: Line) -> bool:
+        return line.gold == line.predicted
+
+    def gives_one_answer(self, lines: Sequence[Line]) -> bool:
+        return all(line.predicted == lines[0].predicted for line in lines)
+
+    def ranking(self, lines: Sequence[Line]) -> tuple[np.ndarray, np.ndarray] | None:
+        """Gold as 0 and 1, and the scores, if the task is one yes or no."""
+        return None
+
+    @property
+    def is_about_disagreement(self) -> bool:
+        return self.column in ("disagreement", "annotators_differ")
+
+    # Explaining
+
+    def question(self, prediction: Prediction, label: int | None) -> Question:
+        """The yes or no to explain: about class number `label`, or else the likeliest."""
+        raise DissensusError(f"Predictions of the kind {self.kind} cannot be explained.")
+
+    def sides(self, label: int | None) -> tuple[str, str]:
+        """What to call a no and a yes, about class number `label` or about any."""
+        if label is None:
+            return "away from the label", "towards the label"
+        return f"not {self.classes[label]}", self.classes[label]
+
+    def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
+        """For each item, the number that an explanation shares out among the words."""
+        return outputs[:, label]
+
+    # Storing
+
+    def to_json(self) -> dict[str, Any]:
+        stored = (entry.name for entry in fields(self) if entry.compare)
+        return {"kind": self.kind, **{name: getattr(self, name) for name in stored}}

@@ -1,12 +1,13 @@
 """Intervals and tests for models that were evaluated on the same items."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtr
+from scipy.special import bdtr, stdtrit
 
-from dissensus.scoring.metrics import from_sums
+from dissensus.scoring.metrics import Weighted
 
 RESAMPLES = 2000
 WEIGHTS_AT_ONCE = 2_000_000
@@ -20,27 +21,42 @@ class Interval(NamedTuple):
     high: float
 
     @classmethod
-    def of(cls, value: float, resampled: np.ndarray) -> "Interval":
-        low, high = np.quantile(resampled, [0.025, 0.975]).tolist()
-        return cls(value, low, high)
+    def of(cls, value: float, resampled: np.ndarray, *seeds: Sequence[float]) -> "Interval":
+        """From resamples of the items and, for each mean in `value`, the seeds' own figures.
+
+        A bootstrap over items does not see how a figure moves with the seed. That margin is
+        added to each side in quadrature, since the two errors are independent.
+        """
+        low, high = np.nanquantile(resampled, [0.025, 0.975]).tolist()
+        margin = seed_margin(seeds)
+        return cls(
+            value, value - math.hypot(value - low, margin), value + math.hypot(high - value, margin)
+        )
 
 
-def bootstrap(metric: str, tallies: Sequence[np.ndarray], resamples: int = RESAMPLES) -> np.ndarray:
+def seed_margin(seeds: Sequence[Sequence[float]]) -> float:
+    """Welch's 95% margin for a sum or difference of means. One seed shows no spread."""
+    several = [values for values in seeds if len(values) > 1]
+    variances = np.array([np.var(values, ddof=1) / len(values) for values in several])
+    if not variances.any():
+        return 0.0
+    freedoms = np.array([len(values) - 1 for values in several])
+    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
+    return float(stdtrit(freedom, 0.975) * np.sqrt(variances.sum()))
+
+
+def bootstrap(metrics: Sequence[Weighted], items: int, resamples: int = RESAMPLES) -> np.ndarray:
     """Each run's metric on resamples of the items, shaped (runs, resamples).
 
-    `tallies` are those of `metrics.tallies`. Every run meets the same resamples, so the
-    difference of two rows is a paired bootstrap.
+    Every run meets the same resamples, so the difference of two rows is a paired bootstrap.
     """
-    items, random = len(tallies[0]), np.random.default_rng(0)
-    joined = np.hstack([one.reshape(items, -1) for one in tallies])
-    step = max(WEIGHTS_AT_ONCE // items, 1)
-    sums = []
+    random, step = np.random.default_rng(0), max(WEIGHTS_AT_ONCE // items, 1)
+    blocks = []
     for start in range(0, resamples, step):
         draws = random.integers(items, size=(min(step, resamples - start), items))
         times_drawn = np.array([np.bincount(row, minlength=items) for row in draws], dtype=float)
-        sums.append(times_drawn @ joined)
-    parts = np.hsplit(np.vstack(sums), np.cumsum([one[0].size for one in tallies])[:-1])
-    return np.array([from_sums(metric, part.reshape(resamples, 2, -1)) for part in parts])
+        blocks.append([metric(times_drawn) for metric in metrics])
+    return np.hstack(blocks)
 
 
 def mcnemar(wins: int, losses: int) -> float:

@@ -1,159 +1,109 @@
-"""Metrics over the lines of predictions.jsonl.
+"""What a metric is, and those that count decisions or rank scores.
 
-The type of `gold` gives the kind of task: 0 or 1, a list of them, a class's name, or a
-map from class to probability.
+A metric is a function of how often each item counts. One row of ones gives its value, and a
+row for each resample gives its bootstrap, so every metric has an interval.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-Record = Mapping[str, Any]
+from dissensus.scoring.lines import Line, table_of
+
+Weighted = Callable[[np.ndarray], np.ndarray]  # weights (resamples, items) to (resamples,)
+Indicators = Callable[[Sequence[Line]], tuple[np.ndarray, np.ndarray]]  # gold and predicted
 
 
-def higher_is_better(metric: str) -> bool:
-    return metric != "cross_entropy"
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    weighted: Callable[[Sequence[Line]], Weighted]
+    higher_is_better: bool = True
+    factor: int = 100  # shown to people in points from 0 to 100, or with 1 as it is
 
+    @classmethod
+    def loss(cls, label: str, of_line: Callable[[Line], float]) -> "Metric":
+        """The mean of a figure for each line. Lower is better."""
 
-def tallies(metric: str, records: Sequence[Record]) -> np.ndarray:
-    """What each item adds to a headline metric, shaped (items, 2, classes).
+        def weighted(lines: Sequence[Line]) -> Weighted:
+            losses = np.array([of_line(line) for line in lines])
+            return lambda weights: weights @ losses / weights.sum(axis=1)
 
-    Every headline metric is made of ratios of sums, so a resample of the items only needs
-    a weighted sum of these numerators and denominators.
-    """
-    if metric == "cross_entropy":
-        losses = _cross_entropies(*_distributions(records))[:, None]
-        return np.stack([losses, np.ones_like(losses)], axis=1)
-    gold, predicted = _indicators(records, both_classes=metric != "f1")
-    return np.stack([2 * gold * predicted, gold + predicted], axis=1)
+        return cls(label, weighted, higher_is_better=False, factor=1)
 
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
 
-def from_sums(metric: str, sums: np.ndarray) -> np.ndarray:
-    """A headline metric from summed tallies, shaped (..., 2, classes). An absent class is 0."""
-    if metric == "micro_f1":
-        sums = sums.sum(axis=-1, keepdims=True)
-    return ratio(sums[..., 0, :], sums[..., 1, :]).mean(axis=-1)
-
-
-def headline(metric: str, records: Sequence[Record]) -> float:
-    return float(from_sums(metric, tallies(metric, records).sum(axis=0)))
+    def __call__(self, lines: Sequence[Line]) -> float:
+        """NaN where it is undefined, as AUC is for one class."""
+        return float(self.weighted(lines)(np.ones((1, len(lines))))[0])
 
 
 def ratio(above: Any, below: Any) -> np.ndarray:
     return np.divide(above, below, out=np.zeros(np.shape(above)), where=np.asarray(below) > 0)
 
 
-def evaluate(records: Sequence[Record], classes: Sequence[str] = ()) -> dict[str, float]:
-    """Every metric of the task. One that is undefined, as AUC is for one class, is left out."""
-    by_kind = {int: _binary, list: _multilabel, str: _multiclass, dict: _soft}
-    found = by_kind[type(records[0]["gold"])](records, classes)
-    return {name: float(value) for name, value in found.items()}
+def f_score(label: str, indicators: Indicators, recall: float = 0.5, micro: bool = False) -> Metric:
+    """The mean over the classes of hits / (recall × gold + (1 − recall) × predicted).
+
+    That is F1 by default, precision at 0 and recall at 1. `indicators` gives 0 and 1, shaped
+    (items, classes). A class that never occurs counts as 0. `micro` pools the classes.
+    """
+
+    def weighted(lines: Sequence[Line]) -> Weighted:
+        gold, predicted = indicators(lines)
+        hits, chances = gold * predicted, recall * gold + (1 - recall) * predicted
+        if micro:
+            hits, chances = hits.sum(axis=1, keepdims=True), chances.sum(axis=1, keepdims=True)
+        return lambda weights: ratio(weights @ hits, weights @ chances).mean(axis=1)
+
+    return Metric(label, weighted)
 
 
-def _binary(records: Sequence[Record], classes: Sequence[str]) -> dict[str, Any]:
-    from sklearn.metrics import average_precision_score, roc_auc_score
+def ranking(label: str, area: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Metric:
+    """The mean of `area` over the folds and labels that have both a yes and a no.
 
-    gold, predicted, score = (field(records, name) for name in ("gold", "predicted", "score"))
-    negative, positive = _class_f1(records)
-    found = {
-        "f1": positive,
-        "f1_negative": negative,
-        "macro_f1": (negative + positive) / 2,
-        "precision": ratio((gold * predicted).sum(), predicted.sum()),
-        "recall": ratio((gold * predicted).sum(), gold.sum()),
-    }
-    if 0 < gold.sum() < len(gold):
-        found["average_precision"] = average_precision_score(gold, score)
-        found["roc_auc"] = roc_auc_score(gold, score)
-    for level, group in grouped(records, "uncertainty").items():
-        found[f"uncertainty_{level}/accuracy"] = accuracy(group)
-        found[f"uncertainty_{level}/macro_f1"] = headline("macro_f1", group)
-    return found
+    Each fold has its own model, whose scores are on its own scale, so folds are never pooled.
+    `area` takes the yeses and the noes at each distinct score, highest first.
+    """
 
+    def weighted(lines: Sequence[Line]) -> Weighted:
+        gold, scores = table_of(lines, "gold"), table_of(lines, "score")
+        folds, rankings = np.array([line.fold for line in lines]), []
+        for fold in np.unique(folds):
+            for yes, score in zip(gold.T, scores.T, strict=True):
+                rows = np.flatnonzero(folds == fold)
+                rows = rows[np.argsort(-score[rows])]
+                if 0 < yes[rows].sum() < len(rows):
+                    rankings.append((rows, yes[rows], np.unique(-score[rows], return_index=True)[1]))
 
-def _multilabel(records: Sequence[Record], classes: Sequence[str]) -> dict[str, Any]:
-    from sklearn.metrics import average_precision_score
+        def measure(weights: np.ndarray) -> np.ndarray:
+            total, defined = np.zeros((2, len(weights)))
+            for rows, yes, starts in rankings:
+                yeses = np.add.reduceat(weights[:, rows] * yes, starts, axis=1)
+                noes = np.add.reduceat(weights[:, rows] * (1 - yes), starts, axis=1)
+                has_both = yeses.any(axis=1) & noes.any(axis=1)
+                total += area(yeses, noes) * has_both
+                defined += has_both
+            return np.where(defined > 0, ratio(total, defined), np.nan)
 
-    gold, predicted, score = (field(records, name) for name in ("gold", "predicted", "score"))
-    each = _class_f1(records)
-    found = {"macro_f1": each.mean()}
-    if (present := gold.any(axis=0)).any():
-        pairs = zip(gold.T[present], score.T[present], strict=True)
-        found["average_precision"] = np.mean([average_precision_score(*pair) for pair in pairs])
-    found.update({f"{name}/f1": value for name, value in zip(classes, each, strict=True)})
-    if np.shape(records[0].get("agreement", 0)) == gold[0].shape:
-        levels = field(records, "agreement") * gold
-        for level in np.unique(levels[levels > 0]):
-            found[f"agreement_{level}/recall"] = predicted[levels == level].mean()
-    return found
+        return measure
+
+    return Metric(label, weighted)
 
 
-def _multiclass(records: Sequence[Record], classes: Sequence[str]) -> dict[str, Any]:
-    return {metric: headline(metric, records) for metric in ("micro_f1", "macro_f1")}
+def _roc_area(yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
+    pairs_in_order = (noes * (yeses.cumsum(axis=1) - yeses / 2)).sum(axis=1)
+    return ratio(pairs_in_order, yeses.sum(axis=1) * noes.sum(axis=1))
 
 
-def _soft(records: Sequence[Record], classes: Sequence[str]) -> dict[str, Any]:
-    gold, score = _distributions(records)
-    return {
-        "cross_entropy": _cross_entropies(gold, score).mean(),
-        "manhattan": np.abs(gold - score).sum(axis=1).mean(),
-        "gold_entropy": _cross_entropies(gold, gold).mean(),
-    }
+def _precision_area(yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
+    precision = ratio(yeses.cumsum(axis=1), (yeses + noes).cumsum(axis=1))
+    return ratio((yeses * precision).sum(axis=1), yeses.sum(axis=1))
 
 
-def brier(records: Sequence[Record]) -> float:
-    return float(np.mean((field(records, "score") - field(records, "gold")) ** 2))
-
-
-def accuracy(records: Sequence[Record]) -> float:
-    return float(correct(records).mean())
-
-
-def correct(records: Sequence[Record]) -> np.ndarray:
-    """Whether each decision is right: all of its categories, or a class with the most votes."""
-    if isinstance(records[0]["gold"], dict):
-        return np.array([r["gold"][r["predicted"]] == max(r["gold"].values()) for r in records])
-    return np.array([record["gold"] == record["predicted"] for record in records])
-
-
-def field(records: Sequence[Record], name: str) -> np.ndarray:
-    return np.array([record[name] for record in records])
-
-
-def grouped(records: Sequence[Record], name: str) -> dict[Any, list[Record]]:
-    groups: dict[Any, list[Record]] = {}
-    for record in records:
-        if name in record:
-            groups.setdefault(record[name], []).append(record)
-    return dict(sorted(groups.items()))
-
-
-def _class_f1(records: Sequence[Record]) -> np.ndarray:
-    return ratio(*tallies("macro_f1", records).sum(axis=0))
-
-
-def _indicators(records: Sequence[Record], both_classes: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Gold and predicted as 0 and 1, shaped (items, classes)."""
-    gold, predicted = field(records, "gold"), field(records, "predicted")
-    if gold.ndim == 2:
-        return gold.astype(float), predicted.astype(float)
-    if gold.dtype.kind == "U":
-        classes = np.union1d(gold, predicted)
-    else:
-        classes = np.array([0, 1] if both_classes else [1])
-    return (gold[:, None] == classes).astype(float), (predicted[:, None] == classes).astype(float)
-
-
-def _distributions(records: Sequence[Record]) -> tuple[np.ndarray, np.ndarray]:
-    classes = list(records[0]["gold"])
-    gold, score = (
-        np.array([[record[side].get(name, 0.0) for name in classes] for record in records])
-        for side in ("gold", "score")
-    )
-    return gold, score
-
-
-def _cross_entropies(gold: np.ndarray, score: np.ndarray) -> np.ndarray:
-    """As LeWiDi 2023 scores it."""
-    return -(gold * np.log(np.maximum(score, 1e-12) + 1e-9)).sum(axis=1)
+ROC_AUC = ranking("ROC AUC", _roc_area)
+AVERAGE_PRECISION = ranking("average precision", _precision_area)

@@ -70,6 +70,7 @@ def read(data: DataSettings) -> Corpus:
         name="pcl",
         whole=Part(views, annotations),
         strata=strata,
+        levels={"": {"uncertainty": "uncertainty"}, "categories": {"agreement": "category_agreement"}},
         classes={
             "categories": CATEGORIES,
             "category": CATEGORIES,

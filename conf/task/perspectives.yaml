@@ -1,0 +1,4 @@
+# @package _global_
+defaults:
+  - override /data: votes
+learn_from: annotators

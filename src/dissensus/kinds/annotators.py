@@ -1,0 +1,124 @@
+"""`annotators`: who voted for what."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from dissensus.data.corpus import Part
+from dissensus.kinds.perspectives import Perspectives
+from dissensus.kinds.soft import check_holds_votes
+from dissensus.kinds.task import Answer, Calibrations, Panel, Task
+from dissensus.kinds.vote_model import VoteModel, size_of
+
+EMBEDDING_SIZE = 8
+VALUES_AT_ONCE = 4_000_000
+PADDING = -1
+
+
+@dataclass(frozen=True)
+class Annotators(VoteModel):
+    """Every annotator's vote from one pass: shared logits + their bias + text · their embedding.
+
+    The outputs are the shared logits, then the text's own (embedding, labels). Annotator 0
+    stands for anyone unseen, and has no bias or embedding. Votes are independent given the text.
+    """
+
+    kind = "annotators"
+
+    annotators: list[str] = field(default_factory=list)  # those seen in training, from 1
+    # A row for each annotator: their bias, then their embedding. It is saved with the weights.
+    table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+
+    def prepared(self, train: Part, whole: Part) -> Self:
+        check_holds_votes(self, ["ballots"])
+        everyone, seen = train.annotations.annotators, np.unique(train.annotations.annotator)
+        names = sorted(everyone[position].name for position in seen)
+        return replace(super().prepared(train, whole), annotators=names)
+
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return self.annotators
+
+    @cached_property
+    def number(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.annotators, start=1)}
+
+    @property
+    def width(self) -> int:
+        return len(self.classes) * (1 + EMBEDDING_SIZE)
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        """(items, most votes, 1 + questions): the annotator, then each question's option."""
+        questions = len(self.classes) if self.has_ticks else 1
+        rows = np.full((len(labels), max(map(len, labels), default=0), 1 + questions), PADDING)
+        rows[..., 0] = 0
+        for row, ballots in zip(rows, labels, strict=True):
+            row[: len(ballots), 0] = [self.number.get(name, 0) for name, _ in ballots]
+            row[: len(ballots), 1:] = np.reshape([value for _, value in ballots], (-1, questions))
+        return rows
+
+    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """For a number, the mean over everyone known."""
+        voters = self._voters(panel if isinstance(panel, tuple) else 1)
+        return np.concatenate([votes.mean(axis=1) for votes in self._chances(outputs, voters)])
+
+    def all_within(
+        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
+    ) -> np.ndarray:
+        """For a number, the mean over every panel of that many different annotators."""
+        is_each_option = np.array_equal(sets, np.eye(len(sets)))
+        return np.concatenate(
+            [
+                _mean_product(votes if is_each_option else votes @ sets.T, size_of(panel))
+                for votes in self._chances(outputs, self._voters(panel))
+            ]
+        )
+
+    @classmethod
+    def can_answer(cls, head_column: str, task_column: str) -> bool:
+        return task_column == "ballots" or super().can_answer(head_column, task_column)
+
+    def answers(
+        self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
+    ) -> dict[str, Answer]:
+        answers = super().answers(task, outputs, calibrations, panel)
+        if isinstance(task, Perspectives):
+            names = panel if isinstance(panel, tuple) else tuple(self.annotators)
+            chances = np.concatenate(list(self._chances(outputs, self._voters(names))))
+            answers[task.name] = replace(task, panel=names).answer(self.logits(chances))
+        return answers
+
+    def _voters(self, panel: int | tuple[str, ...]) -> list[int]:
+        if isinstance(panel, tuple):
+            return [self.number.get(name, 0) for name in panel]
+        strangers = max(panel - len(self.annotators), 0)
+        return [*self.number.values(), *[0] * strangers]
+
+    def _chances(self, outputs: np.ndarray, voters: list[int]) -> Iterator[np.ndarray]:
+        """Shaped (items, voters, questions, options), for as many items as fit in memory."""
+        labels = len(self.classes)
+        bias, embedding = np.hsplit(self.table[voters], [labels])
+        step = max(VALUES_AT_ONCE // (len(voters) * labels), 1)
+        for start in range(0, len(outputs), step):
+            shared, taste = np.hsplit(outputs[start : start + step], [labels])
+            personal = embedding @ taste.reshape(len(taste), EMBEDDING_SIZE, labels)
+            yield np.exp(self.log_chances(shared[:, None] + bias + personal))
+
+
+def _mean_product(chances: np.ndarray, size: int) -> np.ndarray:
+    """The mean, over every set of `size` voters, of the product of their chances.
+
+    The voters are axis 1. means[k] holds that mean for sets of k among the voters so far; the
+    next voter is in k / seen of the sets.
+    """
+    if size == chances.shape[1]:
+        return chances.prod(axis=1)
+    means = np.zeros((size + 1, *chances[:, 0].shape))
+    means[0] = 1
+    sizes = np.arange(1, size + 1).reshape(-1, 1, 1, 1)
+    for seen, chance in enumerate(chances.swapaxes(0, 1), start=1):
+        means[1:] += np.minimum(sizes / seen, 1) * (means[:-1] * chance - means[1:])
+    return means[size]

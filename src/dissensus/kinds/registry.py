@@ -1,0 +1,106 @@
+"""The kinds by name, and making a task of a head's settings."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from dissensus.config.schema import HeadSettings
+from dissensus.data.corpus import Corpus, Part
+from dissensus.data.targets import ON_THE_SCALE
+from dissensus.errors import DissensusError, unknown
+from dissensus.kinds.annotators import Annotators
+from dissensus.kinds.binary import Binary
+from dissensus.kinds.multiclass import Multiclass
+from dissensus.kinds.multilabel import Multilabel
+from dissensus.kinds.ordinal import Ordinal, OrdinalShares
+from dissensus.kinds.perspectives import MultilabelPerspectives, OrdinalPerspectives, Perspectives
+from dissensus.kinds.shares import Shares
+from dissensus.kinds.soft import Soft
+from dissensus.kinds.task import Task
+from dissensus.kinds.vote_model import ON_SCALE
+from dissensus.kinds.votes import Votes
+
+MAX_CLASSES = 1000
+
+KINDS: dict[str, type[Task]] = {
+    kind.kind: kind
+    for kind in (
+        *(Binary, Multiclass, Multilabel, Ordinal),
+        *(Soft, OrdinalShares, Shares),
+        *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
+        *(Votes, Annotators),
+    )
+}
+# What a head may give as its kind, to get the one that suits the scale of the votes.
+BY_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
+    "majority": ON_SCALE["hard_label"],
+    "distribution": ON_SCALE["soft_label"],
+    "perspectives": {
+        "nominal": (Perspectives, "error_rate"),
+        "ordinal": (OrdinalPerspectives, "absolute_distance"),
+        "multilabel": (MultilabelPerspectives, "error_rate"),
+    },
+}
+
+
+def resolved(head: HeadSettings, scale: str) -> HeadSettings:
+    """With the kind and the metric that it has on that scale."""
+    if head.kind in BY_SCALE:
+        kind, usual = BY_SCALE[head.kind][scale if head.column in ON_THE_SCALE else "nominal"]
+    elif head.kind == "ordinal" and head.column in ("soft_label", "votes"):
+        kind, usual = ON_SCALE["soft_label"]["ordinal"]
+    elif head.kind in KINDS:
+        kind = KINDS[head.kind]
+        usual = next(iter(kind.metrics), "")
+    else:
+        raise unknown("kind of head", head.kind, {*KINDS, *BY_SCALE})
+    if head.metric and head.metric not in kind.metrics:
+        raise unknown(f"{kind.kind} metric", head.metric, kind.metrics)
+    return head.model_copy(update={"kind": kind.kind, "metric": head.metric or usual})
+
+
+def fits(head: HeadSettings, corpus: Corpus) -> bool:
+    return head.view in corpus.whole.views and head.column in corpus.whole.label_columns(head.view)
+
+
+def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Part) -> Task:
+    """From a resolved head."""
+    if not fits(head, corpus):
+        raise DissensusError(
+            f"The head {name} does not fit data={corpus.name}. {_why_not(name, head, corpus)}"
+        )
+    classes = corpus.classes_of(head.column) or []
+    task = KINDS[head.kind](name, head.column, head.metric or "", head.view, classes, head.module)
+    task = task.prepared(train, corpus.whole)
+    if len(task.classes) > MAX_CLASSES:
+        raise DissensusError(
+            f'The column "{head.column}" has over {MAX_CLASSES:,} different values, which is the '
+            f"most that a head takes. Give heads.{name}.column a column of labels."
+        )
+    return task
+
+
+def task_from_json(stored: Mapping[str, Any]) -> Task:
+    if stored["kind"] not in KINDS:
+        raise not_registered("kind", stored["kind"])
+    kind = KINDS[stored["kind"]]
+    return kind(**{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored})
+
+
+def not_registered(what: str, name: str) -> DissensusError:
+    """A run never makes us import anything, so its user must bring the code."""
+    return DissensusError(
+        f'This run uses the {what} "{name}", which this dissensus does not have. If it is your '
+        "own, import the code that registers it first, or list that in DISSENSUS_PLUGINS. "
+        "Otherwise, upgrade."
+    )
+
+
+def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
+    if head.column == "ballots":
+        return "It needs to know who cast each vote: see data.columns.annotator."
+    if name.startswith("pcl_") and corpus.name != "pcl":
+        return "On votes, use task=disagreement, task=hard_label or task=soft_label."
+    if head.view not in corpus.whole.views:
+        return unknown("view", head.view, corpus.whole.views)
+    return unknown("column", head.column, corpus.whole.label_columns(head.view))

@@ -1,0 +1,56 @@
+"""Distances between an item's shares of the votes and the predicted ones.
+
+Each takes arrays whose last axis is the classes, from low to high where order matters.
+"""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+
+from dissensus.scoring.lines import Line
+from dissensus.scoring.metrics import Metric
+
+Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+def cross_entropy(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """As LeWiDi 2023 scores it."""
+    return -(gold * np.log(np.maximum(shares, 1e-12) + 1e-9)).sum(axis=-1)
+
+
+def manhattan(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.abs(gold - shares).sum(axis=-1)
+
+
+def wasserstein(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The steps that the predicted shares must move, on average, to become the gold ones."""
+    return np.abs((gold - shares).cumsum(axis=-1)).sum(axis=-1)
+
+
+def by_label(distance: Distance) -> Distance:
+    """For the shares who tick each label: the mean over the labels of that for (no, yes)."""
+
+    def mean_distance(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        pairs = (np.stack([1 - yes, yes], axis=-1) for yes in (gold, shares))
+        return distance(*pairs).mean(axis=-1)
+
+    return mean_distance
+
+
+def between_shares(label: str, distance: Distance) -> Metric:
+    """For lines whose `gold` and `score` map each class to its share."""
+
+    def of_line(line: Line) -> float:
+        classes = in_order({**line.score, **line.gold})
+        gold, shares = ([side.get(c, 0.0) for c in classes] for side in (line.gold, line.score))
+        return float(distance(np.array(gold), np.array(shares)))
+
+    return Metric.loss(label, of_line)
+
+
+def in_order(shares: Mapping[str, float]) -> list[str]:
+    """The classes: numbers by their value, and names as they stand."""
+    try:
+        return sorted(shares, key=float)
+    except ValueError:
+        return list(shares)
