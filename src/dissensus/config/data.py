@@ -1,27 +1,46 @@
 """The `data.*` keys: where the corpus is, and how to read it."""
 
 import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
 
 from dissensus.config.section import Section
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
-FREE_TEXT = re.compile(r"data\.(path|question|language|columns\.\w+)")
+FREE_TEXT = re.compile(r"data\.(path|annotators|question|language|labels|missing|columns\.\w+)")
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float) else value
+
+
+Names = Annotated[list[str], BeforeValidator(_as_list)]  # one name needs no brackets
 
 
 class Columns(Section):
-    id: str | None = None
-    text: str | None = None
+    id: str | list[str] | None = None
+    text: str | list[str] | None = None
     annotator: str | None = None
     label: str | None = None
     split: str | None = None
     group: str | None = None
-    votes: list[str] | None = None
+    gold: str | None = None
+    votes: Names | None = None
+    counts: Names | None = None
+    choices: Names | None = None
+    traits: Names | None = None
 
 
 class DataSettings(Section):
     name: str = "votes"
-    path: str | None = None
+    path: str | list[str] | None = None
     language: str = "auto"
     all_turns: bool = False
     question: str | None = None
     columns: Columns = Columns()
+    annotators: str | None = None
+    labels: Names | None = None
+    missing: Names = []
+    scale: Literal["nominal", "ordinal", "multilabel"] | None = None
+    tolerance: int = Field(1, ge=0)

@@ -11,6 +11,7 @@ import numpy as np
 from dissensus.data.inputs import Text
 
 NO_ANNOTATOR = ""
+LABEL_SEPARATOR = "|"
 
 ScaleName = Literal["nominal", "ordinal", "multilabel"]
 
@@ -40,6 +41,7 @@ class Item(NamedTuple):
     group: str = ""  # items of one group stay in one split
     extras: Mapping[str, Any] = MappingProxyType({})  # any of them can be a head
     tie_break: str | None = None  # the published hard label, which settles a tied vote
+    gold: str | None = None  # the known answer: a label, or several joined by LABEL_SEPARATOR
 
 
 class Annotator(NamedTuple):
@@ -65,6 +67,10 @@ class Annotations:
     fields: tuple[str, ...] = ("text",)  # the names of an item's fields of text
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)  # each with the key that overrides it
+    unvoted: list[Item] = field(default_factory=list)  # in the export, but with no usable vote
+    seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
+    varying: list[str] = field(default_factory=list)  # extras that differ within most items
 
     @classmethod
     def of(
@@ -120,6 +126,7 @@ class Annotations:
             item=position[self.item[kept]],
             annotator=self.annotator[kept],
             value=self.value[kept],
+            seconds=None if self.seconds is None else self.seconds[kept],
         )
 
 
