@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from stored import StoredRun
 
 import dissensus
 from dissensus.cli import main
@@ -78,16 +79,20 @@ def quick(tiny):
     ]
 
 
+def run_of(*arguments):
+    return StoredRun(dissensus.train(**keywords(list(arguments))).folder)
+
+
 @pytest.fixture
 def train(quick, tmp_path):
-    return lambda *more: dissensus.train(**keywords([*quick, f"out={tmp_path / 'runs'}", *more]))
+    return lambda *more: run_of(*quick, f"out={tmp_path / 'runs'}", *more)
 
 
 @pytest.fixture(scope="session")
 def trained(quick, tmp_path_factory):
     """Like `train`, but each run is shared by all the tests, which must not change it."""
     out = tmp_path_factory.mktemp("shared")
-    return lambda *more: dissensus.train(**keywords([*quick, f"out={out}", *more]))
+    return lambda *more: run_of(*quick, f"out={out}", *more)
 
 
 @pytest.fixture
@@ -103,3 +108,22 @@ def cli(capsys):
         return printed
 
     return run
+
+
+@pytest.fixture
+def plain_tagger(monkeypatch):
+    """A stand-in for spaCy's English model: its tokens, lower-case lemmas and a few tags."""
+    import spacy
+
+    from dissensus.models.constituents import selection
+
+    def tag(text):
+        doc = blank(text)
+        for token in doc:
+            token.lemma_ = token.lower_
+            token.pos_ = {"the": "DET", "a": "DET", "to": "ADP"}.get(token.lower_, "NOUN")
+        return doc
+
+    blank = spacy.blank("en")
+    monkeypatch.setattr(selection, "tagger", lambda: tag)
+    monkeypatch.setattr("dissensus.models.constituents.scorer.tagger", lambda: tag)

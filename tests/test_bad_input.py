@@ -33,6 +33,17 @@ REFUSED = {
     "task=disagreement model=multitask mode=sequential": "Use mode=joint",
     "trainer.strategy=fsdp": "trainer.strategy=ddp",
     "hydra/launcher=joblib": "Add -m",
+    "trainer.logger=true": "use logger=csv or logger=wandb",
+    "trainer.limit_val_batches=2": "would have no effect",
+    "model=tfidf trainer.no_such_thing=1": 'no key "trainer.no_such_thing"',
+    "-m seed=1,2 trainer.max_stepz=1": 'Did you mean "trainer.max_steps"',
+    "model=llm trainer.max_steps=1": "Leave out trainer.max_steps",
+    "encoder.pooling=meen": 'Did you mean "mean"',
+    "encoder.dropout=1": "encoder.dropout must be 0.9 or less",
+    "heads.span.wieght=1": 'Did you mean "weight"',
+    "heads.span.loss=focal": 'no registered loss "focal"',
+    "heads.pcl_subtask1.metric=mae": 'no binary metric "mae"',
+    "task=perspectives model=tfidf": "Use model=multitask",
     "-m hydra/launcher=joblib trainer.devices=2": "Use trainer.devices=1",
 }
 

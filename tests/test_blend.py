@@ -5,8 +5,9 @@ import math
 import pytest
 
 import dissensus
-from dissensus.config import load_settings
+from dissensus.config.composition import load_settings
 from dissensus.files import read_json
+from dissensus.models.decoder import Decoder
 
 TEXT = ["You could not be more wrong about this."]
 
@@ -25,11 +26,14 @@ def test_it_is_the_default_unless_another_model_is_named():
 @pytest.mark.parametrize("annotators", [2, 7])
 def test_the_score_mixes_both_parts_for_the_annotators_named(trained, annotators):
     model = dissensus.load(trained("task=disagreement").folder)
-    neural = model.neural.predict(TEXT, annotators)[0].score
-    shares = model.lexical.predict(TEXT)[0].score.values()
+    outputs = model.estimator.outputs([tuple(TEXT)]).values
+    first, second = (Decoder(model.task, [readout], {}) for readout in model.decoder.readouts)
+    neural = first.predictions(outputs, annotators)[0].score
+    shares = second.predictions(outputs)[0].also["soft_label"].score.values()
     lexical = 1 - sum(share**annotators for share in shares)
     mixed = 0.7 * log_odds(neural) + 0.3 * log_odds(lexical)
-    expected = model.decision.slope * mixed + model.decision.intercept
+    final = model.decoder.after_averaging["disagreement"]
+    expected = final.slope[0] * mixed + final.intercept[0]
     assert log_odds(model.predict(TEXT, annotators)[0].score) == pytest.approx(expected)
 
 
@@ -65,4 +69,4 @@ def test_a_hard_label_run_calibrates_splits_on_the_ties(train, tmp_path, model):
 
 def test_it_needs_a_head_that_models_the_votes():
     with pytest.raises(dissensus.DissensusError, match="use model=multitask"):
-        load_settings(["task=disagreement", "learn_from=null"])
+        dissensus.train(task="disagreement", learn_from=None)

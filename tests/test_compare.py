@@ -9,8 +9,7 @@ import pytest
 from bs4 import BeautifulSoup
 from sklearn.metrics import f1_score
 
-from dissensus.files import write_jsonl
-from dissensus.runs import Run
+from dissensus.files import write_json, write_jsonl
 
 GOLD = np.arange(600) % 3 == 0
 
@@ -20,22 +19,25 @@ def write(trained, tmp_path):
     """Writes a run like a real one, but with a chosen rate of errors. Returns its F1."""
     made = []
 
-    def write(errors, aux=None, seed=1, validation=0.5, model="multitask", **more):
+    def write(errors, aux=None, seed=1, validation=0.5, model="multitask", gold=GOLD, **more):
         info = trained(f"model={model}").info() | more
         if model == "multitask":
             info["settings"] |= {"seed": seed, "stages": [{"main": info["task"], "aux": aux or {}}]}
         info["validation"]["f1"] = validation
-        run = Run(tmp_path / "runs" / str(len(made)))
-        made.append(run)
+        folder = tmp_path / "runs" / str(len(made))
+        made.append(folder)
         random = np.random.default_rng(len(made))
-        predicted = GOLD ^ (random.random(600) < errors)
+        predicted = gold ^ (random.random(600) < errors)
         lines = [
-            {"id": str(n), "fold": 0, "gold": int(GOLD[n]), "predicted": int(p), "score": float(p)}
+            {"id": str(n), "fold": 0, "gold": int(gold[n]), "predicted": int(p), "score": float(p)}
             for n, p in enumerate(predicted)
         ]
-        write_jsonl(run.folder / "predictions.jsonl", random.permutation(lines))
-        run.write_info(info, "finished")
-        return f1_score(GOLD, predicted)
+        lines = random.permutation(lines)
+        write_jsonl(folder / "predictions.jsonl", lines)
+        trivial = [{**line, "predicted": 0, "score": 1 / 3} for line in lines]
+        write_jsonl(folder / "trivial.jsonl", trivial)
+        write_json(folder / "run.json", info)
+        return f1_score(gold, predicted)
 
     return write
 
@@ -53,9 +55,9 @@ def compare(cli, tmp_path):
 
 
 def test_seeds_are_grouped_and_lambda_is_picked_on_validation(write, compare, tmp_path):
-    single = [write(0.2, seed=seed) for seed in (1, 2)]
-    strong = [write(0.05, {"span": 1}, seed, validation=0.4) for seed in (1, 2)]
-    for seed in (1, 2):
+    single = [write(0.2, seed=seed) for seed in (1, 2, 3)]
+    strong = [write(0.05, {"span": 1}, seed, validation=0.4) for seed in (1, 2, 3)]
+    for seed in (1, 2, 3):
         write(0.2, {"span": 0.1}, seed, validation=0.6)
     write(0.4, model="tfidf")
     pairs, page = compare()
@@ -72,7 +74,8 @@ def test_seeds_are_grouped_and_lambda_is_picked_on_validation(write, compare, tm
     assert all(image["src"].startswith("data:") for image in page.select("img"))
     with (tmp_path / "report" / "results.csv").open(encoding="utf-8") as file:
         best, *rest = csv.DictReader(file)
-    assert (best["name"], len(rest)) == ("span λ=1", 3)
+    assert (best["name"], len(rest)) == ("span λ=1", 4)
+    assert (rest[-1]["name"], rest[-1]["mean"], gain["verdict"]) == ("trivial", "0", "better")
     assert float(best["seed_sd"]) == pytest.approx(np.std(strong, ddof=1))
 
 
@@ -91,17 +94,44 @@ def test_settings_alone_are_also_picked_on_validation(write, compare, trained, a
 def test_settings_that_vary_together_are_named_by_the_first(write, compare, trained):
     write(0.2)
     settings = trained("model=multitask").info()["settings"]
-    settings["training"] |= {"epochs": 9, "batch_size": 9, "clip": 9, "negatives": 9}
+    settings["training"] |= {"batch_size": 9, "clip": 9, "negatives": 9, "warmup": 9}
     write(0.2, settings=settings)
     [names] = compare()[0]
-    assert set(names) == {f"single-task training.epochs={n} (+3 more)" for n in (3, 9)}
+    assert set(names) == {f"single-task training.batch_size={n} (+3 more)" for n in (16, 9)}
 
 
-def test_a_gain_that_one_lucky_seed_makes_is_flagged(write, compare):
+def test_a_gain_that_one_lucky_seed_makes_is_no_gain(write, compare):
     for seed, errors in enumerate([0.0, 0.25]):
         write(0.25, seed=seed)
         write(errors, {"span": 1}, seed)
-    assert "within the spread over seeds" in compare()[0]["span λ=1", "single-task"]["verdict"]
+    assert compare()[0]["span λ=1", "single-task"]["verdict"] == "not distinguishable"
+
+
+def test_one_seed_gets_no_plain_verdict_anywhere(write, compare, cli, tmp_path):
+    write(0.3)
+    write(0.02, {"span": 1})
+    pairs, page = compare()
+    gain = pairs["span λ=1", "single-task"]
+    assert gain["low"] > 0 and gain["verdict"] == "no verdict from one seed"
+    assert page.select_one(".answer .first").text.endswith(gain["verdict"])
+    printed = cli("compare", tmp_path / "runs", "--out", tmp_path / "report").out
+    assert gain["verdict"] in printed and "better" not in printed
+
+
+def test_a_tie_on_validation_is_called_a_tie(write, compare, cli, tmp_path):
+    write(0.2)
+    write(0.1, {"span": 1})
+    write(0.3, {"span": 2})
+    assert "A tie on validation: span λ=1; span λ=2" in compare()[1].select_one(".answer").text
+    assert "Picked" not in cli("compare", tmp_path / "runs", "--out", tmp_path / "report").out
+
+
+def test_a_model_with_one_answer_is_warned_of(write, cli, tmp_path):
+    write(np.where(GOLD, 1, 0))  # wrong on every yes, so it always says no
+    printed = cli("compare", tmp_path / "runs", "--out", tmp_path / "report")
+    assert "single-task gives the same answer to every item" in printed.err
+    page = (tmp_path / "report" / "report.html").read_text("utf-8")
+    assert "same answer to every item" in page and "0.0 to 0.0" not in printed.out + page
 
 
 def test_another_baseline_can_be_named(write, compare, cli, tmp_path):
@@ -115,12 +145,12 @@ def test_another_baseline_can_be_named(write, compare, cli, tmp_path):
 
 def test_other_data_is_never_pooled_and_skipped_runs_are_listed(write, compare, tmp_path):
     write(0.2)
-    write(0.1, {"span": 1}, fingerprint="other data")
+    write(0.1, {"span": 1}, gold=np.arange(600) % 4 == 0, fingerprint="other data")
     runs = tmp_path / "runs"
     for name in ("copy", "damaged", "failed"):
         shutil.copytree(runs / "0", runs / name)
     (runs / "damaged" / "predictions.jsonl").write_text('{"id": "0", "go')
-    Run(runs / "failed").write_info({}, "failed", error="out of memory")
+    write_json(runs / "failed" / "run.json", {"status": "failed", "error": "out of memory"})
     pairs, page = compare()
     assert not pairs and len(page.select(".answer")) == 2
     copy, damaged, failed = (one.text for one in page.select("section li"))
@@ -133,6 +163,7 @@ def test_a_heads_name_stays_text(write, compare, tmp_path):
     assert not compare()[1].select("script")
     assert "\n'=<script>" in (tmp_path / "report" / "results.csv").read_text("utf-8")
     latex = (tmp_path / "report" / "table.tex").read_text("utf-8")
+    assert all(f"\\{rule}rule" in latex for rule in ("top", "mid", "bottom"))
     assert r"\$x\_\%\textbackslash{}y\$ $\lambda$=1" in latex
 
 
@@ -141,8 +172,7 @@ def test_real_runs_of_every_kind_get_their_sections_without_torch(trained, tmp_p
     folders = [trained(task, "model=tfidf").folder for task in kinds]
     folders += [trained("model=constituents").folder, trained("aux=[uncertainty,span]").folder]
     script = (
-        "import sys; from pathlib import Path; from dissensus.reports.compare import compare_runs;"
-        "compare_runs([Path(p) for p in sys.argv[2:]], Path(sys.argv[1]));"
+        "import sys, dissensus; dissensus.compare(sys.argv[2:], out=sys.argv[1]);"
         "assert 'torch' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script, tmp_path, *folders], check=True)

@@ -12,9 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from dissensus import DissensusError
-from dissensus.scoring.agreement import krippendorff_alpha
-from dissensus.data.readers.exports import read_annotations
 from dissensus.config.data import Columns, DataSettings
+from dissensus.data.readers.exports import read_annotations
+from dissensus.scoring.agreement import krippendorff_alpha
 
 CLEAN = "id,text,annotator,label\n007,Café,a,yes\n007,Café,b,no\n2,NA,a,no\n2,NA,b,no\n"
 PEOPLE = ["rater1", "rater2", "rater3"]

@@ -6,9 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from dissensus import DissensusError
-from dissensus.data.corpus import column
-from dissensus.data.readers import lewidi
 from dissensus.config.data import DataSettings
+from dissensus.data.readers import lewidi
 from dissensus.data.splits import PARTS, cross_validation, own_split
 
 ENTRIES = {
@@ -29,8 +28,8 @@ BODY = json.dumps(ENTRIES).encode()
     ],
 )
 def test_the_real_sets_have_their_published_counts_and_sums(corpora, name, counts):
-    split = own_split(lewidi.read(DataSettings(name, str(corpora / "lewidi"))))
-    labels = [column(getattr(split, part)["paragraph"], "disagreement") for part in PARTS]
+    split = own_split(lewidi.read(DataSettings(name=name, path=str(corpora / "lewidi"))))
+    labels = [getattr(split, part).column("disagreement") for part in PARTS]
     assert [(len(part), part.count(0)) for part in labels] == counts
     for part in lewidi.PARTS:
         stem = f"{lewidi.NAMES[name]}_{part}"
@@ -65,15 +64,15 @@ def server(monkeypatch, tmp_path):
 
 def test_a_set_is_downloaded_once(server):
     for _ in range(2):
-        view = lewidi.read(DataSettings("armis")).views["paragraph"]
+        view = lewidi.read(DataSettings(name="armis")).whole
     assert server.requests == 3
-    assert column(view, "disagreement")[:3] == [1, 0, None]
-    assert column(view, "soft_label")[0] == pytest.approx([2 / 3, 1 / 3])
+    assert view.column("disagreement")[:3] == [1, 0, None]
+    assert view.column("soft_label")[0] == pytest.approx([2 / 3, 1 / 3])
 
 
 def test_pooled_folds_keep_restarting_ids_apart(server):
-    folds = cross_validation(lewidi.read(DataSettings("armis")), 3)
-    ids = [id_ for fold in folds for id_ in column(fold.evaluation["paragraph"], "id")]
+    folds = cross_validation(lewidi.read(DataSettings(name="armis")), 3)
+    ids = [id_ for fold in folds for id_ in fold.evaluation.column("id")]
     assert sorted(ids) == sorted(f"{part}/{id_}" for part in lewidi.PARTS for id_ in ENTRIES)
 
 
@@ -84,7 +83,7 @@ def test_a_failed_download_names_the_way_round_and_leaves_nothing(server, tmp_pa
         server.shutdown()
         server.server_close()
     with pytest.raises(DissensusError, match=rf"{lewidi.ADDRESS}/ArMIS_dataset.*data\.path"):
-        lewidi.read(DataSettings("armis"))
+        lewidi.read(DataSettings(name="armis"))
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
@@ -96,8 +95,8 @@ def test_convabuse_votes_become_two_classes_before_they_are_compared(tmp_path):
     }
     for part in lewidi.PARTS:
         (tmp_path / f"ConvAbuse_{part}.json").write_text(json.dumps(entries))
-    view = lewidi.read(DataSettings("convabuse", str(tmp_path))).views["paragraph"]
-    assert column(view, "disagreement")[:3] == [0, 0, 1]
-    assert view[0]["text"] == "d"
-    joined = lewidi.read(DataSettings("convabuse", str(tmp_path), all_turns=True))
-    assert joined.views["paragraph"][0]["text"] == "a b c d"
+    view = lewidi.read(DataSettings(name="convabuse", path=str(tmp_path))).whole
+    assert view.column("disagreement")[:3] == [0, 0, 1]
+    assert view.texts()[0] == ("d",)
+    joined = lewidi.read(DataSettings(name="convabuse", path=str(tmp_path), all_turns=True))
+    assert joined.whole.texts()[0] == ("a b c d",)

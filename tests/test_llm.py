@@ -25,13 +25,14 @@ def decoder(tiny, tmp_path_factory):
 
 
 def test_a_score_is_the_odds_of_yes_against_no(trained, decoder):
-    model = dissensus.load(trained(*LLM, f"encoder.name={decoder}").folder)
-    no, yes = model.answers
-    logits = [model.network(torch.tensor(ids)[None]).logits[0, -1] for ids in model._prompts(TEXTS)]
-    expected = [(one[yes] - one[no]).item() for one in logits]
-    assert model._log_odds(TEXTS)[:, 0].tolist() == pytest.approx(expected, abs=1e-5)
-    assert all(one.any() for name, one in model.adapter.items() if "lora_B" in name)
-    assert model.tokenizer.sep_token_id not in model._prompts(TEXTS)[2]
+    model = trained(*LLM, f"encoder.name={decoder}").model.estimator
+    texts = [(text,) for text in TEXTS]
+    (no, yes), (prompts, _) = model.answers, model.prompts(texts)
+    logits = [model.network(torch.tensor(ids)[None]).logits[0, -1] for ids in prompts]
+    expected = [(last[yes] - last[no]).item() for last in logits]
+    assert model.outputs(texts).values[:, 0].tolist() == pytest.approx(expected, abs=1e-5)
+    assert all(weights.any() for name, weights in model.adapter.items() if "lora_B" in name)
+    assert model.tokenizer.sep_token_id not in prompts[2]
 
 
 def test_a_run_needs_nothing_outside_its_folder(train, decoder, tmp_path):

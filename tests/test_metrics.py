@@ -5,17 +5,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
+from scipy.stats import wasserstein_distance
 from sklearn import metrics as reference
 
-from dissensus import metrics
-from dissensus.scoring.calibration import Decision, fit_sharpness, metric_curve
+from dissensus.kinds.registry import KINDS
+from dissensus.scoring.calibration import fit_decisions, metric_curve
+from dissensus.scoring.lines import Line
 
 seeds = st.integers(0, 10_000)
 
 
-def records(gold, predicted, score):
+def records(gold, predicted, score, fold=0):
     rows = zip(gold.tolist(), predicted.tolist(), score.tolist(), strict=True)
-    return [dict(zip(("gold", "predicted", "score"), row, strict=True)) for row in rows]
+    return [Line(*row, fold=fold) for row in rows]
+
+
+def task_of(kind, classes=""):
+    return KINDS[kind]("task", "column", next(iter(KINDS[kind].metrics)), classes=list(classes))
 
 
 @given(seeds)
@@ -23,7 +29,7 @@ def test_yes_no_metrics_equal_scikit_learns(seed):
     random = np.random.default_rng(seed)
     gold, score = np.append(random.integers(2, size=20), [0, 1]), random.random(22)
     predicted = (score > random.random()).astype(int)
-    found = metrics.evaluate(records(gold, predicted, score))
+    found = task_of("binary").evaluate(records(gold, predicted, score))
     assert found["f1"] == pytest.approx(reference.f1_score(gold, predicted))
     assert found["macro_f1"] == pytest.approx(reference.f1_score(gold, predicted, average="macro"))
     assert found["recall"] == pytest.approx(reference.recall_score(gold, predicted))
@@ -32,10 +38,64 @@ def test_yes_no_metrics_equal_scikit_learns(seed):
 
 
 @given(seeds)
+def test_ranking_metrics_are_taken_within_each_fold_and_heed_weights(seed):
+    random = np.random.default_rng(seed)
+    golds = [np.append(random.integers(2, size=20), [0, 1]) for _ in range(2)]
+    scores = [random.integers(6, size=22) + shift for shift in (0, 100)]  # with ties
+    weights = random.integers(1, 4, size=(2, 22))
+    lines = [
+        line for fold in (0, 1) for line in records(golds[fold], golds[fold], scores[fold], fold)
+    ]
+    for name in ("roc_auc", "average_precision"):
+        each = zip(golds, scores, weights, strict=True)
+        expected = [getattr(reference, f"{name}_score")(g, s, sample_weight=w) for g, s, w in each]
+        weighted = KINDS["binary"].metrics[name].weighted(lines)
+        assert weighted(weights.reshape(1, -1)) == pytest.approx([np.mean(expected)])
+
+
+@given(seeds)
+def test_the_wasserstein_distance_equals_scipys_whatever_the_order_of_the_keys(seed):
+    random, levels = np.random.default_rng(seed), np.arange(-2, 11)
+    gold, score = random.dirichlet(np.ones(len(levels)), size=2)
+    shares = [dict(sorted(zip(map(str, levels), side, strict=True))) for side in (gold, score)]
+    found = task_of("ordinal_shares").headline([Line(shares[0], "0", shares[1])])
+    assert found == pytest.approx(wasserstein_distance(levels, levels, gold, score))
+
+
+def test_ordinal_answers_on_paper():
+    outputs = np.log([[0.4, 0.05, 0.2, 0.35]])  # the likeliest is a, and the median c
+    [prediction] = task_of("ordinal", "abcd").answer(outputs).predictions()
+    assert prediction.predicted == "c"
+    assert task_of("ordinal").headline([Line("a", "c", prediction.score)]) == 2
+    line = Line({"a": 0.5, "b": 0, "c": 0.25, "d": 0.25}, "c", prediction.score)
+    assert task_of("ordinal_shares").metrics["mae"]([line]) == 0.5 * 2 + 0.25 * 1
+
+
+def test_the_distance_between_shares_of_ticks_on_paper():
+    line = Line({"a": 1.0, "b": 0.5, "c": 0.0}, ["a"], {"a": 0.75, "b": 0.5, "c": 0.5})
+    assert task_of("shares").headline([line]) == pytest.approx((0.5 + 0 + 1) / 3)
+
+
+@pytest.mark.parametrize(
+    ("kind", "gold", "predicted", "expected"),
+    [
+        ("perspectives", ["a", "b"], ["a", "a"], 1 / 2),
+        ("ordinal_perspectives", ["a", "c"], ["b", "a"], (1 + 2) / 2 / 3),
+        ("multilabel_perspectives", [["a"], ["a", "b"]], [["b"], ["a", "b"]], (2 / 3 + 0) / 2),
+    ],
+)
+def test_perspectives_are_averaged_over_an_items_annotators_first(kind, gold, predicted, expected):
+    score = {name: dict.fromkeys("abc", 0.0) for name in "pq"}
+    two = Line(*(dict(zip("pq", side, strict=True)) for side in (gold, predicted)), score)
+    alone = Line({"p": gold[0]}, {"p": gold[0]}, score)
+    assert task_of(kind).headline([two, alone]) == pytest.approx(expected / 2)
+
+
+@given(seeds)
 def test_an_absent_category_counts_as_zero_in_the_mean(seed):
     gold, predicted = np.random.default_rng(seed).integers(2, size=(2, 12, 7))
     gold[:, 6] = predicted[:, 6] = 0
-    found = metrics.evaluate(records(gold, predicted, predicted), list("abcdefg"))
+    found = task_of("multilabel", "abcdefg").evaluate(records(gold, predicted, predicted))
     expected = reference.f1_score(gold, predicted, average="macro", zero_division=0)
     assert found["macro_f1"] == pytest.approx(expected)
 
@@ -43,7 +103,7 @@ def test_an_absent_category_counts_as_zero_in_the_mean(seed):
 @given(seeds)
 def test_class_metrics_equal_scikit_learns(seed):
     gold, predicted = np.random.default_rng(seed).choice(list("abc"), size=(2, 15))
-    found = metrics.evaluate(records(gold, predicted, predicted))
+    found = task_of("multiclass").evaluate(records(gold, predicted, predicted))
     for mean in ("micro", "macro"):
         assert found[f"{mean}_f1"] == pytest.approx(
             reference.f1_score(gold, predicted, average=mean)
@@ -52,7 +112,7 @@ def test_class_metrics_equal_scikit_learns(seed):
 
 def test_soft_label_metrics_on_paper():
     line = {"gold": {"a": 0.5, "b": 0.5}, "predicted": "b", "score": {"a": 0.25, "b": 0.75}}
-    assert metrics.evaluate([line]) == pytest.approx(
+    assert task_of("soft").evaluate([Line(**line)]) == pytest.approx(
         {
             "cross_entropy": -(math.log(0.25) + math.log(0.75)) / 2,
             "manhattan": 0.5,
@@ -74,10 +134,11 @@ def test_calibration_undoes_overconfidence():
     random = np.random.default_rng(0)
     true = random.normal(-1, 1.5, 20_000)
     gold = (random.random(len(true)) < expit(true)).astype(int)
-    decision = Decision.fit(3 * true + 2, gold, "f1")
-    assert decision.probability(3 * true + 2) == pytest.approx(expit(true), abs=0.02)
+    decision = fit_decisions(np.c_[3 * true + 2], np.c_[gold], "f1")
+    assert expit(decision.scaled(3 * true + 2)) == pytest.approx(expit(true), abs=0.02)
     # With true probabilities, F1 peaks where the threshold is half of it.
     best = reference.f1_score(gold, expit(true) > decision.threshold)
-    assert decision.threshold == pytest.approx(best / 2, abs=0.02)
+    assert decision.threshold[0] == pytest.approx(best / 2, abs=0.02)
     logits = np.column_stack([np.zeros_like(true), 4 * true])
-    assert fit_sharpness(logits, np.eye(2)[gold]) == pytest.approx(0.25, abs=0.02)
+    [slope] = task_of("multiclass", "ab").fit_calibration(logits, np.eye(2)[gold]).slope
+    assert slope == pytest.approx(0.25, abs=0.02)

@@ -4,14 +4,13 @@ import numpy as np
 import pytest
 
 from dissensus import DissensusError
-from dissensus.data.corpus import column
-from dissensus.data.readers import SAMPLES, pcl
 from dissensus.config.data import DataSettings
+from dissensus.data.readers import SAMPLES, pcl
 from dissensus.data.splits import PARTS, cross_validation, own_split
 
 
 def read(folder=None):
-    return pcl.read(DataSettings("pcl", folder and str(folder)))
+    return pcl.read(DataSettings(name="pcl", path=folder and str(folder)))
 
 
 @pytest.fixture
@@ -21,17 +20,17 @@ def folder(tmp_path):
 
 def test_the_real_corpus_has_its_published_counts(corpora):
     corpus = read(corpora / "pcl")
-    paragraphs, split = corpus.views["paragraph"], own_split(corpus)
-    assert np.bincount(column(paragraphs, "uncertainty")).tolist() == [8529, 947, 144, 458, 391]
-    assert len(set(column(paragraphs, "country"))) == 20
-    assert np.bincount(column(corpus.views["span"], "agreement")).tolist() == [0, 1359, 1401]
+    paragraphs, split = corpus.whole, own_split(corpus)
+    assert np.bincount(paragraphs.column("uncertainty")).tolist() == [8529, 947, 144, 458, 391]
+    assert len(set(paragraphs.column("country"))) == 20
+    assert np.bincount(corpus.whole.column("agreement", "span")).tolist() == [0, 1359, 1401]
 
     def counts(*parts):
         def joined(name):
-            return np.concatenate([column(part["paragraph"], name) for part in parts])
+            return np.concatenate([part.column(name) for part in parts])
 
         totals = [len(joined("pcl")), joined("pcl").sum(), joined("annotators_differ").sum()]
-        spans = sum(len(part["span"]) for part in parts)
+        spans = sum(len(part.views["span"]) for part in parts)
         return [*totals, spans, *(joined("category_agreement") > 0).sum(axis=0)]
 
     train = counts(split.train, split.validation)
@@ -42,8 +41,8 @@ def test_the_real_corpus_has_its_published_counts(corpora):
 def test_the_sample_says_what_it_is_and_has_every_category():
     corpus = read()
     assert corpus.sample and "model-labelled" in corpus.notes[-1]
-    assert len(set(column(corpus.views["paragraph"], "text"))) >= 200
-    assert set(column(corpus.views["span"], "category")) == set(pcl.CATEGORIES)
+    assert len(set(corpus.whole.texts())) >= 200
+    assert set(corpus.whole.column("category", "span")) == set(pcl.CATEGORIES)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
@@ -80,18 +79,18 @@ def test_a_stray_quote_swallows_no_row_and_texts_stay_as_typed(tmp_path):
     texts = ['"unbalanced', "NA", "", "007"]
     rows = [f"{number}\t@@1\tpoor\tgb\t{text}\t0\n" for number, text in enumerate(texts)]
     (tmp_path / pcl.PARAGRAPHS).write_text("".join(rows))
-    assert column(read(tmp_path).views["paragraph"], "text") == texts
+    assert read(tmp_path).whole.texts() == [(text,) for text in texts]
 
 
 def test_folds_evaluate_each_item_once_and_spans_follow_their_paragraph():
     corpus, evaluated = read(), []
     for split in cross_validation(corpus, folds=5):
         parts = [getattr(split, part) for part in PARTS]
-        ids = [column(part["paragraph"], "id") for part in parts]
-        assert sorted(np.concatenate(ids)) == sorted(column(corpus.views["paragraph"], "id"))
+        ids = [part.column("id") for part in parts]
+        assert sorted(np.concatenate(ids)) == sorted(corpus.whole.column("id"))
         for part, own in zip(parts, ids, strict=True):
-            assert set() < set(column(part["span"], "paragraph_id")) <= set(own)
-        positives = sum(column(split.evaluation["paragraph"], "pcl"))
+            assert set() < set(part.column("paragraph_id", "span")) <= set(own)
+        positives = sum(split.evaluation.column("pcl"))
         assert abs(positives - corpus.counts["with_pcl"] / 5) <= 1
         evaluated += ids[2]
-    assert sorted(evaluated) == sorted(column(corpus.views["paragraph"], "id"))
+    assert sorted(evaluated) == sorted(corpus.whole.column("id"))

@@ -8,20 +8,15 @@ from sklearn.metrics import f1_score
 
 import dissensus
 from dissensus import errors
+from dissensus.data.words import word_spans
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.model import Encoder
 from dissensus.models.constituents import selection
 from dissensus.models.constituents.embedding import WordEmbedder
 from dissensus.models.constituents.rules import aggregate, choose_rule
 from dissensus.models.constituents.search import Index
-from dissensus.encoder.devices import Hardware
-from dissensus.encoder.model import Encoder
-from dissensus.data.words import word_spans
 
 SCORER = ("task=disagreement", "model=constituents")
-
-
-@pytest.fixture
-def tagger():
-    pytest.importorskip(selection.PIPELINE)
 
 
 def test_a_words_score_on_paper():
@@ -80,7 +75,7 @@ def test_all_drops_only_punctuation_numbers_and_placeholders():
     assert words(text, word_spans(text)) == ["👩‍👩‍👧", "don't", "#Vote", "مرحبا"]
 
 
-def test_pos_keeps_content_words_hashtags_and_emoji(tagger):
+def test_pos_keeps_content_words_hashtags_and_emoji(plain_tagger):
     text = "The angry man ran to a shop #today 🙂"
     expected = ["angry", "man", "ran", "shop", "#today", "🙂"]
     assert words(text, selection.tagged_words(text)) == expected
@@ -97,7 +92,7 @@ def test_a_word_is_its_pieces_mean_over_the_last_four_layers(make_encoder):
     encoder = Encoder.load(make_encoder(layers=5))
     embed = WordEmbedder(encoder, Hardware.pick("cpu", "32"), cache=None)
     [found] = embed(["the zq", "poor " * 200], word_spans, "")
-    ids = torch.tensor(encoder.tokenizer.cut(["the zq"], 10)[0][0])[None]
+    ids = torch.tensor(encoder.tokenizer.cut([("the zq",)], 10)[0][0][:, 0])[None]
     states = sum(encoder.model(ids, output_hidden_states=True).hidden_states[2:])[0].detach()
     assert found.vectors[1] == pytest.approx(states[2:4].mean(dim=0).numpy(), abs=1e-4)
     assert len(found.spans[1]) == 200 > encoder.window
@@ -114,14 +109,13 @@ def test_a_run_has_every_aggregation_and_a_second_embeds_nothing(trained, train)
     assert all(line["predicted"] == (-line["score"] < 0.2) for line in given.records())
 
 
-def test_a_training_text_is_never_its_own_neighbour(train):
-    model = dissensus.load(train(*SCORER, "scorer.psi=0.9999").folder)
-    text = model.training[0]["text"]
-    own, nearly = model.predict([text, text + " "])
-    assert own.words[-1].lean == 0 and abs(nearly.words[-1].lean) == 1
+def test_a_copy_of_a_training_text_may_use_it_as_for_any_other_model(train):
+    model = train(*SCORER, "scorer.psi=0.9999").model
+    [copy] = model.predict([model.estimator.training[0]["text"]])
+    assert abs(copy.words[-1].lean) == 1
 
 
-def test_g_minimum_scores_a_lexicon_word_by_its_texts(tagger, train, tmp_path):
+def test_g_minimum_scores_a_lexicon_word_by_its_texts(plain_tagger, train, tmp_path):
     # "rents" stands in 9 training texts that split the votes, and in 3 that do not.
     texts = [("rents", "ab")] * 9 + [("rents", "aa")] * 3 + [("family", "aa")] * 12
     rows = [

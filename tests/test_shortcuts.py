@@ -3,16 +3,25 @@
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from transformers import AutoTokenizer
 
 from dissensus.encoder.cache import ArrayCache
+from dissensus.encoder.devices import Hardware
 from dissensus.encoder.dropout import dropout
 from dissensus.encoder.frozen import FrozenStates
-from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
+from dissensus.encoder.tokens import share_room
 
 CPU = Hardware(torch.device("cpu"), bf16=False)
-TEXTS = ["The poor need our help more than ever", "Rents rose", "", "A family of five"]
+TEXTS = [
+    ("The poor need our help more than ever",),
+    ("Rents", "rose"),
+    ("",),
+    ("A family of five",),
+]
 
 
 @pytest.fixture(autouse=True)
@@ -30,22 +39,50 @@ def loss_and_gradients(encoder, states):
 
 def plain_pass(encoder, ids):
     """The library's own, one text at a time."""
-    return torch.cat([encoder.model(torch.tensor(one)[None]).last_hidden_state[0] for one in ids])
+    inputs = (encoder.inputs(torch.tensor(tokens).long()[None]) for tokens in ids)
+    return torch.cat([encoder.model(**text).last_hidden_state[0] for text in inputs])
 
 
 @pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet"])
 @pytest.mark.parametrize("frozen", [0, 2])
 def test_packing_and_caching_give_the_plain_loss_and_gradients(make_encoder, family, frozen):
     encoder = Encoder.load(make_encoder(family, layers=3))
-    ids = inputs = encoder.tokenizer.cut(TEXTS, 32)[0]
+    ids, states = encoder.tokenizer.cut(TEXTS, 32)[0], []
     if frozen:
         encoder.freeze(frozen)
     if frozen and encoder.packs:
         FrozenStates(encoder, CPU, ArrayCache(), frozen).fill(ids)
-        inputs = FrozenStates(encoder, CPU, ArrayCache(), frozen)(ids)
+        states = FrozenStates(encoder, CPU, ArrayCache(), frozen)(ids)
     expected = loss_and_gradients(encoder, plain_pass(encoder, ids))
-    found = loss_and_gradients(encoder, encoder(pack(inputs)))
+    found = loss_and_gradients(encoder, encoder(pack(ids, states)))
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-3)
+
+
+def test_a_pair_has_the_tokenizers_own_encoding(tiny):
+    encoder, pair = Encoder.load(tiny), ("The poor need help", "Rents rose")
+    [tokens], _ = encoder.tokenizer.cut([pair], 32)
+    expected = AutoTokenizer.from_pretrained(tiny)(*pair)
+    inputs = encoder.inputs(torch.tensor(tokens))
+    assert {name: ids.tolist() for name, ids in inputs.items()} == {
+        name: expected[name] for name in inputs
+    }
+    assert len(inputs) == 2
+    assert "\n".join(pair)[slice(*tokens[-2, 2:])] == "rose"
+
+
+@given(st.lists(st.integers(0, 50), min_size=1, max_size=4), st.integers(0, 100))
+def test_cutting_takes_from_the_longest_field_first(lengths, room):
+    expected = list(lengths)
+    while sum(expected) > room:
+        expected[expected.index(max(expected))] -= 1
+    assert sorted(share_room(lengths, room)) == sorted(expected)
+
+
+@pytest.mark.parametrize("rates", [(0.0, 0.0), (0.5, 0.0), (0.0, 0.5)])
+def test_an_encoder_that_does_not_pack_heeds_the_rates_of_dropout(make_encoder, rates):
+    encoder = Encoder.load(make_encoder("mpnet"), rates).train()
+    batch = pack(encoder.tokenizer.cut(TEXTS, 32)[0])
+    assert torch.equal(encoder(batch), encoder(batch)) == (not any(rates))
 
 
 def test_bf16_gives_the_plain_loss_and_gradients_within_its_rounding(tiny):
@@ -83,7 +120,7 @@ def computed(folder, texts=TEXTS, depth=1, limit=32):
 
 def test_the_cache_misses_when_text_weights_depth_or_length_change(tiny, make_encoder):
     assert [computed(tiny), computed(tiny)] == [4, 0]
-    assert computed(tiny, texts=[*TEXTS, "Rents fell"]) == 1
+    assert computed(tiny, texts=[*TEXTS, ("Rents rose",)]) == 1
     assert computed(make_encoder(seed=1)) == 4
     assert computed(tiny, depth=2) == 4
     assert computed(tiny, limit=7) == 1

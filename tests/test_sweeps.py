@@ -6,14 +6,15 @@ import sys
 import time
 
 import pytest
+from stored import StoredRun
 
-from dissensus.runs import Run
+from dissensus.runs.folder import RunFolder
 
 COMMAND = [sys.executable, "-m", "dissensus", "train"]
 
 
 def runs_in(folder):
-    return [Run(path.parent) for path in sorted(folder.glob("*/run.json"))]
+    return [StoredRun(path.parent) for path in sorted(folder.glob("*/run.json"))]
 
 
 def test_what_means_the_same_is_trained_once_and_never_again(cli, quick, tmp_path):
@@ -35,7 +36,7 @@ def test_a_failed_job_is_recorded_and_stops_no_other(cli, quick, tmp_path):
 
 
 def test_two_processes_never_train_into_one_folder(train, cli, tmp_path):
-    with train("model=tfidf").locked():
+    with RunFolder(train("model=tfidf").folder).locked():
         again = ["train", "model=tfidf", f"out={tmp_path / 'runs'}", "rerun=true"]
         assert "Another process is training" in cli(*again, code=1).err
 
@@ -61,7 +62,7 @@ def test_a_stopped_run_resumes_to_the_same_scores(trained, cli, quick, tmp_path,
     printed = cli("train", *arguments).out
     assert "Resuming" in printed and printed.count("Epoch ") < 16
     assert run.records() == trained(*settings).records()
-    assert not run.resume_files()
+    assert not RunFolder(run.folder).resume_files()
 
 
 def test_ddp_trains_both_views_and_evaluates_each_item_once(trained, quick, tmp_path):

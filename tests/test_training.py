@@ -6,13 +6,12 @@ import pytest
 import torch
 
 import dissensus
-from dissensus.config import load_settings
-from dissensus.data.corpus import column
-from dissensus.models.multitask import trainer
-from dissensus.models.multitask.module import MultitaskModule
-from dissensus.data.readers import SAMPLES, pcl, read_corpus
+from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings, Stage
+from dissensus.data.readers import SAMPLES, pcl, read_corpus
 from dissensus.data.splits import own_split
+from dissensus.models.multitask import lightning
+from dissensus.models.multitask.steps import MultitaskModule
 
 BOTH = "aux=[uncertainty,span]"
 MODELS = [
@@ -43,8 +42,8 @@ def test_a_moved_run_predicts_what_it_stored(trained, tmp_path, arguments):
     moved = shutil.copytree(run.folder, tmp_path / "moved")
     stored = {path.suffix for path in (moved / "model").rglob("*") if path.is_file()}
     assert stored <= {".json", ".jsonl", ".safetensors"}
-    view = read_corpus(load_settings(arguments).data).views["paragraph"]
-    texts = dict(zip(column(view, "id"), column(view, "text"), strict=True))
+    view = read_corpus(load_settings(arguments).data).whole
+    texts = dict(zip(view.column("id"), [text for [text] in view.texts()], strict=True))
     model, lines = dissensus.load(moved), run.records()
     for line, one in zip(lines, model.predict(texts[line["id"]] for line in lines), strict=True):
         assert one.predicted == line["predicted"]
@@ -77,7 +76,7 @@ def test_labels_and_spans_of_evaluated_paragraphs_influence_nothing(
     train, trained, tmp_path, arguments
 ):
     folder = shutil.copytree(SAMPLES / "pcl", tmp_path / "pcl")
-    held_out = column(own_split(pcl.read(DataSettings("pcl"))).evaluation["paragraph"], "id")
+    held_out = own_split(pcl.read(DataSettings(name="pcl"))).evaluation.column("id")
     changes = {pcl.PARAGRAPHS: {3: "xx", 5: "3"}, pcl.SPANS: {7: "changed", 8: "Metaphors"}}
     for name, cells in changes.items():
         rows = [line.split("\t") for line in (folder / name).read_text("utf-8").splitlines()]
@@ -107,14 +106,14 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
 
 
 def test_stage_two_starts_from_stage_ones_best_encoder(train, monkeypatch):
-    fit, starts, bests = trainer.fit, [], []
+    fit, starts, bests = lightning.fit, [], []
 
     def watched(module, *arguments):
         starts.append({name: one.clone() for name, one in module.network.state_dict().items()})
         bests.append(fit(module, *arguments))
         return bests[-1]
 
-    monkeypatch.setattr(trainer, "fit", watched)
+    monkeypatch.setattr(lightning, "fit", watched)
     train("mode=sequential", "trainer.max_epochs=2")
     learnt = {name: one for name, one in bests[0]["weights"].items() if "encoder" in name}
     assert all(torch.equal(starts[1][name], one) for name, one in learnt.items())
@@ -140,7 +139,10 @@ def test_stage_two_starts_from_stage_ones_best_encoder(train, monkeypatch):
 )
 def test_the_published_models_are_named_experiments(name, plan):
     settings = load_settings([f"experiment={name}"])
-    assert (settings.recipe, settings.plan()) == ("paper", [Stage(*stage) for stage in plan])
+    assert (settings.recipe, settings.plan()) == (
+        "paper",
+        [Stage(main=main, aux=aux) for main, aux in plan],
+    )
 
 
 def test_the_papers_recipe_decides_at_a_half(train):
@@ -190,6 +192,8 @@ def test_a_real_encoder_learns_the_sample_and_reloads(train, name):
     settings = ["trainer.max_epochs=4", "trainer.precision=auto", "encoder.frozen_layers=8"]
     run = train(BOTH, f"encoder.name={name}", *settings)
     assert run.info()["metrics"]["roc_auc"] > 0.8
-    view = own_split(pcl.read(DataSettings("pcl"))).evaluation["paragraph"]
-    scores = [one.score for one in dissensus.load(run.folder).predict(column(view, "text"))]
+    view = own_split(pcl.read(DataSettings(name="pcl"))).evaluation
+    scores = [
+        one.score for one in dissensus.load(run.folder).predict([text for [text] in view.texts()])
+    ]
     assert scores == pytest.approx([line["score"] for line in run.records()], abs=0.02)

@@ -4,14 +4,15 @@ import csv
 import json
 import math
 
+import numpy as np
 import pyarrow
 import pytest
 from bs4 import BeautifulSoup
 from pyarrow import parquet
 
 import dissensus
-from dissensus.files import read_jsonl, write_jsonl
 from dissensus.data.readers import new_texts
+from dissensus.files import read_jsonl, write_jsonl
 
 TEXTS = [
     "=1+1",
@@ -101,10 +102,9 @@ def test_the_page_keeps_each_text_and_shades_whole_words(cli, trained, source, t
 def test_tfidf_shades_by_the_weights_that_make_its_score(run):
     model = dissensus.load(run)
     [prediction] = model.predict(["wrong"])
-    [word] = model._explain("wrong", prediction, 0).words
-    assert model.decisions[0].probability(word.lean + model.weights[-1, 0]) == pytest.approx(
-        prediction.score
-    )
+    [word] = model.estimator.explain(("wrong",), prediction, 0).words
+    logit = np.array([[word.lean + model.estimator.weights[-1, 0]]])
+    assert model.decoder.predictions(logit)[0].score == pytest.approx(prediction.score)
 
 
 def test_a_row_that_holds_the_word_text_is_no_header(cli, run, tmp_path):

@@ -27,8 +27,11 @@ class Screen(Listener):
     def say(self, message: str) -> None:
         say(message)
 
-    def warn(self, message: str) -> None:
-        warn(message)
+    def warn(self, message: str, label: str = "warning") -> None:
+        warn(message, label)
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        table(header, rows)
 
     @contextmanager
     def steps(self, label: str, total: int) -> Iterator[Advance]:

@@ -4,7 +4,7 @@ Work calls `say`, `warn` and `steps`. Those reach the listener that `reporting_t
 """
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
@@ -19,7 +19,10 @@ class Listener:
     def say(self, message: str) -> None:
         pass
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, label: str = "warning") -> None:
+        pass
+
+    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         pass
 
     def steps(self, label: str, total: int) -> AbstractContextManager[Advance]:
@@ -29,7 +32,7 @@ class Listener:
 class PythonWarnings(Listener):
     """The listener outside any command: warnings go the way that Python's own do."""
 
-    def warn(self, message: str) -> None:
+    def warn(self, message: str, label: str = "warning") -> None:
         warnings.warn(message, DissensusWarning, stacklevel=4)
 
 
@@ -71,8 +74,8 @@ class WithoutSteps(Listener):
     def say(self, message: str) -> None:
         self.other.say(message)
 
-    def warn(self, message: str) -> None:
-        self.other.warn(message)
+    def warn(self, message: str, label: str = "warning") -> None:
+        self.other.warn(message, label)
 
 
 def counted(count: int, plural: str) -> str:

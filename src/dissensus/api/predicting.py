@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from dissensus import progress
-from dissensus.errors import unknown
-from dissensus.files import check_output, json_line, replacing, write_jsonl
-from dissensus.models import Annotators, Model, load
-from dissensus.kinds.prediction import Prediction
+from dissensus.api.loading import load
 from dissensus.data.readers.new_texts import NewTexts, read_new_texts
 from dissensus.data.tables import Row, as_text
+from dissensus.files import check_output, json_line, replacing, write_jsonl
+from dissensus.kinds.prediction import Prediction
+from dissensus.kinds.task import Panel
+from dissensus.models.model import Annotators, Model
 from dissensus.reports.spreadsheet import write_csv
 
 Predicted = tuple[Row, Prediction]
@@ -27,15 +28,12 @@ def predict_file(
     label_studio: bool = False,
     annotators: Annotators | None = None,
     also: bool = False,
-) -> None:
+) -> int:
+    """Returns how many rows the input has."""
     check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), source)
     texts = read_new_texts(source, text_column)
     model = load(run)
-    if isinstance(annotators, list) and model.known_annotators:
-        for name in sorted(set(annotators) - set(model.known_annotators)):
-            reason = unknown("annotator", name, model.known_annotators)
-            progress.warn(f"{reason} They are taken for someone new.")
-    predicted = predictions(model, texts, top, annotators)
+    predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
     added = list(_answers(first[1], also))
     names = _names(
@@ -46,7 +44,7 @@ def predict_file(
         for row, one in chain([first], predicted)
     )
     if label_studio:
-        _write_tasks(out, rows, names[texts.column], f"dissensus {model.task.name}")
+        _write_tasks(out, rows, names[texts.column], model)
     elif out.suffix.lower() == ".csv":
         header = [*names.values(), *added]
         write_csv(out, header, ([row.get(name) for name in header] for row, _ in rows))
@@ -56,12 +54,11 @@ def predict_file(
         progress.say(
             f"Texts longer than the model reads, judged by their start: {model.truncated:,}"
         )
-    kept = f"the top {top:,} of " if top and top < texts.count else ""
-    progress.say(f"Wrote {kept}{terminal.counted(texts.count, 'rows')} to {out}")
+    return texts.count
 
 
 def predictions(
-    model: Model, texts: NewTexts, top: int | None, annotators: Annotators | None = None
+    model: Model, texts: NewTexts, top: int | None, panel: Panel = None
 ) -> Iterator[Predicted]:
     """In the file's order; or the `top` highest, best first. Holds one chunk at a time."""
     for note in filter(None, (*texts.table.notes, model.note)):
@@ -70,20 +67,15 @@ def predictions(
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
-                found = model.predict([texts.text(row) for row in rows], annotators)
+                found = model.predict_checked([(texts.text(row),) for row in rows], panel)
                 yield from zip(rows, found, strict=True)
                 advance(len(rows))
 
-    return iter(heapq.nlargest(top, each(), key=lambda one: priority(one[1]))) if top else each()
-
-
-def priority(prediction: Prediction) -> float:
-    """One number to rank by: the score, the highest category's, or the doubt between classes."""
-    score = prediction.score
-    if isinstance(score, dict):
-        split = prediction.also.get("disagreement")
-        return split.score if split else 1 - max(score.values())
-    return max(score) if isinstance(score, list) else score
+    return (
+        iter(heapq.nlargest(top, each(), key=lambda one: model.task.rank(one[1])))
+        if top
+        else each()
+    )
 
 
 def _answers(prediction: Prediction, also: bool) -> dict[str, Any]:
@@ -103,14 +95,18 @@ def _names(columns: list[str], added: list[str]) -> dict[str, str]:
     return names
 
 
-def _write_tasks(out: Path, rows: Iterable[Predicted], column: str, version: str) -> None:
+def _write_tasks(out: Path, rows: Iterable[Predicted], column: str, model: Model) -> None:
     """The result is empty, so that the tasks fit any labelling set-up and sway no annotator."""
     with replacing(out) as scratch, scratch.open("w", encoding="utf-8") as file:
         for number, (row, prediction) in enumerate(rows):
             task = {
                 "data": {"text": as_text(row[column]), **row},
                 "predictions": [
-                    {"model_version": version, "score": priority(prediction), "result": []}
+                    {
+                        "model_version": f"dissensus {model.task.name}",
+                        "score": model.task.rank(prediction),
+                        "result": [],
+                    }
                 ],
             }
             file.write((",\n" if number else "[\n") + json_line(task))

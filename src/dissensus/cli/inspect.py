@@ -38,7 +38,9 @@ def _show(summary: dict[str, Any]) -> None:
     console.say(f"Krippendorff's α: {alpha} (1 is full agreement, 0 is chance)")
     for note in summary["notes"]:
         console.say(note)
-    balance = [(name, f"{n:,}", f"{n / summary['votes']:.0%}") for name, n in summary["labels"].items()]
+    balance = [
+        (name, f"{n:,}", f"{n / summary['votes']:.0%}") for name, n in summary["labels"].items()
+    ]
     console.table(["label", "votes", "share"], balance)
     console.table(["votes on an item", "items"], summary["votes_per_item"].items())
     _show_annotators(summary["by_annotator"])

@@ -26,8 +26,6 @@ def _reworded(
     key, value, limits = prefix + ".".join(path), problem["input"], problem.get("ctx", {})
     match problem["type"]:
         case "extra_forbidden" if path[0] == "heads":
-
-
             return unknown("key of a head", path[-1], HeadSettings.model_fields)
         case "extra_forbidden":
             return unknown("key", key + _first_leaf(value), _keys(schema, prefix))

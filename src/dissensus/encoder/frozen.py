@@ -66,7 +66,9 @@ class FrozenStates:
             batch = pack(chosen).to(next(self.encoder.parameters()).device)
             with torch.no_grad(), self.hardware.autocast():
                 states = self.encoder(batch, self.stop, self.last).float().cpu()
-            for tokens, rows in zip(chosen, states.split([len(tokens) for tokens in chosen]), strict=True):
+            for tokens, rows in zip(
+                chosen, states.split([len(tokens) for tokens in chosen]), strict=True
+            ):
                 if self.cache is not None:
                     self.cache.put(self._key(tokens), rows.numpy())
                 yield self._key(tokens), rows.numpy()

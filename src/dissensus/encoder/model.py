@@ -19,7 +19,11 @@ from dissensus.errors import DissensusError
 # What the library's configurations call each rate of dropout.
 DROPOUT_NAMES = {
     "encoder.dropout": ("hidden_dropout_prob", "dropout", "mlp_dropout", "resid_pdrop"),
-    "encoder.attention_dropout": ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop"),
+    "encoder.attention_dropout": (
+        "attention_probs_dropout_prob",
+        "attention_dropout",
+        "attn_pdrop",
+    ),
 }
 NO_DROPOUT = (0.0, 0.0)
 
@@ -106,7 +110,9 @@ class Encoder(nn.Module):
         last = min(last, self.depth)
         if not self.packs:
             inputs = self.inputs(batch.padded(batch.tokens))
-            passed = self.model(**inputs, attention_mask=batch.mask.long(), output_hidden_states=True)
+            passed = self.model(
+                **inputs, attention_mask=batch.mask.long(), output_hidden_states=True
+            )
             return batch.unpadded(torch.stack(passed.hidden_states[-last:]).sum(dim=0))
         frozen = self.frozen_layers or 0
         if batch.states is not None:

@@ -23,7 +23,9 @@ class Tokenizer:
     def __init__(self, pretrained: Any) -> None:
         self._definition: str = pretrained.backend_tokenizer.to_str()
         single, pair = (_backend(self._definition).encode(*probe) for probe in ("a", "ab"))
-        first, last = (np.flatnonzero([n == 0 for n in single.sequence_ids])[end] for end in (0, -1))
+        first, last = (
+            np.flatnonzero([n == 0 for n in single.sequence_ids])[end] for end in (0, -1)
+        )
         self.opening, self.closing = single.ids[:first], single.ids[last + 1 :]
         self.separator = pair.ids[last + 1 : pair.sequence_ids.index(1)]
         self.marks_second_field = 1 in pair.type_ids

@@ -59,6 +59,10 @@ class Multiclass(Task):
 
         return fit_temperature(total_loss)
 
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        calibrated = self.answer(outputs, self.fit_calibration(outputs, targets))
+        return -float(self.losses(calibrated.outputs, targets).sum())
+
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """What calibration makes small."""
         return -(targets * log_softmax(outputs, axis=1)).sum(axis=1)

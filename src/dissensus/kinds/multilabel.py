@@ -64,6 +64,9 @@ class Multilabel(YesNo):
     def calibrate(self, task: Task, answering: Answering, validation: Part) -> Calibrations:
         return super().calibrate(self, answering, validation)
 
+    def others_scored(self, task: Task) -> list[Task]:
+        return [] if task.name == self.name else [self]
+
     def gives_probabilities(self, task: Task) -> bool:
         return task.name == self.name
 

@@ -112,7 +112,9 @@ class Perspectives(Task):
     def _prediction(self, panel: Sequence[str], votes: np.ndarray, rows: np.ndarray) -> Prediction:
         scores = (dict(zip(self.classes, row, strict=True)) for row in rows.tolist())
         labels = map(self.label, votes.tolist())
-        return Prediction(dict(zip(panel, labels, strict=True)), dict(zip(panel, scores, strict=True)))
+        return Prediction(
+            dict(zip(panel, labels, strict=True)), dict(zip(panel, scores, strict=True))
+        )
 
 
 class OrdinalPerspectives(Perspectives):

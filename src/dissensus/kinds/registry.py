@@ -84,7 +84,9 @@ def task_from_json(stored: Mapping[str, Any]) -> Task:
     if stored["kind"] not in KINDS:
         raise not_registered("kind", stored["kind"])
     kind = KINDS[stored["kind"]]
-    return kind(**{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored})
+    return kind(
+        **{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored}
+    )
 
 
 def not_registered(what: str, name: str) -> DissensusError:

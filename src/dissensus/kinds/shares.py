@@ -38,7 +38,9 @@ class Shares(Task):
         return self
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        return np.array([[(label or {}).get(name, 0.0) for name in self.classes] for label in labels])
+        return np.array(
+            [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
+        )
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
         scores = [dict(zip(self.classes, row, strict=True)) for row in expit(outputs).tolist()]
@@ -47,6 +49,10 @@ class Shares(Task):
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
         distance = DISTANCES[self.metric]
         return fit_temperature(lambda trial: distance(targets, expit(trial.scaled(outputs))).sum())
+
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        calibrated = self.fit_calibration(outputs, targets).scaled(outputs)
+        return -float(DISTANCES[self.metric](targets, expit(calibrated)).sum())
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         return logit(targets.clip(TINY, 1 - TINY))

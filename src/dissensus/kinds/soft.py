@@ -44,7 +44,9 @@ class Soft(Multiclass):
         return self
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        return np.array([[(label or {}).get(name, 0.0) for name in self.classes] for label in labels])
+        return np.array(
+            [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
+        )
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The headline distance, whose best answer is sharper than the true probabilities."""
@@ -56,7 +58,10 @@ class Soft(Multiclass):
     def evaluate(self, lines: Sequence[Line]) -> dict[str, float]:
         """With the gold's own entropy, which is the floor of the cross-entropy."""
         perfect = [replace(line, score=line.gold) for line in lines]
-        figures = {**super().evaluate(lines), "gold_entropy": self.metrics["cross_entropy"](perfect)}
+        figures = {
+            **super().evaluate(lines),
+            "gold_entropy": self.metrics["cross_entropy"](perfect),
+        }
         if "wasserstein" not in (self.metric, next(iter(self.metrics))):  # it presumes an order
             del figures["wasserstein"]
         return figures

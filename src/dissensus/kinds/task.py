@@ -97,6 +97,10 @@ class Task(ABC):
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
         return Calibration()
 
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        """Of outputs that are yet to be calibrated, to choose among fits. Higher is better."""
+        return -float(((outputs - targets) ** 2).mean())
+
     def answer(self, outputs: np.ndarray, calibration: Calibration | None = None) -> Answer:
         calibration = calibration or Calibration()
         return Answer(self, calibration.scaled(outputs), calibration)
@@ -130,6 +134,10 @@ class Task(ABC):
     def calibrate(self, task: "Task", answering: Answering, validation: Part) -> Calibrations:
         outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
         return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
+
+    def others_scored(self, task: "Task") -> list["Task"]:
+        """Those of its other answers that can be scored on the items of `task`."""
+        return []
 
     def validated_on(self, task: "Task", validation: Part) -> Part:
         """The items that a model with this head validates on."""

@@ -83,6 +83,10 @@ class VoteModel(Task):
     def has_ticks(self) -> bool:
         return self.scale == "multilabel"
 
+    @property
+    def has_order(self) -> bool:
+        return self.scale == "ordinal"
+
     def log_chances(self, logits: np.ndarray) -> np.ndarray:
         """From a logit for each label to (..., questions, options)."""
         if self.has_ticks:
@@ -123,6 +127,15 @@ class VoteModel(Task):
             usual = kind(column, column, metric, classes=self.classes)
             tasks.append(task if task.column == column else usual)
         return tasks
+
+    def soft_label(self, task: Task) -> Task:
+        return self.answered(task)[-1]
+
+    def others_scored(self, task: Task) -> list[Task]:
+        """The items of the hard label leave out the ties, which are splits."""
+        split, *labels = self.answered(task)
+        scored = labels if task.column == "hard_label" else [split, *labels]
+        return [other for other in scored if other is not task]
 
     def answers(
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel

@@ -1,6 +1,7 @@
 """`votes`: an item's counts of votes, whoever cast them."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
@@ -70,6 +71,10 @@ class IndependentVotes(VoteModel):
 
     kind = "independent_votes"
 
+    @classmethod
+    def like(cls, head: VoteModel) -> Self:
+        return cls(**{entry.name: getattr(head, entry.name) for entry in fields(VoteModel)})
+
     def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
         return np.exp(self.log_chances(outputs))
 
@@ -82,12 +87,12 @@ class IndependentVotes(VoteModel):
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
         """The shares are calibrated first, and every answer follows from them."""
-        soft = self.answered(task)[-1]
+        soft = self.soft_label(task)
         shares = soft.answer(outputs, calibrations.get(soft.name))
         return super().answers(task, shares.outputs, {}, panel)
 
     def calibrate(self, task: Task, answering: Answering, validation: Part) -> Calibrations:
-        soft = self.answered(task)[-1]
+        soft = self.soft_label(task)
         return Task.calibrate(self, soft, answering, validation)
 
 

@@ -11,6 +11,7 @@ from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Task
 from dissensus.scoring.calibration import Calibration, fit_decisions
 from dissensus.scoring.lines import Line, table_of
+from dissensus.scoring.metrics import AVERAGE_PRECISION
 
 TINY = 1e-9
 
@@ -39,6 +40,10 @@ class YesNo(Task):
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
         return fit_decisions(outputs, targets, self.threshold_metric)
+
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        lines = [Line(gold, None, scores) for gold, scores in zip(targets, outputs, strict=True)]
+        return float(np.nan_to_num(AVERAGE_PRECISION(lines)))
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         return logit(targets.clip(TINY, 1 - TINY))

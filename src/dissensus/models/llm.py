@@ -6,7 +6,6 @@ cross-entropy of that choice. A base model from the Hub is saved by name, beside
 
 import shutil
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any, Self
 
@@ -18,16 +17,16 @@ from torch.nn import functional
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM
 
 from dissensus import progress
-from dissensus.scoring.calibration import Decision, decide, fit_decisions
+from dissensus.config.schema import LlmSettings
+from dissensus.data.inputs import Text, joined
 from dissensus.encoder import hub
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.packing import by_length, pack
 from dissensus.errors import DissensusError, require
 from dissensus.files import replacing
-from dissensus.models import Job, Model
-from dissensus.kinds.prediction import Prediction
-from dissensus.config.schema import LlmSettings, Settings
 from dissensus.kinds.task import Task
+from dissensus.models.estimator import Estimator, Job, Outputs
+from dissensus.models.settings import LoraSettings
 
 ANSWERS = ("no", "yes")
 QUESTIONS = {  # by the task's column
@@ -38,7 +37,7 @@ QUESTIONS = {  # by the task's column
 PLACEHOLDER = "{text}"
 
 
-class Llm(Model):
+class Llm(Estimator):
     def __init__(self, task: Task, base: str, settings: LlmSettings, hardware: Hardware) -> None:
         require("peft", "llm", "model=llm")
         from peft import LoraConfig, inject_adapter_in_model
@@ -59,37 +58,30 @@ class Llm(Model):
             weights.data = weights.data.float()
         self.opening, self.closing = self._frame()
         self.answers = [ids[0] for ids in self._ids(ANSWERS)]
-        self.decisions = [Decision()]
         self.best_epoch = 0
 
     @classmethod
-    def _check(cls, settings: Settings) -> None:
+    def check(cls, settings: LoraSettings) -> None:
         require("peft", "llm", "model=llm")
-        _check_base(str(settings.encoder.name))
+        _check_base(str(settings.base))
 
     @classmethod
-    def _fit(cls, job: Job) -> tuple[Self, list[Prediction]]:
-        settings, task = job.settings, job.task
-        hardware = Hardware.pick(
-            settings.trainer["accelerator"], str(settings.trainer["precision"])
-        )
+    def fit(cls, job: Job) -> Self:
+        settings: LoraSettings = job.settings
+        hardware = Hardware.pick(settings.accelerator, settings.precision)
         torch.manual_seed(settings.seed)
-        model = cls(task, str(settings.encoder.name), settings.llm, hardware)
-        progress.say(
-            f"{settings.encoder.name} on {hardware}, with LoRA of rank {settings.llm.rank}"
-        )
-        log_odds = model._tune(job)
-        model.decisions = fit_decisions(log_odds, np.c_[task.gold(job.validation)], task.metric)
-        model.truncated = 0
-        return model, decide(log_odds, model.decisions, single=True)
+        model = cls(job.task, str(settings.base), settings.llm, hardware)
+        progress.say(f"{settings.base} on {hardware}, with LoRA of rank {settings.llm.rank}")
+        model.validation_outputs = Outputs(model._tune(job))
+        return model
 
     def _tune(self, job: Job) -> np.ndarray:
         """Keep the epoch with the least validation loss, and return its validation log-odds."""
         task, train = self.task, self.task.labelled(job.train)
-        prompts, gold = self._prompts(task.texts(train)), torch.tensor(task.gold(train)).float()
+        (prompts, _), gold = self.prompts(task.texts(train)), torch.tensor(task.gold(train)).float()
         held, held_gold = task.texts(job.validation), np.c_[task.gold(job.validation)]
         batches = list(by_length([len(ids) for ids in prompts], self.settings.batch_tokens))
-        epochs = job.settings.trainer["max_epochs"] or self.settings.epochs
+        epochs = self.settings.epochs
         optimizer = torch.optim.AdamW(self.adapter.values(), self.settings.lr, fused=True)
         checkpoint = job.checkpoints.with_suffix(".ckpt")
         state: dict[str, Any] = {"epoch": 0, "best_loss": np.inf}
@@ -106,12 +98,12 @@ class Llm(Model):
                     rows = batches[batch]
                     self._step([prompts[row] for row in rows], gold[rows], optimizer)
                     advance(1)
-            log_odds = self._log_odds(held)
+            log_odds = self.outputs(held).values
             loss = float((np.logaddexp(0, log_odds) - held_gold * log_odds).mean())
             if not np.isfinite(loss):
                 raise DissensusError("Training diverged. Lower llm.lr.")
             progress.say(f"Epoch {epoch + 1} of {epochs}: validation loss {loss:.3f}")
-            job.tracker.log({"validation/loss": loss}, 1, epoch + 1, (epoch + 1) * len(batches))
+            job.log({"validation/loss": loss}, 1, epoch + 1, (epoch + 1) * len(batches))
             state |= {"epoch": epoch + 1, "adapter": self._weights()}
             if loss <= state["best_loss"]:
                 best = state["epoch"], state["adapter"], torch.from_numpy(log_odds)
@@ -133,22 +125,19 @@ class Llm(Model):
         """Only the two answers' logits are computed, not the whole vocabulary's."""
         batch = pack(prompts).to(self.hardware.device)
         with self.hardware.autocast():  # padding comes last, so a causal model never sees it
-            found = self.network.base_model(input_ids=batch.padded(batch.values), use_cache=False)
-        last = found.last_hidden_state[range(len(prompts)), batch.mask.sum(dim=1) - 1]
+            passed = self.network.base_model(input_ids=batch.padded(batch.tokens), use_cache=False)
+        last = passed.last_hidden_state[range(len(prompts)), batch.mask.sum(dim=1) - 1]
         no, yes = self.network.get_output_embeddings().weight[self.answers].float()
         return last.float() @ (yes - no)
 
     @torch.no_grad()
-    def _log_odds(self, texts: Sequence[str]) -> np.ndarray:
-        prompts, log_odds = self._prompts(texts), np.zeros((len(texts), 1))
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        (prompts, truncated), log_odds = self.prompts(texts), np.zeros((len(texts), 1))
         with progress.steps("Predicting", len(prompts)) as advance:
             for rows in by_length([len(ids) for ids in prompts]):
                 log_odds[rows, 0] = self._forward([prompts[row] for row in rows]).cpu().numpy()
                 advance(len(rows))
-        return log_odds
-
-    def _predict(self, texts: list[str]) -> list[Prediction]:
-        return decide(self._log_odds(texts), self.decisions, single=True)
+        return Outputs(log_odds, truncated)
 
     def _frame(self) -> list[list[int]]:
         """The prompt's tokens before the text, and after it."""
@@ -166,48 +155,46 @@ class Llm(Model):
         options = {"add_special_tokens": False, "split_special_tokens": True}
         return self.tokenizer(list(texts), **options).input_ids
 
-    def _prompts(self, texts: Sequence[str]) -> list[np.ndarray]:
-        found, room = self._ids(texts), self.settings.max_length
-        self.truncated += sum(len(ids) > room for ids in found)
-        return [np.array([*self.opening, *ids[:room], *self.closing]) for ids in found]
+    def prompts(self, texts: Sequence[Text]) -> tuple[list[np.ndarray], int]:
+        """Each text's ids inside the frame, and how many texts were cut."""
+        whole, room = self._ids([joined(text) for text in texts]), self.settings.max_length
+        prompts = [np.array([*self.opening, *ids[:room], *self.closing]) for ids in whole]
+        return prompts, sum(len(ids) > room for ids in whole)
 
     def _weights(self) -> dict[str, Tensor]:
         return {name: weights.detach().cpu().clone() for name, weights in self.adapter.items()}
 
-    def _details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         return {
             "hardware": str(self.hardware),
             "best_epochs": [self.best_epoch],
-            "thresholds": [one.threshold for one in self.decisions],
         }
 
-    def _save(self, folder: Path) -> dict[str, Any]:
+    def save(self, folder: Path) -> dict[str, Any]:
         save_file(self._weights(), folder / "adapter.safetensors")
         if local := Path(self.base).is_dir():
             shutil.copytree(self.base, folder / "base")
         return {
             "base": None if local else self.base,
-            "settings": asdict(self.settings),
+            "settings": self.settings.model_dump(),
             "bf16": self.hardware.bf16,
-            "decision": asdict(self.decisions[0]),
         }
 
     @classmethod
-    def _load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         hardware = Hardware.for_saved(state["bf16"])
         model = cls(
             task, state["base"] or str(folder / "base"), LlmSettings(**state["settings"]), hardware
         )
         adapter = load_file(folder / "adapter.safetensors")
         model.network.load_state_dict({name: adapter[name] for name in model.adapter}, strict=False)
-        model.decisions = [Decision(**state["decision"])]
         return model
 
 
 def _check_base(name: str) -> None:
     hub.check_available(name)
     config = hub.pretrained(AutoConfig, name)
-    causal = any(one.endswith(("CausalLM", "LMHeadModel")) for one in config.architectures or ())
+    causal = any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures or ())
     if not causal or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
         raise DissensusError(
             f'"{name}" does not generate text. Give encoder.name an instruction model, '

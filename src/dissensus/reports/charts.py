@@ -14,8 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from matplotlib.ticker import PercentFormatter
 
-from dissensus.reports.comparison import Comparison, Difference
-from dissensus.reports.configurations import Configuration, distinctions
+from dissensus.reports.comparison import Comparison
+from dissensus.reports.configurations import Configuration
+from dissensus.reports.differences import Difference
+from dissensus.reports.names import distinctions
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
@@ -50,26 +52,26 @@ def svg(figure: Figure) -> str:
 
 def against_weight(comparison: Comparison) -> str | None:
     """The metric against λ, with a line for each set of heads."""
-    lines, factor = list(_weight_lines(comparison.ranked)), comparison.scale.factor
+    lines, factor = list(_weight_lines(comparison.ranked)), comparison.metric.factor
     if not lines:
         return None
     figure, axes = new_chart(3.4 + 0.22 * (len(lines) + len(comparison.baselines)))
     for (label, points), colour in zip(lines, cycle(COLOURS)):
         weights, members = list(points), list(points.values())
-        value, low, high = factor * np.array([one.score for one in members]).T
+        value, low, high = factor * np.array([member.score for member in members]).T
         axes.fill_between(weights, low, high, color=colour, alpha=0.12, linewidth=0)
         axes.vlines(weights, low, high, color=colour, alpha=0.4)
         axes.plot(weights, value, "o-", color=colour, label=_wrapped(label, 60))
-        for weight, one in points.items():
-            seeds = [factor * run.value for run in one.runs]
+        for weight, member in points.items():
+            seeds = [factor * run.value for run in member.runs]
             axes.plot([weight] * len(seeds), seeds, ".", color=colour, alpha=0.5)
         best = members.index(comparison.best_on_validation(members))
         axes.plot(weights[best], value[best], "o", color=colour, markersize=13, fillstyle="none")
-    for one, dashes in zip(comparison.baselines, cycle(["-", "--", ":", "-."])):
-        label = _wrapped(one.name, 60)
-        axes.axhline(factor * one.score.value, color=GREY, linestyle=dashes, lw=1, label=label)
+    for member, dashes in zip(comparison.baselines, cycle(["-", "--", ":", "-."])):
+        label = _wrapped(member.name, 60)
+        axes.axhline(factor * member.score.value, color=GREY, linestyle=dashes, lw=1, label=label)
     ticks = sorted({weight for _, points in lines for weight in points})
-    axes.set(xscale="log", xlabel="λ", ylabel=comparison.scale.label)
+    axes.set(xscale="log", xlabel="λ", ylabel=comparison.metric.label)
     axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
     axes.minorticks_off()
     figure.legend(loc="outside lower center")
@@ -81,13 +83,16 @@ def _weight_lines(
 ) -> Iterator[tuple[str, dict[float, Configuration]]]:
     """Configurations that differ only in λ. It is the weight that varies most among them."""
     families: dict[str, list[Configuration]] = {}
-    for one in everyone:
-        if any(stage["aux"] for stage in one.stages):
-            label = " then ".join("+".join(stage["aux"]) or stage["main"] for stage in one.stages)
-            main = one.stages[-1]["main"]
-            learnt = [f"learn_from={main}"] * (main != one.info["task"] and len(one.stages) == 1)
-            label = " ".join([*learnt, label, *distinctions(one, everyone)])
-            families.setdefault(label, []).append(one)
+    for member in everyone:
+        if any(stage["aux"] for stage in member.stages):
+            label = " then ".join(
+                "+".join(stage["aux"]) or stage["main"] for stage in member.stages
+            )
+            main = member.stages[-1]["main"]
+            if main != member.record.task and len(member.stages) == 1:
+                label = f"learn_from={main} {label}"
+            label = " ".join([label, *distinctions(member, everyone)])
+            families.setdefault(label, []).append(member)
     for label, members in families.items():
         heads = [name for stage in members[0].stages for name in stage["aux"]]
         weights = np.array([[w for s in m.stages for w in s["aux"].values()] for m in members])
@@ -101,18 +106,21 @@ def _weight_lines(
 
 
 def forest(differences: Sequence[Difference]) -> str:
-    """Differences from one baseline. A filled point has an interval clear of zero."""
-    scale, names = differences[0].scale, [_wrapped(one.of.name, 28) for one in differences]
+    """Differences from one baseline. A filled point has a verdict of better or worse."""
+    metric, names = (
+        differences[0].display.metric,
+        [_wrapped(pair.of.name, 28) for pair in differences],
+    )
     tallest = max(name.count("\n") for name in names)
     figure, axes = new_chart(0.8 + (0.3 + 0.15 * tallest) * len(differences))
-    value, low, high = scale.factor * np.array([one.interval for one in differences]).T
+    value, low, high = metric.factor * np.array([pair.interval for pair in differences]).T
     rows = range(len(differences))
     axes.axvline(0, color=GREY, linewidth=1)
     axes.hlines(rows, low, high, color=COLOURS[0])
-    fills = np.where((low > 0) | (high < 0), COLOURS[0], "white").tolist()
+    fills = [COLOURS[0] if pair.is_clear else "white" for pair in differences]
     axes.scatter(value, rows, c=fills, edgecolors=COLOURS[0], zorder=3)
     axes.set_yticks(rows, names)
-    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"difference in {scale.label}")
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"difference in {metric.label}")
     return svg(figure)
 
 
@@ -128,13 +136,6 @@ def surface(grid: dict[str, Any], rule: dict[str, Any], label: str) -> str:
     axes.set(xlabel=f"π, on the {rule['aggregation'].replace('_', ' ')} word score", ylabel="ψ")
     figure.colorbar(mesh, label=f"validation {label}")
     return svg(figure)
-
-
-def caught(gold: np.ndarray, scores: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The share of the positives among each top share of the items. Ties count evenly."""
-    _, level = np.unique(-scores, return_inverse=True)
-    sent, found = (np.append(0, np.bincount(level, weights).cumsum()) for weights in (None, gold))
-    return np.interp(shares, sent / len(gold), found / gold.sum())
 
 
 def triage(curves: dict[str, np.ndarray], shares: np.ndarray) -> str:

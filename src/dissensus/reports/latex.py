@@ -1,8 +1,9 @@
-"""The ranked table as LaTeX that needs no package."""
+"""The ranked table as LaTeX, for \\usepackage{booktabs}."""
 
 from collections.abc import Sequence
 
 from dissensus.reports.comparison import Comparison
+from dissensus.reports.tables import ranked_table
 
 ESCAPES = str.maketrans(
     {
@@ -23,7 +24,9 @@ ESCAPES = str.maketrans(
 )
 
 
-def latex_table(comparison: Comparison, header: Sequence[str], rows: list[list[str]]) -> str:
+def latex_table(comparison: Comparison) -> str:
+    header, rows = ranked_table(comparison)
+
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(ESCAPES) for cell in cells) + r" \\"
 
@@ -31,14 +34,14 @@ def latex_table(comparison: Comparison, header: Sequence[str], rows: list[list[s
         r"\begin{table}",
         r"\centering",
         rf"\begin{{tabular}}{{l{'r' * (len(header) - 1)}}}",
-        r"\hline",
+        r"\toprule",
         line(header),
-        r"\hline",
+        r"\midrule",
         *map(line, rows),
-        r"\hline",
+        r"\bottomrule",
         r"\end{tabular}",
-        rf"\caption{{{comparison.title.translate(ESCAPES)}. Mean over seeds, with a bootstrap "
-        rf"interval over {comparison.items:,} items.}}",
+        rf"\caption{{{comparison.title.translate(ESCAPES)}. Mean over seeds, with an interval "
+        rf"over the seeds and {comparison.items:,} items.}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"

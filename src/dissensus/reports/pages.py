@@ -6,10 +6,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dissensus.files import replacing
+from dissensus.files import write_text
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def render_page(template: str, **values: Any) -> str:
     environment = Environment(
         loader=PackageLoader("dissensus.reports"),
         autoescape=True,
@@ -18,9 +18,11 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         lstrip_blocks=True,
     )
     environment.filters["embedded"] = _embedded
-    with replacing(path) as scratch:
-        page = environment.get_template(template).stream(values)
-        page.dump(str(scratch), encoding="utf-8", errors="replace")
+    return environment.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_text(path, render_page(template, **values))
 
 
 def _embedded(svg: str) -> str:

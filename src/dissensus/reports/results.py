@@ -1,18 +1,18 @@
-"""Reading run folders, and sorting them into sets that can be compared."""
+"""Reading run folders."""
 
-import hashlib
-import json
 from collections.abc import Sequence
-from dataclasses import dataclass
-from operator import itemgetter
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus import metrics
 from dissensus.errors import DissensusError
-from dissensus.runs import FORMAT, Run
+from dissensus.kinds.task import Task
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.record import FORMAT, RunRecord
+from dissensus.scoring.lines import Line, grouped
 
 
 class Skipped(NamedTuple):
@@ -20,35 +20,59 @@ class Skipped(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Result:
-    """A finished run, with its items in the order of their ids."""
+    """A finished run, with some or all of its evaluated items."""
 
     folder: Path
-    info: dict[str, Any]
-    items: str  # a digest of the data, the task, the evaluated items and their folds
-    tallies: np.ndarray
-    right: np.ndarray
-    gold: np.ndarray | None  # these two only where the question is yes or no
-    scores: np.ndarray | None
+    record: RunRecord
+    task: Task
+    lines: list[Line]
+    rows: list[int]  # the place of each line in predictions.jsonl
 
-    @property
+    @cached_property
     def value(self) -> float:
-        return float(metrics.from_sums(self.info["metric"], self.tallies.sum(axis=0)))
+        return self.task.headline(self.lines)
+
+    @cached_property
+    def right(self) -> np.ndarray:
+        return np.array([self.task.is_right(line) for line in self.lines])
 
     @property
-    def seed(self) -> int:
-        return self.info["settings"].get("seed", 0)
+    def folds(self) -> list[list[Line]]:
+        return list(grouped(self.lines, lambda line: line.fold).values())
+
+    @property
+    def seed(self) -> int | None:
+        return self.record.settings.get("seed")
 
     @property
     def settings(self) -> dict[str, Any]:
         """All that decides the result, but for the seed."""
-        return {key: value for key, value in self.info["settings"].items() if key != "seed"}
+        return {key: value for key, value in self.record.settings.items() if key != "seed"}
+
+    def of_lines(self, places: Sequence[int]) -> "Result":
+        lines, rows = ([values[place] for place in places] for values in (self.lines, self.rows))
+        return replace(self, lines=lines, rows=rows)  # type: ignore[arg-type]
+
+    def trivial(self) -> "Result":
+        """The trivial baseline on the same items."""
+        folder = RunFolder(self.folder)
+        if self.record.trivial:
+            stored = folder.lines("trivial")
+            lines = [stored[row] for row in self.rows]
+        else:  # an older run did not store it, and validation's labels stand in for train's
+            learnt = [line.gold for line in folder.lines("validation")]
+            answers = self.task.trivial(learnt, [line.gold for line in self.lines])
+            pairs = zip(self.lines, answers, strict=True)
+            lines = [replace(line, predicted=a.predicted, score=a.score) for line, a in pairs]
+        kept = self.record.model_dump(include={"task", "metric", "data", "fingerprint"})
+        return replace(self, record=RunRecord(**kept, model="trivial"), lines=lines)
 
 
-def read_results(paths: Sequence[Path]) -> tuple[list[list[Result]], list[Skipped]]:
-    """The finished runs, in one list for each set of items, the longest first."""
-    sets: dict[str, dict[str, Result]] = {}
+def read_results(paths: Sequence[Path]) -> tuple[list[Result], list[Skipped]]:
+    """The finished runs in or under `paths`, and the reason for leaving out each other one."""
+    results: list[Result] = []
     skipped = []
     for folder in _run_folders(paths):
         try:
@@ -56,47 +80,44 @@ def read_results(paths: Sequence[Path]) -> tuple[list[list[Result]], list[Skippe
         except DissensusError as reason:
             skipped.append(Skipped(str(folder), str(reason)))
             continue
-        settings = json.dumps(result.info["settings"], sort_keys=True)
-        first = sets.setdefault(result.items, {}).setdefault(settings, result)
-        if first is not result:
-            skipped.append(Skipped(str(folder), f"It has the settings and seed of {first.folder}."))
-    return sorted((list(one.values()) for one in sets.values()), key=len, reverse=True), skipped
+        if twin := next((other for other in results if _is_same_run(other, result)), None):
+            skipped.append(Skipped(str(folder), f"It has the settings and seed of {twin.folder}."))
+        else:
+            results.append(result)
+    return results, skipped
+
+
+def _is_same_run(first: Result, second: Result) -> bool:
+    return all(
+        getattr(first.record, name) == getattr(second.record, name)
+        for name in ("fingerprint", "settings")
+    )
 
 
 def _run_folders(paths: Sequence[Path]) -> list[Path]:
-    found: dict[Path, Path] = {}
+    folders: dict[Path, Path] = {}
     for path in paths:
         if not path.is_dir():
             raise DissensusError(f"There is no folder {path}. Name run folders, or their parent.")
         for file in sorted(path.rglob("run.json")):
-            found.setdefault(file.resolve(), file.parent)
-    return list(found.values())
+            folders.setdefault(file.resolve(), file.parent)
+    return list(folders.values())
 
 
-def _read(folder: Path) -> Result:
-    run = Run(folder)
+def _read(path: Path) -> Result:
+    folder = RunFolder(path)
     try:
-        info = run.info()
-        if info["format"] > FORMAT:
+        record = folder.record()
+        if record.format > FORMAT:
             raise DissensusError("It comes from a newer dissensus. Upgrade to read it.")
-        if info["status"] == "failed":
-            raise DissensusError(f"It failed: {info.get('error', 'no reason was recorded')}")
-        if info["status"] != "finished":
+        if record.status == "failed":
+            raise DissensusError(f"It failed: {record.error or 'no reason was recorded'}")
+        if record.status != "finished":
             raise DissensusError("It is still running, or was killed. Its command resumes it.")
-        lines = sorted(run.records(), key=itemgetter("id"))
-        if len(lines) < info["counts"]["evaluation"]:
+        lines = folder.lines("predictions")
+        if len(lines) < record.counts["evaluation"]:
             raise ValueError("predictions.jsonl is cut short")
-        shared = [info[key] for key in ("task", "metric", "fingerprint")]
-        shared += [info["settings"]["folds"], list(map(itemgetter("id", "fold", "gold"), lines))]
-        yes_no = isinstance(lines[0]["gold"], int)
-        return Result(
-            folder,
-            info,
-            hashlib.sha256(json.dumps(shared).encode()).hexdigest(),
-            metrics.tallies(info["metric"], lines),
-            metrics.correct(lines),
-            metrics.field(lines, "gold") if yes_no else None,
-            metrics.field(lines, "score") if yes_no else None,
-        )
+        whole = Result(path, record, record.scored_task(), lines, list(range(len(lines))))
+        return whole.of_lines(sorted(whole.rows, key=lambda row: lines[row].id))
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise DissensusError(f"It is damaged ({error}). Train it with rerun=true.") from None

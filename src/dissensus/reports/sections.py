@@ -1,13 +1,15 @@
 """The charts and tables that a comparison's page shows."""
 
 import re
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dissensus.reports import charts
-from dissensus.reports.comparison import LABELS, Comparison
+from dissensus.reports.comparison import Comparison
 from dissensus.reports.configurations import Configuration
+from dissensus.reports.results import Result
 
 MOST_CURVES = 6
 SHARES = np.linspace(0, 1, 101)
@@ -27,74 +29,106 @@ class Breakdown(NamedTuple):
     rows: dict[str, list[float | None]]
 
 
-def section(comparison: Comparison) -> dict[str, Any]:
-    by_baseline = {
-        baseline.name: [one for one in comparison.differences if one.baseline is baseline]
-        for baseline in comparison.baselines
-    }
-    shown = list(dict.fromkeys([comparison.pick, *comparison.baselines]))[:MOST_CURVES]
-    return {
-        "comparison": comparison,
-        "against_weight": charts.against_weight(comparison),
-        "forests": {name: charts.forest(own) for name, own in by_baseline.items() if own},
-        "breakdowns": _breakdowns(comparison),
-        "triage": _triage(shown) if comparison.info["task"].endswith("disagreement") else None,
-        "reliability": _reliability(shown),
-        "scorers": [_scorer(one) for one in comparison.ranked if "surface" in one.info["details"]],
-    }
+class Triage(NamedTuple):
+    chart: str
+    at_a_fifth: float
 
 
-def _breakdowns(comparison: Comparison) -> list[Breakdown]:
-    categories = "|".join(map(re.escape, comparison.info["classes"]))
-    names = dict.fromkeys(name for one in comparison.ranked for name in one.info["metrics"])
-    found = []
-    for title, pattern in {"By category: F1": f"({categories})/f1", **BREAKDOWNS}.items():
-        matches = [match for name in names if (match := re.fullmatch(pattern, name))]
-        rows = {one.name: [one.mean("metrics", m[0]) for m in matches] for one in comparison.ranked}
-        if rows := {name: row for name, row in rows.items() if set(row) - {None}}:
-            found.append(Breakdown(title, [m[1].replace("_", " ") for m in matches], rows))
-    return found
+class Reliability(NamedTuple):
+    chart: str
+    brier: dict[str, float]
+    constant: float  # the Brier score of always giving the base rate
 
 
-def _answers(one: Configuration) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Each seed's gold and scores, if the question is yes or no and both occur."""
-    return [
-        (run.gold, run.scores)
-        for run in one.runs
-        if run.gold is not None and run.scores is not None and 0 < run.gold.mean() < 1
-    ]
+class Scorer(NamedTuple):
+    name: str
+    rule: dict[str, Any]
+    category: str | None
+    chart: str
+    words: dict[str, list[dict[str, Any]]]
 
 
-def _triage(shown: list[Configuration]) -> dict[str, Any] | None:
-    curves = {
-        one.name: np.mean([charts.caught(*pair, SHARES) for pair in answers], axis=0)
-        for one in shown
-        if (answers := _answers(one))
-    }
-    if not curves:
-        return None
-    return {"chart": charts.triage(curves, SHARES), "at_a_fifth": curves[shown[0].name][20]}
+@dataclass(frozen=True)
+class Section:
+    comparison: Comparison
+    header: list[str]
+    rows: list[list[str]]
+
+    def against_weight(self) -> str | None:
+        return charts.against_weight(self.comparison)
+
+    def forests(self) -> dict[str, str]:
+        differences, forests = self.comparison.differences, {}
+        for baseline in self.comparison.baselines:
+            if against := [pair for pair in differences if pair.baseline is baseline]:
+                forests[baseline.name] = charts.forest(against)
+        return forests
+
+    def breakdowns(self) -> list[Breakdown]:
+        ranked = self.comparison.ranked
+        categories = "|".join(map(re.escape, self.comparison.task.classes))
+        names = dict.fromkeys(name for each in ranked for name in each.record.metrics)
+        tables = []
+        for title, pattern in {"By category: F1": f"({categories})/f1", **BREAKDOWNS}.items():
+            matches = [match for name in names if (match := re.fullmatch(pattern, name))]
+            rows = {each.name: [each.mean(match[0]) for match in matches] for each in ranked}
+            if rows := {name: row for name, row in rows.items() if set(row) - {None}}:
+                tables.append(Breakdown(title, [m[1].replace("_", " ") for m in matches], rows))
+        return tables
+
+    def triage(self) -> Triage | None:
+        if not (self.comparison.task.is_about_disagreement and self._has_both_answers):
+            return None
+        curves = {each.name: np.mean(list(map(caught, each.runs)), axis=0) for each in self._shown}
+        return Triage(charts.triage(curves, SHARES), curves[self.comparison.pick.name][20])
+
+    def reliability(self) -> Reliability | None:
+        task = self.comparison.task
+        calibrated = [each for each in self._shown if each.record.probabilities]
+        answers = {
+            each.name: pair for each in calibrated if (pair := task.ranking(each.runs[0].lines))
+        }
+        if not (answers and self._has_both_answers):
+            return None
+        brier = {
+            each.name: float(np.mean([task.metrics["brier"](run.lines) for run in each.runs]))
+            for each in calibrated
+        }
+        rate = next(iter(answers.values()))[0].mean()
+        return Reliability(charts.reliability(answers), brier, rate * (1 - rate))
+
+    def scorers(self) -> list[Scorer]:
+        return [
+            _scorer(each) for each in self.comparison.ranked if "surface" in each.record.details
+        ]
+
+    @property
+    def _shown(self) -> list[Configuration]:
+        return list(dict.fromkeys([self.comparison.pick, *self.comparison.baselines]))[:MOST_CURVES]
+
+    @property
+    def _has_both_answers(self) -> bool:
+        ranking = self.comparison.task.ranking(self.comparison.trivial.runs[0].lines)
+        return ranking is not None and 0 < ranking[0].mean() < 1
 
 
-def _reliability(shown: list[Configuration]) -> dict[str, Any] | None:
-    calibrated = [one for one in shown if one.info["probabilities"] and _answers(one)]
-    if not calibrated:
-        return None
-    rate = _answers(calibrated[0])[0][0].mean()
-    return {
-        "chart": charts.reliability({one.name: _answers(one)[0] for one in calibrated}),
-        "brier": {one.name: one.mean("metrics", "brier") for one in calibrated},
-        "constant": rate * (1 - rate),
-    }
+def caught(run: Result) -> np.ndarray:
+    """The share of the yeses that each top share of the items holds. Ties count evenly.
+
+    Each fold sends its own top share, since scores from different folds are on different scales.
+    """
+    total = np.zeros_like(SHARES)
+    for gold, scores in filter(None, map(run.task.ranking, run.folds)):
+        _, level = np.unique(-scores, return_inverse=True)
+        sent, yeses = (np.append(0, np.bincount(level, w).cumsum()) for w in (None, gold))
+        total += np.interp(SHARES, sent / len(gold), yeses)
+    return total / total[-1]
 
 
-def _scorer(one: Configuration) -> dict[str, Any]:
-    details = one.info["details"]
-    grid, rule = details["surface"], details["chosen"][0]
-    return {
-        "name": one.name,
-        "rule": rule,
-        "category": one.info["classes"][0] if len(details["chosen"]) > 1 else None,
-        "chart": charts.surface(grid, rule, LABELS[grid["metric"]]),
-        "words": one.info.get("words", {}),
-    }
+def _scorer(configuration: Configuration) -> Scorer:
+    record = configuration.record
+    grid, rules = record.details["surface"], record.details["chosen"]
+    label = {"f1": "F1", "macro_f1": "macro-F1"}[grid["metric"]]
+    category = record.classes[0] if len(rules) > 1 else None
+    chart = charts.surface(grid, rules[0], label)
+    return Scorer(configuration.name, rules[0], category, chart, record.words or {})

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from dissensus.files import replacing
 from dissensus.data.tables import as_text
+from dissensus.files import replacing
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)

@@ -1,152 +1,136 @@
-"""Refusing settings that cannot work, before any data is read."""
+"""Refusing what cannot work, before any training: first the settings, then the splits."""
 
 import math
-from collections.abc import Collection
-from operator import attrgetter
+from collections import Counter
+from collections.abc import Mapping
+from typing import get_args
 
+from dissensus.config.schema import Settings
+from dissensus.data.annotations import ScaleName
+from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
-from dissensus.models import MODELS
-from dissensus.config.schema import AGGREGATIONS, METRICS, VOTE_KINDS, Settings
-
-KINDS = (*METRICS, *VOTE_KINDS)
-VOTE_TASKS = ("disagreement", "pcl_disagreement", "hard_label", "soft_label")
-
-CHOICES = {
-    "mode": ("joint", "sequential"),
-    "encoder.pooling": ("mean", "first"),
-    "scorer.words": ("all", "pos"),
-    "scorer.aggregation": AGGREGATIONS,
-}
-RANGES = {
-    "aux_weight": (0, math.inf),
-    "seed": (0, 2**32 - 1),
-    "folds": (0, 100),
-    "encoder.frozen_layers": (0, math.inf),
-    "encoder.frozen_share": (0, 1),
-    "encoder.max_length": (4, math.inf),
-    "encoder.dropout": (0, 0.9),
-    "encoder.attention_dropout": (0, 0.9),
-    "encoder.head_dropout": (0, 0.9),
-    "training.epochs": (1, math.inf),
-    "training.batch_size": (1, math.inf),
-    "training.batch_tokens": (1, math.inf),
-    "training.negatives": (1, math.inf),
-    "training.encoder_lr": (0, 1),
-    "training.head_lr": (0, 1),
-    "training.beta2": (0, 0.99999),
-    "training.weight_decay": (0, 1),
-    "training.clip": (0, math.inf),
-    "training.warmup": (0, 1),
-    "training.final_lr_share": (0, 1),
-    "scorer.psi": (0.01, 1),
-    "scorer.pi": (-1e6, 1e6),
-    "llm.epochs": (1, math.inf),
-    "llm.lr": (0, 1),
-    "llm.rank": (1, 1024),
-    "llm.batch_tokens": (1, math.inf),
-    "llm.max_length": (1, math.inf),
-}
+from dissensus.kinds.registry import KINDS, resolved
+from dissensus.kinds.task import Task
+from dissensus.models.registry import HEADS, LOSSES, MODELS
+from dissensus.runs.evaluation import trivial_lines
 
 
-def check(settings: Settings) -> None:
-    for key, valid in CHOICES.items():
-        _check_choice(key, attrgetter(key)(settings), valid)
-    for key, (low, high) in RANGES.items():
-        _check_range(key, attrgetter(key)(settings), low, high)
+def check_settings(settings: Settings) -> Settings:
+    """Without reading any data. Returns them as they would be on the first scale that suits."""
+    if settings.model not in MODELS:
+        raise unknown("model", settings.model, MODELS)
     for kind in settings.training.class_weights:
-        _check_choice("kind of head in training.class_weights", kind, KINDS)
-    if settings.folds == 1:
-        raise DissensusError("folds must be 0, for the corpus's own split, or at least 2.")
-    scorer = settings.scorer
-    if settings.model == "constituents" and scorer.pi is not None and scorer.aggregation is None:
+        if kind not in KINDS:
+            raise unknown("kind of head in training.class_weights", kind, KINDS)
+    for head in settings.heads.values():
+        if head.module and head.module not in HEADS:
+            raise unknown("registered head", head.module, HEADS)
+        if head.loss and head.loss not in LOSSES:
+            raise unknown("registered loss", head.loss, LOSSES)
+    if settings.trainer.others:
+        from dissensus.models.multitask.lightning import check_arguments
+
+        check_arguments(settings.trainer)
+    refusals = []
+    for scale in get_args(ScaleName):
+        try:
+            return on_scale(settings, scale)
+        except DissensusError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def on_scale(settings: Settings, scale: str) -> Settings:
+    """With each head's kind and metric for votes on that scale, if the model can then answer."""
+    heads = {name: resolved(head, scale) for name, head in settings.heads.items()}
+    settings = settings.model_copy(update={"heads": heads})
+    if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
-            "scorer.pi has another scale in each aggregation. "
-            f"Add scorer.aggregation={'|'.join(AGGREGATIONS)}."
+            f"The {settings.task} head answers other tasks. "
+            f"Use task=disagreement learn_from={settings.task}."
         )
-    _check_heads(settings)
-    _check_task(settings)
-    _check_trainer(settings)
-
-
-def _check_choice(what: str, value: str | None, valid: Collection[str]) -> None:
-    if value is not None and value not in valid:
-        raise unknown(what, value, valid)
-
-
-def _check_range(key: str, value: float | None, low: float, high: float) -> None:
-    if value is not None and not (math.isfinite(value) and low <= value <= high):
-        allowed = f"{low} or more" if high == math.inf else f"between {low} and {high}"
-        raise DissensusError(f"{key} must be {allowed}, not {value}.")
-
-
-def _check_heads(settings: Settings) -> None:
-    defined = [name for name, head in settings.heads.items() if head.column]
-    for name, head in settings.heads.items():
-        if not head.column:
-            raise DissensusError(
-                f"{unknown('head', name, defined)} A new head needs heads.{name}.column."
-            )
-        _check_choice("kind of head", head.kind, KINDS)
-        _check_choice(f"{head.kind} metric", head.metric, METRICS.get(head.kind, ()))
-        _check_range(f"heads.{name}.weight", head.weight, 0, math.inf)
-    _check_choice("task", settings.task, defined)
-    staged = [name for stage in settings.stages for name in (stage.task, *stage.aux)]
-    for used in (*settings.aux, *staged, settings.learn_from):
-        if used is not None and used not in defined:
-            raise DissensusError(
-                f"{unknown('head', used, defined)} "
-                f"To make a head of a column, add heads.{used}.column={used}."
-            )
-
-
-def _check_task(settings: Settings) -> None:
-    task, kind = settings.task, settings.heads[settings.task].kind
-    if kind in VOTE_KINDS:
+    if not _learns(settings, settings.model):
+        fitting = [name for name in MODELS if _learns(settings, name)]
         raise DissensusError(
-            f"The {task} head answers other tasks. Use task=disagreement learn_from={task}."
+            f"model={settings.model} cannot answer task={settings.task}, which is of kind "
+            f"{heads[settings.task].kind}. {_other_way(settings, fitting)}"
         )
-    if kind not in MODELS[settings.model].kinds:
-        fitting = [name for name, entry in MODELS.items() if kind in entry.kinds]
-        raise DissensusError(
-            f"model={settings.model} cannot answer task={task}, which is of kind {kind}. "
-            f"Use model={' or model='.join(fitting)}."
-        )
-    if "stages" not in MODELS[settings.model].reads:
+    if plan := MODELS[settings.model].settings.of(settings).plan():
+        _check_answers(settings, plan[-1].main)
+    return settings
+
+
+def _learns(settings: Settings, model: str) -> bool:
+    entry = MODELS[model]
+    if not entry.settings.has_heads:
+        return entry.learns(KINDS[settings.heads[settings.task].kind])
+    main = settings.heads[settings.plan()[-1].main]
+    return entry.learns(KINDS[main.kind]) or (bool(main.module) and model == "multitask")
+
+
+def _other_way(settings: Settings, fitting: list[str]) -> str:
+    if settings.model == "blend":
+        return "It needs learn_from=votes or annotators. For anything else, use model=multitask."
+    if not fitting:
+        return "Register a head or a model for that kind, or use learn_from=annotators."
+    return f"Use model={' or model='.join(fitting)}."
+
+
+def _check_answers(settings: Settings, main: str) -> None:
+    head, task = settings.heads[main], settings.heads[settings.task]
+    if main == settings.task or KINDS[head.kind].can_answer(head.column, task.column):
         return
-    if settings.mode == "sequential" and not settings.stages:
-        raise DissensusError("mode=sequential needs at least one entry in stages.")
-    main = settings.plan()[-1].main
-    answers = {"pcl_subtask2": ["pcl_subtask1"], "hard_label": ["soft_label"]}.get(main, [])
-    if settings.heads[main].kind in VOTE_KINDS:
-        answers = list(VOTE_TASKS)
-    if settings.model == "blend" and not (task in VOTE_TASKS and answers == list(VOTE_TASKS)):
-        raise DissensusError(
-            f"model=blend answers {', '.join(VOTE_TASKS)}, with mode=joint and "
-            "learn_from=votes or annotators. For anything else, use model=multitask."
-        )
-    if task != main and task not in answers:
-        cause = "mode=sequential ends with" if settings.mode == "sequential" else "learn_from is"
-        fix = "mode=joint" if settings.mode == "sequential" else "learn_from=null"
-        raise DissensusError(f"{cause} {main}, which cannot answer task={task}. Use {fix}.")
+    cause, fix = "learn_from is", "learn_from=null"
+    if settings.mode == "sequential":
+        cause, fix = "mode=sequential ends with", "mode=joint"
+    elif task.column == "ballots":
+        fix = "learn_from=annotators"
+    raise DissensusError(f"{cause} {main}, which cannot answer task={settings.task}. Use {fix}.")
 
 
-def _check_trainer(settings: Settings) -> None:
-    trainer = settings.trainer
-    for key in ("max_epochs", "accumulate_grad_batches"):
-        count = trainer.get(key)
-        if count is not None and not (isinstance(count, int) and count >= 1):
-            raise DissensusError(f"trainer.{key} must be a whole number from 1, not {count}.")
-    _check_choice(
-        "trainer.accelerator", trainer["accelerator"], ("auto", "cpu", "gpu", "cuda", "mps")
-    )
-    if str(trainer["precision"]) not in ("auto", "32", "32-true", "bf16", "bf16-mixed", "16-mixed"):
-        raise DissensusError(
-            f"trainer.precision={trainer['precision']} is not supported. "
-            "Use auto, 32, bf16-mixed or, on a GPU, 16-mixed."
-        )
-    strategy = str(trainer["strategy"])
-    if (strategy != "auto" and not strategy.startswith("ddp")) or trainer.get("num_nodes", 1) != 1:
-        raise DissensusError(
-            "A run uses one machine, with trainer.strategy=auto or trainer.strategy=ddp. "
-            "To use many machines, sweep with -m hydra/launcher=submitit_slurm."
-        )
+def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    for name in PARTS:
+        part = getattr(split, name)
+        if not len(part):
+            raise DissensusError(
+                f"The {name} split is empty. Copies of a text, and items of one group, stay in one "
+                "split. Add different texts, check the split column if there is one, or use "
+                "fewer folds."
+            )
+        labels = Counter(str(label) for label in task.gold(part) if label is not None)
+        if not labels:
+            raise DissensusError(
+                f"The {name} split has no item with a label for {task.name}. {_more_labels(task)}"
+            )
+        if len(labels) == 1 and name == "train":
+            raise DissensusError(
+                f"Every training item has the same label for {task.name} ({next(iter(labels))}), "
+                "so there is nothing to learn. Add items of the other kind, or pick another task."
+            )
+        if math.isnan(task.headline(trivial_lines(task, split.train, task.labelled(part)))):
+            raise DissensusError(
+                f"{task.metric} is undefined on the {name} split, which has one class only. "
+                f"Add items, or change heads.{task.name}.metric."
+            )
+        if len(labels) == 1:
+            warnings.append(f"The {name} split has one class only, so its figures say little.")
+    for head in heads.values():
+        if all(label is None for label in head.gold(split.train)):
+            raise DissensusError(
+                f"No training item has a label for the head {head.name}. {_more_labels(head)}"
+            )
+        if head.column in split.train.annotations.varying:
+            warnings.append(
+                f'The column "{head.column}" varies within most items, so the head {head.name} '
+                "learns only its commonest value among an item's rows. If it describes the "
+                f"annotators, use data.columns.traits=[{head.column}]."
+            )
+    return warnings
+
+
+def _more_labels(task: Task) -> str:
+    if task.is_about_disagreement:
+        return "Each split needs items with two votes or more: add some, or use fewer folds."
+    return "Add labelled items to it, or use fewer folds."

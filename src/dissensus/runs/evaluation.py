@@ -1,91 +1,100 @@
-"""From predictions to the lines of predictions.jsonl, and from those to a run's metrics."""
+"""From a model's outputs to the lines of predictions.jsonl, and from those to a run's metrics."""
 
+import math
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
-from dissensus import metrics
-from dissensus.data.corpus import Views, column
-from dissensus.scoring.metrics import Record
-from dissensus.models import MAX_ANNOTATORS, Model
+from dissensus.data.corpus import Corpus, Part
+from dissensus.data.inputs import Text
+from dissensus.data.placement import copy_key
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Task
+from dissensus.models.decoder import Decoder
+from dissensus.runs.record import FoldSpread
+from dissensus.scoring.lines import Line, grouped
+
+OWN_COUNT = "own_count"
+UNSEEN = "unseen_texts"
 
 
-def records(
-    task: Task,
-    tasks: Mapping[str, Task],
-    views: Views,
-    predictions: Sequence[Prediction],
-    fold: int,
-) -> list[dict[str, Any]]:
-    """A line for each labelled item. Other answers go under `also`, with their own gold."""
-    view = views[task.view]
-    ids, gold = column(view, "id"), task.gold(views)
-    levels = _levels(task, views)
-    other_gold = {name: tasks[name].gold(views) for name in predictions[0].also if name in tasks}
-    lines = []
-    for row, prediction in enumerate(predictions):
-        line = {"id": ids[row], "fold": fold, **_answer(gold[row], prediction)}
-        line.update({name: values[row] for name, values in levels.items()})
-        if prediction.also:
-            line["also"] = {
-                name: _answer(other_gold.get(name, gold)[row], other)
-                for name, other in prediction.also.items()
-                if name in tasks or type(other.predicted) is type(prediction.predicted)
-            }
-        lines.append(line)
-    return [line for line in lines if line["gold"] is not None]
+def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -> list[Line]:
+    """A line for each row of `part`. Other answers go under `also`, with their own gold."""
+    task = decoder.task
+    predictions = decoder.for_panels(outputs, task.panels(part))
+    lines = _lines(task, part, predictions, fold)
+    for name, other in decoder.other_tasks.items():
+        answers = _lines(other, part, [prediction.also[name] for prediction in predictions], fold)
+        for line, answer in zip(lines, answers, strict=True):
+            line.also[name] = answer
+    # The published methods cannot see an item's number of votes, so this is not the headline.
+    if sizes := decoder.head.own_sizes(task, part):
+        answers = _lines(task, part, decoder.for_panels(outputs, sizes), fold)
+        for line, answer in zip(lines, answers, strict=True):
+            line.also[OWN_COUNT] = answer
+    return lines
 
 
-def add_own_count(lines: Sequence[dict[str, Any]], model: Model, texts: Sequence[str]) -> None:
-    """Where items differ in their number of votes, also predict each for its own number.
+def trivial_lines(task: Task, train: Part, held_out: Part, fold: int = 0) -> list[Line]:
+    """What a model would say that never read a text. Every row of `held_out` has a label."""
+    learnt = [label for label in task.gold(train) if label is not None]
+    return _lines(task, held_out, task.trivial(learnt, task.gold(held_out)), fold)
 
-    The published methods cannot see that number, so this stays apart from the headline.
-    """
-    if model.usual_votes is None or model.task.kind != "binary" or "votes" not in lines[0]:
-        return
-    sizes = np.minimum([sum(line["votes"]) for line in lines], MAX_ANNOTATORS)
-    if (sizes == model.usual_votes).all():
-        return
-    for size in np.unique(sizes).tolist():
-        rows = np.flatnonzero(sizes == size).tolist()
-        predictions = model.predict([texts[row] for row in rows], annotators=size)
-        for row, prediction in zip(rows, predictions, strict=True):
-            lines[row].setdefault("also", {})["own_count"] = _answer(lines[row]["gold"], prediction)
+
+def describe_items(
+    lines: Sequence[Line], task: Task, part: Part, train: Part, corpus: Corpus
+) -> None:
+    """Note what results are broken down by, and what tells an item in another export."""
+    texts, learnt = task.texts(part), {_word_for_word(text) for text in task.texts(train)}
+    columns = corpus.levels.get(task.column, corpus.levels[""])
+    for name, column in columns.items():
+        if column in part.label_columns(task.view):
+            for line, level in zip(lines, part.column(column, task.view), strict=True):
+                line.about[name] = level
+    for line, text in zip(lines, texts, strict=True):
+        line.about["text_digest"] = copy_key(text)[:6].hex()
+        if _word_for_word(text) in learnt:
+            line.about["in_train"] = True
 
 
 def summary(
-    task: Task, tasks: Mapping[str, Task], lines: Sequence[Record], probabilities: bool
+    task: Task, others: Mapping[str, Task], lines: Sequence[Line], probabilities: bool
 ) -> dict[str, float]:
     """The task's metrics, the headline first, then each other answer's as `name/metric`."""
-    found = metrics.evaluate(lines, task.classes)
-    found = {task.metric: found[task.metric], **found}
-    if probabilities and task.kind == "binary":
-        found["brier"] = metrics.brier(lines)
-    for name in lines[0].get("also", {}):
-        answers = (line.get("also", {}).get(name) for line in lines)
-        if scored := [answer for answer in answers if answer and answer["gold"] is not None]:
-            metric = tasks.get(name, task).metric
-            found[f"{name}/{metric}"] = metrics.headline(metric, scored)
-    return found
+    figures = task.evaluate(lines)
+    if not probabilities and task.metric != "brier":
+        figures.pop("brier", None)
+    unseen = [line for line in lines if not line.about.get("in_train")]
+    if 0 < len(unseen) < len(lines):
+        figures[f"{UNSEEN}/{task.metric}"] = task.headline(unseen)
+    figures |= task.breakdowns(lines)
+    for name in dict.fromkeys(name for line in lines for name in line.also):
+        answers = (line.also.get(name, line) for line in lines)
+        if scored := [answer for answer in answers if answer.gold is not None]:
+            other = others.get(name, task)
+            figures[f"{name}/{other.metric}"] = other.headline(scored)
+    return {name: value for name, value in figures.items() if not math.isnan(value)}
 
 
-def over_folds(metric: str, lines: Sequence[Record]) -> dict[str, Any]:
-    each = [metrics.headline(metric, fold) for fold in metrics.grouped(lines, "fold").values()]
-    return {"each": each, "mean": float(np.mean(each)), "sd": float(np.std(each, ddof=1))}
+def over_folds(task: Task, lines: Sequence[Line]) -> FoldSpread:
+    each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
+    return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
 
 
-def _answer(gold: Any, prediction: Prediction) -> dict[str, Any]:
-    return {"gold": gold, "predicted": prediction.predicted, "score": prediction.score}
+def one_answer_warning(task: Task, lines: Sequence[Line]) -> list[str]:
+    folds = grouped(lines, lambda line: line.fold).values()
+    if len(lines) == 1 or not all(map(task.gives_one_answer, folds)):
+        return []
+    return [
+        "The model gives the same answer to every evaluated item, so its figure says nothing "
+        "about the texts. Train it for longer, or on more items."
+    ]
 
 
-def _levels(task: Task, views: Views) -> dict[str, list[Any]]:
-    """How far the annotators agreed on each item, so that results can be broken down by it."""
-    view = views[task.view]
-    if "category_agreement" not in view.column_names:
-        return {"votes": column(view, "votes")} if "votes" in view.column_names else {}
-    if task.column == "categories":
-        return {"agreement": column(view, "category_agreement")}
-    return {"uncertainty": column(view, "uncertainty")}
+def _lines(task: Task, part: Part, predictions: Sequence[Prediction], fold: int) -> list[Line]:
+    rows = zip(task.gold(part), predictions, part.column("id", task.view), strict=True)
+    return [Line(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]
+
+
+def _word_for_word(text: Text) -> Text:
+    return tuple(field.strip() for field in text)

@@ -1,8 +1,5 @@
-"""The run folder: its name, its lock, its status and its files."""
+"""The run folder: its lock, its status and its files."""
 
-import hashlib
-import json
-import re
 import threading
 import time
 from collections.abc import Iterator
@@ -10,15 +7,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
 
 from dissensus.errors import DissensusError
 from dissensus.files import read_json, read_jsonl, remove, write_json
+from dissensus.runs.record import RunRecord
+from dissensus.scoring.lines import Line
 
-FORMAT = 1
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESUME_FILES = "fold*"  # checkpoints, and the results of finished folds
 
@@ -27,88 +24,76 @@ class Busy(DissensusError):
     """Another process is training into the folder."""
 
 
-def folder_name(effective: dict[str, Any], data: str, fingerprint: str) -> str:
-    """Readable settings, then a digest of all of them and of the data."""
-    parts = [effective["task"], data, effective["model"]]
-    if stages := effective.get("stages"):
-        aux = stages[-1]["aux"]
-        parts += ["sequential"] * (len(stages) > 1)
-        parts += ["+".join(aux), "+".join(f"{w:g}" for w in dict.fromkeys(aux.values()))]
-    parts += [f"{effective['folds']}folds"] * bool(effective["folds"])
-    parts += [f"seed{effective['seed']}"] if "seed" in effective else []
-    readable = re.sub(r"[^\w.+-]", "_", "-".join(filter(None, parts)))[:120]
-    digest = hashlib.sha256(json.dumps([effective, fingerprint], sort_keys=True).encode())
-    return f"{readable}-{digest.hexdigest()[:8]}"
-
-
 @dataclass(frozen=True)
-class Run:
-    folder: Path
+class RunFolder:
+    path: Path
 
-    def info(self) -> dict[str, Any]:
-        """run.json, or nothing if the run has not begun."""
-        path = self.folder / "run.json"
-        return read_json(path) if path.is_file() else {}
-
-    def records(self) -> list[dict[str, Any]]:
-        return read_jsonl(self.folder / "predictions.jsonl")
+    @property
+    def has_begun(self) -> bool:
+        return (self.path / "run.json").is_file()
 
     @property
     def finished(self) -> bool:
-        return self.info().get("status") == "finished"
+        return self.has_begun and self.record().status == "finished"
+
+    def record(self) -> RunRecord:
+        return RunRecord.model_validate(read_json(self.path / "run.json"))
+
+    def write(self, record: RunRecord) -> None:
+        write_json(self.path / "run.json", record.model_dump(exclude_none=True))
+
+    def lines(self, name: str = "predictions") -> list[Line]:
+        return [Line.from_json(line) for line in read_jsonl(self.path / f"{name}.jsonl")]
 
     def resume_files(self) -> list[Path]:
-        return list(self.folder.glob(RESUME_FILES))
-
-    def write_info(self, info: dict[str, Any], status: str, **more: Any) -> None:
-        write_json(self.folder / "run.json", {"format": FORMAT, "status": status, **info, **more})
+        return list(self.path.glob(RESUME_FILES))
 
     @contextmanager
     def locked(self) -> Iterator[None]:
         """The operating system drops the lock when its process dies, however it dies."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.folder / ".lock", blocking=False)
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", blocking=False)
         try:
             lock.acquire()
         except Timeout:
-            raise Busy(f"Another process is training {self.folder}. Let it finish.") from None
+            raise Busy(f"Another process is training {self.path}. Let it finish.") from None
         try:
             yield
         finally:
             lock.release()
 
     @contextmanager
-    def training(self, info: dict[str, Any], afresh: bool) -> Iterator[dict[str, Any]]:
-        """Keeps run.json true while the block trains. What it adds to the dict is stored."""
-        earlier = 0.0 if afresh else self._seconds_kept()
-        stale = list(self.folder.glob(".*.partial"))
+    def training(self, record: RunRecord, afresh: bool) -> Iterator[None]:
+        """Keeps run.json true while the block trains and fills in the record."""
+        record.seconds = 0.0 if afresh else self._seconds_kept()
+        stale = list(self.path.glob(".*.partial"))
         if afresh or not self.resume_files():
-            stale += [*self.resume_files(), self.folder / "history.csv"]
+            stale += [*self.resume_files(), self.path / "history.csv"]
         for path in stale:
             remove(path)
-        versions = {name: version(name) for name in LIBRARIES}
-        info = {**info, "metrics": {}, "seconds": earlier, "started": time.time()}
-        self.write_info(info, "running", versions=versions)
-        results: dict[str, Any] = {}
+        record.started = started = time.time()
+        record.versions = {name: version(name) for name in LIBRARIES}
+        self.write(record)
         try:
             with _peak_memory() as peak:
-                yield results
+                yield
         except BaseException as error:
             reason = str(error) if isinstance(error, Exception) else "interrupted"
-            self.write_info(info, "failed", error=reason or repr(error), versions=versions)
+            record.status, record.error = "failed", reason or repr(error)
+            self.write(record)
             raise
-        info["seconds"] = round(earlier + time.time() - info["started"], 1)
-        memory = round(peak[0] / 1e6)
-        self.write_info(info, "finished", **results, peak_memory_mb=memory, versions=versions)
+        record.status, record.peak_memory_mb = "finished", round(peak[0] / 1e6)
+        record.seconds = round(record.seconds + time.time() - started, 1)
+        self.write(record)
         for path in self.resume_files():
             remove(path)
 
     def _seconds_kept(self) -> float:
         """The time that earlier attempts spent on the work that is being resumed."""
-        info, saved = self.info(), [path.stat().st_mtime for path in self.resume_files()]
-        if not saved or "started" not in info:
+        saved = [path.stat().st_mtime for path in self.resume_files()]
+        if not (saved and self.has_begun) or (earlier := self.record()).started is None:
             return 0.0
-        return info["seconds"] + max(max(saved) - info["started"], 0)
+        return earlier.seconds + max(max(saved) - earlier.started, 0)
 
 
 @contextmanager

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from dissensus.kinds.prediction import Prediction
+from dissensus.data.inputs import Text, joined
+from dissensus.kinds.prediction import Word
 from dissensus.kinds.task import Task
 
 SHOWN = 10
@@ -12,36 +13,26 @@ LEAST_OCCURRENCES = 3
 
 
 def word_lines(
-    ids: Sequence[str], texts: Sequence[str], predictions: Sequence[Prediction]
+    ids: Sequence[str], texts: Sequence[Text], words: Sequence[Sequence[Word]]
 ) -> list[dict[str, Any]]:
     """The lines of words.jsonl: for each text with any, [word, start, end, lean]."""
     return [
-        {"id": id_, "words": [[text[word.start : word.end], *word] for word in prediction.words]}
-        for id_, text, prediction in zip(ids, texts, predictions, strict=True)
-        if prediction.words
+        {"id": id_, "words": [[text[word.start : word.end], *word] for word in scored]}
+        for id_, text, scored in zip(ids, map(joined, texts), words, strict=False)
+        if scored
     ]
-
-
-def sides(task: Task, label: int = 0) -> tuple[str, str]:
-    """What to call an answer of 0, and one of 1."""
-    if task.kind != "binary":
-        return f"not {task.classes[label]}", task.classes[label]
-    if task.column in ("disagreement", "annotators_differ"):
-        return "agreement", "disagreement"
-    name = "PCL" if task.column == "pcl" else task.name
-    return f"not {name}", name
 
 
 def leaning_words(task: Task, lines: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
     """For each side, the words with the highest share of occurrences that lean to it."""
     words = [(word.lower(), lean) for line in lines for word, _, _, lean in line["words"]]
-    if task.kind == "binary":
-        no, yes = sides(task)
-        return {no: _top([(word, -lean) for word, lean in words]), yes: _top(words)}
-    return {
-        name: _top([(word, leans[label]) for word, leans in words])
-        for label, name in enumerate(task.classes)
-    }
+    if task.classes:
+        return {
+            name: _top([(word, leans[label]) for word, leans in words])
+            for label, name in enumerate(task.classes)
+        }
+    no, yes = task.sides(None)
+    return {no: _top([(word, -lean) for word, lean in words]), yes: _top(words)}
 
 
 def _top(words: Sequence[tuple[str, float]]) -> list[dict[str, Any]]:

@@ -34,11 +34,13 @@ class Tracker:
 
 def check_wandb() -> None:
     """Refuse now, since the client would prompt for a login in the middle of a sweep."""
-    from wandb.sdk.lib.wbauth import read_netrc_auth
+    import wandb
+    from requests.utils import get_netrc_auth
 
-    host = os.environ.get("WANDB_BASE_URL", "https://api.wandb.ai")
-    offline = os.environ.get("WANDB_MODE") in ("offline", "disabled", "dryrun")
-    if not (offline or os.environ.get("WANDB_API_KEY") or read_netrc_auth(host=host)):
+    settings = wandb.setup().settings  # from the environment and from wandb's own settings files
+    if settings.mode not in ("offline", "disabled", "dryrun") and not (
+        settings.api_key or get_netrc_auth(settings.base_url)
+    ):
         raise DissensusError('logger=wandb needs "wandb login" first, or WANDB_MODE=offline.')
 
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from dissensus.scoring.metrics import ratio
 from dissensus.data.annotations import Annotations
+from dissensus.scoring.metrics import ratio
 
 
 def krippendorff_alpha(counts: np.ndarray) -> float | None:

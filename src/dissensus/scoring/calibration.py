@@ -62,7 +62,8 @@ def fit_decisions(
         candidates = (levels[1:] + levels[:-1]) / 2
         expected = metric_curve(metric, chances, scores, candidates)
         fitted.append((slope, intercept, float(candidates[expected.argmax()])))
-    return Calibration(*zip(*fitted, strict=True))  # type: ignore[arg-type]
+    slopes, intercepts, thresholds = np.transpose(fitted).tolist()
+    return Calibration(slopes, intercepts, thresholds)
 
 
 def metric_curve(

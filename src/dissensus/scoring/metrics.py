@@ -78,7 +78,9 @@ def ranking(label: str, area: Callable[[np.ndarray, np.ndarray], np.ndarray]) ->
                 rows = np.flatnonzero(folds == fold)
                 rows = rows[np.argsort(-score[rows])]
                 if 0 < yes[rows].sum() < len(rows):
-                    rankings.append((rows, yes[rows], np.unique(-score[rows], return_index=True)[1]))
+                    rankings.append(
+                        (rows, yes[rows], np.unique(-score[rows], return_index=True)[1])
+                    )
 
         def measure(weights: np.ndarray) -> np.ndarray:
             total, defined = np.zeros((2, len(weights)))

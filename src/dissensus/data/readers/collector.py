@@ -7,12 +7,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from dissensus.errors import DissensusError
+from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Item, LeftOut
 from dissensus.data.inputs import MAX_TEXT_LENGTH
 from dissensus.data.readers.columns import listed
 from dissensus.data.tables import Table, as_text
-from dissensus.data.annotations import NO_ANNOTATOR, Item, LeftOut, Annotations
 from dissensus.data.words import encodable
+from dissensus.errors import DissensusError
 
 MAX_LABELS = 100
 SPLITS = {
@@ -104,7 +104,9 @@ class Collector:
         if not drafts:
             reasons = Counter(reason for _, reason in self.left_out)
             why = "".join(f" Left out {count:,}: {reason}." for reason, count in reasons.items())
-            raise DissensusError(f"{self.table.source} holds no votes.{why} Export annotated items.")
+            raise DissensusError(
+                f"{self.table.source} holds no votes.{why} Export annotated items."
+            )
         names = self._label_names(
             Counter(vote[2] for draft in drafts.values() for vote in draft.votes.values())
         )

@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from dissensus.errors import DissensusError
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Annotations
 from dissensus.data.readers.collector import Collector
 from dissensus.data.readers.columns import find, missing, one_question
 from dissensus.data.tables import Row, Table
-from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations
+from dissensus.errors import DissensusError
 
 ANSWERS = ("choices", "rating", "taxonomy")
 

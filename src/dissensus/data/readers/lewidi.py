@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
-from dissensus.data.corpus import Corpus
-from dissensus.errors import DissensusError
-from dissensus.data.tables.text import read_json_file
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Item, Annotations
+from dissensus.data.annotations import Annotations, Item
+from dissensus.data.corpus import Corpus
+from dissensus.data.tables.text import read_json_file
+from dissensus.errors import DissensusError
 
 NAMES = {
     "hs_brexit": "HS-Brexit",

@@ -3,11 +3,11 @@
 import re
 from collections import Counter
 
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Annotations
 from dissensus.data.readers.collector import Collector
 from dissensus.data.readers.columns import find, missing, named, one_question
 from dissensus.data.tables import Table, as_text
-from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations
 
 
 def fits(table: Table) -> bool:

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-from dissensus.errors import DissensusError
 from dissensus.data.inputs import MAX_TEXT_LENGTH
-from dissensus.data.tables import delimited
 from dissensus.data.readers.columns import listed, named
-from dissensus.data.tables import HEADER_WITHIN, Row, Table, as_text, open_table
+from dissensus.data.tables import HEADER_WITHIN, Row, Table, as_text, delimited, open_table
 from dissensus.data.tables.text import encoding_notes, open_text
 from dissensus.data.words import encodable
+from dissensus.errors import DissensusError
 
 CHUNK_ROWS = 2048
 

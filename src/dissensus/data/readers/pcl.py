@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Annotator, Item, Scale
 from dissensus.data.corpus import Corpus, Part, dataset
-from dissensus.errors import DissensusError
 from dissensus.data.readers import SAMPLES
 from dissensus.data.readers.collector import label_key
 from dissensus.data.tables.delimited import unquoted
 from dissensus.data.tables.text import open_text
-from dissensus.config.data import DataSettings
+from dissensus.errors import DissensusError
 
 CATEGORIES = [
     "Unbalanced_power_relations",
@@ -70,7 +70,10 @@ def read(data: DataSettings) -> Corpus:
         name="pcl",
         whole=Part(views, annotations),
         strata=strata,
-        levels={"": {"uncertainty": "uncertainty"}, "categories": {"agreement": "category_agreement"}},
+        levels={
+            "": {"uncertainty": "uncertainty"},
+            "categories": {"agreement": "category_agreement"},
+        },
         classes={
             "categories": CATEGORIES,
             "category": CATEGORIES,

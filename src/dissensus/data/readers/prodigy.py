@@ -1,10 +1,10 @@
 """Prodigy's JSONL export: a line for each judgement."""
 
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Annotations
 from dissensus.data.readers.collector import Collector
 from dissensus.data.readers.columns import find, missing, one_question
 from dissensus.data.tables import Row, Table, as_text
-from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations
 
 NO_OPTION = "(none)"  # accepted with nothing ticked, which is a vote too
 

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from dissensus.errors import DissensusError
-from dissensus.data.readers.collector import SPLITS, Collector
-from dissensus.data.readers.columns import USUAL, find, listed, missing, named, one_question, plain
-from dissensus.data.tables import Row, Table, as_text
-from dissensus.data.readers.wide import annotator_columns
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations
+from dissensus.data.readers.collector import SPLITS, Collector
+from dissensus.data.readers.columns import USUAL, find, listed, missing, named, one_question, plain
+from dissensus.data.readers.wide import annotator_columns
+from dissensus.data.tables import Row, Table, as_text
+from dissensus.errors import DissensusError
 
 QUESTION_COLUMNS = ("question", "task", "aspect", "criterion", "dimension")
 OVERRIDE = "data.columns.votes=[A,B] overrides that."
@@ -134,7 +134,9 @@ def _paired(annotators: Any, labels: Any, table: Table, number: int) -> list[tup
 
 
 def _fields(vote: Row, table: Table) -> tuple[Any, Any]:
-    annotator, label = (find(role, None, list(vote), table.source) for role in ("annotator", "label"))
+    annotator, label = (
+        find(role, None, list(vote), table.source) for role in ("annotator", "label")
+    )
     if label is None:
         raise DissensusError(
             f'Each vote in {table.source} is an object with {listed(list(vote))}, but no "label". '

@@ -3,10 +3,10 @@
 import re
 from collections import Counter
 
-from dissensus.errors import DissensusError
 from dissensus.data.readers.collector import MAX_LABELS, label_key
 from dissensus.data.readers.columns import listed, plain
 from dissensus.data.tables import Table, as_text
+from dissensus.errors import DissensusError
 
 NUMBERED = re.compile(
     r"(annotator|annotation|ann|rater|rating|worker|coder|judge|label+er|label|vote|a|r"

@@ -7,8 +7,8 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from dissensus.errors import DissensusError
 from dissensus.data.tables.text import MAX_FILE_BYTES, open_text
+from dissensus.errors import DissensusError
 
 SEPARATORS = ",;\t|"
 SNIFFED = 20_000  # characters of a line

@@ -12,9 +12,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dissensus.errors import DissensusError
 from dissensus.data.tables import delimited
-from dissensus.data.tables.text import check_file, encoding_notes, open_text, parse_json, read_json_file
+from dissensus.data.tables.text import (
+    check_file,
+    encoding_notes,
+    open_text,
+    parse_json,
+    read_json_file,
+)
+from dissensus.errors import DissensusError
 
 Row = dict[str, Any]
 Cells = Callable[[], Iterable[tuple[int, Sequence[Any]]]]  # each row's number and cells

@@ -1,172 +1,175 @@
 """What the two scorers share: all but which words they index, and with what values."""
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from dissensus import progress
+from dissensus.config.schema import ScorerSettings
+from dissensus.data.corpus import Part
+from dissensus.data.inputs import Text, joined
+from dissensus.data.words import Span
 from dissensus.encoder.cache import ArrayCache
-from dissensus.scoring.calibration import yes_no_predictions
-from dissensus.models.constituents.embedding import Embedded, WordEmbedder
-from dissensus.models.constituents.rules import PSIS, Rule, aggregate, choose_rule, surface
-from dissensus.models.constituents.search import Index
-from dissensus.data.corpus import Views
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.models import Job, Model
 from dissensus.kinds.prediction import Explanation, Prediction, Word
-from dissensus.config.schema import ScorerSettings, Settings
 from dissensus.kinds.task import Task
-from dissensus.data.words import Span
+from dissensus.kinds.yes_no import YesNo
+from dissensus.models.constituents import rules
+from dissensus.models.constituents.embedding import Embedded, WordEmbedder
+from dissensus.models.constituents.rules import PSIS, Rule, aggregate, choose_rule
+from dissensus.models.constituents.search import Index
+from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.models.settings import WordScorerSettings
 
 Scored = tuple[list[Span], np.ndarray]  # a text's words, and their scores as (words, ψ, labels)
 
 
-class WordScorer(Model):
-    """Scores follow the paper, where above 0 is agreement, until they leave as predictions."""
+class WordScorer(Estimator):
+    """Scores follow the paper, where above 0 is agreement, until they leave as outputs.
 
-    probabilities = False
+    The outputs are a column for each label under the chosen rules, then under each aggregation's.
+    """
+
     aggregations: ClassVar[Sequence[str]]
 
+    task: YesNo
     index: Index
     rules: dict[str, list[Rule]]  # for each aggregation, one for each label
     chosen: list[Rule]  # one for each label
 
     def __init__(self, task: Task, embedder: WordEmbedder) -> None:
-        self.task, self.embedder = task, embedder
+        self.task, self.embedder = cast(YesNo, task), embedder
 
     @abstractmethod
-    def _select(self, text: str) -> list[Span]: ...
+    def select(self, text: str) -> list[Span]: ...
 
     @abstractmethod
-    def _build(self, job: Job, train: Views, values: np.ndarray) -> None:
+    def build(self, job: Job, train: Part, values: np.ndarray) -> None:
         """Make the index. `values` is (texts, labels): +1 for agreement or no, else −1."""
 
     @abstractmethod
-    def _word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
+    def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
         """Shaped (words, ψ, labels)."""
 
     @classmethod
-    def _check(cls, settings: Settings) -> None:
-        Hardware.pick(settings.trainer["accelerator"])
-        Encoder.check(str(settings.encoder.name))
+    def check(cls, settings: WordScorerSettings) -> None:
+        Hardware.pick(settings.accelerator)
+        Encoder.check(str(settings.encoder))
 
     @classmethod
-    def _fit(cls, job: Job) -> tuple[Self, list[Prediction]]:
-        settings, task = job.settings, job.task
-        hardware = Hardware.pick(
-            settings.trainer["accelerator"], str(settings.trainer["precision"])
-        )
-        model = cls(
-            task, WordEmbedder(Encoder.load(str(settings.encoder.name)), hardware, ArrayCache())
-        )
+    def fit(cls, job: Job) -> Self:
+        settings: WordScorerSettings = job.settings
+        hardware, task = Hardware.pick(settings.accelerator, settings.precision), job.task
+        model = cls(task, WordEmbedder(Encoder.load(str(settings.encoder)), hardware, ArrayCache()))
         train = task.labelled(job.train)
-        model._build(job, train, 1.0 - 2.0 * _gold(task, train))
+        model.build(job, train, 1.0 - 2.0 * _gold(task, train))
         progress.say(
-            f"{settings.encoder.name} on {hardware}: {len(model.index.vectors):,} words indexed"
+            f"{settings.encoder} on {hardware}: {len(model.index.vectors):,} words indexed"
         )
         psis = PSIS if settings.scorer.psi is None else [settings.scorer.psi]
-        chunks = model._score(task.texts(job.validation), psis, "Scoring validation")
-        scored = [one for chunk in chunks for one in chunk]
+        scored = model._score(task.texts(job.validation), psis, "Scoring validation")
         model._choose(settings.scorer, scored, psis, _gold(task, job.validation))
-        if task.kind == "binary":
-            rule = model.chosen[0]
+        if len(model.chosen) == 1:
+            [rule] = model.chosen
             progress.say(f"Aggregation {rule.aggregation}, ψ {rule.psi:g}, π {rule.pi:.3g}")
-        return model, model._read(scored, psis)
+        model.validation_outputs = model._outputs(scored, psis)
+        return model
 
-    def _choose(
-        self, given: ScorerSettings, scored: list[Scored], psis: list[float], gold: np.ndarray
-    ) -> None:
-        metric = self.task.metric if self.task.kind == "binary" else "f1"
-        wanted = [name for name in self.aggregations if name == given.aggregation]
-        wanted = wanted or list(self.aggregations)
-        scores = [one for _, one in scored]
-        aggregates = {name: aggregate(name, scores) for name in self.aggregations}
-        self.rules = {}
-        for name, found in aggregates.items():
-            pi = given.pi if name in wanted else None
-            self.rules[name] = [
-                choose_rule(name, found[..., label], psis, gold[:, label], metric, pi)
-                for label in range(gold.shape[1])
-            ]
-        rivals = zip(*(self.rules[name] for name in wanted), strict=True)
-        self.chosen = [max(rules, key=lambda rule: rule.validation) for rules in rivals]
-        first = aggregates[self.chosen[0].aggregation][..., 0]
-        self.surface = surface(first, psis, gold[:, 0], metric)
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        psis = sorted({rule.psi for by_label in self.rules.values() for rule in by_label})
+        return self._outputs(self._score(texts, psis, "Scoring"), psis)
 
-    def _predict(self, texts: list[str]) -> list[Prediction]:
-        psis = sorted({rule.psi for rules in self.rules.values() for rule in rules})
-        return [
-            one for chunk in self._score(texts, psis, "Scoring") for one in self._read(chunk, psis)
-        ]
+    def readouts(self) -> list[Readout]:
+        labels, readouts = len(self.chosen), []
+        for place, (alias, by_label) in enumerate(self._rule_sets().items()):
+            columns = slice(place * labels, (place + 1) * labels)
+            calibrations = {self.task.name: rules.calibration_of(by_label)}
+            readouts.append(Readout(self.task, columns, alias=alias, calibrations=calibrations))
+        return readouts
 
-    def _score(self, texts: Sequence[str], psis: list[float], label: str) -> Iterator[list[Scored]]:
-        for words in self.embedder(texts, self._select, label):
-            scores = self._word_scores(texts, words, psis).numpy()
-            ends = np.cumsum([len(spans) for spans in words.spans])
-            yield list(zip(words.spans, np.split(scores, ends[:-1]), strict=True))
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        leans = (np.atleast_1d(word.lean)[label].item() for word in prediction.words)
+        pairs = zip(prediction.words, leans, strict=True)
+        return Explanation([word._replace(lean=lean) for word, lean in pairs])
 
-    def _read(self, scored: list[Scored], psis: list[float]) -> list[Prediction]:
-        aggregates = {name: aggregate(name, [one for _, one in scored]) for name in self.rules}
-        single = self.task.kind == "binary"
-
-        def apply(rules: list[Rule]) -> list[Prediction]:
-            columns = [
-                aggregates[rule.aggregation][:, psis.index(rule.psi), label]
-                for label, rule in enumerate(rules)
-            ]
-            values = np.stack(columns, axis=1)
-            return yes_no_predictions(values < [rule.pi for rule in rules], 0.0 - values, single)
-
-        others = {name: apply(rules) for name, rules in self.rules.items() if len(self.rules) > 1}
-        levels = [psis.index(rule.psi) for rule in self.chosen]
-        predictions = []
-        for row, (one, (spans, scores)) in enumerate(zip(apply(self.chosen), scored, strict=True)):
-            leans = 0.0 - scores[:, levels, range(len(levels))].astype(float).round(4)
-            pairs = zip(spans, (leans[:, 0] if single else leans).tolist(), strict=True)
-            words = [Word(*span, lean) for span, lean in pairs]
-            also = {name: answers[row] for name, answers in others.items()}
-            predictions.append(Prediction(one.predicted, one.score, also, words))
-        return predictions
-
-    def _explain(self, text: str, prediction: Prediction, label: int) -> Explanation:
-        if self.task.kind == "binary":
-            return Explanation(prediction.words)
-        return Explanation([word._replace(lean=word.lean[label]) for word in prediction.words])
-
-    def _details(self) -> dict[str, Any]:
+    def details(self) -> dict[str, Any]:
         return {
             "hardware": str(self.embedder.hardware),
             "indexed_words": len(self.index.vectors),
             "embedded_texts": self.embedder.states.computed,
             "chosen": [rule._asdict() for rule in self.chosen],
-            "rules": {name: [rule._asdict() for rule in own] for name, own in self.rules.items()},
+            "rules": {
+                name: [r._asdict() for r in by_label] for name, by_label in self.rules.items()
+            },
             "surface": self.surface,
         }
 
-    def _save(self, folder: Path) -> dict[str, Any]:
+    def save(self, folder: Path) -> dict[str, Any]:
         self.embedder.encoder.save(folder / "encoder")
         save_file(vars(self.index), folder / "index.safetensors")
         return {"bf16": self.embedder.hardware.bf16, "rules": self.rules, "chosen": self.chosen}
 
     @classmethod
-    def _load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        encoder, hardware = (
-            Encoder.load_saved(folder / "encoder"),
-            Hardware.for_saved(state["bf16"]),
-        )
-        model = cls(task, WordEmbedder(encoder, hardware, cache=None))
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        encoder = Encoder.load_saved(folder / "encoder")
+        model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state["bf16"]), cache=None))
         model.index = Index(**load_file(folder / "index.safetensors"))
-        model.rules = {name: [Rule(*one) for one in own] for name, own in state["rules"].items()}
-        model.chosen = [Rule(*one) for one in state["chosen"]]
+        model.rules = {name: [Rule(*r) for r in stored] for name, stored in state["rules"].items()}
+        model.chosen = [Rule(*rule) for rule in state["chosen"]]
         return model
 
+    def _choose(
+        self, given: ScorerSettings, scored: list[Scored], psis: list[float], gold: np.ndarray
+    ) -> None:
+        metric = self.task.threshold_metric
+        wanted = [name for name in self.aggregations if name == given.aggregation]
+        wanted = wanted or list(self.aggregations)
+        by_text = [scores for _, scores in scored]
+        aggregates = {name: aggregate(name, by_text) for name in self.aggregations}
+        self.rules = {}
+        for name, values in aggregates.items():
+            pi = given.pi if name in wanted else None
+            self.rules[name] = [
+                choose_rule(name, values[..., label], psis, gold[:, label], metric, pi)
+                for label in range(gold.shape[1])
+            ]
+        by_label = zip(*(self.rules[name] for name in wanted), strict=True)
+        self.chosen = [max(rivals, key=lambda rule: rule.validation) for rivals in by_label]
+        first = aggregates[self.chosen[0].aggregation][..., 0]
+        self.surface = rules.surface(first, psis, gold[:, 0], metric)
 
-def _gold(task: Task, views: Views) -> np.ndarray:
-    gold = task.gold(views)
-    return np.array(gold, dtype=np.float32).reshape(len(gold), -1)
+    def _rule_sets(self) -> dict[str, list[Rule]]:
+        return {"": self.chosen, **(self.rules if len(self.rules) > 1 else {})}
+
+    def _score(self, texts: Sequence[Text], psis: list[float], label: str) -> list[Scored]:
+        strings, scored = [joined(text) for text in texts], list[Scored]()
+        for words in self.embedder(strings, self.select, label):
+            scores = self.word_scores(strings, words, psis).numpy()
+            ends = np.cumsum([len(spans) for spans in words.spans])
+            scored += zip(words.spans, np.split(scores, ends[:-1]), strict=True)
+        return scored
+
+    def _outputs(self, scored: list[Scored], psis: list[float]) -> Outputs:
+        by_text = [scores for _, scores in scored]
+        aggregates = {name: aggregate(name, by_text) for name in self.rules}
+        columns = [
+            aggregates[rule.aggregation][:, psis.index(rule.psi), label]
+            for by_label in self._rule_sets().values()
+            for label, rule in enumerate(by_label)
+        ]
+        levels, words = [psis.index(rule.psi) for rule in self.chosen], []
+        for spans, scores in scored:
+            leans = 0.0 - scores[:, levels, range(len(levels))].astype(float).round(4)
+            pairs = zip(spans, leans.tolist(), strict=True)
+            words.append([Word(*span, self.task.shaped(lean)) for span, lean in pairs])
+        return Outputs(0.0 - np.stack(columns, axis=1), words=words)
+
+
+def _gold(task: Task, part: Part) -> np.ndarray:
+    return task.targets(task.gold(part)).astype(np.float32)

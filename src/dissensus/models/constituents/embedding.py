@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from dissensus import progress
+from dissensus.data.words import Span
 from dissensus.encoder.cache import ArrayCache
-from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.tokens import pieces_of
-from dissensus.data.words import Span
 
 LAYERS = 4
 LONGEST_PIECE = 512  # tokens, even where the encoder takes more: attention grows as the square
@@ -49,24 +49,24 @@ class WordEmbedder:
         self, texts: Sequence[str], select: Callable[[str], list[Span]]
     ) -> tuple[list[list[Span]], np.ndarray]:
         tokenizer = self.encoder.tokenizer
-        room = min(self.encoder.window, LONGEST_PIECE) - tokenizer.specials
-        tokenised = list(tokenizer(texts))
+        room = min(self.encoder.window, LONGEST_PIECE) - tokenizer.specials()
+        tokenised = list(tokenizer.whole(texts))
         # A text longer than the window is embedded in pieces, not cut.
         pieces = [
             [
-                tokenizer.wrap(one.ids[start : start + room])
-                for start in range(0, len(one.ids), room)
+                tokenizer.wrap([tokens[start : start + room]])
+                for start in range(0, len(tokens), room)
             ]
-            for one in tokenised
+            for tokens in tokenised
         ]
-        states = iter(self.states([piece for own in pieces for piece in own]))
+        states = iter(self.states([piece for of_text in pieces for piece in of_text]))
         real = slice(len(tokenizer.opening), -len(tokenizer.closing) or None)
         kept: list[list[Span]] = [[] for _ in texts]
         vectors = []
-        for text, tokens, own, spans in zip(texts, tokenised, pieces, kept, strict=True):
-            rows = np.concatenate([next(states)[real] for _ in own]) if own else np.empty(0)
+        for text, tokens, of_text, spans in zip(texts, tokenised, pieces, kept, strict=True):
+            rows = np.concatenate([next(states)[real] for _ in of_text]) if of_text else np.empty(0)
             words = select(text)
-            for word, part in zip(words, pieces_of(words, tokens.spans), strict=True):
+            for word, part in zip(words, pieces_of(words, tokens), strict=True):
                 if part.stop > part.start:
                     spans.append(word)
                     vectors.append(rows[part].mean(axis=0))

@@ -14,16 +14,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dissensus.data.corpus import Part
+from dissensus.data.inputs import joined
+from dissensus.data.words import Span
+from dissensus.errors import DissensusError
+from dissensus.kinds.task import Task
 from dissensus.models.constituents import selection
 from dissensus.models.constituents.base import WordScorer
 from dissensus.models.constituents.embedding import Embedded
 from dissensus.models.constituents.search import Index, stored
-from dissensus.data.corpus import Views
-from dissensus.errors import DissensusError
-from dissensus.models import Job
-from dissensus.config.schema import Settings
-from dissensus.kinds.task import Task
-from dissensus.data.words import Span
+from dissensus.models.estimator import Job
+from dissensus.models.settings import WordScorerSettings
 
 LEAST_OCCURRENCES = 10
 
@@ -37,15 +38,15 @@ class GMinimum(WordScorer):
     lexicon: dict[str, int]  # each lemma's entry in the index
 
     @classmethod
-    def _check(cls, settings: Settings) -> None:
+    def check(cls, settings: WordScorerSettings) -> None:
         selection.tagger()
-        super()._check(settings)
+        super().check(settings)
 
-    def _select(self, text: str) -> list[Span]:
+    def select(self, text: str) -> list[Span]:
         return list(_lemmas(text))
 
-    def _build(self, job: Job, train: Views, values: np.ndarray) -> None:
-        texts = self.task.texts(train)
+    def build(self, job: Job, train: Part, values: np.ndarray) -> None:
+        texts = [joined(text) for text in self.task.texts(train)]
         occurrences = Counter(lemma for text in texts for lemma in _lemmas(text).values())
         frequent = sorted(lemma for lemma, n in occurrences.items() if n >= LEAST_OCCURRENCES)
         if not frequent:
@@ -56,7 +57,7 @@ class GMinimum(WordScorer):
         self.lexicon = {lemma: entry for entry, lemma in enumerate(frequent)}
         vectors = np.zeros((len(frequent), self.embedder.encoder.width))
         sums, seen = np.zeros((len(frequent), values.shape[1])), np.zeros((len(frequent), 1))
-        for words in self.embedder(texts, self._select, "Indexing"):
+        for words in self.embedder(texts, self.select, "Indexing"):
             entries = self._entries(texts, words)
             known = entries >= 0
             np.add.at(vectors, entries[known], words.vectors[known])
@@ -65,7 +66,7 @@ class GMinimum(WordScorer):
         scores = torch.from_numpy(sums / seen.clip(min=1)).float()
         self.index = Index(stored(vectors), scores, torch.arange(len(frequent)))
 
-    def _word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
+    def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
         queries = torch.from_numpy(words.vectors).to(self.embedder.hardware.device)
         scores, entries = (
             self.index.scores(queries, psis),
@@ -79,11 +80,11 @@ class GMinimum(WordScorer):
         lemmas = [_lemmas(texts[position])[span] for position, spans in pairs for span in spans]
         return np.array([self.lexicon.get(lemma, -1) for lemma in lemmas], dtype=np.int64)
 
-    def _save(self, folder: Path) -> dict[str, Any]:
-        return {**super()._save(folder), "lexicon": self.lexicon}
+    def save(self, folder: Path) -> dict[str, Any]:
+        return {**super().save(folder), "lexicon": self.lexicon}
 
     @classmethod
-    def _load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        model = super()._load(folder, task, state)
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        model = super().load(folder, task, state)
         model.lexicon = state["lexicon"]
         return model

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus.scoring.calibration import metric_curve
+from dissensus.scoring.calibration import Calibration, metric_curve
 
 PSIS = [round(0.5 + 0.05 * step, 2) for step in range(10)]
 QUANTILES = 200
@@ -34,12 +34,17 @@ class Rule(NamedTuple):
     validation: float  # its metric there
 
 
+def calibration_of(rules: Sequence[Rule]) -> Calibration:
+    """Outputs are the aggregates negated, so that higher leans to yes, as for every model."""
+    return Calibration(threshold=[-rule.pi for rule in rules], logistic=False)
+
+
 def aggregate(aggregation: str, words: Sequence[np.ndarray]) -> np.ndarray:
     """Each text's (words, ψ, labels) to (texts, ψ, labels). A text with no word gets 0."""
     function = AGGREGATE[aggregation]
-    found = [function(one, axis=0) if len(one) else one.sum(axis=0) for one in words]
+    totals = [function(text, axis=0) if len(text) else text.sum(axis=0) for text in words]
     # Rounding keeps a score of exactly −1, or one exactly at π, from wavering between batches.
-    return np.array(found, dtype=np.float64).round(5)
+    return np.array(totals, dtype=np.float64).round(5)
 
 
 def choose_rule(

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.errors import DissensusError, require
 from dissensus.data.words import Span, is_hashtag_or_emoji, placeholder_spans, word_spans
+from dissensus.errors import DissensusError, require
 
 PIPELINE = "en_core_web_sm"
 CONTENT_TAGS = {"ADJ", "ADV", "INTJ", "NOUN", "PRON", "PROPN", "VERB", "X", "SYM"}

@@ -2,20 +2,27 @@
 
 from collections.abc import Callable
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from dissensus.encoder.tokens import pieces_of
-from dissensus.errors import require
-from dissensus.models.multitask.network import Network
-from dissensus.kinds.prediction import Word
+from dissensus.data.inputs import Text, joined
 from dissensus.data.words import word_spans
+from dissensus.encoder.states import TokenStates
+from dissensus.encoder.tokens import OFFSETS, SEGMENT, pieces_of
+from dissensus.errors import require
+from dissensus.kinds.prediction import Word
+from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.network import Network
 
 STEPS = 16
+NUDGE = 1e-4
+
+Evidence = Callable[[np.ndarray], np.ndarray]  # a head's outputs to one number for each row
 
 
 def word_attributions(
-    network: Network, text: str, max_length: int, evidence: Callable[[Tensor], Tensor]
+    network: Network, head: Head, text: Text, max_length: int, evidence: Evidence
 ) -> list[Word]:
     """Each word's part in `evidence`, against a text whose words have zero embeddings.
 
@@ -24,23 +31,39 @@ def word_attributions(
     require("captum", "explain", "Explaining a neural model")
     from captum.attr import IntegratedGradients
 
-    encoder, tokenizer = network.encoder, network.encoder.tokenizer
-    [tokens] = tokenizer([text])
-    room = max_length - tokenizer.specials
-    ids = torch.from_numpy(tokenizer.wrap(tokens.ids[:room])).to(encoder.model.device)
-    real = slice(len(tokenizer.opening), len(ids) - len(tokenizer.closing))
-    embedded = encoder.model.get_input_embeddings()(ids[None])
+    encoder = network.encoder
+    [tokens], _ = encoder.tokenizer.cut([text], max_length)
+    real = np.flatnonzero(tokens[:, OFFSETS].any(axis=1)).tolist()
+    batch = torch.from_numpy(tokens[None]).long().to(head.linear.weight.device)
+    embedded = encoder.model.get_input_embeddings()(encoder.inputs(batch)["input_ids"])
     blank = embedded.clone()
     blank[:, real] = 0
 
     def forward(embeddings: Tensor) -> Tensor:
-        states = encoder.model(inputs_embeds=embeddings).last_hidden_state
-        return evidence(network.pool(states, states.new_ones(states.shape[:2])))
+        copies = batch.expand(len(embeddings), -1, -1)
+        inputs = {**encoder.inputs(copies), "input_ids": None, "inputs_embeds": embeddings}
+        values = encoder.model(**inputs).last_hidden_state
+        mask = values.new_ones(values.shape[:2], dtype=torch.bool)
+        states = TokenStates(
+            values, mask, copies[..., SEGMENT], copies[..., OFFSETS], network.pooling
+        )
+        outputs = head(states)
+        # This has the gradient of the evidence, which is all that the method uses.
+        slopes = _slopes(evidence, outputs.numpy(force=True).astype(float))
+        return (outputs * torch.from_numpy(slopes).float().to(outputs.device)).sum(dim=1)
 
-    found = IntegratedGradients(forward).attribute(embedded, blank, n_steps=STEPS)
-    leans, words = found[0, real].sum(dim=1), word_spans(text)
+    attributions = IntegratedGradients(forward).attribute(embedded, blank, n_steps=STEPS)
+    leans, words = attributions[0, real].sum(dim=1).numpy(force=True), word_spans(joined(text))
     return [
         Word(*word, float(leans[part].sum()))
-        for word, part in zip(words, pieces_of(words, tokens.spans[:room]), strict=True)
+        for word, part in zip(words, pieces_of(words, tokens[real]), strict=True)
         if part.stop > part.start
     ]
+
+
+def _slopes(evidence: Evidence, outputs: np.ndarray) -> np.ndarray:
+    """By differences, since a kind reads its few outputs in numpy. Shaped like `outputs`."""
+    nudges = np.vstack([np.zeros(outputs.shape[1]), NUDGE * np.eye(outputs.shape[1])])
+    nudged = evidence((outputs[:, None] + nudges).reshape(-1, outputs.shape[1]))
+    nudged = nudged.reshape(len(outputs), -1)
+    return (nudged[:, 1:] - nudged[:, :1]) / NUDGE

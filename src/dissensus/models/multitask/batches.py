@@ -1,50 +1,46 @@
 """Each epoch's batches: one view each, of similar lengths, shuffled together."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.utils.data import Dataset
 
-from dissensus.encoder.packing import pack
+from dissensus.encoder.packing import Packed
 from dissensus.models.multitask.network import Batch, Labels
 
-Inputs = Callable[[Sequence[np.ndarray]], Sequence[np.ndarray]]  # ids, or their frozen states
+Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
 LENGTH_JITTER = 0.1  # so that a text meets other texts in each epoch
 
 
 @dataclass(frozen=True)
 class View:
-    ids: list[np.ndarray]
+    tokens: list[np.ndarray]  # of each text
     labels: dict[str, Labels]
     always: np.ndarray  # the rows that every epoch has
     in_turn: np.ndarray  # the negatives, which take turns
     per_epoch: int  # how many of those an epoch has
 
     @classmethod
-    def of(
-        cls,
-        ids: list[np.ndarray],
-        labels: dict[str, Labels],
-        subsampled: str | None = None,
-        negatives: int | None = None,
-    ) -> "View":
-        """An epoch has every positive of the `subsampled` head, and `negatives` for each."""
-        usable = torch.stack([one.present for one in labels.values()]).any(dim=0).numpy()
-        spare, per_epoch = np.zeros_like(usable), 0
-        if subsampled and negatives:
-            targets, present = labels[subsampled]
-            positive = targets.any(dim=1).numpy()
-            negative = present.bool().numpy() & ~positive
-            if 0 < negatives * positive.sum() < negative.sum():
-                spare, per_epoch = negative, negatives * int(positive.sum())
-        return cls(ids, labels, np.flatnonzero(usable & ~spare), np.flatnonzero(spare), per_epoch)
+    def of(cls, tokens: list[np.ndarray], labels: dict[str, Labels]) -> "View":
+        """Every epoch has every row that any head has a label for."""
+        usable = torch.stack([head.present for head in labels.values()]).any(dim=0)
+        return cls(tokens, labels, np.flatnonzero(usable), np.empty(0, dtype=int), 0)
 
-    def shares(self) -> torch.Tensor:
+    def subsampled(self, positive: Tensor, negative: Tensor, ratio: int) -> "View":
+        """With `ratio` negatives for each positive in an epoch, if there are more than that."""
+        per_epoch, in_turn = ratio * int(positive.sum()), np.flatnonzero(negative)
+        if not 0 < per_epoch < len(in_turn):
+            return self
+        always = np.setdiff1d(self.always, in_turn)
+        return replace(self, always=always, in_turn=in_turn, per_epoch=per_epoch)
+
+    def shares(self) -> Tensor:
         """Each row's chance of being in an epoch."""
-        shares = torch.ones(len(self.ids))
+        shares = torch.ones(len(self.tokens))
         shares[self.in_turn] = self.per_epoch / max(len(self.in_turn), 1)
         return shares
 
@@ -77,7 +73,7 @@ class Batches:
     def _cut(
         self, view: View, rows: np.ndarray, random: np.random.Generator
     ) -> Iterator[list[int]]:
-        lengths = np.array([len(view.ids[row]) for row in rows])
+        lengths = np.array([len(view.tokens[row]) for row in rows])
         # A token limit needs exact lengths, so that each epoch has as many batches.
         noise = random.random(len(rows)) * (1 if self.tokens else LENGTH_JITTER * lengths)
         batch: list[int] = []
@@ -93,9 +89,9 @@ class Batches:
 
 class Epoch(Dataset[Batch]):
     def __init__(
-        self, views: Mapping[str, View], plan: list[tuple[str, list[int]]], inputs: Inputs
+        self, views: Mapping[str, View], plan: list[tuple[str, list[int]]], packer: Packer
     ) -> None:
-        self.views, self.plan, self.inputs = views, plan, inputs
+        self.views, self.plan, self.packer = views, plan, packer
 
     def __len__(self) -> int:
         return len(self.plan)
@@ -104,6 +100,7 @@ class Epoch(Dataset[Batch]):
         name, rows = self.plan[step]
         view = self.views[name]
         labels = {
-            head: Labels(t[rows], present[rows]) for head, (t, present) in view.labels.items()
+            head: Labels(targets[rows], present[rows])
+            for head, (targets, present) in view.labels.items()
         }
-        return Batch(pack(self.inputs([view.ids[row] for row in rows])), labels)
+        return Batch(self.packer([view.tokens[row] for row in rows]), labels)

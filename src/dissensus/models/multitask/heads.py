@@ -1,40 +1,58 @@
-"""The heads. Each kind knows its targets, its loss, and how to read its outputs."""
+"""The heads. Each pools the tokens, gives the outputs of its kind, and has a loss."""
 
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from dissensus.scoring.calibration import class_shares
+from dissensus.encoder.states import TokenStates
 from dissensus.kinds.task import Task
+
+TINY = 1e-6
 
 
 class Head(nn.Module):
-    """A linear layer on the pooled text."""
+    """A linear layer on the pooled text. A new head needs only `losses`."""
 
-    def __init__(self, task: Task, width: int, outputs: int) -> None:
+    def __init__(self, task: Task, width: int, features: int | None = None) -> None:
         super().__init__()
         self.task = task
-        self.linear = nn.Linear(width, outputs)
+        self.linear = nn.Linear(width, features or task.width)
         nn.init.normal_(self.linear.weight, std=0.02)
         nn.init.zeros_(self.linear.bias)
 
-    def forward(self, pooled: Tensor) -> Tensor:
-        return self.linear(pooled)
+    def pool(self, states: TokenStates) -> Tensor:
+        """Shaped (texts, width)."""
+        return states.pooled
 
-    def targets(self, gold: Sequence[Any]) -> Tensor:
-        """One row for each label. A missing one (None) gets any row, and is masked."""
-        raise NotImplementedError
-
-    def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        """Start from the base rates. `shares` is each item's chance of being in an epoch."""
+    def forward(self, states: TokenStates) -> Tensor:
+        """Shaped (texts, task.width)."""
+        return self.linear(self.pool(states).float())
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Shaped (items,)."""
         raise NotImplementedError
+
+    def targets(self, gold: Sequence[Any]) -> Tensor:
+        """One row for each label. A missing one (None) gets any row, and is masked."""
+        return torch.from_numpy(self.task.targets(gold)).float()
+
+    def positives(self, targets: Tensor) -> Tensor | None:
+        """The items that every epoch must have, if the others may take turns."""
+        return None
+
+    def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
+        """Start from the base rates. `shares` is each item's chance of being in an epoch."""
+
+    def corrected(self, outputs: Tensor) -> Tensor:
+        """Outputs on the CPU, as they would be without subsampling and class weights."""
+        return outputs
+
+    def readout(self) -> Task:
+        """The task that reads its outputs, with any weights that doing so needs."""
+        return self.task
 
 
 class YesNoHead(Head):
@@ -44,16 +62,12 @@ class YesNoHead(Head):
     correction: Tensor  # (labels,): undoes what subsampling and weights do to the base rate
 
     def __init__(self, task: Task, width: int) -> None:
-        labels = len(task.classes) if task.kind == "multilabel" else 1
-        super().__init__(task, width, labels)
-        self.register_buffer("class_weights", torch.ones(2, labels))
-        self.register_buffer("correction", torch.zeros(labels))
+        super().__init__(task, width)
+        self.register_buffer("class_weights", torch.ones(2, task.width))
+        self.register_buffer("correction", torch.zeros(task.width))
 
-    def targets(self, gold: Sequence[Any]) -> Tensor:
-        targets = np.zeros((len(gold), self.linear.out_features), dtype=np.float32)
-        for row, label in enumerate(gold):
-            targets[row] = label or 0
-        return torch.from_numpy(targets)
+    def positives(self, targets: Tensor) -> Tensor | None:
+        return targets.any(dim=1)
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         sides = torch.stack([1 - targets, targets])  # (2, items, labels)
@@ -69,6 +83,16 @@ class YesNoHead(Head):
         each = functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
         return (weights * each).mean(dim=1)
 
+    def corrected(self, outputs: Tensor) -> Tensor:
+        return outputs + self.correction.cpu()
+
+
+class SharesHead(YesNoHead):
+    """A logit for the share who tick each label. Every item teaches something."""
+
+    def positives(self, targets: Tensor) -> None:
+        return None
+
 
 class ClassHead(Head):
     """Softmax over the classes, against one class or against each one's share of the votes."""
@@ -76,11 +100,8 @@ class ClassHead(Head):
     class_weights: Tensor
 
     def __init__(self, task: Task, width: int) -> None:
-        super().__init__(task, width, len(task.classes))
-        self.register_buffer("class_weights", torch.ones(len(task.classes)))
-
-    def targets(self, gold: Sequence[Any]) -> Tensor:
-        return torch.from_numpy(class_shares(gold, self.task.classes)).float()
+        super().__init__(task, width)
+        self.register_buffer("class_weights", torch.ones(task.width))
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         seen = (shares @ targets).clamp(min=1)
@@ -90,3 +111,37 @@ class ClassHead(Head):
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return -(self.class_weights * targets * outputs.log_softmax(dim=1)).sum(dim=1)
+
+
+class OrdinalHead(Head):
+    """The text sets only where on the scale the votes lie, and how widely they spread.
+
+    With the levels at z, a level's logit is its own bias + location × z + spread × z². So every
+    vote teaches the same two numbers, however many levels there are.
+    """
+
+    def __init__(self, task: Task, width: int) -> None:
+        super().__init__(task, width, features=2)
+        self.levels = nn.Parameter(torch.zeros(task.width))
+
+    def forward(self, states: TokenStates) -> Tensor:
+        return self.levels + over_levels(super().forward(states), len(self.levels))
+
+    def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
+        self.levels.data = (targets.sum(dim=0) + 1).log().log_softmax(dim=0)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        return ordinal_losses(outputs, targets)
+
+
+def over_levels(shape: Tensor, levels: int) -> Tensor:
+    """From (..., 2), a location and a spread, to logits shaped (..., levels)."""
+    places = torch.linspace(-2, 2, levels, device=shape.device)
+    return shape @ torch.stack([places, places**2 / 2])
+
+
+def ordinal_losses(logits: Tensor, shares: Tensor) -> Tensor:
+    """The mean cross-entropy of "up to this level", which grows with the distance of a miss."""
+    up_to = logits.softmax(dim=-1).cumsum(dim=-1)[..., :-1].clamp(TINY, 1 - TINY)
+    gold = shares.cumsum(dim=-1)[..., :-1]
+    return -(gold * up_to.log() + (1 - gold) * (-up_to).log1p()).mean(dim=-1)

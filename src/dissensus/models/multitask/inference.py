@@ -1,34 +1,35 @@
 """Running a head over many texts, without gradients."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packing import by_length, pack
-from dissensus.models.multitask.batches import Inputs
+from dissensus.encoder.packing import by_length
+from dissensus.models.multitask.batches import Packer
 from dissensus.models.multitask.network import Network
+from dissensus.progress import Advance
 
 
 @torch.no_grad()
 def head_outputs(
     network: Network,
     head: str,
-    ids: Sequence[np.ndarray],
-    inputs: Inputs,
+    texts: Sequence[np.ndarray],
+    packer: Packer,
     hardware: Hardware,
-    advance: Callable[[int], None] = lambda _: None,
+    advance: Advance = lambda amount: None,
 ) -> Tensor:
-    """On the CPU, shaped (texts, outputs), in the order of `ids`."""
+    """On the CPU, shaped (texts, outputs), from each text's tokens."""
     was_training, device = network.training, next(network.parameters()).device
     network.eval()
-    outputs = torch.zeros(len(ids), network.heads[head].linear.out_features, device=device)
-    for rows in by_length([len(one) for one in ids]):
-        tokens = pack(inputs([ids[row] for row in rows])).to(device)
+    outputs = torch.zeros(len(texts), network.heads[head].task.width, device=device)
+    for rows in by_length([len(tokens) for tokens in texts]):
+        batch = packer([texts[row] for row in rows]).to(device)
         with hardware.autocast():
-            outputs[rows] = network(tokens, [head])[head]
-        advance(len(tokens.positions))
+            outputs[rows] = network(batch, [head])[head]
+        advance(len(batch.positions))
     network.train(was_training)
     return outputs.cpu()

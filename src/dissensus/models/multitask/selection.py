@@ -1,50 +1,45 @@
 """How good an epoch is on validation, to choose the one that is kept."""
 
+import math
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 from torch import Tensor
-from torchmetrics.functional import classification
 
+from dissensus.kinds.task import Panel, Task
+from dissensus.models.decoder import Decoder
+from dissensus.models.estimator import Readout
 from dissensus.models.multitask.heads import Head
 from dissensus.models.multitask.network import Labels
-from dissensus.models.multitask.vote_heads import VoteModelHead
-from dissensus.kinds.task import Task
+from dissensus.scoring.lines import Line
+
+
+class Quality(NamedTuple):
+    metric: str
+    value: float
+    sign: int = 1  # −1 where lower is better
 
 
 @dataclass(frozen=True)
 class Validation:
-    ids: list[np.ndarray]
+    tokens: list[np.ndarray]
     labels: Labels  # of the main head
-    gold: Tensor | None  # (items, labels), where the question is yes or no
-    task: Task
-    usual_votes: int
+    task: Task  # whose metric judges it
+    gold: list[Any]
+    panels: list[Panel] | None
     calibrated: bool
 
-    def quality(self, head: Head, outputs: Tensor) -> tuple[str, float]:
-        """A metric's name and value; higher is better.
-
-        Where a threshold is chosen later, the ranking is what counts. Where 0.5 decides,
-        the headline metric does.
-        """
-        if self.gold is None or not 0 < self.gold.sum() < self.gold.numel():
-            losses = head.losses(outputs, self.labels.targets) * self.labels.present
-            return "log_likelihood", -float(losses.mean())
-        if isinstance(head, VoteModelHead):
-            outputs = head.split_log_odds(outputs, self.usual_votes)[:, None]
-        pairs = list(zip(outputs.double().sigmoid().T, self.gold.T, strict=True))
-        both_classes = self.task.kind == "binary" and self.task.metric == "macro_f1"
-        if not self.calibrated:
-            decided = [((score > 0.5).long(), gold) for score, gold in pairs]
-            decided += [(1 - yes, 1 - gold) for yes, gold in decided if both_classes]
-            return self.task.metric, _mean([classification.binary_f1_score(*p) for p in decided])
-        if both_classes:
-            return "roc_auc", float(classification.binary_auroc(*pairs[0]))
-        present = [pair for pair in pairs if pair[1].any()]
-        return "average_precision", _mean(
-            [classification.binary_average_precision(*pair) for pair in present]
-        )
-
-
-def _mean(values: list[Tensor]) -> float:
-    return float(sum(values)) / len(values)
+    def quality(self, head: Head, outputs: Tensor) -> Quality:
+        """The task's choice of metric; failing that, the likelihood. `outputs` are on the CPU."""
+        if name := self.task.selection_metric(self.calibrated):
+            decoder = Decoder(self.task, [Readout(head.readout())], {})
+            predictions = decoder.for_panels(outputs.double().numpy(), self.panels)
+            pairs = zip(self.gold, predictions, strict=True)
+            lines = [Line(gold, p.predicted, p.score) for gold, p in pairs if gold is not None]
+            metric = self.task.metrics[name]
+            if lines and not math.isnan(value := metric(lines)):
+                return Quality(name, value, metric.sign)
+        device = head.linear.weight.device
+        losses = head.losses(outputs.to(device), self.labels.targets.to(device)).detach().cpu()
+        return Quality("log_likelihood", -float((losses * self.labels.present).mean()))

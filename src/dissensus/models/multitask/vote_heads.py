@@ -1,150 +1,109 @@
-"""Heads that model the votes themselves, and so answer for any number of annotators."""
+"""Heads that model the votes themselves. Their kinds say how the outputs are read."""
 
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
-from dissensus.errors import DissensusError
-from dissensus.models import Annotators
-from dissensus.models.multitask.heads import Head
-from dissensus.kinds.task import Task
+from dissensus.encoder.states import TokenStates
+from dissensus.kinds.annotators import EMBEDDING_SIZE, PADDING, Annotators
+from dissensus.kinds.vote_model import VoteModel
+from dissensus.kinds.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
+from dissensus.models.multitask.heads import Head, ordinal_losses, over_levels
 
-EMBEDDING_SIZE = 8
 ANNOTATOR_SCALE = 10.0  # few steps touch an annotator's own weights, so each must count more
-TINY = 1e-9
 
 
 class VoteModelHead(Head):
-    def class_logits(self, outputs: Tensor) -> Tensor:
-        """The log of each class's expected share of the votes, shaped (items, classes)."""
-        raise NotImplementedError
+    task: VoteModel
 
-    def unanimous(self, outputs: Tensor, annotators: Annotators) -> Tensor:
-        """The probability that all of the annotators vote alike, shaped (items,)."""
-        raise NotImplementedError
+    def log_chances(self, logits: Tensor) -> Tensor:
+        """From a logit for each label to (..., questions, options)."""
+        if self.task.has_ticks:
+            return torch.stack([torch.zeros_like(logits), logits], dim=-1).log_softmax(dim=-1)
+        return logits.log_softmax(dim=-1)[..., None, :]
 
-    def split_log_odds(self, outputs: Tensor, annotators: Annotators) -> Tensor:
-        return -torch.logit(self.unanimous(outputs.double(), annotators), eps=TINY)
+    def base_rates(self, counts: Tensor) -> Tensor:
+        """A logit for each label, from all the votes, counted as (questions, options)."""
+        logs = (counts + 1).log().log_softmax(dim=1)
+        return logs[:, 1] - logs[:, 0] if self.task.has_ticks else logs[0]
 
 
 class VoteHead(VoteModelHead):
-    """A Dirichlet-multinomial over an item's vote counts.
-
-    The outputs are the logits of the mean shares, then the log of the concentration A. With
-    α = A × shares, counts k that sum to n have a likelihood proportional to
-    Γ(A) / Γ(A + n) × Π Γ(α + k) / Γ(α).
-    """
-
-    def __init__(self, task: Task, width: int) -> None:
-        super().__init__(task, width, len(task.classes) + 1)
-
-    def targets(self, gold: Sequence[Any]) -> Tensor:
-        return torch.tensor(gold, dtype=torch.float32)
+    """The Dirichlet-multinomial's likelihood of the counts, shaped (items, questions, options)."""
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        self.linear.bias.data[:-1] = (targets.sum(dim=0) + 1).log().log_softmax(dim=0)
+        self.linear.bias.data[:-1] = self.base_rates(targets.sum(dim=0))
         self.linear.bias.data[-1] = 1.0
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        alpha = self._alpha(outputs)
-        return _log_rising(alpha.sum(1), targets.sum(1)) - _log_rising(alpha, targets).sum(1)
-
-    def class_logits(self, outputs: Tensor) -> Tensor:
-        return outputs[:, :-1].log_softmax(dim=1)
-
-    def unanimous(self, outputs: Tensor, annotators: Annotators) -> Tensor:
-        if not isinstance(annotators, int):
-            raise DissensusError(
-                "This model does not know annotators apart. Give their number, "
-                "or train with learn_from=annotators."
-            )
-        alpha = self._alpha(outputs)
-        total = alpha.sum(dim=1, keepdim=True)
-        return (_log_rising(alpha, annotators) - _log_rising(total, annotators)).exp().sum(dim=1)
-
-    def _alpha(self, outputs: Tensor) -> Tensor:
-        return (self.class_logits(outputs) + outputs[:, -1:].clamp(-4, 6)).exp() + 1e-6
+        log_concentration = outputs[:, -1, None, None].clamp(*LOG_CONCENTRATIONS)
+        alpha = (self.log_chances(outputs[:, :-1]) + log_concentration).exp() + LEAST_ALPHA
+        each = _log_rising(alpha.sum(2), targets.sum(2)) - _log_rising(alpha, targets).sum(2)
+        return each.mean(dim=1)
 
 
 class AnnotatorHead(VoteModelHead):
-    """Every annotator's vote from one pass: shared logits + their bias + text · their embedding.
+    """The likelihood of each annotator's vote.
 
-    Annotator 0 stands for anyone unseen, and has no bias or embedding. Votes are independent
-    given the text.
+    On an ordinal scale, the text and each annotator move only a location and a spread, as in
+    `OrdinalHead`, and the loss knows the order.
     """
 
-    def __init__(self, task: Task, width: int) -> None:
-        self.classes = len(task.classes)
-        super().__init__(task, width, self.classes * (1 + EMBEDDING_SIZE))
-        self.number = {name: number for number, name in enumerate(task.annotators, start=1)}
-        self.own = nn.Embedding(len(self.number) + 1, self.classes + EMBEDDING_SIZE, padding_idx=0)
+    task: Annotators
+
+    def __init__(self, task: Annotators, width: int) -> None:
+        self.labels = len(task.classes)
+        self.features = 2 if task.has_order else self.labels
+        super().__init__(task, width, self.features * (1 + EMBEDDING_SIZE))
+        self.own = nn.Embedding(len(task.annotators) + 1, self.features + EMBEDDING_SIZE, 0)
         nn.init.zeros_(self.own.weight)
+        if task.has_order:
+            self.levels = nn.Parameter(torch.zeros(self.labels))
+
+    def forward(self, states: TokenStates) -> Tensor:
+        outputs = self._over_labels(super().forward(states).unflatten(1, (-1, self.features)))
+        if self.task.has_order:
+            outputs = outputs + functional.pad(self.levels[None], (0, 0, 0, EMBEDDING_SIZE))
+        return outputs.flatten(1)
 
     def targets(self, gold: Sequence[Any]) -> Tensor:
-        """(items, most votes, 2): the annotator and the class, which is -1 on padding."""
-        most = max((len(ballots or ()) for ballots in gold), default=0)
-        rows = [
-            [[self.number.get(one["annotator"], 0), one["label"]] for one in ballots or ()]
-            for ballots in gold
-        ]
-        return torch.tensor([row + [[0, -1]] * (most - len(row)) for row in rows])
+        return torch.from_numpy(self.task.targets(gold))
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        votes = Counter(targets[..., 1].flatten().tolist())
-        counts = torch.tensor([votes[label] + 1.0 for label in range(self.classes)])
-        self.linear.bias.data[: self.classes] = counts.log().log_softmax(dim=0)
+        options = 2 if self.task.has_ticks else self.labels
+        chosen = targets[targets[..., 1] != PADDING][:, 1:].T
+        rates = self.base_rates(
+            torch.stack([votes.bincount(minlength=options) for votes in chosen])
+        )
+        (self.levels if self.task.has_order else self.linear.bias).data[: self.labels] = rates
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        voters, labels = targets.unbind(dim=2)
-        chosen = self._votes(outputs, voters).gather(2, labels.clamp(min=0)[..., None])[..., 0]
-        return -(chosen * (labels >= 0)).sum(dim=1)
-
-    def class_logits(self, outputs: Tensor) -> Tensor:
-        everyone = self._voters(len(self.number))
-        chunks = (self._votes(part, everyone).exp().mean(dim=1) for part in outputs.split(256))
-        return torch.cat(list(chunks)).clamp(min=TINY).log()
-
-    def unanimous(self, outputs: Tensor, annotators: Annotators) -> Tensor:
-        """For a number, the mean over every panel of that many different annotators."""
-        voters = self._voters(annotators)
-        size = annotators if isinstance(annotators, int) else len(annotators)
-        chunks = (self._votes(part, voters).exp() for part in outputs.split(256))
-        return torch.cat([_mean_product(votes, size).sum(dim=1) for votes in chunks])
-
-    def _voters(self, annotators: Annotators) -> Tensor:
-        if isinstance(annotators, int):
-            numbers = [*self.number.values(), *[0] * (annotators - len(self.number))]
+        voters, chosen = targets[..., 0], targets[..., 1:].clamp(min=0)
+        bias, embedding = self._tastes(self.own(voters)).split([self.labels, EMBEDDING_SIZE], dim=2)
+        shared, taste = outputs.unflatten(1, (-1, self.labels)).split([1, EMBEDDING_SIZE], dim=1)
+        logits = shared + bias + embedding @ taste
+        if self.task.has_order:
+            each = ordinal_losses(logits, functional.one_hot(chosen[..., 0], self.labels))
         else:
-            numbers = [self.number.get(str(name), 0) for name in annotators]
-        return torch.tensor([numbers])
+            each = -self.log_chances(logits).gather(3, chosen[..., None]).mean(dim=(2, 3))
+        return (each * (targets[..., 1] != PADDING)).sum(dim=1)
 
-    def _votes(self, outputs: Tensor, voters: Tensor) -> Tensor:
-        """Log-probabilities shaped (items, voters, classes); `voters` is (items or 1, voters)."""
-        own = ANNOTATOR_SCALE * self.own.weight.to(outputs)[voters.to(outputs.device)]
-        bias, embedding = own.split([self.classes, EMBEDDING_SIZE], dim=2)
-        shared, taste = outputs.split([self.classes, self.classes * EMBEDDING_SIZE], dim=1)
-        personal = embedding @ taste.unflatten(1, (EMBEDDING_SIZE, self.classes))
-        return (shared[:, None] + bias + personal).log_softmax(dim=2)
+    def readout(self) -> Annotators:
+        return replace(self.task, table=self._tastes(self.own.weight).numpy(force=True))
+
+    def _tastes(self, rows: Tensor) -> Tensor:
+        """From rows of `own` to each annotator's bias for each label, then their embedding."""
+        bias, embedding = (ANNOTATOR_SCALE * rows).split([self.features, EMBEDDING_SIZE], dim=-1)
+        return torch.cat([self._over_labels(bias), embedding], dim=-1)
+
+    def _over_labels(self, features: Tensor) -> Tensor:
+        return over_levels(features, self.labels) if self.task.has_order else features
 
 
-def _log_rising(start: Tensor, steps: Tensor | int) -> Tensor:
+def _log_rising(start: Tensor, steps: Tensor) -> Tensor:
     """log(start × (start + 1) × … × (start + steps − 1))."""
     return torch.lgamma(start + steps) - torch.lgamma(start)
-
-
-def _mean_product(votes: Tensor, size: int) -> Tensor:
-    """The mean, over every set of `size` voters, of the product of their probabilities.
-
-    `votes` is (items, voters, classes). means[k] holds that mean for sets of k among the
-    voters so far; the next one is in k / seen of the sets.
-    """
-    means = votes.new_zeros(size + 1, votes.shape[0], votes.shape[2])
-    means[0] = 1
-    sizes = torch.arange(1, size + 1).to(votes)[:, None, None]
-    for seen, probability in enumerate(votes.unbind(dim=1), start=1):
-        updated = torch.lerp(means[1:], means[:-1] * probability, (sizes / seen).clamp(max=1))
-        means = torch.cat([means[:1], updated])
-    return means[size]

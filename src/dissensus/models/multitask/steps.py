@@ -12,35 +12,34 @@ from torchmetrics import MeanMetric
 from dissensus import progress
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError
-from dissensus.models.multitask.batches import Batches, Epoch, Inputs
+from dissensus.models.estimator import Log
+from dissensus.models.multitask.batches import Batches, Epoch, Packer
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Batch, Network, total_loss
 from dissensus.models.multitask.selection import Validation
-from dissensus.config.schema import Stage, TrainingSettings
-from dissensus.runs.tracking import Tracker
-
-LOG_EVERY = 50  # steps; reading a loss makes a GPU wait, so it is done seldom
+from dissensus.models.settings import NeuralSettings
 
 
 class MultitaskModule(LightningModule):
     def __init__(
         self,
         network: Network,
-        stage: Stage,
         number: int,
         batches: Batches,
         validation: Validation,
-        inputs: Inputs,
-        training: TrainingSettings,
+        packer: Packer,
+        settings: NeuralSettings,
         hardware: Hardware,
-        tracker: Tracker,
+        log: Log,
     ) -> None:
         super().__init__()
-        self.network, self.stage, self.number = network, stage, number
-        self.batches, self.validation, self.inputs = batches, validation, inputs
-        self.settings, self.hardware, self.tracker = training, hardware, tracker
+        self.network, self.stage, self.number = network, settings.stages[number], number
+        self.batches, self.validation, self.packer = batches, validation, packer
+        self.settings, self.hardware, self.record = settings.training, hardware, log
+        self.log_every = settings.trainer.log_every_n_steps
+        self.listener = progress.listener()  # a spawned worker would not find it
         self.mean_losses = nn.ModuleList(
-            MeanMetric(nan_strategy="disable", sync_on_compute=False) for _ in stage.weights
+            MeanMetric(nan_strategy="disable", sync_on_compute=False) for _ in self.stage.weights
         )
         self.best: dict[str, Any] = {}
         self.strict_loading = False  # checkpoints leave out the frozen weights
@@ -49,7 +48,7 @@ class MultitaskModule(LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         plan = self.batches.plan(self.current_epoch, self.global_rank, self.trainer.world_size)
         return DataLoader(
-            Epoch(self.batches.views, plan, self.inputs),
+            Epoch(self.batches.views, plan, self.packer),
             batch_size=None,
             pin_memory=self.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
@@ -66,7 +65,7 @@ class MultitaskModule(LightningModule):
         for name, mean in self._means().items():
             if name in losses:
                 mean.update(losses[name].detach())
-        if (step + 1) % LOG_EVERY == 0:
+        if (step + 1) % self.log_every == 0:
             self._log({})
         return total_loss(losses, self.stage.weights)
 
@@ -74,21 +73,26 @@ class MultitaskModule(LightningModule):
         outputs = self._validation_outputs()
         if not outputs.isfinite().all():
             raise DissensusError("Training diverged. Lower training.encoder_lr or aux_weight.")
-        metric, value = self.validation.quality(self.network.heads[self.stage.main], outputs)
+        metric, value, sign = self.validation.quality(self.network.heads[self.stage.main], outputs)
         self._log({f"validation/{metric}": value})
         epoch = self.current_epoch + 1
         if self.trainer.is_global_zero:
-            progress.say(f"Epoch {epoch} of {self._epochs}: validation {metric} {value:.3f}")
-        if not self.best or value >= self.best["value"]:
-            weights = {name: one.detach().cpu().clone() for name, one in self._learning().items()}
-            self.best = {"epoch": epoch, "value": value, "weights": weights, "outputs": outputs}
+            self.listener.say(f"Epoch {epoch} of {self._epochs}: validation {metric} {value:.3f}")
+        if not self.best or sign * value >= self.best["value"]:
+            weights = {name: w.detach().cpu().clone() for name, w in self._learning().items()}
+            self.best = {
+                "epoch": epoch,
+                "value": sign * value,
+                "weights": weights,
+                "outputs": outputs,
+            }
 
     def configure_optimizers(self) -> Any:
         settings, network = self.settings, self.network
         parts = ((network.encoder, settings.encoder_lr), (network.head_modules, settings.head_lr))
         optimizer = torch.optim.AdamW(
             [
-                {"params": [one for one in part.parameters() if one.requires_grad], "lr": rate}
+                {"params": [w for w in part.parameters() if w.requires_grad], "lr": rate}
                 for part, rate in parts
             ],
             betas=(0.9, settings.beta2),
@@ -116,7 +120,7 @@ class MultitaskModule(LightningModule):
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         learning = self._learning()
-        checkpoint["state_dict"] = {f"network.{k}": one.detach() for k, one in learning.items()}
+        checkpoint["state_dict"] = {f"network.{name}": w.detach() for name, w in learning.items()}
         checkpoint["best"] = self.best
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -127,7 +131,7 @@ class MultitaskModule(LightningModule):
         return self.trainer.max_epochs or 1
 
     def _learning(self) -> dict[str, nn.Parameter]:
-        return {name: one for name, one in self.network.named_parameters() if one.requires_grad}
+        return {name: w for name, w in self.network.named_parameters() if w.requires_grad}
 
     def _means(self) -> dict[str, Any]:
         return dict(zip(self.stage.weights, self.mean_losses, strict=True))
@@ -139,14 +143,14 @@ class MultitaskModule(LightningModule):
             mean.reset()
         if self.trainer.is_global_zero:
             place = self.number + 1, self.current_epoch + 1, self.global_step
-            self.tracker.log({**losses, **more}, *place)
+            self.record({**losses, **more}, *place)
 
     def _validation_outputs(self) -> Tensor:
         """Each process takes its own items, with no padding, so that each counts once."""
-        ids, own = self.validation.ids, slice(self.global_rank, None, self.trainer.world_size)
-        found = head_outputs(self.network, self.stage.main, ids[own], self.inputs, self.hardware)
-        outputs = found.new_zeros(len(ids), found.shape[1])
-        outputs[own] = found
+        texts, rows = self.validation.tokens, slice(self.global_rank, None, self.trainer.world_size)
+        part = head_outputs(self.network, self.stage.main, texts[rows], self.packer, self.hardware)
+        outputs = part.new_zeros(len(texts), part.shape[1])
+        outputs[rows] = part
         return self.trainer.strategy.reduce(outputs.to(self.device), reduce_op="sum").cpu()
 
 

@@ -15,6 +15,7 @@ from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from dissensus import progress
+from dissensus.config.schema import TrainerSettings
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import replacing
@@ -22,28 +23,36 @@ from dissensus.files import replacing
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.ERROR)
 
-# The run folder takes the place of Lightning's own logs, bars and checkpoints.
+# The run folder takes the place of Lightning's own logs, checkpoints and validation loop.
 FIXED = {
     "logger": False,
-    "enable_progress_bar": False,
     "enable_model_summary": False,
     "enable_checkpointing": True,
     "use_distributed_sampler": False,
     "reload_dataloaders_every_n_epochs": 1,
+    "num_sanity_val_steps": 0,
+    "check_val_every_n_epoch": 1,
 }
+UNUSED = (
+    *("callbacks", "plugins", "default_root_dir", "val_check_interval", "inference_mode"),
+    *("limit_val_batches", "limit_test_batches", "limit_predict_batches"),
+)
 
 
-def pick_hardware(arguments: dict[str, Any]) -> Hardware:
-    return Hardware.pick(arguments["accelerator"], str(arguments["precision"]))
-
-
-def check_arguments(arguments: dict[str, Any]) -> None:
-    valid = inspect.signature(Trainer.__init__).parameters
-    for name in arguments:
+def check_arguments(settings: TrainerSettings) -> None:
+    """Each argument is heeded, or refused here."""
+    valid = inspect.signature(Trainer.__init__).parameters.keys() - {"self"}
+    for name, value in settings.others.items():
         if name not in valid:
             raise unknown("key", f"trainer.{name}", (f"trainer.{other}" for other in valid))
+        if name in UNUSED or FIXED.get(name, value) != value:
+            hint = " For a logger, use logger=csv or logger=wandb." if name == "logger" else ""
+            raise DissensusError(
+                f"trainer.{name}={value} would have no effect: a run keeps its own logs and "
+                f"checkpoints, and validates after each epoch. Leave it out.{hint}"
+            )
     with warnings.catch_warnings(action="ignore"):
-        _trainer(arguments, Path("unused.ckpt"))
+        _trainer(settings.model_dump(), Path("unused.ckpt"))
 
 
 def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
@@ -60,8 +69,9 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
 
 
 def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
-    hardware = pick_hardware(arguments)
+    hardware = Hardware.pick(arguments["accelerator"], arguments["precision"])
     chosen = {**arguments, **FIXED, "accelerator": hardware.device.type, "strategy": "auto"}
+    chosen["enable_progress_bar"] = False  # the listener shows ours
     if arguments["precision"] == "auto":
         chosen["precision"] = "bf16-mixed" if hardware.bf16 else "32-true"
 
@@ -97,6 +107,9 @@ class SaveEachEpoch(Checkpoint):
 
 
 class ShowProgress(Callback):
+    def __init__(self) -> None:
+        self.listener = progress.listener()  # a spawned worker would not find it
+
     def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
         if trainer.world_size > 1:  # a spawned worker starts with the libraries' defaults
             warnings.simplefilter("ignore")
@@ -106,7 +119,7 @@ class ShowProgress(Callback):
         if trainer.is_global_zero:
             steps = int(trainer.estimated_stepping_batches) - trainer.global_step
             batches = steps * trainer.accumulate_grad_batches
-            self.advance = self.bar.enter_context(progress.steps("Training", batches))
+            self.advance = self.bar.enter_context(self.listener.steps("Training", batches))
 
     def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
         if trainer.is_global_zero:

@@ -1,0 +1,44 @@
+"""`dissensus explain`: from a run and a file of texts to a page."""
+
+from pathlib import Path
+
+from dissensus import progress
+from dissensus.api.loading import load
+from dissensus.api.predicting import predictions
+from dissensus.data.inputs import joined
+from dissensus.data.readers.columns import named
+from dissensus.data.readers.new_texts import read_new_texts
+from dissensus.data.tables import as_text
+from dissensus.errors import DissensusError, unknown
+from dissensus.files import check_output
+from dissensus.kinds.task import Task
+from dissensus.reports.explanation import Explained, write_explanations
+
+
+def explain_file(
+    run: Path, source: Path, out: Path, text_column: str | None, top: int, label: str | None
+) -> int:
+    """Returns how many texts the file has."""
+    check_output(out, (".html", ".htm"), source)
+    model, texts = load(run), read_new_texts(source, text_column)
+    wanted = None if label is None else _number(model.task, label)
+    ranked, explained = list(predictions(model, texts, top)), []
+    id_column = named("id", texts.table.columns) or ""
+    with progress.steps("Explaining", len(ranked)) as advance:
+        for row, prediction in ranked:
+            text, question = (texts.text(row),), model.task.question(prediction, wanted)
+            explanation = model.estimator.explain(text, prediction, question.label)
+            explained.append(
+                Explained(as_text(row.get(id_column)), joined(text), question, explanation)
+            )
+            advance(1)
+    write_explanations(out, model, source.name, texts.count, explained, model.task.sides(wanted))
+    return texts.count
+
+
+def _number(task: Task, label: str) -> int:
+    if not task.classes:
+        raise DissensusError(f"{task.name} is a single yes or no. Leave out --label.")
+    if (name := named(label, task.classes)) is None:
+        raise unknown("label", label, task.classes)
+    return task.classes.index(name)

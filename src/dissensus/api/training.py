@@ -1,0 +1,154 @@
+"""`dissensus.train`."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from dissensus import progress
+from dissensus.api.boundary import public, screen
+from dissensus.api.loading import load
+from dissensus.config.composition import compose_settings, nested
+from dissensus.config.data import DataSettings
+from dissensus.config.schema import Settings
+from dissensus.data.corpus import Corpus
+from dissensus.data.readers import exports, read_corpus
+from dissensus.errors import DissensusError
+from dissensus.files import read_jsonl
+from dissensus.models.model import Model
+from dissensus.reports import summary
+from dissensus.runs.checks import check_settings
+from dissensus.runs.experiment import Experiment, names_of
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.identity import folder_name
+from dissensus.runs.record import RunRecord
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Reader = Callable[[DataSettings], Corpus]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A finished run. It can stand wherever the path of its folder can."""
+
+    folder: Path
+
+    def __fspath__(self) -> str:
+        return str(self.folder)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """On the evaluation split, the headline first."""
+        with public():
+            return RunFolder(self.folder).record().metrics
+
+    @cached_property
+    def predictions(self) -> "pd.DataFrame":
+        """A row for each evaluated item, with `id`, `fold`, `gold`, `predicted` and `score`."""
+        import pandas as pd
+
+        with public():
+            return pd.DataFrame(read_jsonl(self.folder / "predictions.jsonl"))
+
+    @cached_property
+    def model(self) -> Model:
+        return load(self.folder)
+
+
+def train(votes: Any = None, *, quiet: bool = False, **settings: Any) -> Run:
+    """Train a model on a DataFrame, a Dataset or a path, evaluate it, and write a run folder.
+
+    Keywords are the configuration's keys, nested as dictionaries. With `votes`, the task is
+    `disagreement` unless another is named. Without, `data="pcl"` and the like name a corpus.
+    A run that has finished already is returned as it is.
+
+    >>> import dissensus
+    >>> run = dissensus.train(task="soft_label", model="tfidf", quiet=True)  # the bundled sample
+    >>> next(iter(run.metrics))
+    'cross_entropy'
+    >>> run.model.predict(["Thanks, that helps."])[0].predicted
+    'fine'
+    """
+    with public(screen(quiet)):
+        if votes is None and not isinstance(settings.get("data", ""), str | dict):
+            votes = settings.pop("data")
+        keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
+        if votes is None or _is_paths(votes):
+            paths = {} if votes is None else {"data.path": votes}
+            return train_once(compose_settings({**keys, **paths}))
+        composed = compose_settings(keys)
+        if composed.data.name != "votes" or composed.data.path:
+            raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
+        return train_once(composed, read=lambda data: exports.read(data, votes))
+
+
+def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) -> Run:
+    """Train, unless the run is finished. In a sweep, even a refusal leaves a failed run."""
+    experiment = None
+    try:
+        check_settings(settings)
+        experiment = Experiment(settings, read(settings.data))
+        if _is_done(experiment):
+            return Run(experiment.folder.path)
+        folds = experiment.checked_splits()
+    except DissensusError as error:
+        if sweep:
+            _record_refusal(settings, experiment, str(error))
+        raise
+    folder, listener = experiment.folder, progress.listener()
+    if not settings.trainer.enable_progress_bar:
+        listener = progress.WithoutSteps(listener)
+    with folder.locked(), progress.reporting_to(listener):
+        if _is_done(experiment):  # another process may have finished it meanwhile
+            return Run(folder.path)
+        summary.before_training(experiment)
+        experiment.train(folds, sweep)
+    summary.after_training(experiment.record)
+    if experiment.record.scored_task().is_about_disagreement:
+        from dissensus.reports.report import Report
+
+        progress.say(f"Report: {Report.of([folder.path]).write_page(folder.path)}")
+    progress.say(f"Run folder: {folder.path}")
+    return Run(folder.path)
+
+
+def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:
+    """The user's own data is taken for votes, unless the keys say that it is PCL."""
+    data = keys.setdefault("data", {})
+    if "experiment" in keys or str(keys.get("task", data.get("name"))).startswith("pcl"):
+        return keys
+    data.setdefault("name", "votes")
+    return {"task": "disagreement", **keys}
+
+
+def _is_paths(votes: Any) -> bool:
+    paths = votes if isinstance(votes, list | tuple) else [votes]
+    return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
+
+
+def _is_done(experiment: Experiment) -> bool:
+    folder = experiment.folder
+    if experiment.settings.rerun or not folder.finished:
+        return False
+    record = folder.record()
+    progress.say(
+        f"Skipping a finished run ({record.metric} {record.metrics[record.metric]:.3f}); "
+        f"rerun=true trains it again.\nRun folder: {folder.path}"
+    )
+    return True
+
+
+def _record_refusal(settings: Settings, experiment: Experiment | None, reason: str) -> None:
+    if experiment is not None:
+        folder, record = experiment.folder, experiment.record
+    else:
+        record = RunRecord(**names_of(settings))
+        name = folder_name(names_of(settings), settings.data.name, settings.model_dump_json())
+        folder = RunFolder(Path(settings.out).expanduser() / name)
+    with folder.locked():
+        if not folder.has_begun:
+            folder.write(record.model_copy(update={"status": "failed", "error": reason}))

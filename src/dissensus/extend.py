@@ -1,0 +1,66 @@
+"""Bringing a kind, a head, a loss or a model of your own. docs/extending.md has examples.
+
+Registering is all that makes a name known. A run folder holds only the name, so loading it
+imports nothing.
+"""
+
+from collections.abc import Callable, Sequence
+
+from torch import Tensor
+
+from dissensus.encoder.states import TokenStates
+from dissensus.kinds.binary import Binary
+from dissensus.kinds.prediction import Prediction
+from dissensus.kinds.registry import KINDS
+from dissensus.kinds.task import Task
+from dissensus.models.estimator import Estimator, Job, Outputs
+from dissensus.models.multitask.heads import ClassHead, Head, YesNoHead
+from dissensus.models.registry import HEADS, LOSSES, MODELS, Entry
+from dissensus.models.settings import ModelSettings
+from dissensus.scoring.metrics import Metric
+
+__all__ = [
+    "ClassHead",
+    "Estimator",
+    "Head",
+    "Job",
+    "Metric",
+    "ModelSettings",
+    "Outputs",
+    "Prediction",
+    "Task",
+    "TokenStates",
+    "YesNoHead",
+    "register_head",
+    "register_kind",
+    "register_loss",
+    "register_model",
+]
+
+
+def register_kind(kind: type[Task], head: type[Head] | None = None) -> None:
+    """For `heads.NAME.kind`. With a head, `model=multitask` can learn it."""
+    KINDS[kind.kind] = kind
+    if head is not None:
+        HEADS[kind.kind] = head
+
+
+def register_head(name: str, head: type[Head]) -> None:
+    """For `heads.NAME.module`: a head in place of the kind's own, with the same outputs."""
+    HEADS[name] = head
+
+
+def register_loss(name: str, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
+    """For `heads.NAME.loss`: from a batch's outputs and targets to each item's loss."""
+    LOSSES[name] = loss
+
+
+def register_model(
+    name: str,
+    estimator: type[Estimator],
+    kinds: Sequence[str] = (Binary.kind,),
+    settings: type[ModelSettings] = ModelSettings,
+    version: int = 1,
+) -> None:
+    """For `model=NAME`. Raise `version` when the same settings come to give another result."""
+    MODELS[name] = Entry(estimator, settings, lambda kind: kind.kind in kinds, version)

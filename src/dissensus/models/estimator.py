@@ -1,0 +1,87 @@
+"""What every model implements: fit, give outputs, save and load."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from dissensus.data.corpus import Part
+from dissensus.data.inputs import Text
+from dissensus.errors import DissensusError
+from dissensus.kinds.prediction import Explanation, Prediction, Word
+from dissensus.kinds.task import Calibrations, Task
+
+Log = Callable[[Mapping[str, float], int, int, int], None]  # values, stage, epoch, step
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a model may learn from. The evaluation split is not in it."""
+
+    settings: Any  # the model's own
+    task: Task
+    train: Part
+    validation: Part
+    tasks: Mapping[str, Task]  # by name: the task, and every other head in use
+    checkpoints: Path  # a prefix for the files that let a fit resume
+    log: Log
+
+
+class Outputs(NamedTuple):
+    values: np.ndarray  # (texts, outputs), such as logits
+    truncated: int = 0  # how many texts were longer than the model reads
+    words: Sequence[Sequence[Word]] = ()  # each text's, where the outputs are made of word scores
+
+
+@dataclass(frozen=True)
+class Readout:
+    """How to read some columns of the outputs. Readouts without an alias are averaged."""
+
+    head: Task
+    columns: slice = field(default_factory=lambda: slice(None))
+    weight: float = 1.0
+    alias: str = ""  # the name under which `also` gives this other answer to the task
+    calibrations: Calibrations | None = None  # None has them fitted on validation
+
+
+class Estimator(ABC):
+    """The part of a model that learns. Calibration and predictions are the decoder's work."""
+
+    explained_by: ClassVar[str] = ""
+
+    task: Task
+    validation_outputs: Outputs | None = None  # kept by a fit that has computed them anyway
+
+    @classmethod  # noqa: B027 (most models have something to check, but not all)
+    def check(cls, settings: Any) -> None:
+        """Raise, before a run folder exists, if something that the fit needs is missing."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, job: Job) -> Self: ...
+
+    @abstractmethod
+    def outputs(self, texts: Sequence[Text]) -> Outputs: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write any arrays as safetensors, and return the rest, which is stored as JSON."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self: ...
+
+    def readouts(self) -> list[Readout]:
+        """By default, the outputs are those of the task's own kind."""
+        return [Readout(self.task)]
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        """Each word's lean towards yes, or towards class number `label`."""
+        raise DissensusError("This model cannot explain its predictions. Try model=constituents.")
+
+    def details(self) -> dict[str, Any]:
+        """What the fit chose and counted, for run.json."""
+        return {}

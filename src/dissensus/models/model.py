@@ -1,0 +1,132 @@
+"""A trained model, as users hold it: an estimator with its decoder."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from numbers import Integral
+from typing import Any
+
+from dissensus import progress
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
+from dissensus.data.readers.columns import listed, named
+from dissensus.data.words import encodable
+from dissensus.errors import DissensusError, unknown
+from dissensus.kinds.prediction import Prediction
+from dissensus.kinds.task import Panel, Task
+from dissensus.kinds.vote_model import MAX_ANNOTATORS
+from dissensus.models.decoder import Decoder
+from dissensus.models.estimator import Estimator
+
+Annotators = int | str | Iterable[str]
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """A trained model, as `dissensus.load` returns it."""
+
+    name: str
+    estimator: Estimator
+    decoder: Decoder
+    fields: tuple[str, ...] = ("text",)  # the names of the fields of text that it reads
+    note: str = ""  # what a user of its predictions should know
+    truncated: int = 0  # how many texts so far were longer than it reads
+
+    def __repr__(self) -> str:
+        return f"<dissensus.Model: {self.name}, for {self.task.name}>"
+
+    @property
+    def task(self) -> Task:
+        return self.decoder.task
+
+    @property
+    def probabilities(self) -> bool:
+        """Whether its scores read as probabilities."""
+        return self.decoder.gives_probabilities
+
+    @property
+    def usual_votes(self) -> int | None:
+        """How many annotators a model of the votes predicts for, unless told."""
+        return self.decoder.head.usual_panel
+
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return self.decoder.head.known_annotators
+
+    def predict(
+        self, texts: Iterable[Any], annotators: Annotators | None = None
+    ) -> list[Prediction]:
+        """One prediction for each text, or for each row of a DataFrame or a Dataset.
+
+        A model that was trained on several fields takes a tuple for each text. A model of the
+        votes also takes the number of `annotators` who will vote or, if it knows them apart,
+        one id or several.
+        """
+        checked = self._checked(texts)
+        return self.predict_checked(checked, self.panel(annotators))
+
+    def predict_checked(self, texts: Sequence[Text], panel: Panel) -> list[Prediction]:
+        if not texts:
+            return []
+        outputs = self.estimator.outputs(texts)
+        self.truncated += outputs.truncated
+        predictions = self.decoder.predictions(outputs.values, panel)
+        for row, words in enumerate(outputs.words):
+            predictions[row] = replace(predictions[row], words=words)
+        return predictions
+
+    def panel(self, annotators: Annotators | None) -> Panel:
+        """`annotators`, checked. Anyone unknown is warned of."""
+        if annotators is None:
+            return None
+        if self.usual_votes is None:
+            raise DissensusError(
+                "This model does not predict for given annotators. "
+                "Train one that does with model=multitask learn_from=votes."
+            )
+        if isinstance(annotators, Integral) and 1 <= int(annotators) <= MAX_ANNOTATORS:
+            return int(annotators)
+        given = [annotators] if isinstance(annotators, str) else annotators
+        names = tuple(map(str, given)) if isinstance(given, Iterable) else ()
+        if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
+            raise DissensusError(
+                f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids."
+            )
+        if known := self.known_annotators:
+            for name in sorted(set(names) - set(known)):
+                progress.warn(
+                    f"{unknown('annotator', name, known)} They are taken for someone new."
+                )
+        return names
+
+    def _checked(self, texts: Any) -> list[Text]:
+        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+            raise DissensusError('predict takes a list of texts, or a table: predict(["a text"]).')
+        if (columns := getattr(texts, "column_names", getattr(texts, "columns", None))) is not None:
+            texts = self._rows_of(texts, [str(name) for name in columns])
+        return [self._fields_of(text, number) for number, text in enumerate(texts, start=1)]
+
+    def _rows_of(self, table: Any, columns: list[str]) -> Iterable[Any]:
+        """From the columns that it was trained on or, for one field, from `text`."""
+        chosen = [named(field, columns) for field in self.fields]
+        if chosen == [None]:
+            chosen = [named("text", columns)]
+        if None in chosen:
+            raise DissensusError(
+                f"This model reads {listed(self.fields)}, and the table's columns are: "
+                f"{listed(columns)}. Rename them, or give predict the texts themselves."
+            )
+        return zip(*(table[name] for name in chosen), strict=True)
+
+    def _fields_of(self, text: Any, number: int) -> Text:
+        is_several = isinstance(text, Iterable) and not isinstance(text, str | bytes | Mapping)
+        fields = tuple(text) if is_several else (text,)
+        if not all(isinstance(field, str) for field in fields):
+            raise DissensusError(f"Text {number} is {text!r}, not a string.")
+        if len(fields) != len(self.fields):
+            example = ("…",) * len(self.fields) if len(self.fields) > 1 else "…"
+            raise DissensusError(
+                f"Text {number} has {progress.counted(len(fields), 'fields')}, and this model "
+                f"reads {len(self.fields)}: {', '.join(self.fields)}. Use predict([{example!r}])."
+            )
+        if max(map(len, fields)) > MAX_TEXT_LENGTH:
+            raise DissensusError(f"Text {number} is over {MAX_TEXT_LENGTH:,} characters. Split it.")
+        return tuple(map(encodable, fields))

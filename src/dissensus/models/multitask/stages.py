@@ -1,0 +1,140 @@
+"""Training a network through its stages."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dissensus import progress
+from dissensus.config.schema import EncoderSettings, Stage
+from dissensus.data.corpus import Part
+from dissensus.encoder.cache import ArrayCache
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen import FrozenStates
+from dissensus.encoder.model import Encoder
+from dissensus.encoder.packing import pack
+from dissensus.models.estimator import Job
+from dissensus.models.multitask import lightning
+from dissensus.models.multitask.batches import Batches, Packer, View
+from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.network import Labels, Network
+from dissensus.models.multitask.selection import Validation
+from dissensus.models.multitask.steps import MultitaskModule
+from dissensus.models.registry import LOSSES
+from dissensus.models.settings import NeuralSettings
+
+MOST_EPOCHS = 15  # however small the corpus
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    validation_outputs: Tensor  # of the last stage's main head, at its best epoch
+    details: dict[str, Any]
+
+
+class Stages:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self.settings: NeuralSettings = job.settings
+        trainer = self.settings.trainer
+        self.hardware = Hardware.pick(trainer.accelerator, trainer.precision)
+        torch.manual_seed(self.settings.seed)
+        self.encoder = _prepared(self.settings.encoder).to(self.hardware.device)
+        self.max_length = min(self.settings.encoder.max_length, self.encoder.window)
+        self.frozen: FrozenStates | None = None
+        if self.encoder.packs and (stop := self.encoder.frozen_layers):
+            self.frozen = FrozenStates(self.encoder, self.hardware, ArrayCache(), stop)
+        self.packer: Packer = self.frozen.pack if self.frozen else pack
+
+    def run(self) -> Trained:
+        """Each stage starts from the best encoder of the one before, with new heads."""
+        encoder, plan, prefix = self.encoder, self.settings.stages, self.job.checkpoints
+        texts = self.job.task.texts(self.job.train)
+        _, truncated = encoder.tokenizer.cut_once(texts, self.max_length)
+        progress.say(
+            f"{self.settings.encoder.name} on {self.hardware}: {encoder.frozen_layers or 0} of "
+            f"{encoder.depth} layers frozen; {truncated:,} training texts cut to "
+            f"{self.max_length} tokens"
+        )
+        epochs = []
+        for number, stage in enumerate(plan):
+            heads = ", ".join([stage.main, *(f"{n} (λ {w:g})" for n, w in stage.aux.items())])
+            progress.say(f"Stage {number + 1}: {heads}" if len(plan) > 1 else f"Heads: {heads}")
+            module = self.module(stage, number)
+            checkpoint = prefix.with_name(f"{prefix.name}-stage{number + 1}.ckpt")
+            best = lightning.fit(module, self.trainer_arguments(module.batches), checkpoint)
+            module.network.load_state_dict(best["weights"], strict=False)
+            module.network.to(self.hardware.device).eval().zero_grad()
+            epochs.append(best["epoch"])
+        details = {
+            "hardware": str(self.hardware),
+            "frozen_layers": encoder.frozen_layers or 0,
+            "best_epochs": epochs,
+            "truncated_training_texts": truncated,
+        }
+        return Trained(module.network, best["outputs"], details)
+
+    def module(self, stage: Stage, number: int) -> MultitaskModule:
+        settings, training = self.settings, self.settings.training
+        torch.manual_seed(settings.seed + number)
+        tasks = [self.job.tasks[name] for name in stage.weights]
+        losses = {name: LOSSES[head.loss] for name, head in settings.heads.items() if head.loss}
+        pooling, dropout = settings.encoder.pooling, settings.encoder.head_dropout
+        network = Network(self.encoder, tasks, pooling, dropout, losses)
+        main, heads = network.heads[stage.main], network.heads.values()
+        views = {
+            name: self._view([head for head in heads if head.task.view == name], main)
+            for name in dict.fromkeys(task.view for task in tasks)
+        }
+        validation = self._validation(main)
+        if self.frozen:
+            training_texts = [tokens for view in views.values() for tokens in view.tokens]
+            self.frozen.fill(training_texts + validation.tokens)
+        batches = Batches(views, training.batch_size, training.batch_tokens, settings.seed)
+        return MultitaskModule(
+            network, number, batches, validation, self.packer, settings, self.hardware, self.job.log
+        )
+
+    def trainer_arguments(self, batches: Batches) -> dict[str, Any]:
+        training, trainer = self.settings.training, self.settings.trainer
+        for_steps = min(math.ceil(training.min_steps / len(batches.plan(0))), MOST_EPOCHS)
+        epochs = trainer.max_epochs or max(training.epochs, for_steps)
+        return {"gradient_clip_val": training.clip, **trainer.model_dump(), "max_epochs": epochs}
+
+    def _view(self, heads: list[Head], main: Head) -> View:
+        train, training = self.job.train, self.settings.training
+        tokens, _ = self.encoder.tokenizer.cut_once(heads[0].task.texts(train), self.max_length)
+        labels = {head.task.name: _labels(head, train) for head in heads}
+        view = View.of(tokens, labels)
+        if main in heads and training.negatives:
+            targets, present = labels[main.task.name]
+            if (positive := main.positives(targets)) is not None:
+                view = view.subsampled(positive, present.bool() & ~positive, training.negatives)
+        for head in heads:
+            targets, present = labels[head.task.name]
+            kept, balance = present.bool(), head.task.kind in training.class_weights
+            head.prepare(targets[kept], view.shares()[kept], balance)
+        return view
+
+    def _validation(self, main: Head) -> Validation:
+        part, judge = self.job.validation, main.task.judged_by(self.job.task)
+        tokens, _ = self.encoder.tokenizer.cut_once(main.task.texts(part), self.max_length)
+        calibrated = self.settings.training.calibrate
+        gold, panels = judge.gold(part), judge.panels(part)
+        return Validation(tokens, _labels(main, part), judge, gold, panels, calibrated)
+
+
+def _prepared(settings: EncoderSettings) -> Encoder:
+    encoder = Encoder.load(str(settings.name), (settings.dropout, settings.attention_dropout))
+    frozen = settings.layers_to_freeze(encoder.depth)
+    if frozen or not settings.train_embeddings:
+        encoder.freeze(frozen)
+    return encoder
+
+
+def _labels(head: Head, part: Part) -> Labels:
+    gold = head.task.gold(part)
+    return Labels(head.targets(gold), torch.tensor([float(label is not None) for label in gold]))

@@ -1,0 +1,63 @@
+"""The models, heads and losses by name. Ours are imported only when they are used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from dissensus.kinds.binary import Binary
+from dissensus.kinds.task import Task
+from dissensus.kinds.vote_model import VoteModel
+from dissensus.kinds.yes_no import YesNo
+from dissensus.models import settings
+from dissensus.models.estimator import Estimator
+
+
+def imported(reference: Any) -> Any:
+    """A class, from itself or from "module:class" within this package."""
+    return resolve_name(f"{__package__}.{reference}") if isinstance(reference, str) else reference
+
+
+@dataclass(frozen=True)
+class Entry:
+    reference: str | type[Estimator]
+    settings: type[settings.ModelSettings]
+    learns: Callable[[type[Task]], bool]  # whether it can learn that kind
+    version: int = 1  # of its method. Raise it when the same settings give another result.
+
+    @property
+    def estimator(self) -> type[Estimator]:
+        return imported(self.reference)
+
+
+# By the name of a kind, its usual head. Any other name is for `heads.NAME.module`.
+HEADS: dict[str, Any] = {
+    "binary": "multitask.heads:YesNoHead",
+    "multilabel": "multitask.heads:YesNoHead",
+    "shares": "multitask.heads:SharesHead",
+    "multiclass": "multitask.heads:ClassHead",
+    "soft": "multitask.heads:ClassHead",
+    "ordinal": "multitask.heads:OrdinalHead",
+    "ordinal_shares": "multitask.heads:OrdinalHead",
+    "votes": "multitask.vote_heads:VoteHead",
+    "annotators": "multitask.vote_heads:AnnotatorHead",
+}
+LOSSES: dict[str, Callable[..., Any]] = {}  # for `heads.NAME.loss`
+
+MODELS = {
+    "multitask": Entry(
+        "multitask.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 2
+    ),
+    "blend": Entry("blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 2),
+    "constituents": Entry(
+        "constituents.scorer:Constituents",
+        settings.ConstituentsSettings,
+        lambda kind: issubclass(kind, YesNo),
+        version=2,
+    ),
+    "g_minimum": Entry(
+        "constituents.g_minimum:GMinimum", settings.GMinimumSettings, lambda k: issubclass(k, YesNo)
+    ),
+    "tfidf": Entry("tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None),
+    "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary)),
+}

@@ -1,0 +1,48 @@
+"""Logistic regression on hard or soft labels.
+
+Weights are shaped (features + 1, outputs), and their last row is the bias.
+"""
+
+from typing import Any
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+
+NEVER = -10.0  # the logit of a class that training lacks
+
+
+def apply(features: Any, weights: np.ndarray) -> np.ndarray:
+    return features @ weights[:-1] + weights[-1]
+
+
+def over_classes(features: Any, shares: np.ndarray, c: float, balanced: bool = False) -> np.ndarray:
+    """An item is a row for each class, weighted by its share.
+
+    Balancing helps a rare class's ranking. The bias then takes the true base rate back.
+    """
+    weights = np.zeros((features.shape[1] + 1, shares.shape[1]))
+    totals = shares.sum(axis=0)
+    present = np.flatnonzero(totals)
+    weights[-1, totals == 0] = NEVER
+    if len(present) < 2:
+        return weights
+    boost = np.ones_like(totals)
+    if balanced:
+        boost[present] = totals.sum() / (len(present) * totals[present])
+    rows, labels = shares.nonzero()
+    fitted = LogisticRegression(C=c, max_iter=300).fit(
+        features[rows], labels, sample_weight=shares[rows, labels] * boost[labels]
+    )
+    learnt = np.vstack([fitted.coef_.T, fitted.intercept_])
+    weights[:, present] = np.hstack([-learnt, learnt]) / 2 if len(present) == 2 else learnt
+    weights[-1, present] -= np.log(boost[present])
+    return weights
+
+
+def for_each_label(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:
+    pairs = (np.column_stack([1 - yes, yes]) for yes in yeses.T)
+    fits = [over_classes(features, pair, c, balanced=True) for pair in pairs]
+    return np.column_stack([weights[:, 1] - weights[:, 0] for weights in fits])
+
+
+REGRESSIONS: dict[str, Any] = {"softmax": over_classes, "logistic": for_each_label}  # by link

@@ -1,0 +1,163 @@
+"""Each model's own settings: all that it sees, and so all that names its runs."""
+
+from typing import Any, ClassVar, Self
+
+from dissensus.config.schema import (
+    EncoderSettings,
+    HeadSettings,
+    LlmSettings,
+    ScorerSettings,
+    Settings,
+    Stage,
+    TrainerSettings,
+    TrainingSettings,
+)
+from dissensus.config.section import Section
+from dissensus.config.validation import validated
+from dissensus.errors import DissensusError
+from dissensus.kinds.registry import KINDS
+from dissensus.kinds.yes_no import YesNo
+
+# Arguments of Lightning's Trainer that say where and how loudly it works, but not what it learns.
+COSMETIC = {
+    *("accelerator", "strategy", "num_nodes", "enable_progress_bar", "log_every_n_steps"),
+    *("logger", "enable_model_summary", "enable_checkpointing", "use_distributed_sampler"),
+    *("reload_dataloaders_every_n_epochs", "num_sanity_val_steps", "check_val_every_n_epoch"),
+    *("profiler", "detect_anomaly"),
+}
+
+
+class ModelSettings(Section):
+    """A subclass declares the `options.*` keys of your own model, and `seed` if it has one."""
+
+    has_heads: ClassVar[bool] = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if not cls.model_fields:
+            return cls()
+        seed = {"seed": settings.seed} if "seed" in cls.model_fields else {}
+        return validated(cls, {**settings.options, **seed}, prefix="options.")
+
+    def effective(self) -> dict[str, Any]:
+        """What decides the result, and nothing else."""
+        options = self.model_dump(mode="json")
+        seed = {"seed": options.pop("seed")} if "seed" in options else {}
+        return {**seed, "options": options} if options else seed
+
+    def plan(self) -> list[Stage]:
+        """The heads to train, for a model that has heads."""
+        return []
+
+
+class NeuralSettings(ModelSettings):
+    has_heads = True
+
+    seed: int
+    stages: list[Stage]
+    heads: dict[str, HeadSettings]  # those of the stages
+    encoder: EncoderSettings
+    training: TrainingSettings
+    trainer: TrainerSettings
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        stages = settings.plan()
+        heads = {name: settings.heads[name] for stage in stages for name in stage.weights}
+        sections = {name: getattr(settings, name) for name in ("encoder", "training", "trainer")}
+        return cls(seed=settings.seed, stages=stages, heads=heads, **sections)
+
+    def plan(self) -> list[Stage]:
+        return self.stages
+
+    def effective(self) -> dict[str, Any]:
+        encoder = self.encoder.model_dump(exclude={"name", "defaults"})
+        del encoder["frozen_layers" if self.encoder.frozen_layers is None else "frozen_share"]
+        if self.encoder.frozen_layers:
+            del encoder["train_embeddings"]
+        training = self.training.model_dump()
+        kinds = sorted({head.kind for head in self.heads.values()})
+        training["class_weights"] = {kind: kind in self.training.class_weights for kind in kinds}
+        if self.trainer.max_epochs:
+            del training["epochs"], training["min_steps"]
+        if not any(issubclass(KINDS[self.heads[s.main].kind], YesNo) for s in self.stages):
+            del training["negatives"]
+        return {
+            "seed": self.seed,
+            "stages": [stage.model_dump() for stage in self.stages],
+            "encoder.name": self.encoder.name,
+            "encoder": encoder,
+            "training": training,
+            "trainer": self.trainer.model_dump(exclude=COSMETIC),
+        }
+
+
+class WordScorerSettings(ModelSettings):
+    encoder: str | None
+    scorer: ScorerSettings
+    accelerator: str
+    precision: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        return cls(
+            encoder=settings.encoder.name,
+            scorer=settings.scorer,
+            accelerator=settings.trainer.accelerator,
+            precision=settings.trainer.precision,
+        )
+
+    def effective(self) -> dict[str, Any]:
+        scorer = self.scorer.model_dump()
+        return {"encoder.name": self.encoder, "scorer": scorer, "trainer.precision": self.precision}
+
+
+class ConstituentsSettings(WordScorerSettings):
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        if settings.scorer.pi is not None and settings.scorer.aggregation is None:
+            raise DissensusError(
+                "scorer.pi has another scale in each aggregation. "
+                "Add scorer.aggregation=sum|mean|median|minimum."
+            )
+        return super().of(settings)
+
+
+class GMinimumSettings(WordScorerSettings):
+    def effective(self) -> dict[str, Any]:
+        """It has its own selection of words, and its own aggregation."""
+        return {**super().effective(), "scorer": self.scorer.model_dump(include={"psi", "pi"})}
+
+
+class LoraSettings(ModelSettings):
+    seed: int
+    base: str | None
+    llm: LlmSettings
+    accelerator: str
+    precision: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        trainer = settings.trainer
+        heeded = COSMETIC | {"max_epochs", "precision"}
+        for key in trainer.model_dump(exclude=heeded, exclude_defaults=True):
+            raise DissensusError(
+                f"model=llm has its own training loop, on one device. Leave out trainer.{key}."
+            )
+        return cls(
+            seed=settings.seed,
+            base=settings.encoder.name,
+            llm=settings.llm.model_copy(
+                update={"epochs": trainer.max_epochs or settings.llm.epochs}
+            ),
+            accelerator=trainer.accelerator,
+            precision=trainer.precision,
+        )
+
+    def effective(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "encoder.name": self.base,
+            "llm": self.llm.model_dump(),
+            "trainer.precision": self.precision,
+        }

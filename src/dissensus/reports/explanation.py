@@ -1,0 +1,85 @@
+"""A page of texts, with each word shaded by the way it leans."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dissensus.kinds.prediction import Example, Explanation, Question
+from dissensus.models.model import Model
+from dissensus.reports.pages import write_page
+
+SHADES = 4
+CONTEXT = 140  # characters on each side of a word in an example
+WORDS_WITH_EXAMPLES = 300  # in one text; those that lean most
+
+
+class Piece(NamedTuple):
+    """A word, or what lies between two. Cut here, since a browser counts an emoji as two."""
+
+    text: str
+    lean: float | None = None
+    shade: int = 0
+    examples: list[dict[str, Any]] | None = None
+
+
+class Explained(NamedTuple):
+    id: str
+    text: str
+    question: Question
+    explanation: Explanation
+
+
+def write_explanations(
+    out: Path,
+    model: Model,
+    source: str,
+    count: int,
+    texts: Sequence[Explained],
+    legend: tuple[str, str],
+) -> None:
+    """`texts` are the top ones of the `count` in `source`."""
+    leans = [abs(word.lean) for text in texts for word in text.explanation.words if word.lean]
+    strongest = float(np.quantile(leans, 0.97)) if leans else 1.0
+    cards = [
+        {"id": id_, **question._asdict(), "pieces": list(_pieces(text, explanation, strongest))}
+        for id_, text, question, explanation in texts
+    ]
+    write_page(
+        out,
+        "explain.html",
+        model=model,
+        source=source,
+        count=count,
+        cards=cards,
+        legend=legend,
+        shades=range(1, SHADES + 1),
+        has_examples=any(text.explanation.examples for text in texts),
+    )
+
+
+def _pieces(text: str, explanation: Explanation, strongest: float) -> Iterator[Piece]:
+    words, position = explanation.words, 0
+    opening = set(np.argsort([-abs(word.lean) for word in words])[:WORDS_WITH_EXAMPLES].tolist())
+    for number, word in enumerate(words):
+        examples = None
+        if explanation.examples and number in opening:
+            examples = [_excerpt(example) for example in explanation.examples[number]]
+        shade = min(round(SHADES * abs(word.lean) / strongest), SHADES)
+        yield Piece(text[position : word.start])
+        yield Piece(text[word.start : word.end], word.lean, shade, examples)
+        position = word.end
+    yield Piece(text[position:])
+
+
+def _excerpt(example: Example) -> dict[str, Any]:
+    text, start, end = example.text, example.start, example.end
+    return {
+        "before": "…" * (start > CONTEXT) + text[max(start - CONTEXT, 0) : start],
+        "word": text[start:end],
+        "after": text[end : end + CONTEXT] + "…" * (end + CONTEXT < len(text)),
+        "cosine": example.cosine,
+        "label": example.label,
+        "votes": example.votes,
+    }

@@ -1,0 +1,51 @@
+"""What a run says as it starts and as it ends. The breakdowns stay in run.json and the report."""
+
+from dissensus import progress
+from dissensus.data.splits import PARTS
+from dissensus.runs.evaluation import UNSEEN
+from dissensus.runs.experiment import Experiment
+from dissensus.runs.record import RunRecord
+
+BESIDE_THE_HEADLINE = ("precision", "recall", "roc_auc", "manhattan", "mae", "macro_f1")
+MOST_BESIDE = 3
+
+
+def before_training(experiment: Experiment) -> None:
+    settings, corpus, counts = experiment.settings, experiment.corpus, experiment.record.counts
+    for guess in experiment.record.guesses:
+        progress.say(guess)
+    progress.say(f"{corpus.name}: {_listed(corpus.counts)}")
+    for note in corpus.notes:
+        progress.say(note)
+    fold = ", first fold" if settings.folds else ""
+    progress.say(f"{settings.task}{fold}: {_listed({part: counts[part] for part in PARTS})}")
+    if unlabelled := counts["without_label"]:
+        progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
+    names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
+    if names_heads and not experiment.model_settings.has_heads:
+        progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
+    if settings.options and "options" not in experiment.record.settings:
+        progress.say(f"model={settings.model} has no options, and ignores them.")
+
+
+def after_training(record: RunRecord) -> None:
+    listener, headline = progress.listener(), record.metric
+    beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
+    rows = [
+        (name, record.metrics[name], record.validation.get(name, ""), record.trivial.get(name, ""))
+        for name in (headline, *beside[:MOST_BESIDE])
+    ]
+    listener.table(["metric", "evaluation", "validation", "trivial baseline"], rows)
+    if record.folds:
+        progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
+    if repeated := record.counts["evaluation_texts_in_train"]:
+        without = record.metrics.get(f"{UNSEEN}/{headline}")
+        rest = "" if without is None else f" Without them, {headline} is {without:.3f}."
+        progress.say(f"Evaluation texts that are also in train: {repeated:,}.{rest}")
+    for warning in record.warnings:
+        progress.warn(warning)
+    progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(progress.counted(count, name) for name, count in counts.items())

@@ -1,0 +1,56 @@
+"""What makes two jobs the same run: their effective settings, their method and their data."""
+
+import hashlib
+import json
+import re
+from typing import Any
+
+from dissensus.config.schema import Settings
+from dissensus.encoder import hub
+from dissensus.models.registry import MODELS
+
+
+def heads_in_use(settings: Settings) -> list[str]:
+    plan = MODELS[settings.model].settings.of(settings).plan()
+    return list(dict.fromkeys([settings.task, *(name for stage in plan for name in stage.weights)]))
+
+
+def effective(settings: Settings) -> dict[str, Any]:
+    """What decides the result of resolved settings, and nothing else."""
+    entry = MODELS[settings.model]
+    return {
+        "task": settings.task,
+        "model": settings.model,
+        "version": entry.version,
+        "folds": settings.folds,
+        "heads": {
+            name: settings.heads[name].model_dump(exclude={"weight"})
+            for name in heads_in_use(settings)
+        },
+        **entry.settings.of(settings).effective(),
+    }
+
+
+def pinned(described: dict[str, Any]) -> dict[str, Any]:
+    """With the encoder's content, since a name or a folder can come to mean other weights."""
+    if "encoder.name" not in described:
+        return described
+    name = described["encoder.name"]
+    return {**described, "encoder.name": hub.identity(name), "encoder.revision": hub.revision(name)}
+
+
+def folder_name(described: dict[str, Any], data: str, fingerprint: str) -> str:
+    """Readable settings, then a digest of all of them and of the data."""
+    parts = [described["task"], data, described["model"]]
+    if stages := described.get("stages"):
+        if len(stages) > 1:
+            parts.append("sequential")
+        aux = stages[-1]["aux"]
+        parts += ["+".join(aux), "+".join(f"{weight:g}" for weight in dict.fromkeys(aux.values()))]
+    if described.get("folds"):
+        parts.append(f"{described['folds']}folds")
+    if "seed" in described:
+        parts.append(f"seed{described['seed']}")
+    readable = re.sub(r"[^\w.+-]", "_", "-".join(filter(None, parts)))[:120]
+    digest = hashlib.sha256(json.dumps([described, fingerprint], sort_keys=True).encode())
+    return f"{readable}-{digest.hexdigest()[:8]}"

@@ -1,0 +1,18 @@
+"""Reading a run's files as a user's program would, without the product's own classes."""
+
+import json
+
+import dissensus
+
+
+class StoredRun(dissensus.Run):
+    def info(self):
+        return json.loads((self.folder / "run.json").read_bytes())
+
+    def records(self):
+        lines = (self.folder / "predictions.jsonl").read_bytes().splitlines()
+        return [json.loads(line) for line in lines]
+
+    @property
+    def finished(self):
+        return self.info()["status"] == "finished"
