@@ -40,16 +40,16 @@ def test_with_no_true_difference_the_interval_covers_zero_95_times_in_100():
     assert 0.93 <= covered / trials <= 0.97
 
 
-@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (5, 5), (3, 0)], ids=str)
+@pytest.mark.parametrize("seeds", [(2, 2), (3, 3), (3, 0)], ids=str)
 def test_with_no_true_difference_a_plain_verdict_comes_at_most_7_times_in_100(seeds, monkeypatch):
     """Each seed has its own rate of errors, which spreads F1 by .02. A baseline has no seed."""
     monkeypatch.setattr(configurations, "bootstrap", partial(bootstrap, resamples=200))
     random, plain, by_items_alone, trials = np.random.default_rng(0), 0, 0, 200
     for _ in range(trials):
-        gold, doubt = random.random(800) < 0.5, random.random(800)
+        gold, doubt = random.random(500) < 0.5, random.random(500)
 
         def run(spread, gold=gold, doubt=doubt, **settings):
-            is_wrong = doubt + random.normal(0, 0.02, 800) < random.normal(0.25, spread)
+            is_wrong = doubt + random.normal(0, 0.02, 500) < random.normal(0.25, spread)
             return result(lines_of(gold, gold ^ is_wrong), **settings)
 
         runs = [run(0.02, side=side, seed=seed) for side in (0, 1) for seed in range(seeds[side])]

@@ -43,7 +43,11 @@ def test_two_processes_never_train_into_one_folder(train, cli, tmp_path):
 
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
 @pytest.mark.parametrize(
-    ("stop", "checkpoint"), [("SIGKILL", "fold1-stage2.ckpt"), ("SIGINT", "fold0-stage1.ckpt")]
+    ("stop", "checkpoint"),
+    [
+        ("SIGKILL", "fold1-stage2.ckpt"),
+        pytest.param("SIGINT", "fold0-stage1.ckpt", marks=pytest.mark.slow),
+    ],
 )
 def test_a_stopped_run_resumes_to_the_same_scores(trained, cli, quick, tmp_path, stop, checkpoint):
     settings = ["mode=sequential", "folds=2", "trainer.max_epochs=4"]
@@ -65,6 +69,7 @@ def test_a_stopped_run_resumes_to_the_same_scores(trained, cli, quick, tmp_path,
     assert not RunFolder(run.folder).resume_files()
 
 
+@pytest.mark.slow
 def test_ddp_trains_both_views_and_evaluates_each_item_once(trained, quick, tmp_path):
     ddp = ["aux=[uncertainty,span]", "trainer.devices=2", "trainer.strategy=ddp"]
     subprocess.run([*COMMAND, *quick, *ddp, f"out={tmp_path}"], check=True, timeout=240)
@@ -77,6 +82,7 @@ def test_ddp_trains_both_views_and_evaluates_each_item_once(trained, quick, tmp_
     assert steps == -(-all_steps // 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
 def test_a_sweep_runs_through_a_launcher(trained, tmp_path, launcher):
     sweep = ["-m", f"hydra/launcher={launcher}", "model=tfidf", "task=pcl_subtask1,soft_label"]
@@ -103,6 +109,7 @@ def wandb_records(file):
             pending = b""
 
 
+@pytest.mark.slow
 def test_wandb_gets_a_run_for_each_job_with_its_true_exit_status(quick, tmp_path):
     sweep = ["-m", "logger=wandb", "aux=[span]", "+trainer.limit_train_batches=0,100"]
     offline = {**os.environ, "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}

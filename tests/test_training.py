@@ -7,7 +7,8 @@ import torch
 
 import dissensus
 from dissensus.config.composition import load_settings
-from dissensus.config.data import DataSettings, Stage
+from dissensus.config.data import DataSettings
+from dissensus.config.schema import Stage
 from dissensus.data.readers import SAMPLES, pcl, read_corpus
 from dissensus.data.splits import own_split
 from dissensus.models.multitask import lightning

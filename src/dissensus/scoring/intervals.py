@@ -28,10 +28,10 @@ class Interval(NamedTuple):
         added to each side in quadrature, since the two errors are independent.
         """
         low, high = np.nanquantile(resampled, [0.025, 0.975]).tolist()
-        margin = seed_margin(seeds)
-        return cls(
-            value, value - math.hypot(value - low, margin), value + math.hypot(high - value, margin)
-        )
+        if margin := seed_margin(seeds):
+            low = value - math.hypot(max(value - low, 0), margin)
+            high = value + math.hypot(max(high - value, 0), margin)
+        return cls(value, low, high)
 
 
 def seed_margin(seeds: Sequence[Sequence[float]]) -> float:
