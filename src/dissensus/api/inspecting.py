@@ -9,7 +9,9 @@ from dissensus.reports.inspection import describe
 
 
 def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
-    """What a DataFrame, a Dataset or a file of votes holds, as `inspect --json` prints it.
+    """What a DataFrame, a Dataset or files of votes hold, as `inspect --json` prints it.
+
+    `votes` may be a path, a folder or a list of paths.
 
     Keywords are the `data` keys of the configuration, such as `data={"question": "tone"}`.
 

@@ -1,6 +1,7 @@
 """`dissensus inspect`."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,18 +12,25 @@ from dissensus import console
 from dissensus.cli.parameters import keywords
 from dissensus.progress import counted
 
-SHOWN_ANNOTATORS = 30
+SHOWN_ANNOTATORS, SHOWN_PLACES = 30, 100
+LONGEST_PATH = 255
+_KEY = re.compile(r"\+*[\w.]+=")
 
 
 def inspect(
-    file: Annotated[Path, Argument(help="An export of votes.")],
-    settings: Annotated[
-        list[str] | None, Argument(metavar="[data.columns.KEY=NAME | data.question=NAME]...")
-    ] = None,
+    arguments: Annotated[
+        list[str],
+        Argument(
+            metavar="FILE... [KEY=VALUE]...",
+            help="Exports of votes, or a folder of them; then keys such as data.question=NAME.",
+        ),
+    ],
     as_json: Annotated[bool, Option("--json", help="Print JSON, for a program.")] = False,
 ) -> None:
-    """Show what a file of votes holds, before any training."""
-    summary = dissensus.inspect(file, **keywords(settings))
+    """Show what files of votes hold, before any training."""
+    settings = [text for text in arguments if _KEY.match(text) and not _is_file(text)]
+    files = [Path(text) for text in arguments if text not in settings]
+    summary = dissensus.inspect(files, **keywords(settings))
     if as_json:
         print(json.dumps(summary, indent=2))
     else:
@@ -31,17 +39,20 @@ def inspect(
         console.warn(warning)
 
 
+def _is_file(text: str) -> bool:
+    return len(text.encode()) < LONGEST_PATH and Path(text).exists()
+
+
 def _show(summary: dict[str, Any]) -> None:
-    for line in (("items", "annotators", "votes"), ("disagreements", "single_vote_items")):
+    for guess in summary["guesses"]:
+        console.say(f"Guess: {guess}")
+    also = [name for name in ("unvoted_items", "known_answers") if summary[name]]
+    for line in (("items", "annotators", "votes"), ("disagreements", "single_vote_items", *also)):
         console.say(", ".join(counted(summary[name], name) for name in line))
-    alpha = "undefined" if summary["alpha"] is None else f"{summary['alpha']:.3f}"
-    console.say(f"Krippendorff's α: {alpha} (1 is full agreement, 0 is chance)")
+    _show_agreement(summary)
     for note in summary["notes"]:
         console.say(note)
-    balance = [
-        (name, f"{n:,}", f"{n / summary['votes']:.0%}") for name, n in summary["labels"].items()
-    ]
-    console.table(["label", "votes", "share"], balance)
+    _show_labels(summary)
     console.table(["votes on an item", "items"], summary["votes_per_item"].items())
     _show_annotators(summary["by_annotator"])
     if summary["most_contested"]:
@@ -50,11 +61,41 @@ def _show(summary: dict[str, Any]) -> None:
             for row in summary["most_contested"]
         ]
         console.table(["id", "votes", "text"], rows, "Most contested")
+    _show_left_out(summary["left_out"])
+
+
+def _show_agreement(summary: dict[str, Any]) -> None:
+    kinds = {"alpha": "nominal", "alpha_ordinal": "ordinal", "alpha_interval": "interval"}
+    alphas = [f"{_alpha(summary[key])} {kind}" for key, kind in kinds.items() if key in summary]
+    console.say(f"Krippendorff's α: {', '.join(alphas)} (1 is full agreement, 0 is chance)")
+    if summary["scale"] == "ordinal":
+        steps = counted(summary["tolerance"], "steps")
+        console.say(f"The scale is ordinal: votes disagree when more than {steps} apart.")
+    elif summary["scale"] == "multilabel":
+        console.say("The scale is multilabel: votes disagree unless they tick the same labels.")
+
+
+def _show_labels(summary: dict[str, Any]) -> None:
+    header = ["label", "votes", "share"]
+    rows = [
+        [name, f"{n:,}", f"{n / summary['votes']:.0%}"] for name, n in summary["labels"].items()
+    ]
+    if "alpha_by_label" in summary:
+        header.append("α")
+        rows = [[*row, _alpha(summary["alpha_by_label"][row[0]])] for row in rows]
+    console.table(header, rows)
+
+
+def _show_left_out(rows: list[dict[str, str]]) -> None:
     places: dict[str, list[str]] = {}
-    for row in summary["left_out"]:
+    for row in rows:
         places.setdefault(row["reason"], []).append(row["place"])
     for reason, lines in places.items():
-        console.say(f"Left out {len(lines):,} ({reason}): {', '.join(lines)}")
+        distinct = list(dict.fromkeys(lines))
+        more = ", …; --json lists all" if len(distinct) > SHOWN_PLACES else ""
+        console.say(
+            f"Left out {len(lines):,} ({reason}): {', '.join(distinct[:SHOWN_PLACES])}{more}"
+        )
     if not places:
         console.say("No row was left out.")
 
@@ -75,4 +116,9 @@ def _show_annotators(people: list[dict[str, Any]]) -> None:
 
 
 def _start(text: str, length: int = 120) -> str:
-    return " ".join(text[:length].split()) + "…" * (len(text) > length)
+    start = " ".join(text[:length].split())
+    return f"{start}…" if len(text) > length else start
+
+
+def _alpha(value: float | None) -> str:
+    return "undefined" if value is None else f"{value:.3f}"

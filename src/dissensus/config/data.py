@@ -41,6 +41,6 @@ class DataSettings(Section):
     columns: Columns = Columns()
     annotators: str | None = None
     labels: Names | None = None
-    missing: Names = []
+    missing: Names = Field(default_factory=list)
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
     tolerance: int = Field(1, ge=0)

@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from dissensus.data.inputs import Text
+from dissensus.data.tables import as_number
 
 NO_ANNOTATOR = ""
 LABEL_SEPARATOR = "|"
@@ -77,8 +78,8 @@ class Annotations:
         cls, items: list[Item], votes: Sequence[tuple[int, str, str]], **more: Any
     ) -> "Annotations":
         """On a nominal scale, from rows of (the item's position in `items`, annotator, label)."""
-        names, annotator = _numbered([name for _, name, _ in votes])
-        labels, value = _numbered([label for _, _, label in votes])
+        names, annotator = numbered([name for _, name, _ in votes])
+        labels, value = numbered([label for _, _, label in votes])
         item = np.array([position for position, _, _ in votes], dtype=np.int64)
         annotators = [Annotator(name) for name in names]
         return cls(items, annotators, Scale(labels), item, annotator, value, **more)
@@ -130,7 +131,14 @@ class Annotations:
         )
 
 
-def _numbered(values: list[str]) -> tuple[list[str], np.ndarray]:
+def rating_values(labels: Sequence[str]) -> list[float] | None:
+    """The labels' values if they could be ratings: three or more, and all numbers."""
+    values = [value for value in map(as_number, labels) if value is not None]
+    return values if len(values) == len(labels) > 2 else None
+
+
+def numbered(values: list[str]) -> tuple[list[str], np.ndarray]:
+    """The different values in order, and the position among them of each value given."""
     names = sorted(set(values))
     number = {name: position for position, name in enumerate(names)}
     return names, np.array([number[value] for value in values], dtype=np.int64)

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.data.annotations import NO_ANNOTATOR, Annotations
+from dissensus.data.annotations import NO_ANNOTATOR, Annotations, rating_values
 from dissensus.data.inputs import joined
 from dissensus.data.readers.exports import NO_TEXTS, lacks_texts
-from dissensus.scoring.agreement import agreement_with_others, differing_pairs, krippendorff_alpha
+from dissensus.scoring import agreement
 
 CONTESTED = 10
 ENOUGH_ITEMS, ENOUGH_OF_EACH = 200, 30
@@ -16,13 +16,22 @@ ENOUGH_ITEMS, ENOUGH_OF_EACH = 200, 30
 
 def describe(annotations: Annotations) -> dict[str, Any]:
     counts, labels = annotations.counts, annotations.scale.labels
-    contested = np.lexsort((-annotations.sizes, -differing_pairs(counts)))[:CONTESTED]
+    contested = np.lexsort((-annotations.sizes, -agreement.disagreeing_pairs(annotations)))[
+        :CONTESTED
+    ]
     cast = np.bincount(annotations.annotator).tolist()
-    people = zip(annotations.annotators, cast, agreement_with_others(annotations), strict=True)
+    shares = agreement.agreement_with_others(annotations)
+    people = zip(annotations.annotators, cast, shares, strict=True)
     sizes = sorted(Counter(annotations.sizes.tolist()).items())
     return {
+        "guesses": annotations.guesses,
         **annotations.totals(),
-        "alpha": krippendorff_alpha(counts),
+        "unvoted_items": len(annotations.unvoted),
+        "known_answers": sum(item.gold is not None for item in annotations.items),
+        "fields": list(annotations.fields),
+        "scale": annotations.scale.name,
+        "tolerance": annotations.scale.tolerance,
+        **_alphas(annotations),
         "labels": dict(zip(labels, counts.sum(axis=0).tolist(), strict=True)),
         "votes_per_item": {str(size): items for size, items in sizes},
         "by_annotator": [
@@ -42,6 +51,21 @@ def describe(annotations: Annotations) -> dict[str, Any]:
         "notes": annotations.notes,
         "warnings": _warnings(annotations),
     }
+
+
+def _alphas(annotations: Annotations) -> dict[str, Any]:
+    scale, counts = annotations.scale, annotations.counts
+    alphas: dict[str, Any] = {"alpha": agreement.nominal_alpha(annotations)}
+    numbers = rating_values(scale.labels)
+    if scale.name == "multilabel":
+        by_label = agreement.alpha_by_label(annotations)
+        alphas["alpha_by_label"] = dict(zip(scale.labels, by_label, strict=True))
+    elif scale.name == "ordinal" or numbers:
+        values = np.array(numbers or range(len(scale.labels)))
+        in_order = counts if scale.name == "ordinal" else counts[:, values.argsort()]
+        alphas["alpha_ordinal"] = agreement.ordinal_alpha(in_order)
+        alphas["alpha_interval"] = agreement.interval_alpha(counts, values)
+    return alphas
 
 
 def _warnings(annotations: Annotations) -> list[str]:

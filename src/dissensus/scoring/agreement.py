@@ -1,5 +1,7 @@
 """How far annotators agree."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from dissensus.data.annotations import Annotations
@@ -11,20 +13,51 @@ def krippendorff_alpha(counts: np.ndarray) -> float | None:
 
     None where it is undefined: with no item of two votes, or with one class among them.
     """
-    paired = counts[counts.sum(axis=1) > 1].astype(float)
-    sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
+    return _alpha(counts, 1 - np.eye(counts.shape[1]))
+
+
+def interval_alpha(counts: np.ndarray, values: Sequence[float] | np.ndarray) -> float | None:
+    """α in which two votes differ by the squared distance between their levels' `values`."""
+    points = np.asarray(values, dtype=float)
+    return _alpha(counts, np.subtract.outer(points, points) ** 2)
+
+
+def ordinal_alpha(counts: np.ndarray) -> float | None:
+    """Interval α on the levels' mean ranks among all paired votes. Levels run from low to high."""
+    totals = counts[counts.sum(axis=1) > 1].sum(axis=0)
+    return interval_alpha(counts, totals.cumsum() - totals / 2)
+
+
+def nominal_alpha(annotations: Annotations) -> float | None:
+    """As `krippendorff_alpha`. On a multilabel scale, each combination of ticks is a class."""
+    if annotations.scale.name != "multilabel":
+        return krippendorff_alpha(annotations.counts)
+    sizes = annotations.sizes[annotations.item]
+    paired = sizes > 1
+    totals = np.bincount(_classes(annotations)[paired]).astype(float)
     expected = totals.sum() ** 2 - (totals**2).sum()
     if expected == 0:
         return None
-    observed = ((sizes**2 - (paired**2).sum(axis=1)) / (sizes - 1)).sum()
+    observed = ((sizes - _same_votes(annotations))[paired] / (sizes[paired] - 1)).sum()
     return float(1 - (totals.sum() - 1) * observed / expected)
 
 
+def alpha_by_label(annotations: Annotations) -> list[float | None]:
+    """On a multilabel scale, α for ticking each label or not."""
+    return [
+        krippendorff_alpha(np.column_stack([ticks, annotations.sizes - ticks]))
+        for ticks in annotations.counts.T
+    ]
+
+
 def agreement_with_others(votes: Annotations) -> list[float | None]:
-    """For each annotator, the share of the other votes on their items that match their own."""
+    """For each annotator, the share of the other votes on their items that match their own.
+
+    Ratings match within the scale's tolerance, and ticks if they are all the same.
+    """
     matching, others = (
         np.bincount(votes.annotator, per_vote - 1, len(votes.annotators))
-        for per_vote in (votes.counts[votes.item, votes.value], votes.sizes[votes.item])
+        for per_vote in (_matching_votes(votes), votes.sizes[votes.item])
     )
     return [float(m / o) if o else None for m, o in zip(matching, others, strict=True)]
 
@@ -33,3 +66,45 @@ def differing_pairs(counts: np.ndarray) -> np.ndarray:
     """The share of each item's pairs of votes that differ."""
     sizes = counts.sum(axis=1).astype(float)
     return ratio(sizes**2 - (counts.astype(float) ** 2).sum(axis=1), sizes * (sizes - 1))
+
+
+def disagreeing_pairs(annotations: Annotations) -> np.ndarray:
+    """The share of each item's pairs of votes that do not match, on any scale."""
+    sizes = annotations.sizes.astype(float)
+    matching = np.bincount(annotations.item, _matching_votes(annotations), len(sizes))
+    return ratio(sizes**2 - matching, sizes * (sizes - 1))
+
+
+def _alpha(counts: np.ndarray, distances: np.ndarray) -> float | None:
+    """`distances` are between classes, shaped (classes, classes)."""
+    paired = counts[counts.sum(axis=1) > 1].astype(float)
+    sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
+    expected = totals @ distances @ totals
+    if expected == 0:
+        return None
+    observed = ((paired @ distances * paired).sum(axis=1) / (sizes - 1)).sum()
+    return float(1 - (totals.sum() - 1) * observed / expected)
+
+
+def _matching_votes(annotations: Annotations) -> np.ndarray:
+    """For each vote, how many of its item's votes match it, itself included."""
+    if annotations.scale.name == "multilabel":
+        return _same_votes(annotations)
+    counts, steps = annotations.counts, annotations.scale.tolerance
+    if steps:
+        levels = np.arange(counts.shape[1])
+        counts = counts @ (np.abs(np.subtract.outer(levels, levels)) <= steps).astype(float)
+    return counts[annotations.item, annotations.value]
+
+
+def _same_votes(annotations: Annotations) -> np.ndarray:
+    classes = _classes(annotations)
+    pairs = annotations.item * (classes.max(initial=0) + 1) + classes
+    _, pair, count = np.unique(pairs, return_inverse=True, return_counts=True)
+    return count[pair]
+
+
+def _classes(annotations: Annotations) -> np.ndarray:
+    """Numbers the combinations of ticks."""
+    packed = np.ascontiguousarray(np.packbits(annotations.value.astype(bool), axis=1))
+    return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]

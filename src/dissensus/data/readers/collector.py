@@ -1,184 +1,195 @@
-"""The rules that hold for votes from any export."""
+"""The items and votes of one file, under the rules that hold for any export."""
 
-import re
+import math
 import unicodedata
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Item, LeftOut
-from dissensus.data.inputs import MAX_TEXT_LENGTH
-from dissensus.data.readers.columns import listed
-from dissensus.data.tables import Table, as_text
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
+from dissensus.data.readers.item_columns import SPLITS, ItemColumns
+from dissensus.data.readers.labels import Label, Labels, label_key, parts_of
+from dissensus.data.readers.scales import Question
+from dissensus.data.tables import Row, Table, as_text, trimmed
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 
-MAX_LABELS = 100
-SPLITS = {
-    **dict.fromkeys(("train", "training"), "train"),
-    **dict.fromkeys(("validation", "valid", "val", "dev", "development"), "validation"),
-    **dict.fromkeys(("test", "testing", "evaluation", "eval"), "evaluation"),
-}
-LIKE_MISSING = {"na", "n/a", "nan", "null", "-"}
+VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
 
 
-@dataclass(slots=True)
+class Vote(NamedTuple):
+    table: Table
+    number: int  # of its row
+    annotator: str
+    label: Label
+    seconds: float
+
+
+@dataclass(slots=True, eq=False)
 class Draft:
     """An item while its rows are being read."""
 
     id: str
+    origin: str  # of the id: a "column" of the user's, "returned" to us, or "made" by a program
+    table: Table
     number: int  # of its first row
-    text: str = ""
+    text: Text
     split: str = ""
-    extras: list[Mapping[str, Any]] = field(default_factory=list)
-    votes: dict[object, tuple[int, str, str]] = field(default_factory=dict)  # row, voter, label
+    gold: Label | None = None
+    groups: list[str] = field(default_factory=list)  # for each row
+    extras: list[Row] = field(default_factory=list)  # for each row
+    votes: dict[str | int, Vote] = field(default_factory=dict)  # by annotator, if they are named
 
-
-def label_key(label: str) -> str:
-    """Labels are one if they differ only in case, outer spaces, or as 1 and 1.0 do."""
-    folded = unicodedata.normalize("NFC", label.strip().casefold())
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
+    def cast(self, vote: Vote) -> Vote | None:
+        """Of two votes by one person, the last counts. Returns the other."""
+        voter = len(self.votes) if vote.annotator == NO_ANNOTATOR else vote.annotator
+        earlier = self.votes.get(voter)
+        self.votes[voter] = vote
+        return earlier
 
 
 class Collector:
-    def __init__(self, table: Table) -> None:
-        self.table, self.notes = table, list(table.notes)
-        self.drafts: dict[str, Draft] = {}
+    def __init__(self, table: Table, columns: ItemColumns, labels: Labels, tool: str = "") -> None:
+        self.table, self.columns, self.labels, self.tool = table, columns, labels, tool
+        self.question = Question()
+        self.notes, self.guesses = list(table.notes), list[str]()
+        self.drafts: list[Draft] = []
         self.left_out: list[tuple[int, str]] = []
-        self.keys: dict[str, str] = {}  # each spelling of a label, and its key
+        self.traits: dict[str, dict[str, str]] = {}  # by annotator
+        self._by_id: dict[str, Draft] = {}
+        self._sharing_an_id: dict[tuple[str, Text], Draft] = {}
+        self._watched = columns.defining
+        self._last: tuple[tuple[Any, ...], Draft] | None = None
 
-    def item(
-        self, number: int, id_: Any, text: Any, split: Any = "", extras: Mapping[str, Any] = {}
-    ) -> Draft:
-        """The item that a row is about. Rows after its first may leave the text empty."""
-        if isinstance(text, dict):
-            raise self._error(number, 'the text is an object. From pandas, use orient="records".')
-        id_, text, split = as_text(id_), encodable(as_text(text)), self._split(number, split)
-        if not id_.strip():
-            raise self._error(number, "the id is empty. Give every row its item's id.")
-        if len(text) > MAX_TEXT_LENGTH:
-            raise self._error(number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it.")
-        key = id_.strip()
-        draft = self.drafts.get(key)
-        if draft and split and draft.split not in ("", split) and _differ(draft.text, text):
-            key = f"{split}/{key}"  # the ids restart in each split
-            draft = self.drafts.get(key)
-        if draft is None:
-            draft = self.drafts[key] = Draft(id_, number)
-        if _differ(draft.text, text):
-            raise self._error(
-                number,
-                f'the id "{id_}" has another text on {self.table.unit} {draft.number}. Give each '
-                "text its own id, or name the right column with data.columns.id=NAME.",
-            )
-        if split and draft.split not in ("", split):
-            raise self._error(number, f'the id "{id_}" is in two splits. Keep it in one.')
-        draft.text, draft.split = draft.text if draft.text.strip() else text, draft.split or split
-        if extras:
-            draft.extras.append(extras)
+    def item(self, number: int, row: Row, made_id: Any = None) -> Draft:
+        """The item that a row is about. `made_id` serves where no column gives an id."""
+        cells = (made_id, *map(row.get, self._watched))
+        if self._last is None or self._last[0] != cells:  # an item's rows mostly come together
+            self._last = cells, self._draft(number, row, made_id)
+        draft = self._last[1]
+        if self.columns.group:
+            draft.groups.append(trimmed(row.get(self.columns.group)))
+        if self.columns.extras:
+            extras = {name: row.get(name) for name in self.columns.extras}
+            is_repeated = draft.extras and draft.extras[-1] == extras
+            draft.extras.append(draft.extras[-1] if is_repeated else extras)
         return draft
 
-    def vote(self, number: int, draft: Draft, annotator: Any, label: Any) -> None:
-        """Several choices at once make one label. Of two votes by one person, the last counts."""
-        if isinstance(label, list):
-            label = "|".join(sorted(as_text(one).strip() for one in label))
-        label, annotator = as_text(label), as_text(annotator).strip()
-        if not label.strip():
-            self.leave_out(number, "no label")
-            return
-        if label not in self.keys:
-            self._add_spelling(number, label)
-        voter = len(draft.votes) if annotator == NO_ANNOTATOR else annotator
-        if earlier := draft.votes.get(voter):
-            self.leave_out(
-                earlier[0], "the annotator voted again on the item; the last vote counts"
-            )
-        draft.votes[voter] = number, annotator, label
+    def vote(
+        self, number: int, draft: Draft, annotator: Any, cell: Any, seconds: float = math.nan
+    ) -> None:
+        if not isinstance(cell, str | list | dict):
+            cell = as_text(cell)
+        label = self.labels.known.get(cell) if isinstance(cell, str) else None
+        label = label or self.labels.read(cell, self.table.place(number))
+        if label is None:
+            is_empty = trimmed(cell) in ("", "[]")
+            self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
+        elif earlier := draft.cast(Vote(self.table, number, trimmed(annotator), label, seconds)):
+            self.leave_out(earlier.number, VOTED_AGAIN)
+
+    def know(self, number: int, draft: Draft, cell: Any) -> None:
+        """Takes the item's known answer, if the cell holds one."""
+        gold = self.labels.spelt(cell, self.table.place(number))
+        if gold and draft.gold and _keys(gold) != _keys(draft.gold):
+            raise self.table.error(number, f'the id "{draft.id}" has two known answers. Keep one.')
+        draft.gold = draft.gold or gold
+
+    def describe(self, annotator: Any, row: Row) -> None:
+        """Takes an annotator's traits from a row of theirs. The first value of each stays."""
+        traits = self.traits.setdefault(trimmed(annotator), {})
+        for name in self.columns.traits:
+            if name not in traits and (value := trimmed(row.get(name))):
+                traits[name] = value
 
     def leave_out(self, number: int, reason: str) -> None:
         self.left_out.append((number, reason))
 
-    def votes(self) -> Annotations:
-        drafts = {key: draft for key, draft in self.drafts.items() if draft.votes}
-        if not drafts:
-            reasons = Counter(reason for _, reason in self.left_out)
-            why = "".join(f" Left out {count:,}: {reason}." for reason, count in reasons.items())
-            raise DissensusError(
-                f"{self.table.source} holds no votes.{why} Export annotated items."
-            )
-        names = self._label_names(
-            Counter(vote[2] for draft in drafts.values() for vote in draft.votes.values())
-        )
-        items = [
-            Item(draft.id, key, (draft.text,), draft.split, extras=_commonest(draft.extras))
-            for key, draft in drafts.items()
-        ]
-        table = [
-            (position, annotator, names[label])
-            for position, draft in enumerate(drafts.values())
-            for _, annotator, label in draft.votes.values()
-        ]
-        texts = [draft.text for draft in drafts.values() if draft.text.strip()]
-        if copies := len(texts) - len(set(texts)):
-            self.notes.append(f"Items that repeat another id's text: {copies:,}.")
-        if 0 < len(texts) < len(items):
-            self.notes.append(f"Items with an empty text: {len(items) - len(texts):,}.")
-        if copies and len(table) == len(items):
-            self.notes.append(
-                "Every id has one vote. If the ids only number the rows, "
-                "group the votes by text with data.columns.id=text."
-            )
-        left_out = [LeftOut(f"{self.table.unit} {n}", why) for n, why in sorted(self.left_out)]
-        return Annotations.of(items, table, left_out=left_out, notes=self.notes)
+    def _draft(self, number: int, row: Row, made_id: Any) -> Draft:
+        text, split = self._text(number, row), self._split(number, row)
+        id_, origin = self._id(number, row, made_id)
+        draft = self._by_id.get(id_.strip())
+        if draft and differ(draft.text, text):
+            restarts = split and draft.split not in ("", split)  # ids may, in each split
+            if origin == draft.origin == "column" and not restarts:
+                raise self.table.error(
+                    number, another_text(id_, f"{self.table.unit} {draft.number}")
+                )
+            draft = self._sharing_an_id.get((id_.strip(), comparable(text)))
+        if draft is None:
+            draft = Draft(id_, origin, self.table, number, text)
+            self.drafts.append(draft)
+            if self._by_id.setdefault(id_.strip(), draft) is not draft:
+                self._sharing_an_id[id_.strip(), comparable(text)] = draft
+        elif is_blank(draft.text):
+            draft.text = text
+        if origin == "returned":
+            draft.origin = origin
+        if split and draft.split not in ("", split):
+            raise self.table.error(number, f'the id "{id_}" is in two splits. Keep it in one.')
+        draft.split = draft.split or split
+        if self.columns.gold:
+            self.know(number, draft, row.get(self.columns.gold))
+        return draft
 
-    def _add_spelling(self, number: int, label: str) -> None:
-        self.keys[label] = label_key(label)
-        if len(set(self.keys.values())) > MAX_LABELS:
-            raise self._error(
+    def _id(self, number: int, row: Row, made_id: Any) -> tuple[str, str]:
+        if self.columns.returned_id and (returned := trimmed(row.get(self.columns.returned_id))):
+            return returned, "returned"
+        if not self.columns.id:
+            return as_text(number if made_id is None else made_id), "made"
+        parts = [as_text(row.get(name)) for name in self.columns.id]
+        if not any(map(str.strip, parts)):
+            raise self.table.error(number, "the id is empty. Give every row its item's id.")
+        return encodable(joined_id(parts)), "column"
+
+    def _text(self, number: int, row: Row) -> Text:
+        cells = [row.get(name) for name in self.columns.text] or [""]
+        if any(isinstance(cell, dict) for cell in cells):
+            raise self.table.error(
+                number, 'the text is an object. From pandas, use orient="records".'
+            )
+        text = tuple(map(encodable, map(as_text, cells)))
+        if sum(map(len, text)) > MAX_TEXT_LENGTH:
+            raise self.table.error(
+                number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it."
+            )
+        return text
+
+    def _split(self, number: int, row: Row) -> str:
+        name = trimmed(row.get(self.columns.split)) if self.columns.split else ""
+        if name and name.lower() not in SPLITS:
+            raise self.table.error(
                 number,
-                f'"{label[:60]}" takes the number of different labels past {MAX_LABELS}. Is this '
-                "free text? Name the column of labels with data.columns.label=NAME.",
+                f'the split is "{name}". Use train, validation or test, or rename the column.',
             )
-
-    def _label_names(self, counted: Counter[str]) -> dict[str, str]:
-        """Each spelling's label: the commonest spelling of it."""
-        spellings: dict[str, list[str]] = {}
-        for label in sorted(counted, key=lambda label: (-counted[label], label)):
-            spellings.setdefault(self.keys[label], []).append(label)
-        for key, same in spellings.items():
-            if len(same) > 1:
-                self.notes.append(f"Read as one label: {listed([repr(one) for one in same])}.")
-            if key in LIKE_MISSING:
-                self.notes.append(f'"{same[0]}" counts as a label. For no vote, empty the cell.')
-        return {label: spellings[self.keys[label]][0].strip() for label in counted}
-
-    def _split(self, number: int, cell: Any) -> str:
-        name = as_text(cell).strip().lower()
-        if name and name not in SPLITS:
-            raise self._error(
-                number,
-                f'the split is "{cell}". Use train, validation or test, or rename the column.',
-            )
-        return SPLITS.get(name, "")
-
-    def _error(self, number: int, problem: str) -> DissensusError:
-        return DissensusError(f"{self.table.place(number)}: {problem}")
+        return SPLITS.get(name.lower(), "")
 
 
-def _differ(one: str, other: str) -> bool:
-    return one != other and "" != one.strip() != other.strip() != ""
+def joined_id(parts: Sequence[str]) -> str:
+    if len(parts) == 1:
+        return parts[0]
+    return "|".join(part.strip().replace("|", r"\|") for part in parts)
 
 
-def _commonest(rows: list[Mapping[str, Any]]) -> dict[str, str]:
-    """An item's value in each other column: the commonest among its rows."""
-    values: dict[str, list[str]] = {}
-    for row in rows:
-        for name, cell in row.items():
-            text = "|".join(map(as_text, cell)) if isinstance(cell, list) else as_text(cell)
-            if text.strip():
-                values.setdefault(name, []).append(encodable(text.strip()))
-    return {
-        name: own[0] if len(set(own)) == 1 else Counter(sorted(own)).most_common(1)[0][0]
-        for name, own in values.items()
-    }
+def another_text(id_: str, place: str) -> str:
+    return (
+        f'the id "{id_}" has another text on {place}. Give each text its own id, or name the '
+        "right column with data.columns.id=NAME, or several with data.columns.id=[A,B]."
+    )
+
+
+def comparable(text: Text) -> Text:
+    """Without what a round trip through another program changes: spacing, and Unicode's form."""
+    return tuple(unicodedata.normalize("NFC", " ".join(part.split())) for part in text)
+
+
+def differ(text: Text, second: Text) -> bool:
+    """Rows after an item's first may leave the text empty."""
+    if text == second or is_blank(text) or is_blank(second):
+        return False
+    return comparable(text) != comparable(second)
+
+
+def _keys(label: Label) -> set[str]:
+    return set(map(label_key, parts_of(label)))

@@ -1,8 +1,11 @@
 """Finding the column that plays a role, by its usual names or by the one that the user gives."""
 
 import re
+import shlex
+import unicodedata
 from collections.abc import Sequence
 
+from dissensus.data.tables import listed
 from dissensus.errors import DissensusError
 
 USUAL = {  # the likeliest first
@@ -16,49 +19,85 @@ USUAL = {  # the likeliest first
     "annotations response class category sentiment",
     "split": "split partition subset",
 }
+RETURNED_ID = "dissensus_id"  # our own id, in an item that was sent out for more votes
 
 
 def plain(name: str) -> str:
     """A name without its case and punctuation, so that "Worker ID" equals "worker_id"."""
-    return re.sub(r"[\W_]", "", name.casefold())
+    composed = unicodedata.normalize("NFC", name.casefold())
+    return "".join(sign for sign in composed if unicodedata.category(sign)[0] in "LMNS")
 
 
 def named(name: str, columns: Sequence[str]) -> str | None:
     if name in columns:
         return name
-    return next((column for column in columns if plain(column) == plain(name)), None)
+    wanted = plain(name)
+    return next((column for column in columns if plain(column) == wanted), None)
 
 
-def find(role: str, given: str | None, columns: Sequence[str], path: object) -> str | None:
-    """None if the file has no usual column for the role. A `given` name must exist."""
-    if given is None:
-        return next(filter(None, (named(name, columns) for name in USUAL[role].split())), None)
-    if found := named(given, columns):
-        return found
-    raise missing(role, columns, path, given)
+def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
+    """The column that has the earliest of several names."""
+    by_plain_name = {plain(column): column for column in reversed(columns)}
+    for name in names:
+        if column := name if name in columns else by_plain_name.get(plain(name)):
+            return column
+    return None
+
+
+def usual(role: str, columns: Sequence[str]) -> str | None:
+    return first_named(USUAL[role].split(), columns)
+
+
+def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
+    if column := named(given, columns):
+        return column
+    raise missing(role, columns, source, given)
+
+
+def all_required(
+    role: str, given: str | Sequence[str] | None, columns: Sequence[str], source: object
+) -> list[str]:
+    return list(dict.fromkeys(required(role, name, columns, source) for name in as_list(given)))
+
+
+def as_list(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())
+
+
+def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
+    """The columns that start with `prefix`, by the rest of their names."""
+    return {name[len(prefix) :]: name for name in columns if name.lower().startswith(prefix)}
 
 
 def missing(
-    role: str, columns: Sequence[str], path: object, given: str | None = None
+    role: str, columns: Sequence[str], source: object, given: str | None = None
 ) -> DissensusError:
-    wide = ", or a column for each annotator with data.columns.votes=[A,B]" * (role == "label")
     return DissensusError(
-        f'{path} has no column "{given or role}". Its columns are: {listed(columns)}.\n'
-        f"Name the right one with data.columns.{role}=NAME{wide}."
+        f'{source} has no column "{given or role}". Its columns are: {listed(columns)}.\n'
+        f"Name the right one with data.columns.{role}=NAME."
     )
 
 
-def listed(names: Sequence[str], most: int = 40) -> str:
-    return ", ".join(name[:60] for name in names[:most]) + ", …" * (len(names) > most)
+def key(name: str, value: str | Sequence[str]) -> str:
+    """KEY=VALUE as it can be pasted into a shell."""
+    if not isinstance(value, str):
+        parts = (f'"{part}"' if re.search(r"[,\[\]]", part) else part for part in value)
+        value = f"[{','.join(parts)}]"
+    typed = f"data.{name}={value}"
+    return typed if re.fullmatch(r"[\w.,:=/\[\]-]+", typed) else shlex.quote(typed)
 
 
-def one_question(questions: Sequence[str], given: str | None, path: object) -> str | None:
+def one_question(questions: Sequence[str], given: str | None, source: object) -> str | None:
     """The question to read, where an export may hold the answers to several."""
     if given is None and len(questions) <= 1:
         return questions[0] if questions else None
-    if given is not None and (found := named(given, questions)):
-        return found
+    if given is not None and (question := named(given, questions)):
+        return question
+    parts = [name for name in questions if given and named(given, [name.partition(".")[0]])]
+    if len(parts) == 1:  # "tone" for MTurk's "tone.label"
+        return parts[0]
+    if not questions:
+        raise DissensusError(f'{source} has no question "{given}". Leave data.question out.')
     problem = "holds several questions" if given is None else f'has no question "{given}". It has'
-    raise DissensusError(
-        f"{path} {problem}: {listed(questions) or 'none'}. Pick one with data.question=NAME."
-    )
+    keys = " or ".join(key("question", name) for name in questions[:4])
+    raise DissensusError(f"{source} {problem}: {listed(questions)}. Pick one, as with {keys}")

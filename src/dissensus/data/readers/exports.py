@@ -1,18 +1,23 @@
 """`data=votes`: the user's own votes, in whichever shape they have."""
 
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
-from dissensus.data.readers import SAMPLES, label_studio, mturk, prodigy, vote_table
-from dissensus.data.readers.columns import USUAL, find, plain
-from dissensus.data.tables import open_table
+from dissensus.data.readers import SAMPLES, export, vote_table
+from dissensus.data.readers.assembly import assemble
+from dissensus.data.readers.collector import Collector
+from dissensus.data.readers.columns import named
+from dissensus.data.readers.labels import Labels
+from dissensus.data.readers.tools import header_test, read_export
+from dissensus.data.tables import open_table, sources
+from dissensus.data.tables.text import too_deep
 from dissensus.errors import DissensusError
 
-TOOLS = (label_studio, prodigy, mturk)  # each has `fits` and `read`; any other file is a table
 SAMPLE_NOTE = (
     "This is the bundled, model-labelled sample: its figures only show the product working. "
     "For your own votes, add data.path=FILE."
@@ -27,7 +32,7 @@ def read(data: DataSettings, votes: Any = None) -> Corpus:
         return Corpus.of(data.name, replace(sample, notes=[SAMPLE_NOTE]), sample=True)
     annotations = read_annotations(data.path if votes is None else votes, data)
     if lacks_texts(annotations):
-        raise DissensusError(NO_TEXTS)
+        raise DissensusError(" ".join([NO_TEXTS, *annotations.guesses]))
     return Corpus.of(data.name, annotations)
 
 
@@ -36,22 +41,26 @@ def lacks_texts(annotations: Annotations) -> bool:
 
 
 def read_annotations(source: Any, data: DataSettings) -> Annotations:
-    """From a path, a DataFrame, a Dataset or a DatasetDict."""
-    given = [getattr(data.columns, role) or "" for role in USUAL] + (data.columns.votes or [])
-    usual = [name for names in USUAL.values() for name in names.split()]
-    known = {plain(name) for name in (*given, *usual, "HITId")} - {""}
+    """From a file, a folder, a DataFrame, a Dataset or a DatasetDict, or a list of them."""
+    classes = data.columns.counts or data.columns.choices
+    if data.scale == "ordinal" and classes and not data.labels:
+        data = data.model_copy(update={"labels": classes})
+    parts = sources(source)
+    if data.annotators and len(parts) > 1:  # their table may lie in the folder of votes
+        theirs = Path(data.annotators).expanduser().resolve()
+        parts = [
+            part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
+        ]
+    labels = Labels(data)
+    return assemble([_collect(part, data, labels, len(parts) == 1) for part in parts], data)
 
-    def is_header(cells: list[str]) -> bool:
-        names = [plain(cell) for cell in cells if cell]
-        short = all(len(name) < 60 for name in names)
-        return len(names) > 1 and short and not known.isdisjoint(names)
 
-    table = open_table(source, is_header)
-    reader = next((tool for tool in TOOLS if tool.fits(table)), vote_table)
-    annotations = reader.read(table, data)
-    if data.columns.group is None:
-        return annotations
-    items = annotations.items
-    extras = list(dict.fromkeys(name for item in items for name in item.extras))
-    column = str(find("group", data.columns.group, extras, table.source))
-    return replace(annotations, items=[i._replace(group=i.extras.get(column, "")) for i in items])
+def _collect(source: Any, data: DataSettings, labels: Labels, is_alone: bool) -> Collector:
+    table = open_table(source, header_test(data))
+    wide = data.columns.votes or data.columns.counts
+    try:
+        if not (wide and named(wide[0], table.columns)) and (known := read_export(table, data)):
+            return export.collect(known, data, labels)
+        return vote_table.collect(table, data, labels, is_alone)
+    except RecursionError:
+        raise too_deep(table.source) from None

@@ -1,70 +1,100 @@
-"""Mechanical Turk's batch results."""
+"""Mechanical Turk's batch results, from plain forms and from crowd forms."""
 
-import re
 from collections import Counter
+from collections.abc import Iterator
+from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations
-from dissensus.data.readers.collector import Collector
-from dissensus.data.readers.columns import find, missing, named, one_question
-from dissensus.data.tables import Table, as_text
+from dissensus.data.readers.columns import named, prefixed
+from dissensus.data.readers.export import Answer, Entry, Export
+from dissensus.data.readers.flat import seconds
+from dissensus.data.readers.scales import Question
+from dissensus.data.readers.ticks import ticked
+from dissensus.data.tables import Row, Table, structured, trimmed
+
+CROWD_FORM = "taskanswers"  # the one answer, which holds all of a crowd form's as JSON
+BOX_STATES = {"true", "false", ""}
 
 
 def fits(table: Table) -> bool:
-    return bool(named("HITId", table.columns) and _prefixed(table, "answer."))
+    return bool(named("HITId", table.columns) and prefixed("answer.", table.columns))
 
 
-def read(table: Table, data: DataSettings) -> Annotations:
-    inputs, answers = _prefixed(table, "input."), _prefixed(table, "answer.")
+def read(table: Table, data: DataSettings) -> Export:
+    inputs, columns = prefixed("input.", table.columns), prefixed("answer.", table.columns)
+    hit, worker, status, time = (
+        named(name, table.columns) or ""
+        for name in ("HITId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds")
+    )
 
-    def column(role: str, given: str | None) -> str | None:
-        """Named with or without `Input.`."""
-        if given and (whole := named(given, table.columns)):
-            return whole
-        return inputs.get(find(role, given, list(inputs), table.source) or "")
+    def fields(number: int, row: Row) -> Row:
+        """The form's fields, named as a batch's columns are: question, or question.option."""
+        form = {}
+        for name, column in columns.items():
+            if name.lower() != CROWD_FORM:
+                form[name] = row.get(column)
+            elif trimmed(row.get(column)):
+                form |= _crowd_form(row[column], table, number)
+        return form
 
-    text = column("text", data.columns.text)
-    if text is None and len(inputs) != 1:
-        raise missing("text", list(inputs), table.source)
-    text = text or next(iter(inputs.values()))
-    id_ = column("id", data.columns.id or "HITId")
-    worker = column("annotator", data.columns.annotator) if data.columns.annotator else None
-    worker = worker or named("WorkerId", table.columns)
-    split, status = column("split", data.columns.split), named("AssignmentStatus", table.columns)
-    given = data.question or data.columns.label
-    questions = _questions(table, answers)
-    asked = given and re.sub(r"(?i)^answer\.", "", given)
-    options = questions[str(one_question(list(questions), asked, table.source))]
-    collector = Collector(table)
-    for number, row in table.rows():
-        if _lower(row.get(status or "")) == "rejected":
-            collector.leave_out(number, "the assignment was rejected")
-            continue
-        extras = {name: row.get(whole) for name, whole in inputs.items() if whole != text}
-        item = collector.item(
-            number, row.get(id_ or ""), row.get(text), row.get(split or ""), extras
-        )
-        ticked = [name for name, whole in options.items() if _lower(row.get(whole)) == "true"]
-        label = row.get(options[""]) if "" in options else ticked
-        collector.vote(number, item, row.get(worker or ""), label)
-    return collector.votes()
+    options = _options(fields(number, row) for number, row in table.rows())
+
+    def entries() -> Iterator[Entry]:
+        for number, row in table.rows():
+            form = fields(number, row)
+            values = {name: _value(form, name, boxes) for name, boxes in options.items()}
+            is_rejected = trimmed(row.get(status)).lower() == "rejected"
+            reason = "the assignment was rejected" if is_rejected else ""
+            answer = Answer(row.get(worker), values, seconds(row.get(time)), reason)
+            cells = {name: row.get(column) for name, column in inputs.items()}
+            yield Entry(number, row.get(hit), cells, [answer], row=row)
+
+    questions = [Question(name, boxes=boxes) for name, boxes in options.items()]
+    return Export("MTurk", table, list(inputs), questions, entries)
 
 
-def _questions(table: Table, answers: dict[str, str]) -> dict[str, dict[str, str]]:
-    """Each question's column, under ""; radio buttons have one of true or false for each option."""
-    first = next((row for _, row in table.rows()), {})
-    stems = Counter(name.rpartition(".")[0] for name in answers)
-    questions: dict[str, dict[str, str]] = {}
-    for name, whole in answers.items():
-        stem, _, option = name.rpartition(".")
-        is_button = stem and stems[stem] > 1 and _lower(first.get(whole)) in ("true", "false")
-        questions.setdefault(stem if is_button else name, {})[option if is_button else ""] = whole
-    return questions
+def _crowd_form(cell: Any, table: Table, number: int) -> Row:
+    answers = structured(cell)
+    form = answers[0] if isinstance(answers, list) and answers else answers
+    if not isinstance(form, dict):
+        raise table.error(number, "Answer.taskAnswers is not whole JSON. Download the batch again.")
+    fields = {}
+    for name, value in form.items():
+        if isinstance(value, dict):
+            fields |= {f"{name}.{option}": part for option, part in value.items()}
+        else:
+            fields[name] = value
+    return fields
 
 
-def _lower(cell: object) -> str:
-    return as_text(cell).strip().lower()
+def _options(forms: Iterator[Row]) -> dict[str, list[str]]:
+    """Each question, with its options if they are buttons or boxes: fields of true or false."""
+    is_boolean: dict[str, bool] = {}
+    for form in forms:
+        for name, value in form.items():
+            is_boolean[name] = is_boolean.get(name, True) and trimmed(value).lower() in BOX_STATES
+    stems = Counter(_parts(name)[0] for name in is_boolean if is_boolean[name])
+    options: dict[str, list[str]] = {}
+    for name in is_boolean:
+        stem, option = _parts(name)
+        if option and is_boolean[name] and stems[stem] > 1:
+            options.setdefault(stem, []).append(option)
+        else:
+            options[name] = []
+    return options
 
 
-def _prefixed(table: Table, prefix: str) -> dict[str, str]:
-    return {name[len(prefix) :]: name for name in table.columns if name.lower().startswith(prefix)}
+def _parts(name: str) -> tuple[str, str]:
+    question, dot, option = name.rpartition(".")
+    return (question, option) if dot else (name, "")
+
+
+def _value(form: Row, question: str, options: list[str]) -> Any:
+    if options:
+        states = {option: trimmed(form.get(f"{question}.{option}")).lower() for option in options}
+        if not any(states.values()):
+            return None
+        return ticked({option: state == "true" for option, state in states.items()})
+    value = structured(form.get(question))
+    # A plain form joins the boxes that are ticked with bars.
+    return value.split("|") if isinstance(value, str) and "|" in value else value

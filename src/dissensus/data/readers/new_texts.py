@@ -1,16 +1,25 @@
-"""Texts to predict on: a table, or a .txt file with one on each line."""
+"""Texts to predict on: a table, any export of votes, or a .txt file with one on each line."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from dissensus.data.inputs import MAX_TEXT_LENGTH
-from dissensus.data.readers.columns import listed, named
-from dissensus.data.tables import HEADER_WITHIN, Row, Table, as_text, delimited, open_table
-from dissensus.data.tables.text import encoding_notes, open_text
+from dissensus.config.data import Columns, DataSettings
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
+from dissensus.data.readers import item_rows
+from dissensus.data.readers.columns import as_list, named
+from dissensus.data.readers.export import without_prefix
+from dissensus.data.readers.item_rows import Items
+from dissensus.data.readers.text_columns import usual_texts
+from dissensus.data.readers.tools import header_test, read_export
+from dissensus.data.tables import Row, Table, as_text, delimited, listed, open_table, sources
+from dissensus.data.tables.text import encoding_notes, open_text, too_deep
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
+from dissensus.progress import counted
 
 CHUNK_ROWS = 2048
 
@@ -18,11 +27,12 @@ CHUNK_ROWS = 2048
 @dataclass(frozen=True)
 class NewTexts:
     table: Table
-    column: str
+    columns: list[str]  # of text, one for each of the model's fields
     count: int
+    id_column: str | None = None
 
-    def text(self, row: Row) -> str:
-        return encodable(as_text(row.get(self.column)))
+    def text(self, row: Row) -> Text:
+        return tuple(encodable(as_text(row.get(name))) for name in self.columns)
 
     def chunks(self) -> Iterator[list[Row]]:
         rows = (row for _, row in self.table.rows())
@@ -30,56 +40,119 @@ class NewTexts:
             yield chunk
 
 
-def read_new_texts(path: Path, text_column: str | None) -> NewTexts:
-    """Reads the file through once, so that a fault in its last row costs no prediction."""
-    wanted = text_column or "text"
-    if path.suffix.lower() == ".txt" and text_column is None and not _has_header(path):
-        table = Table(path, ["text"], lambda: _lines(path), notes=encoding_notes(path))
-        with open_text(path) as file:
-            if blank := sum(not line.strip() for line in file):
-                table.notes.append(f"Blank lines, skipped: {blank:,}.")
-    else:
-        table = open_table(path, lambda cells: named(wanted, cells) is not None)
-    if "data" in table.columns and not named(wanted, table.columns):
-        table = _task_data(table)
-    column = named(wanted, table.columns)
-    if column is None:
+def read_new_texts(
+    source: Any, text_column: str | list[str] | None, fields: tuple[str, ...] = ("text",)
+) -> NewTexts:
+    """`fields` name what the model was trained on; `text_column` names this source's columns.
+
+    An export gives each of its items once, and any other table every row. The source is read
+    through once here, so that a fault in its last row costs no prediction.
+    """
+    given = as_list(text_column)
+    if given and len(given) != len(fields):
+        raise _wrong_number(f"--text-column names {len(given)}", fields)
+    try:
+        parts = [_items(part, given, fields) for part in sources(source)]
+        counts = [_checked_rows(items.table, columns) for items, columns in parts]
+    except RecursionError:
+        raise too_deep(source) from None
+    items, columns = parts[0]
+    if len(parts) > 1:
+        items = item_rows.joined(parts)
+        counts = [sum(1 for _ in items.table.rows())]
+    return NewTexts(items.table, columns, counts[0], items.id_column)
+
+
+def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Items, list[str]]:
+    """One source's items, and their columns of text."""
+    data = DataSettings(columns=Columns(text=given or None))
+    table = _opened(source, given, fields, data)
+    if export := read_export(table, data):
+        given = [name if named(name, export.columns) else without_prefix(name) for name in given]
+        texts = _text_columns(table, export.columns, export.text_columns(), given, fields)
+        return item_rows.of_export(export, texts), texts
+    usual = usual_texts(table.columns, table.sample)
+    texts = _text_columns(table, table.columns, usual, given, fields)
+    return item_rows.of_table(table, texts), texts
+
+
+def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
+    wanted = given[:1] or [fields[0], "text"]
+    is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
+    if is_text_file and not given and not _has_header(source, wanted):
+        return _lines(source)
+    with suppress(DissensusError):  # the second try raises it, if the header was not the cause
+        table = open_table(source, lambda cells: any(named(name, cells) for name in wanted))
+        if any(named(name, table.columns) for name in wanted) or table.unit == "entry":
+            return table
+    is_header = header_test(data)
+    return open_table(source, lambda cells: is_header(cells) or bool(usual_texts(cells, [])))
+
+
+def _text_columns(
+    table: Table, columns: list[str], usual: list[str], given: list[str], fields: tuple[str, ...]
+) -> list[str]:
+    wanted = given or list(fields)
+    texts = [column for name in wanted if (column := named(name, columns))]
+    if len(texts) < len(wanted) and not given:
+        only_text = as_list(named("text", columns))
+        texts = only_text if len(fields) == len(only_text) else usual
+        if texts and len(texts) != len(fields):
+            raise _wrong_number(f"{table.source} has {len(texts)} ({listed(texts)})", fields)
+        if texts and texts != only_text:
+            table.notes.append(f"Read the text from {listed(texts)}.")
+    if len(texts) < len(wanted):
+        absent = next(name for name in wanted if not named(name, columns))
+        fix = "the right one with" if len(fields) == 1 else f"each of {listed(fields)} with a"
         raise DissensusError(
-            f'{path} has no column "{wanted}". Its columns are: {listed(table.columns)}.\n'
-            "Name the right one with --text-column NAME."
+            f'{table.source} has no column "{absent}". Its columns are: {listed(columns)}.\n'
+            f"Name {fix} --text-column NAME."
         )
+    if set(texts) < set(usual):
+        unread = [name for name in usual if name not in texts]
+        table.notes.append(f"The model reads only {listed(texts)}, and not {listed(unread)}.")
+    return texts
+
+
+def _wrong_number(finding: str, fields: tuple[str, ...]) -> DissensusError:
+    return DissensusError(
+        f"The model reads {counted(len(fields), 'fields')} of text ({listed(fields)}), but "
+        f"{finding}. Name a column for each, in that order, with --text-column NAME."
+    )
+
+
+def _checked_rows(table: Table, columns: list[str]) -> int:
     count = 0
     for number, row in table.rows():
         count += 1
-        if column not in row or isinstance(row[column], list | dict):
-            raise DissensusError(f'{table.place(number)}: there is no text in "{column}". Add one.')
-        if len(as_text(row[column])) > MAX_TEXT_LENGTH:
-            raise DissensusError(
-                f"{table.place(number)}: the text is over {MAX_TEXT_LENGTH:,} characters. Split it."
-            )
+        for name in columns:
+            if name not in row or isinstance(row[name], list | dict):
+                raise table.error(number, f'there is no text in "{name}". Add one.')
+        if sum(len(as_text(row[name])) for name in columns) > MAX_TEXT_LENGTH:
+            raise table.error(number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it.")
     if not count:
-        raise DissensusError(f"{path} has no rows. Give a file with texts.")
-    return NewTexts(table, column, count)
+        raise DissensusError(f"{table.source} has no rows. Give a file with texts.")
+    return count
 
 
-def _task_data(table: Table) -> Table:
-    """Label Studio keeps a task's fields under `data`."""
-    tasks = [(number, row.get("data")) for number, row in table.rows()]
-    rows = [(number, data) for number, data in tasks if isinstance(data, dict)]
-    if len(rows) < len(tasks):
-        return table
-    columns = list(dict.fromkeys(name for _, data in rows for name in data))
-    return Table(table.source, columns, lambda: rows, table.unit, table.notes)
-
-
-def _has_header(path: Path) -> bool:
+def _has_header(path: Path, wanted: list[str]) -> bool:
     """Excel saves a table as .txt too, with tabs."""
-    lines = delimited.first_lines(path, HEADER_WITHIN)
-    return any(named("text", cells) for cells, dialect in lines if dialect.delimiter == "\t")
+    lines = [cells for cells, dialect in delimited.first_lines(path) if dialect.delimiter == "\t"]
+    is_header = header_test(DataSettings())
+    return any(named(name, cells) for cells in lines for name in wanted) or any(
+        map(is_header, lines[:1])
+    )
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Row]]:
+def _lines(path: Path) -> Table:
+    def rows() -> Iterator[tuple[int, Row]]:
+        with open_text(path) as file:
+            for number, line in enumerate(file, start=1):
+                if line.strip():
+                    yield number, {"text": line.rstrip("\r\n")}
+
+    table = Table(path, ["text"], rows, notes=encoding_notes(path))
     with open_text(path) as file:
-        for number, line in enumerate(file, start=1):
-            if line.strip():
-                yield number, {"text": line.rstrip("\r\n")}
+        if blank := sum(not line.strip() for line in file):
+            table.notes.append(f"Blank lines, skipped: {blank:,}.")
+    return table

@@ -1,48 +1,87 @@
-"""Prodigy's JSONL export: a line for each judgement."""
+"""Prodigy's JSONL export: a line for each judgement or, after `review`, for each item."""
+
+from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations
-from dissensus.data.readers.collector import Collector
-from dissensus.data.readers.columns import find, missing, one_question
-from dissensus.data.tables import Row, Table, as_text
+from dissensus.data.readers.export import ABOUT_A_REGION, Answer, Entry, Export
+from dissensus.data.readers.labels import NOTHING_TICKED
+from dissensus.data.readers.scales import Question
+from dissensus.data.tables import Row, Table, as_text, structured
 
-NO_OPTION = "(none)"  # accepted with nothing ticked, which is a vote too
+UNNAMED = ""  # the question of a line that has no `label`
+TOOL_KEYS = {"answer", "accept", "label", "options", "config", "meta", "score", "priority"}
+TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default", "view_id"}
+TOOL_KEYS |= {"flagged", "user_input"}
+REGION_VIEWS = ("ner", "spans", "pos", "dep", "relations", "image_manual", "audio_manual")
+TEXT_VIEWS = ("classification", "text", "html", "choice")
 
 
 def fits(table: Table) -> bool:
     return {"_input_hash", "answer"} <= set(table.columns)
 
 
-def read(table: Table, data: DataSettings) -> Annotations:
+def read(table: Table, data: DataSettings) -> Export:
     """The label is the options in `accept`, or else the answer itself: accept or reject."""
-    text = find("text", data.columns.text, table.columns, table.source)
-    if text is None:
-        raise missing("text", table.columns, table.source)
-    id_ = find("id", data.columns.id or "_input_hash", table.columns, table.source)
-    who, label = (
-        given and find(role, given, table.columns, table.source)
-        for role, given in (("annotator", data.columns.annotator), ("label", data.columns.label))
-    )
-    metas = dict.fromkeys(name for _, row in table.rows() for name in _meta(row))
-    split = find("split", data.columns.split, [*metas, *table.columns], table.source) or ""
-    asked = {as_text(row["label"]) for _, row in table.rows() if row.get("label")}
-    question = one_question(sorted(asked), data.question, table.source)
-    collector = Collector(table)
-    for number, row in table.rows():
-        answer, has_options = row.get("answer"), "options" in row or bool(row.get("accept"))
-        if row.get("label") and as_text(row["label"]) != question:
-            collector.leave_out(number, "another question")
-        elif answer == "ignore" or (has_options and answer == "reject"):
-            collector.leave_out(number, f"the answer is {answer}")
-        else:
-            meta = _meta(row)
-            part = meta.pop(split, row.get(split))
-            item = collector.item(number, row.get(str(id_)), row.get(text), part, meta)
-            annotator = row.get(who or "_annotator_id") or row.get("_session_id")
-            vote = (row.get("accept") or NO_OPTION) if has_options else answer
-            collector.vote(number, item, annotator, row.get(label) if label else vote)
-    return collector.votes()
+    columns: dict[str, None] = {}
+    asked: set[str] = set()
+    for _, row in table.rows():
+        columns.update(dict.fromkeys(_cells(row)))
+        asked.update(as_text(judged.get("label")) for judged in _judgements(row))
+    names = sorted(asked - {UNNAMED}) or [UNNAMED]
+
+    def entries() -> Iterator[Entry]:
+        for number, row in table.rows():
+            answers = [
+                _answer(judged, annotator, names, bool(data.columns.label))
+                for judged in _judgements(row)
+                for annotator in _annotators(judged, is_version=judged is not row)
+            ]
+            if row.get("versions"):
+                answers.append(
+                    Answer(None, left_out="the reviewer's decision, made from the votes")
+                )
+            yield Entry(number, row.get("_input_hash"), _cells(row), answers, row=row)
+
+    return Export("Prodigy", table, list(columns), [Question(name) for name in names], entries)
 
 
-def _meta(row: Row) -> Row:
-    return dict(row["meta"]) if isinstance(row.get("meta"), dict) else {}
+def _cells(row: Row) -> Row:
+    meta = structured(row.get("meta"))
+    cells = {k: v for k, v in row.items() if k not in TOOL_KEYS and not k.startswith("_")}
+    return {**meta, **cells} if isinstance(meta, dict) else cells
+
+
+def _judgements(row: Row) -> list[Row]:
+    """A review keeps each different answer in `versions`, with the sessions that gave it."""
+    versions = structured(row.get("versions"))
+    if not (isinstance(versions, list) and versions):
+        return [row]
+    shown = {name: row[name] for name in ("options", "label") if name in row}
+    return [shown | version for version in versions if isinstance(version, dict)]
+
+
+def _annotators(judged: Row, is_version: bool) -> list[object]:
+    if is_version and isinstance(judged.get("sessions"), list) and judged["sessions"]:
+        return judged["sessions"]
+    return [judged.get("_annotator_id") or judged.get("_session_id")]
+
+
+def _answer(judged: Row, annotator: object, questions: list[str], has_label_key: bool) -> Answer:
+    answer, accepted = judged.get("answer"), structured(judged.get("accept"))
+    has_options = bool(accepted) or judged.get("options") not in (None, "")
+    if answer == "ignore" or (has_options and answer == "reject"):
+        return Answer(annotator, left_out=f"the answer is {answer}")
+    if not (has_options or has_label_key) and _marks_regions(judged):
+        return Answer(annotator, left_out=ABOUT_A_REGION)
+    label = as_text(judged.get("label"))
+    vote = (accepted or NOTHING_TICKED) if has_options else answer
+    return Answer(annotator, dict.fromkeys([label] if label else questions, vote))
+
+
+def _marks_regions(judged: Row) -> bool:
+    """Then to accept only says that the spans are done."""
+    view = as_text(judged.get("_view_id"))
+    if view.startswith(REGION_VIEWS):
+        return True
+    has_spans = any(judged.get(name) is not None for name in ("spans", "tokens", "relations"))
+    return has_spans and view not in TEXT_VIEWS and not judged.get("label")

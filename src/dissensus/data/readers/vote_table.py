@@ -1,145 +1,86 @@
-"""Votes in a long table (a row for each vote) or a wide one (a column for each annotator)."""
+"""Votes in a plain table: a row for each vote, or a row for each item."""
 
+import math
 from collections.abc import Iterator
-from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import NO_ANNOTATOR, Annotations
-from dissensus.data.readers.collector import SPLITS, Collector
-from dissensus.data.readers.columns import USUAL, find, listed, missing, named, one_question, plain
-from dissensus.data.readers.wide import annotator_columns
-from dissensus.data.tables import Row, Table, as_text
-from dissensus.errors import DissensusError
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.readers.collector import VOTED_AGAIN, Collector
+from dissensus.data.readers.columns import first_named, named, one_question
+from dissensus.data.readers.flat import seconds
+from dissensus.data.readers.identity import check_identity
+from dissensus.data.readers.labels import Labels
+from dissensus.data.readers.layout import Layout, find_layout
+from dissensus.data.readers.row_votes import RowVotes
+from dissensus.data.readers.scales import Question
+from dissensus.data.readers.totals import is_total
+from dissensus.data.tables import Row, Table, as_text, trimmed
 
 QUESTION_COLUMNS = ("question", "task", "aspect", "criterion", "dimension")
-OVERRIDE = "data.columns.votes=[A,B] overrides that."
-MOSTLY = 0.95  # a few repeated rows do not make a table long
 
 
-def read(table: Table, data: DataSettings) -> Annotations:
-    roles = _roles(table, data)
-    wide, alike = _annotator_columns(table, data, roles)
-    if not wide and "label" not in roles:
-        raise missing("label", table.columns, table.source)
-    if "text" not in roles and "id" not in roles:
-        raise missing("text", table.columns, table.source)
-    collector = Collector(table)
-    if wide:
-        roles = {role: name for role, name in roles.items() if role in ("id", "text", "split")}
-        mend = "" if data.columns.votes or alike else f" {OVERRIDE}"
-        collector.notes.append(f"Read a column for each annotator: {listed(wide)}.{mend}")
-    else:
-        collector.notes.append(f"Columns: {', '.join(f'{r}={n}' for r, n in roles.items())}.")
-    if alike:
-        collector.notes.append(f"Not counted as votes: {listed(alike)}. {OVERRIDE}")
-    collector.notes += _rivals(table, data, roles)
-    others = [name for name in table.columns if name not in (*roles.values(), *wide)]
-    id_, text, annotator, label, split = (roles.get(role, "") for role in USUAL)
-    numbers: dict[str, int] = {}  # with no ids, the rows of one text are one item
-    for number, row in _rows(table, data, roles, collector):
-        own = row.get(id_) if id_ else numbers.setdefault(as_text(row.get(text)), len(numbers) + 1)
-        extras = {name: row.get(name) for name in others}
-        item = collector.item(number, own, row.get(text), row.get(split), extras)
-        if wide:
-            votes = [(name, row[name]) for name in wide if as_text(row.get(name)).strip()]
-        else:
-            votes = _paired(row.get(annotator), row.get(label), table, number)
-        for vote in votes or [(NO_ANNOTATOR, "")]:
-            collector.vote(number, item, *vote)
-    return collector.votes()
-
-
-def _roles(table: Table, data: DataSettings) -> dict[str, str]:
-    given = {role: getattr(data.columns, role) for role in USUAL}
-    roles = {r: find(r, name, table.columns, table.source) for r, name in given.items() if name}
-    # The column of texts may serve as the ids too.
-    taken = {name for role, name in roles.items() if role != "id"} | {*(data.columns.votes or ())}
-    free = [name for name in table.columns if name not in taken]
-    found = {role: roles.get(role) or find(role, None, free, table.source) for role in USUAL}
-    if (split := found["split"]) and not given["split"] and not named("split", [split]):
-        values = (as_text(row.get(split)).strip().lower() for _, row in table.rows())
-        found["split"] = split if any(value in SPLITS for value in values) else None
-    return {role: name for role, name in found.items() if name}
-
-
-def _annotator_columns(
-    table: Table, data: DataSettings, roles: dict[str, str]
-) -> tuple[list[str], list[str]]:
-    if given := data.columns.votes:
-        return [str(find("votes", name, table.columns, table.source)) for name in given], []
-    is_long = data.columns.label or data.columns.annotator or _names_voters(table, roles)
-    return ([], []) if is_long else annotator_columns(table, roles)
-
-
-def _names_voters(table: Table, roles: dict[str, str]) -> bool:
-    """In a table with one row for each item, `user` is the text's author."""
-    if plain(roles.get("annotator", "")) not in ("user", "userid"):
-        return "annotator" in roles
-    item = roles.get("id") or roles.get("text", "")
-    items = [as_text(row.get(item)) for _, row in table.rows()]
-    return len(set(items)) < len(items) * MOSTLY
-
-
-def _rivals(table: Table, data: DataSettings, roles: dict[str, str]) -> Iterator[str]:
-    """Where a second column has a usual name for a role, the choice was a guess."""
-    free = [name for name in table.columns if name not in roles.values()]
-    for role in ("text", "label"):
-        rival = find(role, None, free, table.source)
-        if rival and role in roles and not getattr(data.columns, role):
-            yield f"To read {rival} and not {roles[role]}, add data.columns.{role}={rival}."
+def collect(table: Table, data: DataSettings, labels: Labels, is_alone: bool = True) -> Collector:
+    """A table that is not alone may have no column for the question that the others have."""
+    layout = find_layout(table, data)
+    votes = RowVotes(table, layout, data)
+    collector = Collector(table, layout.item, labels)
+    collector.notes.append(layout.summary())
+    collector.guesses += layout.guesses + votes.guesses
+    if layout.shape == "choices":
+        collector.question = Question(boxes=layout.votes)
+    numbers: dict[object, int] = {}  # with no ids, the rows of one text are one item
+    for number, row in _rows(layout, data, collector, is_alone):
+        made_id = None
+        if not layout.item.id:
+            text = tuple(as_text(row.get(name)) for name in layout.item.text)
+            made_id = numbers.setdefault(number if votes.is_whole else text, len(numbers) + 1)
+        draft = collector.item(number, row, made_id)
+        time = seconds(row.get(layout.seconds)) if layout.seconds else math.nan
+        for annotator, cell in votes.read(number, row) or [(NO_ANNOTATOR, "")]:
+            collector.vote(number, draft, annotator, cell, math.nan if votes.is_whole else time)
+            if layout.item.traits:
+                collector.describe(annotator, row)
+    if not data.columns.id:
+        lost = {number for number, reason in collector.left_out if reason == VOTED_AGAIN}
+        check_identity(collector, layout, lost, votes.is_whole)
+    return collector
 
 
 def _rows(
-    table: Table, data: DataSettings, roles: dict[str, str], collector: Collector
+    layout: Layout, data: DataSettings, collector: Collector, is_alone: bool
 ) -> Iterator[tuple[int, Row]]:
     """The rows that answer the question."""
-    free = [name for name in table.columns if name not in roles.values()]
-    column = next(filter(None, (named(name, free) for name in QUESTION_COLUMNS)), None)
-    # The other names are vaguer, so they count only if one person answers several of an item.
-    vague = not named("question", free)
-    keys = [roles.get("id") or roles["text"], *[roles.get("annotator", "")] * vague]
-    asked: dict[tuple[str, ...], set[str]] = {}
-    for _, row in table.rows() if column else ():
-        item = tuple(as_text(row.get(key)) for key in keys)
-        asked.setdefault(item, set()).add(as_text(row.get(str(column))).strip())
-    question = None
-    if data.question or any(len(own) > 1 for own in asked.values()):
-        question = one_question(sorted(set().union(*asked.values())), data.question, table.source)
-    first = table.columns[0]
+    table = collector.table
+    column, question = _question(table, layout, data, is_alone)
+    first, named_columns = table.columns[0], [*layout.item.defining, *layout.votes]
     for number, row in table.rows():
-        if row.get(first) == first and all(row.get(name) == name for name in roles.values()):
+        if row.get(first) == first and all(row.get(name) == name for name in named_columns):
             collector.leave_out(number, "the header again")
-        elif question is not None and as_text(row.get(str(column))).strip() != question:
+        elif is_total(row, layout, collector.labels.places):
+            collector.leave_out(number, "a row of totals")
+        elif question is not None and trimmed(row.get(column)) != question:
             collector.leave_out(number, "another question")
         else:
             yield number, row
 
 
-def _paired(annotators: Any, labels: Any, table: Table, number: int) -> list[tuple[Any, Any]]:
-    """A cell may hold all of an item's votes: as a list, a map, or objects with usual names."""
-    if isinstance(labels, dict) and find("label", None, list(labels), table.source):
-        return _paired(*_fields(labels, table), table, number)
-    if isinstance(labels, dict):
-        return [pair for pair in labels.items() if pair[1] is not None]
-    if not isinstance(labels, list) or not (annotators is None or isinstance(annotators, list)):
-        return [(annotators, labels)]
-    if labels and all(isinstance(label, dict) for label in labels):
-        return [_fields(label, table) for label in labels]
-    if annotators is not None and len(annotators) != len(labels):
-        raise DissensusError(
-            f"{table.place(number)}: {len(labels)} labels by {len(annotators)} annotators. "
-            "Make the two lists equally long."
+def _question(
+    table: Table, layout: Layout, data: DataSettings, is_alone: bool
+) -> tuple[str, str | None]:
+    """The column that names a row's question, and the one to read if there are several."""
+    free = [name for name in layout.item.extras if name not in layout.item.id]
+    column = first_named(QUESTION_COLUMNS, free) or ""
+    if not (column or is_alone):
+        return "", None
+    keys = layout.item.id or layout.item.text
+    if not named("question", free):  # the others are vaguer: one person must answer several
+        keys = [*keys, layout.annotator]
+    asked: dict[tuple[str, ...], set[str]] = {}
+    for _, row in table.rows() if column else ():
+        item = tuple(as_text(row.get(name)) for name in keys)
+        asked.setdefault(item, set()).add(trimmed(row.get(column)))
+    if data.question or any(len(questions) > 1 for questions in asked.values()):
+        return column, one_question(
+            sorted(set().union(*asked.values())), data.question, table.source
         )
-    return list(zip(annotators or [NO_ANNOTATOR] * len(labels), labels, strict=True))
-
-
-def _fields(vote: Row, table: Table) -> tuple[Any, Any]:
-    annotator, label = (
-        find(role, None, list(vote), table.source) for role in ("annotator", "label")
-    )
-    if label is None:
-        raise DissensusError(
-            f'Each vote in {table.source} is an object with {listed(list(vote))}, but no "label". '
-            "Rename that field, or give a row to each vote."
-        )
-    return vote.get(annotator or ""), vote[label]
+    return column, None

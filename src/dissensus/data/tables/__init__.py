@@ -1,5 +1,19 @@
 """Tables in any container, read row by row, with every cell as it was typed."""
 
-from dissensus.data.tables.opening import HEADER_WITHIN, Row, Table, as_text, open_table
+from dissensus.data.tables.cells import as_number, as_text, structured, trimmed
+from dissensus.data.tables.headers import HEADER_WITHIN
+from dissensus.data.tables.opening import open_table, sources
+from dissensus.data.tables.table import Row, Table, listed
 
-__all__ = ["HEADER_WITHIN", "Row", "Table", "as_text", "open_table"]
+__all__ = [
+    "HEADER_WITHIN",
+    "Row",
+    "Table",
+    "as_number",
+    "as_text",
+    "listed",
+    "open_table",
+    "sources",
+    "structured",
+    "trimmed",
+]

@@ -1,4 +1,4 @@
-"""The rows of a CSV or TSV file."""
+"""CSV and TSV files."""
 
 import csv
 import re
@@ -7,7 +7,9 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from dissensus.data.tables.text import MAX_FILE_BYTES, open_text
+from dissensus.data.tables.headers import HEADER_WITHIN, IsHeader, header_row, title_notes
+from dissensus.data.tables.table import Table, grid
+from dissensus.data.tables.text import MAX_FILE_BYTES, encoding_notes, open_text
 from dissensus.errors import DissensusError
 
 SEPARATORS = ",;\t|"
@@ -19,37 +21,49 @@ class Dialect(NamedTuple):
     skipinitialspace: bool = False
 
 
-def first_lines(path: Path, count: int) -> list[tuple[list[str], Dialect]]:
+def read(path: Path, is_header: IsHeader) -> Table:
+    lines = first_lines(path)
+    position = header_row([cells for cells, _ in lines], is_header, path)
+    header, dialect = lines[position]
+    is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, position + 1, len(header))
+    rows = _split_rows if is_unquoted else _quoted_rows
+    table = grid(path, header, lambda: rows(path, position + 1, dialect), "line")
+    table.notes += encoding_notes(path)
+    table.notes += title_notes([cells for cells, _ in lines[:position]], table.unit)
+    return table
+
+
+def first_lines(path: Path) -> list[tuple[list[str], Dialect]]:
     """Each line's cells, and the dialect that the file would have if that were its header."""
+    csv.field_size_limit(MAX_FILE_BYTES)
     with open_text(path) as file:
-        lines = [line[:SNIFFED].rstrip("\r\n") for line in islice(file, count)]
-    found = []
+        lines = [line.rstrip("\r\n") for line in islice(file, HEADER_WITHIN)]
+    parsed = []
     for number, line in enumerate(lines):
         # The next lines settle a header that holds two separators, if their texts hold none.
         dialect = _sniffed(lines[number : number + 5]) or _sniffed([line]) or Dialect()
         cells = next(csv.reader([line], **dialect._asdict()), [])
-        found.append(([cell.strip() for cell in cells], dialect))
-    return found
+        parsed.append(([cell.strip() for cell in cells], dialect))
+    return parsed
 
 
 def _sniffed(lines: list[str]) -> Dialect | None:
+    starts = "\n".join(line[:SNIFFED] for line in lines)
     try:
-        found = csv.Sniffer().sniff(re.sub("[\"']", "", "\n".join(lines)), SEPARATORS)
+        sniffed = csv.Sniffer().sniff(re.sub("[\"']", "", starts), SEPARATORS)
     except csv.Error:
         return None
-    return Dialect(found.delimiter, found.skipinitialspace)
+    return Dialect(sniffed.delimiter, sniffed.skipinitialspace)
 
 
-def rows(
-    path: Path, skip: int, header: list[str], dialect: Dialect
-) -> Iterator[tuple[int, list[str]]]:
+def _split_rows(path: Path, skip: int, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    with open_text(path) as file:
+        for number, line in islice(enumerate(file, start=1), skip, None):
+            yield number, [unquoted(cell) for cell in line.rstrip("\r\n").split(dialect.delimiter)]
+
+
+def _quoted_rows(path: Path, skip: int, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
     """The rows after the first `skip` lines, each with the line on which it starts."""
-    if dialect.delimiter == "\t" and _one_line_each(path, skip, len(header)):
-        with open_text(path) as file:
-            for number, line in islice(enumerate(file, start=1), skip, None):
-                yield number, [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
-        return
-    csv.field_size_limit(MAX_FILE_BYTES)
     with open_text(path) as file:
         reader = csv.reader(islice(file, skip, None), strict=True, **dialect._asdict())
         number = skip + 1

@@ -32,15 +32,16 @@ def open_text(path: Path) -> TextIO:
 
 def encoding_notes(path: Path) -> list[str]:
     with open_text(path) as file:
-        return ["This is not UTF-8, so it was read as Windows-1252."] * (file.encoding == "cp1252")
+        is_windows = file.encoding == "cp1252"
+    return ["This is not UTF-8, so it was read as Windows-1252."] if is_windows else []
 
 
 @lru_cache
 def _encoding(path: Path, *version: int) -> str:
     """That of a byte-order mark, else UTF-8, else Windows-1252. Reads the whole file, so once."""
-    found = UnicodeDammit(path.read_bytes() or b" ", user_encodings=["utf-8", "windows-1252"])
-    name = codecs.lookup(found.original_encoding or "utf-8").name
-    if found.contains_replacement_characters or not name.startswith(("utf", "ascii", "cp1252")):
+    decoded = UnicodeDammit(path.read_bytes() or b" ", user_encodings=["utf-8", "windows-1252"])
+    name = codecs.lookup(decoded.original_encoding or "utf-8").name
+    if decoded.contains_replacement_characters or not name.startswith(("utf", "ascii", "cp1252")):
         raise DissensusError(f"{path} is in an unknown or mixed encoding. Save it as UTF-8.")
     dropping_the_mark = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}
     return dropping_the_mark.get(name, name)
@@ -54,6 +55,14 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
             f"{path}, line {line + error.lineno - 1}: this is not valid JSON ({error.msg}). "
             "Mend that line, or export the file again."
         ) from None
+    except RecursionError:
+        raise too_deep(f"{path}, line {line}") from None
+    except ValueError:
+        raise DissensusError(f"{path} holds a number too long to read. Put it in quotes.") from None
+
+
+def too_deep(place: object) -> DissensusError:
+    return DissensusError(f"{place}: this JSON is nested too deeply. Export it as a list of rows.")
 
 
 def read_json_file(path: Path) -> Any:

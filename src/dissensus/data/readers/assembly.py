@@ -1,0 +1,202 @@
+"""From what was collected in each file to one set of annotations."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Item, LeftOut, numbered
+from dissensus.data.inputs import Text, is_blank
+from dissensus.data.readers.collector import Collector, Draft
+from dissensus.data.readers.joining import join
+from dissensus.data.readers.labels import parts_of
+from dissensus.data.readers.scales import Question, ScaleReader
+from dissensus.data.readers.text_columns import possible_texts, text_key
+from dissensus.data.readers.traits import with_traits
+from dissensus.data.tables import Row, as_text, listed, trimmed
+from dissensus.data.tables.table import SAMPLED_ROWS
+from dissensus.data.words import encodable
+from dissensus.errors import DissensusError
+
+_REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
+
+
+def assemble(files: list[Collector], data: DataSettings) -> Annotations:
+    joined = join(files, may_name_annotators=data.columns.annotator is None)
+    voted = [draft for draft in joined.drafts if draft.votes]
+    if not voted:
+        raise _no_votes(files)
+    votes = [vote for draft in voted for vote in draft.votes.values()]
+    counted = Counter(vote.label for vote in votes)
+    reader = ScaleReader(counted, files[0].labels.places, _question(files), data)
+    position = {label: number for number, label in enumerate(counted)}
+    names, annotator = numbered([vote.annotator for vote in votes])
+    seconds = np.array([vote.seconds for vote in votes])
+    fields = next((file.columns.text for file in files if file.columns.text), [])
+    items = _items(joined.drafts, reader, len(fields))
+    varying = _varying(voted)
+    notes = joined.notes + _of_each(files, [file.notes for file in files]) + reader.notes
+    notes += _remarks(voted, reader)
+    guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
+    if not data.columns.text:
+        guesses += _unread_texts(files[0], list(items.values())[:SAMPLED_ROWS], varying)
+    return Annotations(
+        items=[items[draft] for draft in voted],
+        annotators=with_traits(names, files, data, notes),
+        scale=reader.scale,
+        item=np.repeat(np.arange(len(voted)), [len(draft.votes) for draft in voted]),
+        annotator=annotator,
+        value=reader.values(list(counted))[[position[vote.label] for vote in votes]],
+        fields=tuple(fields) or ("text",),
+        left_out=_left_out(files),
+        notes=notes,
+        guesses=guesses,
+        unvoted=[item for draft, item in items.items() if not draft.votes],
+        seconds=None if np.isnan(seconds).all() else seconds,
+        varying=varying,
+    )
+
+
+def _question(files: list[Collector]) -> Question:
+    return Question(
+        is_rating=any(file.question.is_rating for file in files),
+        boxes=[box for file in files for box in file.question.boxes],
+    )
+
+
+def _items(drafts: list[Draft], reader: ScaleReader, width: int) -> dict[Draft, Item]:
+    names = _unique_names(drafts)
+    return {
+        draft: Item(
+            *names[draft],
+            text=draft.text + ("",) * (width - len(draft.text)),
+            split=draft.split,
+            group=_commonest(draft.groups),
+            extras={
+                name: _commonest(values) for name, values in _values(draft.extras).items() if values
+            },
+            gold=reader.gold(draft.gold) if draft.gold else None,
+        )
+        for draft in drafts
+    }
+
+
+def _unique_names(drafts: list[Draft]) -> dict[Draft, tuple[str, str]]:
+    """Each item's id and key. Where ids collide, the one that a program made gives way."""
+    names, keys = {}, set[str]()
+    copies: Counter[str] = Counter()
+    for draft in sorted(drafts, key=lambda draft: draft.origin == "made"):
+        id_, key = draft.id, draft.id.strip()
+        if key in keys and draft.split:
+            key = f"{draft.split}/{key}"
+        while key in keys:
+            copies[draft.id] += 1
+            id_ = key = f"{draft.id.strip()}~{copies[draft.id] + 1}"
+        names[draft] = id_, key
+        keys.add(key)
+    return names
+
+
+def _values(rows: list[Row]) -> dict[str, list[str]]:
+    """The values that an item's rows have in each extra column."""
+    if all(row is rows[0] for row in rows):
+        rows = rows[:1]
+    values: dict[str, list[str]] = {}
+    for row in rows:
+        for name, cell in row.items():
+            if text := _extra(cell):
+                values.setdefault(name, []).append(text)
+    return values
+
+
+def _extra(cell: Any) -> str:
+    if isinstance(cell, list):
+        cell = LABEL_SEPARATOR.join(map(as_text, cell))
+    return encodable(trimmed(cell))
+
+
+def _commonest(values: Sequence[str]) -> str:
+    if len(set(values)) < 2:
+        return values[0] if values else ""
+    return Counter(sorted(filter(None, values))).most_common(1)[0][0]
+
+
+def _varying(drafts: list[Draft]) -> list[str]:
+    """Judged on a sample of the items that have several rows."""
+    repeated = [draft for draft in drafts if len(draft.extras) > 1]
+    sample = repeated[:: max(1, len(repeated) // (10 * SAMPLED_ROWS))]
+    differing = Counter(
+        name
+        for draft in sample
+        for name, values in _values(draft.extras).items()
+        if len(set(values)) > 1
+    )
+    return [name for name, count in differing.items() if 2 * count > len(sample)]
+
+
+def _unread_texts(file: Collector, items: list[Item], varying: list[str]) -> list[str]:
+    """What an annotator wrote about their vote is no field of the item."""
+    columns = [
+        name for name in file.columns.extras if not (name in varying and _REMARKS.search(name))
+    ]
+    unread = [
+        name
+        for name in possible_texts(columns, [item.extras for item in items])
+        if any(item.extras.get(name, "") not in ("", *map(str.strip, item.text)) for item in items)
+    ]
+    if not unread:
+        return []
+    fields = [*file.columns.text, *unread]
+    return [f"Text that no model reads is in {listed(unread)}. To read it, add {text_key(fields)}"]
+
+
+def _remarks(drafts: list[Draft], reader: ScaleReader) -> Iterator[str]:
+    texts: list[Text] = [draft.text for draft in drafts if not is_blank(draft.text)]
+    if copies := len(texts) - len(set(texts)):
+        yield f"Items that repeat another id's text: {copies:,}."
+    if 0 < len(texts) < len(drafts):
+        yield f"Items with an empty text: {len(drafts) - len(texts):,}."
+    if errors := [text[0] for text in texts if _SPREADSHEET_ERROR.fullmatch(text[0])]:
+        yield f"Items whose text is a spreadsheet's error, such as {errors[0]}: {len(errors):,}."
+    if copies and all(len(draft.votes) == 1 for draft in drafts):
+        yield (
+            "Every id has one vote. If the ids only number the rows, "
+            "group the votes by text with data.columns.id=text."
+        )
+    if strays := [draft.gold for draft in drafts if draft.gold and reader.gold(draft.gold) is None]:
+        answers = sorted({LABEL_SEPARATOR.join(parts_of(gold)) for gold in strays})
+        yield f"Known answers not used, as no vote has them ({listed(answers)}): {len(strays):,}."
+
+
+def _of_each(files: list[Collector], messages: list[list[str]]) -> list[str]:
+    """A message names its file, unless it holds for them all."""
+    common = set(messages[0]).intersection(*messages)
+    named = (
+        message if message in common else f"{Path(str(file.table.source)).name}: {message}"
+        for file, of_file in zip(files, messages, strict=True)
+        for message in of_file
+    )
+    return list(dict.fromkeys(named))
+
+
+def _left_out(files: list[Collector]) -> list[LeftOut]:
+    return [
+        LeftOut(file.table.place(number) if files[1:] else f"{file.table.unit} {number}", reason)
+        for file in files
+        for number, reason in sorted(file.left_out)
+    ]
+
+
+def _no_votes(files: list[Collector]) -> DissensusError:
+    reasons = Counter(reason for file in files for _, reason in file.left_out)
+    why = "".join(f" Left out {count:,}: {reason}." for reason, count in reasons.items())
+    names = ", ".join(str(file.table.source) for file in files)
+    return DissensusError(
+        f"{names} {'hold' if files[1:] else 'holds'} no votes.{why} "
+        "Export items whose whole text has been given a choice or a rating."
+    )

@@ -1,0 +1,56 @@
+"""Toloka's TSV results: a row for each task of each assignment."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dissensus.config.data import DataSettings
+from dissensus.data.readers.columns import named, prefixed, usual
+from dissensus.data.readers.export import Answer, Entry, Export
+from dissensus.data.readers.flat import page_timer
+from dissensus.data.readers.scales import Question
+from dissensus.data.readers.ticks import ticked
+from dissensus.data.tables import Table, structured, trimmed
+
+UNUSABLE = {"rejected": "was rejected", "skipped": "was skipped", "expired": "expired"}
+UNUSABLE |= {"active": "is unfinished"}
+
+
+def fits(table: Table) -> bool:
+    return bool(prefixed("input:", table.columns) and prefixed("output:", table.columns))
+
+
+def read(table: Table, data: DataSettings) -> Export:
+    inputs, outputs, golden = (
+        prefixed(prefix, table.columns) for prefix in ("input:", "output:", "golden:")
+    )
+    task, worker, status, started, submitted = (
+        named(f"ASSIGNMENT:{name}", table.columns) or ""
+        for name in ("task_id", "worker_id", "status", "started", "submitted")
+    )
+    id_column = task or inputs.get(usual("id", list(inputs)) or "", "")
+    timer = page_timer(table, worker, started, submitted)
+
+    def entries() -> Iterator[Entry]:
+        numbers: dict[tuple[str, ...], int] = {}  # with no ids, a task is its inputs
+        for number, row in table.rows():
+            cells = {name: row.get(column) for name, column in inputs.items()}
+            id_ = trimmed(row.get(id_column)) or numbers.setdefault(
+                tuple(map(trimmed, cells.values())), len(numbers) + 1
+            )
+            fate = UNUSABLE.get(trimmed(row.get(status)).lower())
+            values = {name: _label(row.get(column)) for name, column in outputs.items()}
+            answer = Answer(
+                row.get(worker), values, timer(row), f"the assignment {fate}" if fate else ""
+            )
+            gold = {name: _label(row.get(column)) for name, column in golden.items()}
+            yield Entry(number, id_, cells, [answer], gold, row)
+
+    return Export("Toloka", table, list(inputs), [Question(name) for name in outputs], entries)
+
+
+def _label(cell: Any) -> Any:
+    """A group of checkboxes is an object of true and false."""
+    value = structured(cell)
+    if isinstance(value, dict) and all(isinstance(tick, bool) for tick in value.values()):
+        return ticked(value)
+    return value

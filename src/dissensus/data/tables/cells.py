@@ -1,0 +1,58 @@
+"""The value of one cell."""
+
+import ast
+import json
+import math
+import re
+from typing import Any
+
+# A value in a printed list, and the bare gap that numpy leaves before the next one.
+_ELEMENT = re.compile(
+    r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.]+|None|[]}])(\s+(?![\s,:\]}]))?"""
+)
+
+
+def as_text(cell: Any) -> str:
+    """A typed cell as a person would write it: 3 for 3.0, and nothing for a missing value."""
+    if isinstance(cell, str):
+        return cell
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return ""
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    if isinstance(cell, bool | list | dict):
+        return json.dumps(cell, ensure_ascii=False, default=str)
+    return str(cell)
+
+
+def trimmed(cell: Any) -> str:
+    return as_text(cell).strip()
+
+
+def as_number(cell: Any) -> float | None:
+    """None unless the cell is a plain number. A comma may stand for the point."""
+    text = trimmed(cell).replace("−", "-")
+    if not re.fullmatch(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)", text):
+        return None
+    return float(text.replace(",", "."))
+
+
+def structured(cell: Any) -> Any:
+    """The list or object that a cell of CSV spells out, as JSON or as pandas prints one.
+
+    Any other cell comes back as it is.
+    """
+    if not isinstance(cell, str) or cell[:1] + cell[-1:] not in ("[]", "{}"):
+        return cell
+    for parse in (json.loads, _printed):
+        try:
+            value = parse(cell)
+        except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            continue
+        if isinstance(value, list | dict):
+            return value
+    return cell
+
+
+def _printed(text: str) -> Any:
+    return ast.literal_eval(_ELEMENT.sub(lambda match: match[1] + ("," if match[2] else ""), text))

@@ -1,0 +1,68 @@
+"""What every container becomes: named columns, and numbered rows."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from typing import Any
+
+from dissensus.data.tables.cells import trimmed
+from dissensus.errors import DissensusError
+
+Row = dict[str, Any]
+Cells = Callable[[], Iterable[tuple[int, Sequence[Any]]]]  # each row's number and cells
+
+SAMPLED_ROWS = 1000
+OMITTED = {"Approve", "Reject"}  # MTurk names these last columns, but writes no cells for them
+
+
+@dataclass
+class Table:
+    source: object  # the file's path, or what to call a table in memory
+    columns: list[str]
+    rows: Callable[[], Iterable[tuple[int, Row]]]  # reads the file anew at each call
+    unit: str = "line"  # what a row's number counts
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        """The first rows, from which to tell what a column holds."""
+        return [row for _, row in islice(self.rows(), SAMPLED_ROWS)]
+
+    def place(self, number: int) -> str:
+        return f"{self.source}, {self.unit} {number}"
+
+    def error(self, number: int, problem: str) -> DissensusError:
+        return DissensusError(f"{self.place(number)}: {problem}")
+
+
+def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
+    """A table from rows of cells, each of which must be as wide as the header."""
+    width = max(place for place, name in enumerate(header, start=1) if name)
+    columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
+    if len(set(columns)) < width:
+        twice = Counter(columns).most_common(1)[0][0]
+        raise DissensusError(f'{source} has two columns named "{twice}". Rename one of them.')
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, row in cells():
+            is_empty_text = width == 1 and list(row) == [""]  # a blank line has no cell
+            if not (is_empty_text or any(map(trimmed, row))):
+                continue
+            if len(row) != width and (
+                any(map(trimmed, row[width:])) or not OMITTED.issuperset(columns[len(row) :])
+            ):
+                raise DissensusError(
+                    f"{source}, {unit} {number}: found {len(row)} cells under {width} columns "
+                    f"({listed(columns)}). Mend that row; a text that holds the separator or "
+                    "a line break needs double quotes around it."
+                )
+            yield number, dict(zip(columns, row, strict=False))
+
+    return Table(source, columns, rows, unit)
+
+
+def listed(names: Sequence[str], most: int = 40) -> str:
+    shown = ", ".join(name[:60] for name in names[:most])
+    return f"{shown}, …" if len(names) > most else shown
