@@ -195,7 +195,7 @@ def test_any_other_column_can_be_a_head(train):
 def test_metadata_in_a_wide_table_is_not_an_annotator(read):
     votes = read("id,text,José,bob,gold,is_reply\n1,x,0,1,1,0\n2,y,1,1,1,1\n3,z,0,0,0,1\n")
     assert names(votes) == ["José", "bob"]
-    assert any("Not counted as votes: gold, is_reply" in note for note in votes.notes)
+    assert any("Not counted as votes: gold, is_reply" in guess for guess in votes.guesses)
 
 
 @pytest.mark.parametrize(

@@ -43,4 +43,4 @@ class DataSettings(Section):
     labels: Names | None = None
     missing: Names = Field(default_factory=list)
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
-    tolerance: int = Field(1, ge=0)
+    tolerance: int = Field(default=1, ge=0)

@@ -13,7 +13,7 @@ from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Item, LeftO
 from dissensus.data.inputs import Text, is_blank
 from dissensus.data.readers.collector import Collector, Draft
 from dissensus.data.readers.joining import join
-from dissensus.data.readers.labels import parts_of
+from dissensus.data.readers.labels import label_key, parts_of
 from dissensus.data.readers.scales import Question, ScaleReader
 from dissensus.data.readers.text_columns import possible_texts, text_key
 from dissensus.data.readers.traits import with_traits
@@ -43,6 +43,9 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     notes = joined.notes + _of_each(files, [file.notes for file in files]) + reader.notes
     notes += _remarks(voted, reader)
     guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
+    spellings = Counter(map(label_key, names))
+    if alike := [name for name in names if spellings[label_key(name)] > 1]:
+        notes.append(f"Counted as different annotators, though spelt alike: {listed(alike)}.")
     if not data.columns.text:
         guesses += _unread_texts(files[0], list(items.values())[:SAMPLED_ROWS], varying)
     return Annotations(
@@ -104,7 +107,7 @@ def _unique_names(drafts: list[Draft]) -> dict[Draft, tuple[str, str]]:
 
 def _values(rows: list[Row]) -> dict[str, list[str]]:
     """The values that an item's rows have in each extra column."""
-    if all(row is rows[0] for row in rows):
+    if rows and all(row is rows[0] for row in rows):
         rows = rows[:1]
     values: dict[str, list[str]] = {}
     for row in rows:

@@ -79,8 +79,6 @@ class Collector:
     def vote(
         self, number: int, draft: Draft, annotator: Any, cell: Any, seconds: float = math.nan
     ) -> None:
-        if not isinstance(cell, str | list | dict):
-            cell = as_text(cell)
         label = self.labels.known.get(cell) if isinstance(cell, str) else None
         label = label or self.labels.read(cell, self.table.place(number))
         if label is None:
@@ -112,7 +110,7 @@ class Collector:
         draft = self._by_id.get(id_.strip())
         if draft and differ(draft.text, text):
             restarts = split and draft.split not in ("", split)  # ids may, in each split
-            if origin == draft.origin == "column" and not restarts:
+            if origin == draft.origin != "returned" and not restarts:
                 raise self.table.error(
                     number, another_text(id_, f"{self.table.unit} {draft.number}")
                 )

@@ -120,7 +120,7 @@ def _item_columns(export: Export, data: DataSettings, reachable: list[str]) -> I
         free = columns.others(export.columns)
         columns.text = export.text_columns() or (free if len(free) == 1 else [])
     if not columns.text:
-        raise no_text(export.columns, export.sample, export.table.source)
+        raise no_text(export.columns or export.table.columns, export.sample, export.table.source)
     columns.split = columns.split or usual_split(export.columns, export.sample)
     columns.extras = columns.others(export.columns)
     return columns
@@ -142,18 +142,16 @@ def _answer_reader(
     column = None if given or not label else named(label, reachable)
     if label and not (given or column or is_returned):
         given = label
-    if column and len(questions) != 1:
-        collector.question = Question()
-    elif not given and export.likeliest:
+    if not given and export.likeliest:
         collector.question = questions[export.likeliest]
         rivals = [name for name in questions if name != export.likeliest]
         collector.guesses.append(
             f"Read {export.likeliest} as the answer, and not {listed(rivals)}. "
             f"For another, add {key('question', rivals[0])}"
         )
-    else:
+    elif questions:
         name = one_question(list(questions), given and without_prefix(given), table.source)
-        collector.question = questions.get(name or "", Question())
+        collector.question = questions[name or ""]
     if column:
         collector.columns.extras = [name for name in collector.columns.extras if name != column]
         return lambda _, answer, row: row.get(column)

@@ -1,5 +1,8 @@
 """`data=votes`: the user's own votes, in whichever shape they have."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -52,7 +55,20 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
             part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
         ]
     labels = Labels(data)
-    return assemble([_collect(part, data, labels, len(parts) == 1) for part in parts], data)
+    with _without_garbage_collection():
+        return assemble([_collect(part, data, labels, len(parts) == 1) for part in parts], data)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Reading keeps an object for each vote, and Python would search them all again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _collect(source: Any, data: DataSettings, labels: Labels, is_alone: bool) -> Collector:

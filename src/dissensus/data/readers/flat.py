@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import as_list, named, usual
+from dissensus.data.readers.columns import RETURNED_ID, as_list, named, usual
 from dissensus.data.readers.text_columns import possible_texts, usual_texts
 from dissensus.data.tables import Row, Table, as_number, trimmed
 
@@ -29,13 +29,17 @@ def answer_columns(
 ) -> tuple[list[str], list[str]]:
     """Which of `names` hold answers, beside the `evident` ones; and any guess that this took."""
     given = [named(name, names) for name in as_list(data.question or data.columns.label)]
+    texts = [named(name, names) for name in as_list(data.columns.text)] or [
+        name for name in usual_texts(names, table.sample) if not named("comment", [name])
+    ]
+    names = [name for name in names if name not in texts or name in evident]
     varying = varying_columns(table, lambda row: trimmed(row.get(item)), names)
     if answers := [name for name in names if name in (*evident, *given, *varying)]:
         return answers, []
-    described = [data.columns.text, data.columns.id, data.columns.group, data.columns.gold]
+    described = [data.columns.id, data.columns.group, data.columns.gold]
     taken = [named(name, names) for keyed in described for name in as_list(keyed)]
-    taken += [*usual_texts(names, table.sample), *possible_texts(names, table.sample)]
-    taken += [usual("id", names), usual("split", names), named("dissensus_id", names)]
+    taken += possible_texts(names, table.sample)
+    taken += [usual("id", names), usual("split", names), named(RETURNED_ID, names)]
     answers = [name for name in names if name not in taken]
     if len(answers) != 1:
         return answers, []

@@ -16,10 +16,12 @@ from dissensus.data.readers.layout import Layout, find_layout, items_repeat
 from dissensus.data.readers.row_votes import RowVotes
 from dissensus.data.readers.ticks import holds_ticks
 from dissensus.data.readers.totals import is_total
-from dissensus.data.tables import Row, Table, as_text, trimmed
+from dissensus.data.readers.wide import ENOUGH_ROWS, names_a_person
+from dissensus.data.tables import Row, Table, as_text, listed, trimmed
 from dissensus.errors import DissensusError
 
 ID = "id"
+AUTHORS = ("user", "userid", "reviewer")  # of the text, unless several judge one item
 
 
 class Items(NamedTuple):
@@ -70,7 +72,9 @@ def of_table(table: Table, texts: list[str]) -> Items:
             if not (is_header or is_total(row, layout, None)):
                 yield number, {name: row.get(name) for name in columns}
 
-    items = replace(table, columns=columns, rows=rows)
+    unused = listed([name for name in table.columns if name in dropped])
+    note = f"These are votes, so each item is read once, without {unused}."
+    items = replace(table, columns=columns, rows=rows, notes=[*table.notes, note])
     if id_column:
         return Items(_by_id(items, id_column, texts), id_column)
     items = _each_once(items, item_of) if keys else items
@@ -127,7 +131,9 @@ def _layout_of_votes(table: Table, texts: list[str]) -> Layout | None:
         layout.annotator = usual("annotator", others) or ""
         layout.item.extras = [name for name in layout.item.others(others) if name not in boxes]
         return layout if items_repeat(table, layout) else None
-    is_author = plain(layout.annotator) in ("user", "userid")
+    is_author = plain(layout.annotator) in AUTHORS
+    if layout.shape == "votes" and not all(map(names_a_person, layout.votes)):
+        return layout if len(table.sample) >= ENOUGH_ROWS else None  # fewer can agree by chance
     if is_whole or (layout.annotator and not is_author):
         return layout
     return layout if (layout.item.id or is_author) and items_repeat(table, layout) else None

@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
 
 def label_key(label: str) -> str:
     """Labels are one if they differ only in case, outer spaces, or as 1 and 1.0 do."""
-    folded = unicodedata.normalize("NFC", label.strip().casefold())
+    folded = unicodedata.normalize("NFKC", label.casefold()).strip()
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
 
 
@@ -41,6 +41,10 @@ class Labels:
 
     def read(self, cell: Any, place: str) -> Label | None:
         """None if the cell is empty, or means no vote."""
+        if not isinstance(cell, list | tuple | dict):
+            cell = as_text(cell)
+            if cell in self.known:
+                return self.known[cell]
         label = self.spelt(cell, place)
         for spelling in parts_of(label) if label is not None else ():
             if spelling not in self.places:

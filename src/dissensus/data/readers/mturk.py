@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import named, prefixed
+from dissensus.data.readers.columns import named, plain, prefixed
 from dissensus.data.readers.export import Answer, Entry, Export
 from dissensus.data.readers.flat import seconds
 from dissensus.data.readers.scales import Question
@@ -31,7 +31,7 @@ def read(table: Table, data: DataSettings) -> Export:
         """The form's fields, named as a batch's columns are: question, or question.option."""
         form = {}
         for name, column in columns.items():
-            if name.lower() != CROWD_FORM:
+            if plain(name) != CROWD_FORM:
                 form[name] = row.get(column)
             elif trimmed(row.get(column)):
                 form |= _crowd_form(row[column], table, number)
@@ -58,7 +58,7 @@ def _crowd_form(cell: Any, table: Table, number: int) -> Row:
     form = answers[0] if isinstance(answers, list) and answers else answers
     if not isinstance(form, dict):
         raise table.error(number, "Answer.taskAnswers is not whole JSON. Download the batch again.")
-    fields = {}
+    fields: Row = {}
     for name, value in form.items():
         if isinstance(value, dict):
             fields |= {f"{name}.{option}": part for option, part in value.items()}

@@ -80,7 +80,7 @@ class RowVotes:
     def _label(self, number: int, row: Row) -> Votes:
         """A cell may hold all of an item's votes: as a list, a map, or objects with usual names."""
         annotator, cell = row.get(self.annotator), structured(row.get(self.columns[0]))
-        if not isinstance(cell, list | dict):
+        if isinstance(cell, str) or not isinstance(cell, list | dict):
             return [(annotator, cell)]
         return self._paired(number, structured(annotator), cell)
 

@@ -143,7 +143,7 @@ class ScaleReader:
                     f'{self.places[parts_of(label)[0]]}: the vote "{self._class(label)}" is not '
                     "one level. Use data.scale=multilabel"
                 )
-            [spelling] = parts_of(label)[:1]
+            spelling = parts_of(label)[0]
             if not self.data.labels and as_number(spelling) is None:
                 raise self._error(
                     spelling, "is no number. List the levels in order with data.labels=[low,high]"
@@ -151,6 +151,9 @@ class ScaleReader:
         if self.data.labels:
             return self.data.labels
         levels = {label: as_number(label) or 0.0 for label in classes}
+        by_value = {value: label for label, value in reversed(levels.items())}
+        self.names |= {label_key(label): by_value[value] for label, value in levels.items()}
+        levels = {label: value for value, label in by_value.items()}  # 01 and 1 are one level
         if all(value.is_integer() for value in levels.values()):
             low, high = int(min(levels.values())), int(max(levels.values()))
             if high - low >= MAX_LEVELS:
@@ -164,8 +167,8 @@ class ScaleReader:
         return sorted(levels, key=levels.__getitem__)
 
     def _check_not_rankings(self) -> None:
-        first, *others = self.counted
-        if not others and len(parts_of(first)) > 1 and self.counted[first] > 3:
+        first = next(iter(self.counted))
+        if len(self.counted) == 1 and len(parts_of(first)) > 1 and self.counted[first] > 3:
             raise DissensusError(
                 f"{self.places[first[0]]}: every vote lists all of {listed(first)}, as a ranking "
                 "does. Rankings cannot be read: pick another question with data.question=NAME."

@@ -71,7 +71,7 @@ def annotator_columns(
             )
     wide = Wide(people, sorted(set(alike) - set(people), key=names.index))
     override = key("columns.votes", people if len(people) <= 40 else ["A", "B"])
-    if not all(_names_a_person(name) for name in people):
+    if not all(names_a_person(name) for name in people):
         _check_evidence(table, people, ids, missing, is_numbered=people == numbered)
         wide.guesses.append(
             f"Read a column for each annotator: {listed(people)}. If they are classes, name them "
@@ -110,7 +110,7 @@ def have_one_total(rows: list[list[str]]) -> bool:
     return len(rows) >= ENOUGH_ROWS and max(totals.values(), default=0) > 0.8 * len(rows)
 
 
-def _names_a_person(name: str) -> bool:
+def names_a_person(name: str) -> bool:
     match = NUMBERED.fullmatch(name)
     return bool(match and (match["person"] or match["lettered"]))
 

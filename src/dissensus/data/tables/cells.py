@@ -26,7 +26,7 @@ def as_text(cell: Any) -> str:
 
 
 def trimmed(cell: Any) -> str:
-    return as_text(cell).strip()
+    return cell.strip() if isinstance(cell, str) else as_text(cell).strip()
 
 
 def as_number(cell: Any) -> float | None:

@@ -14,7 +14,7 @@ Row = dict[str, Any]
 Cells = Callable[[], Iterable[tuple[int, Sequence[Any]]]]  # each row's number and cells
 
 SAMPLED_ROWS = 1000
-OMITTED = {"Approve", "Reject"}  # MTurk names these last columns, but writes no cells for them
+OMITTED = {"approve", "reject"}  # MTurk names these last columns, but writes no cells for them
 
 
 @dataclass
@@ -47,11 +47,12 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in cells():
-            is_empty_text = width == 1 and list(row) == [""]  # a blank line has no cell
-            if not (is_empty_text or any(map(trimmed, row))):
+            # With one column, an empty cell is an empty text. A blank line has no cell at all.
+            if not any(map(trimmed, row)) and (width > 1 or list(row) != [""]):
                 continue
             if len(row) != width and (
-                any(map(trimmed, row[width:])) or not OMITTED.issuperset(columns[len(row) :])
+                any(map(trimmed, row[width:]))
+                or not OMITTED.issuperset(map(str.lower, columns[len(row) :]))
             ):
                 raise DissensusError(
                     f"{source}, {unit} {number}: found {len(row)} cells under {width} columns "
