@@ -80,9 +80,7 @@ def _items(drafts: list[Draft], reader: ScaleReader, width: int) -> dict[Draft, 
             text=draft.text + ("",) * (width - len(draft.text)),
             split=draft.split,
             group=_commonest(draft.groups),
-            extras={
-                name: _commonest(values) for name, values in _values(draft.extras).items() if values
-            },
+            extras={name: _commonest(values) for name, values in _values(draft.extras).items()},
             gold=reader.gold(draft.gold) if draft.gold else None,
         )
         for draft in drafts

@@ -4,7 +4,7 @@ import math
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
@@ -18,7 +18,8 @@ from dissensus.errors import DissensusError
 VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
 
 
-class Vote(NamedTuple):
+@dataclass(slots=True)
+class Vote:
     table: Table
     number: int  # of its row
     annotator: str
@@ -142,8 +143,8 @@ class Collector:
         return encodable(joined_id(parts)), "column"
 
     def _text(self, number: int, row: Row) -> Text:
-        cells = [row.get(name) for name in self.columns.text] or [""]
-        if any(isinstance(cell, dict) for cell in cells):
+        cells = list(map(row.get, self.columns.text)) or [""]
+        if dict in map(type, cells):
             raise self.table.error(
                 number, 'the text is an object. From pandas, use orient="records".'
             )

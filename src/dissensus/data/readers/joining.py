@@ -193,4 +193,5 @@ def _name_annotators(files: list[Collector], names: list[str]) -> None:
         for draft in file.drafts:
             if draft.votes:
                 _, vote = draft.votes.popitem()
-                draft.cast(vote._replace(annotator=name))
+                vote.annotator = name
+                draft.cast(vote)

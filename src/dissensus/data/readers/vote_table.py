@@ -29,16 +29,18 @@ def collect(table: Table, data: DataSettings, labels: Labels, is_alone: bool = T
     if layout.shape == "choices":
         collector.question = Question(boxes=layout.votes)
     numbers: dict[object, int] = {}  # with no ids, the rows of one text are one item
+    has_id, has_traits = bool(layout.item.id), bool(layout.item.traits)
+    time_column = "" if votes.is_whole else layout.seconds
     for number, row in _rows(layout, data, collector, is_alone):
         made_id = None
-        if not layout.item.id:
+        if not has_id:
             text = tuple(as_text(row.get(name)) for name in layout.item.text)
             made_id = numbers.setdefault(number if votes.is_whole else text, len(numbers) + 1)
         draft = collector.item(number, row, made_id)
-        time = seconds(row.get(layout.seconds)) if layout.seconds else math.nan
+        time = seconds(row.get(time_column)) if time_column else math.nan
         for annotator, cell in votes.read(number, row) or [(NO_ANNOTATOR, "")]:
-            collector.vote(number, draft, annotator, cell, math.nan if votes.is_whole else time)
-            if layout.item.traits:
+            collector.vote(number, draft, annotator, cell, time)
+            if has_traits:
                 collector.describe(annotator, row)
     if not data.columns.id:
         lost = {number for number, reason in collector.left_out if reason == VOTED_AGAIN}

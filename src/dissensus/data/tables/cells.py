@@ -42,7 +42,7 @@ def structured(cell: Any) -> Any:
 
     Any other cell comes back as it is.
     """
-    if not isinstance(cell, str) or cell[:1] + cell[-1:] not in ("[]", "{}"):
+    if not (isinstance(cell, str) and cell.startswith(("[", "{"))):
         return cell
     for parse in (json.loads, _printed):
         try:
