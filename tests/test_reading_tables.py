@@ -180,3 +180,11 @@ def test_a_plain_table_of_new_texts_keeps_every_row_and_column():
     rows = [{"id": number, **row} for number, row in enumerate(rows)]
     for source in (pd.DataFrame(rows), Dataset.from_list(rows)):
         assert list(read_new_texts(source, None).chunks()) == [rows]
+
+
+@pytest.mark.parametrize(
+    "cells", ['"a,b,c","ok,ok,rude"', "\"['a', 'b', 'c']\",['ok' 'ok' 'rude']"]
+)
+def test_a_cell_of_csv_may_spell_out_several_votes(read, cells):
+    votes = read(f"text,annotators,labels\nx,{cells}\n")
+    assert (votes.counts.tolist(), len(votes.annotators)) == ([[2, 1]], 3)

@@ -26,8 +26,15 @@ class Response(NamedTuple):
 
 def fits(table: Table) -> bool:
     is_nested = {"fields", "responses"} <= set(table.columns)
-    is_flat = any(name.endswith((".responses", "-suggestion-metadata")) for name in table.columns)
-    return is_nested or is_flat or "_server_id" in table.columns
+    is_flat = any(
+        name.endswith((".responses.users", "-suggestion-metadata")) for name in table.columns
+    )
+    has_lists = any(
+        name.endswith(".responses") and isinstance(structured(cell), list)
+        for row in table.sample[:50]
+        for name, cell in row.items()
+    )
+    return is_nested or is_flat or has_lists or "_server_id" in table.columns
 
 
 def read(table: Table, data: DataSettings) -> Export:

@@ -16,7 +16,7 @@ USUAL = {  # the likeliest first
     "annotator": "annotator annotator_id worker worker_id rater rater_id coder coder_id labeler "
     "labeller judge annotator_name completed_by annotators annotator_ids reviewer user user_id",
     "label": "label vote annotation answer rating judgement judgment choice labels votes "
-    "annotations response class category sentiment",
+    "annotations response class category sentiment annotator_labels",
     "split": "split partition subset",
 }
 RETURNED_ID = "dissensus_id"  # our own id, in an item that was sent out for more votes

@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import RETURNED_ID, as_list, named, usual
+from dissensus.data.readers.columns import RETURNED_ID, as_list, key, named, usual
+from dissensus.data.readers.labels import MAX_LEVELS
 from dissensus.data.readers.text_columns import possible_texts, usual_texts
 from dissensus.data.tables import Row, Table, as_number, trimmed
 
@@ -34,8 +35,15 @@ def answer_columns(
     ]
     names = [name for name in names if name not in texts or name in evident]
     varying = varying_columns(table, lambda row: trimmed(row.get(item)), names)
+    varying = [name for name in varying if _could_be_labels(table, name)]
     if answers := [name for name in names if name in (*evident, *given, *varying)]:
-        return answers, []
+        rival = usual("label", [name for name in names if name not in answers])
+        if rival is None or evident or given:
+            return answers, []
+        return answers, [
+            f"{rival} is the same in all of an item's rows, so it was read as the item's data. "
+            f"If it is the answer, add {key('question', rival)}"
+        ]
     described = [data.columns.id, data.columns.group, data.columns.gold]
     taken = [named(name, names) for keyed in described for name in as_list(keyed)]
     taken += possible_texts(names, table.sample)
@@ -44,6 +52,10 @@ def answer_columns(
     if len(answers) != 1:
         return answers, []
     return answers, [f"Read {answers[0]} as the answer. For another column, add data.question=NAME"]
+
+
+def _could_be_labels(table: Table, name: str) -> bool:
+    return len({trimmed(row.get(name)) for row in table.sample}) <= MAX_LEVELS
 
 
 def likeliest(questions: list[str]) -> str:
