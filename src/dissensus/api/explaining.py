@@ -20,13 +20,14 @@ def explain_file(
 ) -> int:
     """Returns how many texts the file has."""
     check_output(out, (".html", ".htm"), source)
-    model, texts = load(run), read_new_texts(source, text_column)
+    model = load(run)
+    texts = read_new_texts(source, text_column, model.fields)
     wanted = None if label is None else _number(model.task, label)
     ranked, explained = list(predictions(model, texts, top)), []
-    id_column = named("id", texts.table.columns) or ""
+    id_column = texts.id_column or ""
     with progress.steps("Explaining", len(ranked)) as advance:
         for row, prediction in ranked:
-            text, question = (texts.text(row),), model.task.question(prediction, wanted)
+            text, question = texts.text(row), model.task.question(prediction, wanted)
             explanation = model.estimator.explain(text, prediction, question.label)
             explained.append(
                 Explained(as_text(row.get(id_column)), joined(text), question, explanation)

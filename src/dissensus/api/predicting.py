@@ -31,20 +31,20 @@ def predict_file(
 ) -> int:
     """Returns how many rows the input has."""
     check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), source)
-    texts = read_new_texts(source, text_column)
     model = load(run)
+    texts = read_new_texts(source, text_column, model.fields)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
     added = list(_answers(first[1], also))
     names = _names(
-        texts.table.columns, added + ["text"] * (label_studio and texts.column != "text")
+        texts.table.columns, added + ["text"] * (label_studio and texts.columns[0] != "text")
     )
     rows = (
         ({**{names[key]: cell for key, cell in row.items()}, **_answers(one, also)}, one)
         for row, one in chain([first], predicted)
     )
     if label_studio:
-        _write_tasks(out, rows, names[texts.column], model)
+        _write_tasks(out, rows, names[texts.columns[0]], model)
     elif out.suffix.lower() == ".csv":
         header = [*names.values(), *added]
         write_csv(out, header, ([row.get(name) for name in header] for row, _ in rows))
@@ -67,7 +67,7 @@ def predictions(
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
-                found = model.predict_checked([(texts.text(row),) for row in rows], panel)
+                found = model.predict_checked([texts.text(row) for row in rows], panel)
                 yield from zip(rows, found, strict=True)
                 advance(len(rows))
 

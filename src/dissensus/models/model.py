@@ -7,7 +7,8 @@ from typing import Any
 
 from dissensus import progress
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
-from dissensus.data.readers.columns import listed, named
+from dissensus.data.readers.columns import named
+from dissensus.data.tables import listed
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.prediction import Prediction

@@ -13,7 +13,6 @@ from dissensus.data.readers.labels import Label, Labels, label_key, parts_of
 from dissensus.data.readers.scales import Question
 from dissensus.data.tables import Row, Table, as_text, trimmed
 from dissensus.data.words import encodable
-from dissensus.errors import DissensusError
 
 VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
 
