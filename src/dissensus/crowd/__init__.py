@@ -1,0 +1,1 @@
+"""Final labels, the quality of annotators, and where the next vote should go."""
