@@ -8,7 +8,7 @@ way they lean. Both are finite grids, so that every scale shares one algorithm.
     ordered       the level is sharpness × location + lean + noise, cut at the base rates' quantiles
     unordered     P(class) ∝ the state's share of the class ^ sharpness × exp(lean towards it)
 
-Careless habits ignore the item: a coin, or a favourite answer.
+Careless habits ignore the item (a coin, a favourite answer), or swap the two classes.
 """
 
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class Grid:
     states: States
     votes: np.ndarray  # (habits, states, classes): the chance of each vote
     habits: np.ndarray  # (habits,) their assumed shares among annotators
-    careless: np.ndarray  # (habits,) true for those that ignore the item
+    careless: np.ndarray  # (habits,)
 
     @property
     def typical(self) -> int:
@@ -54,10 +54,11 @@ def grid_for(question: Question) -> Grid:
         states, attentive, shares = _ordered(question)
     else:
         states, attentive, shares = _unordered(question)
-    blind = _careless_votes(question)
-    repeated = np.repeat(blind[:, None], attentive.shape[1], axis=1)
-    votes = (1 - SLIPS) * np.concatenate([attentive, repeated]) + SLIPS / question.classes
-    careless_shares = np.full(len(blind), CARELESS_SHARE / len(blind))
+    careless = np.repeat(_blind_votes(question)[:, None], attentive.shape[1], axis=1)
+    if question.classes == 2:
+        careless = np.concatenate([careless, attentive[None, shares.argmax(), :, ::-1]])
+    votes = (1 - SLIPS) * np.concatenate([attentive, careless]) + SLIPS / question.classes
+    careless_shares = np.full(len(careless), CARELESS_SHARE / len(careless))
     habits = np.concatenate([(1 - CARELESS_SHARE) * shares / shares.sum(), careless_shares])
     return Grid(states, votes.astype(np.float32), habits, np.arange(len(habits)) >= len(shares))
 
@@ -67,7 +68,7 @@ def _two_classes() -> tuple[States, np.ndarray, np.ndarray]:
     # A normal distribution, whose precision is the second weight.
     features = np.column_stack([logit, -(logit**2) / 2])
     states = States(logit[:, None], features, np.array([0, 0.25]), np.array([1, 0.07]))
-    sharpness = {-1: 0.005, 0.3: 0.05, 0.5: 0.12, 0.75: 0.22, 1: 0.3, 1.35: 0.2, 1.8: 0.1}
+    sharpness = {0.3: 0.05, 0.5: 0.12, 0.75: 0.22, 1: 0.3, 1.35: 0.2, 1.8: 0.1}
     habits = list(product(sharpness, np.linspace(-3.6, 3.6, 13)))
     yes = np.array([expit(sharp * logit + lean) for sharp, lean in habits])
     shares = np.array([sharpness[sharp] * _bell(lean / 0.8) for sharp, lean in habits])
@@ -122,7 +123,7 @@ def _rivals(question: Question) -> list[tuple[int, int]]:
     return [divmod(cell, question.classes) for cell in cells.tolist()]
 
 
-def _careless_votes(question: Question) -> np.ndarray:
+def _blind_votes(question: Question) -> np.ndarray:
     """Shaped (habits, classes): a coin, the base rates, and each class as a favourite."""
     coin = np.full(question.classes, 1 / question.classes)
     favourites = np.eye(question.classes)

@@ -14,7 +14,7 @@ import numpy as np
 from dissensus.crowd.panel import Futures
 
 REFINEMENTS = 4
-LEAST_PRICE = 1e-9  # so that rounding buys no vote
+LEAST_PRICE = 1e-6  # so that rounding buys no vote
 
 
 def priority(futures: Futures) -> np.ndarray:
@@ -22,29 +22,29 @@ def priority(futures: Futures) -> np.ndarray:
     if not futures.children:
         return price
     for _ in range(REFINEMENTS):
-        right, votes = _buying(futures, price + LEAST_PRICE)
-        price = np.maximum(right - futures.right[0][0], 0) / votes
+        right, votes = best_plans(futures, price + LEAST_PRICE)[0]
+        price = np.maximum(right[0] - futures.right[0][0], 0) / votes[0]
     return np.where(price > LEAST_PRICE, price, 0)
 
 
-def best_plan(futures: Futures, price: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each item's chance of a right label, and its further votes, if a vote costs `price` labels."""
-    now = futures.right[0][0]
-    if not futures.children:
-        return now, np.zeros_like(now)
-    right, votes = _buying(futures, price)
-    pays = right - price * votes > now
-    return np.where(pays, right, now), votes * pays
+def best_plans(futures: Futures, price: np.ndarray | float) -> list[tuple[np.ndarray, np.ndarray]]:
+    """From each future on, the best plan that buys a vote, if a vote costs `price` labels.
 
-
-def _buying(futures: Futures, price: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:
-    """The same, for the best plan that buys at least one vote."""
+    A plan is its chance of a right label and its number of votes, both weighted by the
+    future's chance, and shaped like `futures.right`.
+    """
+    plans = []
     right = futures.right[-1]
     votes = np.zeros_like(right)
     for cast, leads_to in reversed(list(enumerate(futures.children))):
         right = right[leads_to].sum(axis=1)
-        votes = votes[leads_to].sum(axis=1) + futures.joint[cast].sum(axis=2)
-        if cast:
-            pays = right - price * votes > futures.right[cast]
-            right, votes = np.where(pays, right, futures.right[cast]), votes * pays
-    return right[0], votes[0]
+        votes = votes[leads_to].sum(axis=1) + futures.chance[cast]
+        plans.append((right, votes))
+        pays = right - price * votes > futures.right[cast]
+        right, votes = np.where(pays, right, futures.right[cast]), votes * pays
+    return plans[::-1]
+
+
+def joint_priority(priorities: np.ndarray, confidences: np.ndarray) -> np.ndarray:
+    """Over the questions on the first axis. A gain in one counts if the others are right too."""
+    return (priorities / confidences).sum(axis=0) * confidences.prod(axis=0)

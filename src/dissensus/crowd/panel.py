@@ -33,18 +33,19 @@ class Futures:
 
     rows: np.ndarray  # (items,)
     labels: np.ndarray  # (items, buckets): the class that each bucket stands for
-    joint: list[np.ndarray]  # (futures, items, buckets): P(one such sequence, the panel's label)
-    right: list[np.ndarray]  # (futures, items): P(one such sequence, the best guess is right)
+    odds: np.ndarray  # (items, buckets): the chance now that the panel's label is that one
+    choice: np.ndarray  # (items,) the class that is the best guess now
+    chance: list[np.ndarray]  # (futures, items): P(one sequence with those counts)
+    right: list[np.ndarray]  # (futures, items): P(that sequence, and then the best guess is right)
     children: list[np.ndarray]  # (futures, buckets): where one more vote leads
-    choice: np.ndarray  # (items,) the bucket of the best guess now
 
 
 class Panel:
-    def __init__(self, posterior: Posterior, size: int, flagged: np.ndarray) -> None:
-        """The votes of `flagged` annotators take no seat, although they count towards `size`."""
-        self.posterior, self.size, self.flagged = posterior, size, flagged
+    def __init__(self, posterior: Posterior, size: int, set_aside: np.ndarray) -> None:
+        """The votes of annotators in `set_aside` take no seat, but they have been paid for."""
+        self.posterior, self.size, self.set_aside = posterior, size, set_aside
         self.question = question = posterior.question
-        self.counts = question.counts(~flagged[question.annotator])
+        self.counts = question.counts(~set_aside[question.annotator])
         self.buckets = min(question.classes, MOST_BUCKETS)
         self.horizon = 1
         while comb(self.horizon + 1 + self.buckets, self.buckets) <= MOST_FUTURES:
@@ -64,7 +65,7 @@ class Panel:
         for batch in self._batches(np.arange(len(labels)), seats):
             nothing = np.zeros_like(self.counts[batch])
             futures = self._futures(batch, nothing, seats, 0, self.posterior.team[None])
-            chance[batch] = (futures.joint[0][0] * (futures.labels == labels[batch, None])).sum(axis=1)
+            chance[batch] = (futures.odds * (futures.labels == labels[batch, None])).sum(axis=1)
         return chance
 
     def _batches(self, rows: np.ndarray, seats: int) -> list[np.ndarray]:
@@ -97,8 +98,10 @@ class Panel:
             for cast in range(depth + 1)
         ]
         preference = 1e-6 * np.take_along_axis(shares, labels, axis=1)
-        choice = ((joint[0][0] + preference) * is_answer).argmax(axis=1)
-        return Futures(rows, labels, joint[: depth + 1], right, children[:depth], choice)
+        best = ((joint[0][0] + preference) * is_answer).argmax(axis=1)
+        choice = labels[np.arange(len(rows)), best]
+        chance = [level.sum(axis=2) for level in joint[: depth + 1]]
+        return Futures(rows, labels, joint[0][0], choice, chance, right, children[:depth])
 
     def _next_voter(self, rows: np.ndarray, seats: int) -> np.ndarray:
         """How an empty seat votes, as (items or 1, states, classes).
@@ -109,7 +112,7 @@ class Panel:
         if question.annotators > SMALL_TEAM or not seats:
             return posterior.team[None]
         voted = (question.by_item[rows] @ question.by_annotator.T).toarray() > 0
-        free = ~voted & ~self.flagged & question.named
+        free = ~voted & ~self.set_aside & question.named
         activity = free * question.by_annotator.sum(axis=1)
         habits = activity / np.maximum(activity.sum(axis=1, keepdims=True), 1) @ posterior.habits
         filled = np.minimum(free.sum(axis=1) / seats, 1)[:, None, None]

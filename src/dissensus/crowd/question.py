@@ -53,6 +53,13 @@ class Question:
         totals = np.bincount(self.value, minlength=self.classes) + 0.5
         return totals / totals.sum()
 
+    @cached_property
+    def coding(self) -> np.ndarray:
+        """Each class as numbers that can be averaged, (classes, axes): its level, or one-hot."""
+        if self.ordered or self.classes == 2:
+            return np.linspace(0, 1, self.classes, dtype=np.float32)[:, None]
+        return np.eye(self.classes, dtype=np.float32)
+
     def counts(self, among: np.ndarray | slice = slice(None)) -> np.ndarray:
         """Each item's votes for each class, as (items, classes), from the votes in `among`."""
         cells = self.item[among] * self.classes + self.value[among]
@@ -77,6 +84,14 @@ def questions_of(annotations: Annotations) -> list[Question]:
         question(ticks, 2, [NO_GOLD if answer is None else int(label in answer) for answer in answers])
         for label, ticks in zip(labels, annotations.value.T, strict=True)
     ]
+
+
+def label_names(annotations: Annotations, answers: np.ndarray) -> list[str]:
+    """From answers shaped (rows, questions)."""
+    labels = np.array(annotations.scale.labels, dtype=object)
+    if annotations.scale.name == "multilabel":
+        return [LABEL_SEPARATOR.join(labels[ticks]) for ticks in answers.astype(bool)]
+    return labels[answers[:, 0]].tolist()
 
 
 def _summing(rows: np.ndarray, height: int) -> sparse.csr_array:

@@ -27,23 +27,28 @@ MANY_ITEMS = 20_000  # from here on, five folds are as good as ten
 class Lesson:
     """What the text models learn from."""
 
-    targets: np.ndarray  # (items, axes): each item's position, by its own votes alone
+    targets: np.ndarray  # (items, axes): each item's mean coded vote, corrected for who voted
     weights: np.ndarray  # (items,) 0 without a vote
 
 
 # Gives cross-fitted scores, shaped like the targets, for each model that it holds.
-TextModels = Callable[[Lesson], list[np.ndarray]]
+TextModel = Callable[[Lesson], list[np.ndarray]]
+Embed = Callable[[list[str]], np.ndarray]
 
 
 class Ridges:
-    def __init__(self, items: Sequence[Item], embed: Callable[[list[str]], np.ndarray]) -> None:
+    def __init__(self, items: Sequence[Item], embed: Embed | None) -> None:
+        """Without `embed`, only the n-grams are read."""
         fields = [
             [text[:READ_CHARACTERS] for text in field]
             for field in zip(*(item.text for item in items), strict=True)
         ]
-        vectors = np.hstack([normalize(_centred(embed(field))) for field in fields])
-        ngrams = sparse.hstack([_ngrams(field) for field in fields], format="csr")
-        self.features = [features / np.float32(len(fields) ** 0.5) for features in (ngrams, vectors)]
+        self.features: list[Any] = []
+        if embed is not None:
+            self.features.append(np.hstack([normalize(_centred(embed(field))) for field in fields]))
+        self.features.append(sparse.hstack([_ngrams(field) for field in fields], format="csr"))
+        for features in self.features:
+            features /= len(fields) ** 0.5
         self.folds = ByContent(items).folds(10 if len(items) < MANY_ITEMS else 5)
 
     def __call__(self, lesson: Lesson) -> list[np.ndarray]:

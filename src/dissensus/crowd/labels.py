@@ -1,0 +1,79 @@
+"""Each item's final label, its confidence, and its status.
+
+    unvoted    no vote: the label comes from the text and the base rates
+    contested  its votes differ, and it is probably an item on which two annotators often do
+    suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
+    settled    the rest
+
+On a multilabel scale, a label is right when every tick is, and the ticks count as independent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.crowd.next_vote import joint_priority, priority
+from dissensus.crowd.panel import Panel
+from dissensus.crowd.posterior import verdict_of
+
+STATUSES = ("settled", "contested", "suspect", "unvoted")
+DIVIDED = 0.58  # two annotators agree less often than this where people split 70 to 30, or worse
+DOUBTFUL = 0.4  # the chance that most people would answer otherwise than the votes
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Each array has a row for each item."""
+
+    answers: np.ndarray  # (items, questions)
+    confidence: np.ndarray  # that the full panel, with the votes so far, gives this label
+    repeatable: np.ndarray  # that a panel of all new votes would
+    priority: np.ndarray
+    divided: np.ndarray  # the chance that people really differ, where the votes do
+    doubt: np.ndarray  # the chance that most people would answer otherwise than the votes
+    status: np.ndarray
+
+
+def final_labels(panels: Sequence[Panel], tolerance: int) -> Labels:
+    """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart."""
+    shape = (len(panels), panels[0].question.items)
+    answers, overruled = np.zeros(shape, dtype=int), np.zeros(shape, dtype=bool)
+    confidence, repeatable, worth, divided, doubt = np.zeros((5, *shape))
+    for number, panel in enumerate(panels):
+        for futures in panel.futures(np.arange(shape[1])):
+            answers[number, futures.rows] = futures.choice
+            confidence[number, futures.rows] = futures.right[0][0].clip(max=1)
+            worth[number, futures.rows] = priority(futures)
+        repeatable[number] = panel.fresh(answers[number])
+
+        question, posterior = panel.question, panel.posterior
+        levels = np.arange(question.classes)
+        agree = np.abs(levels[:, None] - levels) <= (tolerance if question.ordered else 0)
+        is_divided = (posterior.team @ agree * posterior.team).sum(axis=1) < DIVIDED
+        given = panel.counts > 0
+        is_split = (given @ ~agree & given).any(axis=1)
+        divided[number] = is_split * (posterior.states @ is_divided)
+        ties_to_label = 0.1 * (levels == answers[number, :, None])
+        voted_for = verdict_of(question.counts() + ties_to_label, question.ordered)
+        doubt[number] = (posterior.states * ~agree[voted_for][:, posterior.verdicts]).sum(axis=1)
+        overruled[number] = ~agree[voted_for, answers[number]] | ~given.any(axis=1)
+
+    status = np.select(
+        [
+            panels[0].question.sizes == 0,
+            divided.max(axis=0) >= 0.5,
+            overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
+        ],
+        ["unvoted", "contested", "suspect"],
+        "settled",
+    )
+    return Labels(
+        answers.T,
+        confidence.prod(axis=0),
+        repeatable.prod(axis=0),
+        joint_priority(worth, confidence),
+        divided.max(axis=0),
+        doubt.max(axis=0),
+        status,
+    )

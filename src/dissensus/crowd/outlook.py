@@ -1,0 +1,83 @@
+"""How the share of right labels is expected to grow as votes are bought in rounds.
+
+Items' futures are drawn from the posterior. Each round then buys one vote for the items of the
+highest priority, as a user who follows next.csv does. The models are not fitted again between
+rounds, so what they would learn on the way is not counted.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.crowd.next_vote import best_plans, joint_priority
+from dissensus.crowd.panel import Futures, Panel
+
+MOST_ITEMS = 4000
+PATHS = 20_000  # small sets repeat their items, to be as smooth as large ones
+PRICES = np.geomspace(1e-4, 0.5, 28)
+MOST_ROUNDS = 40
+POINTS = 200
+
+
+@dataclass(frozen=True)
+class Outlook:
+    votes: np.ndarray  # further votes, from 0
+    quality: np.ndarray  # the expected share of right labels after them
+    round_size: int
+
+    def after(self, votes: float) -> float:
+        return float(np.interp(votes, self.votes, self.quality))
+
+
+def outlook(panels: Sequence[Panel], quality: float, round_size: int) -> Outlook:
+    """From a panel for each question, and the share of right labels now."""
+    random, items = np.random.default_rng(0), panels[0].question.items
+    rows = np.sort(random.permutation(items)[:MOST_ITEMS])
+    copies = PATHS // len(rows)
+    confidences, priorities = zip(*(_paths(panel, rows, copies, random) for panel in panels), strict=True)
+    confidence = np.prod(confidences, axis=0)
+    priority = joint_priority(np.array(priorities), np.array(confidences))
+
+    paths = np.arange(len(confidence))
+    bought, gains = np.zeros_like(paths), [np.zeros(1)]
+    for _ in range(MOST_ROUNDS):
+        worth = priority[paths, bought]
+        chosen = np.argsort(-worth, kind="stable")[: round_size * len(paths) // items]
+        chosen = chosen[worth[chosen] > 0]
+        gains.append(confidence[chosen, bought[chosen] + 1] - confidence[chosen, bought[chosen]])
+        bought[chosen] += 1
+    gained = np.concatenate(gains).cumsum() / len(paths)
+    shown = np.unique(np.linspace(0, len(gained) - 1, POINTS).astype(int))
+    expected = np.minimum(quality + np.maximum.accumulate(gained[shown]), 1)
+    return Outlook(shown * items / len(paths), expected, round_size)
+
+
+def _paths(
+    panel: Panel, rows: np.ndarray, copies: int, random: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """The confidence and the priority after each further vote, as (paths, votes)."""
+    shape = (len(rows), copies, min(panel.horizon, panel.size) + 1)
+    confidence, priority = np.zeros(shape), np.zeros(shape)
+    for futures in panel.futures(rows):
+        places, items = np.searchsorted(rows, futures.rows), np.arange(len(futures.rows))[:, None]
+        worth = _worth(futures)
+        future = np.zeros((len(items), copies), dtype=int)
+        for cast, (right, chance) in enumerate(zip(futures.right, futures.chance, strict=True)):
+            confidence[places, :, cast:] = (right[future, items] / chance[future, items])[..., None]
+            if cast < len(futures.children):
+                priority[places, :, cast] = worth[cast][future, items]
+                children = futures.children[cast][future]
+                odds = futures.chance[cast + 1][children, items[..., None]]
+                drawn = (np.log(odds) + random.gumbel(size=odds.shape)).argmax(axis=-1)
+                future = np.take_along_axis(children, drawn[..., None], axis=-1)[..., 0]
+    return confidence.reshape(-1, shape[2]), priority.reshape(-1, shape[2])
+
+
+def _worth(futures: Futures) -> list[np.ndarray]:
+    """In each future, the highest of the prices at which another vote pays."""
+    worth = [np.zeros_like(right) for right in futures.right]
+    for price in PRICES:
+        for cast, (right, votes) in enumerate(best_plans(futures, price)):
+            worth[cast][right - price * votes > futures.right[cast]] = price
+    return worth
