@@ -24,7 +24,7 @@ from dissensus.data.annotations import Annotations
 
 ENOUGH_VOTES = 10  # that can be compared with another vote, or with gold
 PLENTY_OF_VOTES = 30  # with fewer, only strong evidence raises a flag
-SOME_EVIDENCE, STRONG_EVIDENCE = 2, 30  # Bayes factors
+SOME_EVIDENCE, STRONG_EVIDENCE = 3, 30  # Bayes factors
 HASTY = 1 / 3  # of the team's median time
 HASTE_EVIDENCE = 5
 ONE_ANSWER = 0.9  # of someone's votes

@@ -1,0 +1,74 @@
+"""Real votes, dealt in a random order so that they can be bought one at a time."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from dissensus.config.data import DataSettings
+from dissensus.crowd.embeddings import LAYERS, embed
+from dissensus.crowd.text import Ridges
+from dissensus.data.annotations import Annotations, Item
+from dissensus.data.readers import read_corpus
+from dissensus.files import read_json
+
+PANEL = 5
+CORPORA = {"md_agreement": "MD-Agreement", "hs_brexit": "HS-Brexit", "mp": "MP"}
+ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+@dataclass(frozen=True)
+class Deal:
+    annotations: Annotations
+    turn: np.ndarray  # (votes,) each vote's place among its item's; from PANEL on, never on offer
+
+    @classmethod
+    def of(cls, annotations: Annotations, seed: int) -> "Deal":
+        item, sizes = annotations.item, annotations.sizes
+        order = np.lexsort((np.random.default_rng(seed).random(len(item)), item))
+        turn = np.empty_like(item)
+        turn[order] = np.arange(len(item)) - (sizes.cumsum() - sizes)[item[order]]
+        return cls(annotations, turn)
+
+    def first(self, bought: np.ndarray | int) -> Annotations:
+        """All that a method may see: each item's first `bought` votes."""
+        everything = self.annotations
+        seen = self.turn < np.broadcast_to(bought, len(everything.items))[everything.item]
+        item, annotator = everything.item[seen], everything.annotator[seen]
+        return replace(everything, item=item, annotator=annotator, value=everything.value[seen])
+
+    @property
+    def reference(self) -> np.ndarray:
+        return self.first(PANEL).counts.argmax(axis=1)
+
+    @property
+    def hidden_reference(self) -> np.ndarray:
+        """The majority of the votes never on offer; −1 if there are none, or they tie."""
+        no, yes = (self.annotations.counts - self.first(PANEL).counts).T
+        return np.where(no == yes, -1, yes > no)
+
+
+def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
+    """Every split's items that have a full panel of votes, and the default text models."""
+    if name == "mp":
+        annotations = _multipico(folder / "lewidi2025" / "MP")
+    else:
+        data = DataSettings(name=name, path=str(folder / "lewidi"))
+        annotations = read_corpus(data).whole.annotations
+    annotations = annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
+    encoder = MULTILINGUAL if name == "mp" else ENGLISH
+    vectors = partial(embed, name=encoder, layers=LAYERS, max_length=128, accelerator="auto")
+    return annotations, Ridges(annotations.items, vectors)
+
+
+def _multipico(folder: Path) -> Annotations:
+    items: list[Item] = []
+    votes = []
+    for part in ("dev", "test"):
+        for id_, entry in read_json(folder / f"MP_{part}.json").items():
+            votes += [(len(items), *vote) for vote in entry["annotations"].items()]
+            text = (str(entry["text"]["post"]), str(entry["text"]["reply"]))
+            items.append(Item(id_, f"{part}/{id_}", text))
+    return Annotations.of(items, votes, fields=("post", "reply"))
