@@ -10,8 +10,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks import replay_report
 from benchmarks.replay_methods import Methods
 from benchmarks.replay_votes import CORPORA, Deal, load
+from dissensus.files import write_text
 
 DEALS = {"md_agreement": 1, "hs_brexit": 8, "mp": 2}  # a small corpus needs more of them
 
@@ -51,6 +53,8 @@ def main() -> None:
                 print(f"{CORPORA[name]}, deal {seed} of {len(files)}", flush=True)
                 replay(Methods(Deal.of(annotations, seed), text, seed)).to_parquet(files[seed])
         outcomes[CORPORA[name]] = pd.concat(map(pd.read_parquet, files.values()))
+    replay_report.tables(outcomes)
+    write_text(arguments.out / "replay.svg", replay_report.chart(outcomes))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from dissensus.config.data import DataSettings
-from dissensus.crowd.embeddings import LAYERS, embed
+from dissensus.crowd.embeddings import embed
 from dissensus.crowd.text import Ridges
 from dissensus.data.annotations import Annotations, Item
 from dissensus.data.readers import read_corpus
@@ -59,7 +59,7 @@ def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
         annotations = read_corpus(data).whole.annotations
     annotations = annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
     encoder = MULTILINGUAL if name == "mp" else ENGLISH
-    vectors = partial(embed, name=encoder, layers=LAYERS, max_length=128, accelerator="auto")
+    vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
     return annotations, Ridges(annotations.items, vectors)
 
 

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from dissensus.api.comparing import compare
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
+    from dissensus.api.reviewing import Review, review
     from dissensus.api.training import Run, train
     from dissensus.kinds.prediction import Prediction
     from dissensus.models.model import Model
@@ -19,10 +20,12 @@ __all__ = [
     "DissensusWarning",
     "Model",
     "Prediction",
+    "Review",
     "Run",
     "compare",
     "inspect",
     "load",
+    "review",
     "train",
 ]
 
@@ -30,10 +33,12 @@ __all__ = [
 _HOMES = {
     "Model": "models.model",
     "Prediction": "kinds.prediction",
+    "Review": "api.reviewing",
     "Run": "api.training",
     "compare": "api.comparing",
     "inspect": "api.inspecting",
     "load": "api.loading",
+    "review": "api.reviewing",
     "train": "api.training",
 }
 

@@ -18,12 +18,13 @@ from dissensus.cli.compare import compare
 from dissensus.cli.explain import explain
 from dissensus.cli.inspect import inspect
 from dissensus.cli.predict import predict
+from dissensus.cli.review import review
 from dissensus.cli.submit import submit
 from dissensus.cli.train import train
 from dissensus.errors import DissensusError
 from dissensus.plugins import import_plugins
 
-COMMANDS = (train, predict, explain, compare, inspect, submit, cache)
+COMMANDS = (train, predict, explain, compare, inspect, review, submit, cache)
 
 app = typer.Typer(
     help="Train text classifiers on annotator disagreement, and predict where annotators disagree.",

@@ -1,0 +1,39 @@
+"""python -m benchmarks.replay_flags CORPORA: plant careless annotators among real ones."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.measure import table
+from benchmarks.replay_votes import CORPORA, PANEL, load
+from dissensus.crowd.assessment import assess
+
+LEAST_VOTES = 40
+PLANTED_SHARE = 0.1
+KINDS = ("a coin", "always no", "always yes")
+SEEDS = range(11, 17)
+
+
+def flagged_shares(name: str, folder: Path) -> list[str]:
+    """For each kind of planted annotator, and then for those left as they were."""
+    annotations, text = load(name, folder)
+    busy = np.flatnonzero(np.bincount(annotations.annotator) >= LEAST_VOTES)
+    flags: list[list[bool]] = [[] for _ in range(len(KINDS) + 1)]
+    for seed in SEEDS:
+        random, value = np.random.default_rng(seed), annotations.value.copy()
+        planted = random.permutation(busy)[: max(round(PLANTED_SHARE * len(busy)), 1)]
+        kinds = {person: turn % len(KINDS) for turn, person in enumerate(planted, start=seed)}
+        for person, kind in kinds.items():
+            theirs = annotations.annotator == person
+            value[theirs] = (random.integers(2, size=theirs.sum()), 0, 1)[kind]
+        flagged = assess(replace(annotations, value=value), PANEL, [text]).annotators.flagged
+        for person in busy:
+            flags[kinds.get(person, -1)].append(flagged[person])
+    return [f"{np.mean(marks):.1%} of {len(marks):,}" for marks in flags]
+
+
+if __name__ == "__main__":
+    rows = ([title, *flagged_shares(name, Path(sys.argv[1]))] for name, title in CORPORA.items())
+    table(["flagged", *KINDS, "the others"], rows)

@@ -1,0 +1,82 @@
+"""The text models that `review` reads the items with."""
+
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+
+from dissensus import progress
+from dissensus.config.schema import Settings
+from dissensus.crowd.embeddings import embed
+from dissensus.crowd.question import questions_of
+from dissensus.crowd.text import Lesson, Ridges, TextModel
+from dissensus.data.annotations import Annotations
+from dissensus.data.corpus import Corpus
+from dissensus.data.language import language_of
+from dissensus.data.readers.exports import lacks_texts
+from dissensus.errors import DissensusError
+from dissensus.files import read_jsonl
+
+LEAST_ITEMS = 30
+FINE_TUNING_FOLDS = 3
+
+
+def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list[TextModel]:
+    """They score the voted items, and then the unvoted ones."""
+    if settings.model not in ("multitask", "tfidf"):
+        raise DissensusError(
+            f"review cannot use model={settings.model}. Leave it out, use model=tfidf for no "
+            "encoder, or add recipe=fast for a fine-tuned one."
+        )
+    if lacks_texts(voted):
+        progress.say("Most items have no text, so the labels rest on the votes alone.")
+        return []
+    if len(voted.items) < LEAST_ITEMS:
+        progress.say(f"Under {LEAST_ITEMS} items are too few to learn from their texts.")
+        return []
+    items = voted.items + voted.unvoted
+    if settings.model == "tfidf":
+        return [Ridges(items, None)]
+    encoder, language = settings.encoder, settings.data.language
+    if language == "auto":
+        language = language_of([item.text for item in items])
+    name = encoder.name or encoder.defaults.get(language) or encoder.defaults["other"]
+    vectors = partial(
+        embed,
+        name=str(Path(name).expanduser()) if name.startswith("~") else name,
+        max_length=encoder.max_length,
+        accelerator=settings.trainer.accelerator,
+    )
+    quick = Ridges(items, vectors)
+    return [quick, FineTuned(voted, settings)] if fine_tune else [quick]
+
+
+@dataclass(frozen=True)
+class FineTuned:
+    """The recipe's model of soft labels, cross-validated, which keeps copies of a text together."""
+
+    voted: Annotations
+    settings: Settings
+
+    def __call__(self, lesson: Lesson) -> list[np.ndarray]:
+        from dissensus.api.loading import load
+        from dissensus.runs.checks import check_settings
+        from dissensus.runs.experiment import Experiment
+
+        with TemporaryDirectory() as scratch:
+            settings = self.settings.model_copy(update={"out": scratch, "folds": FINE_TUNING_FOLDS})
+            check_settings(settings)
+            experiment = Experiment(settings, Corpus.of("votes", self.voted))
+            experiment.train(experiment.checked_splits())
+            folder = experiment.folder.path
+            by_key = {line["id"]: line["score"] for line in read_jsonl(folder / "predictions.jsonl")}
+            scores = [by_key[item.key] for item in self.voted.items]
+            if self.voted.unvoted:
+                predictions = load(folder).predict([item.text for item in self.voted.unvoted])
+                scores += [prediction.score for prediction in predictions]
+        shares = np.array([[score[label] for label in self.voted.scale.labels] for score in scores])
+        if self.voted.scale.name != "multilabel":
+            shares = shares @ questions_of(self.voted)[0].coding
+        return [shares - shares.mean(axis=0)]
