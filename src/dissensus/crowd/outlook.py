@@ -17,12 +17,11 @@ MOST_ITEMS = 4000
 PATHS = 20_000  # small sets repeat their items, to be as smooth as large ones
 PRICES = np.geomspace(1e-4, 0.5, 28)
 MOST_ROUNDS = 40
-POINTS = 200
 
 
 @dataclass(frozen=True)
 class Outlook:
-    votes: np.ndarray  # further votes, from 0
+    votes: np.ndarray  # the further votes after each round, from 0
     quality: np.ndarray  # the expected share of right labels after them
     round_size: int
 
@@ -40,17 +39,18 @@ def outlook(panels: Sequence[Panel], quality: float, round_size: int) -> Outlook
     priority = joint_priority(np.array(priorities), np.array(confidences))
 
     paths = np.arange(len(confidence))
-    bought, gains = np.zeros_like(paths), [np.zeros(1)]
+    bought = np.zeros_like(paths)
+    votes, gains = [0.0], [0.0]
     for _ in range(MOST_ROUNDS):
         worth = priority[paths, bought]
         chosen = np.argsort(-worth, kind="stable")[: round_size * len(paths) // items]
-        chosen = chosen[worth[chosen] > 0]
-        gains.append(confidence[chosen, bought[chosen] + 1] - confidence[chosen, bought[chosen]])
-        bought[chosen] += 1
-    gained = np.concatenate(gains).cumsum() / len(paths)
-    shown = np.unique(np.linspace(0, len(gained) - 1, POINTS).astype(int))
-    expected = np.minimum(quality + np.maximum.accumulate(gained[shown]), 1)
-    return Outlook(shown * items / len(paths), expected, round_size)
+        if not worth.any():
+            break
+        bought[chosen] += worth[chosen] > 0
+        votes.append(bought.mean() * items)
+        gains.append((confidence[paths, bought] - confidence[:, 0]).mean())
+    expected = np.minimum(quality + np.maximum.accumulate(gains), 1)
+    return Outlook(np.array(votes), expected, round_size)
 
 
 def _paths(

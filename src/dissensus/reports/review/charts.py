@@ -46,7 +46,7 @@ def skills(judged: pd.DataFrame) -> str:
         names = [name if len(name) <= 22 else name[:21] + "…" for name in judged["annotator"]]
         axes.set_yticks(range(len(judged)), names)
         axes.set(xlabel="skill, with its 95% interval", ylim=(len(judged) - 0.5, -0.5))
-        axes.set_xlim(right=1)
+        axes.set_xlim(min(judged["low"].min(), 0) - 0.03, 1)
         axes.axvline(0, color=GREY, linewidth=0.8)
     else:
         axes.set(xlabel="votes", ylabel="skill", xscale="log")

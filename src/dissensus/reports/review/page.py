@@ -53,7 +53,7 @@ def _goals(tables: Tables) -> list[tuple[float, int]]:
     outlook, goals = tables.outlook, []
     for goal in (0.9, 0.95, 0.99):
         if outlook.quality[0] + 0.005 < goal <= outlook.quality[-1]:
-            votes = int(np.ceil(outlook.votes[np.searchsorted(outlook.quality, goal)]))
+            votes = int(np.ceil(np.interp(goal, outlook.quality, outlook.votes)))
             goals.append((goal, round(votes, 2 - len(str(votes)))))
     return goals
 
