@@ -34,25 +34,37 @@ def shell(script, folder, library):
     subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, check=True)
 
 
+def blocks(page):
+    """The line above each block of code, its language, and the code."""
+    return re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
+
+
 def follow(page, checkout):
-    """Runs each shell block, and puts each other block where the line above it says."""
-    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
-    for above, language, code in re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", text, re.DOTALL):
+    """Runs each shell block, and creates each file that the page says to create."""
+    for above, language, code in blocks(ROOT / "docs" / page):
         if language == "sh":
             shell(code, checkout, checkout / "src")
         elif created := re.search(r"Create `(.+)`:", above):
             (checkout / created[1]).write_text(code)
-        else:
-            name, file = re.search(r"Add to `(\w+)` in `(.+)`:", above).groups()
-            before = (checkout / file).read_text(encoding="utf-8")
-            after = re.sub(rf"(?m)^{name}\b.*\n", rf"\g<0>{code}", before, count=1)
-            (checkout / file).write_text(after, encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8"))
-    assert [link for link in links if not (page.parent / link).exists()] == []
+def test_commands_work_in_zsh_as_printed(page):
+    """zsh takes a bare [ for a pattern of file names, and a # at the prompt for an argument."""
+    scripts = [code for _, language, code in blocks(page) if language == "sh"]
+    unquoted = [re.sub(r"""'[^']*'|"[^"]*\"""", "", script) for script in scripts]
+    assert [script for script in unquoted if re.search(r"=\[| #", script)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files_and_headings(page):
+    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    for path, anchor in links:
+        target = page.parent / path if path else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
 @pytest.mark.slow
@@ -69,8 +81,19 @@ def test_the_guide_to_own_annotations(checkout):
 def test_the_examples_of_extending(checkout):
     follow("extending.md", checkout)
     compared = read_json(checkout / "report" / "comparison.json")["configurations"]
-    assert {one["name"] for one in compared} == {"keyword λ=0.25", "length", "tfidf"}
+    assert sorted(row["model"] for row in compared) == ["length", *["multitask"] * 2, "trivial"]
     assert (checkout / "lengths.csv").is_file()
+    [record] = checkout.glob("amounts/*/run.json")
+    assert read_json(record)["metric"] == "miss"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
+def test_the_python_examples(page, checkout):
+    script = "".join(code for _, language, code in blocks(ROOT / page) if language == "python")
+    (checkout / "example.py").write_text(script, encoding="utf-8")
+    shell("python example.py", checkout, checkout / "src")
+    assert list(checkout.glob("runs/soft_label-*/model"))
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ def train(
 
     \b
     task=        pcl_subtask1, pcl_subtask2, pcl_disagreement,
-                 disagreement, hard_label, soft_label
+                 disagreement, hard_label, soft_label, perspectives
     data=        pcl, hs_brexit, armis, convabuse, md_agreement, votes
     data.path=   the corpus's folder, or your own file of votes
     model=       multitask, blend, constituents, g_minimum, tfidf, llm
