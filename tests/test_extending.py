@@ -94,7 +94,7 @@ def test_a_toy_kind_and_a_toy_model_train_save_load_and_compare(neural, tmp_path
 
 
 def test_an_option_that_the_model_lacks_is_refused(tmp_path):
-    with pytest.raises(dissensus.DissensusError, match='mean "options.degree"'):
+    with pytest.raises(dissensus.DissensusError, match=r'mean "options\.degree"'):
         dissensus.train(VOTES, **LETTERS, model="ruler", options={"degre": 0}, out=tmp_path)
 
 
