@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from mock_hub import MockHub
 from stored import StoredRun
 
 import dissensus
@@ -77,6 +78,14 @@ def quick(tiny):
         "trainer.accelerator=cpu",
         "trainer.precision=32",
     ]
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """A Hub on loopback, which this process uses in place of the real one, with an empty cache."""
+    with MockHub(tmp_path / "hub") as mock:
+        mock.replace_the_hub(monkeypatch)
+        yield mock
 
 
 def run_of(*arguments):

@@ -24,6 +24,8 @@ _one_bar = threading.Lock()
 
 
 class Screen(Listener):
+    shows_steps = True
+
     def say(self, message: str) -> None:
         say(message)
 

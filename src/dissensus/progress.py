@@ -16,6 +16,8 @@ Advance = Callable[[int], None]
 class Listener:
     """Hears everything, and shows nothing. Subclasses override what they want to show."""
 
+    shows_steps = False
+
     def say(self, message: str) -> None:
         pass
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import MODEL_MAPPING, AutoConfig, AutoModel
+from transformers import MODEL_MAPPING, AutoModel
 
 from dissensus.encoder import hub
 from dissensus.encoder.layers import FAMILIES, run_layer
@@ -26,6 +26,7 @@ DROPOUT_NAMES = {
     ),
 }
 NO_DROPOUT = (0.0, 0.0)
+NO_LIMIT = 2**31  # the window of a model with relative positions only, such as XLNet
 
 
 class Encoder(nn.Module):
@@ -39,21 +40,20 @@ class Encoder(nn.Module):
         self.config = model.config
         self.width: int = self.config.hidden_size
         self.depth: int = self.config.num_hidden_layers
-        self.packs = self.config.model_type in FAMILIES
+        self.packs = self.config.model_type in FAMILIES and not _is_causal(self.config)
         # RoBERTa's positions start after its padding index.
         padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
         self._first_position = 0 if padding is None else padding + 1
-        self.window: int = self.config.max_position_embeddings - self._first_position
+        positions = self.config.max_position_embeddings
+        self.window: int = positions - self._first_position if positions > 0 else NO_LIMIT
         self.dropout_rates = NO_DROPOUT  # after each sublayer, and on attention weights
         self.frozen_layers: int | None = None
 
     @staticmethod
     def check(name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT) -> Any:
         """The encoder's configuration, or the reason that it cannot be used."""
-        hub.check_available(str(name))
-        config = hub.pretrained(AutoConfig, name)
-        if config.is_encoder_decoder or not hasattr(config, "max_position_embeddings"):
-            raise DissensusError(f'"{name}" is no BERT-like encoder. Choose another encoder.name.')
+        config = hub.pretrained_config(name)
+        _check_architecture(str(name), config)
         for (key, names), rate in zip(DROPOUT_NAMES.items(), dropout_rates, strict=True):
             present = [attribute for attribute in names if hasattr(config, attribute)]
             if rate and not present:
@@ -63,22 +63,32 @@ class Encoder(nn.Module):
 
     @classmethod
     def load_saved(cls, folder: Path) -> "Encoder":
-        if not folder.is_dir():  # or its path would be taken for a name on the Hub
-            raise FileNotFoundError(f"{folder} is missing")
-        return cls.load(folder, use_safetensors=True)
+        (folder / hub.CONFIG).stat()  # or a missing folder would be taken for a name on the Hub
+        try:
+            return cls._load(folder, hub.pretrained_config(folder), use_safetensors=True)
+        except hub.Unloadable as error:
+            raise ValueError(f"{folder.name}: {error.reason}") from None
 
     @classmethod
-    def load(
-        cls, name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT, **options: Any
-    ) -> "Encoder":
-        config = cls.check(name, dropout_rates)
+    def load(cls, name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT) -> "Encoder":
+        encoder = cls._load(name, cls.check(name, dropout_rates))
+        encoder.dropout_rates = dropout_rates
+        return encoder
+
+    @classmethod
+    def _load(cls, name: str | Path, config: Any, **options: Any) -> "Encoder":
         architecture: Any = MODEL_MAPPING[type(config)]
         if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
+        tokenizer = hub.pretrained_tokenizer(name)
+        if not tokenizer.is_fast:
+            raise DissensusError(
+                f'"{name}" has a {type(tokenizer).__name__}, which cannot tell where in a text '
+                "each token is. Choose an encoder.name with a fast tokenizer, such as "
+                "cardiffnlp/twitter-roberta-base for tweets or FacebookAI/xlm-roberta-base."
+            )
         model = hub.pretrained_model(AutoModel, name, config=config, dtype=torch.float32, **options)
-        encoder = cls(model, hub.pretrained_tokenizer(name))
-        encoder.dropout_rates = dropout_rates
-        return encoder
+        return cls(model, tokenizer)
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)
@@ -86,12 +96,19 @@ class Encoder(nn.Module):
 
     @property
     def layers(self) -> list[nn.Module]:
-        stacks = (part for part in self.model.modules() if isinstance(part, nn.ModuleList))
-        return list(next((stack for stack in stacks if len(stack) == self.depth), []))
+        """From the lowest up. There are none where they share their weights, as in ALBERT."""
+        for parent in self.model.modules():
+            lists = (part for part in parent.children() if isinstance(part, nn.ModuleList))
+            stacks = [stack for stack in lists if len(stack) == self.depth]
+            if len(stacks) > 1:  # XLM keeps each part of a layer in a list of its own
+                return [nn.ModuleList(parts) for parts in zip(*stacks, strict=True)]
+            if stacks:
+                return list(stacks[0])
+        return []
 
     def freeze(self, layers: int) -> None:
         """Fix the embeddings and the lowest `layers` layers, which then run without dropout."""
-        self.frozen_layers = layers
+        self.frozen_layers = min(layers, len(self.layers))
         for part in self._lower(layers):
             part.requires_grad_(False).eval()
 
@@ -154,3 +171,19 @@ class Encoder(nn.Module):
     def _lower(self, layers: int) -> list[nn.Module]:
         embeddings = getattr(self.model, "embeddings", None) or self.model.get_input_embeddings()
         return [embeddings, *self.layers[:layers]]
+
+
+def _check_architecture(name: str, config: Any) -> None:
+    reads_text = all(hasattr(config, size) for size in ("max_position_embeddings", "vocab_size"))
+    if config.is_encoder_decoder or not reads_text or type(config) not in MODEL_MAPPING:
+        raise DissensusError(f'"{name}" is no BERT-like encoder. Choose another encoder.name.')
+    positions = getattr(config, "position_embedding_type", None) or "absolute"
+    if config.model_type in FAMILIES and positions != "absolute":
+        raise DissensusError(
+            f'"{name}" was trained with {positions} positions, which transformers ignores in '
+            f"a {config.model_type} model. Choose another encoder.name."
+        )
+
+
+def _is_causal(config: Any) -> bool:
+    return getattr(config, "is_decoder", False)

@@ -14,7 +14,7 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 from torch.nn import functional
-from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoConfig, AutoModelForCausalLM
+from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
 from dissensus import progress
 from dissensus.config.schema import LlmSettings
@@ -192,8 +192,7 @@ class Llm(Estimator):
 
 
 def _check_base(name: str) -> None:
-    hub.check_available(name)
-    config = hub.pretrained(AutoConfig, name)
+    config = hub.pretrained_config(name)
     causal = any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures or ())
     if not causal or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
         raise DissensusError(

@@ -15,6 +15,7 @@ from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
+from dissensus.errors import DissensusError
 from dissensus.models.estimator import Job
 from dissensus.models.multitask import lightning
 from dissensus.models.multitask.batches import Batches, Packer, View
@@ -132,6 +133,11 @@ def _prepared(settings: EncoderSettings) -> Encoder:
     frozen = settings.layers_to_freeze(encoder.depth)
     if frozen or not settings.train_embeddings:
         encoder.freeze(frozen)
+    if settings.frozen_layers and not encoder.frozen_layers:
+        raise DissensusError(
+            f"The layers of {settings.name} share their weights, so none can be frozen alone. "
+            "Leave out encoder.frozen_layers."
+        )
     return encoder
 
 
