@@ -7,6 +7,7 @@ from dissensus.errors import DissensusError, DissensusWarning
 
 if TYPE_CHECKING:
     from dissensus.api.comparing import compare
+    from dissensus.api.ensembling import ensemble
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
     from dissensus.api.reviewing import Review, review
@@ -23,6 +24,7 @@ __all__ = [
     "Review",
     "Run",
     "compare",
+    "ensemble",
     "inspect",
     "load",
     "review",
@@ -36,6 +38,7 @@ _HOMES = {
     "Review": "api.reviewing",
     "Run": "api.training",
     "compare": "api.comparing",
+    "ensemble": "api.ensembling",
     "inspect": "api.inspecting",
     "load": "api.loading",
     "review": "api.reviewing",

@@ -43,6 +43,17 @@ def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
 
 
+def check_output_folder(out: Path, is_replaceable: bool, *inputs: Path) -> None:
+    """Refuse, before any work, a folder that is in an input, or holds something else."""
+    for source in inputs:
+        if out.resolve().is_relative_to(source.resolve()):
+            raise DissensusError(f"--out {out} is within the run {source}. Choose another folder.")
+    if out.is_file():
+        raise DissensusError(f"--out must be a folder, and {out} is a file.")
+    if out.is_dir() and any(out.iterdir()) and not is_replaceable:
+        raise DissensusError(f"--out {out} holds other files. Choose a new or an empty folder.")
+
+
 def remove(path: Path) -> None:
     if path.is_dir():
         shutil.rmtree(path)

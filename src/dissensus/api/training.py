@@ -107,13 +107,18 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
             return Run(folder.path)
         summary.before_training(experiment)
         experiment.train(folds, sweep)
-    summary.after_training(experiment.record)
-    if experiment.record.scored_task().is_about_disagreement:
+    return announce(experiment.record, folder.path)
+
+
+def announce(record: RunRecord, folder: Path) -> Run:
+    """Show a finished run's figures. One that predicts disagreement also gets its page."""
+    summary.after_training(record)
+    if record.scored_task().is_about_disagreement:
         from dissensus.reports.report import Report
 
-        progress.say(f"Report: {Report.of([folder.path]).write_page(folder.path)}")
-    progress.say(f"Run folder: {folder.path}")
-    return Run(folder.path)
+        progress.say(f"Report: {Report.of([folder]).write_page(folder)}")
+    progress.say(f"Run folder: {folder}")
+    return Run(folder)
 
 
 def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:

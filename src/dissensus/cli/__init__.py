@@ -15,6 +15,7 @@ from dissensus import __version__, console
 from dissensus.api.boundary import public
 from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare
+from dissensus.cli.ensemble import ensemble
 from dissensus.cli.explain import explain
 from dissensus.cli.inspect import inspect
 from dissensus.cli.predict import predict
@@ -24,7 +25,7 @@ from dissensus.cli.train import train
 from dissensus.errors import DissensusError
 from dissensus.plugins import import_plugins
 
-COMMANDS = (train, predict, explain, compare, inspect, review, submit, cache)
+COMMANDS = (train, predict, explain, compare, inspect, review, ensemble, submit, cache)
 
 app = typer.Typer(
     help="Train text classifiers on annotator disagreement, and predict where annotators disagree.",

@@ -70,6 +70,9 @@ class Multiclass(Task):
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         return np.log(targets.clip(min=TINY))
 
+    def for_score(self, score: Any) -> Self:
+        return replace(self, classes=list(score))
+
     def rank(self, prediction: Prediction) -> float:
         """The chance of a split, if the model gives one; else the doubt between the classes."""
         split = prediction.also.get("disagreement")

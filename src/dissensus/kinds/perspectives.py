@@ -7,12 +7,12 @@ taken over each item's annotators, and then averaged over the items.
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, softmax
+from scipy.special import expit, logit, softmax
 
 from dissensus.data.corpus import Part
 from dissensus.kinds.ordinal import median, steps_off
@@ -94,6 +94,16 @@ class Perspectives(Task):
     def commonest(self, chances: np.ndarray) -> np.ndarray:
         return chances.argmax(axis=-1)
 
+    def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
+        chances = [[list(labels.values()) for labels in score.values()] for score in scores]
+        return self.outputs_for(np.array(chances))
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return np.log(targets.clip(min=TINY))
+
+    def for_score(self, score: Any) -> Self:
+        return replace(self, panel=tuple(score))
+
     def rank(self, prediction: Prediction) -> float:
         return prediction.also["disagreement"].score
 
@@ -148,6 +158,9 @@ class MultilabelPerspectives(Perspectives):
 
     def chances(self, outputs: np.ndarray) -> np.ndarray:
         return expit(outputs)
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return logit(targets.clip(TINY, 1 - TINY))
 
     def best(self, chances: np.ndarray) -> np.ndarray:
         return chances > 0.5

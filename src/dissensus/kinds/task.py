@@ -114,6 +114,15 @@ class Task(ABC):
         """The outputs that would predict those targets: the inverse of the link."""
         return targets
 
+    def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
+        """Back from some predictions' scores to outputs, which an ensemble can average."""
+        rows = [list(score.values()) if isinstance(score, Mapping) else score for score in scores]
+        return self.outputs_for(np.array(rows, dtype=float).reshape(len(rows), -1))
+
+    def for_score(self, score: Any) -> Self:
+        """As it was when it gave that score, since folds and items can differ in what it covers."""
+        return self
+
     def rank(self, prediction: Prediction) -> float:
         """One number to sort by, highest first."""
         return prediction.score

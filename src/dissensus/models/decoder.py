@@ -45,6 +45,12 @@ class Decoder:
         return is_fitted and self.head.gives_probabilities(self.task)
 
     @property
+    def has_raw_scores(self) -> bool:
+        """Whether its scores are on a scale of their own, and not between 0 and 1."""
+        calibrations = (self.readouts[0].calibrations or {}).values()
+        return not all(calibration.logistic for calibration in calibrations)
+
+    @property
     def thresholds(self) -> list[float]:
         calibrations = self.after_averaging or self.readouts[0].calibrations or {}
         chosen = [value for each in calibrations.values() for value in each.threshold or ()]

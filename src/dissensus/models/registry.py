@@ -6,6 +6,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from dissensus.kinds.binary import Binary
+from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
 from dissensus.kinds.vote_model import VoteModel
 from dissensus.kinds.yes_no import YesNo
@@ -61,3 +62,14 @@ MODELS = {
     "tfidf": Entry("tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None),
     "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary)),
 }
+# Models that are made of trained ones, and so are no value of `model`.
+DERIVED = {"ensemble": "ensemble:Ensemble"}
+
+
+def estimator_of(name: str) -> type[Estimator]:
+    """The class that loads a stored model of that name."""
+    if name in DERIVED:
+        return imported(DERIVED[name])
+    if name not in MODELS:
+        raise not_registered("model", name)
+    return MODELS[name].estimator

@@ -4,11 +4,11 @@ from pathlib import Path
 
 from dissensus.errors import DissensusError
 from dissensus.files import read_json, replacing, write_json
-from dissensus.kinds.registry import not_registered, task_from_json
+from dissensus.kinds.registry import task_from_json
 from dissensus.models.decoder import Decoder
 from dissensus.models.migration import from_format_1
 from dissensus.models.model import Model
-from dissensus.models.registry import MODELS
+from dissensus.models.registry import estimator_of
 
 FORMAT = 2
 
@@ -37,12 +37,11 @@ def load(run: Path) -> Model:
         stored = read_json(folder / "model.json")
         if stored["format"] > FORMAT:
             raise DissensusError(f"{run} comes from a newer dissensus. Upgrade to open it.")
-        if stored["model"] not in MODELS:
-            raise not_registered("model", stored["model"])
+        estimator_class = estimator_of(stored["model"])
         if stored["format"] == 1:
             stored = from_format_1(stored)
         task = task_from_json(stored["task"])
-        estimator = MODELS[stored["model"]].estimator.load(folder, task, stored["state"])
+        estimator = estimator_class.load(folder, task, stored["state"])
         decoder = Decoder.from_json(task, estimator.readouts(), stored["decoder"])
         return Model(stored["model"], estimator, decoder, tuple(stored["fields"]), stored["note"])
     except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:

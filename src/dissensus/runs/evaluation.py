@@ -11,7 +11,7 @@ from dissensus.data.placement import copy_key
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
-from dissensus.runs.record import FoldSpread
+from dissensus.runs.record import FoldSpread, RunRecord
 from dissensus.scoring.lines import Line, grouped
 
 OWN_COUNT = "own_count"
@@ -55,6 +55,24 @@ def describe_items(
         line.about["text_digest"] = copy_key(text)[:6].hex()
         if _word_for_word(text) in learnt:
             line.about["in_train"] = True
+
+
+def fill_in(
+    record: RunRecord,
+    task: Task,
+    others: Mapping[str, Task],
+    lines: Sequence[Line],
+    validation: Sequence[Line],
+) -> None:
+    """Give a record the figures of its evaluation and validation lines, over all the folds."""
+    record.metrics = summary(task, others, lines, record.probabilities)
+    record.validation = summary(task, others, validation, record.probabilities)
+    record.warnings += one_answer_warning(task, lines)
+    record.counts["evaluation_texts_in_train"] = sum("in_train" in line.about for line in lines)
+    if record.settings["folds"]:
+        record.folds = over_folds(task, lines)
+        record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
+        record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
 
 
 def summary(

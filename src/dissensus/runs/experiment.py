@@ -156,20 +156,10 @@ class Experiment:
             write_jsonl(self.folder.path / f"{name}.jsonl", stored)
             return [Line.from_json(line) for line in stored]
 
-        lines = pooled("predictions")
-        record.metrics = evaluation.summary(task, others, lines, first.probabilities)
-        record.validation = evaluation.summary(
-            task, others, pooled("validation"), first.probabilities
-        )
-        record.trivial = task.evaluate(pooled("trivial"))
-        record.warnings += evaluation.one_answer_warning(task, lines)
-        record.counts["evaluation_texts_in_train"] = sum("in_train" in line.about for line in lines)
         record.classes, record.details = task.classes, first.details
         record.probabilities = first.probabilities
-        if self.settings.folds:
-            record.folds = evaluation.over_folds(task, lines)
-            record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
-            record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
+        evaluation.fill_in(record, task, others, pooled("predictions"), pooled("validation"))
+        record.trivial = task.evaluate(pooled("trivial"))
         if words := [line for outcome in outcomes for line in outcome.words]:
             write_jsonl(self.folder.path / "words.jsonl", words)
             record.words = leaning_words(task, words)

@@ -7,8 +7,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 import psutil
+import yaml
 from filelock import FileLock, Timeout
 
 from dissensus.errors import DissensusError
@@ -44,6 +46,10 @@ class RunFolder:
 
     def lines(self, name: str = "predictions") -> list[Line]:
         return [Line.from_json(line) for line in read_jsonl(self.path / f"{name}.jsonl")]
+
+    def data_keys(self) -> dict[str, Any]:
+        """The `data.*` keys that the run was trained with."""
+        return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
 
     def resume_files(self) -> list[Path]:
         return list(self.path.glob(RESUME_FILES))

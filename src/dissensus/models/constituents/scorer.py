@@ -121,7 +121,8 @@ class Constituents(WordScorer):
     def save(self, folder: Path) -> dict[str, Any]:
         save_file({"places": self.places}, folder / "places.safetensors")
         write_jsonl(folder / "training.jsonl", self.training)
-        return {**super().save(folder), "selection": self.selection}
+        own = {"selection": self.selection, "ignores_copies": self.ignores_copies}
+        return {**super().save(folder), **own}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:

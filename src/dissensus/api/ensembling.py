@@ -1,0 +1,65 @@
+"""`dissensus.ensemble`."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from dissensus import progress
+from dissensus.api.boundary import public, screen
+from dissensus.api.training import Run, announce
+from dissensus.errors import DissensusError
+from dissensus.files import check_output_folder
+from dissensus.reports.results import read_results
+from dissensus.runs.averaging import NAME, write_ensemble
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.members import Member, check_members
+
+Folder = str | os.PathLike[str]
+
+
+def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = False) -> Run:
+    """Average runs of one task on the same splits, calibrate on validation, and write a run.
+
+    `runs` are runs, their folders, or a folder that holds them.
+
+    >>> import dissensus
+    >>> runs = [dissensus.train(seed=seed, quiet=True) for seed in (1, 2)]  # doctest: +SKIP
+    >>> dissensus.ensemble(runs, "both").metrics["f1"]  # doctest: +SKIP
+    """
+    with public(screen(quiet)):
+        given = [runs] if isinstance(runs, str | os.PathLike) else runs
+        folder = RunFolder(Path(out).expanduser())
+        members = _members([Path(run).expanduser() for run in given], folder.path)
+        is_ensemble = folder.has_begun and folder.record().model == NAME
+        check_output_folder(folder.path, is_ensemble, *(member.folder for member in members))
+        check_members(members)
+        metric = members[0].record.metric
+        rows = [
+            (m.folder.name, m.record.metrics.get(metric, ""), m.record.validation.get(metric, ""))
+            for m in members
+        ]
+        record = write_ensemble(members, folder)
+        progress.listener().table([f"{metric} of each member", "evaluation", "validation"], rows)
+        return announce(record, folder.path)
+
+
+def _members(paths: list[Path], out: Path) -> list[Member]:
+    """An earlier ensemble in `out` is no member, though it lies in a folder of runs."""
+    if not paths:
+        raise DissensusError("An ensemble needs two runs or more, and none is given.")
+    for path in paths:
+        if path.is_dir() and not any(path.rglob("run.json")):
+            raise DissensusError(f"{path} holds no run. Name run folders, or their parent.")
+    results, skipped = read_results(paths)
+    named = {path.resolve() for path in paths}
+
+    def is_member(folder: Path) -> bool:
+        return folder.resolve() in named or folder.resolve() != out.resolve()
+
+    for run, reason in skipped:
+        if is_member(Path(run)):
+            raise DissensusError(f"{run} cannot be a member. {reason}")
+    members = [Member.read(result.folder) for result in results if is_member(result.folder)]
+    if not members:
+        raise DissensusError(f"--out {out} is the only run given. Name the runs to average.")
+    return members

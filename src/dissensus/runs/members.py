@@ -1,0 +1,84 @@
+"""Which runs may be averaged, and the items that all of them held out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from dissensus.errors import DissensusError
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.record import RunRecord
+from dissensus.scoring.lines import Line
+
+Opinions = tuple[Line, ...]  # on one item, a line from each member
+
+
+@dataclass(frozen=True)
+class Member:
+    folder: Path
+    record: RunRecord
+    evaluation: list[Line]
+    validation: list[Line]
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        folder = RunFolder(path)
+        try:
+            validation = folder.lines("validation")
+        except (OSError, ValueError, LookupError) as error:
+            raise DissensusError(
+                f"{path / 'validation.jsonl'} is damaged ({error}). Train it with rerun=true."
+            ) from None
+        return cls(path, folder.record(), folder.lines(), validation)
+
+
+def check_members(members: Sequence[Member]) -> None:
+    if len(members) < 2:
+        raise DissensusError(
+            f"An ensemble needs two runs or more, and {members[0].folder} is the only one given. "
+            "Train others with -m seed=1,2,3."
+        )
+    for member in members[1:]:
+        _check_task(members[0], member)
+        _check_splits(members[0], member)
+
+
+def evaluation_opinions(members: Sequence[Member]) -> list[Opinions]:
+    return list(zip(*(member.evaluation for member in members), strict=True))
+
+
+def validation_opinions(members: Sequence[Member]) -> list[Opinions]:
+    """On the items that every member validated on, and so none learnt from."""
+    by_place = [{(line.fold, line.id): line for line in member.validation} for member in members]
+    shared = [place for place in by_place[0] if all(place in lines for lines in by_place)]
+    return [tuple(lines[place] for lines in by_place) for place in shared]
+
+
+def _check_task(first: Member, second: Member) -> None:
+    tasks = [member.record.scored_task() for member in (first, second)]
+    if len({(task.name, task.kind, task.column, task.view) for task in tasks}) > 1:
+        names = [task.name for task in tasks]
+        if names[0] == names[1]:
+            names = [f"{task.name} ({task.kind}, from {task.column})" for task in tasks]
+        raise DissensusError(
+            f"{first.folder} answers {names[0]}, and {second.folder} answers {names[1]}. "
+            "An ensemble averages runs of one task."
+        )
+
+
+def _check_splits(first: Member, second: Member) -> None:
+    """With the same data and the same evaluation items, neither has learnt from one of those."""
+    folds = [member.record.settings["folds"] for member in (first, second)]
+    items = [[(line.fold, line.id) for line in member.evaluation] for member in (first, second)]
+    if first.record.fingerprint != second.record.fingerprint:
+        cause = "come from different data, or from data that is split or read differently"
+    elif folds[0] != folds[1]:
+        cause = f"have folds={folds[0]} and folds={folds[1]}"
+    elif items[0] != items[1]:
+        cause = "were evaluated on different items"
+    else:
+        return
+    raise DissensusError(
+        f"{first.folder} and {second.folder} {cause}, so one may have trained on the other's "
+        "evaluation items. Train them on the same data and splits."
+    )
