@@ -9,8 +9,8 @@ from pathlib import Path
 from benchmarks import commands, jobs, search, steps
 from benchmarks.inputs import grown_pcl
 from benchmarks.measure import Bench
-from dissensus.encoder.devices import Hardware
 from dissensus.data.readers import SAMPLES
+from dissensus.encoder.devices import Hardware
 
 BENCHMARKS = {
     "step": steps.against_trainer,

@@ -6,8 +6,8 @@ from typing import Any
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, table
-from dissensus.files import write_json, write_jsonl
 from dissensus.data.readers import SAMPLES
+from dissensus.files import write_json, write_jsonl
 
 
 def everyday(bench: Bench) -> None:

@@ -5,13 +5,16 @@ Add data.path=FOLDER to use a local copy of LeWiDi. Finished runs are reused.
 
 import sys
 from statistics import mean
-from typing import Any
+from typing import Any, get_args
 
+import dissensus
 from benchmarks.measure import table
-from dissensus.config import load_settings
-from dissensus.jobs import train
-from dissensus.config.schema import AGGREGATIONS
+from dissensus.cli.parameters import keywords
+from dissensus.config.schema import Aggregation
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.record import RunRecord
 
+AGGREGATIONS = get_args(Aggregation)
 SETS = {
     "convabuse": "ConvAbuse",
     "armis": "ArMIS",
@@ -29,17 +32,20 @@ PUBLISHED = {  # test macro-F1, in the order of SETS
 CLASSIFIER_EPOCHS = {"convabuse": 2, "armis": 3, "hs_brexit": 3, "md_agreement": 1}
 
 
+def lewidi_run(*settings: str) -> dissensus.Run:
+    return dissensus.train(**keywords(["task=disagreement", "out=runs/lewidi", *settings]))
+
+
 def main(more: list[str]) -> None:
-    def runs(*settings: str, epochs: dict[str, int] | None = None) -> list[dict[str, Any]]:
+    def runs(*settings: str, epochs: dict[str, int] | None = None) -> list[RunRecord]:
         found = []
         for name in SETS:
             own = [f"data={name}", *([f"trainer.max_epochs={epochs[name]}"] if epochs else [])]
-            arguments = ["task=disagreement", "out=runs/lewidi", *settings, *own, *more]
-            found.append(train(load_settings(arguments)).info())
+            found.append(RunFolder(lewidi_run(*settings, *own, *more).folder).record())
         return found
 
-    def scores(found: list[dict[str, Any]], metric: str = "macro_f1") -> list[float]:
-        return [run["metrics"][metric] for run in found]
+    def scores(found: list[RunRecord], metric: str = "macro_f1") -> list[float]:
+        return [run.metrics[metric] for run in found]
 
     tagged, lexicon = runs("model=constituents", "scorer.words=pos"), runs("model=g_minimum")
     default = runs("model=constituents")
@@ -53,10 +59,10 @@ def main(more: list[str]) -> None:
     table(["ours (published)", *SETS.values(), "mean"], [_row(*pair) for pair in ours.items()])
     cells = [score for name in AGGREGATIONS for score in ours[name]]
     print(f"\nMean of the {len(cells)} aggregation cells: {mean(cells):.3f}\n")
-    rules = {name: [run["details"]["rules"][name][0] for run in tagged] for name in AGGREGATIONS}
-    rules["G-Minimum"] = [run["details"]["chosen"][0] for run in lexicon]
+    rules = {name: [run.details["rules"][name][0] for run in tagged] for name in AGGREGATIONS}
+    rules["G-Minimum"] = [run.details["chosen"][0] for run in lexicon]
     rows = [[name, *map(_rule, own)] for name, own in rules.items()]
-    chosen = [run["details"]["chosen"][0] for run in default]
+    chosen = [run.details["chosen"][0] for run in default]
     rows.append(["the default scorer", *(f"{one['aggregation']}: {_rule(one)}" for one in chosen)])
     table(["ψ, π", *SETS.values()], rows)
 

@@ -8,6 +8,7 @@ import sys
 from statistics import mean
 
 import numpy as np
+from scipy.special import expit
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
@@ -16,12 +17,12 @@ from sklearn.pipeline import make_union
 
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
-from dissensus.models.tfidf import GRAMS
-from dissensus.scoring.calibration import Decision, metric_curve
-from dissensus.config import load_settings
-from dissensus.data.corpus import column
+from dissensus.config.composition import load_settings
+from dissensus.data.inputs import joined
 from dissensus.data.readers import read_corpus
 from dissensus.data.splits import VALIDATION_SHARE, own_split
+from dissensus.models.tfidf import GRAMS
+from dissensus.scoring.calibration import fit_decisions, metric_curve
 
 WAYS = ("best F1 on validation", "best expected F1 on validation", "best F1 in 5-fold CV")
 
@@ -40,10 +41,10 @@ def each_way(texts: list[str], gold: np.ndarray) -> np.ndarray:
             rest, test_size=VALIDATION_SHARE, stratify=gold[rest], random_state=0
         )
         scores = model.fit(features[train], gold[train]).decision_function(features)
-        decision = Decision.fit(scores[validation], gold[validation], "macro_f1")
+        fitted = fit_decisions(scores[validation, None], gold[validation, None], "macro_f1")
         decided = (
             scores[held] > peak(scores[validation], gold[validation]),
-            decision.probability(scores[held]) > decision.threshold,
+            expit(fitted.scaled(scores[held])) > np.array(fitted.threshold),
             scores[held] > peak(pooled, gold[rest]),
         )
         found.append([f1_score(gold[held], yes, average="macro") for yes in decided])
@@ -54,11 +55,9 @@ def main(more: list[str]) -> None:
     columns = []
     for name in SETS:
         split = own_split(read_corpus(load_settings([f"data={name}", *more]).data))
-        views = split.train["paragraph"], split.validation["paragraph"]
-        texts, gold = (
-            [value for view in views for value in column(view, key)]
-            for key in ("text", "disagreement")
-        )
+        parts = split.train, split.validation
+        texts = [joined(text) for part in parts for text in part.texts()]
+        gold = [label for part in parts for label in part.column("disagreement")]
         columns.append(each_way(texts, np.array(gold)))
     rows = zip(WAYS, np.transpose(columns), strict=True)
     table(

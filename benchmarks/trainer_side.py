@@ -21,8 +21,9 @@ from transformers import (
 )
 
 from benchmarks.clock import WARM_UP, StepClock
-from dissensus.config import load_settings
-from dissensus.data.corpus import column, dataset
+from dissensus.config.composition import load_settings
+from dissensus.data.corpus import Part, dataset
+from dissensus.data.inputs import joined
 from dissensus.data.readers import read_corpus
 from dissensus.data.splits import own_split
 
@@ -42,12 +43,12 @@ def main(pcl: str, steps: int, bf16: bool, grouped: bool, scratch: str) -> None:
     name, split = settings.encoder.defaults["en"], own_split(read_corpus(settings.data))
     tokenizer = AutoTokenizer.from_pretrained(name)
 
-    def encoded(view: Any) -> Any:
-        texts, limit = column(view, "text"), settings.encoder.max_length
+    def encoded(part: Part) -> Any:
+        texts, limit = list(map(joined, part.texts())), settings.encoder.max_length
         found = tokenizer(texts, truncation=True, max_length=limit)
-        return dataset({**found, "label": column(view, "pcl")})
+        return dataset({**found, "label": part.column("pcl")})
 
-    train = encoded(split.train["paragraph"])
+    train = encoded(split.train)
     trainer = CountingTrainer(
         AutoModelForSequenceClassification.from_pretrained(name, num_labels=2),
         TrainingArguments(
@@ -70,10 +71,10 @@ def main(pcl: str, steps: int, bf16: bool, grouped: bool, scratch: str) -> None:
     trainer.train()
     report = {
         "rate": clock.tokens_a_second(trainer.tokens),
-        "epoch_tokens": sum(map(len, column(train, "input_ids"))),
+        "epoch_tokens": sum(map(len, train["input_ids"])),
     }
     if not steps:
-        found: Any = trainer.predict(encoded(split.evaluation["paragraph"]))
+        found: Any = trainer.predict(encoded(split.evaluation))
         report["f1"] = f1_score(found.label_ids, found.predictions.argmax(axis=1))
     print("\n" + json.dumps(report))
 

@@ -4,24 +4,23 @@ Add data.path=FOLDER to use a local copy. Finished runs are reused.
 """
 
 import sys
+from dataclasses import replace
 from statistics import mean
 
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-import dissensus
 from benchmarks.measure import table
-from benchmarks.paper_table import SETS
-from dissensus import metrics
-from dissensus.config import load_settings
-from dissensus.data.corpus import column
-from dissensus.jobs import train
+from benchmarks.paper_table import SETS, lewidi_run
+from dissensus import Run
+from dissensus.config.composition import load_settings
 from dissensus.data.readers import read_corpus
-from dissensus.reports.configurations import Configuration, configurations
-from dissensus.reports.results import read_results
-from dissensus.scoring.intervals import Interval
-from dissensus.runs import Run
 from dissensus.data.splits import own_split
+from dissensus.kinds.soft import Soft
+from dissensus.reports.configurations import Configuration, configurations
+from dissensus.reports.results import Result, read_results
+from dissensus.runs.folder import RunFolder
+from dissensus.scoring.intervals import Interval
 
 SEEDS = (1, 2, 3)
 PANELS = {  # of HS-Brexit
@@ -32,18 +31,16 @@ PANELS = {  # of HS-Brexit
 }
 
 
-def run(*settings: str) -> Run:
-    return train(load_settings(["task=disagreement", "out=runs/lewidi", *settings]))
-
-
 def against_baselines(more: list[str]) -> None:
     columns, means = [], []
     for name in SETS:
         own = [f"data={name}", *more]
-        seeds = [run(*own, f"seed={seed}") for seed in SEEDS]
-        [results], _ = read_results([one.folder for one in (*seeds, run(*own, "model=tfidf"))])
+        seeds = [lewidi_run(*own, f"seed={seed}") for seed in SEEDS]
+        [results], _ = read_results(
+            [one.folder for one in (*seeds, lewidi_run(*own, "model=tfidf"))]
+        )
         ours, tfidf = sorted(configurations(results), key=lambda one: one.is_baseline)
-        columns.append(_figures(ours, tfidf, run(*own, "task=hard_label")))
+        columns.append(_figures(ours, tfidf, lewidi_run(*own, "task=hard_label")))
         means.append((ours.score.value, tfidf.score.value))
     rows = [[label, *(one[label] for one in columns)] for label in columns[0]]
     table(["", *SETS.values()], rows)
@@ -59,38 +56,35 @@ def _figures(ours: Configuration, tfidf: Configuration, majority: Run) -> dict[s
         "hard label, micro-F1": "hard_label/micro_f1",
         "soft label, cross-entropy": "soft_label/cross_entropy",
     }
-    found = {label: ours.mean("metrics", metric) for label, metric in others.items()}
+    found = {label: ours.mean(metric) for label, metric in others.items()}
     return {
         "macro-F1": "{:.3f} ({:.3f} to {:.3f})".format(*ours.score),
         "sd over seeds": f"{ours.seed_sd:.3f}",
         "TF-IDF": f"{tfidf.score.value:.3f}",
         "gain over TF-IDF": "{:+.3f} ({:+.3f} to {:+.3f})".format(*gain),
         **{label: "" if value is None else f"{value:.3f}" for label, value in found.items()},
-        "… of a head trained on majority labels": _soft(majority, Run(ours.runs[0].folder)),
+        "… of a head trained on majority labels": _soft(majority, ours.runs[0]),
         "seconds a run": f"{ours.seconds:.0f}",
     }
 
 
-def _soft(majority: Run, ours: Run) -> str:
+def _soft(majority: Run, ours: Result) -> str:
     """The majority head's probabilities against the shares of the votes, on our items."""
-    scores = {line["id"]: line["score"] for line in majority.records()}
-    lines = [
-        {"gold": line["also"]["soft_label"]["gold"], "score": scores[line["id"]]}
-        for line in ours.records()
-    ]
-    return f"{metrics.headline('cross_entropy', lines):.3f}"
+    scores = {line.id: line.score for line in RunFolder(majority.folder).lines()}
+    lines = [replace(line.also["soft_label"], score=scores[line.id]) for line in ours.lines]
+    return f"{Soft.metrics['cross_entropy'](lines):.3f}"
 
 
 def annotator_groups(more: list[str]) -> None:
     settings = ["data=hs_brexit", "model=multitask", "learn_from=annotators", *more]
-    model = dissensus.load(run(*settings).folder)
+    model = lewidi_run(*settings).model
     corpus = read_corpus(load_settings(["task=disagreement", *settings]).data)
-    view = own_split(corpus).evaluation["paragraph"]
-    ballots = column(view, "ballots")
+    part = own_split(corpus).evaluation
+    ballots = part.column("ballots")
     rows = []
     for name, panel in PANELS.items():
-        scores = [one.score for one in model.predict(column(view, "text"), annotators=panel)]
-        split = [len({b["label"] for b in own if b["annotator"] in panel}) > 1 for own in ballots]
+        scores = [one.score for one in model.predict(part.texts(), annotators=panel)]
+        split = [len({b.value for b in own if b.annotator in panel}) > 1 for own in ballots]
         figures = mean(split), mean(scores), roc_auc_score(split, scores)
         rows.append([name, *(f"{figure:.2f}" for figure in figures)])
     table(["panel", "share of items that split it", "predicted", "ROC AUC"], rows)
