@@ -24,6 +24,7 @@ rerun: false
 
 encoder:
   name: null # the recipe's choice for the corpus
+  layers: null # all of them
   frozen_layers: null # the recipe's share of the depth
 
 scorer:

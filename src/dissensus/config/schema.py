@@ -38,6 +38,7 @@ class StageSettings(Section):
 class EncoderSettings(Section):
     name: str | None
     defaults: dict[str, str]
+    layers: Count | None = None
     frozen_layers: Annotated[int, Field(ge=0)] | None
     frozen_share: Share
     train_embeddings: bool

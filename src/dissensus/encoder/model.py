@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel
 
 from dissensus.encoder import hub
+from dissensus.encoder.depth import keep_lowest
 from dissensus.encoder.layers import FAMILIES, run_layer
 from dissensus.encoder.packing import Packed
 from dissensus.encoder.states import TokenStates
@@ -50,7 +51,9 @@ class Encoder(nn.Module):
         self.frozen_layers: int | None = None
 
     @staticmethod
-    def check(name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT) -> Any:
+    def check(
+        name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT, layers: int | None = None
+    ) -> Any:
         """The encoder's configuration, or the reason that it cannot be used."""
         config = hub.pretrained_config(name)
         _check_architecture(str(name), config)
@@ -59,6 +62,8 @@ class Encoder(nn.Module):
             if rate and not present:
                 raise DissensusError(f'"{name}" has no such dropout as {key}. Use {key}=0.')
             config.update(dict.fromkeys(present, rate))
+        if layers is not None:
+            keep_lowest(config, layers, str(name))
         return config
 
     @classmethod
@@ -70,8 +75,14 @@ class Encoder(nn.Module):
             raise ValueError(f"{folder.name}: {error.reason}") from None
 
     @classmethod
-    def load(cls, name: str | Path, dropout_rates: tuple[float, float] = NO_DROPOUT) -> "Encoder":
-        encoder = cls._load(name, cls.check(name, dropout_rates))
+    def load(
+        cls,
+        name: str | Path,
+        dropout_rates: tuple[float, float] = NO_DROPOUT,
+        layers: int | None = None,
+    ) -> "Encoder":
+        """With `layers`, only that many of the lowest are loaded."""
+        encoder = cls._load(name, cls.check(name, dropout_rates, layers))
         encoder.dropout_rates = dropout_rates
         return encoder
 

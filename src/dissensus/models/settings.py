@@ -94,6 +94,7 @@ class NeuralSettings(ModelSettings):
 
 class WordScorerSettings(ModelSettings):
     encoder: str | None
+    layers: int | None
     scorer: ScorerSettings
     accelerator: str
     precision: str
@@ -102,14 +103,19 @@ class WordScorerSettings(ModelSettings):
     def of(cls, settings: Settings) -> Self:
         return cls(
             encoder=settings.encoder.name,
+            layers=settings.encoder.layers,
             scorer=settings.scorer,
             accelerator=settings.trainer.accelerator,
             precision=settings.trainer.precision,
         )
 
     def effective(self) -> dict[str, Any]:
-        scorer = self.scorer.model_dump()
-        return {"encoder.name": self.encoder, "scorer": scorer, "trainer.precision": self.precision}
+        return {
+            "encoder.name": self.encoder,
+            "encoder.layers": self.layers,
+            "scorer": self.scorer.model_dump(),
+            "trainer.precision": self.precision,
+        }
 
 
 class ConstituentsSettings(WordScorerSettings):
@@ -144,6 +150,8 @@ class LoraSettings(ModelSettings):
             raise DissensusError(
                 f"model=llm has its own training loop, on one device. Leave out trainer.{key}."
             )
+        if settings.encoder.layers:
+            raise DissensusError("model=llm answers with its top layer. Use encoder.layers=null.")
         return cls(
             seed=settings.seed,
             base=settings.encoder.name,

@@ -60,13 +60,14 @@ class WordScorer(Estimator):
     @classmethod
     def check(cls, settings: WordScorerSettings) -> None:
         Hardware.pick(settings.accelerator)
-        Encoder.check(str(settings.encoder))
+        Encoder.check(str(settings.encoder), layers=settings.layers)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
         settings: WordScorerSettings = job.settings
         hardware, task = Hardware.pick(settings.accelerator, settings.precision), job.task
-        model = cls(task, WordEmbedder(Encoder.load(str(settings.encoder)), hardware, ArrayCache()))
+        encoder = Encoder.load(str(settings.encoder), layers=settings.layers)
+        model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
         train = task.labelled(job.train)
         model.build(job, train, 1.0 - 2.0 * _gold(task, train))
         progress.say(

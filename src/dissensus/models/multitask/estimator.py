@@ -45,10 +45,11 @@ class Multitask(Estimator):
 
         encoder = settings.encoder
         rates = encoder.dropout, encoder.attention_dropout
-        depth = Encoder.check(str(encoder.name), rates).num_hidden_layers
+        depth = Encoder.check(str(encoder.name), rates, encoder.layers).num_hidden_layers
         if encoder.layers_to_freeze(depth) >= depth:
+            whole = f"encoder.layers={depth} keeps" if encoder.layers else f"{encoder.name} has"
             raise DissensusError(
-                f"{encoder.name} has {depth} layers, and one must be left to train. "
+                f"{whole} {progress.counted(depth, 'layers')}, and one must be left to train. "
                 f"Use encoder.frozen_layers={depth - 1} or fewer."
             )
         check_arguments(settings.trainer)

@@ -129,7 +129,8 @@ class Stages:
 
 
 def _prepared(settings: EncoderSettings) -> Encoder:
-    encoder = Encoder.load(str(settings.name), (settings.dropout, settings.attention_dropout))
+    rates = settings.dropout, settings.attention_dropout
+    encoder = Encoder.load(str(settings.name), rates, settings.layers)
     frozen = settings.layers_to_freeze(encoder.depth)
     if frozen or not settings.train_embeddings:
         encoder.freeze(frozen)
