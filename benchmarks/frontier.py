@@ -10,7 +10,7 @@ from dissensus.reports.results import read_results
 
 
 def main(out: Path, runs: list[Path]) -> None:
-    [results], _ = read_results(runs)
+    results, _ = read_results(runs)
     figure, axes = charts.new_chart()
     for one in configurations(results):
         minutes, (value, low, high) = one.seconds / 60, (100 * part for part in one.score)

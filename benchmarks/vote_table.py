@@ -36,9 +36,7 @@ def against_baselines(more: list[str]) -> None:
     for name in SETS:
         own = [f"data={name}", *more]
         seeds = [lewidi_run(*own, f"seed={seed}") for seed in SEEDS]
-        [results], _ = read_results(
-            [one.folder for one in (*seeds, lewidi_run(*own, "model=tfidf"))]
-        )
+        results, _ = read_results([one.folder for one in (*seeds, lewidi_run(*own, "model=tfidf"))])
         ours, tfidf = sorted(configurations(results), key=lambda one: one.is_baseline)
         columns.append(_figures(ours, tfidf, lewidi_run(*own, "task=hard_label")))
         means.append((ours.score.value, tfidf.score.value))
