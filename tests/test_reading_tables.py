@@ -78,7 +78,7 @@ def test_a_pair_under_usual_names_needs_no_key(read, names):
 def test_a_second_text_is_named_and_a_column_that_varies_is_known(read):
     rows = [f"{n},t{n},what came before {n},{w},ok,{w}{n}" for n in (1, 2) for w in "ab"]
     votes = read("\n".join(["id,text,lead_in,annotator,label,mood", *rows]))
-    assert votes.guesses[0].endswith("data.columns.text=[text,lead_in]")
+    assert votes.guesses[-1].endswith("data.columns.text=[text,lead_in]")
     assert votes.varying == ["mood"]
 
 

@@ -58,14 +58,14 @@ def test_label_studio_gives_gold_times_and_unvoted_items_and_counts_what_is_no_v
         "x",
         annotation(1, "rude", lead_time=2.5),
         annotation(2, "ok"),
-        annotation(3, "Rude", ground_truth=True),
+        annotation(3, "rude", ground_truth=True),
         annotation(4, "ok", last_action="rejected"),
     )
     votes = read(saved([{**first, "drafts": [{}]}, task(2, "y")]))
-    assert ballots(votes) == {"1": {"1": "rude", "2": "ok"}}
+    assert ballots(votes) == {"1": {"1": "rude", "2": "ok", "3": "rude"}}
     assert (votes.items[0].gold, [item.id for item in votes.unvoted]) == ("rude", ["2"])
-    np.testing.assert_array_equal(votes.of_items([0]).seconds, [2.5, np.nan])
-    assert len(votes.left_out) == 4
+    np.testing.assert_array_equal(votes.of_items([0]).seconds, [2.5, np.nan, np.nan])
+    assert len(votes.left_out) == 3
 
 
 def test_imported_annotations_are_votes_though_marked_as_ground_truth(saved):

@@ -10,6 +10,7 @@ from dissensus.data.readers.scales import Question
 from dissensus.data.tables import Table, trimmed
 
 GOLD_SUFFIXES = ("_gold", "_gold_reason")
+TAINTED = "tainted: the worker failed the test questions"
 
 
 def fits(table: Table) -> bool:
@@ -37,7 +38,7 @@ def read(table: Table, data: DataSettings) -> Export:
         for number, row in table.rows():
             values = {name: _lines(row.get(name)) for name in asked}
             is_tainted = trimmed(row.get(tainted)).lower() in ("true", "1")
-            reason = "tainted: the worker failed the test questions" if is_tainted else ""
+            reason = TAINTED if is_tainted else ""
             answer = Answer(row.get(worker), values, timer(row), reason)
             gold = {name: _lines(row.get(twin)) for name, twin in golden.items()}
             cells = {name: row.get(name) for name in columns}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns import RETURNED_ID
-from dissensus.data.readers.export import Answer, Entry, Export
+from dissensus.data.readers.export import ABOUT_A_REGION, Answer, Entry, Export
 from dissensus.data.readers.scales import Question
 from dissensus.data.readers.text_columns import possible_texts, text_key, usual_texts
 from dissensus.data.tables import Row, Table, listed, structured, trimmed
@@ -14,6 +14,9 @@ from dissensus.data.tables import Row, Table, listed, structured, trimmed
 UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
 TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
 TOOL_KEYS |= {"fields", "metadata", "vectors", "responses", "suggestions"}
+# Before it had questions, a record had one annotation, beside a model's prediction.
+EARLY_KEYS = {"annotation", "annotation_agent", "prediction", "prediction_agent", "inputs"}
+EARLY_KEYS |= {"multi_label", "explanation", "event_timestamp", "metrics"}
 _OF_A_QUESTION = re.compile(r".+(\.responses(\.\w+)?|[.-]suggestion([.-]\w+)?)")
 
 
@@ -34,32 +37,35 @@ def fits(table: Table) -> bool:
         for row in table.sample[:50]
         for name, cell in row.items()
     )
-    return is_nested or is_flat or has_lists or "_server_id" in table.columns
+    return is_nested or is_flat or has_lists or _is_early(table) or "_server_id" in table.columns
 
 
 def read(table: Table, data: DataSettings) -> Export:
     # Version 1 flattens a question to a column of its bare name, beside `name-suggestion`.
     bare = [name for name in table.columns if f"{name}-suggestion" in table.columns]
-    flat = [
-        name
-        for name in table.columns
-        if name not in (*TOOL_KEYS, *bare) and not _OF_A_QUESTION.fullmatch(name)
-    ]
+    is_early = _is_early(table)
+    tool = {*TOOL_KEYS, *bare, *(EARLY_KEYS if is_early else ())}
+    flat = [n for n in table.columns if n not in tool and not _OF_A_QUESTION.fullmatch(n)]
     entries, fields = [], dict[str, None]()
     is_rating: dict[str, bool] = {}  # only a rating's values are integers
     for number, row in table.rows():
         try:
             responses = [*_nested(row), *_flattened(row), *_bare(row, bare)]
-            shown, metadata = (dict(structured(row.get(k)) or {}) for k in ("fields", "metadata"))
+            responses += _early(row) if is_early else []
+            shown, metadata = (
+                dict(structured(row.get(name)) or {})
+                for name in ("inputs" if is_early else "fields", "metadata")
+            )
+            shown = {name: _spoken(cell) for name, cell in shown.items()}
         except (AttributeError, KeyError, TypeError, ValueError):
             raise table.error(
                 number, "this is not shaped like an Argilla record. Export again, as JSON."
             ) from None
         fields.update({name: None for name, cell in shown.items() if isinstance(cell, str)})
         for response in responses:
-            if response.value is not None:
+            if response.value not in (None, []) and not _marks_spans(response):
                 is_rating.setdefault(response.question, type(response.value) is int)
-        cells = {**metadata, **{name: row.get(name) for name in flat}, **shown}
+        cells = {**metadata, **{name: _spoken(row.get(name)) for name in flat}, **shown}
         id_ = trimmed(row.get("external_id")) or trimmed(row.get("id")) or None
         entries.append(Entry(number, id_, cells, _answers(responses), row=row))
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
@@ -75,15 +81,39 @@ def read(table: Table, data: DataSettings) -> Export:
     return export
 
 
+def _is_early(table: Table) -> bool:
+    return {"annotation", "annotation_agent", "status"} <= set(table.columns)
+
+
+def _spoken(cell: Any) -> Any:
+    """A chat as a text, with a line for each turn."""
+    turns = cell if isinstance(cell, list) else []
+    if turns and all(isinstance(turn, dict) and "content" in turn for turn in turns):
+        return "\n".join(f"{turn.get('role')}: {turn['content']}" for turn in turns)
+    return cell
+
+
+def _marks_spans(response: Response) -> bool:
+    parts = response.value if isinstance(response.value, list) else []
+    return any(isinstance(part, dict) and "start" in part for part in parts)
+
+
 def _answers(responses: list[Response]) -> list[Answer]:
     """One for each user. Responses that name no user stay apart."""
     answers: dict[object, tuple[str, str, Row]] = {}
     for position, response in enumerate(responses):
         user = "" if trimmed(response.user) == "None" else trimmed(response.user)
         reason = UNUSABLE.get(trimmed(response.status).lower(), "")
+        reason = reason or (ABOUT_A_REGION if _marks_spans(response) else "")
         *_, values = answers.setdefault((user or position, reason), (user, reason, {}))
         values[response.question] = response.value
     return [Answer(user, values, left_out=reason) for user, reason, values in answers.values()]
+
+
+def _early(row: Row) -> list[Response]:
+    value = structured(row.get("annotation"))
+    status = "draft" if row.get("status") == "Edited" else row.get("status")
+    return [Response("annotation", row.get("annotation_agent"), value, status)]
 
 
 def _nested(row: Row) -> Iterator[Response]:

@@ -9,9 +9,17 @@ from typing import Any
 import numpy as np
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Item, LeftOut, numbered
+from dissensus.data.annotations import (
+    LABEL_SEPARATOR,
+    NO_ANNOTATOR,
+    Annotations,
+    Item,
+    LeftOut,
+    numbered,
+)
 from dissensus.data.inputs import Text, is_blank
 from dissensus.data.readers.collector import Collector, Draft
+from dissensus.data.readers.columns import REMARKS, key
 from dissensus.data.readers.joining import join
 from dissensus.data.readers.labels import label_key, parts_of
 from dissensus.data.readers.scales import Question, ScaleReader
@@ -22,7 +30,6 @@ from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 
-_REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
 
 
@@ -43,11 +50,13 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     notes = joined.notes + _of_each(files, [file.notes for file in files]) + reader.notes
     notes += _remarks(voted, reader)
     guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
+    guesses += _doubts(voted, fields, names, annotator, data)
     spellings = Counter(map(label_key, names))
     if alike := [name for name in names if spellings[label_key(name)] > 1]:
         notes.append(f"Counted as different annotators, though spelt alike: {listed(alike)}.")
-    if not data.columns.text:
-        guesses += _unread_texts(files[0], list(items.values())[:SAMPLED_ROWS], varying)
+    with_text = next((file for file in files if file.columns.text), files[0])
+    unread = _unread_texts(with_text, list(items.values())[:SAMPLED_ROWS], varying)
+    (notes if data.columns.text else guesses).extend(unread)
     return Annotations(
         items=[items[draft] for draft in voted],
         annotators=with_traits(names, files, data, notes),
@@ -89,17 +98,17 @@ def _items(drafts: list[Draft], reader: ScaleReader, width: int) -> dict[Draft, 
 
 def _unique_names(drafts: list[Draft]) -> dict[Draft, tuple[str, str]]:
     """Each item's id and key. Where ids collide, the one that a program made gives way."""
-    names, keys = {}, set[str]()
+    names, taken = {}, set[str]()
     copies: Counter[str] = Counter()
     for draft in sorted(drafts, key=lambda draft: draft.origin == "made"):
-        id_, key = draft.id, draft.id.strip()
-        if key in keys and draft.split:
-            key = f"{draft.split}/{key}"
-        while key in keys:
+        id_, unique = draft.id, draft.id.strip()
+        if unique in taken and draft.split:
+            unique = f"{draft.split}/{unique}"
+        while unique in taken:
             copies[draft.id] += 1
-            id_ = key = f"{draft.id.strip()}~{copies[draft.id] + 1}"
-        names[draft] = id_, key
-        keys.add(key)
+            id_ = unique = f"{draft.id.strip()}~{copies[draft.id] + 1}"
+        names[draft] = id_, unique
+        taken.add(unique)
     return names
 
 
@@ -143,7 +152,7 @@ def _varying(drafts: list[Draft]) -> list[str]:
 def _unread_texts(file: Collector, items: list[Item], varying: list[str]) -> list[str]:
     """What an annotator wrote about their vote is no field of the item."""
     columns = [
-        name for name in file.columns.extras if not (name in varying and _REMARKS.search(name))
+        name for name in file.columns.extras if not (name in varying and REMARKS.search(name))
     ]
     unread = [
         name
@@ -156,6 +165,24 @@ def _unread_texts(file: Collector, items: list[Item], varying: list[str]) -> lis
     return [f"Text that no model reads is in {listed(unread)}. To read it, add {text_key(fields)}"]
 
 
+def _doubts(
+    drafts: list[Draft], fields: list[str], names: list[str], voters: np.ndarray, data: DataSettings
+) -> Iterator[str]:
+    if not data.columns.id and all(len(draft.votes) == 1 for draft in drafts):
+        texts = [draft.text for draft in drafts if not is_blank(draft.text)]
+        if len(set(texts)) < len(texts):
+            by_text = key("columns.id", fields[0] if len(fields) == 1 else fields)
+            yield (
+                "Every id has one vote, though texts repeat. If the ids only number the rows, "
+                f"group the votes by text with {by_text}"
+            )
+    if names[0] == NO_ANNOTATOR and names[1:]:
+        yield (
+            f"Votes that name no annotator were counted too: {(voters == 0).sum():,}. "
+            "If another column names them, add data.columns.annotator=NAME"
+        )
+
+
 def _remarks(drafts: list[Draft], reader: ScaleReader) -> Iterator[str]:
     texts: list[Text] = [draft.text for draft in drafts if not is_blank(draft.text)]
     if copies := len(texts) - len(set(texts)):
@@ -164,11 +191,6 @@ def _remarks(drafts: list[Draft], reader: ScaleReader) -> Iterator[str]:
         yield f"Items with an empty text: {len(drafts) - len(texts):,}."
     if errors := [text[0] for text in texts if _SPREADSHEET_ERROR.fullmatch(text[0])]:
         yield f"Items whose text is a spreadsheet's error, such as {errors[0]}: {len(errors):,}."
-    if copies and all(len(draft.votes) == 1 for draft in drafts):
-        yield (
-            "Every id has one vote. If the ids only number the rows, "
-            "group the votes by text with data.columns.id=text."
-        )
     if strays := [draft.gold for draft in drafts if draft.gold and reader.gold(draft.gold) is None]:
         answers = sorted({LABEL_SEPARATOR.join(parts_of(gold)) for gold in strays})
         yield f"Known answers not used, as no vote has them ({listed(answers)}): {len(strays):,}."

@@ -12,6 +12,7 @@ from dissensus.data.readers.item_columns import SPLITS, ItemColumns
 from dissensus.data.readers.labels import Label, Labels, label_key, parts_of
 from dissensus.data.readers.scales import Question
 from dissensus.data.tables import Row, Table, as_text, trimmed
+from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.data.words import encodable
 
 VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
@@ -53,6 +54,7 @@ class Collector:
     def __init__(self, table: Table, columns: ItemColumns, labels: Labels, tool: str = "") -> None:
         self.table, self.columns, self.labels, self.tool = table, columns, labels, tool
         self.question = Question()
+        self.rows_are_ticks = False  # then an annotator's rows on an item add up to one vote
         self.notes, self.guesses = list(table.notes), list[str]()
         self.drafts: list[Draft] = []
         self.left_out: list[tuple[int, str]] = []
@@ -82,9 +84,15 @@ class Collector:
         label = self.labels.known.get(cell) if isinstance(cell, str) else None
         label = label or self.labels.read(cell, self.table.place(number))
         if label is None:
-            is_empty = trimmed(cell) in ("", "[]")
+            is_empty = trimmed(cell) in ("", "[]", "{}")
             self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
-        elif earlier := draft.cast(Vote(self.table, number, trimmed(annotator), label, seconds)):
+            return
+        vote = Vote(self.table, number, trimmed(annotator), label, seconds)
+        earlier = draft.cast(vote)
+        if earlier and self.rows_are_ticks:
+            ticks = sorted({*parts_of(earlier.label), *parts_of(label)})
+            vote.label = tuple(ticks) if ticks[1:] else label
+        elif earlier:
             self.leave_out(earlier.number, VOTED_AGAIN)
 
     def know(self, number: int, draft: Draft, cell: Any) -> None:
@@ -103,6 +111,21 @@ class Collector:
 
     def leave_out(self, number: int, reason: str) -> None:
         self.left_out.append((number, reason))
+
+    def replaced(self) -> set[int]:
+        """The rows whose vote gave way to a later one by the same person."""
+        return {number for number, reason in self.left_out if reason == VOTED_AGAIN}
+
+    def varying(self) -> list[str]:
+        """The extra columns that differ between two rows of an item, in a sample of the items."""
+        differing = {
+            name
+            for draft in self.drafts[:: max(1, len(self.drafts) // SAMPLED_ROWS)]
+            for row in draft.extras[1:]
+            for name, cell in row.items()
+            if cell != draft.extras[0][name] and trimmed(cell) and trimmed(draft.extras[0][name])
+        }
+        return [name for name in self.columns.extras if name in differing]
 
     def _draft(self, number: int, row: Row, made_id: Any) -> Draft:
         text, split = self._text(number, row), self._split(number, row)

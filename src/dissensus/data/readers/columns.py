@@ -19,7 +19,13 @@ USUAL = {  # the likeliest first
     "annotations response class category sentiment annotator_labels",
     "split": "split partition subset",
 }
+AUTHORS = ("user", "userid", "reviewer")  # of the text, unless several judge one item
+REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
 RETURNED_ID = "dissensus_id"  # our own id, in an item that was sent out for more votes
+
+
+class NoVotesError(DissensusError):
+    """A table has no column of votes. Beside other files, it may still give their texts."""
 
 
 def plain(name: str) -> str:
@@ -72,7 +78,8 @@ def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
 def missing(
     role: str, columns: Sequence[str], source: object, given: str | None = None
 ) -> DissensusError:
-    return DissensusError(
+    error = NoVotesError if role in ("label", "votes", "counts", "choices") else DissensusError
+    return error(
         f'{source} has no column "{given or role}". Its columns are: {listed(columns)}.\n'
         f"Name the right one with data.columns.{role}=NAME."
     )
@@ -87,17 +94,23 @@ def key(name: str, value: str | Sequence[str]) -> str:
     return typed if re.fullmatch(r"[\w.,:=/\[\]-]+", typed) else shlex.quote(typed)
 
 
-def one_question(questions: Sequence[str], given: str | None, source: object) -> str | None:
+def named_question(given: str, questions: Sequence[str]) -> str | None:
+    """By its name, or as "tone" for MTurk's "tone.label"."""
+    parts = [name for name in questions if named(given, [name.partition(".")[0]])]
+    return named(given, questions) or (parts[0] if len(parts) == 1 else None)
+
+
+def one_question(
+    questions: Sequence[str], given: str | None, source: object, advice: str = ""
+) -> str | None:
     """The question to read, where an export may hold the answers to several."""
     if given is None and len(questions) <= 1:
         return questions[0] if questions else None
-    if given is not None and (question := named(given, questions)):
+    if given is not None and (question := named_question(given, questions)):
         return question
-    parts = [name for name in questions if given and named(given, [name.partition(".")[0]])]
-    if len(parts) == 1:  # "tone" for MTurk's "tone.label"
-        return parts[0]
     if not questions:
         raise DissensusError(f'{source} has no question "{given}". Leave data.question out.')
     problem = "holds several questions" if given is None else f'has no question "{given}". It has'
     keys = " or ".join(key("question", name) for name in questions[:4])
-    raise DissensusError(f"{source} {problem}: {listed(questions)}. Pick one, as with {keys}")
+    asking = f"{source} {problem}: {listed(questions)}. Pick one, as with {keys}"
+    raise DissensusError(f"{asking}\n{advice}" if advice else asking)

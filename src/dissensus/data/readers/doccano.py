@@ -4,21 +4,24 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import first_named, named, usual
+from dissensus.data.readers.columns import AUTHORS, first_named, named, plain, usual
 from dissensus.data.readers.export import ABOUT_A_REGION, Answer, Entry, Export
 from dissensus.data.readers.scales import Question
 from dissensus.data.tables import Table, structured, trimmed
 
 LABELS = ("label", "cats")  # the second is for intent detection
+APPROVER = "annotation_approver"
 REGIONS = ("entities", "relations")
 
 
 def fits(table: Table) -> bool:
-    """Early versions have no `Comments`, and call the text `data`."""
+    """Early versions have no `Comments`; some call the text `data`, and some list `annotations`."""
     columns = set(table.columns)
+    if _lists_annotations(table):
+        return True
     if "id" not in columns or columns.isdisjoint(LABELS + REGIONS):
         return False
-    if usual("annotator", table.columns):
+    if (who := usual("annotator", table.columns)) and not _names_authors(table, who):
         return False
     # A table of the user's may have a column of comments too, but theirs are not lists.
     comments = {trimmed(row.get("Comments"))[:1] for row in table.sample}
@@ -31,19 +34,49 @@ def fits(table: Table) -> bool:
 
 
 def read(table: Table, data: DataSettings) -> Export:
-    label = first_named(LABELS, table.columns) or ""
-    columns = [name for name in table.columns if name not in ("id", "Comments", label, *REGIONS)]
+    is_shared = _lists_annotations(table)
+    label = "annotations" if is_shared else first_named(LABELS, table.columns) or ""
+    tool = ("id", "Comments", APPROVER, label, *REGIONS)
+    columns = [name for name in table.columns if name not in tool]
 
     def entries() -> Iterator[Entry]:
         for number, row in table.rows():
             ticks = _ticks(row.get(label))
-            marks_regions = not label or any(isinstance(tick, list | dict) for tick in ticks)
-            answer = Answer(None, {label: ticks}, left_out=ABOUT_A_REGION if marks_regions else "")
+            answers = [
+                Answer(user, {label: ticked}, left_out=ABOUT_A_REGION if _has_spans(ticked) else "")
+                for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
+            ]
+            if not label:
+                answers = [Answer(None, left_out=ABOUT_A_REGION)]
             cells = {name: row.get(name) for name in columns}
-            yield Entry(number, row.get("id"), cells, [answer], row=row)
+            yield Entry(number, row.get("id"), cells, answers, row=row)
 
     texts = ["data"] if "data" in columns and not usual("text", columns) else []
     return Export("doccano", table, columns, [Question(label)], entries, texts)
+
+
+def _lists_annotations(table: Table) -> bool:
+    return {"annotations", APPROVER} <= set(table.columns)
+
+
+def _names_authors(table: Table, column: str) -> bool:
+    """A text's metadata may name its author. Annotators would share items, or be few."""
+    ids, names = ({trimmed(row.get(name)) for row in table.sample} for name in ("id", column))
+    return plain(column) in AUTHORS and len(ids) == len(table.sample) < 2 * len(names)
+
+
+def _by_user(annotations: list[Any]) -> dict[str | None, list[Any]]:
+    """Each annotation is one tick of one user's, or a span."""
+    ticks: dict[str | None, list[Any]] = {}
+    for annotation in annotations:
+        if isinstance(annotation, dict):
+            tick = annotation if "start_offset" in annotation else annotation.get("label")
+            ticks.setdefault(trimmed(annotation.get("user")), []).append(tick)
+    return ticks
+
+
+def _has_spans(ticks: list[Any]) -> bool:
+    return any(isinstance(tick, list | dict) for tick in ticks)
 
 
 def _joined(table: Table) -> bool:

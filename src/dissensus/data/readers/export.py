@@ -15,7 +15,15 @@ from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.collector import Collector
-from dissensus.data.readers.columns import as_list, key, named, one_question, required
+from dissensus.data.readers.columns import (
+    as_list,
+    key,
+    named,
+    named_question,
+    one_question,
+    required,
+)
+from dissensus.data.readers.identity import check_tools_identity
 from dissensus.data.readers.item_columns import ItemColumns, given_columns, usual_split
 from dissensus.data.readers.labels import Labels
 from dissensus.data.readers.scales import Question
@@ -23,6 +31,7 @@ from dissensus.data.readers.text_columns import no_text, usual_texts
 from dissensus.data.readers.ticks import ticked_columns
 from dissensus.data.tables import Row, Table, listed
 from dissensus.data.tables.table import SAMPLED_ROWS
+from dissensus.errors import DissensusError
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
 ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
@@ -58,6 +67,8 @@ class Export:
     texts: list[str] = field(default_factory=list)  # the fields of text, if the tool declares them
     likeliest: str = ""  # the question to read, if the export does not say which columns are any
     guesses: list[str] = field(default_factory=list)
+    advice: str = ""  # another way on, for a user who is asked to pick a question
+    skipped: list[tuple[int, str]] = field(default_factory=list)  # rows that are about no item
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -75,13 +86,15 @@ def collect(export: Export, data: DataSettings, labels: Labels) -> Collector:
     columns = _item_columns(export, data, reachable)
     collector = Collector(table, columns, labels, export.tool)
     collector.guesses += export.guesses
+    collector.left_out += export.skipped
     answer_of = _answer_reader(export, data, collector, reachable)
     question = collector.question.name
     annotator = data.columns.annotator and named(data.columns.annotator, reachable)
     if data.columns.annotator and not (annotator or columns.returned_id):
         required("annotator", data.columns.annotator, reachable, table.source)
+    text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
-    collector.notes.append(f"An export from {export.tool}: text={listed(columns.text)}{about}.")
+    collector.notes.append(f"An export from {export.tool}: {text}{about}.")
     for entry in export.entries():
         row = {**entry.row, **entry.cells}
         draft = collector.item(entry.number, row, entry.id)
@@ -99,7 +112,10 @@ def collect(export: Export, data: DataSettings, labels: Labels) -> Collector:
             who = (row.get(annotator) if annotator else None) or answer.annotator
             cell = answer_of(entry.number, answer, row)
             collector.vote(entry.number, draft, who, cell, answer.seconds)
-            collector.describe(who, row)
+            if columns.traits:
+                collector.describe(who, row)
+    if not data.columns.id:
+        check_tools_identity(collector)
     return collector
 
 
@@ -119,8 +135,9 @@ def _item_columns(export: Export, data: DataSettings, reachable: list[str]) -> I
     if not columns.text:
         free = columns.others(export.columns)
         columns.text = export.text_columns() or (free if len(free) == 1 else [])
-    if not columns.text:
-        raise no_text(export.columns or export.table.columns, export.sample, export.table.source)
+    if export.columns and not columns.text:
+        refusal = no_text(export.columns, export.sample, export.table.source)
+        raise DissensusError(f"{refusal}\n{export.advice}".strip())
     columns.split = columns.split or usual_split(export.columns, export.sample)
     columns.extras = columns.others(export.columns)
     return columns
@@ -134,6 +151,17 @@ def _answer_reader(
     questions = {question.name: question for question in export.questions}
     is_returned = bool(collector.columns.returned_id)  # then the keys may be for another file
     choices = data.columns.choices or []
+    asked = {
+        without_prefix(name): named_question(without_prefix(name), list(questions)) or ""
+        for name in choices
+    }
+    if asked and all(asked.values()):  # each box is a question of its own
+        collector.question = Question(boxes=list(asked))
+        return lambda number, answer, _: ticked_columns(
+            {box: answer.values.get(name) for box, name in asked.items()},
+            list(asked),
+            table.place(number),
+        )
     if choices and (not is_returned or named(choices[0], reachable)):
         boxes = [required("choices", name, reachable, table.source) for name in choices]
         collector.question = Question(boxes=boxes)
@@ -150,7 +178,8 @@ def _answer_reader(
             f"For another, add {key('question', rivals[0])}"
         )
     elif questions:
-        name = one_question(list(questions), given and without_prefix(given), table.source)
+        wanted = given and without_prefix(given)
+        name = one_question(list(questions), wanted, table.source, export.advice)
         collector.question = questions[name or ""]
     if column:
         collector.columns.extras = [name for name in collector.columns.extras if name != column]

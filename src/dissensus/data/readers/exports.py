@@ -1,6 +1,7 @@
 """`data=votes`: the user's own votes, in whichever shape they have."""
 
 import gc
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,13 +12,14 @@ from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
-from dissensus.data.readers import SAMPLES, export, vote_table
+from dissensus.data.readers import SAMPLES, export, text_table, vote_table
 from dissensus.data.readers.assembly import assemble
 from dissensus.data.readers.collector import Collector
-from dissensus.data.readers.columns import named
+from dissensus.data.readers.columns import NoVotesError, as_list, named
 from dissensus.data.readers.labels import Labels
+from dissensus.data.readers.text_columns import possible_texts, usual_texts
 from dissensus.data.readers.tools import header_test, read_export
-from dissensus.data.tables import open_table, sources
+from dissensus.data.tables import Table, open_table, sources
 from dissensus.data.tables.text import too_deep
 from dissensus.errors import DissensusError
 
@@ -26,6 +28,11 @@ SAMPLE_NOTE = (
     "For your own votes, add data.path=FILE."
 )
 NO_TEXTS = "Most items have no text. Name the column of texts with data.columns.text=NAME."
+AGGREGATED = (
+    "This looks like a report of aggregated answers, so each was read as its item's only vote. "
+    "For each annotator's vote, download the full results."
+)
+_CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # Toloka's and Appen's, in their answer
 
 
 def read(data: DataSettings, votes: Any = None) -> Corpus:
@@ -54,9 +61,8 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
         parts = [
             part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
         ]
-    labels = Labels(data)
     with _without_garbage_collection():
-        return assemble([_collect(part, data, labels, len(parts) == 1) for part in parts], data)
+        return assemble(_collect_all(parts, data), data)
 
 
 @contextmanager
@@ -71,12 +77,46 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _collect(source: Any, data: DataSettings, labels: Labels, is_alone: bool) -> Collector:
-    table = open_table(source, header_test(data))
+def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
+    labels, is_alone = Labels(data), len(parts) == 1
+    files, without_votes = [], []
+    for part in parts:
+        table = open_table(part, header_test(data))
+        try:
+            files.append(_collect(table, data, labels, is_alone))
+        except NoVotesError as error:
+            without_votes.append((table, error))
+        except RecursionError:
+            raise too_deep(table.source) from None
+    lacks_text = any(not file.columns.text for file in files)
+    for table, refusal in without_votes:
+        texts = text_table.collect(table, data, labels, lacks_text) if files else None
+        if texts is None:
+            raise refusal
+        files.append(texts)
+    return files
+
+
+def _collect(table: Table, data: DataSettings, labels: Labels, is_alone: bool) -> Collector:
     wide = data.columns.votes or data.columns.counts
-    try:
-        if not (wide and named(wide[0], table.columns)) and (known := read_export(table, data)):
-            return export.collect(known, data, labels)
-        return vote_table.collect(table, data, labels, is_alone)
-    except RecursionError:
-        raise too_deep(table.source) from None
+    if not (wide and named(wide[0], table.columns)) and (known := read_export(table, data)):
+        collector = export.collect(known, data if known.columns else _textless(data), labels)
+    else:
+        has_text = is_alone or _has_text(table, data)
+        collector = vote_table.collect(
+            table, data if has_text else _textless(data), labels, is_alone
+        )
+    if any(map(_CONFIDENCE.search, table.columns)):
+        collector.guesses.append(AGGREGATED)
+    return collector
+
+
+def _has_text(table: Table, data: DataSettings) -> bool:
+    columns, sample = table.columns, table.sample
+    is_named = any(named(name, columns) for name in as_list(data.columns.text))
+    return is_named or bool(usual_texts(columns, sample) or possible_texts(columns, sample))
+
+
+def _textless(data: DataSettings) -> DataSettings:
+    """For votes that come with ids alone: the key is for the file that has their texts."""
+    return data.model_copy(update={"columns": data.columns.model_copy(update={"text": None})})

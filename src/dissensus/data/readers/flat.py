@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import RETURNED_ID, as_list, key, named, usual
+from dissensus.data.readers.columns import REMARKS, RETURNED_ID, as_list, key, named, usual
 from dissensus.data.readers.labels import MAX_LEVELS
 from dissensus.data.readers.text_columns import possible_texts, usual_texts
 from dissensus.data.tables import Row, Table, as_number, trimmed
@@ -33,7 +33,11 @@ def answer_columns(
     texts = [named(name, names) for name in as_list(data.columns.text)] or [
         name for name in usual_texts(names, table.sample) if not named("comment", [name])
     ]
-    names = [name for name in names if name not in texts or name in evident]
+    names = [
+        name
+        for name in names
+        if name in (*evident, *given) or not (name in texts or _is_a_remark(name))
+    ]
     varying = varying_columns(table, lambda row: trimmed(row.get(item)), names)
     varying = [name for name in varying if _could_be_labels(table, name)]
     if answers := [name for name in names if name in (*evident, *given, *varying)]:
@@ -52,6 +56,10 @@ def answer_columns(
     if len(answers) != 1:
         return answers, []
     return answers, [f"Read {answers[0]} as the answer. For another column, add data.question=NAME"]
+
+
+def _is_a_remark(name: str) -> bool:
+    return bool(REMARKS.fullmatch(name.lower().removesuffix("s")))
 
 
 def _could_be_labels(table: Table, name: str) -> bool:

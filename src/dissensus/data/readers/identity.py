@@ -11,15 +11,14 @@ from dissensus.data.readers.text_columns import possible_texts
 from dissensus.data.tables import Table, listed, trimmed
 
 # Columns about the act of voting, which differ when a person votes again on the same item.
-_OF_THE_VOTE = re.compile(
+OF_THE_VOTE = re.compile(
     r"time|date|created|updated|submitted|started|seconds|duration|confidence|^(notes?|comments?)$",
     re.IGNORECASE,
 )
 
 
-def check_identity(collector: Collector, layout: Layout, lost: set[int], is_whole: bool) -> None:
-    """`lost` are the rows whose vote gave way to a later one by the same person."""
-    table, item = collector.table, layout.item
+def check_identity(collector: Collector, layout: Layout, is_whole: bool) -> None:
+    table, item, lost = collector.table, layout.item, collector.replaced()
     if not (item.id or item.returned_id or is_whole):
         _check_blank_texts(collector, lost)
     apart = telling_apart(table, layout) if lost else []
@@ -42,10 +41,22 @@ def check_identity(collector: Collector, layout: Layout, lost: set[int], is_whol
     )
 
 
+def check_tools_identity(collector: Collector) -> None:
+    """A tool's id may leave out some of what was shown, as Prodigy's hash of the text does."""
+    lost = collector.replaced()
+    differing = [name for name in collector.varying() if not OF_THE_VOTE.search(name)]
+    if lost and differing:
+        collector.guesses.append(
+            f"Rows with one id were read as one item, though they differ in {listed(differing)}, "
+            f"so {len(lost):,} gave way to a later vote. If they are different items, add "
+            + key("columns.id", [*collector.columns.text, *differing])
+        )
+
+
 def telling_apart(table: Table, layout: Layout) -> list[str]:
     """The columns of an id under which nobody votes twice. Empty if there is no such id."""
     names = layout.item.id or layout.item.text
-    others = [name for name in layout.item.extras if not _OF_THE_VOTE.search(name)]
+    others = [name for name in layout.item.extras if not OF_THE_VOTE.search(name)]
     if not (others and (layout.annotator or layout.shape == "votes")):
         return []
     first: dict[tuple[str, ...], list[str]] = {}

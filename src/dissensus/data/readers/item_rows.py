@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 from dissensus.config.data import Columns, DataSettings
 from dissensus.data.inputs import Text
+from dissensus.data.readers.chance import ENOUGH_ROWS
 from dissensus.data.readers.collector import comparable
-from dissensus.data.readers.columns import RETURNED_ID, as_list, named, plain, usual
+from dissensus.data.readers.columns import AUTHORS, RETURNED_ID, as_list, named, plain, usual
 from dissensus.data.readers.export import Export
 from dissensus.data.readers.flat import varying_columns
 from dissensus.data.readers.identity import telling_apart
@@ -16,12 +17,11 @@ from dissensus.data.readers.layout import Layout, find_layout, items_repeat
 from dissensus.data.readers.row_votes import RowVotes
 from dissensus.data.readers.ticks import holds_ticks
 from dissensus.data.readers.totals import is_total
-from dissensus.data.readers.wide import ENOUGH_ROWS, names_a_person
+from dissensus.data.readers.wide import names_a_person
 from dissensus.data.tables import Row, Table, as_text, listed, trimmed
 from dissensus.errors import DissensusError
 
 ID = "id"
-AUTHORS = ("user", "userid", "reviewer")  # of the text, unless several judge one item
 
 
 class Items(NamedTuple):
@@ -60,7 +60,13 @@ def of_table(table: Table, texts: list[str]) -> Items:
     def item_of(row: Row) -> tuple[str, ...]:
         return tuple(trimmed(row.get(name)) for name in keys)
 
-    dropped = {layout.annotator, layout.seconds, *layout.votes, *layout.alike}
+    dropped = {
+        layout.annotator,
+        layout.seconds,
+        *layout.votes,
+        *layout.alike,
+        *layout.voters.values(),
+    }
     dropped |= {name for name in layout.item.extras if usual("label", [name])}
     if keys:
         dropped |= set(varying_columns(table, item_of, layout.item.extras))

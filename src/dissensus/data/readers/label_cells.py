@@ -1,17 +1,21 @@
 """A plain table's one column of labels, whose cell may hold all of an item's votes."""
 
+import re
 from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.readers.chance import beat_chance, fall_below_chance, have_one_total
 from dissensus.data.readers.columns import key, usual
 from dissensus.data.readers.layout import Layout, items_repeat
 from dissensus.data.readers.ticks import ticked
-from dissensus.data.readers.wide import ENOUGH_ROWS, have_one_total
 from dissensus.data.tables import Row, Table, listed, structured, trimmed
 from dissensus.errors import DissensusError
 
 Votes = list[tuple[Any, Any]]  # annotator, and the cell that holds the label
+
+MANY_LISTS = 5
+_WORD_TAG = re.compile(r"[BI]-\w+")
 
 
 class LabelCells:
@@ -40,6 +44,8 @@ class LabelCells:
         )
 
     def _paired(self, number: int, annotators: Any, labels: Any) -> Votes:
+        if _is_choices(labels):
+            return [(annotators, labels["choices"])]
         is_one_person = self._are_ticks or (
             trimmed(annotators) and not isinstance(annotators, list)
         )
@@ -48,7 +54,7 @@ class LabelCells:
             return self._paired(number, annotators if annotator is None else annotator, label)
         if isinstance(labels, dict) and is_one_person:
             are_boxes = all(isinstance(tick, bool) for tick in labels.values())
-            return [(annotators, ticked(labels) if are_boxes else labels.get("choices", labels))]
+            return [(annotators, ticked(labels) if are_boxes else labels)]
         if isinstance(labels, dict):
             return [pair for pair in labels.items() if pair[1] is not None]
         if not isinstance(labels, list) or is_one_person:
@@ -102,36 +108,73 @@ class LabelCells:
         people = [structured(row.get(self.annotator)) for row in sample]
         if any(trimmed(person) and not isinstance(person, list) for person in people):
             return
+        cells = [cell for cell in cells if not _is_choices(cell)]
         lists = [cell for cell in cells if isinstance(cell, list)]
         maps = [cell for cell in cells if isinstance(cell, dict) and not usual("label", list(cell))]
         self.is_whole |= any(isinstance(cell, list | dict) for cell in cells)
-        if have_one_total([list(map(trimmed, cell.values())) for cell in maps]):
-            raise DissensusError(
-                f"In {self.table.source}, {column} looks like each class's count or share, and not "
-                "like each annotator's label. Give a column to each class's count, and name those "
-                "with data.columns.counts=[A,B]"
-            )
         if maps:
-            self.guesses.append(
-                f"The keys in {column} were read as annotators. If they are not, name another "
-                "column with data.columns.label=NAME"
-            )
+            self._weigh_maps(maps, data)
         is_bare = not any(people) and not any(isinstance(p, list | dict) for c in lists for p in c)
-        if not (is_bare and any(len(cell) > 1 for cell in lists)):
-            return
+        if is_bare and any(len(cell) > 1 for cell in lists):
+            self._weigh_lists([list(map(trimmed, cell)) for cell in lists], layout, data)
+
+    def _weigh_maps(self, maps: list[Row], data: DataSettings) -> None:
+        values = [list(map(trimmed, cell.values())) for cell in maps]
+        if have_one_total(values):
+            raise DissensusError(self._not_votes())
+        if fall_below_chance(values) and not data.columns.label:
+            raise DissensusError(
+                f"In {self.table.source}, the keys in {self.column} ({listed(list(maps[0]), 5)}) "
+                "agree less than chance, as classes or questions do. Give each a column or, if "
+                f"they are annotators, confirm with {key('columns.label', self.column)}"
+            )
+        self.guesses.append(
+            f"The keys in {self.column} were read as annotators. If they are not, name another "
+            "column with data.columns.label=NAME"
+        )
+
+    def _weigh_lists(self, lists: list[list[str]], layout: Layout, data: DataSettings) -> None:
         repeats = any(len(set(cell)) < len(cell) for cell in lists)
+        if data.scale is not None:
+            self._are_ticks = data.scale == "multilabel" and not repeats
+            self.is_whole = not self._are_ticks
+            return
+        confirm = "If they are several people's votes, add data.scale=nominal"
+        if have_one_total(lists):
+            raise DissensusError(f"{self._not_votes()}\n{confirm}")
+        if any("O" in cell and any(map(_WORD_TAG.fullmatch, cell)) for cell in lists):
+            raise DissensusError(
+                f"In {self.table.source}, {self.column} holds a tag for each word, and those are "
+                f"no votes on the text. {confirm}"
+            )
         # Several people would sometimes agree, mostly be several, and need one row for an item.
         longer = sum(len(cell) > 1 for cell in lists)
-        is_unlike_votes = (
-            longer >= ENOUGH_ROWS or 2 * longer < len(lists) or items_repeat(self.table, layout)
-        )
         self._are_ticks = not repeats and (
-            data.scale == "multilabel" or (is_unlike_votes and data.scale is None)
+            longer >= MANY_LISTS or 2 * longer < len(lists) or items_repeat(self.table, layout)
         )
         self.is_whole = not self._are_ticks
-        if not repeats and data.scale is None:
-            reading = "one person's ticks" if self._are_ticks else "several people's votes"
-            override = key("scale", "nominal" if self._are_ticks else "multilabel")
+        read_as = f"Each list in {self.column} was read as"
+        if self._are_ticks:
+            self.guesses.append(f"{read_as} one person's ticks. {confirm}")
+        elif not repeats:
             self.guesses.append(
-                f"Each list in {column} was read as {reading}. If it is not, add {override}"
+                f"{read_as} several people's votes. If it is not, add data.scale=multilabel"
             )
+        elif not beat_chance(lists):
+            self.guesses.append(
+                f"{read_as} several people's votes, though they agree no better than chance. "
+                "If it has a place for each class, give each a column; if not, confirm with "
+                "data.scale=nominal"
+            )
+
+    def _not_votes(self) -> str:
+        return (
+            f"In {self.table.source}, {self.column} looks like each class's count or share, and "
+            "not like each annotator's label. Give a column to each class's count, and name those "
+            "with data.columns.counts=[A,B]"
+        )
+
+
+def _is_choices(cell: Any) -> bool:
+    """One person's ticks, as Label Studio writes them."""
+    return isinstance(cell, dict) and list(cell) == ["choices"]

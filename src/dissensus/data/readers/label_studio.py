@@ -13,7 +13,8 @@ from dissensus.errors import DissensusError
 
 TOOL = "Label Studio"
 KINDS = ("choices", "rating", "taxonomy")
-REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
+RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no other
+REGION_KEYS = {"start", "end", "x", "y", "points", "ranges", "item_index"}
 
 
 def fits(table: Table) -> bool:
@@ -25,10 +26,10 @@ def fits(table: Table) -> bool:
 
 
 def read(table: Table, data: DataSettings) -> Export:
-    questions: dict[str, Question] = {}
+    kinds: dict[str, str] = {}  # of each question about the whole text
     on_regions: set[str] = set()
     try:
-        # An import marks all that it brings as ground truth, and those are then the votes.
+        # An import marks all that it brings as ground truth, which then says nothing.
         has_gold = any(
             not annotation.get("ground_truth") and not annotation.get("was_cancelled")
             for _, task in table.rows()
@@ -41,15 +42,16 @@ def read(table: Table, data: DataSettings) -> Export:
         try:
             entries.append(_entry(number, task, has_gold))
             for annotation in _annotations(task):
-                _note_questions(annotation, questions, on_regions)
+                _note_questions(annotation, kinds, on_regions)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise table.error(
                 number, "this is not shaped like a Label Studio task. Export again, as JSON."
             ) from None
-    if data.question and named(data.question, sorted(on_regions - questions.keys())):
+    if data.question and named(data.question, sorted(on_regions - kinds.keys())):
         raise about_regions(table, data.question)
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
-    asked = [questions[name] for name in sorted(questions)]
+    names = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
+    asked = [Question(name, kinds[name] == "rating") for name in names or sorted(kinds)]
     return Export(TOOL, table, columns, asked, lambda: entries)
 
 
@@ -57,7 +59,7 @@ def answer_in(value: Mapping[str, Any]) -> Any:
     """The label in a result's value. A path through a taxonomy is one label."""
     if value.get("taxonomy"):
         return [as_text(path) for path in value["taxonomy"]]
-    return value.get("choices") or value.get("rating")
+    return next((value[kind] for kind in KINDS + RARER_KINDS if value.get(kind) is not None), None)
 
 
 def is_region(value: Mapping[str, Any]) -> bool:
@@ -79,13 +81,13 @@ def _entry(number: int, task: Row, has_gold: bool) -> Entry:
     annotations = _annotations(task)
     truths = [annotation for annotation in annotations if annotation.get("ground_truth")]
     truth = truths[0] if has_gold and len(truths) == 1 else None
-    answers = [_answer(annotation, annotation is truth) for annotation in annotations]
+    answers = list(map(_answer, annotations))
     answers += [Answer(None, left_out="a draft") for _ in structured(task.get("drafts")) or ()]
     gold = _values(truth) if truth else {}
     return Entry(number, task.get("id"), dict(structured(task["data"])), answers, gold, task)
 
 
-def _answer(annotation: Row, is_truth: bool) -> Answer:
+def _answer(annotation: Row) -> Answer:
     annotator = annotation.get("completed_by")
     if isinstance(annotator, dict):
         annotator = annotator.get("id", annotator.get("email"))
@@ -97,36 +99,40 @@ def _answer(annotation: Row, is_truth: bool) -> Answer:
         reason = "skipped by the annotator"
     elif action == "rejected" or (action is None and last_review.get("accepted") is False):
         reason = "rejected by a reviewer"
-    elif is_truth:
-        reason = "the ground truth, kept as the known answer"
-    elif not values and any(
-        is_region(result.get("value") or {}) for result in _results(annotation)
-    ):
+    elif not values and any(is_region(value) for _, value in _results(annotation)):
         reason = ABOUT_A_REGION
     return Answer(annotator, values, seconds(annotation.get("lead_time")), reason)
 
 
-def _results(annotation: Row) -> list[Row]:
-    return annotation.get("result") or []
-
-
-def _answered(annotation: Row) -> list[tuple[str, Row]]:
-    """Each result of a kind that can be read, with the name of its question."""
+def _results(annotation: Row) -> list[tuple[str, Row]]:
+    """Each result's question and value. `item_index` points at one entry of a list."""
     return [
-        (result.get("from_name") or kind, result["value"])
-        for result in _results(annotation)
-        for kind in KINDS
-        if (result.get("value") or {}).get(kind) is not None
+        (
+            result.get("from_name"),
+            {**(result.get("value") or {}), "item_index": result.get("item_index")},
+        )
+        for result in annotation.get("result") or ()
+    ]
+
+
+def _answered(annotation: Row) -> list[tuple[str, str, Row]]:
+    """The question, kind and value of each result that can be read."""
+    return [
+        (name or kind, kind, value)
+        for name, value in _results(annotation)
+        for kind in KINDS + RARER_KINDS
+        if value.get(kind) is not None
     ]
 
 
 def _values(annotation: Row) -> Row:
-    return {name: answer_in(value) for name, value in _answered(annotation) if not is_region(value)}
+    answered = _answered(annotation)
+    return {name: answer_in(value) for name, _, value in answered if not is_region(value)}
 
 
-def _note_questions(annotation: Row, questions: dict[str, Question], on_regions: set[str]) -> None:
-    for name, value in () if annotation.get("was_cancelled") else _answered(annotation):
+def _note_questions(annotation: Row, kinds: dict[str, str], on_regions: set[str]) -> None:
+    for name, kind, value in () if annotation.get("was_cancelled") else _answered(annotation):
         if is_region(value):
             on_regions.add(name)
-        elif name not in questions:
-            questions[name] = Question(name, is_rating=value.get("rating") is not None)
+        else:
+            kinds.setdefault(name, kind)

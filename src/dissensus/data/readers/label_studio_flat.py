@@ -108,6 +108,5 @@ def _kinds(table: Table, names: list[str]) -> dict[str, set[str]]:
 def _label(cell: Any) -> Any:
     cell = structured(cell)
     value = cell[0] if isinstance(cell, list) and len(cell) == 1 else cell
-    if isinstance(value, dict) and value.keys() & label_studio.KINDS:
-        return label_studio.answer_in(value)
-    return value["number"] if isinstance(value, dict) and "number" in value else cell
+    answer = label_studio.answer_in(value) if isinstance(value, dict) else None
+    return cell if answer is None else answer

@@ -54,8 +54,11 @@ class Labels:
         return label
 
     def spelt(self, cell: Any, place: str) -> Label | None:
+        if cell == {}:  # MTurk's empty field
+            return None
         parts = cell if isinstance(cell, list | tuple) else self._split(cell)
-        if any(isinstance(part, list | dict) for part in parts):
+        is_span = list(map(type, parts)) == [int, int, str]  # its start, end and label
+        if is_span or any(isinstance(part, list | dict) for part in parts):
             raise DissensusError(
                 f"{place}: the answer {as_text(cell)[:60]} is a structure, such as a span or a "
                 "ranking, and no label. Pick another with data.question=NAME or "

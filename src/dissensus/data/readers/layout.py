@@ -6,8 +6,10 @@ from typing import Literal
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns import all_required, first_named, key, plain, required, usual
 from dissensus.data.readers.item_columns import ItemColumns, given_columns, usual_split
+from dissensus.data.readers.readings import no_labels
+from dissensus.data.readers.slots import voter_columns
 from dissensus.data.readers.text_columns import no_text, usual_texts
-from dissensus.data.readers.wide import annotator_columns, no_labels
+from dissensus.data.readers.wide import annotator_columns
 from dissensus.data.tables import Table, as_text, listed
 from dissensus.errors import DissensusError
 
@@ -25,13 +27,14 @@ class Layout:
     annotator: str = ""
     seconds: str = ""
     alike: list[str] = field(default_factory=list)  # hold the same labels, but are nobody's votes
+    voters: dict[str, str] = field(default_factory=dict)  # for a column of votes, that of who voted
     guesses: list[str] = field(default_factory=list)
 
     def summary(self) -> str:
         roles = {
             "id": [self.item.returned_id] if self.item.returned_id else self.item.id,
             "text": self.item.text,
-            "annotator": [self.annotator],
+            "annotator": list(self.voters.values()) or [self.annotator],
             self.shape: self.votes,
             "split": [self.item.split],
         }
@@ -48,7 +51,7 @@ def find_layout(table: Table, data: DataSettings) -> Layout:
     item = layout.item
 
     def free() -> list[str]:
-        taken = {*layout.votes, layout.annotator}
+        taken = {*layout.votes, layout.annotator, *layout.voters.values()}
         return [name for name in item.others(table.columns) if name not in taken]
 
     # The column of texts may serve as the ids too.
@@ -60,6 +63,8 @@ def find_layout(table: Table, data: DataSettings) -> Layout:
         layout.annotator = usual("annotator", free()) or ""
     if not layout.votes:
         _find_votes(table, data, layout, free())
+    if layout.shape == "votes":
+        layout.voters = voter_columns(table, layout.votes)
     if not (item.text or item.id or item.returned_id):
         raise no_text(table.columns, table.sample, table.source)
     item.extras = free()
@@ -90,9 +95,10 @@ def _find_votes(table: Table, data: DataSettings, layout: Layout, free: list[str
     others = [name for name in free if name not in (label, layout.item.group)]
     if not (data.columns.annotator or _names_voters(table, layout)):
         wide = annotator_columns(table, others, label, layout.item.id, data)
+        layout.guesses = wide.guesses
         if wide.people:
             layout.shape, layout.votes, layout.annotator = "votes", wide.people, ""
-            layout.alike, layout.guesses = wide.alike, wide.guesses
+            layout.alike = wide.alike
             return
     if label is None:
         raise no_labels(table, others, bool(layout.annotator))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import named, plain, prefixed
+from dissensus.data.readers.columns import key, named, plain, prefixed
 from dissensus.data.readers.export import Answer, Entry, Export
 from dissensus.data.readers.flat import seconds
 from dissensus.data.readers.scales import Question
@@ -37,7 +37,7 @@ def read(table: Table, data: DataSettings) -> Export:
                 form |= _crowd_form(row[column], table, number)
         return form
 
-    options = _options(fields(number, row) for number, row in table.rows())
+    options, lone_boxes = _options(fields(number, row) for number, row in table.rows())
 
     def entries() -> Iterator[Entry]:
         for number, row in table.rows():
@@ -50,7 +50,11 @@ def read(table: Table, data: DataSettings) -> Export:
             yield Entry(number, row.get(hit), cells, [answer], row=row)
 
     questions = [Question(name, boxes=boxes) for name, boxes in options.items()]
-    return Export("MTurk", table, list(inputs), questions, entries)
+    export = Export("MTurk", table, list(inputs), questions, entries)
+    if len(lone_boxes) > 1:
+        choices = key("columns.choices", [name.removesuffix(".on") for name in lone_boxes])
+        export.advice = f"If they are the boxes of one question: {choices}"
+    return export
 
 
 def _crowd_form(cell: Any, table: Table, number: int) -> Row:
@@ -67,26 +71,30 @@ def _crowd_form(cell: Any, table: Table, number: int) -> Row:
     return fields
 
 
-def _options(forms: Iterator[Row]) -> dict[str, list[str]]:
-    """Each question, with its options if they are buttons or boxes: fields of true or false."""
+def _options(forms: Iterator[Row]) -> tuple[dict[str, list[str]], list[str]]:
+    """Each question, with its options if they are buttons or boxes: fields of true or false.
+
+    Also the questions that are one box each.
+    """
     is_boolean: dict[str, bool] = {}
     for form in forms:
         for name, value in form.items():
             is_boolean[name] = is_boolean.get(name, True) and trimmed(value).lower() in BOX_STATES
-    stems = Counter(_parts(name)[0] for name in is_boolean if is_boolean[name])
+    boxes = [name for name in is_boolean if is_boolean[name]]
+    shared = Counter(stem for name in boxes for stem in _stems(name))
     options: dict[str, list[str]] = {}
     for name in is_boolean:
-        stem, option = _parts(name)
-        if option and is_boolean[name] and stems[stem] > 1:
-            options.setdefault(stem, []).append(option)
+        stem = next((stem for stem in _stems(name) if shared[stem] > 1), "")
+        if stem and is_boolean[name]:
+            options.setdefault(stem, []).append(name[len(stem) + 1 :])
         else:
             options[name] = []
-    return options
+    return options, [name for name in boxes if options.get(name) == []]
 
 
-def _parts(name: str) -> tuple[str, str]:
-    question, dot, option = name.rpartition(".")
-    return (question, option) if dot else (name, "")
+def _stems(name: str) -> list[str]:
+    """What stands before each dot, the longest first. An option may hold a dot too."""
+    return [name[:place] for place in range(len(name) - 2, 0, -1) if name[place] == "."]
 
 
 def _value(form: Row, question: str, options: list[str]) -> Any:

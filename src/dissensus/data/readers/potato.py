@@ -1,88 +1,178 @@
-"""Potato's annotated instances: CSV or TSV with a column for each option, or JSONL."""
+"""Potato's output. Every version stores an answer as a question, an option and a value.
+
+Version 1 has columns `question:::option`, or `label_annotations`. Version 2 keeps a
+user_state.json for each user, and exports columns `question.option`, or `labels`. It writes no
+texts.
+"""
 
 import math
 import re
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import first_named
+from dissensus.data.readers.columns import first_named, usual
 from dissensus.data.readers.export import ABOUT_A_REGION, Answer, Entry, Export
 from dissensus.data.readers.scales import Question
-from dissensus.data.tables import Row, Table, as_number, structured, trimmed
+from dissensus.data.tables import Row, Table, structured, trimmed
 
-SEPARATOR = ":::"  # between a question and its option
-SPANS = "span_annotation"
-NESTED = ("label_annotations", "span_annotations", "behavioral_data")
+STATE = "instance_id_to_label_to_value"
+USERS, IDS = ("user", "user_id"), ("instance_id", "id")
+NESTED = ("label_annotations", "labels")
+SPANS = ("span_annotation", "span_annotations", "spans", "_spans")
+BESIDE_THE_ANSWER = ("free_response", "bad_text")
+TYPED = ("text_box", "slider", "number", "select-one")  # options whose value is the answer
 _LIKERT = re.compile(r"scale_(\d+)")
-_TYPED = ("text_box", "slider", "number", "select-one")  # options whose value is the answer
+
+
+class Mark(NamedTuple):
+    question: str
+    option: str
+    value: str
+
+
+class Page(NamedTuple):
+    """What one user did on one instance."""
+
+    number: int
+    user: Any
+    id: str
+    marks: list[Mark]
+    row: Row
 
 
 def fits(table: Table) -> bool:
-    has_options = any(SEPARATOR in name for name in table.columns)
+    if not {STATE, "label_annotations"}.isdisjoint(table.columns):
+        return True
+    has_options = any(":::" in name for name in table.columns)
     has_ids = bool(first_named(["instance_id", "displayed_text"], table.columns))
-    return "label_annotations" in table.columns or (has_options and has_ids)
+    return (has_options and has_ids) or _is_version_2_export(table)
 
 
 def read(table: Table, data: DataSettings) -> Export:
-    user = first_named(["user", "user_id"], table.columns) or ""
-    id_ = first_named(["instance_id", "id"], table.columns) or ""
-    text = first_named(["displayed_text"], table.columns)
-    columns = [
-        name for name in table.columns if SEPARATOR not in name and name not in (user, id_, *NESTED)
-    ]
-    options: dict[str, set[str]] = {}
+    separator = "." if _is_version_2_export(table) else ":::"
+    columns = [] if STATE in table.columns else _item_columns(table, separator)
+    pages = list(_pages(table, separator))
+    surveys = [(page.number, "a page of the survey") for page in pages if _is_survey(page)]
+    pages = [page for page in pages if not _is_survey(page)]
+    rated = _with_rated_options([mark for page in pages for mark in page.marks])
+    is_rating: dict[str, bool] = {}
+    entries = []
+    for page in pages:
+        values: dict[str, list[str]] = {}
+        for mark in page.marks:
+            if mark.option in BESIDE_THE_ANSWER or _is_span(mark):
+                continue
+            question, label = _answer(mark, mark.question in rated)
+            values.setdefault(question, []).append(label)
+            is_level = mark.option == "slider" or bool(_LIKERT.fullmatch(mark.option))
+            is_rating[question] = is_rating.get(question, True) and is_level
+        reason = ABOUT_A_REGION if not values and _has_spans(page) else ""
+        answer = Answer(page.user, values, _seconds(page.row), reason)
+        cells = {name: page.row.get(name) for name in columns}
+        entries.append(Entry(page.number, page.id or None, cells, [answer], row=page.row))
+    questions = [Question(name, is_rating[name]) for name in is_rating]
+    texts = [name for name in columns if name == "displayed_text"]
+    return Export("Potato", table, columns, questions, lambda: entries, texts, skipped=surveys)
+
+
+def _is_version_2_export(table: Table) -> bool:
+    if table.columns[:2] != ["instance_id", "user_id"]:
+        return False
+    has_options = any("." in name for name in table.columns) and not usual("label", table.columns)
+    return has_options or {"labels", "spans"} <= set(table.columns)
+
+
+def _item_columns(table: Table, separator: str) -> list[str]:
+    tool = {*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"}
+    return [name for name in table.columns if separator not in name and name not in tool]
+
+
+def _pages(table: Table, separator: str) -> Iterator[Page]:
+    user, id_ = (first_named(names, table.columns) or "" for names in (USERS, IDS))
+    nested = first_named(NESTED, table.columns) or ""
     for number, row in table.rows():
-        for question, chosen in _chosen(row, table, number).items():
-            options.setdefault(question, set()).update(chosen)
+        try:
+            if STATE in row:
+                for instance, stored in row[STATE].items():
+                    yield Page(number, row.get(user), instance, _marks(stored), {})
+                continue
+            marks = _marks(structured(row.get(nested)) or {})
+            for name, cell in row.items():
+                question, is_option, option = name.partition(separator)
+                if is_option:
+                    marks += _marks({question: {option: cell}})
+            yield Page(number, row.get(user), trimmed(row.get(id_)), marks, row)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise table.error(
+                number, "this is not shaped like Potato's output. Export it again."
+            ) from None
 
-    def entries() -> Iterator[Entry]:
-        for number, row in table.rows():
-            values = {name: _label(chosen) for name, chosen in _chosen(row, table, number).items()}
-            reason = ABOUT_A_REGION if not values and _has_spans(row) else ""
-            answer = Answer(row.get(user), values, _seconds(row), reason)
-            cells = {name: row.get(name) for name in columns}
-            yield Entry(number, row.get(id_), cells, [answer], row=row)
 
-    questions = [
-        Question(name, is_rating=all(_LIKERT.fullmatch(part) or part == "slider" for part in parts))
-        for name, parts in options.items()
+def _marks(stored: Any) -> list[Mark]:
+    """Those that are set, from {question: {option: value}} or from [[{schema, name}, value]]."""
+    if isinstance(stored, list):
+        marks = [Mark(key["schema"], key["name"], trimmed(value)) for key, value in stored]
+    else:
+        marks = [
+            Mark(question, option, trimmed(value))
+            for question, options in stored.items()
+            for option, value in (options or {}).items()
+        ]
+    # A button's value may be its own name, and a button may be called "False".
+    return [
+        mark
+        for mark in marks
+        if mark.value not in ("", "[]") and (mark.value.lower() != "false" or _is_ticked(mark))
     ]
-    return Export("Potato", table, columns, questions, entries, [text] if text else [])
 
 
-def _chosen(row: Row, table: Table, number: int) -> dict[str, Row]:
-    """For each question that was answered, the options that hold a value."""
-    nested = structured(row.get("label_annotations")) or {}
-    if not isinstance(nested, dict) or not all(isinstance(v, dict | None) for v in nested.values()):
-        raise table.error(number, "this is not shaped like Potato's output. Export it again.")
-    cells = [(name, *cell) for name, options in nested.items() for cell in (options or {}).items()]
-    cells += [(*name.split(SEPARATOR, 1), row[name]) for name in row if SEPARATOR in name]
-    chosen: dict[str, Row] = {}
-    for question, option, value in cells:
-        if question != SPANS and trimmed(value).lower() not in ("", "false"):
-            chosen.setdefault(question, {})[option] = value
-    return chosen
+def _is_ticked(mark: Mark) -> bool:
+    return mark.value.lower() in ("true", "on", mark.option.lower())
 
 
-def _label(chosen: Row) -> list[Any]:
-    labels = []
-    for option, value in chosen.items():
-        level = _LIKERT.fullmatch(option)
-        labels.append(level[1] if level else value if option in _TYPED else option)
-    return labels
+def _with_rated_options(marks: list[Mark]) -> set[str]:
+    """The questions in which each option gets an answer of its own, as in `multirate`.
+
+    A button's value never changes, and no other button has it.
+    """
+    valued = {
+        mark for mark in marks if not (_is_ticked(mark) or mark.option in TYPED + BESIDE_THE_ANSWER)
+    }
+    rated, seen = set(), set()
+    for question, option, value in valued:
+        sides = {(question, "option", option), (question, "value", value)}
+        if sides & seen:
+            rated.add(question)
+        seen |= sides
+    return rated
 
 
-def _has_spans(row: Row) -> bool:
-    return any(structured(cell) for name, cell in row.items() if name.startswith(SPANS))
+def _answer(mark: Mark, is_rated: bool) -> tuple[str, str]:
+    """The question, and the label."""
+    if is_rated:
+        return f"{mark.question}.{mark.option}", mark.value
+    if level := _LIKERT.fullmatch(mark.option):
+        return mark.question, level[1]
+    return mark.question, mark.value if mark.option in TYPED else mark.option
+
+
+def _is_survey(page: Page) -> bool:
+    return page.id.endswith(".html")
+
+
+def _is_span(mark: Mark) -> bool:
+    return mark.question in SPANS or mark.option in SPANS
+
+
+def _has_spans(page: Page) -> bool:
+    return any(map(_is_span, page.marks)) or any(structured(page.row.get(n)) for n in SPANS)
 
 
 def _seconds(row: Row) -> float:
     """From "Time spent: 0d 0h 1m 5s"."""
     behaviour = structured(row.get("behavioral_data"))
     spent = trimmed(behaviour.get("time_string")) if isinstance(behaviour, dict) else ""
-    parts = re.findall(r"(\d+)([dhms])\b", spent)
+    parts = re.findall(r"(\d{1,9})([dhms])\b", spent)
     units = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
-    return (
-        sum((as_number(count) or 0) * units[unit] for count, unit in parts) if parts else math.nan
-    )
+    return sum(int(count) * units[unit] for count, unit in parts) if parts else math.nan

@@ -28,6 +28,8 @@ def read(table: Table, data: DataSettings) -> Export:
         columns.update(dict.fromkeys(_cells(row)))
         asked.update(as_text(judged.get("label")) for judged in _judgements(row))
     names = sorted(asked - {UNNAMED}) or [UNNAMED]
+    is_typed = not data.columns.label and _only_asks_to_type(table)
+    judges_spans = not data.columns.id and _judges_spans(table)
 
     def entries() -> Iterator[Entry]:
         for number, row in table.rows():
@@ -36,6 +38,10 @@ def read(table: Table, data: DataSettings) -> Export:
                 for judged in _judgements(row)
                 for annotator in _annotators(judged, is_version=judged is not row)
             ]
+            if is_typed:
+                answers = [Answer(None, left_out="a typed text is no vote")]
+            if judges_spans and row.get("spans"):
+                answers = [Answer(None, left_out=ABOUT_A_REGION)]
             if row.get("versions"):
                 answers.append(
                     Answer(None, left_out="the reviewer's decision, made from the votes")
@@ -68,7 +74,11 @@ def _annotators(judged: Row, is_version: bool) -> list[object]:
 
 def _answer(judged: Row, annotator: object, questions: list[str], has_label_key: bool) -> Answer:
     answer, accepted = judged.get("answer"), structured(judged.get("accept"))
-    has_options = bool(accepted) or judged.get("options") not in (None, "")
+    has_options = (
+        bool(accepted)
+        or judged.get("options") not in (None, "")
+        or (accepted == [] and judged.get("_view_id") == "choice")
+    )
     if answer == "ignore" or (has_options and answer == "reject"):
         return Answer(annotator, left_out=f"the answer is {answer}")
     if not (has_options or has_label_key) and _marks_regions(judged):
@@ -76,6 +86,27 @@ def _answer(judged: Row, annotator: object, questions: list[str], has_label_key:
     label = as_text(judged.get("label"))
     vote = (accepted or NOTHING_TICKED) if has_options else answer
     return Answer(annotator, dict.fromkeys([label] if label else questions, vote))
+
+
+def _only_asks_to_type(table: Table) -> bool:
+    """Then to accept only says that the typing is done."""
+    accepted = [row for row in table.sample if row.get("answer") == "accept"]
+    offers_choices = not {"label", "accept", "options"}.isdisjoint(table.columns)
+    return bool(accepted) and not offers_choices and all(row.get("user_input") for row in accepted)
+
+
+def _judges_spans(table: Table) -> bool:
+    """Whether one person is asked about one text again, with other spans marked in it."""
+    shown: dict[tuple[str, ...], str] = {}
+    names = ("_input_hash", "label", "_annotator_id", "_session_id")
+    for _, row in table.rows() if "spans" in table.columns else ():
+        spans = as_text(structured(row.get("spans")) or "")
+        # A pattern's match only shows why the text was picked.
+        if spans and row.get("_view_id") in TEXT_VIEWS and '"pattern"' not in spans:
+            asked = tuple(as_text(row.get(name)) for name in names)
+            if shown.setdefault(asked, spans) != spans:
+                return True
+    return False
 
 
 def _marks_regions(judged: Row) -> bool:

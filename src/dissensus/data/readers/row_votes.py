@@ -18,6 +18,7 @@ class RowVotes:
 
     def __init__(self, table: Table, layout: Layout, data: DataSettings) -> None:
         self.table, self.columns, self.annotator = table, layout.votes, layout.annotator
+        self.voters = layout.voters
         self.missing = set(map(label_key, data.missing))
         self.guesses: list[str] = []
         self.is_whole = layout.shape in ("votes", "counts")
@@ -37,7 +38,10 @@ class RowVotes:
                 self._writes_unticked = not boxes.isdisjoint(("0", "0.0", "false", "no"))
 
     def _annotators(self, number: int, row: Row) -> Votes:
-        return [(name, structured(row[name])) for name in self.columns if trimmed(row.get(name))]
+        votes = [(name, structured(row[name])) for name in self.columns if trimmed(row.get(name))]
+        return (
+            [(row.get(self.voters[name]), cell) for name, cell in votes] if self.voters else votes
+        )
 
     def _counts(self, number: int, row: Row) -> Votes:
         votes: Votes = []

@@ -17,9 +17,11 @@ from dissensus.data.readers.labels import (
     label_key,
     parts_of,
 )
+from dissensus.data.readers.text_columns import is_prose
 from dissensus.data.tables import as_number, as_text, listed
 from dissensus.errors import DissensusError
 
+FEW_VOTES = 6
 _PLACEHOLDER = re.compile(
     r"na|n/a|n\.a\.|<na>|nan|null|none|missing|skip(ped)?|[-–—.?]+|-9+|#(n/a|[a-z/0]+[!?])"
 )
@@ -44,6 +46,8 @@ class ScaleReader:
         self.notes: list[str] = []
         self.guesses: list[str] = []
         self.names = self._names()  # each label, by its key
+        if not (data.scale or data.labels):
+            self._check_not_free_text()
         name = data.scale or self._evident_scale()
         self._check_declared()
         self.scale = Scale(self._labels(name), name, data.tolerance if name == "ordinal" else 0)
@@ -165,6 +169,16 @@ class ScaleReader:
             unused = set(range(low, high + 1)) - set(levels.values())
             levels |= {as_text(value): value for value in unused}
         return sorted(levels, key=levels.__getitem__)
+
+    def _check_not_free_text(self) -> None:
+        once = [label for label, count in self.counted.items() if count == 1]
+        texts = [parts_of(label)[0] for label in once]
+        if len(set(texts)) >= max(FEW_VOTES, 0.8 * self.counted.total()) and is_prose(texts):
+            raise DissensusError(
+                f'{self.places[texts[0]]}: answers such as "{texts[0][:60]}" are free text, as '
+                "hardly any comes twice. Pick another with data.question=NAME or "
+                "data.columns.label=NAME or, if they are labels, add data.scale=nominal"
+            )
 
     def _check_not_rankings(self) -> None:
         first = next(iter(self.counted))

@@ -29,14 +29,14 @@ def usual_texts(columns: Sequence[str], sample: Sample) -> list[str]:
     if pair and (single in pair or not named("text", columns)):
         return pair
     likely = _pair(LIKELY_PAIRS, columns)
-    if likely and single in (None, *likely) and _is_prose(row.get(likely[1]) for row in sample):
+    if likely and single in (None, *likely) and is_prose(row.get(likely[1]) for row in sample):
         return likely
     return [single] if single else []
 
 
 def prose_columns(columns: Sequence[str], sample: Sample) -> list[str]:
     """The columns that hold running text."""
-    return [name for name in columns if _is_prose(row.get(name) for row in sample)]
+    return [name for name in columns if is_prose(row.get(name) for row in sample)]
 
 
 def possible_texts(columns: Sequence[str], sample: Sample) -> list[str]:
@@ -57,7 +57,10 @@ def text_key(fields: Sequence[str]) -> str:
 
 def no_text(columns: Sequence[str], sample: Sample, source: object) -> DissensusError:
     if not (texts := possible_texts(columns, sample)):
-        return missing("text", columns, source)
+        ids = [name for name in columns if re.search(r"(?i)(\b|_)id$", name)]
+        ids = [name for name in ids if not usual("annotator", [name])]
+        by_id = f"\nIf the votes have only ids: {key('columns.id', ids[0])}" if ids else ""
+        return DissensusError(f"{missing('text', columns, source)}{by_id}")
     return DissensusError(
         f'{source} has no column "text". Its columns are: {listed(columns)}.\n'
         f"Name those that a model should read, as in {text_key(texts)}"
@@ -65,14 +68,16 @@ def no_text(columns: Sequence[str], sample: Sample, source: object) -> Dissensus
 
 
 def _pair(pairs: str, columns: Sequence[str]) -> list[str]:
+    """Not the first two of a longer series, such as text1, text2 and text3."""
     for names in pairs.split(", "):
         first, second = (named(name, columns) for name in names.split())
-        if first and second:
+        third = re.sub("_b$", "_c", names.split()[1]).replace("2", "3")
+        if first and second and named(third, columns) in (None, second):
             return [first, second]
     return []
 
 
-def _is_prose(cells: Iterable[Any]) -> bool:
+def is_prose(cells: Iterable[Any]) -> bool:
     """Most cells have three words or more, and they do not repeat as long labels would."""
     texts = [cell[:200] for cell in cells if isinstance(cell, str) and cell.strip()]
     sentences = [text for text in texts if _WORDS.search(text) and text[0] not in "[{"]

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import named, prefixed, usual
+from dissensus.data.readers.columns import key, named, prefixed, usual
 from dissensus.data.readers.export import Answer, Entry, Export
 from dissensus.data.readers.flat import page_timer
 from dissensus.data.readers.scales import Question
-from dissensus.data.readers.ticks import ticked
-from dissensus.data.tables import Table, structured, trimmed
+from dissensus.data.readers.ticks import holds_ticks, ticked
+from dissensus.data.tables import Row, Table, structured, trimmed
 
 UNUSABLE = {"rejected": "was rejected", "skipped": "was skipped", "expired": "expired"}
 UNUSABLE |= {"active": "is unfinished"}
@@ -32,7 +32,7 @@ def read(table: Table, data: DataSettings) -> Export:
 
     def entries() -> Iterator[Entry]:
         numbers: dict[tuple[str, ...], int] = {}  # with no ids, a task is its inputs
-        for number, row in table.rows():
+        for number, row in _with_assignments(table, worker, list(inputs.values())):
             cells = {name: row.get(column) for name, column in inputs.items()}
             id_ = trimmed(row.get(id_column)) or numbers.setdefault(
                 tuple(map(trimmed, cells.values())), len(numbers) + 1
@@ -45,7 +45,26 @@ def read(table: Table, data: DataSettings) -> Export:
             gold = {name: _label(row.get(column)) for name, column in golden.items()}
             yield Entry(number, id_, cells, [answer], gold, row)
 
-    return Export("Toloka", table, list(inputs), [Question(name) for name in outputs], entries)
+    export = Export("Toloka", table, list(inputs), [Question(name) for name in outputs], entries)
+    if len(boxes := [name for name in outputs if holds_ticks(table, outputs[name])]) > 1:
+        export.advice = f"If they are the boxes of one question: {key('columns.choices', boxes)}"
+    return export
+
+
+def _with_assignments(table: Table, worker: str, inputs: list[str]) -> Iterator[tuple[int, Row]]:
+    """Early exports name an assignment on a row of its own, under its tasks."""
+    waiting: list[tuple[int, Row]] = []
+    for number, row in table.rows():
+        if worker and not trimmed(row.get(worker)):
+            waiting.append((number, row))
+            continue
+        if waiting and not any(trimmed(row.get(name)) for name in inputs):
+            assignment = {name: cell for name, cell in row.items() if trimmed(cell)}
+            yield from ((place, task | assignment) for place, task in waiting)
+        else:
+            yield from [*waiting, (number, row)]
+        waiting = []
+    yield from waiting
 
 
 def _label(cell: Any) -> Any:

@@ -5,16 +5,17 @@ from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.data.readers.collector import VOTED_AGAIN, Collector
-from dissensus.data.readers.columns import first_named, named, one_question
+from dissensus.data.readers.collector import Collector
+from dissensus.data.readers.columns import first_named, key, named, one_question
+from dissensus.data.readers.doubts import doubts
 from dissensus.data.readers.flat import seconds
-from dissensus.data.readers.identity import check_identity
+from dissensus.data.readers.identity import check_identity, telling_apart
 from dissensus.data.readers.labels import Labels
 from dissensus.data.readers.layout import Layout, find_layout
 from dissensus.data.readers.row_votes import RowVotes
 from dissensus.data.readers.scales import Question
 from dissensus.data.readers.totals import is_total
-from dissensus.data.tables import Row, Table, as_text, trimmed
+from dissensus.data.tables import Row, Table, as_text, listed, structured, trimmed
 
 QUESTION_COLUMNS = ("question", "task", "aspect", "criterion", "dimension")
 
@@ -23,11 +24,33 @@ def collect(table: Table, data: DataSettings, labels: Labels, is_alone: bool = T
     """A table that is not alone may have no column for the question that the others have."""
     layout = find_layout(table, data)
     votes = RowVotes(table, layout, data)
-    collector = Collector(table, layout.item, labels)
+    collector = _collect(layout, votes, data, labels, is_alone)
+    may_be_apart = layout.shape == "votes" and not data.columns.id and collector.replaced()
+    if may_be_apart and (apart := telling_apart(table, layout)):
+        layout.guesses.append(
+            f"Rows with the same id differ, so items were told apart by {listed(apart)}. If they "
+            f"are one, and the last votes count, add {key('columns.id', layout.item.id)}"
+        )
+        layout.item.id = apart
+        collector = _collect(layout, votes, data, labels, is_alone)
+    if not data.columns.id:
+        check_identity(collector, layout, votes.is_whole)
+    if not votes.is_whole:
+        collector.guesses += doubts(collector, layout, data)
+    return collector
+
+
+def _collect(
+    layout: Layout, votes: RowVotes, data: DataSettings, labels: Labels, is_alone: bool
+) -> Collector:
+    collector = Collector(votes.table, layout.item, labels)
     collector.notes.append(layout.summary())
     collector.guesses += layout.guesses + votes.guesses
     if layout.shape == "choices":
         collector.question = Question(boxes=layout.votes)
+    if data.scale == "multilabel" and _has_a_row_for_each_tick(votes.table, layout, labels):
+        collector.rows_are_ticks = True
+        collector.notes.append("An annotator's rows on one item were read as their ticks.")
     numbers: dict[object, int] = {}  # with no ids, the rows of one text are one item
     has_id, has_traits = bool(layout.item.id), bool(layout.item.traits)
     time_column = "" if votes.is_whole else layout.seconds
@@ -42,10 +65,17 @@ def collect(table: Table, data: DataSettings, labels: Labels, is_alone: bool = T
             collector.vote(number, draft, annotator, cell, time)
             if has_traits:
                 collector.describe(annotator, row)
-    if not data.columns.id:
-        lost = {number for number, reason in collector.left_out if reason == VOTED_AGAIN}
-        check_identity(collector, layout, lost, votes.is_whole)
     return collector
+
+
+def _has_a_row_for_each_tick(table: Table, layout: Layout, labels: Labels) -> bool:
+    """So it has if no cell lists several."""
+    if layout.shape != "label" or not layout.annotator:
+        return False
+    cells = (structured(row.get(layout.votes[0])) for _, row in table.rows())
+    return not any(
+        isinstance(cell, list | dict) or isinstance(labels.spelt(cell, ""), tuple) for cell in cells
+    )
 
 
 def _rows(

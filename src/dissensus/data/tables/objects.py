@@ -1,27 +1,49 @@
 """JSON and JSONL files: an object for each row."""
 
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dissensus.data.tables.table import Table
+from dissensus.data.tables.table import Row, Table
 from dissensus.data.tables.text import encoding_notes, open_text, parse_json, read_json_file
 from dissensus.errors import DissensusError
 
 
 def read(path: Path) -> Table:
-    """A list of objects, or one object to a line. Programs give either form either suffix."""
+    """A list of objects, one object to a line, or one object. Any may have either suffix."""
     with open_text(path) as file:
         start = file.read(4096).lstrip()
-    if start.partition("\n")[0].strip() == "{":
-        raise DissensusError(f'{path} is one object. Give a list of rows: [{{"text": "..."}}, …].')
-    is_list = start.startswith("[") and (
+    if start.startswith("[") and (
         path.suffix.lower() == ".json" or start[1:].lstrip().startswith("{")
-    )
-    if not is_list:
-        return _table(path, lambda: _lines(path), "line")
-    entries = read_json_file(path)
+    ):
+        entries = read_json_file(path)
+    elif start.partition("\n")[0].strip() == "{":
+        whole = read_json_file(path)
+        entries = _keyed_by_id(whole) or [_with_an_id(whole, path)]
+    else:
+        first = [row for _, row in islice(_lines(path), 2)]
+        entries = _keyed_by_id(first[0]) if len(first) == 1 else []
+        if not entries:
+            return _table(path, lambda: _lines(path), "line")
     return _table(path, lambda: enumerate(entries, start=1), "entry")
+
+
+def _keyed_by_id(whole: Any) -> list[Row]:
+    """The rows of {id: row}, which share a field. pandas' columns share their row numbers."""
+    rows = list(whole.values()) if isinstance(whole, dict) else []
+    if len(rows) < 2 or not all(isinstance(row, dict) for row in rows):
+        return []
+    if all(map(str.isdecimal, set(rows[0]).intersection(*rows))):
+        return []
+    return [{"id": id_, **row} for id_, row in whole.items()]
+
+
+def _with_an_id(whole: Row, path: Path) -> Row:
+    """Some tools write a file for each task, or for each user."""
+    if not any(name.endswith("id") for name in whole):
+        raise DissensusError(f'{path} is one object. Give a list of rows: [{{"text": "..."}}, …].')
+    return whole
 
 
 def _lines(path: Path) -> Iterator[tuple[int, Any]]:

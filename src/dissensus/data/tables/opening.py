@@ -13,6 +13,7 @@ from dissensus.errors import DissensusError
 
 DELIMITED, PLAIN_TEXT = (".csv", ".tsv", ".tab"), (".txt", "")
 WORKBOOKS, OBJECTS, PARQUET = (".xlsx", ".xlsm"), (".json", ".jsonl", ".ndjson"), (".parquet",)
+ARCHIVES = (".zip", ".gz", ".tar", ".tgz", ".bz2", ".xz", ".7z")
 FORMATS = "CSV, TSV, xlsx, JSON, JSONL or Parquet"
 
 
@@ -39,6 +40,8 @@ def open_table(source: Any, is_header: IsHeader) -> Table:
         return objects.read(path)
     if suffix in PARQUET:
         return parquet.read(path)
+    if suffix in ARCHIVES:
+        raise DissensusError(f"{path} is an archive. Unpack it, and name its files or its folder.")
     raise DissensusError(f"Cannot read {path}. Save it as {FORMATS}.")
 
 
