@@ -248,3 +248,155 @@ def test_any_column_can_be_the_group(saved, group, value):
     tasks = [task(1, "x", annotation(1, "ok"), topic="pets")]
     for path in (saved([row], "a.csv"), saved([batch], "b.csv"), saved(tasks)):
         assert read(path, columns={"group": group}).items[0].group == value
+
+
+def result(who, value, **more):
+    return {"completed_by": who, "result": [{"from_name": "q", "value": value, **more}]}
+
+
+def test_label_studio_reads_numbers_and_pairwise_choices_but_no_entry_of_a_list(saved):
+    for kind, value in (("number", 0), ("selected", "left")):
+        votes = read(saved([task(1, "x", result(1, {kind: value}))]))
+        assert ballots(votes) == {"1": {"1": str(value)}}
+    beside = read(saved([task(1, "x", result(1, {"number": 3}), annotation(2, "ok"))]))
+    assert ballots(beside) == {"1": {"2": "ok"}}
+    with pytest.raises(DissensusError, match="choices on regions"):
+        read(saved([task(1, "x", result(1, {"choices": ["ok"]}, item_index=0))]))
+
+
+def test_a_file_for_each_label_studio_task(tmp_path):
+    for number in (1, 2):
+        stored = task(number, f"t{number}", annotation(5, "ok"))
+        (tmp_path / f"{number}.json").write_text(json.dumps(stored, indent=2))
+    assert ballots(read(tmp_path)) == {"1": {"5": "ok"}, "2": {"5": "ok"}}
+
+
+def test_flat_label_studio_does_not_take_notes_for_the_answer(saved):
+    rows = [
+        {"annotation_id": who, "annotator": who, "id": 1, "notes": note, "text": "x", "tone": "ok"}
+        for who, note in enumerate(["typo", "unsure"])
+    ]
+    assert ballots(read(saved(rows, "flat.csv"))) == {"1": {"0": "ok", "1": "ok"}}
+
+
+def test_a_hit_of_several_items_is_opened_by_the_question_without_its_number(saved):
+    hit = {"HITId": "H", "WorkerId": "w", "Input.text1": "x", "Input.text2": "y", "Input.text3": ""}
+    path = saved([hit | {"Answer.q1": "a", "Answer.q2": "b", "Answer.q3": "{}"}], "batch.csv")
+    with pytest.raises(DissensusError, match=r"data.question=q$"):
+        read(path)
+    votes = read(path, question="q")
+    assert ballots(votes) == {"H/1": {"w": "a"}, "H/2": {"w": "b"}}
+    assert [item.text for item in votes.items + votes.unvoted] == [("x",), ("y",)]
+    assert ballots(read(path, question="q2", columns={"text": "text2"})) == {"H": {"w": "b"}}
+
+
+def test_mturk_boxes_may_stand_alone_or_hold_a_dot(saved):
+    hit = {"HITId": "H", "WorkerId": "w", "Input.text": "x"}
+    form = json.dumps([{"joy": {"on": True}, "fear": {"on": False}}])
+    path = saved([hit | {"Answer.taskAnswers": form}], "batch.csv")
+    with pytest.raises(DissensusError, match=r"data.columns.choices=\[joy,fear\]$"):
+        read(path)
+    assert ballots(read(path, columns={"choices": ["joy", "fear"]})) == {"H": {"w": "joy"}}
+    path = saved([hit | {"Answer.q.Yes, it is.": "true", "Answer.q.No": "false"}], "batch.csv")
+    assert ballots(read(path)) == {"H": {"w": "Yes, it is."}}
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [{"_view_id": "blocks", "user_input": "other words"}],
+        [{"_view_id": "classification", "label": "A", "spans": [{"start": n}]} for n in (0, 2)],
+    ],
+)
+def test_in_prodigy_to_accept_a_typed_text_or_a_span_is_no_vote(saved, lines):
+    line = {"text": "x y", "_input_hash": 5, "_annotator_id": "ann", "answer": "accept"}
+    with pytest.raises(DissensusError, match="holds no votes"):
+        read(saved([line | more for more in lines], "db.jsonl"))
+
+
+def test_a_hash_that_leaves_out_the_context_is_doubted(saved):
+    line = {"text": "x", "_input_hash": 5, "_annotator_id": "ann", "answer": "accept"}
+    path = saved([line | {"target": target} for target in "pq"], "db.jsonl")
+    assert read(path).guesses[0].endswith("data.columns.id=[text,target]")
+    assert len(read(path, columns={"id": ["text", "target"]}).items) == 2
+
+
+def test_argilla_reads_a_chat_and_passes_over_spans(saved):
+    spans = [{"user_id": "u", "value": [{"start": 0, "end": 1, "label": "A"}]}]
+    chat = [{"role": "user", "content": "hi"}, {"role": "bot", "content": "yo"}]
+    record = {"id": "r", "fields": {"chat": chat}, "responses": {"q": RESPONSES, "names": spans}}
+    votes = read(saved([record]))
+    assert ballots(votes) == {"r": {"u": "a b", "v": "c"}}
+    assert votes.items[0].text == ("user: hi\nbot: yo",)
+
+
+def test_early_argilla_records_leave_out_what_was_discarded(saved):
+    records = [
+        {"id": status, "inputs": {"text": status}, "prediction": [{"label": "b"}]}
+        | {"annotation": "a", "annotation_agent": "u", "status": status}
+        for status in ("Validated", "Discarded")
+    ]
+    assert ballots(read(saved(records))) == {"Validated": {"u": "a"}}
+
+
+def potato(user, id_="i", **marks):
+    return {"user": user, "instance_id": id_, "displayed_text": f"{id_}\n\nx\ny\nz"} | {
+        name.replace("__", ":::"): value for name, value in marks.items()
+    }
+
+
+def test_potato_leaves_out_its_survey_and_what_is_typed_beside_a_button(saved):
+    consent = {"I have read all of the instructions, and want to take part in the study:::Yes": 1}
+    rows = [potato("u", q__False="False", q__free_response="hm"), potato("v", q__True="True")]
+    votes = read(saved([*rows, potato("u", "consent.html") | consent], "annotated_instances.csv"))
+    assert ballots(votes) == {"i": {"u": "False", "v": "True"}}
+    assert (reasons(votes), votes.unvoted) == (["a page of the survey"], [])
+
+
+def test_each_option_of_potatos_multirate_is_a_question(saved):
+    path = saved([potato("u", r__tone=1, r__size=2), potato("v", r__tone=3, r__size=2)], "a.csv")
+    assert ballots(read(path, question="r.tone")) == {"i": {"u": "1", "v": "3"}}
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("a.csv", {"instance_id": "i", "user_id": "u", "q.ok": "ok", "q.rude": ""}),
+        ("a.jsonl", {"instance_id": "i", "user_id": "u", "labels": {"q": {"ok": 1}}, "spans": {}}),
+        (
+            "user_state.jsonl",
+            {
+                "user_id": "u",
+                "instance_id_to_label_to_value": {"i": [[{"schema": "q", "name": "ok"}, True]]},
+            },
+        ),
+    ],
+)
+def test_potato_2_takes_its_texts_from_the_file_that_it_was_given(saved, name, row):
+    votes = read([saved([row], name), saved([{"id": "i", "text": "x"}], "items.jsonl")])
+    assert (ballots(votes), votes.items[0].text) == ({"i": {"u": "ok"}}, ("x",))
+
+
+def test_doccano_tells_its_users_from_a_texts_author(saved, tmp_path):
+    for user in ("ann", "bo"):
+        line = {"id": 1, "text": "x", "user": "author", "label": [user], "Comments": []}
+        saved([line], f"{user}.jsonl")
+    assert ballots(read(tmp_path)) == {"1": {"ann": "ann", "bo": "bo"}}
+    ticks = [{"label": label, "user": user} for label, user in ((7, 1), (8, 1), (7, 2))]
+    early = saved([{"id": 1, "text": "x", "annotations": ticks, "annotation_approver": None}])
+    assert ballots(read(early)) == {"1": {"1": "7+8", "2": "7"}}
+
+
+def test_toloka_may_name_an_assignment_under_its_tasks(saved):
+    rows = []
+    for worker, status in (("u", "APPROVED"), ("v", "REJECTED")):
+        rows += [{"INPUT:text": text, "OUTPUT:q": "ok"} for text in "xy"]
+        rows += [{"ASSIGNMENT:worker_id": worker, "ASSIGNMENT:status": status}]
+    assert ballots(read(saved(rows, "pool.csv"))) == {"1": {"u": "ok"}, "2": {"u": "ok"}}
+
+
+def test_appens_json_report(saved):
+    judgements = [{"worker_id": who, "tainted": who == 8, "data": {"q": "ok"}} for who in (7, 8)]
+    unit = {"id": 1, "data": {"text": "x", "q_gold": "ok"}, "results": {"judgments": judgements}}
+    votes = read(saved([unit], "job.jsonl"))
+    assert (ballots(votes), votes.items[0].gold) == ({"1": {"7": "ok"}}, "ok")

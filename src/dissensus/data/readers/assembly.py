@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,7 @@ def _items(drafts: list[Draft], reader: ScaleReader, width: int) -> dict[Draft, 
             *names[draft],
             text=draft.text + ("",) * (width - len(draft.text)),
             split=draft.split,
-            group=_commonest(draft.groups),
+            group=_commonest(draft.groups) if draft.groups else "",
             extras={name: _commonest(values) for name, values in _values(draft.extras).items()},
             gold=reader.gold(draft.gold) if draft.gold else None,
         )
@@ -114,26 +115,27 @@ def _unique_names(drafts: list[Draft]) -> dict[Draft, tuple[str, str]]:
 
 def _values(rows: list[Row]) -> dict[str, list[str]]:
     """The values that an item's rows have in each extra column."""
-    if rows and all(row is rows[0] for row in rows):
-        rows = rows[:1]
-    values: dict[str, list[str]] = {}
-    for row in rows:
-        for name, cell in row.items():
-            if text := _extra(cell):
-                values.setdefault(name, []).append(text)
+    values = {}
+    for name in dict.fromkeys(chain.from_iterable(rows)):
+        cells = [row.get(name) for row in rows]
+        if cells.count(cells[0]) == len(cells):
+            cells = cells[:1]
+        if texts := list(filter(None, map(_extra, cells))):
+            values[name] = texts
     return values
 
 
 def _extra(cell: Any) -> str:
     if isinstance(cell, list):
         cell = LABEL_SEPARATOR.join(map(as_text, cell))
-    return encodable(trimmed(cell))
+    return trimmed(cell)
 
 
 def _commonest(values: Sequence[str]) -> str:
-    if len(set(values)) < 2:
-        return values[0] if values else ""
-    return Counter(sorted(filter(None, values))).most_common(1)[0][0]
+    """Of equally common ones, the first in the alphabet."""
+    filled = sorted(filter(None, values)) or [""]
+    has_mode = 1 < len(set(filled)) < len(filled)
+    return encodable(Counter(filled).most_common(1)[0][0] if has_mode else filled[0])
 
 
 def _varying(drafts: list[Draft]) -> list[str]:

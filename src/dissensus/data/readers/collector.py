@@ -62,14 +62,17 @@ class Collector:
         self._by_id: dict[str, Draft] = {}
         self._sharing_an_id: dict[tuple[str, Text], Draft] = {}
         self._watched = columns.defining
-        self._last: tuple[tuple[Any, ...], Draft] | None = None
+        self._by_cells: dict[tuple[Any, ...], Draft] = {}  # so that an item is checked only once
 
     def item(self, number: int, row: Row, made_id: Any = None) -> Draft:
         """The item that a row is about. `made_id` serves where no column gives an id."""
         cells = (made_id, *map(row.get, self._watched))
-        if self._last is None or self._last[0] != cells:  # an item's rows mostly come together
-            self._last = cells, self._draft(number, row, made_id)
-        draft = self._last[1]
+        try:
+            draft = self._by_cells.get(cells)
+            if draft is None:
+                draft = self._by_cells[cells] = self._draft(number, row, made_id)
+        except TypeError:  # a cell holds a list or an object
+            draft = self._draft(number, row, made_id)
         if self.columns.group:
             draft.groups.append(trimmed(row.get(self.columns.group)))
         if self.columns.extras:
@@ -81,8 +84,7 @@ class Collector:
     def vote(
         self, number: int, draft: Draft, annotator: Any, cell: Any, seconds: float = math.nan
     ) -> None:
-        label = self.labels.known.get(cell) if isinstance(cell, str) else None
-        label = label or self.labels.read(cell, self.table.place(number))
+        label = self.labels.recall(cell) or self.labels.read(cell, self.table.place(number))
         if label is None:
             is_empty = trimmed(cell) in ("", "[]", "{}")
             self.leave_out(number, "no label" if is_empty else "the label is in data.missing")

@@ -4,6 +4,7 @@ import re
 import shlex
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 from dissensus.data.tables import listed
 from dissensus.errors import DissensusError
@@ -28,6 +29,7 @@ class NoVotesError(DissensusError):
     """A table has no column of votes. Beside other files, it may still give their texts."""
 
 
+@lru_cache(maxsize=4096)
 def plain(name: str) -> str:
     """A name without its case and punctuation, so that "Worker ID" equals "worker_id"."""
     composed = unicodedata.normalize("NFC", name.casefold())

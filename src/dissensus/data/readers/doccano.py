@@ -27,9 +27,8 @@ def fits(table: Table) -> bool:
     comments = {trimmed(row.get("Comments"))[:1] for row in table.sample}
     has_lists = any(isinstance(row.get("label"), list) for row in table.sample)
     if "Comments" in columns:
-        return "[" in comments or (
-            comments == {""} and columns >= {"text", "label"} and _joined(table)
-        )
+        is_bare = columns == {"id", "text", "label", "Comments"}
+        return "[" in comments or (comments == {""} and (is_bare or _joined(table)))
     return has_lists and "data" in columns and not named("text", table.columns)
 
 

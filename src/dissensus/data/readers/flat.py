@@ -73,7 +73,7 @@ def likeliest(questions: list[str]) -> str:
 
 
 def seconds(cell: Any) -> float:
-    value = cell if isinstance(cell, float) else as_number(cell)
+    value = cell if cell is None or isinstance(cell, float) else as_number(cell)
     return math.nan if value is None or value < 0 else value
 
 

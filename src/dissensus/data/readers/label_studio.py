@@ -1,7 +1,7 @@
 """Label Studio's JSON export, and the tasks that it imports. Predictions are not votes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns import named, usual
@@ -14,7 +14,12 @@ from dissensus.errors import DissensusError
 TOOL = "Label Studio"
 KINDS = ("choices", "rating", "taxonomy")
 RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no other
-REGION_KEYS = {"start", "end", "x", "y", "points", "ranges", "item_index"}
+REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
+
+
+class Questions(NamedTuple):
+    kinds: dict[str, str]  # of each question about the whole text
+    on_regions: set[str]
 
 
 def fits(table: Table) -> bool:
@@ -26,8 +31,7 @@ def fits(table: Table) -> bool:
 
 
 def read(table: Table, data: DataSettings) -> Export:
-    kinds: dict[str, str] = {}  # of each question about the whole text
-    on_regions: set[str] = set()
+    questions = Questions({}, set())
     try:
         # An import marks all that it brings as ground truth, which then says nothing.
         has_gold = any(
@@ -40,13 +44,12 @@ def read(table: Table, data: DataSettings) -> Export:
     entries = []
     for number, task in table.rows():
         try:
-            entries.append(_entry(number, task, has_gold))
-            for annotation in _annotations(task):
-                _note_questions(annotation, kinds, on_regions)
+            entries.append(_entry(number, task, has_gold, questions))
         except (AttributeError, KeyError, TypeError, ValueError):
             raise table.error(
                 number, "this is not shaped like a Label Studio task. Export again, as JSON."
             ) from None
+    kinds, on_regions = questions
     if data.question and named(data.question, sorted(on_regions - kinds.keys())):
         raise about_regions(table, data.question)
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
@@ -59,11 +62,11 @@ def answer_in(value: Mapping[str, Any]) -> Any:
     """The label in a result's value. A path through a taxonomy is one label."""
     if value.get("taxonomy"):
         return [as_text(path) for path in value["taxonomy"]]
-    return next((value[kind] for kind in KINDS + RARER_KINDS if value.get(kind) is not None), None)
+    return value.get(_kind(value))
 
 
 def is_region(value: Mapping[str, Any]) -> bool:
-    return not REGION_KEYS.isdisjoint(name for name in value if value[name] is not None)
+    return any(value[name] is not None for name in REGION_KEYS.intersection(value))
 
 
 def about_regions(table: Table, question: str) -> DissensusError:
@@ -77,62 +80,53 @@ def _annotations(task: Row) -> list[Row]:
     return structured(task.get("annotations") or task.get("completions")) or []
 
 
-def _entry(number: int, task: Row, has_gold: bool) -> Entry:
+def _entry(number: int, task: Row, has_gold: bool, questions: Questions) -> Entry:
     annotations = _annotations(task)
-    truths = [annotation for annotation in annotations if annotation.get("ground_truth")]
-    truth = truths[0] if has_gold and len(truths) == 1 else None
-    answers = list(map(_answer, annotations))
+    answers = [_answer(annotation, questions) for annotation in annotations]
+    truths = [
+        answer.values
+        for annotation, answer in zip(annotations, answers, strict=True)
+        if annotation.get("ground_truth") and not answer.left_out
+    ]
+    gold = truths[0] if has_gold and len(truths) == 1 else {}
     answers += [Answer(None, left_out="a draft") for _ in structured(task.get("drafts")) or ()]
-    gold = _values(truth) if truth else {}
     return Entry(number, task.get("id"), dict(structured(task["data"])), answers, gold, task)
 
 
-def _answer(annotation: Row) -> Answer:
+def _answer(annotation: Row, questions: Questions) -> Answer:
+    """Adds to `questions` those that it answers."""
     annotator = annotation.get("completed_by")
     if isinstance(annotator, dict):
         annotator = annotator.get("id", annotator.get("email"))
-    values, reviews = _values(annotation), annotation.get("reviews") or [{}]
-    last_review = max(reversed(reviews), key=lambda review: review.get("created_at") or "")
-    action = annotation.get("last_action")
-    reason = ""
     if annotation.get("was_cancelled") or annotation.get("skipped"):
-        reason = "skipped by the annotator"
-    elif action == "rejected" or (action is None and last_review.get("accepted") is False):
+        return Answer(annotator, left_out="skipped by the annotator")
+    values, has_regions = {}, False
+    for result in annotation.get("result") or ():
+        value = result.get("value") or {}
+        kind = _kind(value)
+        name = as_text(result.get("from_name")) or kind
+        if is_region(value) or result.get("item_index") is not None:  # or one entry of a list
+            has_regions = True
+            questions.on_regions.add(name)
+        elif kind:
+            values[name] = answer_in(value)
+            questions.kinds.setdefault(name, kind)
+    reason = ABOUT_A_REGION if has_regions and not values else ""
+    if _is_rejected(annotation):
         reason = "rejected by a reviewer"
-    elif not values and any(is_region(value) for _, value in _results(annotation)):
-        reason = ABOUT_A_REGION
     return Answer(annotator, values, seconds(annotation.get("lead_time")), reason)
 
 
-def _results(annotation: Row) -> list[tuple[str, Row]]:
-    """Each result's question and value. `item_index` points at one entry of a list."""
-    return [
-        (
-            result.get("from_name"),
-            {**(result.get("value") or {}), "item_index": result.get("item_index")},
-        )
-        for result in annotation.get("result") or ()
-    ]
+def _is_rejected(annotation: Row) -> bool:
+    action, reviews = annotation.get("last_action"), annotation.get("reviews")
+    if action or not reviews:
+        return bool(action == "rejected")
+    last = max(reversed(reviews), key=lambda review: review.get("created_at") or "")
+    return last.get("accepted") is False
 
 
-def _answered(annotation: Row) -> list[tuple[str, str, Row]]:
-    """The question, kind and value of each result that can be read."""
-    return [
-        (name or kind, kind, value)
-        for name, value in _results(annotation)
-        for kind in KINDS + RARER_KINDS
-        if value.get(kind) is not None
-    ]
-
-
-def _values(annotation: Row) -> Row:
-    answered = _answered(annotation)
-    return {name: answer_in(value) for name, _, value in answered if not is_region(value)}
-
-
-def _note_questions(annotation: Row, kinds: dict[str, str], on_regions: set[str]) -> None:
-    for name, kind, value in () if annotation.get("was_cancelled") else _answered(annotation):
-        if is_region(value):
-            on_regions.add(name)
-        else:
-            kinds.setdefault(name, kind)
+def _kind(value: Mapping[str, Any]) -> str:
+    for kind in KINDS + RARER_KINDS:
+        if value.get(kind) is not None:
+            return kind
+    return ""

@@ -37,20 +37,27 @@ class Labels:
         self.limit = MAX_LEVELS if data.scale == "ordinal" else MAX_LABELS
         self.places: dict[str, str] = {}  # where each spelling first stands
         self.keys: set[str] = set()
-        self.known: dict[str, Label] = {}  # cells of text that have been read before
+        self._known: dict[str | tuple[str, ...], Label] = {}  # cells that have been read before
+
+    def recall(self, cell: Any) -> Label | None:
+        """A quick way past `read`, as a few cells come again and again."""
+        if type(cell) is str:
+            return self._known.get(cell)
+        if type(cell) is list and all(type(part) is str for part in cell):
+            return self._known.get(tuple(cell))
+        return self._known.get(as_text(cell)) if type(cell) in (int, float) else None
 
     def read(self, cell: Any, place: str) -> Label | None:
         """None if the cell is empty, or means no vote."""
         if not isinstance(cell, list | tuple | dict):
             cell = as_text(cell)
-            if cell in self.known:
-                return self.known[cell]
         label = self.spelt(cell, place)
-        for spelling in parts_of(label) if label is not None else ():
+        if label is None:
+            return None
+        for spelling in parts_of(label):
             if spelling not in self.places:
                 self._add(spelling, place)
-        if isinstance(cell, str) and label is not None:
-            self.known[cell] = label
+        self._known[cell if isinstance(cell, str) else tuple(cell)] = label
         return label
 
     def spelt(self, cell: Any, place: str) -> Label | None:

@@ -112,7 +112,7 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
 def _marks(stored: Any) -> list[Mark]:
     """Those that are set, from {question: {option: value}} or from [[{schema, name}, value]]."""
     if isinstance(stored, list):
-        marks = [Mark(key["schema"], key["name"], trimmed(value)) for key, value in stored]
+        marks = [Mark(*map(trimmed, (key["schema"], key["name"], value))) for key, value in stored]
     else:
         marks = [
             Mark(question, option, trimmed(value))

@@ -22,10 +22,10 @@ def fits(table: Table) -> bool:
 
 def read(table: Table, data: DataSettings) -> Export:
     """The label is the options in `accept`, or else the answer itself: accept or reject."""
-    columns: dict[str, None] = {}
+    columns = dict.fromkeys(_cells(dict.fromkeys(table.columns)))
     asked: set[str] = set()
-    for _, row in table.rows():
-        columns.update(dict.fromkeys(_cells(row)))
+    for _, row in table.rows() if {"meta", "label", "versions"} & set(table.columns) else ():
+        columns.update(dict.fromkeys(_meta(row)))
         asked.update(as_text(judged.get("label")) for judged in _judgements(row))
     names = sorted(asked - {UNNAMED}) or [UNNAMED]
     is_typed = not data.columns.label and _only_asks_to_type(table)
@@ -52,9 +52,12 @@ def read(table: Table, data: DataSettings) -> Export:
 
 
 def _cells(row: Row) -> Row:
+    return _meta(row) | {k: v for k, v in row.items() if k not in TOOL_KEYS and k[:1] != "_"}
+
+
+def _meta(row: Row) -> Row:
     meta = structured(row.get("meta"))
-    cells = {k: v for k, v in row.items() if k not in TOOL_KEYS and not k.startswith("_")}
-    return {**meta, **cells} if isinstance(meta, dict) else cells
+    return meta if isinstance(meta, dict) else {}
 
 
 def _judgements(row: Row) -> list[Row]:

@@ -6,6 +6,7 @@ import math
 import re
 from typing import Any
 
+_NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)")
 # A value in a printed list, and the bare gap that numpy leaves before the next one.
 _ELEMENT = re.compile(
     r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.]+|None|[]}])(\s+(?![\s,:\]}]))?"""
@@ -32,7 +33,7 @@ def trimmed(cell: Any) -> str:
 def as_number(cell: Any) -> float | None:
     """None unless the cell is a plain number. A comma may stand for the point."""
     text = trimmed(cell).replace("−", "-")
-    if not re.fullmatch(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)", text):
+    if not _NUMBER.fullmatch(text):
         return None
     return float(text.replace(",", "."))
 
