@@ -26,6 +26,7 @@ encoder:
   name: null # the recipe's choice for the corpus
   layers: null # all of them
   frozen_layers: null # the recipe's share of the depth
+  int8: false
 
 scorer:
   words: all

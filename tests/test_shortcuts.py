@@ -7,6 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from transformers import AutoTokenizer
 
+from dissensus.config.data import DataSettings
+from dissensus.data.readers import read_corpus
+from dissensus.encoder import int8
+from dissensus.encoder.attention import attend
 from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.dropout import dropout
@@ -14,6 +18,11 @@ from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
 from dissensus.encoder.tokens import share_room
+from dissensus.extend import YesNoHead
+from dissensus.kinds.registry import task_from_json
+from dissensus.models.multitask.batches import Epoch
+from dissensus.models.multitask.network import Network
+from dissensus.models.registry import HEADS
 
 CPU = Hardware(torch.device("cpu"), bf16=False)
 TEXTS = [
@@ -56,6 +65,51 @@ def test_packing_and_caching_give_the_plain_loss_and_gradients(make_encoder, fam
     expected = loss_and_gradients(encoder, plain_pass(encoder, ids))
     found = loss_and_gradients(encoder, encoder(pack(ids, states)))
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-3)
+
+
+@pytest.mark.parametrize("family", ["bert", "distilbert", "mpnet"])
+def test_skipping_the_top_layers_other_tokens_gives_the_plain_gradients(make_encoder, family):
+    encoder = Encoder.load(make_encoder(family))
+    ids = encoder.tokenizer.cut(TEXTS, 32)[0]
+    firsts = torch.stack([plain_pass(encoder, [tokens])[0] for tokens in ids])
+    expected = loss_and_gradients(encoder, firsts)
+    states = encoder.token_states(pack(ids), "first", first_only=True)
+    assert (states.values.shape[1] == 1) == encoder.packs
+    found = loss_and_gradients(encoder, states.pooled)
+    torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-3)
+
+
+class OwnPool(YesNoHead):
+    def pool(self, states):
+        return states.values[:, 1]
+
+
+class OwnForward(YesNoHead):
+    def forward(self, states):
+        return self.linear(states.values[:, 1])
+
+
+@pytest.mark.parametrize("head", [YesNoHead, OwnPool, OwnForward])
+def test_a_head_that_may_read_other_tokens_gets_them(tiny, monkeypatch, head):
+    monkeypatch.setitem(HEADS, "binary", head)
+    task = task_from_json({"name": "yes", "kind": "binary", "column": "yes", "metric": "f1"})
+    network = Network(Encoder.load(tiny), [task], "first")
+    batch = pack(network.encoder.tokenizer.cut(TEXTS, 32)[0])
+    expected = network.heads["yes"](network.encoder.token_states(batch, "first"))
+    torch.testing.assert_close(network(batch, ["yes"])["yes"], expected)
+    assert network.first_only == (head is YesNoHead)
+
+
+@given(st.lists(st.integers(1, 4), min_size=1, max_size=8))
+def test_attention_stays_within_each_text(lengths):
+    torch.manual_seed(0)
+    parts, expected = torch.randn(sum(lengths), 3, 2, 4), []
+    for text in parts.split(lengths):
+        queries, keys, values = text.permute(1, 2, 0, 3)
+        expected.append(((queries @ keys.mT / 2).softmax(dim=-1) @ values).transpose(0, 1))
+    batch = pack([np.zeros((length, 4), int) for length in lengths])
+    for rate in (0.0, 1e-9):  # without padding, and with
+        torch.testing.assert_close(attend(parts, batch, rate), torch.cat(expected).flatten(1))
 
 
 def test_a_pair_has_the_tokenizers_own_encoding(tiny):
@@ -149,3 +203,55 @@ def test_a_run_is_the_same_with_the_cache_cold_or_warm(train):
     cold = train("encoder.frozen_layers=1").records()
     assert ArrayCache().size()
     assert train("encoder.frozen_layers=1", "rerun=true").records() == cold
+
+
+def test_a_run_is_the_same_whichever_run_filled_the_cache(train):
+    settings = "encoder.frozen_layers=1", "training.negatives=1"
+    cold = train(*settings).records()
+    ArrayCache().clear()
+    train(*settings, "seed=2")
+    assert train(*settings, "rerun=true").records() == cold
+
+
+@pytest.mark.parametrize("limit", [[], ["trainer.limit_train_batches=2"]])
+def test_frozen_layers_run_only_on_the_texts_that_a_run_sees(train, monkeypatch, tmp_path, limit):
+    fetch, seen = Epoch.__getitem__, set()
+
+    def watched(epoch, step):
+        view, rows = epoch.plan[step]
+        seen.update(epoch.views[view].tokens[row].tobytes() for row in rows)
+        return fetch(epoch, step)
+
+    monkeypatch.setattr(Epoch, "__getitem__", watched)
+    counts = train("encoder.frozen_layers=1", "training.negatives=1", *limit).info()["counts"]
+    assert len(seen) < counts["train"]
+    held_out = counts["validation"] + counts["evaluation"]
+    assert len(list(tmp_path.glob("states/*/*"))) == len(seen) + held_out
+
+
+def test_int8_is_close_to_float32_even_beside_a_huge_feature(tiny):
+    encoder, states = Encoder.load(tiny), torch.randn(50, 32, generator=torch.manual_seed(0))
+    linear = encoder.layers[0].intermediate.dense
+    with torch.no_grad():  # as in RoBERTa: a layer norm blows up a feature that is hardly read
+        encoder.layers[0].attention.output.LayerNorm.bias[5] = states[:, 5] = 300
+        linear.weight[:, 5] /= 300
+        linear.bias.normal_(std=0.1)
+        error = int8.Int8Projection(encoder, 1)(states, linear) - linear(states)
+    assert 0 < error.norm() < 0.02 * linear(states).norm()
+
+
+def test_int8_touches_only_training_and_only_where_it_is_quicker(train, monkeypatch):
+    def run(has_vnni, wanted):
+        monkeypatch.setattr(int8, "is_quicker", lambda hardware: has_vnni)
+        done = train("encoder.frozen_layers=1", f"encoder.int8={wanted}", "rerun=true")
+        assert done.info()["details"]["frozen_in_int8"] == (has_vnni and wanted)
+        return done, [line["score"] for line in done.records()]
+
+    rounded, scores = run(True, True)
+    items = read_corpus(DataSettings(name="pcl")).whole.annotations.items
+    texts = {item.id: item.text for item in items}
+    predicted = rounded.model.predict([texts[line["id"]] for line in rounded.records()])
+    assert [each.score for each in predicted] == pytest.approx(scores, abs=1e-7)
+    plain = run(True, False)[1]
+    assert run(False, True)[1] == plain != scores
+    assert scores == pytest.approx(plain, abs=1e-3)

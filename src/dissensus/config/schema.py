@@ -41,6 +41,7 @@ class EncoderSettings(Section):
     layers: Count | None = None
     frozen_layers: Annotated[int, Field(ge=0)] | None
     frozen_share: Share
+    int8: bool = False
     train_embeddings: bool
     max_length: Annotated[int, Field(ge=4)]
     pooling: Literal["mean", "first"]

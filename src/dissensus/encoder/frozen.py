@@ -8,6 +8,8 @@ import torch
 from dissensus import progress
 from dissensus.encoder.cache import ArrayCache, content_key
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.int8 import Int8Projection
+from dissensus.encoder.layers import Projection, project
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import Packed, by_length, pack
 from dissensus.encoder.tokens import ID, SEGMENT
@@ -27,11 +29,13 @@ class FrozenStates:
         cache: ArrayCache | None,
         stop: int | None = None,
         last: int = 1,
+        int8: bool = False,
     ) -> None:
         self.encoder, self.hardware, self.cache = encoder, hardware, cache
         self.stop, self.last = stop, last
         weights = "" if cache is None else encoder.digest(stop)
-        self._settings = f"{weights} {stop} {last} {hardware}".encode()
+        self._settings = f"{weights} {stop} {last} {hardware}{' int8' if int8 else ''}".encode()
+        self.project: Projection = Int8Projection(encoder, stop) if int8 else project
         self.computed = 0  # texts that went through the encoder
 
     def fill(self, texts: Sequence[np.ndarray]) -> None:
@@ -65,7 +69,7 @@ class FrozenStates:
             chosen = [texts[position] for position in positions]
             batch = pack(chosen).to(next(self.encoder.parameters()).device)
             with torch.no_grad(), self.hardware.autocast():
-                states = self.encoder(batch, self.stop, self.last).float().cpu()
+                states = self.encoder(batch, self.stop, self.last, self.project).float().cpu()
             for tokens, rows in zip(
                 chosen, states.split([len(tokens) for tokens in chosen]), strict=True
             ):

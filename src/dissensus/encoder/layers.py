@@ -1,11 +1,14 @@
 """A BERT-style layer run on packed tokens, with the library's own weights."""
 
+from collections.abc import Callable, Sequence
 from operator import attrgetter
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from dissensus.encoder.attention import attend
 from dissensus.encoder.dropout import dropout
 from dissensus.encoder.packing import Packed
 
@@ -22,6 +25,20 @@ _DISTILBERT = attrgetter(
 )
 FAMILIES = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
 
+Projection = Callable[..., Tensor]  # as `project`
+
+
+def stacked(linears: Sequence[Any]) -> tuple[Tensor, Tensor]:
+    """The weight and the bias of linear layers that read the same input."""
+    if len(linears) == 1:
+        return linears[0].weight, linears[0].bias
+    return torch.cat([each.weight for each in linears]), torch.cat([each.bias for each in linears])
+
+
+def project(states: Tensor, *linears: nn.Module) -> Tensor:
+    """Their outputs side by side, from one matrix product."""
+    return functional.linear(states, *stacked(linears))
+
 
 def run_layer(
     layer: nn.Module,
@@ -31,33 +48,17 @@ def run_layer(
     heads: int,
     rate: float = 0.0,
     attention_rate: float = 0.0,
+    project: Projection = project,
+    first_only: bool = False,
 ) -> Tensor:
-    """(tokens, width) to (tokens, width), with dropout at `rate` after each sublayer."""
-    query, key, value, mix, mix_norm, widen, activation, narrow, norm = FAMILIES[family](layer)
-    projected = functional.linear(
-        states,
-        torch.cat([query.weight, key.weight, value.weight]),
-        torch.cat([query.bias, key.bias, value.bias]),
-    )
-    parts = batch.padded(projected).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
-    attended = attend(parts, batch.mask[:, None, None, :] if batch.ragged else None, attention_rate)
-    context = batch.unpadded(attended.transpose(1, 2).flatten(2))
-    states = mix_norm(states + dropout(mix(context), rate))
-    return norm(states + dropout(narrow(activation(widen(states))), rate))
+    """(tokens, width) to (tokens, width), with dropout at `rate` after each sublayer.
 
-
-def attend(parts: Tensor, mask: Tensor | None, rate: float) -> Tensor:
-    """Attention over queries, keys and values, stacked as (3, texts, heads, longest, size).
-
-    On a CPU the fused kernel has no dropout, and its bf16 backward pass takes three times as
-    long as that of two plain products.
+    With `first_only` it gives (texts, width): after attention, no token affects another.
     """
-    slow_backward = parts.requires_grad and parts.dtype == torch.bfloat16
-    if parts.device.type != "cpu" or not (slow_backward or rate):
-        queries, keys, values = parts
-        return functional.scaled_dot_product_attention(queries, keys, values, mask, rate)
-    queries, keys, values = parts.contiguous()
-    scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
-    if mask is not None:
-        scores += torch.where(mask, 0.0, -torch.inf).to(scores.dtype)
-    return dropout(scores.softmax(dim=-1), rate) @ values
+    query, key, value, mix, mix_norm, widen, activation, narrow, norm = FAMILIES[family](layer)
+    parts = project(states, query, key, value).unflatten(-1, (3, heads, -1))
+    context = attend(parts, batch, attention_rate)
+    if first_only:
+        states, context = states[batch.firsts], context[batch.firsts]
+    states = mix_norm(states + dropout(project(context, mix), rate))
+    return norm(states + dropout(project(activation(project(states, widen)), narrow), rate))

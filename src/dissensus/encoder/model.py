@@ -11,7 +11,7 @@ from transformers import MODEL_MAPPING, AutoModel
 
 from dissensus.encoder import hub
 from dissensus.encoder.depth import keep_lowest
-from dissensus.encoder.layers import FAMILIES, run_layer
+from dissensus.encoder.layers import FAMILIES, Projection, project, run_layer
 from dissensus.encoder.packing import Packed
 from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import ID, OFFSETS, SEGMENT, Tokenizer
@@ -130,10 +130,18 @@ class Encoder(nn.Module):
                 part.eval()
         return self
 
-    def forward(self, batch: Packed, stop: int | None = None, last: int = 1) -> Tensor:
+    def forward(
+        self,
+        batch: Packed,
+        stop: int | None = None,
+        last: int = 1,
+        project: Projection = project,
+        first_only: bool = False,
+    ) -> Tensor:
         """The sum of the `last` layers below `stop`, shaped (tokens, width).
 
         A batch with states starts above the frozen layers, and any other at the embeddings.
+        With `first_only`, an encoder that packs gives only each text's first token.
         """
         last = min(last, self.depth)
         if not self.packs:
@@ -154,14 +162,22 @@ class Encoder(nn.Module):
         family, heads = self.config.model_type, self.config.num_attention_heads
         for number, layer in list(enumerate(self.layers))[start:stop]:
             rates = self.dropout_rates if self.training and number >= frozen else NO_DROPOUT
-            outputs.append(run_layer(layer, family, outputs[-1], batch, heads, *rates))
-            outputs = outputs[-last:]
+            cut = first_only and number == self.depth - 1
+            states = run_layer(layer, family, states, batch, heads, *rates, project, cut)
+            outputs = [*outputs, states][-last:]
         return sum(outputs[1:], outputs[0])
 
-    def token_states(self, batch: Packed, pooling: str, dropout: float = 0.0) -> TokenStates:
-        values, tokens = batch.padded(self(batch)), batch.padded(batch.tokens)
+    def token_states(
+        self, batch: Packed, pooling: str, dropout: float = 0.0, first_only: bool = False
+    ) -> TokenStates:
+        """`first_only` says that no other token will be read, so the top layer may skip them."""
+        tokens, mask = batch.padded(batch.tokens), batch.mask
+        if first_only and self.packs:
+            values, tokens, mask = self(batch, first_only=True)[:, None], tokens[:, :1], mask[:, :1]
+        else:
+            values = batch.padded(self(batch))
         segments, offsets = tokens[..., SEGMENT], tokens[..., OFFSETS]
-        return TokenStates(values, batch.mask, segments, offsets, pooling, dropout)
+        return TokenStates(values, mask, segments, offsets, pooling, dropout)
 
     def inputs(self, tokens: Tensor) -> dict[str, Tensor]:
         """The library's arguments for tokens shaped (texts, length, 4)."""

@@ -26,6 +26,11 @@ class Packed(NamedTuple):
     def ragged(self) -> bool:
         return len(self.grid) != len(self.slots)
 
+    @property
+    def firsts(self) -> Tensor:
+        """(texts,) the row of each text's first token."""
+        return self.grid[:: self.mask.shape[1]]
+
     def padded(self, rows: Tensor) -> Tensor:
         """(tokens, ...) to (texts, longest, ...). Padding repeats a text's last token."""
         filled = rows.index_select(0, self.grid) if self.ragged else rows

@@ -3,17 +3,25 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dissensus.encoder.packing import Packed
+from dissensus.encoder.packing import Packed, pack
 from dissensus.models.multitask.network import Batch, Labels
 
 Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
 LENGTH_JITTER = 0.1  # so that a text meets other texts in each epoch
+
+
+class Packers(NamedTuple):
+    """Only training may use int8. Held-out texts meet the model as it will be saved."""
+
+    training: Packer = pack
+    held_out: Packer = pack
 
 
 @dataclass(frozen=True)
@@ -69,6 +77,14 @@ class Batches:
         ]
         shuffled = [batches[place] for place in random.permutation(len(batches))]
         return list(islice(cycle(shuffled), rank, -(-len(shuffled) // ranks) * ranks, ranks))
+
+    def texts(self, epochs: int) -> list[np.ndarray]:
+        """The tokens of each text that those epochs have. Some negatives never get a turn."""
+        return [
+            view.tokens[row]
+            for view in self.views.values()
+            for row in np.unique([view.rows(self.seed, epoch) for epoch in range(epochs)])
+        ]
 
     def _cut(
         self, view: View, rows: np.ndarray, random: np.random.Generator

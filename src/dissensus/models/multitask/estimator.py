@@ -61,7 +61,7 @@ class Multitask(Estimator):
         stages = Stages(job)
         trained, calibrate = stages.run(), job.settings.training.calibrate
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
-        model.packer, model.fit_details = stages.packer, trained.details
+        model.packer, model.fit_details = stages.packers.held_out, trained.details
         model.validation_outputs = Outputs(model._corrected(trained.validation_outputs))
         return model
 

@@ -37,6 +37,7 @@ UNUSED = (
     *("callbacks", "plugins", "default_root_dir", "val_check_interval", "inference_mode"),
     *("limit_val_batches", "limit_test_batches", "limit_predict_batches"),
 )
+LIMITS = ("max_steps", "max_time", "limit_train_batches", "overfit_batches", "fast_dev_run")
 
 
 def check_arguments(settings: TrainerSettings) -> None:
@@ -53,6 +54,11 @@ def check_arguments(settings: TrainerSettings) -> None:
             )
     with warnings.catch_warnings(action="ignore"):
         _trainer(settings.model_dump(), Path("unused.ckpt"))
+
+
+def may_end_early(arguments: dict[str, Any]) -> bool:
+    """Whether some batches of the epochs may never be trained on."""
+    return not arguments.keys().isdisjoint(LIMITS)
 
 
 def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) -> dict[str, Any]:

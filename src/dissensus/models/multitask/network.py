@@ -43,13 +43,14 @@ class Network(nn.Module):
         # A list, since users name heads, and a ModuleDict refuses names such as "type".
         self.head_modules = nn.ModuleList(self.heads.values())
         self.custom_losses = custom_losses or {}
+        self.first_only = pooling == "first" and all(map(_reads_pooled, self.heads.values()))
 
     def forward(
         self, tokens: Packed, heads: Iterable[str], frozen: bool = False
     ) -> dict[str, Tensor]:
         dropout = self.head_dropout if self.training else 0.0
         with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
-            states = self.encoder.token_states(tokens, self.pooling, dropout)
+            states = self.encoder.token_states(tokens, self.pooling, dropout, self.first_only)
         with torch.autocast(states.values.device.type, enabled=False):
             return {name: self.heads[name](states) for name in heads}
 
@@ -67,6 +68,11 @@ class Network(nn.Module):
 def total_loss(losses: Mapping[str, Tensor], weights: Mapping[str, float]) -> Tensor:
     """The main head's loss plus λ times each auxiliary head's, over the heads of one view."""
     return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
+
+
+def _reads_pooled(head: Head) -> bool:
+    """Whether it is sure to need no token's own state. A user's `forward` might read any."""
+    return type(head).pool is Head.pool and head.forward.__module__.startswith("dissensus.")
 
 
 def _head(task: Task, width: int) -> Head:

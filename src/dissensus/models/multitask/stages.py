@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -10,15 +11,15 @@ from torch import Tensor
 from dissensus import progress
 from dissensus.config.schema import EncoderSettings, Stage
 from dissensus.data.corpus import Part
+from dissensus.encoder import int8
 from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packing import pack
 from dissensus.errors import DissensusError
 from dissensus.models.estimator import Job
 from dissensus.models.multitask import lightning
-from dissensus.models.multitask.batches import Batches, Packer, View
+from dissensus.models.multitask.batches import Batches, Packers, View
 from dissensus.models.multitask.heads import Head
 from dissensus.models.multitask.network import Labels, Network
 from dissensus.models.multitask.selection import Validation
@@ -45,10 +46,14 @@ class Stages:
         torch.manual_seed(self.settings.seed)
         self.encoder = _prepared(self.settings.encoder).to(self.hardware.device)
         self.max_length = min(self.settings.encoder.max_length, self.encoder.window)
-        self.frozen: FrozenStates | None = None
+        self.frozen: FrozenStates | None = None  # of the training texts
+        self.packers, self.uses_int8 = Packers(), False
         if self.encoder.packs and (stop := self.encoder.frozen_layers):
-            self.frozen = FrozenStates(self.encoder, self.hardware, ArrayCache(), stop)
-        self.packer: Packer = self.frozen.pack if self.frozen else pack
+            states = partial(FrozenStates, self.encoder, self.hardware, ArrayCache(), stop)
+            self.uses_int8 = self.settings.encoder.int8 and int8.is_quicker(self.hardware)
+            held_out = states()
+            self.frozen = states(int8=True) if self.uses_int8 else held_out
+            self.packers = Packers(self.frozen.pack, held_out.pack)
 
     def run(self) -> Trained:
         """Each stage starts from the best encoder of the one before, with new heads."""
@@ -60,19 +65,24 @@ class Stages:
             f"{encoder.depth} layers frozen; {truncated:,} training texts cut to "
             f"{self.max_length} tokens"
         )
+        if self.settings.encoder.int8 and not self.uses_int8:
+            progress.say("Not using int8, which needs cached frozen layers and AVX-512 VNNI.")
         epochs = []
         for number, stage in enumerate(plan):
             heads = ", ".join([stage.main, *(f"{n} (λ {w:g})" for n, w in stage.aux.items())])
             progress.say(f"Stage {number + 1}: {heads}" if len(plan) > 1 else f"Heads: {heads}")
             module = self.module(stage, number)
             checkpoint = prefix.with_name(f"{prefix.name}-stage{number + 1}.ckpt")
-            best = lightning.fit(module, self.trainer_arguments(module.batches), checkpoint)
+            arguments = self.trainer_arguments(module.batches)
+            self._encode_ahead(module, arguments)
+            best = lightning.fit(module, arguments, checkpoint)
             module.network.load_state_dict(best["weights"], strict=False)
             module.network.to(self.hardware.device).eval().zero_grad()
             epochs.append(best["epoch"])
         details = {
             "hardware": str(self.hardware),
             "frozen_layers": encoder.frozen_layers or 0,
+            "frozen_in_int8": self.uses_int8,
             "best_epochs": epochs,
             "truncated_training_texts": truncated,
         }
@@ -91,12 +101,16 @@ class Stages:
             for name in dict.fromkeys(task.view for task in tasks)
         }
         validation = self._validation(main)
-        if self.frozen:
-            training_texts = [tokens for view in views.values() for tokens in view.tokens]
-            self.frozen.fill(training_texts + validation.tokens)
         batches = Batches(views, training.batch_size, training.batch_tokens, settings.seed)
         return MultitaskModule(
-            network, number, batches, validation, self.packer, settings, self.hardware, self.job.log
+            network,
+            number,
+            batches,
+            validation,
+            self.packers,
+            settings,
+            self.hardware,
+            self.job.log,
         )
 
     def trainer_arguments(self, batches: Batches) -> dict[str, Any]:
@@ -104,6 +118,11 @@ class Stages:
         for_steps = min(math.ceil(training.min_steps / len(batches.plan(0))), MOST_EPOCHS)
         epochs = trainer.max_epochs or max(training.epochs, for_steps)
         return {"gradient_clip_val": training.clip, **trainer.model_dump(), "max_epochs": epochs}
+
+    def _encode_ahead(self, module: MultitaskModule, arguments: dict[str, Any]) -> None:
+        """The texts that the run is sure to see. Any other is encoded when a batch needs it."""
+        if self.frozen and not lightning.may_end_early(arguments):
+            self.frozen.fill(module.batches.texts(arguments["max_epochs"]))
 
     def _view(self, heads: list[Head], main: Head) -> View:
         train, training = self.job.train, self.settings.training

@@ -13,7 +13,7 @@ from dissensus import progress
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError
 from dissensus.models.estimator import Log
-from dissensus.models.multitask.batches import Batches, Epoch, Packer
+from dissensus.models.multitask.batches import Batches, Epoch, Packers
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Batch, Network, total_loss
 from dissensus.models.multitask.selection import Validation
@@ -27,14 +27,14 @@ class MultitaskModule(LightningModule):
         number: int,
         batches: Batches,
         validation: Validation,
-        packer: Packer,
+        packers: Packers,
         settings: NeuralSettings,
         hardware: Hardware,
         log: Log,
     ) -> None:
         super().__init__()
         self.network, self.stage, self.number = network, settings.stages[number], number
-        self.batches, self.validation, self.packer = batches, validation, packer
+        self.batches, self.validation, self.packers = batches, validation, packers
         self.settings, self.hardware, self.record = settings.training, hardware, log
         self.log_every = settings.trainer.log_every_n_steps
         self.listener = progress.listener()  # a spawned worker would not find it
@@ -48,7 +48,7 @@ class MultitaskModule(LightningModule):
     def train_dataloader(self) -> DataLoader[Batch]:
         plan = self.batches.plan(self.current_epoch, self.global_rank, self.trainer.world_size)
         return DataLoader(
-            Epoch(self.batches.views, plan, self.packer),
+            Epoch(self.batches.views, plan, self.packers.training),
             batch_size=None,
             pin_memory=self.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
@@ -148,7 +148,8 @@ class MultitaskModule(LightningModule):
     def _validation_outputs(self) -> Tensor:
         """Each process takes its own items, with no padding, so that each counts once."""
         texts, rows = self.validation.tokens, slice(self.global_rank, None, self.trainer.world_size)
-        part = head_outputs(self.network, self.stage.main, texts[rows], self.packer, self.hardware)
+        packer = self.packers.held_out
+        part = head_outputs(self.network, self.stage.main, texts[rows], packer, self.hardware)
         outputs = part.new_zeros(len(texts), part.shape[1])
         outputs[rows] = part
         return self.trainer.strategy.reduce(outputs.to(self.device), reduce_op="sum").cpu()
