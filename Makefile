@@ -24,6 +24,7 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 
-# make bench ONLY="step search" PCL=path/to/pcl
+# make bench ONLY="step search" PCL=path/to/pcl OPTIONS="--share 0.1"
 bench: install
-	$(BIN)/python -m benchmarks $(ONLY) $(if $(PCL),--pcl "$(PCL)")
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bench]"
+	$(BIN)/python -m benchmarks $(ONLY) $(if $(PCL),--pcl "$(PCL)") $(OPTIONS)

@@ -2,9 +2,11 @@
 
 import csv
 import random
+import re
 from pathlib import Path
 
 from dissensus.data.readers import SAMPLES
+from dissensus.data.readers.pcl import LISTS
 
 PREAMBLE = 4  # lines before the first row of a PCL file
 # Each file's columns of text.
@@ -24,6 +26,23 @@ def grown_pcl(source: Path, folder: Path, times: int) -> Path:
                     cells = [f"{c} {copy}" if n in text_columns else c for n, c in enumerate(row)]
                     writer.writerow([f"{row[0]}{copy:02}", *cells[1:]])
     return folder
+
+
+def share_of_pcl(source: Path, folder: Path, share: float) -> Path:
+    """About that share of the paragraphs, with their spans and their places in the split."""
+    folder.mkdir(exist_ok=True)
+    for name in (*PCL_FILES, *LISTS.values()):
+        if (source / name).is_file():
+            with (source / name).open("rb") as file:
+                kept = [line for line in file if _is_kept(line, share)]
+            (folder / name).write_bytes(b"".join(kept))
+    return folder
+
+
+def _is_kept(line: bytes, share: float) -> bool:
+    """By its paragraph's id alone, so that the files agree. A heading has none, and stays."""
+    id_ = re.match(rb"\d+", line)
+    return id_ is None or random.Random(id_[0]).random() < share
 
 
 def texts(count: int) -> list[str]:
@@ -47,14 +66,3 @@ def votes(path: Path, items: int, each: int = 5) -> Path:
             for annotator in draw.sample(range(500), each):
                 writer.writerow([item, text, annotator, "yes" if draw.random() < 0.1 else "no"])
     return path
-
-
-def first_layer(name: str, folder: Path) -> Path:
-    """An encoder cut to one layer: the same growth with the data, at a sixth of the cost."""
-    from transformers import AutoModel
-
-    from dissensus.encoder import hub
-
-    hub.pretrained_model(AutoModel, name, num_hidden_layers=1).save_pretrained(folder)
-    hub.pretrained_tokenizer(name).save_pretrained(folder)
-    return folder

@@ -1,46 +1,65 @@
 """Whole jobs, from the command line to the run folder."""
 
-from benchmarks import inputs, steps
-from benchmarks.measure import Bench, python, table
-from benchmarks.trainer_side import EPOCHS
+from pathlib import Path
+from statistics import mean
+
+from benchmarks import inputs
+from benchmarks.measure import Bench, python, ratio, table
+from dissensus.encoder import int8
+from dissensus.encoder.devices import Hardware
+from dissensus.files import read_jsonl
 
 HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
-def against_trainer(bench: Bench) -> None:
-    """The README's command, with a cold cache, against three epochs of Trainer."""
-    ours = bench.train(*HEADLINE)
-    rows = [("ours", ours.seconds, ours.gigabytes, f"{ours.run['metrics']['f1']:.3f}")]
-    if bench.full:
-        cost = steps.trainer(bench, 0)
-        rows.append(("Trainer", cost.seconds, cost.gigabytes, f"{cost.report['f1']:.3f}"))
-    else:
-        cost = steps.trainer(bench, 20)
-        seconds = EPOCHS * cost.report["epoch_tokens"] / cost.report["rate"]
-        rows.append(("Trainer, estimated from 20 steps", seconds, cost.gigabytes, "needs --full"))
-    table(
-        ["", "seconds", "× ours", "peak GB", "F1"],
-        [(n, f"{s:.0f}", f"{s / ours.seconds:.1f}", f"{gb:.1f}", f1) for n, s, gb, f1 in rows],
-    )
+def headline(bench: Bench) -> None:
+    """The README's command, with a cold cache."""
+    cost = bench.train(*HEADLINE, *bench.settings)
+    figures = f"{cost.seconds:.0f}", f"{cost.gigabytes:.1f}", f"{cost.run['metrics']['f1']:.3f}"
+    table(["seconds", "peak GB", "F1"], [figures])
 
 
-def frozen_layers(bench: Bench) -> None:
-    """The second job of a sweep, against the same job with no layer frozen."""
-    later = bench.train("-m", *HEADLINE, "encoder.frozen_layers=4", "seed=1,2").run
-    plain = bench.train(*HEADLINE, "encoder.frozen_layers=0", "seed=2").run
-    table(
-        ["frozen layers", "seconds", "× quicker", "peak GB"],
+def later_job(bench: Bench) -> None:
+    """One configuration: alone with a cold cache, and as the second job of a sweep over λ."""
+    settings = *HEADLINE, *bench.settings
+    cold = bench.train(*settings, "aux_weight=0.5").run
+    later = bench.train("-m", *settings, "aux_weight=0.25,0.5").run
+    scores = [
+        [line["score"] for line in read_jsonl(Path(run["folder"]) / "predictions.jsonl")]
+        for run in (cold, later)
+    ]
+    row = {
+        "frozen layers": cold["details"]["frozen_layers"],
+        "cold, seconds": cold["seconds"],
+        "later in a sweep": later["seconds"],
+        "× quicker": f"{cold['seconds'] / later['seconds']:.2f}",
+        "F1 of each": ", ".join(f"{run['metrics']['f1']:.3f}" for run in (cold, later)),
+        "largest change in a score": f"{max(abs(a - b) for a, b in zip(*scores, strict=True)):g}",
+    }
+    table(list(row), [list(row.values())])
+
+
+def frozen_in_int8(bench: Bench) -> None:
+    """What `encoder.int8` saves on a cold run, and what it costs on validation."""
+    if not int8.is_quicker(Hardware.pick()):
+        print("Skipped: encoder.int8 does nothing without AVX-512 VNNI.")
+        return
+    seeds = [
         [
-            (
-                run["details"]["frozen_layers"],
-                run["seconds"],
-                f"{plain['seconds'] / run['seconds']:.2f}",
-                f"{run['peak_memory_mb'] / 1000:.1f}",
-            )
-            for run in (plain, later)
-        ],
-    )
+            bench.train(
+                *HEADLINE, *bench.settings, f"seed={seed + 1}", f"encoder.int8={wanted}"
+            ).run
+            for wanted in ("false", "true")
+        ]
+        for seed in range(bench.seeds)
+    ]
+    plain, rounded = zip(*seeds, strict=True)
+    quicker = ratio(plain, rounded, lambda runs: sum(run["seconds"] for run in runs))
+    precisions = [
+        f"{mean(run['validation']['average_precision'] for run in runs):.3f}"
+        for runs in (plain, rounded)
+    ]
+    table(["× quicker", "validation average precision", "with int8"], [[quicker, *precisions]])
 
 
 def second_scorer_run(bench: Bench) -> None:
@@ -57,8 +76,7 @@ def ten_times(bench: Bench) -> None:
     """Unless --full, one epoch of MiniLM's first layer, so that the larger run takes minutes."""
     settings = [*HEADLINE]
     if not bench.full:
-        encoder = inputs.first_layer(MINILM, bench.folder())
-        settings += [f"encoder.name={encoder}", "trainer.max_epochs=1"]
+        settings += ["encoder.layers=1", "trainer.max_epochs=1"]
     rows = []
     for times in (1, 10):
         corpus = inputs.grown_pcl(bench.pcl, bench.folder(), times)

@@ -7,14 +7,28 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
+import torch
+from scipy.special import stdtrit
 
+from dissensus.data.readers.pcl import PARAGRAPHS
+from dissensus.encoder.cache import content_key
+from dissensus.encoder.devices import Hardware
 from dissensus.files import read_json
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+EVERY_WEIGHT = (
+    "encoder.frozen_layers=0",
+    "encoder.train_embeddings=true",
+    "encoder.attention_dropout=0.1",
+)
+FEWEST_PAIRS = 3  # for an interval
 
 
 class Cost(NamedTuple):
@@ -39,6 +53,23 @@ class Bench:
     pcl: Path
     scratch: Path
     full: bool
+    encoder: str = MINILM
+    more: tuple[str, ...] = ()  # KEY=VALUE settings
+    steps: int = 16
+    seeds: int = 3
+    kept: Path | None = None  # the folder for results that a later call may reuse
+
+    @property
+    def settings(self) -> list[str]:
+        """What every side of a comparison is given."""
+        device = f"trainer.accelerator={Hardware.pick().device.type}"
+        return [f"data.path={self.pcl}", f"encoder.name={self.encoder}", device, *self.more]
+
+    def result(self, *names: str) -> Path:
+        """The file for one measurement on this corpus and encoder."""
+        corpus = (self.pcl / PARAGRAPHS).read_bytes()
+        key = content_key(corpus, repr([self.encoder, self.more, names]).encode())
+        return (self.kept or self.scratch) / f"{key[:16]}.json"
 
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self.scratch))
@@ -46,7 +77,8 @@ class Bench:
     def train(self, *settings: object, cache: Path | None = None) -> Cost:
         """A train command, with a cold cache unless one is given."""
         arguments = ["train", f"data.path={self.pcl}", f"out={self.folder()}", *settings]
-        return python("dissensus", *arguments, cache=cache or self.folder())
+        with tempfile.TemporaryDirectory(dir=self.scratch) as cold:
+            return python("dissensus", *arguments, cache=cache or Path(cold))
 
 
 def python(module: str, *arguments: object, cache: Path | None = None, code: int = 0) -> Cost:
@@ -67,15 +99,6 @@ def python(module: str, *arguments: object, cache: Path | None = None, code: int
         return Cost(seconds, peak / 1e9, output.read())
 
 
-def interleaved(sides: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[str, list[Cost]]:
-    """Each side in turn, again and again, so that a busy moment slows them all alike."""
-    costs: dict[str, list[Cost]] = {name: [] for name in sides}
-    for _ in range(rounds):
-        for name, side in sides.items():
-            costs[name].append(side())
-    return costs
-
-
 def median_seconds(work: Callable[[], object], rounds: int = 5) -> float:
     work()
     times = []
@@ -86,20 +109,39 @@ def median_seconds(work: Callable[[], object], rounds: int = 5) -> float:
     return statistics.median(times)
 
 
-def matmul_rate(bf16: bool) -> float:
+def ratio(first: Sequence[Any], second: Sequence[Any], cost: Callable[[Any], float]) -> str:
+    """The cost of the first measurements over that of the second, which were taken in pairs.
+
+    The 95% interval is Student's, on the jackknife of the ratio's logarithm.
+    """
+    value, pairs = cost(first) / cost(second), len(first)
+    if pairs < FEWEST_PAIRS:
+        return f"{value:.2f}"
+    without = [
+        np.log(cost([*first[:n], *first[n + 1 :]]) / cost([*second[:n], *second[n + 1 :]]))
+        for n in range(pairs)
+    ]
+    margin = np.exp(stdtrit(pairs - 1, 0.975) * np.sqrt((pairs - 1) * np.var(without)))
+    return f"{value:.2f} ({value / margin:.2f} to {value * margin:.2f})"
+
+
+def precisions() -> list[str]:
+    """Values of trainer.precision, the quickest first. Emulated bf16 is of no use to anyone."""
+    return ["bf16-mixed", "32"] if Hardware.pick().bf16 else ["32"]
+
+
+def matmul_rate(bf16: bool, rounds: int = 5) -> float:
     """Operations a second on large square matrices, in the quickest layout that torch has."""
-    import torch
-
-    from dissensus.encoder.devices import Hardware
-
-    size, device = 2048, Hardware.pick().device
+    device = Hardware.pick().device
+    size = 1536 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
     layouts = [matrix]
     if matrix.is_cpu and torch.backends.mkldnn.is_available():
         layouts.append(matrix.to_mkldnn())
 
     def seconds(one: torch.Tensor) -> float:
-        return median_seconds(lambda: torch.nn.functional.linear(one, one).to_dense()[0, 0].item())
+        linear = torch.nn.functional.linear
+        return median_seconds(lambda: linear(one, one).to_dense()[0, 0].item(), rounds)
 
     return 2 * size**3 / min(map(seconds, layouts))
 

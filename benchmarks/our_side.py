@@ -1,46 +1,57 @@
-"""python -m benchmarks.our_side STEPS KEY=VALUE...: time our real training loop for some steps."""
+"""Our real training loop, on the batches that a clock chooses."""
 
-import json
-import sys
-import tempfile
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.clock import WARM_UP, StepClock
+from benchmarks.clock import Clock
 from dissensus.config.composition import load_settings
 from dissensus.data.readers import read_corpus
+from dissensus.encoder.model import Encoder
 from dissensus.models.multitask import lightning
+from dissensus.models.multitask.batches import Batches
 from dissensus.models.multitask.stages import Stages
 from dissensus.runs.experiment import Experiment
 from dissensus.runs.tracking import Tracker
 
 
-def main(steps: int, overrides: list[str], scratch: Path) -> None:
+class Work(NamedTuple):
+    epoch_tokens: int
+    operations: int  # for each token, in the matrix products of the layers that learn
+
+
+@dataclass(frozen=True)
+class Chosen(Batches):
+    steps: list[tuple[str, list[int]]]
+
+    def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[tuple[str, list[int]]]:
+        return self.steps
+
+
+def take_steps(clock: Clock, overrides: Sequence[str], scratch: str) -> None:
     settings = load_settings(overrides)
     experiment = Experiment(settings, read_corpus(settings.data))
     [split] = experiment.checked_splits()
-    stages = Stages(experiment.job(split, Tracker(scratch / "history.csv")))
+    stages = Stages(experiment.job(split, Tracker(Path(scratch) / "history.csv")))
     module = stages.module(settings.plan()[0], 0)
-    module.validation = replace(
-        module.validation,
-        tokens=module.validation.tokens[:8],
-        labels=type(module.validation.labels)(*(part[:8] for part in module.validation.labels)),
-        gold=module.validation.gold[:8],
-    )
-    views, clock = module.batches.views, StepClock()
-    tokens = [sum(len(views[v].tokens[row]) for row in rows) for v, rows in module.batches.plan(0)]
-    arguments = stages.trainer_arguments(module.batches)
-    limits = {"max_epochs": 1, "limit_train_batches": WARM_UP + steps}
-    lightning.fit(module, {**arguments, **limits}, scratch / "unused.ckpt")
-    weights = [one for layer in stages.encoder.layers for one in layer.parameters()]
-    report = {
-        "rate": clock.tokens_a_second(tokens),
-        "epoch_tokens": sum(tokens),
-        "layer_weights": sum(one.numel() for one in weights if one.dim() == 2),
-    }
-    print(json.dumps(report))
+    views, plan = module.batches.views, module.batches.plan(0)
+    texts = [[views[view].tokens[row] for row in rows] for view, rows in plan]
+    tokens = [sum(map(len, batch)) for batch in texts]
+    places = clock.choose(tokens)
+    module.batches = Chosen(**vars(module.batches), steps=[plan[place] for place in places])
+    if stages.frozen:
+        stages.frozen.fill([text for place in places for text in texts[place]])
+    clock.start(Work(sum(tokens), _operations(stages.encoder)))
+    arguments = {**stages.trainer_arguments(module.batches), "max_epochs": 1}
+    lightning.fit(module, arguments, Path(scratch) / "unused.ckpt")
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        main(int(sys.argv[1]), sys.argv[2:], Path(folder))
+def _operations(encoder: Encoder) -> int:
+    """A weight multiplies and adds three times: forward, for its gradient, and for its input's.
+
+    The lowest queries, keys and values that learn have no input to pass a gradient to.
+    """
+    learning = [w for layer in encoder.layers for w in layer.parameters() if w.requires_grad]
+    spared = 0 if encoder.frozen_layers is None else 3 * encoder.width**2
+    return 6 * sum(weights.numel() for weights in learning if weights.dim() == 2) - 2 * spared

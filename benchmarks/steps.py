@@ -1,69 +1,64 @@
-"""Training speed in real tokens a second, from timed steps."""
+"""The training step: beside Trainer's on the same work, and beside the machine's matrix rate."""
 
-from statistics import median
+from collections.abc import Sequence
 
-from benchmarks.measure import Bench, Cost, interleaved, matmul_rate, python, table
-from dissensus.encoder.devices import Hardware
+import numpy as np
 
-GROUP = 50  # Trainer sorts by length within this many batches, so a fair sample is a whole group
-EVERY_LAYER = ("encoder.frozen_layers=0", "training.negatives=null")
+from benchmarks import our_side, trainer_side
+from benchmarks.clock import Step, sides
+from benchmarks.measure import EVERY_WEIGHT, Bench, matmul_rate, precisions, ratio, table
+
+# Trainer's classifier reads the first token, and meets every negative in each epoch.
+LIKE_TRAINER = ("training.negatives=null", "encoder.pooling=first")
+WORKLOADS = {
+    "every weight learns": (*LIKE_TRAINER, *EVERY_WEIGHT),
+    "the default recipe": ("training.negatives=null",),
+}
 PAPER_EPOCHS = 9  # and one with the encoder frozen, which the estimate leaves out
 
 
-def ours(bench: Bench, steps: int, *settings: str) -> Cost:
-    arguments = steps, f"data.path={bench.pcl}", *settings
-    return python("benchmarks.our_side", *arguments, cache=bench.folder())
-
-
-def trainer(bench: Bench, steps: int, best: bool = False) -> Cost:
-    options = ["best", *["bf16"] * Hardware.pick().bf16] if best else []
-    return python("benchmarks.trainer_side", bench.pcl, steps, *options)
-
-
 def against_trainer(bench: Bench) -> None:
-    costs = interleaved(
-        {
-            "Trainer as documented": lambda: trainer(bench, 15),
-            "Trainer at its best": lambda: trainer(bench, GROUP, best=True),
-            "ours, every layer trained": lambda: ours(bench, GROUP, *EVERY_LAYER),
-            "ours, with the embeddings and attention dropout too": lambda: ours(
-                bench,
-                GROUP,
-                *EVERY_LAYER,
-                "encoder.train_embeddings=true",
-                "encoder.attention_dropout=0.1",
-            ),
-        },
-        rounds=3 if bench.full else 2,
-    )
-    rates = {name: median(one.report["rate"] for one in own) for name, own in costs.items()}
-    documented, best = list(rates.values())[:2]
-    # Forward and backward, each weight of a layer is multiplied and added three times a token.
-    operations = 6 * costs["ours, every layer trained"][0].report["layer_weights"]
-    peak = matmul_rate(Hardware.pick().bf16)
-    table(
-        ["", "tokens a second", "× documented", "× best", "share of matmul rate", "peak GB"],
-        [
-            (
-                name,
-                f"{rate:,.0f}",
-                f"{rate / documented:.1f}",
-                f"{rate / best:.2f}",
-                f"{rate * operations / peak:.0%}",
-                f"{max(one.gigabytes for one in costs[name]):.1f}",
-            )
-            for name, rate in rates.items()
-        ],
-    )
-    print(f"\nMatrix multiplication: {peak / 1e9:.0f} GFLOPS")
+    rows = [
+        (precision, name, *_turns(bench, precision, settings))
+        for precision in precisions()
+        for name, settings in WORKLOADS.items()
+    ]
+    header = ["precision", "work", "Trainer, tokens a second", "ours", "× Trainer"]
+    table([*header, "matrix rate, GFLOPS", "our share of it"], rows)
+
+
+def _turns(bench: Bench, precision: str, settings: Sequence[str]) -> list[str]:
+    trainers = trainer_side.take_steps, our_side.take_steps
+    settings = [*bench.settings, *settings, f"trainer.precision={precision}"]
+    with sides(trainers, settings, bench.steps, str(bench.folder())) as (peer, us):
+        turns = [
+            (peer.step(), us.step(), matmul_rate(precision != "32", rounds=1))
+            for _ in range(bench.steps)
+        ]
+    theirs, ours, rates = zip(*turns, strict=True)
+    # Each turn's matrix rate counts for as long as our step took.
+    peak = float(np.average(rates, weights=[step.seconds for step in ours]))
+    share = f"{_speed(ours) * us.ready.operations / peak:.0%}"
+    return [
+        f"{_speed(theirs):,.0f}",
+        f"{_speed(ours):,.0f}",
+        ratio(theirs, ours, lambda steps: 1 / _speed(steps)),
+        f"{peak / 1e9:.0f}",
+        "" if "encoder.pooling=first" in settings else share,  # there we skip some of the work
+    ]
+
+
+def _speed(steps: Sequence[Step]) -> float:
+    return sum(step.tokens for step in steps) / sum(step.seconds for step in steps)
 
 
 def paper_recipe(bench: Bench) -> None:
-    settings = ["experiment=mtmw_unc_span", "training.frozen_epochs=0"]
+    settings = [f"data.path={bench.pcl}", "experiment=mtmw_unc_span", "training.frozen_epochs=0"]
     rows = []
-    for precision in dict.fromkeys(["auto" if Hardware.pick().bf16 else "32", "32"]):
-        cost = ours(bench, 15, *settings, f"trainer.precision={precision}")
-        minutes = PAPER_EPOCHS * cost.report["epoch_tokens"] / cost.report["rate"] / 60
-        rate = f"{cost.report['rate']:,.0f}"
-        rows.append([precision, rate, f"{minutes:.0f}", f"{cost.gigabytes:.1f}"])
-    table(["precision", "tokens a second", "minutes, estimated", "peak GB"], rows)
+    for precision in precisions():
+        own = [*settings, f"trainer.precision={precision}"]
+        with sides([our_side.take_steps], own, bench.steps, str(bench.folder())) as [us]:
+            speed = _speed([us.step() for _ in range(bench.steps)])
+        minutes = PAPER_EPOCHS * us.ready.epoch_tokens / speed / 60
+        rows.append([precision, f"{speed:,.0f}", f"{minutes:.0f}"])
+    table(["precision", "tokens a second", "minutes, estimated"], rows)
