@@ -33,6 +33,7 @@ scorer:
   aggregation: null # these three are chosen on validation unless given
   psi: null
   pi: null
+  exact_words: 200000 # a larger index is searched by cells
 
 llm:
   epochs: 2

@@ -12,6 +12,7 @@ from dissensus.data.words import word_spans
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.models.constituents import selection
+from dissensus.models.constituents.cells import CellIndex
 from dissensus.models.constituents.embedding import WordEmbedder
 from dissensus.models.constituents.rules import aggregate, choose_rule
 from dissensus.models.constituents.search import Index
@@ -47,6 +48,39 @@ def test_the_blocked_search_equals_a_slow_loop(seed, block, psis):
             near = (cosines >= psi) & (owners != banned)
             expected = np.average(values[near], 0, cosines[near]) if near.any() else [0, 0]
             assert score.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+@given(seed=st.integers(0, 10_000), probes=st.integers(1, 40), block=st.integers(1, 9))
+def test_a_far_cell_counts_as_its_mean_and_a_near_one_in_full(seed, probes, block):
+    random = np.random.default_rng(seed)
+    vectors, queries = (unit(random.normal(0.5, 1, (size, 4))) for size in (60, 5))
+    values = random.choice([-1, 1], (60, 2)).astype(np.float32)
+    exact = Index(torch.from_numpy(vectors), torch.from_numpy(values), torch.arange(60))
+    index = type("Probing", (CellIndex,), {"probes": probes}).of(exact, torch.device("cpu"))
+    cells = index.cells.numpy()
+    means = np.array([vectors[cells == cell].mean(axis=0) for cell in range(cells.max() + 1)])
+    found = index.scores(torch.from_numpy(queries), [0.5, 0.9], block=block)
+    for query, scores in zip(queries, found, strict=True):
+        is_probed = np.isin(cells, np.argsort(-unit(means) @ query)[:probes])
+        cosines = np.where(is_probed, vectors @ query, means[cells] @ query)
+        for near, score in zip((cosines >= 0.5, cosines >= 0.9), scores, strict=True):
+            expected = np.average(values[near], 0, cosines[near]) if near.any() else [0, 0]
+            assert score.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+def unit(rows):
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32)
+
+
+def test_a_large_index_is_searched_by_cells_when_trained_and_when_loaded(trained, train):
+    exact, run = trained(*SCORER), train(*SCORER, "scorer.exact_words=100")
+    assert exact.info()["details"]["search"] == "exact"
+    assert run.info()["details"]["search"] == str(run.model.estimator.index) != "exact"
+    assert run.metrics["macro_f1"] == pytest.approx(exact.metrics["macro_f1"], abs=0.05)
+    text = run.model.estimator.training[0]["text"]
+    copy, no_word = run.model.predict([text, "?"])
+    assert run.model.estimator.explain((text,), copy, 0).examples[0][0].cosine > 0.999
+    assert run.model.predict(["?"])[0].score == no_word.score == 0
 
 
 def test_the_four_aggregations_and_a_text_with_no_word():

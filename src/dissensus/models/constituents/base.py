@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
@@ -21,6 +22,7 @@ from dissensus.kinds.prediction import Explanation, Prediction, Word
 from dissensus.kinds.task import Task
 from dissensus.kinds.yes_no import YesNo
 from dissensus.models.constituents import rules
+from dissensus.models.constituents.cells import CellIndex
 from dissensus.models.constituents.embedding import Embedded, WordEmbedder
 from dissensus.models.constituents.rules import PSIS, Rule, aggregate, choose_rule
 from dissensus.models.constituents.search import Index
@@ -70,9 +72,8 @@ class WordScorer(Estimator):
         model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
         train = task.labelled(job.train)
         model.build(job, train, 1.0 - 2.0 * _gold(task, train))
-        progress.say(
-            f"{settings.encoder} on {hardware}: {len(model.index.vectors):,} words indexed"
-        )
+        size = f"{len(model.index.vectors):,} words indexed"
+        progress.say(f"{settings.encoder} on {hardware}: {size}; the search is {model.index}")
         psis = PSIS if settings.scorer.psi is None else [settings.scorer.psi]
         scored = model._score(task.texts(job.validation), psis, "Scoring validation")
         model._choose(settings.scorer, scored, psis, _gold(task, job.validation))
@@ -103,6 +104,7 @@ class WordScorer(Estimator):
         return {
             "hardware": str(self.embedder.hardware),
             "indexed_words": len(self.index.vectors),
+            "search": str(self.index),
             "embedded_texts": self.embedder.states.computed,
             "chosen": [rule._asdict() for rule in self.chosen],
             "rules": {
@@ -113,14 +115,16 @@ class WordScorer(Estimator):
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.embedder.encoder.save(folder / "encoder")
-        save_file(vars(self.index), folder / "index.safetensors")
+        arrays = {entry.name: getattr(self.index, entry.name) for entry in fields(self.index)}
+        save_file(arrays, folder / "index.safetensors")
         return {"bf16": self.embedder.hardware.bf16, "rules": self.rules, "chosen": self.chosen}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         encoder = Encoder.load_saved(folder / "encoder")
         model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state["bf16"]), cache=None))
-        model.index = Index(**load_file(folder / "index.safetensors"))
+        arrays = load_file(folder / "index.safetensors")
+        model.index = (CellIndex if "cells" in arrays else Index)(**arrays)
         model.rules = {name: [Rule(*r) for r in stored] for name, stored in state["rules"].items()}
         model.chosen = [Rule(*rule) for rule in state["chosen"]]
         return model

@@ -19,6 +19,7 @@ from dissensus.files import read_jsonl, write_jsonl
 from dissensus.kinds.prediction import Example, Explanation, Prediction
 from dissensus.kinds.task import Task
 from dissensus.models.constituents.base import WordScorer
+from dissensus.models.constituents.cells import CellIndex
 from dissensus.models.constituents.embedding import Embedded
 from dissensus.models.constituents.search import Index, stored
 from dissensus.models.constituents.selection import SELECTIONS, tagger
@@ -76,6 +77,8 @@ class Constituents(WordScorer):
         self.index = Index(
             torch.cat(vectors), torch.from_numpy(values)[owners], self._copies(texts)[owners]
         )
+        if len(self.places) > job.settings.scorer.exact_words:
+            self.index = CellIndex.of(self.index, self.embedder.hardware.device)
 
     def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
         return self.index.scores(self._queries(words), psis, self._excluded(texts, words))

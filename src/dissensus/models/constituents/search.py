@@ -14,12 +14,17 @@ from torch.nn import functional
 
 CPU_BLOCK, GPU_BLOCK = 1024, 8192  # a CPU's block of cosines stays in its cache
 
+Block = tuple[Tensor, Tensor, Tensor]  # some entries, some queries, and cosines (entries, queries)
+
 
 @dataclass(frozen=True)
 class Index:
     vectors: Tensor  # (entries, width), in half precision to halve the size of a model
     values: Tensor  # (entries, labels): +1 for agreement, −1 for disagreement, or between
     owners: Tensor  # (entries,): the text that each comes from
+
+    def __str__(self) -> str:
+        return "exact"
 
     def scores(
         self,
@@ -32,47 +37,65 @@ class Index:
 
         `excluded` gives each query an owner whose entries it may not use, or −1.
         """
-        # threshold_ keeps what is above its bound, and we keep what is at ψ too.
-        bounds = np.nextafter(np.array(psis, dtype=np.float32), np.float32(0)).tolist()
-        weights = functional.pad(self.values, (1, 0), value=1.0).T.to(queries.device).contiguous()
-        sums = queries.new_zeros(len(psis), len(weights), len(queries))
-        for entries, some, cosines in self._blocks(queries, excluded, block):
-            for level, bound in enumerate(bounds):
-                torch.threshold_(cosines, bound, 0.0)
-                sums[level, :, some].addmm_(weights[:, entries], cosines)
+        sums = self._sums(queries, psis, excluded, block)
         return (sums[:, 1:] / sums[:, :1].clamp(min=1e-12)).permute(2, 0, 1).cpu()
 
     def nearest(self, queries: Tensor, count: int, excluded: Tensor) -> tuple[Tensor, Tensor]:
         """The highest cosines and their entries, both shaped (queries, count)."""
         best = queries.new_full((len(queries), count), -1.0)
         places = torch.zeros_like(best, dtype=torch.long)
-        for entries, some, cosines in self._blocks(queries, excluded, None):
+        for entries, some, cosines in self.blocks(queries, excluded):
             top, within = cosines.T.topk(min(count, len(cosines)))
             best[some], chosen = torch.cat([best[some], top], dim=1).topk(count)
-            places[some] = torch.cat([places[some], within + entries.start], dim=1).gather(
-                1, chosen
-            )
+            found = entries.to(queries.device)[within]
+            places[some] = torch.cat([places[some], found], dim=1).gather(1, chosen)
         return best.cpu(), places.cpu()
 
-    def _blocks(
-        self, queries: Tensor, excluded: Tensor | None, block: int | None
-    ) -> Iterator[tuple[slice, slice, Tensor]]:
-        """Cosines shaped (entries, queries), a block at a time. An excluded pair has 0."""
-        device = queries.device
-        block = block or (CPU_BLOCK if device.type == "cpu" else GPU_BLOCK)
-        columns = [_quick(part) for part in functional.normalize(queries).split(block)]
-        banned = set() if excluded is None else set(excluded.tolist())
-        for start in range(0, len(self.vectors) if len(queries) else 0, block):
-            entries = slice(start, start + block)
-            rows = _quick(functional.normalize(self.vectors[entries].to(device).float()))
-            owners = self.owners[entries]
-            clashes = not banned.isdisjoint(owners.tolist())
-            for number, part in enumerate(columns):
-                some = slice(number * block, (number + 1) * block)
-                cosines = functional.linear(rows, part).to_dense()
-                if clashes and excluded is not None:
-                    cosines.masked_fill_((owners[:, None] == excluded[some]).to(device), 0.0)
-                yield entries, some, cosines
+    def blocks(
+        self, queries: Tensor, excluded: Tensor | None = None, block: int | None = None
+    ) -> Iterator[Block]:
+        """Every pair that the search compares, a block at a time. An excluded pair has 0."""
+        block = block or (CPU_BLOCK if queries.is_cpu else GPU_BLOCK)
+        banned = None if excluded is None or (excluded < 0).all() else excluded
+        for entries, some, cosines in self._pairs(functional.normalize(queries), block):
+            if banned is not None:
+                clashes = self.owners[entries, None] == banned[some]
+                cosines.masked_fill_(clashes.to(queries.device), 0.0)
+            yield entries, some, cosines
+
+    def _pairs(self, queries: Tensor, block: int) -> Iterator[Block]:
+        if not len(queries):
+            return
+        columns = [_quick(part) for part in queries.split(block)]
+        for entries in torch.arange(len(self.vectors)).split(block):
+            rows = _quick(self._rows(entries, queries.device))
+            for some, part in zip(torch.arange(len(queries)).split(block), columns, strict=True):
+                yield entries, some, functional.linear(rows, part).to_dense()
+
+    def _rows(self, entries: Tensor, device: torch.device) -> Tensor:
+        return functional.normalize(self.vectors.index_select(0, entries).to(device).float())
+
+    def _sums(
+        self, queries: Tensor, psis: Sequence[float], excluded: Tensor | None, block: int | None
+    ) -> Tensor:
+        """Shaped (ψ, 1 + labels, queries): Σ cosine, then Σ cosine × value."""
+        sums = queries.new_zeros(len(psis), 1 + self.values.shape[1], len(queries))
+        for entries, some, cosines in self.blocks(queries, excluded, block):
+            sums[..., some] += sums_within(psis, cosines, weights_of(self.values[entries]))
+        return sums
+
+
+def weights_of(values: Tensor) -> Tensor:
+    """A 1 before each entry's values, so that one product gives both sums of a score."""
+    return functional.pad(values, (1, 0), value=1.0)
+
+
+def sums_within(psis: Sequence[float], cosines: Tensor, weights: Tensor) -> Tensor:
+    """For each rising ψ, Σ cosine × weight over the cosines that reach it. It zeroes the others."""
+    # threshold_ keeps what is above its bound, and we keep what is at ψ too.
+    bounds = np.nextafter(np.array(psis, dtype=np.float32), np.float32(0)).tolist()
+    by_column = weights.T.contiguous().to(cosines.device)
+    return torch.stack([by_column @ torch.threshold_(cosines, bound, 0.0) for bound in bounds])
 
 
 def _quick(matrix: Tensor) -> Tensor:
