@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 import dissensus
 
 
@@ -16,3 +18,13 @@ class StoredRun(dissensus.Run):
     @property
     def finished(self):
         return self.info()["status"] == "finished"
+
+
+def assert_scores_match(score, expected):
+    """Of any kind, however deep its dictionaries go."""
+    if isinstance(expected, dict):
+        assert list(score) == list(expected)
+        for name, part in expected.items():
+            assert_scores_match(score[name], part)
+    else:
+        assert score == pytest.approx(expected, abs=1e-4)

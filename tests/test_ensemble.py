@@ -2,10 +2,11 @@ import json
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
 from made_up import PLANTED, votes_table
 from scipy.special import logit
-from stored import StoredRun
+from stored import StoredRun, assert_scores_match
 
 import dissensus
 from dissensus.data.readers import SAMPLES
@@ -13,6 +14,7 @@ from dissensus.data.readers import SAMPLES
 TFIDF = ("task=disagreement", "model=tfidf")
 SCORER = ("task=disagreement", "model=constituents")
 BLEND = ("task=disagreement",)
+SLOW = pytest.mark.slow
 
 
 def averaged(runs, out):
@@ -20,14 +22,8 @@ def averaged(runs, out):
 
 
 def sample_texts(lines):
-    import pandas as pd
-
     texts = pd.read_csv(SAMPLES / "votes" / "votes.csv", dtype=str).groupby("id")["text"].first()
     return [texts[line["id"]] for line in lines]
-
-
-def numbers(score):
-    return [numbers(v) for v in score.values()] if isinstance(score, dict) else score
 
 
 def edit(path, change):
@@ -50,12 +46,12 @@ def test_it_is_the_mean_in_log_odds_and_a_run_like_any_other(cli, trained, tmp_p
 @pytest.mark.parametrize(
     "settings",
     [
-        (BLEND, (*BLEND, "learn_from=annotators")),
         (TFIDF, SCORER),
-        (("task=soft_label",), ("task=soft_label", "model=tfidf")),
-        (("task=perspectives",), ("task=perspectives", "seed=2")),
+        pytest.param((BLEND, (*BLEND, "learn_from=annotators")), marks=SLOW),
+        pytest.param((("task=soft_label",), ("task=soft_label", "model=tfidf")), marks=SLOW),
+        pytest.param((("task=perspectives",), ("task=perspectives", "seed=2")), marks=SLOW),
     ],
-    ids=["votes", "scorer", "soft", "perspectives"],
+    ids=["scorer", "votes", "soft", "perspectives"],
 )
 def test_its_model_gives_its_stored_predictions(settings, trained, tmp_path):
     run = averaged([trained(*each) for each in settings], tmp_path / "both")
@@ -64,9 +60,10 @@ def test_its_model_gives_its_stored_predictions(settings, trained, tmp_path):
         panel = list(line["gold"]) if run.model.task.name == "perspectives" else None
         [prediction] = run.model.predict([text], panel)
         assert prediction.predicted == line["predicted"]
-        assert np.allclose(numbers(prediction.score), numbers(line["score"]), atol=1e-4)
+        assert_scores_match(prediction.score, line["score"])
 
 
+@SLOW
 def test_vote_models_still_answer_for_any_panel(trained, tmp_path):
     run = averaged([trained(*BLEND), trained(*BLEND, "learn_from=annotators")], tmp_path / "both")
     [two], [nine] = (run.model.predict(["Wrong."], annotators=size) for size in (2, 9))
@@ -96,6 +93,7 @@ def test_only_unseen_validation_items_calibrate_it(trained, tmp_path):
     assert scores_after_flipping("validation.jsonl", (2,)) != before
 
 
+@SLOW
 def test_cross_validated_runs_are_averaged_fold_by_fold(trained, tmp_path):
     members = [trained(*TFIDF, "folds=2"), trained(*SCORER, "folds=2")]
     run = averaged(members, tmp_path / "both")
@@ -115,7 +113,7 @@ def test_what_cannot_be_averaged_is_refused_with_the_reason(cli, trained, tmp_pa
         first: "needs two runs or more",
         tmp_path / "gone": f"There is no folder {tmp_path / 'gone'}",
         without_model: str(without_model),
-        trained("task=soft_label").folder: "answers soft_label",
+        trained("task=soft_label", "model=tfidf").folder: "answers soft_label",
         trained(*TFIDF, "folds=2").folder: "folds=2, so one may have trained on the other's",
         elsewhere.folder: "different data",
         resplit: "evaluated on different items",

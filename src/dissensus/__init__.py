@@ -8,6 +8,7 @@ from dissensus.errors import DissensusError, DissensusWarning
 if TYPE_CHECKING:
     from dissensus.api.comparing import compare
     from dissensus.api.ensembling import ensemble
+    from dissensus.api.exporting import export
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
     from dissensus.api.reviewing import Review, review
@@ -25,6 +26,7 @@ __all__ = [
     "Run",
     "compare",
     "ensemble",
+    "export",
     "inspect",
     "load",
     "review",
@@ -39,6 +41,7 @@ _HOMES = {
     "Run": "api.training",
     "compare": "api.comparing",
     "ensemble": "api.ensembling",
+    "export": "api.exporting",
     "inspect": "api.inspecting",
     "load": "api.loading",
     "review": "api.reviewing",

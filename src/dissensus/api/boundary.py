@@ -13,6 +13,11 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
     try:
         with progress.reporting_to(listener or progress.listener()):
             yield
+    except ModuleNotFoundError as error:  # as in a small environment, made to serve exports
+        raise DissensusError(
+            f"This needs {error.name}, which is not installed here. In the checkout, run: "
+            "pip install .\nOnly a folder from dissensus export predicts without torch."
+        ) from None
     except OSError as error:
         if error.filename is None:
             raise

@@ -17,6 +17,7 @@ from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare
 from dissensus.cli.ensemble import ensemble
 from dissensus.cli.explain import explain
+from dissensus.cli.export import export
 from dissensus.cli.inspect import inspect
 from dissensus.cli.predict import predict
 from dissensus.cli.review import review
@@ -25,7 +26,7 @@ from dissensus.cli.train import train
 from dissensus.errors import DissensusError
 from dissensus.plugins import import_plugins
 
-COMMANDS = (train, predict, explain, compare, inspect, review, ensemble, submit, cache)
+COMMANDS = (train, predict, explain, compare, inspect, review, ensemble, export, submit, cache)
 
 app = typer.Typer(
     help="Train text classifiers on annotator disagreement, and predict where annotators disagree.",

@@ -36,7 +36,7 @@ class Encoder(nn.Module):
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
         self.model = model
-        self.tokenizer = Tokenizer(tokenizer)
+        self.tokenizer = Tokenizer(tokenizer.backend_tokenizer.to_str())
         self._pretrained_tokenizer = tokenizer
         self.config = model.config
         self.width: int = self.config.hidden_size

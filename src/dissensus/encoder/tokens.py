@@ -8,7 +8,6 @@ token starts and ends at 0.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import Any
 
 import numpy as np
 import tokenizers
@@ -20,9 +19,10 @@ CHUNK = 1024  # fields at a time, since the library's encodings are large
 
 
 class Tokenizer:
-    def __init__(self, pretrained: Any) -> None:
-        self._definition: str = pretrained.backend_tokenizer.to_str()
-        single, pair = (_backend(self._definition).encode(*probe) for probe in ("a", "ab"))
+    def __init__(self, definition: str) -> None:
+        """From the text of a tokenizer.json."""
+        self.definition = definition
+        single, pair = (_backend(self.definition).encode(*probe) for probe in ("a", "ab"))
         first, last = (
             np.flatnonzero([n == 0 for n in single.sequence_ids])[end] for end in (0, -1)
         )
@@ -35,7 +35,7 @@ class Tokenizer:
 
     def whole(self, fields: Sequence[str]) -> Iterator[np.ndarray]:
         """Each field's tokens, however many, without special ones."""
-        backend = _backend(self._definition)
+        backend = _backend(self.definition)
         for start in range(0, len(fields), CHUNK):
             chunk = list(fields[start : start + CHUNK])
             for encoding in backend.encode_batch(chunk, add_special_tokens=False):
@@ -72,10 +72,10 @@ class Tokenizer:
         return _remembered(self, tuple(texts), limit)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tokenizer) and self._definition == other._definition
+        return isinstance(other, Tokenizer) and self.definition == other.definition
 
     def __hash__(self) -> int:
-        return hash(self._definition)
+        return hash(self.definition)
 
 
 def share_room(lengths: Sequence[int], room: int) -> list[int]:

@@ -17,7 +17,7 @@ from dissensus.kinds.task import Task
 from dissensus.kinds.vote_model import VoteModel
 from dissensus.kinds.votes import IndependentVotes
 from dissensus.models.estimator import Estimator, Job, Outputs, Readout
-from dissensus.models.multitask.estimator import Multitask
+from dissensus.models.registry import imported
 from dissensus.models.settings import NeuralSettings
 from dissensus.models.tfidf import Tfidf
 
@@ -26,17 +26,18 @@ TFIDF_WEIGHT = 0.3
 
 class Blend(Estimator):
     explained_by = "integrated gradients of its neural part"
+    neural_class = "multitask.estimator:Multitask"  # by name, since an export has no torch
 
-    def __init__(self, neural: Multitask, lexical: Tfidf, weight: float) -> None:
+    def __init__(self, neural: Estimator, lexical: Tfidf, weight: float) -> None:
         self.task, self.neural, self.lexical, self.weight = neural.task, neural, lexical, weight
 
     @classmethod
     def check(cls, settings: NeuralSettings) -> None:
-        Multitask.check(settings)
+        imported(cls.neural_class).check(settings)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
-        neural = Multitask.fit(job)
+        neural = imported(cls.neural_class).fit(job)
         lexical = Tfidf.fit(replace(job, task=_independent(neural).soft_label(job.task)))
         blend = cls(neural, lexical, TFIDF_WEIGHT)
         if neural.validation_outputs and lexical.validation_outputs:
@@ -67,14 +68,18 @@ class Blend(Estimator):
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        neural = Multitask.load(folder, task, state["neural"])
+        neural = imported(cls.neural_class).load(folder, task, state["neural"])
         lexical = Tfidf.load(folder, _independent(neural).soft_label(task), state["lexical"])
         return cls(neural, lexical, state["weight"])
 
 
-def _independent(neural: Multitask) -> IndependentVotes:
+class ExportedBlend(Blend):
+    neural_class = "export.graph:Graph"
+
+
+def _independent(neural: Estimator) -> IndependentVotes:
     """How TF-IDF's shares are read: as the same votes, but each drawn afresh."""
-    return IndependentVotes.like(cast(VoteModel, neural.head.task))
+    return IndependentVotes.like(cast(VoteModel, neural.readouts()[0].head))
 
 
 def _beside(neural: Outputs, lexical: Outputs) -> Outputs:

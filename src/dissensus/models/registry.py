@@ -63,7 +63,11 @@ MODELS = {
     "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary)),
 }
 # Models that are made of trained ones, and so are no value of `model`.
-DERIVED = {"ensemble": "ensemble:Ensemble"}
+DERIVED = {
+    "ensemble": "ensemble:Ensemble",
+    "multitask_onnx": "export.graph:Graph",
+    "blend_onnx": "blend:ExportedBlend",
+}
 
 
 def estimator_of(name: str) -> type[Estimator]:

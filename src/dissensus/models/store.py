@@ -32,7 +32,7 @@ def load(run: Path) -> Model:
     """From a run folder, its `model/`, or a folder that holds one run."""
     from safetensors import SafetensorError
 
-    folder = _model_folder(run)
+    folder = model_folder(run)
     try:
         stored = read_json(folder / "model.json")
         if stored["format"] > FORMAT:
@@ -50,7 +50,7 @@ def load(run: Path) -> Model:
         ) from None
 
 
-def _model_folder(run: Path) -> Path:
+def model_folder(run: Path) -> Path:
     for folder in (run / "model", run):
         if (folder / "model.json").is_file():
             return folder

@@ -52,9 +52,13 @@ def describe_items(
             for line, level in zip(lines, part.column(column, task.view), strict=True):
                 line.about[name] = level
     for line, text in zip(lines, texts, strict=True):
-        line.about["text_digest"] = copy_key(text)[:6].hex()
+        line.about["text_digest"] = text_digest(text)
         if _word_for_word(text) in learnt:
             line.about["in_train"] = True
+
+
+def text_digest(text: Text) -> str:
+    return copy_key(text)[:6].hex()
 
 
 def fill_in(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize, minimize_scalar
 from scipy.special import expit
 
 from dissensus.scoring.metrics import ratio
@@ -30,6 +29,7 @@ class Calibration:
 
 def fit_platt(log_odds: np.ndarray, gold: np.ndarray) -> tuple[float, float]:
     """The slope and the intercept. A penalty pulls towards no change, for when yeses are few."""
+    from scipy.optimize import minimize  # slow to import, and predicting does without it
 
     def loss(parameters: np.ndarray) -> float:
         slope, intercept = parameters
@@ -82,6 +82,7 @@ def metric_curve(
 
 def fit_temperature(total_loss: Callable[[Calibration], float]) -> Calibration:
     """The inverse temperature with the least loss, with the same pull towards no change."""
+    from scipy.optimize import minimize_scalar
 
     def loss(slope: float) -> float:
         return total_loss(Calibration([slope])) + (slope - 1) ** 2 / 2

@@ -1,0 +1,100 @@
+"""`dissensus.export`."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
+
+from dissensus import progress
+from dissensus.api.boundary import public, screen
+from dissensus.errors import DissensusError, require
+from dissensus.files import check_output_folder
+from dissensus.models import store
+from dissensus.models.export.converting import check_exportable, with_graphs
+from dissensus.models.export.graph import GRAPH, TABLES, TOKENIZER, WEIGHTS
+from dissensus.models.model import Model
+from dissensus.runs.folder import RunFolder
+from dissensus.runs.trial import LEAST_AGREEMENT, MOST_LOSS, Trial
+
+Folder = str | os.PathLike[str]
+
+# A folder that holds no other file is an earlier export, and may be replaced.
+EXPORTED_FILES = {
+    *(GRAPH, WEIGHTS, TOKENIZER, TABLES, "model.json", "checksums.json"),
+    *("weights.safetensors", "vocabularies.json"),  # of a blend's TF-IDF
+}
+
+
+def export(
+    run: Folder,
+    out: Folder,
+    *,
+    data: Folder | None = None,
+    float32: bool = False,
+    quiet: bool = False,
+) -> Path:
+    """Write a run's model as an ONNX graph, in a folder that `load` takes without torch.
+
+    It is int8 if that passes a trial on the run's validation items, and otherwise float32.
+    `data` is where the run's data is, if it has moved.
+
+    >>> import dissensus
+    >>> folder = dissensus.export(dissensus.train(quiet=True), "served")  # doctest: +SKIP
+    >>> dissensus.load(folder).predict(["a text"])  # doctest: +SKIP
+    """
+    with public(screen(quiet)), TemporaryDirectory() as scratch:
+        for module in ("onnx", "onnxruntime"):
+            require(module, "export", "Exporting")
+        from dissensus.models.export.tracing import traced
+
+        source, folder = store.model_folder(Path(run).expanduser()), Path(out).expanduser()
+        run_folder = RunFolder(source.absolute().parent)
+        check_output_folder(folder, _holds_only_an_export(folder), source)
+        model = store.load(source)
+        check_exportable(model)
+        trial = None if float32 else _trial(run_folder, model, data)
+        fields = len(model.fields)
+        exact = with_graphs(model, lambda net: traced(net, fields, Path(mkdtemp(dir=scratch))))
+        small = trial and _int8_if_it_passes(model, exact, trial, scratch)
+        store.save(small or exact, folder.resolve())
+        size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+        progress.say(f"Wrote {folder}: {'int8' if small else 'float32'}, {size / 1e6:,.1f} MB")
+        return folder
+
+
+def _holds_only_an_export(folder: Path) -> bool:
+    names = {file.name for file in folder.rglob("*") if file.is_file()}
+    return names <= EXPORTED_FILES and not names.isdisjoint({GRAPH, WEIGHTS})
+
+
+def _trial(run: RunFolder, model: Model, data: Folder | None) -> Trial | None:
+    try:
+        if not run.has_begun:
+            raise DissensusError("The model is not in its run folder.")
+        with progress.reporting_to(progress.Listener()):  # training gave the reader's notes
+            return Trial.of(run, model.task, None if data is None else os.fspath(data))
+    except (DissensusError, OSError) as error:
+        if data is not None:
+            raise DissensusError(f"{data} cannot stand for the run's data. {error}") from None
+        progress.warn(
+            f"int8 must be tried on the run's validation texts, which cannot be read. {error}\n"
+            "The export is float32. For int8, name the run's data with --data PATH."
+        )
+        return None
+
+
+def _int8_if_it_passes(model: Model, exact: Model, trial: Trial, scratch: str) -> Model | None:
+    from dissensus.models.export.quantising import quantised
+
+    small = with_graphs(exact, lambda one: quantised(one, trial.sample, Path(mkdtemp(dir=scratch))))
+    verdict = trial.verdict(model, small)
+    progress.say(
+        f"int8 has {verdict.metric} {verdict.copy:.3f} on validation, against the run's "
+        f"{verdict.run:.3f}, and the same decision on {verdict.agreement:.1%} of "
+        f"{verdict.texts:,} texts."
+    )
+    if verdict.passes:
+        return small
+    progress.say(
+        f"It must lose under {MOST_LOSS} and agree on {LEAST_AGREEMENT:.0%}, so float32 is kept."
+    )
+    return None

@@ -1,0 +1,20 @@
+"""`dissensus export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from dissensus.cli.parameters import RunFolder
+
+
+def export(
+    run: RunFolder,
+    out: Annotated[Path, Option(help="The folder to write, which `predict` then takes.")],
+    data: Annotated[Path | None, Option(help="The run's data, if it has moved.")] = None,
+    float32: Annotated[bool, Option("--float32", help="Do not try int8.")] = False,
+) -> None:
+    """Write a run's model as an ONNX graph, which predicts without torch."""
+    from dissensus.api import exporting
+
+    exporting.export(run, out, data=data, float32=float32)

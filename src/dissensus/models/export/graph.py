@@ -1,0 +1,101 @@
+"""A network that ONNX Runtime runs. Neither torch nor transformers is imported.
+
+The graph takes one text's tokens, as `encoder/tokens.py` gives them, and gives the head's outputs.
+Texts run side by side, one to a core. So nothing is padded, and no text sways another's int8.
+"""
+
+import os
+import shutil
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from dissensus import progress
+from dissensus.data.inputs import Text
+from dissensus.encoder.tokens import Tokenizer
+from dissensus.errors import DissensusError, require
+from dissensus.kinds.prediction import Explanation, Prediction
+from dissensus.kinds.registry import task_from_json
+from dissensus.kinds.task import Task
+from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+
+GRAPH, WEIGHTS, TOKENIZER, TABLES = "graph.onnx", "graph.data", "tokenizer.json", "head.safetensors"
+INPUT, OUTPUT = "tokens", "outputs"
+
+
+class Graph(Estimator):
+    def __init__(
+        self, task: Task, folder: Path, tokenizer: Tokenizer, readout: Readout, max_length: int
+    ) -> None:
+        self.task, self.folder, self.tokenizer = task, folder, tokenizer
+        self.readout, self.max_length = readout, max_length
+        self.session = open_session(folder / GRAPH)
+
+    @classmethod
+    def fit(cls, job: Job) -> Self:
+        raise TypeError("A graph is made of a trained network.")
+
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        tokens, truncated = self.tokenizer.cut(texts, self.max_length)
+        rows = []
+        with (
+            progress.steps("Predicting", len(tokens)) as advance,
+            ThreadPoolExecutor(_cores()) as pool,
+        ):
+            for row in pool.map(self.run, tokens):
+                rows.append(row)
+                advance(1)
+        return Outputs(np.array(rows, dtype=float), truncated)
+
+    def run(self, tokens: np.ndarray) -> np.ndarray:
+        return self.session.run([OUTPUT], {INPUT: tokens.astype(np.int64)})[0]
+
+    def readouts(self) -> list[Readout]:
+        return [self.readout]
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        raise DissensusError("An export cannot explain its predictions. Name the run itself.")
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        for name in (GRAPH, WEIGHTS):
+            shutil.copyfile(self.folder / name, folder / name)
+        (folder / TOKENIZER).write_text(self.tokenizer.definition, encoding="utf-8")
+        head = self.readout.head
+        values = {entry.name: getattr(head, entry.name) for entry in fields(head)}
+        tables = {name: v.copy() for name, v in values.items() if isinstance(v, np.ndarray)}
+        save_file(tables, folder / TABLES)
+        return {"head": head.to_json(), "max_length": self.max_length}
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        tables: dict[str, Any] = load_file(folder / TABLES)
+        head = replace(task_from_json(state["head"]), **tables)
+        tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
+        return cls(task, folder, tokenizer, Readout(head), state["max_length"])
+
+
+def open_session(graph: Path) -> Any:
+    require("onnxruntime", "export", "An exported model")
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the library reports its use online
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.log_severity_level = 4  # its errors are raised too
+    try:
+        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+    except Exception as error:  # the library's errors share no class of their own
+        reason = " ".join(str(error).split())
+        raise DissensusError(f"ONNX Runtime cannot open {graph}: {reason}") from None
+
+
+def _cores() -> int:
+    """Those that the process may use, or OMP_NUM_THREADS, which torch heeds too."""
+    if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(threads):
+        return int(threads)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

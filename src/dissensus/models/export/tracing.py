@@ -1,0 +1,89 @@
+"""From a trained network to a float32 ONNX graph."""
+
+import warnings
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import onnx
+import torch
+from torch import Tensor, nn
+
+from dissensus.encoder.packing import pack
+from dissensus.encoder.states import TokenStates
+from dissensus.encoder.tokens import OFFSETS, SEGMENT
+from dissensus.errors import DissensusError
+from dissensus.models.export.graph import GRAPH, INPUT, OUTPUT, WEIGHTS, Graph
+from dissensus.models.multitask.estimator import Multitask
+
+OPSET = 20
+PROBE = "Some words, of several kinds: 12 in all! "
+TOLERANCE = 1e-3
+
+
+class OneText(nn.Module):
+    """The library's own pass, which every family of encoder has, and then the head."""
+
+    def __init__(self, model: Multitask) -> None:
+        super().__init__()
+        self.network, self.head, self.calibrate = model.network, model.head, model.calibrate
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        """(tokens, 4) to (outputs,)."""
+        encoder, batch = self.network.encoder, tokens[None]
+        values = encoder.model(**encoder.inputs(batch)).last_hidden_state
+        segments, offsets = batch[..., SEGMENT], batch[..., OFFSETS]
+        states = TokenStates(values, segments >= 0, segments, offsets, self.network.pooling)
+        return self._corrected(self.head(states))[0]
+
+    def as_trained(self, tokens: np.ndarray) -> np.ndarray:
+        """The same by the run's own path, in float32."""
+        name = self.head.task.name
+        return self._corrected(self.network(pack([tokens]), [name])[name])[0].numpy()
+
+    def _corrected(self, outputs: Tensor) -> Tensor:
+        return self.head.corrected(outputs) if self.calibrate else outputs
+
+
+def traced(model: Multitask, fields: int, folder: Path) -> Graph:
+    """A trace follows one text, so the graph is checked on a shorter and a longer one."""
+    network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
+    texts = [(text,) * fields for text in (PROBE, "a", PROBE * model.max_length)]
+    [example, *probes], _ = tokenizer.cut(texts, model.max_length)
+    try:
+        save_graph(_trace(network, example), folder)
+        graph = Graph(model.task, folder, tokenizer, *model.readouts(), model.max_length)
+        for tokens in probes:
+            if not np.allclose(graph.run(tokens), network.as_trained(tokens), TOLERANCE, TOLERANCE):
+                raise ValueError("the graph's outputs differ from the model's")
+    except OSError:
+        raise
+    except Exception as error:  # a head can be anyone's code, and can fail in any way
+        head, reason = model.head.task, str(error).strip().partition("\n")[0]
+        raise DissensusError(
+            f"The {model.network.encoder.config.model_type} encoder with the head "
+            f'"{head.module or head.kind}" cannot be exported ({reason}). Serve the run itself.'
+        ) from None
+    finally:
+        network.to(model.hardware.device)
+    return graph
+
+
+def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
+    """The weights get a file of their own, which has no limit of size, and is read on demand."""
+    onnx.save(graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+
+
+def _trace(network: OneText, tokens: np.ndarray) -> onnx.ModelProto:
+    with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            network,
+            (torch.from_numpy(tokens).long(),),
+            str(Path(scratch) / GRAPH),
+            input_names=[INPUT],
+            output_names=[OUTPUT],
+            dynamic_axes={INPUT: {0: "length"}},
+            opset_version=OPSET,
+            dynamo=False,  # the newer exporter takes six times as long, and needs another package
+        )
+        return onnx.load(Path(scratch) / GRAPH)
