@@ -1,6 +1,6 @@
 """Messages, tables and progress bars on a screen: a terminal, a log file or a notebook."""
 
-import sys
+import os
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,9 +16,16 @@ from dissensus.progress import Advance, Listener
 
 SECONDS_BETWEEN_LOG_LINES = 30
 
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Whoever was reading has seen enough, as `head` does. The work goes on."""
+        os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
+
+
 # Markup and emoji codes are off because messages quote users' text.
-_out = Console(markup=False, emoji=False, highlight=False, force_jupyter=False)
-_err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+_out = _Console(markup=False, emoji=False, highlight=False, force_jupyter=False)
+_err = _Console(markup=False, emoji=False, highlight=False, stderr=True)
 _CONTROL = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
 _one_bar = threading.Lock()
 
@@ -94,6 +101,6 @@ def _log_lines(label: str, total: int) -> Advance:
         if done and now - shown >= SECONDS_BETWEEN_LOG_LINES:
             shown = now
             left = timedelta(seconds=round((now - started) * max(total - done, 0) / done))
-            print(f"{label} {done / total:.0%}, {left} left", file=sys.stderr, flush=True)
+            _err.print(f"{label} {done / total:.0%}, {left} left", soft_wrap=True)
 
     return advance

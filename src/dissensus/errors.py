@@ -9,6 +9,17 @@ class DissensusError(Exception):
     """A problem with the input or the configuration. The message says how to fix it."""
 
 
+class Damaged(DissensusError):
+    """A file of a run is not as it was written."""
+
+    def __init__(self, path: object, state: str = "is damaged") -> None:
+        super().__init__(path, state)
+        self.finding = f"{path} {state}"
+
+    def __str__(self) -> str:
+        return f"{self.finding}. Copy it again, or repeat the command that made it."
+
+
 class DissensusWarning(UserWarning):
     """Something that makes a result less safe to believe."""
 

@@ -1,18 +1,28 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writing files so that no reader ever sees half of one, and reading ours back."""
 
+import errno
 import json
 import os
+import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from tempfile import TemporaryFile
+from typing import IO, Any
 
 from platformdirs import user_cache_path
 
-from dissensus.errors import DissensusError
+from dissensus.errors import Damaged, DissensusError
 
-RUN_FILES = ("run.json", "predictions.jsonl", "validation.jsonl", "words.jsonl", "history.csv")
+RUN_FILES = (
+    *("run.json", "checksums.json", "history.csv"),
+    *("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl"),
+)
+SCRATCH = ".partial"
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+ERROR_NUMBER = re.compile(r"(?:os error|Errno) (\d+)")  # safetensors gives it only in words
 
 
 def cache_folder() -> Path:
@@ -20,17 +30,45 @@ def cache_folder() -> Path:
 
 
 @contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """A write that fails, as on a full disk, raises an OSError that names `path`."""
+    try:
+        yield
+    except Exception as error:
+        number, named = ERROR_NUMBER.search(str(error)), getattr(error, "filename", None)
+        if not number or isinstance(error, DissensusError) or (named and SCRATCH not in str(named)):
+            raise
+        raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path for a file or folder, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    scratch = path.with_name(f".{path.name}.{os.getpid()}{SCRATCH}")
     try:
-        yield scratch
-        if scratch.is_dir():
-            remove(path)
-        scratch.replace(path)
+        with naming(path):
+            yield scratch
+            if scratch.is_dir():
+                remove(path)
+            scratch.replace(path)
     finally:
         remove(scratch)
+
+
+@contextmanager
+def writing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
+    """For text that is slow to make. It has no name until it is whole, so a kill leaves nothing."""
+    with (
+        replacing(path) as scratch,
+        TemporaryFile(
+            "w+", encoding=encoding, errors="replace", newline="", dir=path.parent
+        ) as file,
+    ):
+        yield file
+        file.seek(0)
+        with open(file.fileno(), "rb", closefd=False) as whole, scratch.open("wb") as named:
+            shutil.copyfileobj(whole, named)
 
 
 def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
@@ -41,6 +79,9 @@ def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
         raise DissensusError(f"--out {out} would replace a file of that run. Choose another name.")
     if out.suffix.lower() not in suffixes or out.is_dir():
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
+    nearest = next(folder for folder in out.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
 
 
 def check_output_folder(out: Path, is_replaceable: bool, *inputs: Path) -> None:
@@ -71,7 +112,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
-    with replacing(path) as scratch, scratch.open("w", encoding="utf-8") as file:
+    with writing(path) as file:
         file.writelines(json_line(row) + "\n" for row in rows)
 
 
@@ -83,10 +124,22 @@ def json_line(value: Any) -> str:
         return json.dumps(json.loads(json.dumps(value, default=str), parse_constant=lambda _: None))
 
 
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """For a file that we wrote: whatever does not have the shape that we gave it is damage."""
+    try:
+        yield
+    except FileNotFoundError:
+        raise Damaged(path, "is missing") from None
+    except MISSHAPEN:
+        raise Damaged(path) from None
+
+
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    with reading(path):
+        return json.loads(path.read_bytes())
 
 
 def read_jsonl(path: Path) -> list[Any]:
-    with path.open(encoding="utf-8") as file:
+    with reading(path), path.open(encoding="utf-8") as file:
         return [json.loads(line) for line in file]

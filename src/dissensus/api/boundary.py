@@ -5,6 +5,7 @@ from contextlib import contextmanager
 
 from dissensus import progress
 from dissensus.errors import DissensusError
+from dissensus.files import NO_ROOM
 
 
 @contextmanager
@@ -19,6 +20,11 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
             "pip install .\nOnly a folder from dissensus export predicts without torch."
         ) from None
     except OSError as error:
+        if error.errno in NO_ROOM:
+            raise DissensusError(
+                f"Cannot write {error.filename or 'a file'}: {error.strerror}. "
+                "Make room on that disk and repeat the command, or write elsewhere."
+            ) from None
         if error.filename is None:
             raise
         raise DissensusError(f"{error.filename}: {error.strerror}.") from None

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,8 +16,8 @@ from dissensus.config.data import DataSettings
 from dissensus.config.schema import Settings
 from dissensus.data.corpus import Corpus
 from dissensus.data.readers import exports, read_corpus
-from dissensus.errors import DissensusError
-from dissensus.files import read_jsonl
+from dissensus.errors import Damaged, DissensusError
+from dissensus.files import reading
 from dissensus.models.model import Model
 from dissensus.reports import summary
 from dissensus.runs.checks import check_settings
@@ -52,7 +53,7 @@ class Run:
         import pandas as pd
 
         with public():
-            return pd.DataFrame(read_jsonl(self.folder / "predictions.jsonl"))
+            return pd.DataFrame(RunFolder(self.folder).rows())
 
     @cached_property
     def model(self) -> Model:
@@ -92,8 +93,9 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
     try:
         check_settings(settings)
         experiment = Experiment(settings, read(settings.data))
-        if _is_done(experiment):
-            return Run(experiment.folder.path)
+        with suppress(Damaged):  # it is named below, once the folder is ours
+            if _is_done(experiment):
+                return Run(experiment.folder.path)
         folds = experiment.checked_splits()
     except DissensusError as error:
         if sweep:
@@ -103,8 +105,11 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
     if not settings.trainer.enable_progress_bar:
         listener = progress.WithoutSteps(listener)
     with folder.locked(), progress.reporting_to(listener):
-        if _is_done(experiment):  # another process may have finished it meanwhile
-            return Run(folder.path)
+        try:
+            if _is_done(experiment):  # another process may have finished it meanwhile
+                return Run(folder.path)
+        except Damaged as damage:
+            progress.warn(f"{damage.finding}, so the run is trained again.")
         summary.before_training(experiment)
         experiment.train(folds, sweep)
     return announce(experiment.record, folder.path)
@@ -114,11 +119,15 @@ def announce(record: RunRecord, folder: Path) -> Run:
     """Show a finished run's figures. One that predicts disagreement also gets its page."""
     summary.after_training(record)
     if record.scored_task().is_about_disagreement:
-        from dissensus.reports.report import Report
-
-        progress.say(f"Report: {Report.of([folder]).write_page(folder)}")
+        progress.say(f"Report: {_write_report(folder)}")
     progress.say(f"Run folder: {folder}")
     return Run(folder)
+
+
+def _write_report(folder: Path) -> Path:
+    from dissensus.reports.report import Report
+
+    return Report.of([folder]).write_page(folder)
 
 
 def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:
@@ -139,12 +148,21 @@ def _is_done(experiment: Experiment) -> bool:
     folder = experiment.folder
     if experiment.settings.rerun or not folder.finished:
         return False
-    record = folder.record()
+    folder.check_whole()
+    with reading(folder.path / "run.json"):
+        record = folder.record()
+        task, headline = record.scored_task(), record.metrics[record.metric]
+    if task.is_about_disagreement and not _is_whole_page(folder.path / "report.html"):
+        progress.say(f"{_write_report(folder.path)} was missing or cut, and is written again.")
     progress.say(
-        f"Skipping a finished run ({record.metric} {record.metrics[record.metric]:.3f}); "
+        f"Skipping a finished run ({record.metric} {headline:.3f}); "
         f"rerun=true trains it again.\nRun folder: {folder.path}"
     )
     return True
+
+
+def _is_whole_page(page: Path) -> bool:
+    return page.is_file() and page.read_bytes().rstrip().endswith(b"</html>")
 
 
 def _record_refusal(settings: Settings, experiment: Experiment | None, reason: str) -> None:

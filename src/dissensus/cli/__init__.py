@@ -3,9 +3,12 @@
 A command imports what it needs only when it runs, so that --help answers at once.
 """
 
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from io import TextIOWrapper
+from threading import current_thread, main_thread
 from typing import Annotated
 
 import typer
@@ -53,9 +56,28 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no λ, and must not crash on it
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with public(console.Screen()):
+        with _tidy_stops(), public(console.Screen()):
             import_plugins()
             app(arguments, prog_name="dissensus")
     except DissensusError as error:
         console.warn(str(error), label="error")
         sys.exit(1)
+
+
+@contextmanager
+def _tidy_stops() -> Iterator[None]:
+    """`kill` and a closed terminal unwind the work as Ctrl-C does, unless they are ignored."""
+    stops = [
+        number
+        for number in signal.Signals
+        if number.name in ("SIGTERM", "SIGHUP")
+        and signal.getsignal(number) is signal.SIG_DFL
+        and current_thread() is main_thread()
+    ]
+    for number in stops:
+        signal.signal(number, lambda received, frame: sys.exit(128 + received))
+    try:
+        yield
+    finally:
+        for number in stops:
+            signal.signal(number, signal.SIG_DFL)

@@ -32,7 +32,7 @@ def inspect(
     files = [Path(text) for text in arguments if text not in settings]
     summary = dissensus.inspect(files, **keywords(settings))
     if as_json:
-        print(json.dumps(summary, indent=2))
+        console.say(json.dumps(summary, indent=2))
     else:
         _show(summary)
     for warning in summary["warnings"]:

@@ -16,6 +16,7 @@ from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
 from dissensus import progress
 from dissensus.encoder.hub_errors import refusal
 from dissensus.errors import DissensusError
+from dissensus.files import NO_ROOM
 
 # Or the library would ask a service on the Hub to convert any model that has no safetensors.
 os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")
@@ -143,6 +144,11 @@ def _loaded(name: str, files: Sequence[str], load: Callable[..., Part]) -> Part:
     try:
         return load(trust_remote_code=False)
     except Exception as error:
+        if getattr(error.__cause__ or error, "errno", None) in NO_ROOM:
+            raise DissensusError(
+                f'There is no room for "{name}" in {huggingface_hub.constants.HF_HUB_CACHE}. '
+                "Make room on that disk, or set HF_HOME to another."
+            ) from None
         if isinstance(cause := error.__cause__, HfHubHTTPError):
             raise refusal(name, cause) from None
         _ask_for(name, files)  # the library takes a lost connection for a missing file

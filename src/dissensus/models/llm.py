@@ -6,6 +6,7 @@ cross-entropy of that choice. A base model from the Hub is saved by name, beside
 
 import shutil
 from collections.abc import Sequence
+from io import BytesIO
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +26,7 @@ from dissensus.encoder.packing import by_length, pack
 from dissensus.errors import DissensusError, require
 from dissensus.files import replacing
 from dissensus.kinds.task import Task
+from dissensus.models.checkpoints import can_resume
 from dissensus.models.estimator import Estimator, Job, Outputs
 from dissensus.models.settings import LoraSettings
 
@@ -85,7 +87,7 @@ class Llm(Estimator):
         optimizer = torch.optim.AdamW(self.adapter.values(), self.settings.lr, fused=True)
         checkpoint = job.checkpoints.with_suffix(".ckpt")
         state: dict[str, Any] = {"epoch": 0, "best_loss": np.inf}
-        if checkpoint.exists():
+        if can_resume(checkpoint):
             state = torch.load(checkpoint, map_location="cpu", weights_only=True)
             self.network.load_state_dict(state["adapter"], strict=False)
             optimizer.load_state_dict(state["optimizer"])
@@ -108,8 +110,10 @@ class Llm(Estimator):
             if loss <= state["best_loss"]:
                 best = state["epoch"], state["adapter"], torch.from_numpy(log_odds)
                 state |= {"best_loss": loss, "best": best}
+            saved = BytesIO()  # torch would not say that the disk is full
+            torch.save({**state, "optimizer": optimizer.state_dict()}, saved)
             with replacing(checkpoint) as scratch:
-                torch.save({**state, "optimizer": optimizer.state_dict()}, scratch)
+                scratch.write_bytes(saved.getbuffer())
         self.best_epoch, adapter, best_log_odds = state["best"]
         self.network.load_state_dict(adapter, strict=False)
         return best_log_odds.numpy()

@@ -2,8 +2,11 @@
 
 from pathlib import Path
 
-from dissensus.errors import DissensusError
-from dissensus.files import read_json, replacing, write_json
+from safetensors import SafetensorError, safe_open
+
+from dissensus.checksums import verify, write_checksums
+from dissensus.errors import Damaged, DissensusError
+from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
 from dissensus.kinds.registry import task_from_json
 from dissensus.models.decoder import Decoder
 from dissensus.models.migration import from_format_1
@@ -26,28 +29,45 @@ def save(model: Model, folder: Path) -> None:
             "state": model.estimator.save(scratch),
         }
         write_json(scratch / "model.json", stored)
+        write_checksums(scratch, filter(Path.is_file, scratch.rglob("*")))
+
+
+def check_whole(folder: Path) -> None:
+    """Raise `Damaged` unless the model's files are as they were saved."""
+    read_json(folder / "model.json")
+    verify(folder)
 
 
 def load(run: Path) -> Model:
     """From a run folder, its `model/`, or a folder that holds one run."""
-    from safetensors import SafetensorError
-
     folder = model_folder(run)
-    try:
+    with reading(folder / "model.json"):
         stored = read_json(folder / "model.json")
         if stored["format"] > FORMAT:
             raise DissensusError(f"{run} comes from a newer dissensus. Upgrade to open it.")
         estimator_class = estimator_of(stored["model"])
         if stored["format"] == 1:
             stored = from_format_1(stored)
+    verify(folder)
+    try:
         task = task_from_json(stored["task"])
         estimator = estimator_class.load(folder, task, stored["state"])
         decoder = Decoder.from_json(task, estimator.readouts(), stored["decoder"])
         return Model(stored["model"], estimator, decoder, tuple(stored["fields"]), stored["note"])
-    except (OSError, ValueError, KeyError, TypeError, SafetensorError) as error:
-        raise DissensusError(
-            f"The model in {folder} is damaged ({error}). Copy it again, or train with rerun=true."
-        ) from None
+    except (*MISSHAPEN, FileNotFoundError, SafetensorError) as error:
+        _check_each_file(folder)
+        raise Damaged(folder, f"is damaged ({' '.join(str(error).split())})") from None
+
+
+def _check_each_file(folder: Path) -> None:
+    """Without checksums, this finds the file that the libraries' errors do not name."""
+    for file in folder.rglob("*.json"):
+        read_json(file)
+    for file in folder.rglob("*.safetensors"):
+        try:
+            safe_open(file, "numpy")
+        except SafetensorError:
+            raise Damaged(file) from None
 
 
 def model_folder(run: Path) -> Path:
@@ -55,7 +75,15 @@ def model_folder(run: Path) -> Path:
         if (folder / "model.json").is_file():
             return folder
     if (run / "run.json").is_file():
-        raise DissensusError(f"The run in {run} has not finished. Run its command again.")
+        with reading(run / "run.json"):
+            status = read_json(run / "run.json")["status"]
+        if status == "failed":
+            raise DissensusError(f"The run in {run} failed, and has no model. run.json says why.")
+        if status != "finished":
+            raise DissensusError(f"The run in {run} has not finished. Run its command again.")
+        raise Damaged(run / "model" / "model.json", "is missing")
+    if any(run.glob("*.safetensors")):
+        raise Damaged(run / "model.json", "is missing")
     inside = sorted(path.parents[1] for path in run.glob("*/model/model.json"))
     if len(inside) == 1:
         return inside[0] / "model"

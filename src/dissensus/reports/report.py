@@ -31,9 +31,8 @@ class Report:
         if not results:
             reasons = "".join(f"\n{run}: {reason}" for run, reason in skipped)
             where = ", ".join(map(str, paths)) or "an empty list"
-            raise DissensusError(
-                f"There is no finished run in {where}. Train one: dissensus train{reasons}"
-            )
+            way_on = reasons or " Train one: dissensus train"
+            raise DissensusError(f"There is no finished run in {where}.{way_on}")
         comparisons = [Comparison(runs, baseline) for runs in comparable_sets(results)]
         if baseline and not any(comparison.named for comparison in comparisons):
             names = {each.name for comparison in comparisons for each in comparison.ranked}

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus.errors import DissensusError
+from dissensus.errors import Damaged, DissensusError
+from dissensus.files import reading
 from dissensus.kinds.task import Task
 from dissensus.runs.folder import RunFolder
 from dissensus.runs.record import FORMAT, RunRecord
@@ -77,7 +78,7 @@ def read_results(paths: Sequence[Path]) -> tuple[list[Result], list[Skipped]]:
     for folder in _run_folders(paths):
         try:
             result = _read(folder)
-        except DissensusError as reason:
+        except (DissensusError, OSError) as reason:
             skipped.append(Skipped(str(folder), str(reason)))
             continue
         if twin := next((other for other in results if _is_same_run(other, result)), None):
@@ -99,14 +100,14 @@ def _run_folders(paths: Sequence[Path]) -> list[Path]:
     for path in paths:
         if not path.is_dir():
             raise DissensusError(f"There is no folder {path}. Name run folders, or their parent.")
-        for file in sorted(path.rglob("run.json")):
-            folders.setdefault(file.resolve(), file.parent)
+        for file in sorted([*path.rglob("run.json"), *path.rglob("trivial.jsonl")]):
+            folders.setdefault(file.parent.resolve(), file.parent)
     return list(folders.values())
 
 
 def _read(path: Path) -> Result:
     folder = RunFolder(path)
-    try:
+    with reading(path / "run.json"):
         record = folder.record()
         if record.format > FORMAT:
             raise DissensusError("It comes from a newer dissensus. Upgrade to read it.")
@@ -116,8 +117,8 @@ def _read(path: Path) -> Result:
             raise DissensusError("It is still running, or was killed. Its command resumes it.")
         lines = folder.lines("predictions")
         if len(lines) < record.counts["evaluation"]:
-            raise ValueError("predictions.jsonl is cut short")
+            raise Damaged(path / "predictions.jsonl", "is damaged: it is cut short")
+        if record.trivial and len(folder.lines("trivial")) < len(lines):
+            raise Damaged(path / "trivial.jsonl", "is damaged: it is cut short")
         whole = Result(path, record, record.scored_task(), lines, list(range(len(lines))))
         return whole.of_lines(sorted(whole.rows, key=lambda row: lines[row].id))
-    except (OSError, ValueError, LookupError, TypeError) as error:
-        raise DissensusError(f"It is damaged ({error}). Train it with rerun=true.") from None

@@ -12,7 +12,8 @@ from dissensus.config.schema import Settings
 from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
 from dissensus.data.splits import PARTS, Split, splits
-from dissensus.files import read_json, write_json, write_jsonl, write_text
+from dissensus.errors import Damaged
+from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
 from dissensus.kinds.task import Task
 from dissensus.models import store
@@ -87,7 +88,7 @@ class Experiment:
             outcomes = []
             for fold, split in enumerate(folds):
                 stored = path / f"fold{fold}.json"
-                if not stored.is_file():
+                if not self._is_kept(stored, fold):
                     write_json(stored, vars(self._fit_fold(split, replace(tracker, fold=fold))))
                     for checkpoint in path.glob(f"fold{fold}-*.ckpt"):
                         checkpoint.unlink()
@@ -111,6 +112,20 @@ class Experiment:
         return Job(
             self.model_settings, task, split.train, validation, tasks, checkpoints, tracker.log
         )
+
+    def _is_kept(self, stored: Path, fold: int) -> bool:
+        """Whether an earlier attempt finished the fold, and what it wrote is still whole."""
+        if not stored.is_file():
+            return False
+        try:
+            with reading(stored):
+                Outcome(**read_json(stored))
+            if fold == 0:
+                store.check_whole(self.folder.path / "model")
+        except Damaged as damage:
+            progress.warn(f"{damage.finding}, so fold {fold + 1} is trained again.")
+            return False
+        return True
 
     def _fit_fold(self, split: Split, tracker: Tracker) -> Outcome:
         fold, folds = tracker.fold, self.settings.folds

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -13,8 +13,10 @@ import psutil
 import yaml
 from filelock import FileLock, Timeout
 
-from dissensus.errors import DissensusError
-from dissensus.files import read_json, read_jsonl, remove, write_json
+from dissensus.checksums import CHECKSUMS, verify, write_checksums
+from dissensus.errors import Damaged, DissensusError
+from dissensus.files import RUN_FILES, SCRATCH, read_json, read_jsonl, reading, remove, write_json
+from dissensus.models import store
 from dissensus.runs.record import RunRecord
 from dissensus.scoring.lines import Line
 
@@ -39,13 +41,24 @@ class RunFolder:
         return self.has_begun and self.record().status == "finished"
 
     def record(self) -> RunRecord:
-        return RunRecord.model_validate(read_json(self.path / "run.json"))
+        with reading(self.path / "run.json"):
+            return RunRecord.model_validate(read_json(self.path / "run.json"))
+
+    def check_whole(self) -> None:
+        """Raise `Damaged` unless the results and the model are as they were written."""
+        verify(self.path)
+        store.check_whole(self.path / "model")
 
     def write(self, record: RunRecord) -> None:
         write_json(self.path / "run.json", record.model_dump(exclude_none=True))
 
+    def rows(self, name: str = "predictions") -> list[Any]:
+        verify(self.path, only=f"{name}.jsonl")
+        return read_jsonl(self.path / f"{name}.jsonl")
+
     def lines(self, name: str = "predictions") -> list[Line]:
-        return [Line.from_json(line) for line in read_jsonl(self.path / f"{name}.jsonl")]
+        with reading(self.path / f"{name}.jsonl"):
+            return [Line.from_json(row) for row in self.rows(name)]
 
     def data_keys(self) -> dict[str, Any]:
         """The `data.*` keys that the run was trained with."""
@@ -72,7 +85,7 @@ class RunFolder:
     def training(self, record: RunRecord, afresh: bool) -> Iterator[None]:
         """Keeps run.json true while the block trains and fills in the record."""
         record.seconds = 0.0 if afresh else self._seconds_kept()
-        stale = list(self.path.glob(".*.partial"))
+        stale = [*self.path.glob(f".*{SCRATCH}"), self.path / CHECKSUMS]
         if afresh or not self.resume_files():
             stale += [*self.resume_files(), self.path / "history.csv"]
         for path in stale:
@@ -83,10 +96,13 @@ class RunFolder:
         try:
             with _peak_memory() as peak:
                 yield
+            results = (self.path / name for name in RUN_FILES if name.endswith(".jsonl"))
+            write_checksums(self.path, filter(Path.is_file, results))
         except BaseException as error:
             reason = str(error) if isinstance(error, Exception) else "interrupted"
             record.status, record.error = "failed", reason or repr(error)
-            self.write(record)
+            with suppress(OSError):  # a full disk must not hide the first error
+                self.write(record)
             raise
         record.status, record.peak_memory_mb = "finished", round(peak[0] / 1e6)
         record.seconds = round(record.seconds + time.time() - started, 1)
@@ -97,9 +113,10 @@ class RunFolder:
     def _seconds_kept(self) -> float:
         """The time that earlier attempts spent on the work that is being resumed."""
         saved = [path.stat().st_mtime for path in self.resume_files()]
-        if not (saved and self.has_begun) or (earlier := self.record()).started is None:
-            return 0.0
-        return earlier.seconds + max(max(saved) - earlier.started, 0)
+        with suppress(Damaged):
+            if saved and (earlier := self.record()).started is not None:
+                return earlier.seconds + max(max(saved) - earlier.started, 0)
+        return 0.0
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from dissensus.errors import DissensusError
+from dissensus.files import naming
 
 
 @dataclass(frozen=True)
@@ -19,7 +20,7 @@ class Tracker:
 
     def log(self, values: Mapping[str, float], stage: int, epoch: int, step: int) -> None:
         place = {"fold": self.fold, "stage": stage, "epoch": epoch, "step": step}
-        with self.history.open("a", newline="", encoding="utf-8") as file:
+        with naming(self.history), self.history.open("a", newline="", encoding="utf-8") as file:
             writer = csv.writer(file)
             if file.tell() == 0:
                 writer.writerow([*place, "name", "value"])

@@ -19,6 +19,7 @@ from dissensus.config.schema import TrainerSettings
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import replacing
+from dissensus.models.checkpoints import can_resume
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.ERROR)
@@ -66,7 +67,7 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
     with warnings.catch_warnings(action="ignore"):
         trainer = _trainer(arguments, checkpoint)
         try:
-            trainer.fit(module, ckpt_path=checkpoint if checkpoint.exists() else None)
+            trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
         except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM
             raise KeyboardInterrupt from None
     if not checkpoint.exists():
