@@ -70,6 +70,21 @@ def tiny(make_encoder):
 
 
 @pytest.fixture(scope="session")
+def decoder(tiny, tmp_path_factory):
+    """A small language model with random weights."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
+
+    folder, tokenizer = tmp_path_factory.mktemp("decoder"), AutoTokenizer.from_pretrained(tiny)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    config = AutoConfig.for_model("llama", vocab_size=len(tokenizer), num_hidden_layers=1, **sizes)
+    torch.manual_seed(0)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def quick(tiny):
     """Arguments that make any run take a second or so."""
     return [

@@ -19,6 +19,7 @@ import dissensus
 from dissensus import DissensusError, console
 from dissensus.data.readers import SAMPLES
 from dissensus.files import write_jsonl
+from dissensus.models import store
 from dissensus.runs.experiment import Experiment
 from dissensus.runs.tracking import Tracker
 
@@ -132,7 +133,7 @@ def test_a_missing_report_is_written_without_training(copied, train, capsys):
     [
         ("run.json", nest_deeply),
         ("run.json", Path.unlink),
-        ("predictions.jsonl", change_a_digit),
+        ("predictions.jsonl", zero_the_last_quarter),
         ("trivial.jsonl", Path.unlink),
     ],
 )
@@ -143,20 +144,24 @@ def test_compare_names_the_damaged_file(cli, copied, tmp_path, name, harm):
     assert f"{run / name} is " in line
 
 
-@contextmanager
-def stopped_before(monkeypatch, owner, method, is_time=lambda *_: True):
-    real = getattr(owner, method)
+def test_changed_predictions_are_read_with_a_warning(copied):
+    run = copied(*TFIDF)
+    change_a_digit(run / "predictions.jsonl")
+    with pytest.warns(dissensus.DissensusWarning, match="jsonl is damaged or edited"):
+        assert len(dissensus.compare(run).table) == 2
 
+
+@contextmanager
+def stopped_before(monkeypatch, owner, method):
     def stop(*arguments):
-        if is_time(*arguments):
-            raise KeyboardInterrupt
-        return real(*arguments)
+        raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(owner, method, stop)
         yield
 
 
+@pytest.mark.slow
 def test_only_the_damaged_folds_are_trained_again(train, tmp_path, monkeypatch, capsys):
     with stopped_before(monkeypatch, Experiment, "_gather"):
         train(*TFIDF, "folds=3")
@@ -170,9 +175,9 @@ def test_only_the_damaged_folds_are_trained_again(train, tmp_path, monkeypatch, 
     assert [f"Fold {fold} of" in printed.out for fold in (1, 2, 3)] == [True, False, True]
 
 
-@pytest.mark.parametrize("harm", [cut, zero_the_middle])
+@pytest.mark.parametrize("harm", [pytest.param(cut, marks=pytest.mark.slow), zero_the_middle])
 def test_a_damaged_checkpoint_is_not_resumed(train, trained, tmp_path, monkeypatch, capsys, harm):
-    with stopped_before(monkeypatch, dissensus.models.store, "save"):
+    with stopped_before(monkeypatch, store, "save"):
         train("task=soft_label")
     [checkpoint] = tmp_path.glob("runs/*/*.ckpt")
     harm(checkpoint)

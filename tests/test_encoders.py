@@ -196,6 +196,7 @@ def test_a_tokenizer_without_offsets_is_refused(copy):
     assert "BertweetTokenizer, which cannot tell where" in refusal(copy)
 
 
+@pytest.mark.slow
 def test_xlnet_reads_whole_texts(copy, train, capsys):
     remake(copy, "xlnet", d_model=16, n_layer=2, n_head=2, d_inner=16)
     run = train(f"encoder.name={copy}", "task=disagreement", "model=multitask")
@@ -204,6 +205,7 @@ def test_xlnet_reads_whole_texts(copy, train, capsys):
     assert first.score != second.score
 
 
+@pytest.mark.slow
 def test_shared_layers_are_not_counted_as_frozen(copy, train, capsys):
     sizes = {"hidden_size": 16, "num_attention_heads": 2, "intermediate_size": 16}
     remake(copy, "albert", num_hidden_layers=4, **sizes)

@@ -4,24 +4,12 @@ import shutil
 
 import pytest
 import torch
-from transformers import AutoConfig, AutoModelForCausalLM, AutoTokenizer
 
 import dissensus
 from dissensus.models.llm import Llm
 
 LLM = ("task=disagreement", "model=llm", "llm.lr=0.01")
 TEXTS = ["you are wrong", "", "thanks [SEP] for the long and careful answer"]
-
-
-@pytest.fixture(scope="module")
-def decoder(tiny, tmp_path_factory):
-    folder, tokenizer = tmp_path_factory.mktemp("decoder"), AutoTokenizer.from_pretrained(tiny)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    config = AutoConfig.for_model("llama", vocab_size=len(tokenizer), num_hidden_layers=1, **sizes)
-    torch.manual_seed(0)
-    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
-    tokenizer.save_pretrained(folder)
-    return folder
 
 
 def test_a_score_is_the_odds_of_yes_against_no(trained, decoder):

@@ -58,8 +58,9 @@ def test_the_top_lines_of_a_text_file_become_label_studio_tasks(cli, run, tmp_pa
     cli("predict", run, tmp_path / "new.txt", *options)
     tasks = json.loads((tmp_path / "tasks.json").read_bytes())
     scores = [one.score for one in dissensus.load(run).predict(lines)]
-    found = [(task["predictions"][0]["score"], task["data"]["text"]) for task in tasks]
+    found = [(task["data"]["score"], task["data"]["text"]) for task in tasks]
     assert found == sorted(zip(scores, lines, strict=True), reverse=True)[:2]
+    assert [task["predictions"][0]["score"] for task in tasks] == [1 - score for score, _ in found]
 
 
 def test_an_output_never_replaces_its_input(cli, run, source):
@@ -108,9 +109,9 @@ def test_tfidf_shades_by_the_weights_that_make_its_score(run):
 
 
 def test_a_row_that_holds_the_word_text_is_no_header(cli, run, tmp_path):
-    (tmp_path / "new.csv").write_text("id,body,type\n1,hello,text\n2,look,image\n")
+    (tmp_path / "new.csv").write_text("id,words,type\n1,hello,text\n2,look,image\n")
     printed = cli("predict", run, tmp_path / "new.csv", "--out", tmp_path / "out.csv", code=1)
-    assert "Its columns are: id, body, type" in printed.err
+    assert "Its columns are: id, words, type" in printed.err
 
 
 def test_an_unnamed_index_column_hides_no_header(cli, run, tmp_path):

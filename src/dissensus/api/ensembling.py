@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.api.training import Run, announce
-from dissensus.errors import DissensusError
-from dissensus.files import check_output_folder
+from dissensus.errors import Damaged, DissensusError
+from dissensus.files import check_output_folder, read_json, reading
 from dissensus.reports.results import read_results
 from dissensus.runs.averaging import NAME, write_ensemble
 from dissensus.runs.folder import RunFolder
@@ -30,7 +31,7 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
         given = [runs] if isinstance(runs, str | os.PathLike) else runs
         folder = RunFolder(Path(out).expanduser())
         members = _members([Path(run).expanduser() for run in given], folder.path)
-        is_ensemble = folder.has_begun and folder.record().model == NAME
+        is_ensemble = _is_ensemble(folder.path)
         check_output_folder(folder.path, is_ensemble, *(member.folder for member in members))
         check_members(members)
         metric = members[0].record.metric
@@ -41,6 +42,14 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
         record = write_ensemble(members, folder)
         progress.listener().table([f"{metric} of each member", "evaluation", "validation"], rows)
         return announce(record, folder.path)
+
+
+def _is_ensemble(folder: Path) -> bool:
+    """By either of two files, so that a damaged one can be written again."""
+    for file in (folder / "run.json", folder / "model" / "model.json"):
+        with suppress(Damaged, NotADirectoryError), reading(file):
+            return read_json(file)["model"] == NAME
+    return False
 
 
 def _members(paths: list[Path], out: Path) -> list[Member]:

@@ -8,7 +8,7 @@ from dissensus.api.predicting import predictions
 from dissensus.data.inputs import joined
 from dissensus.data.readers.columns import named
 from dissensus.data.readers.new_texts import read_new_texts
-from dissensus.data.tables import as_text
+from dissensus.data.tables import as_text, sources
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import check_output
 from dissensus.kinds.task import Task
@@ -16,24 +16,31 @@ from dissensus.reports.explanation import Explained, write_explanations
 
 
 def explain_file(
-    run: Path, source: Path, out: Path, text_column: str | None, top: int, label: str | None
+    run: Path,
+    inputs: list[Path],
+    out: Path,
+    text_columns: list[str] | None,
+    top: int,
+    label: str | None,
+    device: str = "auto",
 ) -> int:
-    """Returns how many texts the file has."""
-    check_output(out, (".html", ".htm"), source)
-    model = load(run)
-    texts = read_new_texts(source, text_column, model.fields)
+    """Returns how many texts the inputs have."""
+    check_output(out, (".html", ".htm"), *sources(inputs))
+    model = load(run, device)
+    texts = read_new_texts(inputs, text_columns, model.fields)
     wanted = None if label is None else _number(model.task, label)
     ranked, explained = list(predictions(model, texts, top)), []
     id_column = texts.id_column or ""
     with progress.steps("Explaining", len(ranked)) as advance:
         for row, prediction in ranked:
-            text, question = texts.text(row), model.task.question(prediction, wanted)
+            text, question = model.as_read(texts.text(row)), model.task.question(prediction, wanted)
             explanation = model.estimator.explain(text, prediction, question.label)
             explained.append(
                 Explained(as_text(row.get(id_column)), joined(text), question, explanation)
             )
             advance(1)
-    write_explanations(out, model, source.name, texts.count, explained, model.task.sides(wanted))
+    names = ", ".join(path.name for path in inputs)
+    write_explanations(out, model, names, texts.count, explained, model.task.sides(wanted))
     return texts.count
 
 

@@ -4,12 +4,15 @@ import os
 from pathlib import Path
 
 from dissensus.api.boundary import public
+from dissensus.encoder.device_choice import loading_onto
 from dissensus.models import store
 from dissensus.models.model import Model
 
 
-def load(run_folder: str | os.PathLike[str]) -> Model:
+def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     """The model of a finished run. Only JSON and safetensors are read: no code is run.
+
+    `device` is `cpu`, `cuda`, `cuda:1` or `mps`; by default, a GPU if there is one that works.
 
     >>> import dissensus
     >>> run = dissensus.train(task="hard_label", model="tfidf", quiet=True)
@@ -17,5 +20,5 @@ def load(run_folder: str | os.PathLike[str]) -> Model:
     >>> sorted(prediction.score)
     ['fine', 'rude']
     """
-    with public():
+    with public(), loading_onto(str(device or "auto")):
         return store.load(Path(run_folder).expanduser())

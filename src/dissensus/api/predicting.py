@@ -6,11 +6,14 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from scipy.special import expit
+
 from dissensus import progress
 from dissensus.api.loading import load
+from dissensus.data.readers.columns import RETURNED_ID
 from dissensus.data.readers.new_texts import NewTexts, read_new_texts
-from dissensus.data.tables import Row, as_text
-from dissensus.files import check_output, json_line, replacing, write_jsonl
+from dissensus.data.tables import Row, as_text, sources
+from dissensus.files import check_output, json_line, write_jsonl, writing
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Panel
 from dissensus.models.model import Annotators, Model
@@ -21,18 +24,19 @@ Predicted = tuple[Row, Prediction]
 
 def predict_file(
     run: Path,
-    source: Path,
+    inputs: list[Path],
     out: Path,
-    text_column: str | None = None,
+    text_columns: list[str] | None = None,
     top: int | None = None,
     label_studio: bool = False,
     annotators: Annotators | None = None,
     also: bool = False,
+    device: str = "auto",
 ) -> int:
-    """Returns how many rows the input has."""
-    check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), source)
-    model = load(run)
-    texts = read_new_texts(source, text_column, model.fields)
+    """Returns how many rows or items the inputs have."""
+    check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), *sources(inputs))
+    model = load(run, device)
+    texts = read_new_texts(inputs, text_columns, model.fields)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
     added = list(_answers(first[1], also))
@@ -40,11 +44,12 @@ def predict_file(
         texts.table.columns, added + ["text"] * (label_studio and texts.columns[0] != "text")
     )
     rows = (
-        ({**{names[key]: cell for key, cell in row.items()}, **_answers(one, also)}, one)
-        for row, one in chain([first], predicted)
+        ({names[key]: cell for key, cell in row.items()} | _answers(prediction, also), prediction)
+        for row, prediction in chain([first], predicted)
     )
     if label_studio:
-        _write_tasks(out, rows, names[texts.columns[0]], model)
+        id_column = names[texts.id_column] if texts.id_column and texts.had_votes else None
+        _write_tasks(out, rows, names[texts.columns[0]], id_column, model)
     elif out.suffix.lower() == ".csv":
         header = [*names.values(), *added]
         write_csv(out, header, ([row.get(name) for name in header] for row, _ in rows))
@@ -67,15 +72,13 @@ def predictions(
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
-                found = model.predict_checked([texts.text(row) for row in rows], panel)
-                yield from zip(rows, found, strict=True)
+                chunk = [model.as_read(texts.text(row)) for row in rows]
+                yield from zip(rows, model.predict_checked(chunk, panel), strict=True)
                 advance(len(rows))
 
-    return (
-        iter(heapq.nlargest(top, each(), key=lambda one: model.task.rank(one[1])))
-        if top
-        else each()
-    )
+    if not top:
+        return each()
+    return iter(heapq.nlargest(top, each(), key=lambda pair: model.task.rank(pair[1])))
 
 
 def _answers(prediction: Prediction, also: bool) -> dict[str, Any]:
@@ -95,19 +98,26 @@ def _names(columns: list[str], added: list[str]) -> dict[str, str]:
     return names
 
 
-def _write_tasks(out: Path, rows: Iterable[Predicted], column: str, model: Model) -> None:
-    """The result is empty, so that the tasks fit any labelling set-up and sway no annotator."""
-    with replacing(out) as scratch, scratch.open("w", encoding="utf-8") as file:
+def _write_tasks(
+    out: Path, rows: Iterable[Predicted], text_column: str, id_column: str | None, model: Model
+) -> None:
+    """The result is empty, so that the tasks fit any labelling set-up and sway no annotator.
+
+    An import makes new tasks, so only an id inside `data` joins their votes to the earlier ones.
+    """
+    with writing(out) as file:
         for number, (row, prediction) in enumerate(rows):
-            task = {
-                "data": {"text": as_text(row[column]), **row},
-                "predictions": [
-                    {
-                        "model_version": f"dissensus {model.task.name}",
-                        "score": model.task.rank(prediction),
-                        "result": [],
-                    }
-                ],
-            }
-            file.write((",\n" if number else "[\n") + json_line(task))
+            data = {"text": as_text(row[text_column]), **row}
+            if id_column:
+                data[RETURNED_ID] = row[id_column]
+            version, score = f"dissensus {model.task.name}", _certainty(model, prediction)
+            ranking = {"model_version": version, "score": score, "result": []}
+            file.write(",\n" if number else "[\n")
+            file.write(json_line({"data": data, "predictions": [ranking]}))
         file.write("\n]\n")
+
+
+def _certainty(model: Model, prediction: Prediction) -> float:
+    """From 0 to 1, and lowest for the highest score: Label Studio serves the lowest first."""
+    rank = model.task.rank(prediction)
+    return min(max(1 - rank, 0.0), 1.0) if model.probabilities else float(expit(-rank))

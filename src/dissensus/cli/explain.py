@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from dissensus import console
-from dissensus.cli.parameters import RunFolder, TextColumn, Texts
+from dissensus.cli.parameters import Device, RunFolder, TextColumn, Texts
 from dissensus.progress import counted
 
 
@@ -20,10 +20,11 @@ def explain(
         str | None,
         Option(help="The category or class to explain; by default each text's likeliest."),
     ] = None,
+    device: Device = "auto",
 ) -> None:
     """Write a page that shades each word by the way it leans."""
     from dissensus.api.explaining import explain_file
 
-    count = explain_file(run, texts, out, text_column, top, label)
+    count = explain_file(run, texts, out, text_column, top, label, device)
     kept = f"the top {top:,} of " if top < count else ""
     console.say(f"Wrote {kept}{counted(count, 'texts')} to {out}")

@@ -7,10 +7,16 @@ from typer import Argument, Option
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Texts = Annotated[
-    Path,
-    Argument(metavar="INPUT", help="CSV, TSV, xlsx, JSONL, Parquet, or .txt with a text a line."),
+    list[Path],
+    Argument(
+        metavar="INPUT...", help="Tables, exports, a folder of them, or .txt with a text a line."
+    ),
 ]
-TextColumn = Annotated[str | None, Option(help="The column of texts, if it is not 'text'.")]
+TextColumn = Annotated[
+    list[str] | None,
+    Option(help="The column of texts, if it is not found. Repeat it for each field of a pair."),
+]
+Device = Annotated[str, Option(help="cpu, cuda, cuda:1 or mps; auto takes a GPU that works.")]
 
 
 def keywords(settings: list[str] | None) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Annotated
 from typer import Option
 
 from dissensus import console
-from dissensus.cli.parameters import RunFolder, TextColumn, Texts
+from dissensus.cli.parameters import Device, RunFolder, TextColumn, Texts
 from dissensus.progress import counted
 
 
@@ -27,8 +27,9 @@ def predict(
         str | None, Option(help="How many will vote (5), or their ids (ann1,ann2).")
     ] = None,
     also: Annotated[bool, Option("--also", help="Add the model's other answers.")] = False,
+    device: Device = "auto",
 ) -> None:
-    """Write every row of INPUT with its prediction and score."""
+    """Write every row of INPUT, or each item of an export, with its prediction and score."""
     from dissensus.api.predicting import predict_file
 
     panel = None
@@ -36,6 +37,6 @@ def predict(
         ids = [name.strip() for name in annotators.split(",") if name.strip()]
         panel = int(annotators) if annotators.isdecimal() else ids
     as_tasks = format is Format.LABEL_STUDIO
-    rows = predict_file(run, texts, out, text_column, top, as_tasks, panel, also)
+    rows = predict_file(run, texts, out, text_column, top, as_tasks, panel, also, device)
     kept = f"the top {top:,} of " if top and top < rows else ""
     console.say(f"Wrote {kept}{counted(rows, 'rows')} to {out}")

@@ -81,6 +81,8 @@ def _as_hydra_reads(key: str, text: str) -> list[Any]:
         values = override.sweep_string_iterator()
         return [parser.parse_override(f"key={value}").value() for value in values]
     except HydraException:
+        if not text.isascii():  # names in a script that its grammar lacks, as in aux=[情感]
+            return _as_typed(text, multirun=True)
         raise DissensusError(
             f"Cannot read {key}={text}. A list looks like [a,b]; "
             "put single quotes around a value with unusual characters."

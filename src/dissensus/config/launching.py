@@ -38,8 +38,9 @@ def launch(work: Sequence[Callable[[], bool]], arguments: Sequence[str], logs: P
         if work[config.job]():
             (folder / f"{config.job}.done").touch()
 
+    quoted = json.dumps(str(folder), ensure_ascii=False).replace("${", "\\${")
     fixed = [
-        f"hydra.sweep.dir={json.dumps(str(folder), ensure_ascii=False)}",
+        f"hydra.sweep.dir={quoted}",
         "hydra.job.name=dissensus",
         "hydra.output_subdir=null",
         "hydra/job_logging=none",  # or a launcher would print every library's chatter

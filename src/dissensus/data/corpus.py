@@ -15,7 +15,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from dissensus.data.annotations import Annotations
-from dissensus.data.inputs import Text
+from dissensus.data.inputs import Text, composed
 from dissensus.data.targets import ON_THE_SCALE, TARGETS
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Part:
         return self.views[view].with_format("arrow", columns=[name])[:][name].to_pylist()
 
     def texts(self, view: str = ITEMS) -> list[Text]:
-        return [tuple(fields) for fields in self.column("text", view)]
+        return [composed(fields) for fields in self.column("text", view)]
 
     def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Part":
         """With only those rows of one view."""

@@ -1,21 +1,32 @@
 """Finding a text's words, in any language and without a tagger."""
 
+import unicodedata
+
 import regex
 
 Span = tuple[int, int]  # start and end, in code points
 
-_PLACEHOLDER = r"""
-    </?(?i:user|url|h)> | &\#?\w+; | (?:https?://|www\.)\S+ | (?<!\w)@\w+ | \b(?:RT|URL|USER)\b
+# Chinese, Japanese, Thai, Lao, Khmer and Burmese put no spaces between words. Without a
+# dictionary, a word there is one character, with its marks and, in Thai, the vowels beside it.
+_UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}ーｰ\p{Line_Break=Complex_Context}]"
+_CLUSTER = rf"[เ-ไ]?(?={_UNSPACED})\X[ะา]?"
+_SPACED = rf"[\w--{_UNSPACED}]"
+
+_PLACEHOLDER = rf"""
+    </?(?i:user|url|h)> | &\#?\w+; | (?:https?://|www\.)[\S--{_UNSPACED}]+ | (?<!\w)@\w+
+    | \b(?:RT|URL|USER)\b
 """
 _PIECES = regex.compile(
     rf"""
     (?P<placeholder>{_PLACEHOLDER})
     | (?P<emoji>(?=[\p{{Extended_Pictographic}}\p{{Regional_Indicator}}])\X)
-    | [\p{{Han}}\p{{Hiragana}}\p{{Katakana}}]
-    | \#?\w+(?:['’]\w+)*
+    | {_CLUSTER}
+    | \#?{_SPACED}+(?:['’]{_SPACED}+)*
     """,
-    regex.VERBOSE,
+    regex.VERBOSE | regex.VERSION1,
 )
+# Runs of letters and digits, for counting.
+TERMS = regex.compile(rf"[\p{{L}}\p{{N}}_--{_UNSPACED}]+|{_CLUSTER}", regex.VERSION1)
 _LETTER = regex.compile(r"\p{L}")
 
 
@@ -30,6 +41,16 @@ def word_spans(text: str) -> list[Span]:
 
 def placeholder_spans(text: str) -> list[Span]:
     return [piece.span() for piece in _PIECES.finditer(text) if piece.lastgroup == "placeholder"]
+
+
+def places_before_composing(text: str) -> list[int]:
+    """For each place in the text's composed form, its end included, the same place in `text`."""
+    places = [
+        min(cluster.start() + offset, cluster.end())
+        for cluster in regex.finditer(r"\X", text)
+        for offset in range(len(unicodedata.normalize("NFC", cluster[0])))
+    ]
+    return [*places, len(text)]
 
 
 def encodable(text: str) -> str:

@@ -12,14 +12,15 @@ def attend(parts: Tensor, batch: Packed, rate: float) -> Tensor:
     """From queries, keys and values, shaped (tokens, 3, heads, size), to (tokens, width).
 
     On a CPU the fused kernel has no dropout, and its bf16 backward pass takes three times as
-    long as that of two plain products.
+    long as that of two plain products. On MPS it has no dropout without gradients.
     """
     on_cpu = parts.device.type == "cpu"
     slow_backward = parts.requires_grad and parts.dtype == torch.bfloat16
     if on_cpu and not (slow_backward or rate):
         return _without_padding(parts, batch)
     mask = batch.mask[:, None, None, :] if batch.ragged else None
-    return batch.unpadded((_plain if on_cpu else _fused)(batch.padded(parts), mask, rate))
+    is_plain = on_cpu or (rate and parts.is_mps)
+    return batch.unpadded((_plain if is_plain else _fused)(batch.padded(parts), mask, rate))
 
 
 def _without_padding(parts: Tensor, batch: Packed) -> Tensor:

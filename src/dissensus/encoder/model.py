@@ -82,7 +82,10 @@ class Encoder(nn.Module):
         layers: int | None = None,
     ) -> "Encoder":
         """With `layers`, only that many of the lowest are loaded."""
-        encoder = cls._load(name, cls.check(name, dropout_rates, layers))
+        # On MPS, fused attention has no dropout without gradients, as in a frozen epoch.
+        is_plain = dropout_rates[1] and torch.backends.mps.is_available()
+        options = {"attn_implementation": "eager"} if is_plain else {}
+        encoder = cls._load(name, cls.check(name, dropout_rates, layers), **options)
         encoder.dropout_rates = dropout_rates
         return encoder
 

@@ -6,10 +6,10 @@ from numbers import Integral
 from typing import Any
 
 from dissensus import progress
-from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
 from dissensus.data.readers.columns import named
 from dissensus.data.tables import listed
-from dissensus.data.words import encodable
+from dissensus.data.words import encodable, places_before_composing
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Panel, Task
@@ -29,6 +29,7 @@ class Model:
     decoder: Decoder
     fields: tuple[str, ...] = ("text",)  # the names of the fields of text that it reads
     note: str = ""  # what a user of its predictions should know
+    composes: bool = True  # whether it learnt from composed Unicode; those of format 1 did not
     truncated: int = 0  # how many texts so far were longer than it reads
 
     def __repr__(self) -> str:
@@ -67,12 +68,19 @@ class Model:
     def predict_checked(self, texts: Sequence[Text], panel: Panel) -> list[Prediction]:
         if not texts:
             return []
-        outputs = self.estimator.outputs(texts)
+        read = [self.as_read(text) for text in texts]
+        outputs = self.estimator.outputs(read)
         self.truncated += outputs.truncated
         predictions = self.decoder.predictions(outputs.values, panel)
         for row, words in enumerate(outputs.words):
+            if read[row] != texts[row]:
+                places = places_before_composing(joined(texts[row]))
+                words = [w._replace(start=places[w.start], end=places[w.end]) for w in words]
             predictions[row] = replace(predictions[row], words=words)
         return predictions
+
+    def as_read(self, text: Text) -> Text:
+        return composed(text) if self.composes else text
 
     def panel(self, annotators: Annotators | None) -> Panel:
         """`annotators`, checked. Anyone unknown is warned of."""

@@ -57,10 +57,13 @@ MODELS = {
         version=2,
     ),
     "g_minimum": Entry(
-        "constituents.g_minimum:GMinimum", settings.GMinimumSettings, lambda k: issubclass(k, YesNo)
+        "constituents.g_minimum:GMinimum",
+        settings.GMinimumSettings,
+        lambda kind: issubclass(kind, YesNo),
+        version=2,
     ),
-    "tfidf": Entry("tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None),
-    "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary)),
+    "tfidf": Entry("tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None, 2),
+    "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2),
 }
 # Models that are made of trained ones, and so are no value of `model`.
 DERIVED = {

@@ -25,6 +25,7 @@ def save(model: Model, folder: Path) -> None:
             "task": model.task.to_json(),
             "fields": model.fields,
             "note": model.note,
+            "composes": model.composes,
             "decoder": model.decoder.to_json(),
             "state": model.estimator.save(scratch),
         }
@@ -53,7 +54,8 @@ def load(run: Path) -> Model:
         task = task_from_json(stored["task"])
         estimator = estimator_class.load(folder, task, stored["state"])
         decoder = Decoder.from_json(task, estimator.readouts(), stored["decoder"])
-        return Model(stored["model"], estimator, decoder, tuple(stored["fields"]), stored["note"])
+        fields, composes = tuple(stored["fields"]), stored.get("composes", False)
+        return Model(stored["model"], estimator, decoder, fields, stored["note"], composes)
     except (*MISSHAPEN, FileNotFoundError, SafetensorError) as error:
         _check_each_file(folder)
         raise Damaged(folder, f"is damaged ({' '.join(str(error).split())})") from None

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Self
@@ -14,7 +14,7 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 
 from dissensus import progress
 from dissensus.data.inputs import Text, joined
-from dissensus.data.words import word_spans
+from dissensus.data.words import TERMS, word_spans
 from dissensus.errors import DissensusError
 from dissensus.files import read_json, write_json
 from dissensus.kinds.prediction import Explanation, Prediction, Word
@@ -24,23 +24,27 @@ from dissensus.models.regression import REGRESSIONS, apply
 
 C_VALUES = (0.3, 1.0, 3.0, 10.0)  # the inverse of the penalty, chosen on validation
 MOST_FEATURES = 200_000
-WORD = r"\w+"
-GRAMS = (
-    {"ngram_range": (1, 2), "token_pattern": WORD},
-    {"ngram_range": (2, 5), "analyzer": "char_wb"},
-)
+SHORTEST, LONGEST = 2, 5  # of the character n-grams
+FORMAT_1_TERMS = re.compile(r"\w+")  # to which a sentence in Chinese is one word
 
 
 class Tfidf(Estimator):
     explained_by = "the regression's weights"
 
-    def __init__(self, task: Task, vocabularies: Sequence[list[str] | None] = (None, None)) -> None:
-        self.task = task
+    def __init__(
+        self,
+        task: Task,
+        vocabularies: Sequence[list[str] | None] = (None, None),
+        terms: Any = TERMS,
+    ) -> None:
+        self.task, self.terms = task, terms
+        of_words = {"ngram_range": (1, 2), "tokenizer": terms.findall, "token_pattern": None}
+        of_characters = {"ngram_range": (SHORTEST, LONGEST), "analyzer": "char_wb"}
         self.vectorisers = [
             TfidfVectorizer(
                 **grams, sublinear_tf=True, max_features=MOST_FEATURES, vocabulary=known
             )
-            for grams, known in zip(GRAMS, vocabularies, strict=True)
+            for grams, known in zip([of_words, of_characters], vocabularies, strict=True)
         ]
         self.weights = np.empty(0)  # (features + 1, outputs); the last row is the bias
         self.c = 1.0
@@ -78,7 +82,7 @@ class Tfidf(Estimator):
         row, string = self.features([text]), joined(text)
         parts = dict(zip(row.indices, row.data * self.weights[row.indices, label], strict=True))
         words, characters = self.vectorisers
-        tokens = list(re.finditer(WORD, string))
+        tokens = list(self.terms.finditer(string))
         occurrences = [
             (
                 words.vocabulary_.get(" ".join(token[0].lower() for token in gram)),
@@ -87,11 +91,9 @@ class Tfidf(Estimator):
             )
             for gram in [*zip(tokens, strict=True), *pairwise(tokens)]
         ]
-        grams_of, offset = characters.build_analyzer(), len(words.vocabulary_)
         occurrences += [
-            (offset + characters.vocabulary_[gram], *piece.span())
-            for piece in re.finditer(r"\S+", string)
-            for gram in grams_of(piece[0])
+            (len(words.vocabulary_) + characters.vocabulary_[gram], start, end)
+            for gram, start, end in _character_grams(string)
             if gram in characters.vocabulary_
         ]
         repeats, leans = Counter(feature for feature, _, _ in occurrences), np.zeros(len(string))
@@ -108,13 +110,24 @@ class Tfidf(Estimator):
         save_file(arrays, folder / "weights.safetensors")
         vocabularies = [each.get_feature_names_out().tolist() for each in self.vectorisers]
         write_json(folder / "vocabularies.json", vocabularies)
-        return {}
+        return {"splits_unspaced": self.terms is TERMS}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        model = cls(task, read_json(folder / "vocabularies.json"))
+        terms = TERMS if state.get("splits_unspaced") else FORMAT_1_TERMS
+        model = cls(task, read_json(folder / "vocabularies.json"), terms)
         arrays = load_file(folder / "weights.safetensors")
         for number, vectoriser in enumerate(model.vectorisers):
             vectoriser.idf_ = arrays[f"idf{number}"]
         model.weights = arrays["weights"]
         return model
+
+
+def _character_grams(text: str) -> Iterator[tuple[str, int, int]]:
+    """As scikit-learn cuts them, with a space on each side of a word; and where each lies."""
+    for piece in re.finditer(r"\S+", text):
+        padded, (first, after) = f" {piece[0].lower()} ", piece.span()
+        for size in range(SHORTEST, LONGEST + 1):
+            for offset in range(len(padded) - size + 1):
+                start = min(first + max(offset - 1, 0), after - 1)
+                yield padded[offset : offset + size], start, min(first + offset + size - 1, after)

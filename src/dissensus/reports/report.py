@@ -57,7 +57,8 @@ class Report:
     def write(self, folder: Path) -> None:
         stored = self._stored()
         rows = stored["configurations"]
-        write_csv(folder / "results.csv", list(rows[0]), [list(row.values()) for row in rows])
+        cells = [list(row.values()) for row in rows]
+        write_csv(folder / "results.csv", list(rows[0]), cells, "utf-8")  # programs read this one
         write_text(folder / "table.tex", "\n".join(map(latex_table, self.comparisons)))
         write_json(folder / "comparison.json", stored)
         self.write_page(folder)

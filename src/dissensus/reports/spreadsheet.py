@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from dissensus.data.tables import as_text
-from dissensus.files import replacing
+from dissensus.files import writing
 
 FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with (
-        replacing(path) as scratch,
-        scratch.open("w", newline="", encoding="utf-8", errors="replace") as file,
-    ):
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8-sig"
+) -> None:
+    """Without a byte-order mark, Excel would read the file in the local code page."""
+    with writing(path, encoding) as file:
         writer = csv.writer(file)
         writer.writerow(map(_inert, header))
         writer.writerows(map(_inert, row) for row in rows)

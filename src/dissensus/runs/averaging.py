@@ -95,6 +95,7 @@ def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
         remove(path / "report.html")
         if record.trivial:
             shutil.copyfile(first / "trivial.jsonl", path / "trivial.jsonl")
+        folder.write_checksums()
         folder.write(record)
     return record
 

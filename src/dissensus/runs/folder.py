@@ -13,6 +13,7 @@ import psutil
 import yaml
 from filelock import FileLock, Timeout
 
+from dissensus import progress
 from dissensus.checksums import CHECKSUMS, verify, write_checksums
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import RUN_FILES, SCRATCH, read_json, read_jsonl, reading, remove, write_json
@@ -44,17 +45,27 @@ class RunFolder:
         with reading(self.path / "run.json"):
             return RunRecord.model_validate(read_json(self.path / "run.json"))
 
+    def write_checksums(self) -> None:
+        results = (self.path / name for name in RUN_FILES if name.endswith(".jsonl"))
+        write_checksums(self.path, filter(Path.is_file, results))
+
     def check_whole(self) -> None:
         """Raise `Damaged` unless the results and the model are as they were written."""
         verify(self.path)
+        self.data_keys()
         store.check_whole(self.path / "model")
 
     def write(self, record: RunRecord) -> None:
         write_json(self.path / "run.json", record.model_dump(exclude_none=True))
 
     def rows(self, name: str = "predictions") -> list[Any]:
-        verify(self.path, only=f"{name}.jsonl")
-        return read_jsonl(self.path / f"{name}.jsonl")
+        """A file that still reads well may have been edited on purpose, so that only warns."""
+        rows = read_jsonl(self.path / f"{name}.jsonl")
+        try:
+            verify(self.path, only=f"{name}.jsonl")
+        except Damaged as damage:
+            progress.warn(str(damage))
+        return rows
 
     def lines(self, name: str = "predictions") -> list[Line]:
         with reading(self.path / f"{name}.jsonl"):
@@ -62,7 +73,9 @@ class RunFolder:
 
     def data_keys(self) -> dict[str, Any]:
         """The `data.*` keys that the run was trained with."""
-        return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
+        with reading(self.path / "config.yaml"), suppress(yaml.YAMLError):
+            return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
+        raise Damaged(self.path / "config.yaml")
 
     def resume_files(self) -> list[Path]:
         return list(self.path.glob(RESUME_FILES))
@@ -96,8 +109,7 @@ class RunFolder:
         try:
             with _peak_memory() as peak:
                 yield
-            results = (self.path / name for name in RUN_FILES if name.endswith(".jsonl"))
-            write_checksums(self.path, filter(Path.is_file, results))
+            self.write_checksums()
         except BaseException as error:
             reason = str(error) if isinstance(error, Exception) else "interrupted"
             record.status, record.error = "failed", reason or repr(error)

@@ -23,13 +23,7 @@ class Member:
     @classmethod
     def read(cls, path: Path) -> Self:
         folder = RunFolder(path)
-        try:
-            validation = folder.lines("validation")
-        except (OSError, ValueError, LookupError) as error:
-            raise DissensusError(
-                f"{path / 'validation.jsonl'} is damaged ({error}). Train it with rerun=true."
-            ) from None
-        return cls(path, folder.record(), folder.lines(), validation)
+        return cls(path, folder.record(), folder.lines(), folder.lines("validation"))
 
 
 def check_members(members: Sequence[Member]) -> None:

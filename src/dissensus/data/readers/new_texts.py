@@ -30,6 +30,7 @@ class NewTexts:
     columns: list[str]  # of text, one for each of the model's fields
     count: int
     id_column: str | None = None
+    had_votes: bool = False
 
     def text(self, row: Row) -> Text:
         return tuple(encodable(as_text(row.get(name))) for name in self.columns)
@@ -60,7 +61,7 @@ def read_new_texts(
     if len(parts) > 1:
         items = item_rows.joined(parts)
         counts = [sum(1 for _ in items.table.rows())]
-    return NewTexts(items.table, columns, counts[0], items.id_column)
+    return NewTexts(items.table, columns, counts[0], items.id_column, items.had_votes)
 
 
 def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Items, list[str]]:

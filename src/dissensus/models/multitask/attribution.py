@@ -54,9 +54,12 @@ def word_attributions(
 
     attributions = IntegratedGradients(forward).attribute(embedded, blank, n_steps=STEPS)
     leans, words = attributions[0, real].sum(dim=1).numpy(force=True), word_spans(joined(text))
+    parts, sharers = pieces_of(words, tokens[real]), np.zeros(len(real))
+    for part in parts:  # one token can cover several words, as it does in Chinese
+        sharers[part] += 1
     return [
-        Word(*word, float(leans[part].sum()))
-        for word, part in zip(words, pieces_of(words, tokens[real]), strict=True)
+        Word(*word, float((leans[part] / sharers[part]).sum()))
+        for word, part in zip(words, parts, strict=True)
         if part.stop > part.start
     ]
 

@@ -1,0 +1,32 @@
+"""The device that a caller wants saved models on, however they are nested. No torch is used."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+from dissensus.errors import unknown
+
+DEVICES = ("auto", "cpu", "gpu", "cuda", "mps")
+
+_chosen = ContextVar("device", default="auto")
+
+
+def chosen_device() -> str:
+    return _chosen.get()
+
+
+@contextmanager
+def loading_onto(device: str) -> Iterator[None]:
+    name = device.strip().lower()
+    if name not in DEVICES and not re.fullmatch(r"(cuda|mps):\d+", name):
+        raise unknown("device", device, [*DEVICES, "cuda:1"])
+    token = _chosen.set(name)
+    try:
+        if name not in ("auto", "cpu"):  # an absent one is refused, even if the model needs none
+            from dissensus.encoder.devices import Hardware
+
+            Hardware.for_saved(bf16=False)
+        yield
+    finally:
+        _chosen.reset(token)
