@@ -400,3 +400,10 @@ def test_appens_json_report(saved):
     unit = {"id": 1, "data": {"text": "x", "q_gold": "ok"}, "results": {"judgments": judgements}}
     votes = read(saved([unit], "job.jsonl"))
     assert (ballots(votes), votes.items[0].gold) == ({"1": {"7": "ok"}}, "ok")
+
+
+def test_headers_and_spaces_may_change_on_the_way_through_a_spreadsheet(saved):
+    row = {"User": "u", "Instance ID": "i", "Displayed Text": "x", "q:::ok": "true"}
+    assert read(saved([row], "potato.csv")).items[0].text == ("x",)
+    rows = [{"INPUT:text": text, "OUTPUT:q": "ok"} for text in ("x y", "x\u00a0y")]
+    assert read(saved(rows, "pool.csv")).sizes.tolist() == [2]

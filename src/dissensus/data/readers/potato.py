@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns import first_named, usual
+from dissensus.data.readers.columns import as_list, first_named, named, usual
 from dissensus.data.readers.export import ABOUT_A_REGION, Answer, Entry, Export
 from dissensus.data.readers.scales import Question
 from dissensus.data.tables import Row, Table, structured, trimmed
@@ -72,7 +72,7 @@ def read(table: Table, data: DataSettings) -> Export:
         cells = {name: page.row.get(name) for name in columns}
         entries.append(Entry(page.number, page.id or None, cells, [answer], row=page.row))
     questions = [Question(name, is_rating[name]) for name in is_rating]
-    texts = [name for name in columns if name == "displayed_text"]
+    texts = as_list(named("displayed_text", columns))
     return Export("Potato", table, columns, questions, lambda: entries, texts, skipped=surveys)
 
 
@@ -84,8 +84,8 @@ def _is_version_2_export(table: Table) -> bool:
 
 
 def _item_columns(table: Table, separator: str) -> list[str]:
-    tool = {*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"}
-    return [name for name in table.columns if separator not in name and name not in tool]
+    tool = [*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"]
+    return [name for name in table.columns if separator not in name and not named(name, tool)]
 
 
 def _pages(table: Table, separator: str) -> Iterator[Page]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
+from dissensus.data.readers.collector import comparable
 from dissensus.data.readers.columns import key, named, prefixed, usual
 from dissensus.data.readers.export import Answer, Entry, Export
 from dissensus.data.readers.flat import page_timer
@@ -35,7 +36,7 @@ def read(table: Table, data: DataSettings) -> Export:
         for number, row in _with_assignments(table, worker, list(inputs.values())):
             cells = {name: row.get(column) for name, column in inputs.items()}
             id_ = trimmed(row.get(id_column)) or numbers.setdefault(
-                tuple(map(trimmed, cells.values())), len(numbers) + 1
+                comparable(tuple(map(trimmed, cells.values()))), len(numbers) + 1
             )
             fate = UNUSABLE.get(trimmed(row.get(status)).lower())
             values = {name: _label(row.get(column)) for name, column in outputs.items()}
