@@ -139,7 +139,7 @@ def _with_rated_options(marks: list[Mark]) -> set[str]:
     valued = {
         mark for mark in marks if not (_is_ticked(mark) or mark.option in TYPED + BESIDE_THE_ANSWER)
     }
-    rated, seen = set(), set()
+    rated, seen = set(), set[tuple[str, str, str]]()
     for question, option, value in valued:
         sides = {(question, "option", option), (question, "value", value)}
         if sides & seen:
