@@ -46,7 +46,9 @@ def main() -> None:
     arguments.out.mkdir(parents=True, exist_ok=True)
     outcomes = {}
     for name in arguments.names or CORPORA:
-        files = {seed: arguments.out / f"{name}-{seed}.parquet" for seed in range(1, DEALS[name] + 1)}
+        files = {
+            seed: arguments.out / f"{name}-{seed}.parquet" for seed in range(1, DEALS[name] + 1)
+        }
         if missing := [seed for seed, file in files.items() if not file.exists()]:
             annotations, text = load(name, arguments.corpora)
             for seed in missing:

@@ -18,7 +18,10 @@ LARGE_ITEMS, LARGE_TEAM = 100_000, 1000
 
 
 def weeks(votes: Annotations, scratch: Path) -> Iterator[tuple[str, Cost]]:
-    yield "MD-Agreement, three votes an item, cold", _review(_table(Deal.of(votes, 1).first(3)), scratch)
+    yield (
+        "MD-Agreement, three votes an item, cold",
+        _review(_table(Deal.of(votes, 1).first(3)), scratch),
+    )
     yield "the next week, with all five", _review(_table(votes), scratch)
 
 
@@ -26,7 +29,9 @@ def large(votes: Annotations, scratch: Path) -> Iterator[tuple[str, Cost]]:
     """Copies of MD-Agreement, each with its words in another order, so that every text is new."""
     random, copies = np.random.default_rng(0), []
     for copy in range(-(-LARGE_ITEMS // len(votes.items))):
-        texts = np.array([" ".join(random.permutation(item.text[0].split())) for item in votes.items], object)
+        texts = np.array(
+            [" ".join(random.permutation(item.text[0].split())) for item in votes.items], object
+        )
         people = (votes.annotator + 97 * copy) % LARGE_TEAM
         ids = votes.item + copy * len(votes.items)
         copies.append(_table(votes).assign(id=ids, text=texts[votes.item], annotator=people))
@@ -37,12 +42,21 @@ def large(votes: Annotations, scratch: Path) -> Iterator[tuple[str, Cost]]:
 
 def _table(votes: Annotations) -> pd.DataFrame:
     texts = [votes.items[row].text[0] for row in votes.item]
-    return pd.DataFrame({"id": votes.item, "text": texts, "annotator": votes.annotator, "label": votes.value})
+    return pd.DataFrame(
+        {"id": votes.item, "text": texts, "annotator": votes.annotator, "label": votes.value}
+    )
 
 
 def _review(rows: pd.DataFrame, scratch: Path, *more: str) -> Cost:
     rows.to_csv(scratch / "votes.csv", index=False)
-    arguments = ["review", scratch / "votes.csv", "--budget=500", "--out", scratch / "review", *more]
+    arguments = [
+        "review",
+        scratch / "votes.csv",
+        "--budget=500",
+        "--out",
+        scratch / "review",
+        *more,
+    ]
     return python("dissensus", *arguments, cache=scratch / "cache")
 
 

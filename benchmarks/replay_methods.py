@@ -105,7 +105,9 @@ class Methods:
         [posterior] = assess(votes, PANEL, [self.text]).posteriors
         table = np.full((len(votes.items), len(votes.annotators)), np.nan)
         table[votes.item, votes.annotator] = votes.value
-        return table[:, np.unique(votes.annotator)], (posterior.prior @ posterior.team).astype(float)
+        return table[:, np.unique(votes.annotator)], (posterior.prior @ posterior.team).astype(
+            float
+        )
 
     @staticmethod
     def _crowd_lab(table: np.ndarray, probabilities: np.ndarray) -> Verdict:

@@ -69,9 +69,13 @@ def chart(outcomes: Outcomes) -> str:
             curve = points.groupby("budget")["right"].mean()
             style = ":" if "fixed" in method else "-"
             axes.plot(curve, style, color=colour, label=method, lw=2.6 if method == OURS else 1.3)
-        axes.axhline(_three_votes(rows), color=charts.GREY, ls="--", lw=1, label="three votes for all")
+        axes.axhline(
+            _three_votes(rows), color=charts.GREY, ls="--", lw=1, label="three votes for all"
+        )
         axes.set(title=corpus, xlabel="votes an item", xticks=BUDGETS[::2])
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     panels[0].set_ylabel("labels equal to the majority of five")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=9)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=9
+    )
     return charts.svg(figure)

@@ -91,7 +91,10 @@ def test_thin_votes_give_labels_and_no_flag(shape, sample, tmp_path):
     assert 0 < len(reviewed.next) <= 3
     assert reviewed.annotators["too_few_to_judge"].all()
     assert not reviewed.annotators["flag"].any()
-    assert "nan" not in BeautifulSoup((tmp_path / "review.html").read_bytes(), "html.parser").text.split()
+    assert (
+        "nan"
+        not in BeautifulSoup((tmp_path / "review.html").read_bytes(), "html.parser").text.split()
+    )
 
 
 @pytest.mark.parametrize(

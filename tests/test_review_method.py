@@ -41,8 +41,12 @@ def crowd(scale="nominal", classes=2, items=1200, team=40, leans=None, seed=0):
 
 
 def first(votes, bought):
-    seen = np.arange(len(votes.item)) % PANEL < np.broadcast_to(bought, len(votes.items))[votes.item]
-    return replace(votes, item=votes.item[seen], annotator=votes.annotator[seen], value=votes.value[seen])
+    seen = (
+        np.arange(len(votes.item)) % PANEL < np.broadcast_to(bought, len(votes.items))[votes.item]
+    )
+    return replace(
+        votes, item=votes.item[seen], annotator=votes.annotator[seen], value=votes.value[seen]
+    )
 
 
 def credit(votes, answers):
@@ -57,7 +61,14 @@ def credit(votes, answers):
 
 @pytest.mark.parametrize(
     ("scale", "classes"),
-    [("nominal", 2), ("nominal", 3), ("nominal", 8), ("ordinal", 4), ("ordinal", 7), ("multilabel", 3)],
+    [
+        ("nominal", 2),
+        ("nominal", 3),
+        ("nominal", 8),
+        ("ordinal", 4),
+        ("ordinal", 7),
+        ("multilabel", 3),
+    ],
 )
 def test_confidence_is_calibrated_with_none_to_three_votes(scale, classes):
     votes = crowd(scale, classes)
@@ -70,7 +81,9 @@ def test_confidence_is_calibrated_with_none_to_three_votes(scale, classes):
 def test_the_text_labels_unvoted_items():
     votes = crowd(classes=3)
     seen = first(votes, np.arange(1200) % 2)
-    read, blind = (assess(seen, PANEL, models).labels for models in ([Ridges(votes.items, None)], []))
+    read, blind = (
+        assess(seen, PANEL, models).labels for models in ([Ridges(votes.items, None)], [])
+    )
     assert set(read.status[::2]) == {"unvoted"}
     assert credit(votes, read.answers)[::2].mean() > credit(votes, blind.answers)[::2].mean() + 0.15
 
@@ -138,7 +151,9 @@ def test_chosen_votes_beat_random_ones_and_meet_the_outlook():
     assert right == pytest.approx(promised, abs=0.02)
 
 
-@pytest.mark.parametrize(("scale", "classes"), [("nominal", 2), ("nominal", 4), ("ordinal", 5), ("multilabel", 3)])
+@pytest.mark.parametrize(
+    ("scale", "classes"), [("nominal", 2), ("nominal", 4), ("ordinal", 5), ("multilabel", 3)]
+)
 def test_a_coin_and_a_fixed_answer_are_flagged_and_rank_last(scale, classes):
     votes = crowd(scale, classes, items=500)
     coin, lazy = votes.annotator == 0, votes.annotator == 1

@@ -82,7 +82,9 @@ def review(
 
 def _check_count(name: str, count: Any, least: int) -> None:
     if count is not None and (not isinstance(count, Integral) or int(count) < least):
-        raise DissensusError(f"The {name} is a whole number of votes, {least} or more, not {count!r}.")
+        raise DissensusError(
+            f"The {name} is a whole number of votes, {least} or more, not {count!r}."
+        )
 
 
 def _check_classes(annotations: Annotations) -> None:

@@ -71,7 +71,9 @@ class FineTuned:
             experiment = Experiment(settings, Corpus.of("votes", self.voted))
             experiment.train(experiment.checked_splits())
             folder = experiment.folder.path
-            by_key = {line["id"]: line["score"] for line in read_jsonl(folder / "predictions.jsonl")}
+            by_key = {
+                line["id"]: line["score"] for line in read_jsonl(folder / "predictions.jsonl")
+            }
             scores = [by_key[item.key] for item in self.voted.items]
             if self.voted.unvoted:
                 predictions = load(folder).predict([item.text for item in self.voted.unvoted])

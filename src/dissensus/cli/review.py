@@ -12,7 +12,8 @@ from dissensus.errors import DissensusError
 
 def review(
     arguments: Annotated[
-        list[str], Argument(metavar="FILE... [KEY=VALUE...]", help="One export of votes, or several.")
+        list[str],
+        Argument(metavar="FILE... [KEY=VALUE...]", help="One export of votes, or several."),
     ],
     out: Annotated[Path, Option(help="The folder to write to.")],
     budget: Annotated[

@@ -89,7 +89,8 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
         compared=total(is_compared),
         too_few=too_few,
         skill=skills,
-        leans=np.hstack([lean(posterior, is_compared) for posterior in posteriors]) * ~too_few[:, None],
+        leans=np.hstack([lean(posterior, is_compared) for posterior in posteriors])
+        * ~too_few[:, None],
         gold_votes=gold_votes,
         gold_right=gold_right,
         seconds=seconds,
@@ -136,5 +137,7 @@ def _misses_gold(votes: np.ndarray, right: np.ndarray) -> np.ndarray:
 def _median_seconds(annotations: Annotations) -> tuple[np.ndarray, float]:
     """Each annotator's, and the median of those."""
     times = pd.Series(annotations.seconds, index=range(len(annotations.item)), dtype=float)
-    medians = times.groupby(annotations.annotator).median().reindex(range(len(annotations.annotators)))
+    medians = (
+        times.groupby(annotations.annotator).median().reindex(range(len(annotations.annotators)))
+    )
     return medians.to_numpy(), medians.dropna().median()

@@ -56,7 +56,9 @@ class Assessment:
         return outlook(self.panels, self.quality, round_size)
 
 
-def assess(annotations: Annotations, panel: int, text_models: Sequence[TextModel] = ()) -> Assessment:
+def assess(
+    annotations: Annotations, panel: int, text_models: Sequence[TextModel] = ()
+) -> Assessment:
     """`panel` is the most votes that an item may get."""
     posteriors = _infer_all(annotations, [])
     if text_models:
@@ -66,7 +68,9 @@ def assess(annotations: Annotations, panel: int, text_models: Sequence[TextModel
         posteriors = _infer_all(annotations, scores)
     annotators = judge(annotations, posteriors)
     panels = [Panel(posterior, panel, annotators.set_aside) for posterior in posteriors]
-    return Assessment(annotations, panels, final_labels(panels, annotations.scale.tolerance), annotators)
+    return Assessment(
+        annotations, panels, final_labels(panels, annotations.scale.tolerance), annotators
+    )
 
 
 def _infer_all(annotations: Annotations, scores: list[np.ndarray]) -> list[Posterior]:
@@ -74,7 +78,9 @@ def _infer_all(annotations: Annotations, scores: list[np.ndarray]) -> list[Poste
     by_question = [np.hsplit(score, len(questions)) for score in scores]
     with progress.steps("Weighing the votes", len(questions)) as advance:
         for number, question in enumerate(questions):
-            posteriors.append(infer(question, grid_for(question), [parts[number] for parts in by_question]))
+            posteriors.append(
+                infer(question, grid_for(question), [parts[number] for parts in by_question])
+            )
             advance(1)
     return posteriors
 

@@ -16,9 +16,7 @@ LAYERS = 3
 CHUNK = 4096  # texts tokenised at a time
 
 
-def embed(
-    texts: Sequence[str], name: str, max_length: int, accelerator: str
-) -> np.ndarray:
+def embed(texts: Sequence[str], name: str, max_length: int, accelerator: str) -> np.ndarray:
     """The mean over tokens of the embeddings and the lowest layers, as (texts, width)."""
     cache = ArrayCache()
     settings = f"mean {hub.identity(name)} {hub.revision(name)} {LAYERS} {max_length}".encode()
@@ -46,10 +44,16 @@ def _encode(
     encoder = Encoder.load(name).eval().to(device)
     for start in range(0, len(texts), CHUNK):
         chunk = texts[start : start + CHUNK]
-        tokens, _ = encoder.tokenizer.cut([(text,) for text in chunk], min(max_length, encoder.window))
+        tokens, _ = encoder.tokenizer.cut(
+            [(text,) for text in chunk], min(max_length, encoder.window)
+        )
         for positions in by_length([len(text) for text in tokens]):
             batch = pack([tokens[position] for position in positions]).to(device)
             with torch.no_grad():
                 states = batch.padded(encoder(batch, stop=LAYERS, last=LAYERS + 1))
-            means = (states * batch.mask[..., None]).sum(dim=1) / batch.mask.sum(dim=1, keepdim=True)
-            yield from zip((chunk[position] for position in positions), means.cpu().numpy(), strict=True)
+            means = (states * batch.mask[..., None]).sum(dim=1) / batch.mask.sum(
+                dim=1, keepdim=True
+            )
+            yield from zip(
+                (chunk[position] for position in positions), means.cpu().numpy(), strict=True
+            )

@@ -101,14 +101,18 @@ def _unordered(question: Question) -> tuple[States, np.ndarray, np.ndarray]:
     share = np.vstack([*(clear * unit + (1 - clear) * anything for clear in clarity), *split])
     kind = np.repeat(np.arange(5), [classes] * 4 + [len(rivals)])
     features = np.column_stack([unit[share.argmax(axis=1)], np.eye(5)[kind], np.eye(len(share))])
-    weights = np.r_[np.log(rates), 0, 0, -0.3, -1, np.log(classes / len(rivals)), np.zeros(len(share))]
+    weights = np.r_[
+        np.log(rates), 0, 0, -0.3, -1, np.log(classes / len(rivals)), np.zeros(len(share))
+    ]
     leeway = np.r_[np.ones(classes + 5), np.full(len(share), 0.7)]
 
     sharpness = {0.3: 0.06, 0.55: 0.16, 1: 0.5, 1.6: 0.28}
     towards = unit[np.argsort(-rates)[:MOST_LEANED_TO]]
     leans = [np.zeros(classes), *(size * axis for axis in towards for size in (-2, -1, 1, 2))]
     lean_shares = [1.0, *(_bell(1.5 * lean.sum()) * 2 / len(towards) for lean in leans[1:])]
-    votes = [softmax(sharp * np.log(share) + lean, axis=1) for sharp, lean in product(sharpness, leans)]
+    votes = [
+        softmax(sharp * np.log(share) + lean, axis=1) for sharp, lean in product(sharpness, leans)
+    ]
     shares = np.outer(list(sharpness.values()), lean_shares).ravel()
     return States(share, features, weights, leeway), np.array(votes), shares
 

@@ -34,7 +34,9 @@ def outlook(panels: Sequence[Panel], quality: float, round_size: int) -> Outlook
     random, items = np.random.default_rng(0), panels[0].question.items
     rows = np.sort(random.permutation(items)[:MOST_ITEMS])
     copies = PATHS // len(rows)
-    confidences, priorities = zip(*(_paths(panel, rows, copies, random) for panel in panels), strict=True)
+    confidences, priorities = zip(
+        *(_paths(panel, rows, copies, random) for panel in panels), strict=True
+    )
     confidence = np.prod(confidences, axis=0)
     priority = joint_priority(np.array(priorities), np.array(confidences))
 

@@ -57,7 +57,9 @@ class Panel:
         buyable = np.clip(self.size - self.question.sizes[rows], 0, seats)
         for empty, depth in np.unique(np.column_stack([seats, buyable]), axis=0).tolist():
             for batch in self._batches(rows[(seats == empty) & (buyable == depth)], empty):
-                yield self._futures(batch, self.counts[batch], empty, depth, self._next_voter(batch, empty))
+                yield self._futures(
+                    batch, self.counts[batch], empty, depth, self._next_voter(batch, empty)
+                )
 
     def fresh(self, labels: np.ndarray) -> np.ndarray:
         """The chance that a panel of all new votes would give each item that label."""
@@ -85,7 +87,9 @@ class Panel:
 
         to_come = _counts(seats, self.buckets)
         log_chances = np.log(voter @ members).astype(np.float64)
-        sequences = np.einsum("is,isf->fi", self.posterior.states[rows], np.exp(log_chances @ to_come.T))
+        sequences = np.einsum(
+            "is,isf->fi", self.posterior.states[rows], np.exp(log_chances @ to_come.T)
+        )
         joint = [sequences[:, :, None] * _winners(held + to_come[:, None], ordered)]
         children = [_children(cast, self.buckets) for cast in range(seats)]
         for leads_to in reversed(children):
@@ -147,7 +151,11 @@ def _counts(votes: int, buckets: int) -> np.ndarray:
     if buckets == 1:
         return np.array([[votes]])
     return np.array(
-        [[first, *rest] for first in range(votes + 1) for rest in _counts(votes - first, buckets - 1)]
+        [
+            [first, *rest]
+            for first in range(votes + 1)
+            for rest in _counts(votes - first, buckets - 1)
+        ]
     )
 
 
@@ -155,4 +163,6 @@ def _counts(votes: int, buckets: int) -> np.ndarray:
 def _children(votes: int, buckets: int) -> np.ndarray:
     place = {tuple(counts): row for row, counts in enumerate(_counts(votes + 1, buckets))}
     steps = np.eye(buckets, dtype=int)
-    return np.array([[place[tuple(counts + step)] for step in steps] for counts in _counts(votes, buckets)])
+    return np.array(
+        [[place[tuple(counts + step)] for step in steps] for counts in _counts(votes, buckets)]
+    )

@@ -54,7 +54,9 @@ class Prior:
 
         bounds = [(None, None)] * len(self.states.weights) + [(0, None)] * len(self.scores)
         options = {"maxiter": 25, "gtol": 1e-5, "ftol": 1e-8}
-        self.parameters = minimize(loss, self.parameters, jac=True, bounds=bounds, options=options).x
+        self.parameters = minimize(
+            loss, self.parameters, jac=True, bounds=bounds, options=options
+        ).x
 
     def _at(self, parameters: np.ndarray, rows: np.ndarray) -> np.ndarray:
         weights, trusts = np.split(parameters, [len(self.states.weights)])

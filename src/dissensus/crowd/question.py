@@ -81,7 +81,9 @@ def questions_of(annotations: Annotations) -> list[Question]:
         return [question(annotations.value, len(labels), gold)]
     answers = [None if item.gold is None else item.gold.split(LABEL_SEPARATOR) for item in items]
     return [
-        question(ticks, 2, [NO_GOLD if answer is None else int(label in answer) for answer in answers])
+        question(
+            ticks, 2, [NO_GOLD if answer is None else int(label in answer) for answer in answers]
+        )
         for label, ticks in zip(labels, annotations.value.T, strict=True)
     ]
 

@@ -18,7 +18,9 @@ def quality_curve(outlook: Outlook, planned: int) -> str:
         axes.plot(votes, quality, "o", color=COLOURS[1] if votes else COLOURS[0])
         side = "right" if votes > 0.6 * outlook.votes[-1] else "left"
         offset = (8, -12 if votes else -4) if side == "left" else (0, -18)
-        axes.annotate(f"{name}: {quality:.1%}", (votes, quality), offset, textcoords="offset points", ha=side)
+        axes.annotate(
+            f"{name}: {quality:.1%}", (votes, quality), offset, textcoords="offset points", ha=side
+        )
     axes.set(xlabel="further votes", ylabel="labels expected to be right")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
@@ -34,7 +36,12 @@ def skills(judged: pd.DataFrame) -> str:
     if "group" in judged:
         kinds = kinds.mask(judged["group"] != "", "group " + judged["group"])
     kinds = kinds.mask(judged["flag"] != "", "flagged")
-    colours = {"not flagged": COLOURS[0], "group A": COLOURS[0], "group B": COLOURS[2], "flagged": COLOURS[1]}
+    colours = {
+        "not flagged": COLOURS[0],
+        "group A": COLOURS[0],
+        "group B": COLOURS[2],
+        "flagged": COLOURS[1],
+    }
     for kind, people in judged.assign(place=range(len(judged))).groupby(kinds):
         style = {"color": colours[kind], "label": kind, "marker": "x" if kind == "flagged" else "o"}
         if by_name:

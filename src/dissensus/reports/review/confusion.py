@@ -31,5 +31,7 @@ def confusions(assessment: Assessment) -> Confusions:
         question = posterior.question
         stands_for = np.eye(question.classes, dtype=np.float32)[posterior.verdicts]
         answers = (posterior.states_without @ stands_for).argmax(axis=1)[compared]
-        np.add.at(counts, (question.annotator[compared], cell[answers], cell[question.value[compared]]), 1)
+        np.add.at(
+            counts, (question.annotator[compared], cell[answers], cell[question.value[compared]]), 1
+        )
     return Confusions(names, counts)

@@ -22,7 +22,9 @@ def checked_folder(folder: Path, votes: Any) -> Path:
         if isinstance(source, str | os.PathLike):
             path = Path(source).expanduser().resolve()
             if any(path in (file.resolve(), folder.resolve()) for file in written):
-                raise DissensusError(f"--out {folder} would write over {source}. Choose another folder.")
+                raise DissensusError(
+                    f"--out {folder} would write over {source}. Choose another folder."
+                )
     nearest = next(path for path in (folder.resolve(), *folder.resolve().parents) if path.exists())
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
         raise DissensusError(f"Cannot write to {folder}. Choose another --out.")

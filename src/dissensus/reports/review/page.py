@@ -41,7 +41,9 @@ def write_review(path: Path, tables: Tables) -> None:
         people=_worst_first(people).head(SHOWN_ANNOTATORS).to_dict("records"),
         groups=[] if assessment.groups is None else _groups(judged),
         classes=matrices.names,
-        matrices=dict(zip((person.name for person in annotations.annotators), matrices.counts, strict=True)),
+        matrices=dict(
+            zip((person.name for person in annotations.annotators), matrices.counts, strict=True)
+        ),
         most_matrices=MATRIX_CELLS // len(matrices.names) ** 2,
         suspect=_items(labels, "suspect", assessment.labels.doubt),
         contested=_items(labels, "contested", assessment.labels.divided),

@@ -15,7 +15,9 @@ def before(annotations: Annotations) -> None:
     for guess in annotations.guesses:
         progress.say(guess)
     totals = annotations.totals() | {"items": len(annotations.items) + len(annotations.unvoted)}
-    progress.say(", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes")))
+    progress.say(
+        ", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes"))
+    )
     for note in (*annotations.notes, *left_out(annotations)):
         progress.say(note)
 
@@ -23,7 +25,9 @@ def before(annotations: Annotations) -> None:
 def after(tables: Tables) -> None:
     statuses = Counter(tables.labels["status"])
     progress.say(quality(tables))
-    progress.say(", ".join(f"{statuses[name]:,} {name}" for name in STATUSES if statuses[name]) + ".")
+    progress.say(
+        ", ".join(f"{statuses[name]:,} {name}" for name in STATUSES if statuses[name]) + "."
+    )
     progress.say(annotators(tables))
     progress.say(next_votes(tables))
     for caution in cautions(tables):
@@ -66,7 +70,9 @@ def next_votes(tables: Tables) -> str:
         return "No further vote could change a label, unless the panel is made larger."
     sentence = f"Next: one more vote for {counted(count, 'items')}."
     if budget is not None and count < budget:
-        sentence += f" The budget is {budget:,}, but a vote on any other item could not change its label."
+        sentence += (
+            f" The budget is {budget:,}, but a vote on any other item could not change its label."
+        )
     return sentence
 
 
