@@ -101,18 +101,24 @@ def _show_left_out(rows: list[dict[str, str]]) -> None:
 
 
 def _show_annotators(people: list[dict[str, Any]]) -> None:
-    ranked = sorted(people, key=lambda row: 2 if row["agreement"] is None else row["agreement"])
+    """The best first. Of a large team, only the last."""
+    worst_first = sorted(people, key=lambda row: 2 if row["kappa"] is None else row["kappa"])
+    shown = sorted(
+        worst_first[:SHOWN_ANNOTATORS], key=lambda row: (row["kappa"] is None, -(row["kappa"] or 0))
+    )
     rows = [
         (
             row["annotator"],
             row["votes"],
             "" if row["agreement"] is None else f"{row['agreement']:.0%}",
+            "" if row["kappa"] is None else f"{row['kappa']:z.2f}",
         )
-        for row in ranked[:SHOWN_ANNOTATORS]
+        for row in shown
     ]
-    cut = f"The {len(rows)} who agree least; --json lists all" if len(ranked) > len(rows) else ""
+    cut = f"The {len(rows)} with the lowest κ; --json lists all" if len(people) > len(rows) else ""
     if rows:
-        console.table(["annotator", "votes", "agrees with the others"], rows, cut)
+        header = ["annotator", "votes", "agrees with the others", "beyond chance (κ)"]
+        console.table(header, rows, cut)
 
 
 def _start(text: str, length: int = 120) -> str:

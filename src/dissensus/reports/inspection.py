@@ -21,7 +21,8 @@ def describe(annotations: Annotations) -> dict[str, Any]:
     ]
     cast = np.bincount(annotations.annotator).tolist()
     shares = agreement.agreement_with_others(annotations)
-    people = zip(annotations.annotators, cast, shares, strict=True)
+    kappas = agreement.kappa_with_others(annotations)
+    people = zip(annotations.annotators, cast, shares, kappas, strict=True)
     sizes = sorted(Counter(annotations.sizes.tolist()).items())
     return {
         "guesses": annotations.guesses,
@@ -35,8 +36,8 @@ def describe(annotations: Annotations) -> dict[str, Any]:
         "labels": dict(zip(labels, counts.sum(axis=0).tolist(), strict=True)),
         "votes_per_item": {str(size): items for size, items in sizes},
         "by_annotator": [
-            {"annotator": annotator.name, "votes": count, "agreement": share}
-            for annotator, count, share in people
+            {"annotator": annotator.name, "votes": count, "agreement": share, "kappa": kappa}
+            for annotator, count, share, kappa in people
             if annotator.name != NO_ANNOTATOR
         ],
         "most_contested": [

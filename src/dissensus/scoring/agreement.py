@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import sparse
 
 from dissensus.data.annotations import Annotations
 from dissensus.scoring.metrics import ratio
@@ -60,6 +61,33 @@ def agreement_with_others(votes: Annotations) -> list[float | None]:
         for per_vote in (_matching_votes(votes), votes.sizes[votes.item])
     )
     return [float(m / o) if o else None for m, o in zip(matching, others, strict=True)]
+
+
+def kappa_with_others(votes: Annotations) -> list[float | None]:
+    """For each annotator, Cohen's κ over the pairs of their vote and another on the same item.
+
+    Chance is how often the two would match if shuffled, so one fixed answer has 0. None where
+    there is no pair, or where every pair must match.
+    """
+    people, others = len(votes.annotators), votes.sizes[votes.item] - 1
+    value = _classes(votes) if votes.scale.name == "multilabel" else votes.value
+    cast, classes = np.ones(len(value)), value.max(initial=0) + 1
+
+    def table(weights: np.ndarray, rows: np.ndarray, height: int) -> sparse.csr_array:
+        return sparse.csr_array((weights, (rows, value)), shape=(height, classes))
+
+    seen = sparse.csr_array((cast, (votes.annotator, votes.item)), shape=(people, len(votes.items)))
+    by_others = seen @ table(cast, votes.item, len(votes.items))
+    by_others -= table(cast, votes.annotator, people)
+    steps = min(votes.scale.tolerance, classes - 1)
+    offsets = range(-steps, steps + 1)
+    matches = sparse.diags_array([1.0] * len(offsets), offsets=offsets, shape=(classes, classes))
+    expected = (table(others, votes.annotator, people) @ matches * by_others).sum(axis=1)
+    chances = ratio(expected, by_others.sum(axis=1) ** 2)
+    return [
+        None if share is None or chance > 1 - 1e-9 else float((share - chance) / (1 - chance))
+        for share, chance in zip(agreement_with_others(votes), chances, strict=True)
+    ]
 
 
 def differing_pairs(counts: np.ndarray) -> np.ndarray:
