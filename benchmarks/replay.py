@@ -1,30 +1,42 @@
 """python -m benchmarks.replay CORPORA OUT [NAME...]: buy real votes in rounds, beside the peers.
 
-CORPORA holds lewidi/ and lewidi2025/. Each deal of the votes is stored under OUT and never run
-twice. The tables are printed, and the chart is OUT/replay.svg.
+CORPORA holds lewidi/ and lewidi2025/. Each method's outcome on each deal of the votes is stored
+under OUT, and runs again only if its file is deleted. The chart is OUT/replay.svg.
 """
 
 import argparse
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from benchmarks import replay_report
-from benchmarks.replay_methods import Methods
+from benchmarks.replay_methods import Methods, Rounds
 from benchmarks.replay_votes import CORPORA, Deal, load
 from dissensus.files import write_text
 
-DEALS = {"md_agreement": 1, "hs_brexit": 8, "mp": 2}  # a small corpus needs more of them
+DEALS = {"md_agreement": 1, "hs_brexit": 5, "mp": 1, "convabuse": 5}  # more for a small corpus
 
 
-def replay(methods: Methods) -> pd.DataFrame:
-    """A row for each method, budget and item."""
-    reference, hidden = methods.deal.reference, methods.deal.hidden_reference
+def replay(name: str, corpora: Path, out: Path) -> Iterator[pd.DataFrame]:
+    annotations, text = load(name, corpora)
+    for seed in range(1, DEALS[name] + 1):
+        deal = Deal.of(annotations, seed)
+        for method, rounds in Methods(deal, text, seed).all().items():
+            stored = out / f"{name} {seed} {method}.parquet"
+            if not stored.exists():
+                print(f"{CORPORA[name]}, deal {seed} of {DEALS[name]}: {method}", flush=True)
+                _outcome(deal, rounds).to_parquet(stored)
+            yield pd.read_parquet(stored).assign(method=method)
+
+
+def _outcome(deal: Deal, rounds: Rounds) -> pd.DataFrame:
+    """A row for each budget and item."""
+    reference, hidden = deal.reference, deal.hidden_reference
     return pd.concat(
         pd.DataFrame(
             {
-                "method": method,
                 "budget": budget,
                 "item": np.arange(len(reference)),
                 "right": (verdict.labels == reference).astype(float),
@@ -32,32 +44,21 @@ def replay(methods: Methods) -> pd.DataFrame:
                 "confidence": np.nan if verdict.confidence is None else verdict.confidence,
             }
         )
-        for method, rounds in methods.all().items()
         for budget, verdict in rounds
     )
 
 
-def main() -> None:
+def run(corpora: Path, out: Path, names: list[str]) -> None:
+    out.mkdir(parents=True, exist_ok=True)
+    outcomes = {CORPORA[name]: pd.concat(replay(name, corpora, out)) for name in names}
+    replay_report.tables(outcomes)
+    write_text(out / "replay.svg", replay_report.chart(outcomes))
+
+
+if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.replay")
     parser.add_argument("corpora", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(CORPORA)}; by default all")
     arguments = parser.parse_args()
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    outcomes = {}
-    for name in arguments.names or CORPORA:
-        files = {
-            seed: arguments.out / f"{name}-{seed}.parquet" for seed in range(1, DEALS[name] + 1)
-        }
-        if missing := [seed for seed, file in files.items() if not file.exists()]:
-            annotations, text = load(name, arguments.corpora)
-            for seed in missing:
-                print(f"{CORPORA[name]}, deal {seed} of {len(files)}", flush=True)
-                replay(Methods(Deal.of(annotations, seed), text, seed)).to_parquet(files[seed])
-        outcomes[CORPORA[name]] = pd.concat(map(pd.read_parquet, files.values()))
-    replay_report.tables(outcomes)
-    write_text(arguments.out / "replay.svg", replay_report.chart(outcomes))
-
-
-if __name__ == "__main__":
-    main()
+    run(arguments.corpora, arguments.out, arguments.names or list(CORPORA))

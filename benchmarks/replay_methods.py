@@ -41,7 +41,8 @@ class Methods:
     def all(self) -> dict[str, Rounds]:
         from crowdkit.aggregation import MACE, DawidSkene
 
-        dawid_skene, mace = _crowd_kit(DawidSkene(n_iter=100)), _crowd_kit(MACE())
+        # Each of MACE's restarts begins from the same seed, so ten give what one does.
+        dawid_skene, mace = _crowd_kit(DawidSkene(n_iter=100)), _crowd_kit(MACE(n_restarts=1))
         return {
             OURS: self.adaptive(self.ours),
             "ActiveLab": self.adaptive(self.active_lab),

@@ -14,7 +14,12 @@ from dissensus.data.readers import read_corpus
 from dissensus.files import read_json
 
 PANEL = 5
-CORPORA = {"md_agreement": "MD-Agreement", "hs_brexit": "HS-Brexit", "mp": "MP"}
+CORPORA = {
+    "md_agreement": "MD-Agreement",
+    "hs_brexit": "HS-Brexit",
+    "mp": "MP",
+    "convabuse": "ConvAbuse",
+}
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
