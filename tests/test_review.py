@@ -3,6 +3,7 @@
 import csv
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -13,6 +14,7 @@ from dissensus.files import read_json, write_json
 
 CASES = Path(__file__).parent / "cases"
 SAMPLE = SAMPLES / "votes" / "votes.csv"
+CHOICE = {"from_name": "tone", "type": "choices"}
 
 
 def review(votes, **more):
@@ -52,6 +54,77 @@ def test_whoever_always_ticks_the_common_label_ranks_last():
     annotators = review(CASES / "lazy_annotator.csv").annotators
     assert annotators["annotator"].iloc[-1] == "always_ok"
     assert annotators["flag"].tolist() == ["", "", "", 'answers "ok" on 20 of 20 items']
+    people = dissensus.inspect(CASES / "lazy_annotator.csv")["by_annotator"]
+    assert max(people, key=lambda person: person["agreement"])["annotator"] == "always_ok"
+    last = min(people, key=lambda person: person["kappa"])
+    assert (last["annotator"], last["kappa"]) == ("always_ok", pytest.approx(0))
+
+
+@pytest.mark.parametrize("scale", ["nominal", "ordinal", "multilabel"])
+def test_kappa_is_cohens_over_all_pairs(scale):
+    random = np.random.default_rng(0)
+    answers = ["a", "b", "a|b"] if scale == "multilabel" else ["1", "2", "3"]
+    votes = pd.DataFrame({"id": np.arange(120) // 4, "annotator": list("wxyz") * 30})
+    votes = votes.assign(label=random.choice(answers, 120)).sample(90, random_state=0)
+    pairs = votes[votes["annotator"] == "w"].merge(votes[votes["annotator"] != "w"], on="id")
+    mine, theirs = (pairs[side].map(answers.index).to_numpy() for side in ("label_x", "label_y"))
+    steps = int(scale == "ordinal")
+    seen, chance = ((np.abs(rows - theirs) <= steps).mean() for rows in (mine, mine[:, None]))
+    [person, *_] = dissensus.inspect(votes, data={"scale": scale})["by_annotator"]
+    assert person["kappa"] == pytest.approx((seen - chance) / (1 - chance))
+
+
+def annotated(tasks, annotator, first_id):
+    """What Label Studio exports after an import of those tasks, and a vote on each."""
+    result = [{**CHOICE, "value": {"choices": ["rude"]}}]
+    return [
+        {**task, "id": number, "annotations": [{"completed_by": annotator, "result": result}]}
+        for number, task in enumerate(tasks, start=first_id)
+    ]
+
+
+@pytest.mark.parametrize("field", ["text", "forum_entry"])
+def test_next_weeks_export_joins_this_weeks(field, sample, tmp_path, capsys):
+    tasks = []
+    for number, (_, votes) in enumerate(sample[:80].groupby("id"), start=1):
+        annotations = [
+            {
+                "completed_by": int(annotator[-1]),
+                "result": [{**CHOICE, "value": {"choices": [label]}}],
+            }
+            for annotator, label in zip(votes["annotator"], votes["label"], strict=True)
+        ]
+        tasks.append(
+            {"id": number, "data": {field: votes["text"].iloc[0]}, "annotations": annotations}
+        )
+    tasks.append({"id": 99, "data": {field: "Nobody has seen this."}, "annotations": []})
+    weeks = [tmp_path / name for name in ("week1.json", "week2.json", "same_project.json")]
+    write_json(weeks[0], tasks)
+    before = review(weeks[0], budget=6, out=tmp_path / "review")
+    assert before.labels["status"].iloc[-1] == "unvoted"
+    assert "99" in before.next["id"].tolist()
+
+    sent = read_json(tmp_path / "review" / "next.json")
+    write_json(weeks[1], annotated(sent, 6, first_id=1))
+    write_json(weeks[2], tasks + annotated(sent, 6, first_id=100))
+    expected = before.labels.set_index("id")["votes"]
+    expected[before.next["id"]] += 1
+    for exports in (weeks[:2], weeks[1::-1], weeks[2], weeks):
+        assert review(exports).labels.set_index("id")["votes"].to_dict() == expected.to_dict()
+
+    write_json(
+        weeks[1], annotated(sent[:3], 6, 1) + [{**task, "annotations": []} for task in sent[3:]]
+    )
+    alone = dissensus.review(weeks[1], data={"labels": ["fine", "rude"]})
+    assert alone.labels[["id", "text"]].equals(before.next[["id", "text"]])
+    assert "name the earlier export too" in " ".join(capsys.readouterr().err.split())
+
+
+def test_a_file_of_bare_texts_adds_unvoted_items():
+    labels = review([SAMPLE, SAMPLE.with_name("new.csv")]).labels.set_index("id")
+    assert labels.index[labels["status"] == "unvoted"].tolist() == [
+        f"n{n:02}" for n in range(1, 25)
+    ]
 
 
 def test_one_vote_goes_to_the_tie():
@@ -91,10 +164,8 @@ def test_thin_votes_give_labels_and_no_flag(shape, sample, tmp_path):
     assert 0 < len(reviewed.next) <= 3
     assert reviewed.annotators["too_few_to_judge"].all()
     assert not reviewed.annotators["flag"].any()
-    assert (
-        "nan"
-        not in BeautifulSoup((tmp_path / "review.html").read_bytes(), "html.parser").text.split()
-    )
+    page = BeautifulSoup((tmp_path / "review.html").read_bytes(), "html.parser")
+    assert not any("nan" in cell.text for cell in page.select(".number, .answer"))
 
 
 @pytest.mark.parametrize(
@@ -125,7 +196,7 @@ def test_an_input_is_never_written_over(sample, tmp_path):
 
 
 def test_users_text_stays_text(tmp_path):
-    formula, markup = "=HYPERLINK(1)", "<script>alert(1)</script> $x^$"
+    formula, markup = "+HYPERLINK(1)", "<script>alert(1)</script> $x^$"
     votes = pd.read_csv(CASES / "lazy_annotator.csv").replace({"pia": markup, "rude": formula})
     votes.loc[votes["annotator"] == "ines", "label"] = ["ok", formula] * 10
     review(votes.assign(text="@" + votes["text"] + markup), out=tmp_path)
@@ -134,7 +205,7 @@ def test_users_text_stays_text(tmp_path):
     assert not page.find("script")
     for name in ("labels.csv", "annotators.csv", "next.csv"):
         cells = [cell for row in rows_of(tmp_path / name) for cell in row.values()]
-        assert not any(cell.startswith(("=", "@")) for cell in cells)
+        assert not any(cell.startswith(("+", "@")) for cell in cells)
 
 
 @pytest.mark.slow

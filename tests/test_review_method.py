@@ -67,6 +67,7 @@ def credit(votes, answers):
         ("nominal", 8),
         ("ordinal", 4),
         ("ordinal", 7),
+        ("ordinal", 40),
         ("multilabel", 3),
     ],
 )

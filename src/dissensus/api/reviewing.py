@@ -52,7 +52,8 @@ def review(
 
     >>> import dissensus, pandas as pd
     >>> votes = pd.DataFrame(
-    ...     {"id": [1, 1, 2, 2], "annotator": ["ann", "bo"] * 2, "label": ["ok", "ok", "ok", "rude"]}
+    ...     [(1, "ann", "ok"), (1, "bo", "ok"), (2, "ann", "ok"), (2, "bo", "rude")],
+    ...     columns=["id", "annotator", "label"],
     ... )
     >>> dissensus.review(votes, budget=1, quiet=True).next["id"].tolist()
     ['2']
@@ -94,5 +95,6 @@ def _check_classes(annotations: Annotations) -> None:
     if len(labels) < 2 and annotations.scale.name != "multilabel":
         raise DissensusError(
             f'Every vote is "{labels[0]}", so there is no label to choose and nobody to compare. '
-            "Come back with votes for a second class, or name another column with data.columns.label."
+            "Come back with votes for a second class, or name another column with "
+            "data.columns.label=NAME."
         )

@@ -30,6 +30,8 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
             f"review cannot use model={settings.model}. Leave it out, use model=tfidf for no "
             "encoder, or add recipe=fast for a fine-tuned one."
         )
+    if fine_tune and settings.model == "tfidf":
+        raise DissensusError("A recipe fine-tunes an encoder, which model=tfidf lacks. Drop one.")
     if lacks_texts(voted):
         progress.say("Most items have no text, so the labels rest on the votes alone.")
         return []

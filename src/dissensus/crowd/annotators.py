@@ -5,9 +5,9 @@ any attentive one, however strict or lenient:
 
     Bayes factor = mean over careless habits of P(votes | habit) / the same over attentive ones
 
-or when they miss far more gold answers than the others do. Haste raises the factor, and is never
-a reason by itself. A flag asks for a look. On strong evidence, the votes are also set aside:
-they take no seat in a panel.
+or when they never change their answer though the others often do, or miss far more gold answers
+than the others. Haste raises the factor, and is never a reason by itself. A flag asks for a look.
+On strong evidence, the votes are also set aside: they take no seat in a panel.
 """
 
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ from dissensus.crowd.posterior import Posterior
 from dissensus.crowd.question import NO_GOLD, label_names
 from dissensus.crowd.skill import Skill, lean, skill
 from dissensus.data.annotations import Annotations
+from dissensus.scoring.agreement import agreement_with_others
 
 ENOUGH_VOTES = 10  # that can be compared with another vote, or with gold
 PLENTY_OF_VOTES = 30  # with fewer, only strong evidence raises a flag
@@ -28,6 +29,7 @@ SOME_EVIDENCE, STRONG_EVIDENCE = 3, 30  # Bayes factors
 HASTY = 1 / 3  # of the team's median time
 HASTE_EVIDENCE = 5
 ONE_ANSWER = 0.9  # of someone's votes
+UNLIKELY_TO_MISS = 4.6  # other answers expected of someone; none then has a chance of 1%
 GOLD_SHORTFALL, GOLD_P_VALUE = 0.2, 0.005
 
 
@@ -69,11 +71,12 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
     seconds, usual_seconds = _median_seconds(annotations)
     hasty = seconds < HASTY * usual_seconds
     evidence = _log_bayes_factor(posteriors) + hasty * np.log(HASTE_EVIDENCE)
-    skills, misses_gold = skill(posteriors), _misses_gold(gold_votes, gold_right)
+    is_fixed = _never_varies(annotations, total(voters[question.item] > 1))
+    skills, misses_gold = skill(posteriors, is_fixed), _misses_gold(gold_votes, gold_right)
 
     flags = [""] * question.annotators
     needed = np.where(total(is_compared) < PLENTY_OF_VOTES, STRONG_EVIDENCE, SOME_EVIDENCE)
-    is_careless = evidence > np.log(needed)
+    is_careless = (evidence > np.log(needed)) | is_fixed
     for person in np.flatnonzero((is_careless | misses_gold) & ~too_few):
         reasons = []
         if is_careless[person]:
@@ -108,6 +111,14 @@ def _log_bayes_factor(posteriors: Sequence[Posterior]) -> np.ndarray:
             evidence = posterior.habit_evidence[:, habits].astype(np.float64)
             log_factor += sign * logsumexp(evidence + np.log(shares), axis=1)
     return log_factor
+
+
+def _never_varies(annotations: Annotations, shared_items: np.ndarray) -> np.ndarray:
+    """Who gave one answer throughout, on items where the others' votes promised several."""
+    answers = np.unique(np.column_stack([annotations.annotator, annotations.value]), axis=0)
+    has_one_answer = np.bincount(answers[:, 0], minlength=len(shared_items)) == 1
+    differing = 1 - np.array(agreement_with_others(annotations), dtype=float)
+    return has_one_answer & (differing * shared_items > UNLIKELY_TO_MISS)
 
 
 def _careless_reason(annotations: Annotations, person: int, highest_skill: float) -> str:

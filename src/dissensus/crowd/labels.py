@@ -1,7 +1,7 @@
 """Each item's final label, its confidence, and its status.
 
     unvoted    no vote: the label comes from the text and the base rates
-    contested  its votes differ, and it is probably an item on which two annotators often do
+    contested  its votes differ, and people probably split 70 to 30 on it, or more evenly
     suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
     settled    the rest
 
@@ -18,7 +18,7 @@ from dissensus.crowd.panel import Panel
 from dissensus.crowd.posterior import verdict_of
 
 STATUSES = ("settled", "contested", "suspect", "unvoted")
-DIVIDED = 0.58  # two annotators agree less often than this where people split 70 to 30, or worse
+MINORITY = 0.3
 DOUBTFUL = 0.4  # the chance that most people would answer otherwise than the votes
 
 
@@ -50,7 +50,7 @@ def final_labels(panels: Sequence[Panel], tolerance: int) -> Labels:
         question, posterior = panel.question, panel.posterior
         levels = np.arange(question.classes)
         agree = np.abs(levels[:, None] - levels) <= (tolerance if question.ordered else 0)
-        is_divided = (posterior.team @ agree * posterior.team).sum(axis=1) < DIVIDED
+        is_divided = _is_divided(posterior.team, agree, question.ordered)
         given = panel.counts > 0
         is_split = (given @ ~agree & given).any(axis=1)
         divided[number] = is_split * (posterior.states @ is_divided)
@@ -77,3 +77,11 @@ def final_labels(panels: Sequence[Panel], tolerance: int) -> Labels:
         doubt.max(axis=0),
         status,
     )
+
+
+def _is_divided(shares: np.ndarray, agree: np.ndarray, ordered: bool) -> np.ndarray:
+    """For each state, from its shares of votes. Stray votes for many classes make no minority."""
+    if ordered:
+        return (shares @ agree * shares).sum(axis=1) < MINORITY**2 + (1 - MINORITY) ** 2
+    second, first = np.sort(shares, axis=1)[:, -2:].T
+    return (second > MINORITY * (first + second)) | (first < 0.5)

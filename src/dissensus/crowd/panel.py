@@ -5,8 +5,8 @@ are filled at random from the team, so for the counts n of the votes still to co
 
     P(one sequence with counts n) = Σ state P(state | text, votes) × Π class P(class | state) ^ n
 
-Every n is enumerated. To keep that small, an item's unlikely classes share one bucket, and a
-very large panel is looked at only some votes ahead.
+Every n is enumerated. To keep that small, an item's unlikely classes share a bucket (on an
+ordinal scale, one at each end), and a very large panel is looked at only some votes ahead.
 """
 
 from collections.abc import Iterator
@@ -16,7 +16,8 @@ from math import comb
 
 import numpy as np
 
-from dissensus.crowd.posterior import Posterior, verdict_of
+from dissensus.crowd.median import median_chances
+from dissensus.crowd.posterior import Posterior
 
 MOST_BUCKETS = 5
 MOST_FUTURES = 500  # of one item
@@ -64,10 +65,15 @@ class Panel:
     def fresh(self, labels: np.ndarray) -> np.ndarray:
         """The chance that a panel of all new votes would give each item that label."""
         chance, seats = np.zeros(len(labels)), min(self.size, self.horizon)
+        team = self.posterior.team[None]
         for batch in self._batches(np.arange(len(labels)), seats):
             nothing = np.zeros_like(self.counts[batch])
-            futures = self._futures(batch, nothing, seats, 0, self.posterior.team[None])
-            chance[batch] = (futures.odds * (futures.labels == labels[batch, None])).sum(axis=1)
+            if self.question.ordered:
+                medians = median_chances(self.posterior.states[batch], nothing, seats, team)
+                chance[batch] = medians[np.arange(len(batch)), labels[batch]]
+            else:
+                futures = self._futures(batch, nothing, seats, 0, team)
+                chance[batch] = (futures.odds * (futures.labels == labels[batch, None])).sum(axis=1)
         return chance
 
     def _batches(self, rows: np.ndarray, seats: int) -> list[np.ndarray]:
@@ -79,7 +85,11 @@ class Panel:
         self, rows: np.ndarray, counts: np.ndarray, seats: int, depth: int, voter: np.ndarray
     ) -> Futures:
         shares, ordered = self.posterior.shares[rows], self.question.ordered
-        standing = counts + seats * shares + 1e-3 * shares  # the last term settles a tie
+        if ordered:
+            standing = median_chances(self.posterior.states[rows], counts, seats, voter)
+        else:
+            standing = counts + seats * shares
+        standing += 1e-6 * shares  # settles a tie
         members = _members(standing, self.buckets, ordered)
         labels = ((standing[:, :, None] + 1) * members).argmax(axis=1)
         held = counts[:, :, None] * members
@@ -95,14 +105,18 @@ class Panel:
         for leads_to in reversed(children):
             joint.insert(0, joint[0][leads_to].sum(axis=1))
 
-        # A bucket of several classes is no answer until a vote has named one of them.
-        is_answer = (members.sum(axis=1) == 1) | (held > 0)
-        right = [
-            (joint[cast] * (is_answer | (_counts(cast, self.buckets)[:, None] > 0))).max(axis=2)
-            for cast in range(depth + 1)
-        ]
+        # A bucket's label has only a part of its chance, until the votes tell its classes apart.
+        if ordered:
+            in_bucket = standing[:, :, None] * members
+            part = in_bucket.max(axis=1) / in_bucket.sum(axis=1)
+            parts = [part ** (1 - cast / max(seats, 1)) for cast in range(depth + 1)]
+        else:
+            is_named = (members.sum(axis=1) == 1) | (held > 0)
+            further = (_counts(cast, self.buckets)[:, None] for cast in range(depth + 1))
+            parts = [is_named | (votes > 0) for votes in further]
+        right = [(joint[cast] * part).max(axis=2) for cast, part in enumerate(parts)]
         preference = 1e-6 * np.take_along_axis(shares, labels, axis=1)
-        best = ((joint[0][0] + preference) * is_answer).argmax(axis=1)
+        [best] = ((joint[0] + preference) * parts[0]).argmax(axis=2)
         choice = labels[np.arange(len(rows)), best]
         chance = [level.sum(axis=2) for level in joint[: depth + 1]]
         return Futures(rows, labels, joint[0][0], choice, chance, right, children[:depth])
@@ -128,7 +142,7 @@ def _members(standing: np.ndarray, buckets: int, ordered: bool) -> np.ndarray:
     """Which bucket each class is in, one-hot, as (items, classes, buckets)."""
     classes = standing.shape[1]
     if ordered:
-        lowest = np.clip(verdict_of(standing, ordered) - buckets // 2, 0, classes - buckets)
+        lowest = np.clip(standing.argmax(axis=1) - buckets // 2, 0, classes - buckets)
         place = np.arange(classes) - lowest[:, None]
     else:
         place = np.argsort(np.argsort(-standing, axis=1), axis=1)

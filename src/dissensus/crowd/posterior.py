@@ -1,7 +1,7 @@
 """One posterior over each item's state and each annotator's habit, by belief propagation.
 
-    P(state of item i)       ∝ prior(state | text) × Π over its votes of Σ habit P₋(habit) P(vote | habit, state)
-    P(habit of annotator j)  ∝ share(habit) × Π over their votes of Σ state P₋(state) P(vote | habit, state)
+    P(an item's state)       ∝ prior(state | text) Π votes Σ habit P₋(habit) P(vote | habit, state)
+    P(an annotator's habit)  ∝ share(habit)        Π votes Σ state P₋(state) P(vote | habit, state)
 
 P₋ is the belief without that vote, so nobody is judged against their own answer. Between
 passes, the prior and the habits' shares are fitted to the votes.
@@ -78,7 +78,7 @@ def infer(question: Question, grid: Grid, scores: Sequence[np.ndarray] = ()) -> 
 
 
 def verdict_of(shares: np.ndarray, ordered: bool) -> np.ndarray:
-    """From shares or counts of votes: the median level if they are ordered, or else the commonest."""
+    """From shares or counts of votes: the median level if ordered, or else the commonest."""
     if not ordered:
         return shares.argmax(axis=-1)
     return (shares.cumsum(axis=-1) >= shares.sum(axis=-1, keepdims=True) / 2).argmax(axis=-1)

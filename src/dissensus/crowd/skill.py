@@ -30,8 +30,11 @@ class Skill:
     high: np.ndarray
 
 
-def skill(posteriors: Sequence[Posterior]) -> Skill:
-    """Several questions are averaged, each weighted by how much its answer varies."""
+def skill(posteriors: Sequence[Posterior], is_fixed: np.ndarray) -> Skill:
+    """Several questions are averaged, each weighted by how much its answer varies.
+
+    Those in the mask `is_fixed` never changed their answer, and get 0 without the benefit of doubt.
+    """
     means, variances, weights = [], [], []
     for posterior in posteriors:
         by_habit, spread = _correlations(posterior)
@@ -41,7 +44,8 @@ def skill(posteriors: Sequence[Posterior]) -> Skill:
     shares = np.array(weights) / sum(weights)
     value = shares @ np.array(means)
     margin = 1.96 * np.sqrt(shares**2 @ np.array(variances) + GRID_ERROR**2)
-    return Skill(value, np.maximum(value - margin, -1), np.minimum(value + margin, 1))
+    high, value = value + margin, np.where(is_fixed, 0, value)
+    return Skill(value, np.maximum(value - margin, -1), np.clip(high, value, 1))
 
 
 def lean(posterior: Posterior, compared: np.ndarray) -> np.ndarray:

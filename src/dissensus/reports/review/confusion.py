@@ -7,6 +7,7 @@ import numpy as np
 from dissensus.crowd.assessment import Assessment
 
 MOST_CLASSES = 8  # the rarer ones share the last row and column
+MOST_LEVELS = 11  # of a longer scale, neighbours share a row and a column
 
 
 @dataclass(frozen=True)
@@ -20,11 +21,10 @@ def confusions(assessment: Assessment) -> Confusions:
     scale, first = assessment.annotations.scale, assessment.posteriors[0].question
     names = ["not ticked", "ticked"] if scale.name == "multilabel" else scale.labels
     cell = np.arange(len(names))
-    if len(names) > MOST_CLASSES and not first.ordered:
-        commonest = np.argsort(-first.base_rates)[: MOST_CLASSES - 1]
-        cell = np.full(len(names), MOST_CLASSES - 1)
-        cell[commonest] = range(MOST_CLASSES - 1)
-        names = [*(names[label] for label in commonest), "(the rest)"]
+    if first.ordered and len(names) > MOST_LEVELS:
+        names, cell = _in_bands(names)
+    elif not first.ordered and len(names) > MOST_CLASSES:
+        names, cell = _commonest(names, first.base_rates)
     counts = np.zeros((first.annotators, len(names), len(names)), dtype=np.int32)
     compared = assessment.annotators.is_compared
     for posterior in assessment.posteriors:
@@ -35,3 +35,16 @@ def confusions(assessment: Assessment) -> Confusions:
             counts, (question.annotator[compared], cell[answers], cell[question.value[compared]]), 1
         )
     return Confusions(names, counts)
+
+
+def _in_bands(levels: list[str]) -> tuple[list[str], np.ndarray]:
+    cell = np.arange(len(levels)) // -(-len(levels) // MOST_LEVELS)
+    bands = (np.array(levels)[cell == band] for band in range(cell[-1] + 1))
+    return [f"{band[0]} to {band[-1]}" if len(band) > 1 else band[0] for band in bands], cell
+
+
+def _commonest(classes: list[str], shares: np.ndarray) -> tuple[list[str], np.ndarray]:
+    kept = np.argsort(-shares)[: MOST_CLASSES - 1]
+    cell = np.full(len(classes), len(kept))
+    cell[kept] = range(len(kept))
+    return [*(classes[label] for label in kept), "(the rest)"], cell

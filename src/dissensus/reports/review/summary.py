@@ -1,14 +1,20 @@
 """The review in a few sentences, for the screen and for the top of the page."""
 
 from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
 
 from dissensus import progress
+from dissensus.crowd.annotators import ENOUGH_VOTES
 from dissensus.crowd.labels import STATUSES
 from dissensus.data.annotations import Annotations
 from dissensus.progress import counted
-from dissensus.reports.review.tables import Tables
+from dissensus.reports.review.tables import Tables, voters
+from dissensus.scoring.agreement import nominal_alpha
 
 ENOUGH_OVERLAP = 50  # items with two votes or more
+LEAST_ALPHA = 0.05
 
 
 def before(annotations: Annotations) -> None:
@@ -51,7 +57,10 @@ def annotators(tables: Tables) -> str:
         return "The votes are anonymous, so no annotator is judged."
     unjudged = int(people["too_few_to_judge"].sum())
     if unjudged == len(people):
-        return "There is too little to judge any annotator: few items have two people's votes."
+        return (
+            f"There is too little to judge any annotator: that takes {ENOUGH_VOTES} votes on items "
+            "with someone else's vote, or with a gold answer."
+        )
     flagged = int((people["flag"] != "").sum())
     judged = counted(len(people) - unjudged, "annotators")
     sentence = f"Of {judged}, {flagged or 'none'} {'are' if flagged > 1 else 'is'} flagged."
@@ -76,15 +85,54 @@ def next_votes(tables: Tables) -> str:
     return sentence
 
 
-def cautions(tables: Tables) -> list[str]:
+def cautions(tables: Tables) -> Iterator[str]:
+    annotations = tables.assessment.annotations
+    if incomplete := _lack_earlier_votes(annotations):
+        yield (
+            f"The votes that {counted(incomplete, 'items')} had before next.json was written are "
+            "not here. To count them, name the earlier export too."
+        )
     overlap = int((tables.labels["votes"] > 1).sum())
-    if overlap >= ENOUGH_OVERLAP:
-        return []
-    some = {0: "No item has", 1: "Only 1 item has"}.get(overlap, f"Only {overlap} items have")
-    return [
-        f"{some} a second vote, so the confidences are rough: they assume that your annotators "
-        "agree about as often as those who judge offensive language or irony."
-    ]
+    if overlap < ENOUGH_OVERLAP:
+        some = {0: "No item has", 1: "Only 1 item has"}.get(overlap, f"Only {overlap} items have")
+        yield (
+            f"{some} a second vote, so the confidences are rough: they assume that your annotators "
+            "agree about as often as those who judge offensive language or irony."
+        )
+    elif _agree_by_chance(annotations):
+        yield (
+            "The annotators agree hardly more than chance would, so neither labels nor flags mean "
+            "much. Look at the guidelines before you buy more votes."
+        )
+    team = len(tables.annotators)
+    has_names = team == len(annotations.annotators)
+    if has_names and (exhausted := int((tables.next["votes"] >= team).sum())):
+        yield (
+            f"Everyone has voted already on {exhausted:,} of the next items. "
+            "Bring in someone new, or make --panel smaller."
+        )
+
+
+def _agree_by_chance(annotations: Annotations) -> bool:
+    """Judged only where most items have several votes: the few that we choose are the hardest."""
+    if annotations.scale.name != "nominal" or np.median(annotations.sizes) < 2:
+        return False
+    alpha = nominal_alpha(annotations)
+    return alpha is not None and alpha < LEAST_ALPHA
+
+
+def _lack_earlier_votes(annotations: Annotations) -> int:
+    """A task that we sent out names those who had voted on it."""
+    earlier = {
+        row: set(item.extras["voted_by"].split(", "))
+        for row, item in enumerate(annotations.items)
+        if item.extras.get("voted_by")
+    }
+    present = voters(annotations, np.array(list(earlier)))
+    return sum(
+        not names <= set(here.split(", "))
+        for names, here in zip(earlier.values(), present, strict=True)
+    )
 
 
 def percent(share: float) -> str:

@@ -28,7 +28,7 @@ class Tables:
         to_buy = labels.iloc[chosen][["id", "text", "label", "confidence", "votes"]]
         to_buy = to_buy.reset_index(drop=True)
         to_buy.insert(2, "priority", assessment.labels.priority[chosen].round(6))
-        to_buy["voted_by"] = _voters(assessment.annotations, chosen)
+        to_buy["voted_by"] = voters(assessment.annotations, chosen)
         return cls(assessment, budget, labels, _annotators(assessment), to_buy, chosen)
 
     @cached_property
@@ -101,9 +101,10 @@ def _lean(by_axis: np.ndarray, scale: Scale) -> tuple[str, float]:
     return (name, towards[name]) if towards[name] > 0 else ("", 0.0)
 
 
-def _voters(annotations: Annotations, rows: np.ndarray) -> list[str]:
-    voters: dict[int, list[str]] = {row: [] for row in rows.tolist()}
+def voters(annotations: Annotations, rows: np.ndarray) -> list[str]:
+    """Who has voted on each of those items."""
+    by_item: dict[int, list[str]] = {row: [] for row in rows.tolist()}
     for item, person in zip(annotations.item.tolist(), annotations.annotator.tolist(), strict=True):
-        if item in voters and (name := annotations.annotators[person].name) != NO_ANNOTATOR:
-            voters[item].append(name)
-    return [", ".join(names) for names in voters.values()]
+        if item in by_item and (name := annotations.annotators[person].name) != NO_ANNOTATOR:
+            by_item[item].append(name)
+    return [", ".join(names) for names in by_item.values()]
