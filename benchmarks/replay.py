@@ -5,13 +5,15 @@ under OUT, and runs again only if its file is deleted. The chart is OUT/replay.s
 """
 
 import argparse
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks import replay_report
+from benchmarks import replay_cost, replay_flags, replay_report
+from benchmarks.measure import Bench
 from benchmarks.replay_methods import Methods, Rounds
 from benchmarks.replay_votes import CORPORA, Deal, load
 from dissensus.files import write_text
@@ -53,6 +55,20 @@ def run(corpora: Path, out: Path, names: list[str]) -> None:
     outcomes = {CORPORA[name]: pd.concat(replay(name, corpora, out)) for name in names}
     replay_report.tables(outcomes)
     write_text(out / "replay.svg", replay_report.chart(outcomes))
+
+
+def every_target(bench: Bench) -> None:
+    """The replay, the flags and the cost, on the corpora in the folder DISSENSUS_CORPORA."""
+    if not (folder := os.environ.get("DISSENSUS_CORPORA")):
+        print("Left out: set DISSENSUS_CORPORA to the folder that holds lewidi/ and lewidi2025/.")
+        return
+    run(Path(folder), bench.folder(), list(CORPORA))
+    print()
+    replay_flags.run(Path(folder))
+    print()
+    replay_cost.run(
+        Path(folder), bench.folder(), ["weeks", "large" if bench.full else "large_tfidf"]
+    )
 
 
 if __name__ == "__main__":

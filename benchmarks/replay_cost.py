@@ -1,73 +1,74 @@
-"""python -m benchmarks.replay_cost CORPORA [weeks] [large]: the time and memory of `review`."""
+"""python -m benchmarks.replay_cost CORPORA OUT [CASE...]: the time and memory of `review`.
+
+The cases are weeks, large and large_tfidf. Each leaves its last review in a folder of OUT.
+"""
 
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.measure import Cost, python, table
-from benchmarks.replay_votes import Deal
-from dissensus.config.data import DataSettings
+from benchmarks.measure import python, table
+from benchmarks.replay_votes import Deal, votes_of
 from dissensus.data.annotations import Annotations
-from dissensus.data.readers import read_corpus
+
+Reviews = Iterator[tuple[str, pd.DataFrame, list[str]]]  # a title, the votes, more arguments
 
 LARGE_ITEMS, LARGE_TEAM = 100_000, 1000
 
 
-def weeks(votes: Annotations, scratch: Path) -> Iterator[tuple[str, Cost]]:
-    yield (
-        "MD-Agreement, three votes an item, cold",
-        _review(_table(Deal.of(votes, 1).first(3)), scratch),
-    )
-    yield "the next week, with all five", _review(_table(votes), scratch)
+def weeks(votes: Annotations) -> Reviews:
+    yield "MD-Agreement, three votes an item, cold", _table(Deal.of(votes, 1).first(3)), []
+    yield "the next week, with all five", _table(votes), []
 
 
-def large(votes: Annotations, scratch: Path) -> Iterator[tuple[str, Cost]]:
+def large(votes: Annotations, settings: Sequence[str] = ()) -> Reviews:
     """Copies of MD-Agreement, each with its words in another order, so that every text is new."""
-    random, copies = np.random.default_rng(0), []
+    random, rows, copies = np.random.default_rng(0), _table(votes), []
     for copy in range(-(-LARGE_ITEMS // len(votes.items))):
-        texts = np.array(
-            [" ".join(random.permutation(item.text[0].split())) for item in votes.items], object
-        )
+        texts = [" ".join(random.permutation(item.text[0].split())) for item in votes.items]
         people = (votes.annotator + 97 * copy) % LARGE_TEAM
         ids = votes.item + copy * len(votes.items)
-        copies.append(_table(votes).assign(id=ids, text=texts[votes.item], annotator=people))
+        copies.append(
+            rows.assign(id=ids, text=np.array(texts, object)[votes.item], annotator=people)
+        )
     rows = pd.concat(copies)
     rows = rows[rows["id"] < LARGE_ITEMS]
-    yield f"{LARGE_ITEMS:,} items, {len(rows):,} votes, cold", _review(rows, scratch, "--panel=7")
+    title = ", ".join([f"{LARGE_ITEMS:,} items", f"{len(rows):,} votes", *settings])
+    yield title, rows, ["--panel=7", *settings]  # with five, no vote would be left to plan
+
+
+CASES: dict[str, Callable[[Annotations], Reviews]] = {
+    "weeks": weeks,
+    "large": large,
+    "large_tfidf": partial(large, settings=["model=tfidf"]),
+}
+
+
+def run(corpora: Path, out: Path, names: Sequence[str]) -> None:
+    votes = votes_of("md_agreement", corpora)
+    table(["case", "seconds", "GB"], (row for name in names for row in _costs(name, votes, out)))
+
+
+def _costs(name: str, votes: Annotations, out: Path) -> Iterator[list[str]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        export, cache = Path(scratch) / "votes.csv", Path(scratch) / "cache"
+        for title, rows, more in CASES[name](votes):
+            rows.to_csv(export, index=False)
+            arguments = ["review", export, "--budget=500", "--out", out / name, *more]
+            cost = python("dissensus", *arguments, cache=cache)
+            yield [title, f"{cost.seconds:.0f}", f"{cost.gigabytes:.1f}"]
 
 
 def _table(votes: Annotations) -> pd.DataFrame:
     texts = [votes.items[row].text[0] for row in votes.item]
-    return pd.DataFrame(
-        {"id": votes.item, "text": texts, "annotator": votes.annotator, "label": votes.value}
-    )
-
-
-def _review(rows: pd.DataFrame, scratch: Path, *more: str) -> Cost:
-    rows.to_csv(scratch / "votes.csv", index=False)
-    arguments = [
-        "review",
-        scratch / "votes.csv",
-        "--budget=500",
-        "--out",
-        scratch / "review",
-        *more,
-    ]
-    return python("dissensus", *arguments, cache=scratch / "cache")
-
-
-def main(corpora: Path, names: list[str]) -> None:
-    data = DataSettings(name="md_agreement", path=str(corpora / "lewidi"))
-    votes, cases = read_corpus(data).whole.annotations, {"weeks": weeks, "large": large}
-    with tempfile.TemporaryDirectory() as scratch:
-        costs = (cost for name in names or cases for cost in cases[name](votes, Path(scratch)))
-        rows = ([case, f"{cost.seconds:.0f}", f"{cost.gigabytes:.1f}"] for case, cost in costs)
-        table(["case", "seconds", "GB"], rows)
+    columns = {"id": votes.item, "text": texts, "annotator": votes.annotator, "label": votes.value}
+    return pd.DataFrame(columns)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2:])
+    run(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:] or ["weeks", "large"])

@@ -34,6 +34,10 @@ def flagged_shares(name: str, folder: Path) -> list[str]:
     return [f"{np.mean(marks):.1%} of {len(marks):,}" for marks in flags]
 
 
-if __name__ == "__main__":
-    rows = ([title, *flagged_shares(name, Path(sys.argv[1]))] for name, title in CORPORA.items())
+def run(corpora: Path) -> None:
+    rows = ([title, *flagged_shares(name, corpora)] for name, title in CORPORA.items())
     table(["flagged", *KINDS, "the others"], rows)
+
+
+if __name__ == "__main__":
+    run(Path(sys.argv[1]))

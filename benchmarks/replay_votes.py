@@ -55,14 +55,19 @@ class Deal:
         return np.where(no == yes, -1, yes > no)
 
 
-def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
-    """Every split's items that have a full panel of votes, and the default text models."""
+def votes_of(name: str, folder: Path) -> Annotations:
+    """Every split's items that have a full panel of votes."""
     if name == "mp":
         annotations = _multipico(folder / "lewidi2025" / "MP")
     else:
         data = DataSettings(name=name, path=str(folder / "lewidi"))
         annotations = read_corpus(data).whole.annotations
-    annotations = annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
+    return annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
+
+
+def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
+    """Those, and the default text models."""
+    annotations = votes_of(name, folder)
     encoder = MULTILINGUAL if name == "mp" else ENGLISH
     vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
     return annotations, Ridges(annotations.items, vectors)
