@@ -9,7 +9,7 @@ import numpy as np
 
 from dissensus import progress
 from dissensus.config.schema import Settings
-from dissensus.crowd.embeddings import embed
+from dissensus.crowd.embeddings import LAYERS, embed
 from dissensus.crowd.question import questions_of
 from dissensus.crowd.text import Lesson, Ridges, TextModel
 from dissensus.data.annotations import Annotations
@@ -50,6 +50,7 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
         name=str(Path(name).expanduser()) if name.startswith("~") else name,
         max_length=encoder.max_length,
         accelerator=settings.trainer.accelerator,
+        layers=encoder.layers or LAYERS,
     )
     quick = Ridges(items, vectors)
     return [quick, FineTuned(voted, settings)] if fine_tune else [quick]

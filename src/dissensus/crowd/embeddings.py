@@ -16,15 +16,17 @@ LAYERS = 3
 CHUNK = 4096  # texts tokenised at a time
 
 
-def embed(texts: Sequence[str], name: str, max_length: int, accelerator: str) -> np.ndarray:
+def embed(
+    texts: Sequence[str], name: str, max_length: int, accelerator: str, layers: int = LAYERS
+) -> np.ndarray:
     """The mean over tokens of the embeddings and the lowest layers, as (texts, width)."""
     cache = ArrayCache()
-    settings = f"mean {hub.identity(name)} {hub.revision(name)} {LAYERS} {max_length}".encode()
+    settings = f"mean {hub.identity(name)} {hub.revision(name)} {layers} {max_length}".encode()
     keys = {text: content_key(settings, text.encode(errors="replace")) for text in texts}
     vectors = {text: cache.get(key) for text, key in keys.items()}
     if new := [text for text, vector in vectors.items() if vector is None]:
         with progress.steps("Encoding the texts", len(new)) as advance:
-            for text, vector in _encode(new, name, max_length, accelerator):
+            for text, vector in _encode(new, name, max_length, accelerator, layers):
                 cache.put(keys[text], vector)
                 vectors[text] = vector
                 advance(1)
@@ -32,7 +34,7 @@ def embed(texts: Sequence[str], name: str, max_length: int, accelerator: str) ->
 
 
 def _encode(
-    texts: list[str], name: str, max_length: int, accelerator: str
+    texts: list[str], name: str, max_length: int, accelerator: str, layers: int
 ) -> Iterator[tuple[str, np.ndarray]]:
     import torch
 
@@ -50,7 +52,7 @@ def _encode(
         for positions in by_length([len(text) for text in tokens]):
             batch = pack([tokens[position] for position in positions]).to(device)
             with torch.no_grad():
-                states = batch.padded(encoder(batch, stop=LAYERS, last=LAYERS + 1))
+                states = batch.padded(encoder(batch, stop=layers, last=layers + 1))
             means = (states * batch.mask[..., None]).sum(dim=1) / batch.mask.sum(
                 dim=1, keepdim=True
             )
