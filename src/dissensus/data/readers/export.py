@@ -34,6 +34,7 @@ from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.errors import DissensusError
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
+SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # by `review`, beside the item's own fields
 ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
 
 
@@ -133,7 +134,8 @@ def _item_columns(export: Export, data: DataSettings, reachable: list[str]) -> I
     data = data.model_copy(update={"columns": data.columns.model_copy(update=short)})
     columns = given_columns(reachable, data, export.table.source)
     if not columns.text:
-        free = columns.others(export.columns)
+        ours = SENT_WITH_A_TASK if columns.returned_id else ()
+        free = [name for name in columns.others(export.columns) if name not in ours]
         columns.text = export.text_columns() or (free if len(free) == 1 else [])
     if export.columns and not columns.text:
         refusal = no_text(export.columns, export.sample, export.table.source)
