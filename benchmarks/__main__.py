@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, equal_f1, jobs, replay, predicting, search, steps
+from benchmarks import commands, equal_f1, jobs, predicting, replay, search, steps
 from benchmarks.inputs import grown_pcl, share_of_pcl
 from benchmarks.measure import Bench
 from dissensus.data.readers import SAMPLES
