@@ -15,10 +15,8 @@ import pandas as pd
 from benchmarks import replay_cost, replay_flags, replay_report
 from benchmarks.measure import Bench
 from benchmarks.replay_methods import Methods, Rounds
-from benchmarks.replay_votes import CORPORA, Deal, load
+from benchmarks.replay_votes import CORPORA, DEALS, Deal, load
 from dissensus.files import write_text
-
-DEALS = {"md_agreement": 1, "hs_brexit": 5, "mp": 1, "convabuse": 5}  # more for a small corpus
 
 
 def replay(name: str, corpora: Path, out: Path) -> Iterator[pd.DataFrame]:

@@ -7,13 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.measure import table
-from benchmarks.replay_votes import CORPORA, PANEL, load
+from benchmarks.replay_votes import CORPORA, DEALS, PANEL, load
 from dissensus.crowd.assessment import assess
 
 LEAST_VOTES = 40
 PLANTED_SHARE = 0.1
 KINDS = ("a coin", "always no", "always yes")
-SEEDS = range(11, 17)
 
 
 def flagged_shares(name: str, folder: Path) -> list[str]:
@@ -21,7 +20,7 @@ def flagged_shares(name: str, folder: Path) -> list[str]:
     annotations, text = load(name, folder)
     busy = np.flatnonzero(np.bincount(annotations.annotator) >= LEAST_VOTES)
     flags: list[list[bool]] = [[] for _ in range(len(KINDS) + 1)]
-    for seed in SEEDS:
+    for seed in range(len(KINDS) * DEALS[name]):
         random, value = np.random.default_rng(seed), annotations.value.copy()
         planted = random.permutation(busy)[: max(round(PLANTED_SHARE * len(busy)), 1)]
         kinds = {person: turn % len(KINDS) for turn, person in enumerate(planted, start=seed)}

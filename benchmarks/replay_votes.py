@@ -20,6 +20,7 @@ CORPORA = {
     "mp": "MP",
     "convabuse": "ConvAbuse",
 }
+DEALS = {"md_agreement": 1, "hs_brexit": 5, "mp": 1, "convabuse": 5}  # more for a small corpus
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
