@@ -19,7 +19,7 @@ from dissensus.data.annotations import Annotations
 
 BUDGETS = (1.0, 1.25, 1.5, 1.75, 2.0)  # votes an item, after each round
 COMPARED_AT = (1.5, 2.0)
-OURS = "dissensus review"
+OURS, MAJORITY = "dissensus review", "majority, fixed votes"
 
 
 class Verdict(NamedTuple):
@@ -52,7 +52,7 @@ class Methods:
             "MACE, least sure first": self.adaptive(mace),
             "MACE, fixed votes": self.fixed(mace, COMPARED_AT),
             "two votes and a tie-break": self.tie_break(),
-            "majority, fixed votes": self.fixed(_majority, (*BUDGETS, 3.0)),
+            MAJORITY: self.fixed(_majority, (*BUDGETS, 3.0)),
         }
 
     @property

@@ -1,6 +1,6 @@
 """The replay's tables and chart, from a row for each deal, method, budget and item."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -8,50 +8,75 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from benchmarks.measure import table
-from benchmarks.replay_methods import BUDGETS, COMPARED_AT, OURS
+from benchmarks.replay_methods import BUDGETS, COMPARED_AT, MAJORITY, OURS
 from dissensus.reports import charts
 
 Outcomes = Mapping[str, pd.DataFrame]  # by corpus
 
 BINS = 10
+RESAMPLES = 1000
 
 
 def tables(outcomes: Outcomes) -> None:
-    for corpus, rows in outcomes.items():
-        references = ["right", "right_by_hidden"] if corpus == "MP" else ["right"]
-        for reference in references:
-            scored = rows.dropna(subset=reference)
-            print(f"\n{corpus}, {scored['item'].nunique():,} items: {reference}, in percent\n")
-            header = [name for budget in COMPARED_AT for name in (f"{budget:g} votes", "our lead")]
-            table(["method", *header], _against_peers(scored, reference))
+    columns = {
+        corpus: rows.pivot_table("right", "item", ["method", "budget"])
+        for corpus, rows in outcomes.items()
+    }
+    if "MP" in outcomes:
+        hidden = outcomes["MP"].pivot_table("right_by_hidden", "item", ["method", "budget"])
+        columns["MP, by its other votes"] = hidden
+    print(", ".join(f"{name}: {len(right):,} items" for name, right in columns.items()))
+    methods = next(iter(outcomes.values()))["method"].unique()
+    for budget in COMPARED_AT:
+        print()
+        cells = (
+            [method, *(_cell(right, method, budget) for right in columns.values())]
+            for method in methods
+        )
+        table([f"at {budget:g} votes an item", *columns], cells)
     print()
-    header = ["corpus", "three votes for all", "votes to match it", "worst ECE", "worst estimate"]
+    header = ["corpus", "three votes for all", "votes to match it", "ECE", "estimate − replay"]
     table(header, ([corpus, *_own_figures(rows)] for corpus, rows in outcomes.items()))
 
 
-def _against_peers(rows: pd.DataFrame, reference: str) -> Iterator[list[str]]:
-    """The interval is paired, over items, each averaged over the deals."""
-    right = 100 * rows.pivot_table(reference, "item", ["method", "budget"])
-    for method in rows["method"].unique():
-        cells = [method]
-        for budget in COMPARED_AT:
-            lead = right[OURS, budget] - right[method, budget]
-            interval = "" if method == OURS else f"{lead.mean():+.1f} ± {1.96 * lead.sem():.1f}"
-            cells += [f"{right[method, budget].mean():.1f}", interval]
-        yield cells
+def _cell(right: pd.DataFrame, method: str, budget: float) -> str:
+    """Our share of right labels, or a peer's difference from it, paired over items."""
+    if method == OURS:
+        return f"{right[OURS, budget].mean():.1%}"
+    difference = 100 * (right[method, budget] - right[OURS, budget])
+    return f"{difference.mean():+.1f} ± {1.96 * difference.sem():.1f}"
 
 
 def _own_figures(rows: pd.DataFrame) -> list[str]:
-    ours, three = rows[rows["method"] == OURS], _three_votes(rows)
-    curve = ours.groupby("budget")["right"].mean()
-    needed = np.interp(three, curve.cummax(), curve.index, right=np.nan)
-    gaps = ours.assign(gap=ours["confidence"] - ours["right"], bin=ours["confidence"] * BINS // 1)
-    gaps["bin"] = gaps["bin"].clip(upper=BINS - 1)
+    """The last two are those of the worst round."""
+    ours = rows[rows["method"] == OURS]
+    bins = (ours["confidence"] * BINS // 1).clip(upper=BINS - 1)
+    gaps = ours.assign(gap=ours["confidence"] - ours["right"], bin=bins)
     by_bin = gaps.groupby(["budget", "bin"])["gap"].sum().abs()
     calibration_error = by_bin.groupby("budget").sum() / gaps.groupby("budget").size()
-    overestimate = max(gaps.groupby("budget")["gap"].mean(), key=abs)
-    votes = f"over {BUDGETS[-1]:g}" if np.isnan(needed) else f"{needed:.2f}"
-    return [f"{three:.1%}", votes, f"{calibration_error.max():.3f}", f"{100 * overestimate:+.1f}"]
+    by_item = 100 * gaps.pivot_table("gap", "item", "budget")
+    worst = by_item[by_item.mean().abs().idxmax()]
+    return [
+        f"{_three_votes(rows):.1%}",
+        _votes_to_match_three(rows),
+        f"{calibration_error.max():.3f}",
+        f"{worst.mean():+.1f} ± {1.96 * worst.sem():.1f}",
+    ]
+
+
+def _votes_to_match_three(rows: pd.DataFrame) -> str:
+    """Between rounds, along a straight line. The interval is a bootstrap over items."""
+    right = rows.pivot_table("right", "item", ["method", "budget"])
+    lead = right[OURS].to_numpy() - right[[(MAJORITY, 3.0)]].to_numpy()
+
+    def needed(leads: np.ndarray) -> float:
+        return np.interp(0, np.maximum.accumulate(leads.mean(axis=0)), BUDGETS, right=np.inf)
+
+    random = np.random.default_rng(0)
+    again = [needed(random.choice(lead, len(lead))) for _ in range(RESAMPLES)]
+    figures = [needed(lead), *np.quantile(again, [0.025, 0.975], method="nearest")]
+    shown = [f"over {BUDGETS[-1]:g}" if np.isinf(votes) else f"{votes:.2f}" for votes in figures]
+    return "{} ({} to {})".format(*shown)
 
 
 def _three_votes(rows: pd.DataFrame) -> float:
@@ -59,7 +84,7 @@ def _three_votes(rows: pd.DataFrame) -> float:
 
 
 def chart(outcomes: Outcomes) -> str:
-    figure = Figure(figsize=(9, 4.2), layout="constrained")
+    figure = Figure(figsize=(10, 4.2), layout="constrained")
     panels = figure.subplots(1, len(outcomes), squeeze=False)[0]
     for axes, (corpus, rows) in zip(panels, outcomes.items(), strict=True):
         colours: dict[str, str] = {}
