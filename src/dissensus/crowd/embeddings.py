@@ -53,9 +53,6 @@ def _encode(
             batch = pack([tokens[position] for position in positions]).to(device)
             with torch.no_grad():
                 states = batch.padded(encoder(batch, stop=layers, last=layers + 1))
-            means = (states * batch.mask[..., None]).sum(dim=1) / batch.mask.sum(
-                dim=1, keepdim=True
-            )
-            yield from zip(
-                (chunk[position] for position in positions), means.cpu().numpy(), strict=True
-            )
+            mask = batch.mask[..., None]
+            means = ((states * mask).sum(dim=1) / mask.sum(dim=1)).cpu().numpy()
+            yield from zip((chunk[position] for position in positions), means, strict=True)
