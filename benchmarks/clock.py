@@ -8,7 +8,7 @@ import multiprocessing
 import os
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
@@ -82,11 +82,13 @@ def sides(
             pipes.append(ours)
         yield [Side(pipe) for pipe in pipes]
     finally:
+        for pipe in pipes:
+            pipe.close()
         for process in processes:
-            process.kill()
             process.join()
 
 
 def _work(train: Train, clock: Clock, settings: Sequence[str], scratch: str) -> None:
     os.environ["DISSENSUS_CACHE"] = scratch
-    train(clock, settings, scratch)
+    with suppress(EOFError, BrokenPipeError):  # the benchmark has all its steps
+        train(clock, settings, scratch)

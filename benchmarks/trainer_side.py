@@ -23,6 +23,7 @@ from transformers import (
     DataCollatorWithPadding,
     Trainer,
     TrainingArguments,
+    logging,
     set_seed,
 )
 
@@ -43,6 +44,8 @@ class Peer:
     def __init__(self, overrides: Sequence[str], scratch: str) -> None:
         for limit in ONEDNN_LIMITS:
             os.environ.pop(limit, None)
+        logging.set_verbosity_error()
+        logging.disable_progress_bar()
         self.settings = settings = load_settings(overrides)
         self.split, training = own_split(read_corpus(settings.data)), settings.training
         self.tokenizer = AutoTokenizer.from_pretrained(settings.encoder.name)
