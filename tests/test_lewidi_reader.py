@@ -1,14 +1,22 @@
 import hashlib
 import json
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from lewidi_files import write_set
 
+import dissensus
 from dissensus import DissensusError
+from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
-from dissensus.data.readers import lewidi
+from dissensus.data.readers import lewidi, lewidi_sets
+from dissensus.data.readers.download import git_id
+from dissensus.data.readers.lewidi_entries import TURNS
 from dissensus.data.splits import PARTS, cross_validation, own_split
+from dissensus.kinds.registry import build_task, resolved
+from dissensus.runs.evaluation import trivial_lines
 
 ENTRIES = {
     "1": {"text": "one", "annotators": "A,B,C", "annotations": "0,0,1", "hard_label": "0"},
@@ -27,18 +35,54 @@ BODY = json.dumps(ENTRIES).encode()
         ("md_agreement", [(6592, 2778), (1104, 465), (3057, 1292)]),
     ],
 )
-def test_the_real_sets_have_their_published_counts_and_sums(corpora, name, counts):
+def test_the_real_sets_have_their_published_counts(corpora, name, counts):
     split = own_split(lewidi.read(DataSettings(name=name, path=str(corpora / "lewidi"))))
     labels = [getattr(split, part).column("disagreement") for part in PARTS]
     assert [(len(part), part.count(0)) for part in labels] == counts
-    for part in lewidi.PARTS:
-        stem = f"{lewidi.NAMES[name]}_{part}"
-        file = corpora / "lewidi" / f"{lewidi.NAMES[name]}_dataset" / f"{stem}.json"
-        assert hashlib.sha256(file.read_bytes()).hexdigest() == lewidi.SHA256[stem]
+
+
+def pinned_sums():
+    return dict(line.split() for line in lewidi_sets.SUMS.read_text().splitlines())
+
+
+def test_the_pinned_sums_are_those_of_the_real_files(corpora):
+    files = sorted(corpora.glob("lewidi*/*/*.json"))
+    assert files
+    for file in files:
+        content = file.read_bytes()
+        sums = hashlib.sha256(content).hexdigest(), f"git:{git_id(content)}"
+        assert pinned_sums()[file.name] in sums
+
+
+@pytest.mark.parametrize(
+    ("name", "task", "published"),
+    [
+        ("paraphrase", "perspectives", 0.362),
+        ("paraphrase", "soft_label", 3.231),
+        ("varierr_nli", "soft_label", 0.595),
+    ],
+)
+def test_the_trivial_baselines_of_2025_are_the_published_ones(corpora, name, task, published):
+    built, lines = trivial(corpora, name, task)
+    assert built.headline(lines) == pytest.approx(published, abs=5e-4)
+
+
+def test_varierrs_published_baseline_is_that_of_ticking_nothing_and_ours_is_no_weaker(corpora):
+    task, lines = trivial(corpora, "varierr_nli", "perspectives")
+    nothing = [replace(line, predicted={name: [] for name in line.gold}) for line in lines]
+    assert task.headline(lines) < task.headline(nothing) == pytest.approx(0.345, abs=5e-4)
+
+
+def trivial(corpora, name, task):
+    corpus = lewidi.read(DataSettings(name=name, path=str(corpora / "lewidi2025")))
+    head = resolved(load_settings().heads[task], corpus.whole.annotations.scale.name)
+    split = own_split(corpus)
+    built = build_task(task, head, corpus, split.train)
+    return built, trivial_lines(built, split.train, split.evaluation)
 
 
 @pytest.fixture
-def server(monkeypatch, tmp_path):
+def server(monkeypatch, tmp_path, tmp_path_factory):
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
             self.server.requests += 1
@@ -55,9 +99,12 @@ def server(monkeypatch, tmp_path):
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("DISSENSUS_CACHE", str(tmp_path))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
-        monkeypatch.setattr(lewidi, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
-        sums = dict.fromkeys(lewidi.SHA256, hashlib.sha256(BODY).hexdigest())
-        monkeypatch.setattr(lewidi, "SHA256", sums)
+        monkeypatch.setattr(lewidi_sets, "ADDRESS", f"http://127.0.0.1:{server.server_port}")
+        sums = dict.fromkeys(pinned_sums(), hashlib.sha256(BODY).hexdigest())
+        sums["ArMIS_train.json"] = f"git:{git_id(BODY)}"
+        registry = tmp_path_factory.mktemp("sums") / "sums.txt"
+        registry.write_text("".join(f"{name} {checksum}\n" for name, checksum in sums.items()))
+        monkeypatch.setattr(lewidi_sets, "SUMS", registry)
         yield server
         server.shutdown()
 
@@ -82,13 +129,15 @@ def test_a_failed_download_names_the_way_round_and_leaves_nothing(server, tmp_pa
     if fault == "no connection":
         server.shutdown()
         server.server_close()
-    with pytest.raises(DissensusError, match=rf"{lewidi.ADDRESS}/ArMIS_dataset.*data\.path"):
+    with pytest.raises(
+        DissensusError, match=rf"{lewidi_sets.ADDRESS}/LeWiDi_2-2023/ArMIS_dataset.*data\.path"
+    ):
         lewidi.read(DataSettings(name="armis"))
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
 
 
 def test_convabuse_votes_become_two_classes_before_they_are_compared(tmp_path):
-    turns = json.dumps(dict(zip(lewidi.TURNS, "abcd", strict=True)))
+    turns = json.dumps(dict(zip(TURNS, "abcd", strict=True)))
     entries = {
         str(number): {"text": turns, "annotators": "A,B", "annotations": votes}
         for number, votes in enumerate(["-1,-3", "0,1", "0,-1"])
@@ -100,3 +149,53 @@ def test_convabuse_votes_become_two_classes_before_they_are_compared(tmp_path):
     assert view.texts()[0] == ("d",)
     joined = lewidi.read(DataSettings(name="convabuse", path=str(tmp_path), all_turns=True))
     assert joined.whole.texts()[0] == ("a b c d",)
+
+
+def test_a_blobs_id_is_the_one_that_git_gives():
+    assert git_id(b"hello\n") == "ce013625030ba8dba906f756967f9e9ca394464a"
+
+
+def test_a_set_of_2025_has_pairs_ticks_and_traits(tmp_path):
+    write_set(tmp_path, "varierr_nli")
+    corpus = lewidi.read(DataSettings(name="varierr_nli", path=str(tmp_path)))
+    annotations = corpus.whole.annotations
+    assert annotations.fields == ("context", "statement")
+    assert annotations.counts[:3].tolist() == [[3, 1, 0], [0, 3, 1], [0, 0, 3]]
+    assert set(annotations.sizes) == {3}
+    assert annotations.annotators[0] == ("Ann1", {"Gender": "Male"})
+    assert not any(item.extras for item in annotations.items)
+    assert [len(getattr(own_split(corpus), part)) for part in PARTS] == [45, 15, 12]
+
+
+def test_without_a_train_file_dev_is_learnt_from_and_that_is_said(tmp_path):
+    write_set(tmp_path, "csc", [("dev", 40), ("test", 12)])
+    corpus = lewidi.read(DataSettings(name="csc", path=str(tmp_path)))
+    split = own_split(corpus)
+    assert (len(split.train) + len(split.validation), len(split.evaluation)) == (40, 12)
+    assert "learns from dev" in corpus.whole.annotations.guesses[0]
+
+
+def test_inspect_reads_a_file_or_a_folder_with_levels_in_their_order(tmp_path):
+    home = write_set(tmp_path, "paraphrase")
+    summary = dissensus.inspect(home / "Paraphrase_dev.json")
+    assert list(summary["labels"]) == [str(level) for level in range(-5, 6)]
+    assert (summary["items"], summary["scale"], summary["disagreements"]) == (15, "ordinal", 0)
+    assert dissensus.inspect(home, data={"tolerance": 0})["disagreements"] == 48
+    write_set(tmp_path, "mp")
+    with pytest.raises(DissensusError, match="MP, Paraphrase"):
+        dissensus.inspect(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"Ann3": "1"', '"Ann3": "7"', 'item 100: the vote "7" is none of 1, 2, 3, 4, 5, 6'),
+        ('"Ann3": "1"', '"Ann3": "high"', 'item 100: the vote "high" is none of'),
+        ('"response"', '"reply"', "item 100: 'response' is missing"),
+    ],
+)
+def test_a_damaged_item_is_named(tmp_path, old, new, message):
+    file = write_set(tmp_path, "csc") / "CSC_dev.json"
+    file.write_text(file.read_text().replace(old, new, 1))
+    with pytest.raises(DissensusError, match=f"CSC_dev.json, {message}"):
+        lewidi.read(DataSettings(name="csc", path=str(tmp_path)))

@@ -70,6 +70,7 @@ class Annotations:
     notes: list[str] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)  # each with the key that overrides it
     unvoted: list[Item] = field(default_factory=list)  # in the export, but with no usable vote
+    absent: list[Annotator] = field(default_factory=list)  # with traits, but with no vote
     seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
 
@@ -120,11 +121,14 @@ class Annotations:
         """Those items, in that order, with only their votes."""
         position = np.full(len(self.items), -1)
         position[list(rows)] = np.arange(len(rows))
-        kept = position[self.item] >= 0
+        theirs = self.of_votes(position[self.item] >= 0)
+        return replace(theirs, items=[self.items[row] for row in rows], item=position[theirs.item])
+
+    def of_votes(self, kept: np.ndarray) -> "Annotations":
+        """With every item, but only the votes of a mask."""
         return replace(
             self,
-            items=[self.items[row] for row in rows],
-            item=position[self.item[kept]],
+            item=self.item[kept],
             annotator=self.annotator[kept],
             value=self.value[kept],
             seconds=None if self.seconds is None else self.seconds[kept],

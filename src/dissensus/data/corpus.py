@@ -114,7 +114,7 @@ class Corpus:
         annotations = whole.annotations
         content: list[Any] = [
             vars(annotations.scale),
-            [(name, dict(traits)) for name, traits in annotations.annotators],
+            [(name, dict(traits)) for name, traits in annotations.annotators + annotations.absent],
             [(item.split, item.group, item.tie_break) for item in annotations.items],
             whole.column("ballots"),
         ]

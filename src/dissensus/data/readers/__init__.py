@@ -6,16 +6,14 @@ from pathlib import Path
 
 from dissensus.config.data import DataSettings
 from dissensus.data.corpus import Corpus
+from dissensus.data.readers.lewidi_sets import SETS
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
 # The value of `data`, and the module whose `read(DataSettings) -> Corpus` reads it.
 READERS = {
     "pcl": "dissensus.data.readers.pcl",
-    "hs_brexit": "dissensus.data.readers.lewidi",
-    "armis": "dissensus.data.readers.lewidi",
-    "convabuse": "dissensus.data.readers.lewidi",
-    "md_agreement": "dissensus.data.readers.lewidi",
+    **dict.fromkeys(SETS, "dissensus.data.readers.lewidi"),
     "votes": "dissensus.data.readers.exports",
 }
 

@@ -52,15 +52,17 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     notes += _remarks(voted, reader)
     guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
     guesses += _doubts(voted, fields, names, annotator, data)
+    guesses += _missing_fields(voted, fields)
     spellings = Counter(map(label_key, names))
     if alike := [name for name in names if spellings[label_key(name)] > 1]:
         notes.append(f"Counted as different annotators, though spelt alike: {listed(alike)}.")
     with_text = next((file for file in files if file.columns.text), files[0])
     unread = _unread_texts(with_text, list(items.values())[:SAMPLED_ROWS], varying)
     (notes if data.columns.text else guesses).extend(unread)
+    annotators, absent = with_traits(names, files, data, notes)
     return Annotations(
         items=[items[draft] for draft in voted],
-        annotators=with_traits(names, files, data, notes),
+        annotators=annotators,
         scale=reader.scale,
         item=np.repeat(np.arange(len(voted)), [len(draft.votes) for draft in voted]),
         annotator=annotator,
@@ -70,6 +72,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         notes=notes,
         guesses=guesses,
         unvoted=[item for draft, item in items.items() if not draft.votes],
+        absent=absent,
         seconds=None if np.isnan(seconds).all() else seconds,
         varying=varying,
     )
@@ -183,6 +186,16 @@ def _doubts(
             f"Votes that name no annotator were counted too: {(voters == 0).sum():,}. "
             "If another column names them, add data.columns.annotator=NAME"
         )
+
+
+def _missing_fields(drafts: list[Draft], fields: Sequence[str]) -> Iterator[str]:
+    with_text = [draft for draft in drafts if not is_blank(draft.text)] if fields[1:] else []
+    for place, name in enumerate(fields):
+        if lacking := [draft for draft in with_text if is_blank(draft.text[place : place + 1])]:
+            yield (
+                f'{lacking[0].table.place(lacking[0].number)}: the field "{name}" is missing, and '
+                f"was read as empty. Items like it: {len(lacking):,}. Fill it in if it has a text."
+            )
 
 
 def _remarks(drafts: list[Draft], reader: ScaleReader) -> Iterator[str]:

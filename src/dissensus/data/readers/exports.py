@@ -12,7 +12,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
-from dissensus.data.readers import SAMPLES, export, text_table, vote_table
+from dissensus.data.readers import SAMPLES, export, lewidi, text_table, vote_table
 from dissensus.data.readers.assembly import assemble
 from dissensus.data.readers.collector import Collector
 from dissensus.data.readers.columns import NoVotesError, as_list, named
@@ -61,6 +61,8 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
         parts = [
             part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
         ]
+    if published := lewidi.read_files(parts, data):
+        return published
     with _without_garbage_collection():
         return assemble(_collect_all(parts, data), data)
 

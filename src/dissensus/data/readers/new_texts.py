@@ -13,6 +13,8 @@ from dissensus.data.readers import item_rows
 from dissensus.data.readers.columns import as_list, named
 from dissensus.data.readers.export import without_prefix
 from dissensus.data.readers.item_rows import Items
+from dissensus.data.readers.lewidi_entries import table_of_texts
+from dissensus.data.readers.lewidi_sets import set_of
 from dissensus.data.readers.text_columns import usual_texts
 from dissensus.data.readers.tools import header_test, read_export
 from dissensus.data.tables import Row, Table, as_text, delimited, listed, open_table, sources
@@ -78,6 +80,8 @@ def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Item
 
 
 def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
+    if lewidi := set_of(source):
+        return table_of_texts(source, lewidi)
     wanted = given[:1] or [fields[0], "text"]
     is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
     if is_text_file and not given and not _has_header(source, wanted):

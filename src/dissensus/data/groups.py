@@ -1,0 +1,60 @@
+"""Groups of annotators, from their traits: one for each value, or for each band of numbers."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from dissensus.data.annotations import Annotator
+from dissensus.data.tables import as_number
+
+FEW_VALUES = 5
+BANDS = 3
+
+
+class Group(NamedTuple):
+    trait: str
+    name: str
+    band: Sequence[float | None] = ()  # above the first and up to the second; None is no limit
+
+    def holds(self, traits: Mapping[str, str]) -> bool:
+        value = traits.get(self.trait, "")
+        if not self.band:
+            return value.casefold() == self.name.casefold()
+        number, (low, high) = as_number(value), self.band
+        if number is None:
+            return False
+        return (low is None or number > low) and (high is None or number <= high)
+
+
+def groups_of(annotators: Sequence[Annotator]) -> list[Group]:
+    groups: list[Group] = []
+    for trait in dict.fromkeys(trait for each in annotators for trait in each.traits):
+        values = [each.traits[trait] for each in annotators if trait in each.traits]
+        if len(of_trait := list(_groups(trait, values))) > 1:
+            groups += of_trait
+    return groups
+
+
+def _groups(trait: str, values: list[str]) -> Iterator[Group]:
+    """Among many values, one that a single person has is a name or an address, and no group."""
+    numbers = np.array([number for number in map(as_number, values) if number is not None])
+    if len(set(numbers)) > FEW_VALUES:
+        yield from _bands(trait, numbers)
+        values = [value for value in values if as_number(value) is None]
+    people = Counter(value.casefold() for value in values)
+    spellings = {value.casefold(): value for value in reversed(values)}
+    for value, count in sorted(people.items()):
+        if count > 1 or len(people) <= FEW_VALUES:
+            yield Group(trait, spellings[value])
+
+
+def _bands(trait: str, numbers: np.ndarray) -> Iterator[Group]:
+    """With about as many annotators in each."""
+    cuts = np.unique(np.quantile(numbers, np.arange(1, BANDS) / BANDS, method="lower"))
+    cuts = cuts[cuts < numbers.max()]
+    limits = [None, *cuts.tolist(), None]
+    for band in range(len(cuts) + 1):
+        inside = numbers[np.searchsorted(cuts, numbers) == band]
+        yield Group(trait, f"{inside.min():g} to {inside.max():g}", limits[band : band + 2])
