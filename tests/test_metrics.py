@@ -1,4 +1,6 @@
 import math
+from itertools import product
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from sklearn import metrics as reference
 
 from dissensus.kinds.registry import KINDS
 from dissensus.scoring.calibration import fit_decisions, metric_curve
+from dissensus.scoring.distances import median_share
 from dissensus.scoring.lines import Line
 
 seeds = st.integers(0, 10_000)
@@ -142,3 +145,15 @@ def test_calibration_undoes_overconfidence():
     logits = np.column_stack([np.zeros_like(true), 4 * true])
     [slope] = task_of("multiclass", "ab").fit_calibration(logits, np.eye(2)[gold]).slope
     assert slope == pytest.approx(0.25, abs=0.02)
+
+
+@given(seeds)
+def test_the_median_share_is_that_of_every_way_to_vote(seed):
+    chances = np.random.default_rng(seed).random(4)
+    ways = np.array(list(product([0, 1], repeat=4)))
+    likelihoods = np.where(ways, chances, 1 - chances).prod(axis=1)
+    more_than = np.array([likelihoods[ways.sum(axis=1) > k].sum() for k in range(4)])
+    with patch("dissensus.scoring.distances.MEDIAN_SHARPNESS", 1e9):
+        assert median_share(chances[None]) == pytest.approx((more_than > 0.5).mean())
+    with patch("dissensus.scoring.distances.MEDIAN_SHARPNESS", 1):
+        assert median_share(chances[None]) == pytest.approx(chances.mean())

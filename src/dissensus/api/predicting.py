@@ -16,7 +16,8 @@ from dissensus.data.tables import Row, as_text, sources
 from dissensus.files import check_output, json_line, write_jsonl, writing
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Panel
-from dissensus.models.model import Annotators, Model
+from dissensus.models.model import Model
+from dissensus.models.panels import Annotators
 from dissensus.reports.spreadsheet import write_csv
 
 Predicted = tuple[Row, Prediction]

@@ -24,7 +24,8 @@ def predict(
     top: Annotated[int | None, Option(min=1, help="Keep the N highest scores, best first.")] = None,
     format: Annotated[Format, Option(help="What to write.")] = Format.TABLE,
     annotators: Annotated[
-        str | None, Option(help="How many will vote (5), or their ids (ann1,ann2).")
+        str | None,
+        Option(help="How many will vote (5), their ids (ann1,ann2), or someone's traits (age=30)."),
     ] = None,
     also: Annotated[bool, Option("--also", help="Add the model's other answers.")] = False,
     device: Device = "auto",
@@ -32,11 +33,19 @@ def predict(
     """Write every row of INPUT, or each item of an export, with its prediction and score."""
     from dissensus.api.predicting import predict_file
 
-    panel = None
-    if annotators is not None:
-        ids = [name.strip() for name in annotators.split(",") if name.strip()]
-        panel = int(annotators) if annotators.isdecimal() else ids
+    panel = None if annotators is None else _panel(annotators)
     as_tasks = format is Format.LABEL_STUDIO
     rows = predict_file(run, texts, out, text_column, top, as_tasks, panel, also, device)
     kept = f"the top {top:,} of " if top and top < rows else ""
     console.say(f"Wrote {kept}{counted(rows, 'rows')} to {out}")
+
+
+def _panel(typed: str) -> int | list[str] | dict[str, str]:
+    if typed.isdecimal():
+        return int(typed)
+    names = [name.strip() for name in typed.split(",") if name.strip()]
+    traits = {trait: value for trait, _, value in (name.partition("=") for name in names)}
+    is_one_person = (
+        names and len(traits) == len(names) and all(v.strip("=") for v in traits.values())
+    )
+    return traits if is_one_person else names

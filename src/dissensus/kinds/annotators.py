@@ -1,46 +1,79 @@
 """`annotators`: who voted for what."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import expit, logit
 
 from dissensus.data.corpus import Part
+from dissensus.data.groups import Group, groups_of
 from dissensus.kinds.perspectives import Perspectives
 from dissensus.kinds.soft import check_holds_votes
 from dissensus.kinds.task import Answer, Calibrations, Panel, Task
 from dissensus.kinds.vote_model import VoteModel, size_of
+from dissensus.scoring.distances import median_share
 
 EMBEDDING_SIZE = 8
 VALUES_AT_ONCE = 4_000_000
 PADDING = -1
+LARGE_PANEL = 20  # past which the median share is all but the mean
+# Votes on one item agree more than independent ones would, which moves their median outwards.
+HERDING = 1.5
+
+
+class Stranger(str):
+    """Someone who is known only by their traits, under a name such as "gender=female"."""
+
+    traits: Mapping[str, str]
+
+    @classmethod
+    def having(cls, traits: Mapping[str, str]) -> Self:
+        stranger = cls(",".join(f"{trait}={value}" for trait, value in traits.items()))
+        stranger.traits = traits
+        return stranger
 
 
 @dataclass(frozen=True)
 class Annotators(VoteModel):
     """Every annotator's vote from one pass: shared logits + their bias + text · their embedding.
 
-    The outputs are the shared logits, then the text's own (embedding, labels). Annotator 0
-    stands for anyone unseen, and has no bias or embedding. Votes are independent given the text.
+    The outputs are the shared logits, then the text's own (embedding, labels). An annotator's
+    bias and embedding are their own plus those of each group that their traits put them in, so
+    someone unseen has only their groups'. Votes are independent given the text.
     """
 
     kind = "annotators"
 
     annotators: list[str] = field(default_factory=list)  # those seen in training, from 1
-    # A row for each annotator: their bias, then their embedding. It is saved with the weights.
+    groups: list[Any] = field(default_factory=list)  # each is the fields of a `Group`
+    members: dict[str, list[int]] = field(default_factory=dict)  # by annotator, their groups
+    # A bias, then an embedding: zeros for anyone unknown, a row for each annotator, and one for
+    # each group. It is saved with the weights.
     table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
 
     def prepared(self, train: Part, whole: Part) -> Self:
         check_holds_votes(self, ["ballots"])
         everyone, seen = train.annotations.annotators, np.unique(train.annotations.annotator)
         names = sorted(everyone[position].name for position in seen)
-        return replace(super().prepared(train, whole), annotators=names)
+        described = [each for each in everyone + train.annotations.absent if each.traits]
+        task = replace(super().prepared(train, whole), groups=groups_of(described))
+        members = {name: groups for name, traits in described if (groups := task.placed(traits))}
+        return replace(task, annotators=names, members=members)
 
     @property
     def known_annotators(self) -> Sequence[str]:
-        return self.annotators
+        return list(dict.fromkeys([*self.annotators, *self.members]))
+
+    @cached_property
+    def known_groups(self) -> Sequence[Group]:
+        return [Group(*fields) for fields in self.groups]
+
+    def placed(self, traits: Mapping[str, str]) -> list[int]:
+        """The numbers of the groups that someone with those traits is in."""
+        return [number for number, group in enumerate(self.known_groups) if group.holds(traits)]
 
     @cached_property
     def number(self) -> dict[str, int]:
@@ -64,6 +97,19 @@ class Annotators(VoteModel):
         """For a number, the mean over everyone known."""
         voters = self._voters(panel if isinstance(panel, tuple) else 1)
         return np.concatenate([votes.mean(axis=1) for votes in self._chances(outputs, voters)])
+
+    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """At each point of the scale, the median share of the panel's votes up to there."""
+        size, is_on_a_line = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
+        if not (is_on_a_line and 1 < size <= LARGE_PANEL):
+            return self.expected_shares(outputs, panel)
+        if isinstance(panel, tuple) or size == len(self.annotators):
+            chances = np.concatenate(list(self._chances(outputs, self._voters(panel))))
+        else:
+            chances = self.expected_shares(outputs, panel)[:, None].repeat(size, axis=1)
+        log_odds = logit(chances.cumsum(axis=-1)[..., :-1].clip(0, 1))
+        up_to = median_share(expit(HERDING * log_odds))
+        return np.diff(up_to, axis=-1, prepend=0, append=1)
 
     def all_within(
         self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
@@ -91,16 +137,23 @@ class Annotators(VoteModel):
             answers[task.name] = replace(task, panel=names).answer(self.logits(chances))
         return answers
 
-    def _voters(self, panel: int | tuple[str, ...]) -> list[int]:
+    def _voters(self, panel: int | tuple[str, ...]) -> np.ndarray:
+        """Each one's bias and embedding."""
         if isinstance(panel, tuple):
-            return [self.number.get(name, 0) for name in panel]
+            return np.array([self._voter(name) for name in panel])
         strangers = max(panel - len(self.annotators), 0)
-        return [*self.number.values(), *[0] * strangers]
+        return self.table[[*self.number.values(), *[0] * strangers]]
 
-    def _chances(self, outputs: np.ndarray, voters: list[int]) -> Iterator[np.ndarray]:
+    def _voter(self, name: str) -> np.ndarray:
+        groups = self.placed(name.traits) if isinstance(name, Stranger) else self.members.get(name)
+        if name in self.number or not groups:
+            return self.table[self.number.get(name, 0)]
+        return self.table[1 + len(self.annotators) :][groups].sum(axis=0)
+
+    def _chances(self, outputs: np.ndarray, voters: np.ndarray) -> Iterator[np.ndarray]:
         """Shaped (items, voters, questions, options), for as many items as fit in memory."""
         labels = len(self.classes)
-        bias, embedding = np.hsplit(self.table[voters], [labels])
+        bias, embedding = np.hsplit(voters, [labels])
         step = max(VALUES_AT_ONCE // (len(voters) * labels), 1)
         for start in range(0, len(outputs), step):
             shared, taste = np.hsplit(outputs[start : start + step], [labels])

@@ -25,6 +25,11 @@ def median(shares: np.ndarray) -> np.ndarray:
     return (shares.cumsum(axis=-1) < 0.5 - 1e-9).sum(axis=-1)
 
 
+def mean_level(shares: np.ndarray) -> np.ndarray:
+    """Shaped (items, 1)."""
+    return shares @ np.arange(shares.shape[1])[:, None]
+
+
 def steps_off(gold: str, predicted: str, levels: Mapping[str, float]) -> int:
     order = list(levels)
     return abs(order.index(gold) - order.index(predicted))
@@ -59,6 +64,9 @@ class Ordinal(Multiclass):
         levels = range(min(numbers, default=0), max(numbers, default=0) + 1)
         return replace(self, classes=[str(level) for level in levels[: MOST_LEVELS + 1]])
 
+    def regression_targets(self, part: Part) -> np.ndarray:
+        return mean_level(super().regression_targets(part))
+
     def best(self, shares: np.ndarray) -> np.ndarray:
         return median(shares) if self.metric == "mae" else super().best(shares)
 
@@ -83,6 +91,9 @@ class OrdinalShares(Soft):
         "mae": Metric.loss("mean absolute error", _mean_steps_off),
         **Soft.metrics,
     }
+
+    def regression_targets(self, part: Part) -> np.ndarray:
+        return mean_level(super().regression_targets(part))
 
     def best(self, shares: np.ndarray) -> np.ndarray:
         return median(shares)

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 import numpy as np
 
 from dissensus.data.corpus import ITEMS, Part
+from dissensus.data.groups import Group
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Prediction, Question
@@ -82,6 +83,10 @@ class Task(ABC):
         for row, label in enumerate(labels):
             rows[row] = label or 0
         return rows
+
+    def regression_targets(self, part: Part) -> np.ndarray:
+        """A few numbers that sum up each row's label, shaped (items, numbers)."""
+        return self.targets(self.gold(part))
 
     @property
     def width(self) -> int:
@@ -174,6 +179,10 @@ class Task(ABC):
 
     @property
     def known_annotators(self) -> Sequence[str]:
+        return ()
+
+    @property
+    def known_groups(self) -> Sequence[Group]:
         return ()
 
     # Judging

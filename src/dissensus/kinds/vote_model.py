@@ -18,7 +18,7 @@ from dissensus.data.corpus import Part
 from dissensus.kinds.binary import Binary
 from dissensus.kinds.multiclass import Multiclass
 from dissensus.kinds.multilabel import Multilabel
-from dissensus.kinds.ordinal import Ordinal, OrdinalShares
+from dissensus.kinds.ordinal import Ordinal, OrdinalShares, mean_level
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.shares import Shares
 from dissensus.kinds.soft import Soft
@@ -27,6 +27,7 @@ from dissensus.scoring.calibration import Calibration, fit_decisions
 
 TINY = 1e-9
 MAX_ANNOTATORS = 1000
+ABSOLUTE_DISTANCES = ("manhattan", "wasserstein")
 SPLIT_COLUMNS = ("disagreement", "annotators_differ")
 
 # The kind of each target on each scale, and its usual headline.
@@ -64,6 +65,10 @@ class VoteModel(Task):
     ) -> np.ndarray:
         """The chance that every vote falls in each of (sets, options): (items, questions, sets)."""
 
+    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """The best answer under an absolute distance. By default, calibration must find it."""
+        return self.expected_shares(outputs, panel)
+
     def read(self, value: Any) -> Any:
         return value
 
@@ -74,6 +79,10 @@ class VoteModel(Task):
         scale, sizes = train.annotations.scale, Counter(train.annotations.sizes.tolist())
         usual = max(sorted(sizes.keys() - {1}), key=sizes.__getitem__, default=2)
         return replace(self, scale=scale.name, tolerance=scale.tolerance, usual_votes=usual)
+
+    def regression_targets(self, part: Part) -> np.ndarray:
+        shares = np.array(part.column("soft_label"))
+        return mean_level(shares) if self.has_order else shares
 
     @property
     def usual_panel(self) -> int:
@@ -141,9 +150,11 @@ class VoteModel(Task):
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
         panel = panel or self.usual_votes
-        split, *labels = self.answered(task)
+        split, hard, soft = self.answered(task)
         logits = self.logits(self.expected_shares(outputs, panel))
-        raw = [(split, self.split_log_odds(outputs, panel)), *((label, logits) for label in labels)]
+        is_median = soft.metric in ABSOLUTE_DISTANCES
+        shares = self.logits(self.typical_shares(outputs, panel)) if is_median else logits
+        raw = [(split, self.split_log_odds(outputs, panel)), (hard, logits), (soft, shares)]
         return {t.name: t.answer(values, calibrations.get(t.name)) for t, values in raw}
 
     def calibrate(self, task: Task, answering: Answering, validation: Part) -> Calibrations:

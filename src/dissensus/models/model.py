@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
 from typing import Any
 
 from dissensus import progress
@@ -10,14 +9,12 @@ from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
 from dissensus.data.readers.columns import named
 from dissensus.data.tables import listed
 from dissensus.data.words import encodable, places_before_composing
-from dissensus.errors import DissensusError, unknown
+from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Panel, Task
-from dissensus.kinds.vote_model import MAX_ANNOTATORS
 from dissensus.models.decoder import Decoder
 from dissensus.models.estimator import Estimator
-
-Annotators = int | str | Iterable[str]
+from dissensus.models.panels import Annotators, checked_panel
 
 
 @dataclass(eq=False, repr=False)
@@ -60,7 +57,7 @@ class Model:
 
         A model that was trained on several fields takes a tuple for each text. A model of the
         votes also takes the number of `annotators` who will vote or, if it knows them apart,
-        one id or several.
+        one id or several. For someone new, give their traits: `{"gender": "female"}`.
         """
         checked = self._checked(texts)
         return self.predict_checked(checked, self.panel(annotators))
@@ -84,27 +81,7 @@ class Model:
 
     def panel(self, annotators: Annotators | None) -> Panel:
         """`annotators`, checked. Anyone unknown is warned of."""
-        if annotators is None:
-            return None
-        if self.usual_votes is None:
-            raise DissensusError(
-                "This model does not predict for given annotators. "
-                "Train one that does with model=multitask learn_from=votes."
-            )
-        if isinstance(annotators, Integral) and 1 <= int(annotators) <= MAX_ANNOTATORS:
-            return int(annotators)
-        given = [annotators] if isinstance(annotators, str) else annotators
-        names = tuple(map(str, given)) if isinstance(given, Iterable) else ()
-        if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
-            raise DissensusError(
-                f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids."
-            )
-        if known := self.known_annotators:
-            for name in sorted(set(names) - set(known)):
-                progress.warn(
-                    f"{unknown('annotator', name, known)} They are taken for someone new."
-                )
-        return names
+        return None if annotators is None else checked_panel(annotators, self.decoder.head)
 
     def _checked(self, texts: Any) -> list[Text]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):

@@ -6,11 +6,14 @@ Each takes arrays whose last axis is the classes, from low to high where order m
 from collections.abc import Callable, Mapping
 
 import numpy as np
+from scipy.special import expit, logit
 
 from dissensus.scoring.lines import Line
 from dissensus.scoring.metrics import Metric
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+MEDIAN_SHARPNESS = 4.0
 
 
 def cross_entropy(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
@@ -35,6 +38,20 @@ def by_label(distance: Distance) -> Distance:
         return distance(*pairs).mean(axis=-1)
 
     return mean_distance
+
+
+def median_share(chances: np.ndarray) -> np.ndarray:
+    """The median share of yeses, from the chances of independent voters on axis 1.
+
+    The median is the mean over k of whether P(more than k yeses) is above a half. That step is
+    smoothed, so that scores keep their order and can be explained.
+    """
+    voters = chances.shape[1]
+    more_than = np.zeros_like(chances)  # k runs along axis 1
+    for chance in np.split(chances, voters, axis=1):
+        one_fewer = np.concatenate([np.ones_like(chance), more_than[:, :-1]], axis=1)
+        more_than += chance * (one_fewer - more_than)
+    return expit(MEDIAN_SHARPNESS * logit(more_than.clip(0, 1))).mean(axis=1)
 
 
 def between_shares(label: str, distance: Distance) -> Metric:

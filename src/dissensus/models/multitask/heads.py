@@ -46,6 +46,10 @@ class Head(nn.Module):
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         """Start from the base rates. `shares` is each item's chance of being in an epoch."""
 
+    def penalty(self) -> Tensor:
+        """The squared size of its weights, which `model=probe` keeps small."""
+        return self.linear.weight.square().sum()
+
     def corrected(self, outputs: Tensor) -> Tensor:
         """Outputs on the CPU, as they would be without subsampling and class weights."""
         return outputs

@@ -39,7 +39,7 @@ class Network(nn.Module):
     ) -> None:
         super().__init__()
         self.encoder, self.pooling, self.head_dropout = encoder, pooling, head_dropout
-        self.heads = {task.name: _head(task, encoder.width) for task in tasks}
+        self.heads = {task.name: head_for(task, encoder.width) for task in tasks}
         # A list, since users name heads, and a ModuleDict refuses names such as "type".
         self.head_modules = nn.ModuleList(self.heads.values())
         self.custom_losses = custom_losses or {}
@@ -75,7 +75,7 @@ def _reads_pooled(head: Head) -> bool:
     return type(head).pool is Head.pool and head.forward.__module__.startswith("dissensus.")
 
 
-def _head(task: Task, width: int) -> Head:
+def head_for(task: Task, width: int) -> Head:
     name = task.module or task.kind
     if name not in HEADS:
         raise not_registered("head", name)

@@ -15,6 +15,7 @@ from dissensus.kinds.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
 from dissensus.models.multitask.heads import Head, ordinal_losses, over_levels
 
 ANNOTATOR_SCALE = 10.0  # few steps touch an annotator's own weights, so each must count more
+AS_STRANGERS = 0.25
 
 
 class VoteModelHead(Head):
@@ -54,6 +55,7 @@ class AnnotatorHead(VoteModelHead):
     """
 
     task: Annotators
+    membership: Tensor  # (annotators + 1, groups)
 
     def __init__(self, task: Annotators, width: int) -> None:
         self.labels = len(task.classes)
@@ -63,6 +65,12 @@ class AnnotatorHead(VoteModelHead):
         nn.init.zeros_(self.own.weight)
         if task.has_order:
             self.levels = nn.Parameter(torch.zeros(self.labels))
+        if task.groups:
+            self.of_groups = nn.Parameter(torch.zeros(len(task.groups), self.own.embedding_dim))
+            membership = torch.zeros(self.own.num_embeddings, len(task.groups))
+            for name, number in task.number.items():
+                membership[number, task.members.get(name, [])] = 1
+            self.register_buffer("membership", membership, persistent=False)
 
     def forward(self, states: TokenStates) -> Tensor:
         outputs = self._over_labels(super().forward(states).unflatten(1, (-1, self.features)))
@@ -83,7 +91,9 @@ class AnnotatorHead(VoteModelHead):
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         voters, chosen = targets[..., 0], targets[..., 1:].clamp(min=0)
-        bias, embedding = self._tastes(self.own(voters)).split([self.labels, EMBEDDING_SIZE], dim=2)
+        bias, embedding = self._tastes(self._rows(voters)).split(
+            [self.labels, EMBEDDING_SIZE], dim=2
+        )
         shared, taste = outputs.unflatten(1, (-1, self.labels)).split([1, EMBEDDING_SIZE], dim=1)
         logits = shared + bias + embedding @ taste
         if self.task.has_order:
@@ -92,8 +102,31 @@ class AnnotatorHead(VoteModelHead):
             each = -self.log_chances(logits).gather(3, chosen[..., None]).mean(dim=(2, 3))
         return (each * (targets[..., 1] != PADDING)).sum(dim=1)
 
+    def penalty(self) -> Tensor:
+        """The more annotators there are, the more tastes chance alone would seem to show."""
+        rows = torch.cat([self.own.weight, self.of_groups]) if self.task.groups else self.own.weight
+        own, text = (ANNOTATOR_SCALE * rows).square(), self.linear.weight.square()
+        biases = own[:, : self.features].sum() + text[: self.features].sum()
+        tastes = own[:, self.features :].sum() + text[self.features :].sum()
+        return biases + len(self.task.annotators) * tastes
+
     def readout(self) -> Annotators:
-        return replace(self.task, table=self._tastes(self.own.weight).numpy(force=True))
+        rows = self.own.weight
+        if self.task.groups:
+            groups = self._group_rows()
+            rows = torch.cat([rows + self.membership @ groups, groups])
+        return replace(self.task, table=self._tastes(rows).numpy(force=True))
+
+    def _rows(self, voters: Tensor) -> Tensor:
+        """Some voters train as strangers, or their own rows would learn what their traits can."""
+        if not self.task.groups:
+            return self.own(voters)
+        is_named = torch.rand(voters.shape, device=voters.device) >= self.training * AS_STRANGERS
+        return self.own(voters * is_named) + (self.membership @ self._group_rows())[voters]
+
+    def _group_rows(self) -> Tensor:
+        """Scaled so that many traits together move an annotator as far as one would."""
+        return self.of_groups / len({group.trait for group in self.task.known_groups}) ** 0.5
 
     def _tastes(self, rows: Tensor) -> Tensor:
         """From rows of `own` to each annotator's bias for each label, then their embedding."""
