@@ -9,11 +9,9 @@ from statistics import mean
 
 import numpy as np
 from scipy.special import expit
-from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
-from sklearn.pipeline import make_union
 
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
@@ -21,7 +19,7 @@ from dissensus.config.composition import load_settings
 from dissensus.data.inputs import joined
 from dissensus.data.readers import read_corpus
 from dissensus.data.splits import VALIDATION_SHARE, own_split
-from dissensus.models.tfidf import GRAMS
+from dissensus.models.grams import Grams
 from dissensus.scoring.calibration import fit_decisions, metric_curve
 
 WAYS = ("best F1 on validation", "best expected F1 on validation", "best F1 in 5-fold CV")
@@ -32,8 +30,7 @@ def peak(scores: np.ndarray, gold: np.ndarray) -> float:
 
 
 def each_way(texts: list[str], gold: np.ndarray) -> np.ndarray:
-    vectoriser = make_union(*(TfidfVectorizer(**own, sublinear_tf=True) for own in GRAMS))
-    features, model = vectoriser.fit_transform(texts), LogisticRegression(class_weight="balanced")
+    features, model = Grams().learn(texts), LogisticRegression(class_weight="balanced")
     found = []
     for rest, held in StratifiedKFold(5, shuffle=True, random_state=0).split(texts, gold):
         pooled = cross_val_predict(model, features[rest], gold[rest], method="decision_function")

@@ -2,9 +2,9 @@
 defaults:
   - _self_
   - heads
-  - data: pcl
   - recipe: fast
   - model: multitask
+  - data: pcl # after the model, since a corpus may choose one
   - logger: csv
   - optional task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
@@ -34,6 +34,9 @@ scorer:
   psi: null
   pi: null
   exact_words: 200000 # a larger index is searched by cells
+
+probe:
+  encoders: null # encoder.name, or else the recipe's choice
 
 llm:
   epochs: 2

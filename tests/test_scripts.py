@@ -48,7 +48,7 @@ def test_composed_and_decomposed_text_teach_and_score_the_same(train, tmp_path):
     )
     model = train("task=hard_label", "model=tfidf", f"data.path={tmp_path / 'votes.csv'}").model
     assert model.predict(words) == model.predict(map(decomposed, words))
-    assert "élégant" in model.estimator.vectorisers[0].vocabulary_
+    assert "élégant" in model.estimator.grams.vectorisers[0].vocabulary_
 
 
 def test_a_scorers_words_lie_in_the_text_as_it_was_given(trained):

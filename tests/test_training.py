@@ -42,7 +42,7 @@ def test_a_moved_run_predicts_what_it_stored(trained, tmp_path, arguments):
     run = trained(*arguments)
     moved = shutil.copytree(run.folder, tmp_path / "moved")
     stored = {path.suffix for path in (moved / "model").rglob("*") if path.is_file()}
-    assert stored <= {".json", ".jsonl", ".safetensors"}
+    assert stored <= {".json", ".md", ".jsonl", ".safetensors"}
     view = read_corpus(load_settings(arguments).data).whole
     texts = dict(zip(view.column("id"), [text for [text] in view.texts()], strict=True))
     model, lines = dissensus.load(moved), run.records()

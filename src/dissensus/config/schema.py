@@ -81,6 +81,10 @@ class ScorerSettings(Section):
     exact_words: Annotated[int, Field(ge=0)] = 200_000
 
 
+class LendersSettings(Section):
+    encoders: Names | None  # `encoder.name` replaces them
+
+
 class LlmSettings(Section):
     epochs: Count
     lr: Share
@@ -158,6 +162,7 @@ class Settings(Section):
     encoder: EncoderSettings
     training: TrainingSettings
     scorer: ScorerSettings
+    probe: LendersSettings
     llm: LlmSettings
     trainer: TrainerSettings
     heads: dict[str, HeadSettings]

@@ -183,8 +183,8 @@ def _unloadable(name: str, error: Exception) -> DissensusError:
 def _check_files(name: str, tokenizer: Any) -> None:
     """A tokenizer is made from tokenizer.json, or from all of its older files."""
     older = [file for file in tokenizer.vocab_files_names.values() if file != TOKENIZER]
-    absent = [file for file in older if not _has(name, file)]
-    if tokenizer.is_fast and not _has(name, TOKENIZER) and (absent or not older):
+    absent = [file for file in older if not has_file(name, file)]
+    if tokenizer.is_fast and not has_file(name, TOKENIZER) and (absent or not older):
         raise ValueError(f"its tokenizer's {' and '.join(absent) or TOKENIZER} cannot be found")
 
 
@@ -198,7 +198,7 @@ def _check_size(tokenizer: Any, rows: int) -> None:
         )
 
 
-def _has(name: str, file: str) -> bool:
+def has_file(name: str, file: str) -> bool:
     return (Path(name) / file).is_file() if Path(name).is_dir() else bool(_cached(name, file))
 
 

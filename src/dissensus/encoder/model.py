@@ -94,6 +94,12 @@ class Encoder(nn.Module):
         architecture: Any = MODEL_MAPPING[type(config)]
         if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
+        tokenizer = cls.load_tokenizer(name)
+        model = hub.pretrained_model(AutoModel, name, config=config, dtype=torch.float32, **options)
+        return cls(model, tokenizer)
+
+    @staticmethod
+    def load_tokenizer(name: str | Path) -> Any:
         tokenizer = hub.pretrained_tokenizer(name)
         if not tokenizer.is_fast:
             raise DissensusError(
@@ -101,8 +107,7 @@ class Encoder(nn.Module):
                 "each token is. Choose an encoder.name with a fast tokenizer, such as "
                 "cardiffnlp/twitter-roberta-base for tweets or FacebookAI/xlm-roberta-base."
             )
-        model = hub.pretrained_model(AutoModel, name, config=config, dtype=torch.float32, **options)
-        return cls(model, tokenizer)
+        return tokenizer
 
     def save(self, folder: Path) -> None:
         self.model.save_pretrained(folder)

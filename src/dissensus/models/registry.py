@@ -50,6 +50,7 @@ MODELS = {
         "multitask.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 2
     ),
     "blend": Entry("blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 2),
+    "probe": Entry("probe.estimator:Probe", settings.ProbeSettings, lambda k: k.kind in HEADS),
     "constituents": Entry(
         "constituents.scorer:Constituents",
         settings.ConstituentsSettings,

@@ -39,6 +39,11 @@ class ModelSettings(Section):
         seed = {"seed": settings.seed} if "seed" in cls.model_fields else {}
         return validated(cls, {**settings.options, **seed}, prefix="options.")
 
+    @classmethod
+    def needs_default_encoder(cls, settings: Settings) -> bool:
+        """Whether the recipe's encoder stands in where `encoder.name` is not given."""
+        return True
+
     def effective(self) -> dict[str, Any]:
         """What decides the result, and nothing else."""
         options = self.model_dump(mode="json")
@@ -89,6 +94,52 @@ class NeuralSettings(ModelSettings):
             "encoder": encoder,
             "training": training,
             "trainer": self.trainer.model_dump(exclude=COSMETIC),
+        }
+
+
+class ProbeSettings(ModelSettings):
+    has_heads = True
+
+    seed: int
+    main: str
+    head: HeadSettings
+    encoders: list[str]
+    max_length: int
+    accelerator: str
+    precision: str
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        [*earlier, stage], name = settings.plan(), settings.encoder.name
+        if earlier or stage.aux:
+            raise DissensusError(
+                "model=probe trains one head and no encoder, so other heads could teach it "
+                "nothing. Leave out aux and mode, or use model=multitask."
+            )
+        return cls(
+            seed=settings.seed,
+            main=stage.main,
+            head=settings.heads[stage.main],
+            encoders=[name] if name else settings.probe.encoders or [],
+            max_length=settings.encoder.max_length,
+            accelerator=settings.trainer.accelerator,
+            precision=settings.trainer.precision,
+        )
+
+    @classmethod
+    def needs_default_encoder(cls, settings: Settings) -> bool:
+        return settings.probe.encoders is None
+
+    def plan(self) -> list[Stage]:
+        return [Stage(main=self.main, aux={})]
+
+    def effective(self) -> dict[str, Any]:
+        return {
+            "seed": self.seed,
+            "stages": [stage.model_dump() for stage in self.plan()],
+            "probe.encoders": self.encoders,
+            "encoder.max_length": self.max_length,
+            "trainer.precision": self.precision,
         }
 
 

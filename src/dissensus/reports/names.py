@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dissensus.reports.configurations import Configuration
 
 MOST_SHOWN = 3  # settings in a name
+USUAL_HEADS = {"blend": "votes", "probe": "annotators"}
 
 
 def give_names(everyone: Sequence[Configuration]) -> None:
@@ -22,7 +23,7 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
     kin = [other for other in everyone if other.record.model == record.model]
     alike = [other for other in kin if other.is_baseline or other.record.recipe == record.recipe]
     varied = [key for key in rest if key != "data" and _varies(alike, key)]
-    if "encoder.name" in varied and "encoder.revision" in varied:
+    if {"encoder.name", "probe.encoders"} & {*varied} and "encoder.revision" in varied:
         varied.remove("encoder.revision")
     # Where many vary together, as in a named experiment, show those that tell the runs apart.
     shown = [
@@ -66,7 +67,7 @@ def _what_it_is(configuration: Configuration) -> str:
     *earlier, last = configuration.stages
     if earlier:
         parts.insert(0, "sequential")
-    elif last["main"] != ("votes" if record.model == "blend" else record.task):
+    elif last["main"] != USUAL_HEADS.get(record.model, record.task):
         parts.append(f"learn_from={last['main']}")
     if aux := last["aux"]:
         weights = [f"{weight:g}" for weight in aux.values()]

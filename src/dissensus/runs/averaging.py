@@ -16,6 +16,7 @@ from dissensus.models.decoder import Decoder
 from dissensus.models.ensemble import Ensemble, Scales, mean_outputs, raw_scores
 from dissensus.models.model import Model
 from dissensus.runs import evaluation, identity
+from dissensus.runs.card import model_card
 from dissensus.runs.folder import RunFolder
 from dissensus.runs.members import Member, Opinions, evaluation_opinions, validation_opinions
 from dissensus.runs.record import RunRecord
@@ -92,7 +93,12 @@ def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
         write_jsonl(path / "predictions.jsonl", (line.to_json() for line in lines))
         write_jsonl(path / "validation.jsonl", (line.to_json() for line in validation))
         write_text(path / "config.yaml", yaml.safe_dump(_config(members), sort_keys=False))
+        card = model_card(record, ensemble.task, models[0].fields, lines)
+        write_text(path / "model" / "README.md", card)
         remove(path / "report.html")
+        remove(path / "groups.jsonl")
+        if (first / "groups.jsonl").is_file():
+            shutil.copyfile(first / "groups.jsonl", path / "groups.jsonl")
         if record.trivial:
             shutil.copyfile(first / "trivial.jsonl", path / "trivial.jsonl")
         folder.write_checksums()

@@ -22,7 +22,9 @@ from dissensus.models.estimator import Job
 from dissensus.models.model import Model
 from dissensus.models.registry import MODELS
 from dissensus.runs import checks, evaluation, identity
+from dissensus.runs.card import model_card
 from dissensus.runs.folder import RunFolder
+from dissensus.runs.group_labels import group_labels
 from dissensus.runs.leaning_words import leaning_words, word_lines
 from dissensus.runs.record import RunRecord
 from dissensus.runs.tracking import Tracker, check_wandb, tracking
@@ -94,7 +96,13 @@ class Experiment:
                         checkpoint.unlink()
                     gc.collect()
                 outcomes.append(Outcome(**read_json(stored)))
-            self._gather(outcomes, self.tasks(folds[0])[settings.task])
+            task = self.tasks(folds[0])[settings.task]
+            self._gather(outcomes, task)
+            if groups := group_labels(task, (split.evaluation for split in folds)):
+                write_jsonl(path / "groups.jsonl", groups)
+            fields = self.corpus.whole.annotations.fields
+            card = model_card(self.record, task, fields, self.folder.lines())
+            write_text(path / "model" / "README.md", card)
             tracker.summarise(self.record.metrics)
 
     def tasks(self, split: Split) -> dict[str, Task]:
@@ -203,6 +211,8 @@ def names_of(settings: Settings) -> dict[str, Any]:
 def _with_encoder(settings: Settings, corpus: Corpus) -> Settings:
     """The settings with the recipe's encoder for this corpus, unless one is named."""
     if (name := settings.encoder.name) is None:
+        if not MODELS[settings.model].settings.needs_default_encoder(settings):
+            return settings
         language, defaults = settings.data.language, settings.encoder.defaults
         if language == "auto":
             language = language_of(corpus.whole.texts())

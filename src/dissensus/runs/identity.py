@@ -33,6 +33,12 @@ def effective(settings: Settings) -> dict[str, Any]:
 
 def pinned(described: dict[str, Any]) -> dict[str, Any]:
     """With the encoder's content, since a name or a folder can come to mean other weights."""
+    if names := described.get("probe.encoders"):
+        return {
+            **described,
+            "probe.encoders": [hub.identity(name) for name in names],
+            "encoder.revision": [hub.revision(name) for name in names],
+        }
     if "encoder.name" not in described:
         return described
     name = described["encoder.name"]

@@ -1,0 +1,3 @@
+# @package _global_
+model: probe
+learn_from: annotators

@@ -1,0 +1,1 @@
+"""`model=probe`: one head, on what frozen models say of a text."""

@@ -1,0 +1,111 @@
+"""`model=probe`: fitting one head to fixed features, and giving its outputs."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import torch
+from safetensors.numpy import load_file, save_file
+
+from dissensus import progress
+from dissensus.data.inputs import Text, joined
+from dissensus.encoder.cache import ArrayCache
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.lending import Lender
+from dissensus.encoder.model import Encoder
+from dissensus.kinds.prediction import Explanation, Prediction
+from dissensus.kinds.registry import task_from_json
+from dissensus.kinds.task import Task
+from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.models.grams import Grams
+from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.network import head_for
+from dissensus.models.probe.features import Features
+from dissensus.models.probe.fitting import best_head, outputs_of
+from dissensus.models.probe.omission import word_omissions
+from dissensus.models.settings import ProbeSettings
+
+HEAD = "head."  # the prefix of its arrays
+
+
+class Probe(Estimator):
+    explained_by = "leaving out each word in turn"
+
+    def __init__(self, task: Task, features: Features, head: Head) -> None:
+        self.task, self.features, self.head = task, features, head.eval()
+        self.cache: ArrayCache | None = None  # for a run's own texts, but not for new ones
+        self.fit_details: dict[str, Any] = {}
+
+    @classmethod
+    def check(cls, settings: ProbeSettings) -> None:
+        for name in settings.encoders:
+            Encoder.check(name)
+
+    @classmethod
+    def fit(cls, job: Job) -> Self:
+        settings: ProbeSettings = job.settings
+        hardware = Hardware.pick(settings.accelerator, settings.precision)
+        main = job.tasks[settings.main]
+        train, validation = main.labelled(job.train), main.texts(job.validation)
+        texts, grams = main.texts(train), Grams()
+        grams.learn([joined(text) for text in texts])
+        lenders = [Lender(name, settings.max_length, hardware) for name in settings.encoders]
+        progress.say(f"Features: {', '.join([*settings.encoders, 'TF-IDF'])}")
+        features = Features(lenders, grams)
+        learnt = features.fit(texts, main.regression_targets(train), settings.seed)
+        held, _ = features(validation, ArrayCache())
+        head, penalty = best_head(
+            main, (learnt, main.gold(train)), (held, main.gold(job.validation)), settings
+        )
+        model = cls(job.task, features, head)
+        model.cache, model.validation_outputs = ArrayCache(), Outputs(outputs_of(head, held))
+        model.fit_details = {"hardware": str(hardware), "penalty": penalty}
+        return model
+
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        features, truncated = self.features(texts, self.cache)
+        return Outputs(outputs_of(self.head, features), truncated)
+
+    def readouts(self) -> list[Readout]:
+        return [Readout(self.head.readout())]
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        head = self.head.readout()
+
+        def evidence(texts: Sequence[Text]) -> np.ndarray:
+            answer = head.answers(self.task, self.outputs(texts).values, {}, None)[self.task.name]
+            return answer.task.evidence(answer.outputs, label)
+
+        return Explanation(word_omissions(text, evidence))
+
+    def details(self) -> dict[str, Any]:
+        return {**self.fit_details, "usual_votes": self.head.task.usual_panel}
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        features = self.features
+        arrays = features.grams.save(folder)
+        arrays |= {f"block{n}": np.ascontiguousarray(w) for n, w in enumerate(features.weights)}
+        arrays |= {HEAD + name: w.numpy(force=True) for name, w in self.head.state_dict().items()}
+        save_file(arrays, folder / "weights.safetensors")
+        return {
+            "head": self.head.task.to_json(),
+            "blocks": len(features.weights),
+            "encoders": [
+                lender.save(folder / f"encoder{n}") for n, lender in enumerate(features.lenders)
+            ],
+        }
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        arrays = load_file(folder / "weights.safetensors")
+        lenders = [
+            Lender.load(folder / f"encoder{n}", stored)
+            for n, stored in enumerate(state["encoders"])
+        ]
+        weights = [arrays[f"block{n}"] for n in range(state["blocks"])]
+        head = head_for(task_from_json(state["head"]), weights[-1].shape[1])
+        head.load_state_dict(
+            {name: torch.tensor(arrays[HEAD + name]) for name in head.state_dict()}
+        )
+        return cls(task, Features(lenders, Grams.load(folder, arrays), weights), head)
