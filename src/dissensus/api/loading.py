@@ -4,13 +4,16 @@ import os
 from pathlib import Path
 
 from dissensus.api.boundary import public
+from dissensus.api.sharing import local_folder
 from dissensus.encoder.device_choice import loading_onto
 from dissensus.models import store
 from dissensus.models.model import Model
 
 
 def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
-    """The model of a finished run. Only JSON and safetensors are read: no code is run.
+    """The model of a finished run, or one on the Hugging Face Hub, as "OWNER/NAME[@REVISION]".
+
+    Only JSON and safetensors are read: no code is run.
 
     `device` is `cpu`, `cuda`, `cuda:1` or `mps`; by default, a GPU if there is one that works.
 
@@ -21,4 +24,4 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     ['fine', 'rude']
     """
     with public(), loading_onto(str(device or "auto")):
-        return store.load(Path(run_folder).expanduser())
+        return store.load(local_folder(Path(run_folder).expanduser()))

@@ -1,28 +1,72 @@
-"""The submission files of SemEval-2022 Task 4."""
+"""`dissensus submit`: from a run to the files that a shared task's server takes."""
 
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
 
+import yaml
+
+from dissensus import progress
 from dissensus.api.loading import load
+from dissensus.config.data import DataSettings
+from dissensus.data.readers.lewidi_entries import read_entries
+from dissensus.data.readers.lewidi_sets import SETS, LewidiSet, set_of
 from dissensus.data.readers.pcl import read_test_texts
 from dissensus.errors import DissensusError
-from dissensus.files import write_text
+from dissensus.files import replacing, write_text
+from dissensus.reports import submissions
 
-FILES = {"pcl_subtask1": "task1.txt", "pcl_subtask2": "task2.txt"}
+ARCHIVE = "submission.zip"
 
 
-def write_submission(run: Path, test_file: Path, out: Path) -> dict[Path, int]:
-    """One file for each subtask that the model answers, with a line for each text, counted."""
-    texts = read_test_texts(test_file)
-    model = load(run)
-    if model.task.name not in FILES:
-        raise DissensusError(f"{run} answers {model.task.name}. Use a run of {' or '.join(FILES)}.")
-    answers = [{model.task.name: each, **each.also} for each in model.predict(texts)]
-    lines = {
-        task: [text[task].predicted for text in answers] for task in FILES if task in answers[0]
-    }
-    if "pcl_subtask2" in lines:
-        lines.setdefault("pcl_subtask1", [int(any(bits)) for bits in lines["pcl_subtask2"]])
-        lines["pcl_subtask2"] = [",".join(map(str, bits)) for bits in lines["pcl_subtask2"]]
-    for task, rows in sorted(lines.items()):
-        write_text(out / FILES[task], "".join(f"{row}\n" for row in rows))
-    return {out / FILES[task]: len(rows) for task, rows in sorted(lines.items())}
+def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path, int]:
+    """One file for each task that the model answers, with a line for each text, counted."""
+    if out.is_file():
+        raise DissensusError(f"--out {out} is a file. Name a folder.")
+    data = _trained_on(run)
+    lewidi = set_of(test_file) or SETS.get(data.name)
+    if lewidi:
+        if SETS.get(data.name, lewidi) is not lewidi:
+            raise DissensusError(
+                f"{test_file} is from {lewidi.name}, and the run learnt data={data.name}. "
+                "Give that set's test file, or none."
+            )
+        if test_file is None or test_file.is_dir():
+            test_file = lewidi.require(test_file or _folder(data), "test")
+        entries = read_entries(test_file, lewidi, data.all_turns, with_votes=False)
+        files = submissions.for_lewidi(load(run), lewidi, entries)
+    elif test_file is None:
+        raise DissensusError("Name the shared task's test file, such as task4_test.tsv.")
+    else:
+        texts = read_test_texts(test_file)
+        files = submissions.for_pcl(load(run), texts)
+    for name, lines in files.items():
+        write_text(out / name, "".join(f"{line}\n" for line in lines))
+    if lewidi:
+        _zip(out, lewidi)
+    return {out / name: len(lines) for name, lines in files.items()}
+
+
+def _trained_on(run: Path) -> DataSettings:
+    """A model's folder alone does not say, so then the test file must."""
+    configs = [*run.glob("config.yaml"), *run.glob("*/config.yaml")]
+    if len(configs) != 1:
+        return DataSettings()
+    try:
+        return DataSettings(**yaml.safe_load(configs[0].read_bytes())["data"])
+    except (yaml.YAMLError, ValueError, KeyError, TypeError):
+        raise DissensusError(f"{configs[0]} is damaged. Copy the run again.") from None
+
+
+def _folder(data: DataSettings) -> str | None:
+    return data.path if isinstance(data.path, str) else None
+
+
+def _zip(out: Path, lewidi: LewidiSet) -> None:
+    """With the files that earlier calls wrote for that year's other sets."""
+    sets = [each for each in SETS.values() if each.year == lewidi.year]
+    names = [name for each in sets for name in submissions.file_names(each).values()]
+    present = [name for name in names if (out / name).is_file()]
+    with replacing(out / ARCHIVE) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
+        for name in present:
+            archive.write(out / name, name)
+    progress.say(f"{out / ARCHIVE} holds {', '.join(present)}")

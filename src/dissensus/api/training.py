@@ -116,9 +116,9 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
 
 
 def announce(record: RunRecord, folder: Path) -> Run:
-    """Show a finished run's figures. One that predicts disagreement also gets its page."""
+    """Show a finished run's figures. One about disagreement, or with groups, gets its page."""
     summary.after_training(record)
-    if record.scored_task().is_about_disagreement:
+    if record.scored_task().is_about_disagreement or (folder / "groups.jsonl").is_file():
         progress.say(f"Report: {_write_report(folder)}")
     progress.say(f"Run folder: {folder}")
     return Run(folder)

@@ -11,10 +11,13 @@ from dissensus.cli.parameters import RunFolder
 
 def submit(
     run: RunFolder,
-    test_file: Annotated[Path, Argument(help="The shared task's task4_test.tsv.")],
-    out: Annotated[Path, Option(help="The folder for task1.txt and task2.txt.")],
+    out: Annotated[Path, Option(help="The folder for the files.")],
+    test_file: Annotated[
+        Path | None,
+        Argument(help="PCL's task4_test.tsv. For LeWiDi, by default, the run's own test file."),
+    ] = None,
 ) -> None:
-    """Write the submission files of SemEval-2022 Task 4."""
+    """Write the submission files of SemEval-2022 Task 4, or of LeWiDi 2023 or 2025."""
     from dissensus.api.submitting import write_submission
 
     for path, lines in write_submission(run, test_file, out).items():

@@ -2,19 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import write_json, write_text
+from dissensus.reports.by_group import GroupResult, by_group
 from dissensus.reports.comparison import Comparison
 from dissensus.reports.latex import latex_table
 from dissensus.reports.pages import render_page
 from dissensus.reports.pairing import comparable_sets
 from dissensus.reports.results import Skipped, read_results
 from dissensus.reports.spreadsheet import write_csv
-from dissensus.reports.tables import configuration_rows, difference_row, ranked_table
+from dissensus.reports.tables import configuration_rows, difference_row, group_rows, ranked_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,11 +76,16 @@ class Report:
         """In a frame, so that the page's styles leave the notebook's alone."""
         return f'<iframe srcdoc="{escape(self._page())}" width="100%" height="700"></iframe>'
 
+    @cached_property
+    def _groups(self) -> list[tuple[Comparison, list[GroupResult]]]:
+        return [(comparison, by_group(comparison)) for comparison in self.comparisons]
+
     def _page(self) -> str:
         from dissensus.reports.sections import Section  # matplotlib is slow to import
 
         sections = [
-            Section(comparison, *ranked_table(comparison)) for comparison in self.comparisons
+            Section(comparison, *ranked_table(comparison), groups)
+            for comparison, groups in self._groups
         ]
         return render_page("report.html", sections=sections, skipped=self.skipped)
 
@@ -88,6 +95,7 @@ class Report:
             "comparisons": [difference_row(c, pair) for c in sets for pair in c.differences],
             "against_trivial": [difference_row(c, c.against_trivial) for c in sets],
             "configurations": [row for c in sets for row in configuration_rows(c)],
+            "groups": [row for c, groups in self._groups for row in group_rows(c, groups)],
             "warnings": [warning for c in sets for warning in c.warnings],
             "skipped": [run._asdict() for run in self.skipped],
         }

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dissensus.reports import charts
+from dissensus.reports.by_group import GroupResult
 from dissensus.reports.comparison import Comparison
 from dissensus.reports.configurations import Configuration
 from dissensus.reports.results import Result
@@ -53,6 +54,7 @@ class Section:
     comparison: Comparison
     header: list[str]
     rows: list[list[str]]
+    groups: list[GroupResult]
 
     def against_weight(self) -> str | None:
         return charts.against_weight(self.comparison)
@@ -75,6 +77,13 @@ class Section:
             if rows := {name: row for name, row in rows.items() if set(row) - {None}}:
                 tables.append(Breakdown(title, [m[1].replace("_", " ") for m in matches], rows))
         return tables
+
+    def by_trait(self) -> dict[str, list[GroupResult]]:
+        traits = dict.fromkeys(group.trait for group in self.groups)
+        return {trait: [group for group in self.groups if group.trait == trait] for trait in traits}
+
+    def grouped_names(self) -> list[str]:
+        return list(dict.fromkeys(name for group in self.groups for name in group.scores))
 
     def triage(self) -> Triage | None:
         if not (self.comparison.task.is_about_disagreement and self._has_both_answers):

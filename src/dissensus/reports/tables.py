@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from dissensus.reports.by_group import GroupResult
 from dissensus.reports.comparison import Comparison
 from dissensus.reports.configurations import Configuration
 from dissensus.reports.differences import Difference
@@ -63,6 +64,19 @@ def difference_row(comparison: Comparison, difference: Difference) -> dict[str, 
         **_about(comparison, difference.of),
         "items": comparison.items,
     }
+
+
+def group_rows(comparison: Comparison, groups: list[GroupResult]) -> list[dict[str, Any]]:
+    return [
+        {
+            "name": name,
+            **{key: getattr(group, key) for key in ("trait", "group", "annotators", "items")},
+            **dict(zip(("mean", "low", "high"), score, strict=True)),
+            **_about(comparison, comparison.pick),
+        }
+        for group in groups
+        for name, score in group.scores.items()
+    ]
 
 
 def _about(comparison: Comparison, configuration: Configuration) -> dict[str, Any]:
