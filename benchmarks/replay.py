@@ -62,7 +62,7 @@ def every_target(bench: Bench) -> None:
         return
     run(Path(folder), bench.folder(), list(CORPORA))
     print()
-    replay_flags.run(Path(folder))
+    replay_flags.run(Path(folder), list(CORPORA))
     print()
     replay_cost.run(
         Path(folder), bench.folder(), ["weeks", "large" if bench.full else "large_tfidf"]

@@ -1,4 +1,4 @@
-"""python -m benchmarks.replay_flags CORPORA: plant careless annotators among real ones."""
+"""python -m benchmarks.replay_flags CORPORA [NAME...]: plant careless annotators in real votes."""
 
 import sys
 from dataclasses import replace
@@ -33,10 +33,10 @@ def flagged_shares(name: str, folder: Path) -> list[str]:
     return [f"{np.mean(marks):.1%} of {len(marks):,}" for marks in flags]
 
 
-def run(corpora: Path) -> None:
-    rows = ([title, *flagged_shares(name, corpora)] for name, title in CORPORA.items())
+def run(corpora: Path, names: list[str]) -> None:
+    rows = ([CORPORA[name], *flagged_shares(name, corpora)] for name in names)
     table(["flagged", *KINDS, "the others"], rows)
 
 
 if __name__ == "__main__":
-    run(Path(sys.argv[1]))
+    run(Path(sys.argv[1]), sys.argv[2:] or list(CORPORA))

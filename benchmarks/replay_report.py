@@ -22,9 +22,13 @@ def tables(outcomes: Outcomes) -> None:
         corpus: rows.pivot_table("right", "item", ["method", "budget"])
         for corpus, rows in outcomes.items()
     }
-    if "MP" in outcomes:
-        hidden = outcomes["MP"].pivot_table("right_by_hidden", "item", ["method", "budget"])
-        columns["MP, by its other votes"] = hidden
+    columns |= {
+        f"{corpus}, by unseen votes": rows.pivot_table(
+            "right_by_hidden", "item", ["method", "budget"]
+        )
+        for corpus, rows in outcomes.items()
+        if corpus.startswith("MP")
+    }
     print(", ".join(f"{name}: {len(right):,} items" for name, right in columns.items()))
     methods = next(iter(outcomes.values()))["method"].unique()
     for budget in COMPARED_AT:

@@ -18,9 +18,10 @@ CORPORA = {
     "md_agreement": "MD-Agreement",
     "hs_brexit": "HS-Brexit",
     "mp": "MP",
+    "mp_tfidf": "MP, no encoder",
     "convabuse": "ConvAbuse",
 }
-DEALS = {"md_agreement": 1, "hs_brexit": 5, "mp": 1, "convabuse": 5}  # more for a small corpus
+DEALS = dict.fromkeys(CORPORA, 1) | {"hs_brexit": 5, "convabuse": 5}  # more for a small corpus
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
@@ -58,7 +59,7 @@ class Deal:
 
 def votes_of(name: str, folder: Path) -> Annotations:
     """Every split's items that have a full panel of votes."""
-    if name == "mp":
+    if name.startswith("mp"):
         annotations = _multipico(folder / "lewidi2025" / "MP")
     else:
         data = DataSettings(name=name, path=str(folder / "lewidi"))
@@ -71,7 +72,7 @@ def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
     annotations = votes_of(name, folder)
     encoder = MULTILINGUAL if name == "mp" else ENGLISH
     vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
-    return annotations, Ridges(annotations.items, vectors)
+    return annotations, Ridges(annotations.items, None if name == "mp_tfidf" else vectors)
 
 
 def _multipico(folder: Path) -> Annotations:
