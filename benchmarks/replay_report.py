@@ -90,8 +90,8 @@ def _three_votes(rows: pd.DataFrame) -> float:
 def chart(outcomes: Outcomes) -> str:
     figure = Figure(figsize=(10, 4.2), layout="constrained")
     panels = figure.subplots(1, len(outcomes), squeeze=False)[0]
+    colours: dict[str, str] = {}
     for axes, (corpus, rows) in zip(panels, outcomes.items(), strict=True):
-        colours: dict[str, str] = {}
         for method, points in rows[rows["budget"] < 3].groupby("method", sort=False):
             family = method.split(",")[0].replace("CROWDLAB", "ActiveLab")
             colour = colours.setdefault(family, charts.COLOURS[len(colours) % len(charts.COLOURS)])
