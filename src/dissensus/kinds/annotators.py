@@ -123,6 +123,10 @@ class Annotators(VoteModel):
             ]
         )
 
+    def calibrated_as(self, task: Task) -> Task:
+        """Each annotator's answers are not calibrated, and those of a crowd would fill memory."""
+        return self.answered(task)[0] if isinstance(task, Perspectives) else task
+
     @classmethod
     def can_answer(cls, head_column: str, task_column: str) -> bool:
         return task_column == "ballots" or super().can_answer(head_column, task_column)
@@ -174,4 +178,4 @@ def _mean_product(chances: np.ndarray, size: int) -> np.ndarray:
     sizes = np.arange(1, size + 1).reshape(-1, 1, 1, 1)
     for seen, chance in enumerate(chances.swapaxes(0, 1), start=1):
         means[1:] += np.minimum(sizes / seen, 1) * (means[:-1] * chance - means[1:])
-    return means[size]
+    return means[size].copy()  # a view would keep every size's means in memory

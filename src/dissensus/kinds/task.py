@@ -149,6 +149,10 @@ class Task(ABC):
         outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
         return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
 
+    def calibrated_as(self, task: "Task") -> "Task":
+        """A task that has the same calibrations, if one costs less to answer."""
+        return task
+
     def others_scored(self, task: "Task") -> list["Task"]:
         """Those of its other answers that can be scored on the items of `task`."""
         return []

@@ -26,6 +26,8 @@ class Decoder:
         cls, task: Task, readouts: Sequence[Readout], outputs: np.ndarray, validation: Part
     ) -> "Decoder":
         """Each readout is calibrated alone. An average of several needs thresholds of its own."""
+        if (cheaper := readouts[0].head.calibrated_as(task)) is not task:
+            return replace(cls.fit(cheaper, readouts, outputs, validation), task=task)
         decoder = cls(task, [_fitted(task, each, outputs, validation) for each in readouts], {})
         if len(decoder._averaged) == 1 or readouts[0].calibrations is not None:
             return decoder
