@@ -7,8 +7,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import LogisticRegression
+from sklearn.utils.extmath import safe_sparse_dot
 
 NEVER = -10.0  # the logit of a class that training lacks
+MANY_WEIGHTS = 1_000_000  # the solver keeps some thirty copies of them
+MOST_DENSE_VALUES = 40_000_000
 
 
 def apply(features: Any, weights: np.ndarray) -> np.ndarray:
@@ -20,7 +23,11 @@ def over_classes(features: Any, shares: np.ndarray, c: float, balanced: bool = F
 
     Balancing helps a rare class's ranking. The bias then takes the true base rate back.
     """
-    weights = np.zeros((features.shape[1] + 1, shares.shape[1]))
+    items, width = features.shape
+    is_large = width > items and width * shares.shape[1] > MANY_WEIGHTS
+    if is_large and np.count_nonzero(shares) * items <= MOST_DENSE_VALUES:
+        return _within_the_items_span(features, shares, c, balanced)
+    weights = np.zeros((width + 1, shares.shape[1]))
     totals = shares.sum(axis=0)
     present = np.flatnonzero(totals)
     weights[-1, totals == 0] = NEVER
@@ -37,6 +44,19 @@ def over_classes(features: Any, shares: np.ndarray, c: float, balanced: bool = F
     weights[:, present] = np.hstack([-learnt, learnt]) / 2 if len(present) == 2 else learnt
     weights[-1, present] -= np.log(boost[present])
     return weights
+
+
+def _within_the_items_span(
+    features: Any, shares: np.ndarray, c: float, balanced: bool
+) -> np.ndarray:
+    """The same fit with a weight for each item, not each feature, which many classes need.
+
+    Under an L2 penalty the best weights are a sum of the items' own features.
+    """
+    values, vectors = np.linalg.eigh(safe_sparse_dot(features, features.T, dense_output=True))
+    lengths, vectors = np.sqrt(values[values > 1e-9]), vectors[:, values > 1e-9]
+    rotated = over_classes(vectors * lengths, shares, c, balanced)
+    return np.vstack([features.T @ (vectors @ (rotated[:-1] / lengths[:, None])), rotated[-1]])
 
 
 def for_each_label(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:

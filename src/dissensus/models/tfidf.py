@@ -38,13 +38,15 @@ class Tfidf(Estimator):
         features = model.grams.learn([joined(text) for text in task.texts(train)])
         held = model.features(task.texts(job.validation))
         targets, gold = (task.targets(task.gold(part)) for part in (train, job.validation))
-        candidates = {}
+        best = None
         with progress.steps("Fitting", len(C_VALUES)) as advance:
             for c in C_VALUES:
-                candidates[c] = regression(features, targets, c)
+                weights = regression(features, targets, c)
+                quality = task.quality(apply(held, weights), gold)
+                if best is None or quality > best:
+                    best, model.c, model.weights = quality, c, weights
+                del weights  # with many classes they are large
                 advance(1)
-        model.c = max(C_VALUES, key=lambda c: task.quality(apply(held, candidates[c]), gold))
-        model.weights = candidates[model.c]
         model.validation_outputs = Outputs(apply(held, model.weights))
         return model
 
