@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests' models are tiny, so a process for each core beats a thread for each.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
 
-.PHONY: install demo test lint bench
+.PHONY: install demo test test-slow lint bench
 
 install: .venv/.installed
 
@@ -16,7 +18,10 @@ demo: install
 	$(BIN)/dissensus compare runs/demo --out report
 
 test: install
-	$(BIN)/python -m pytest
+	$(PYTEST) --dist loadfile
+
+test-slow: install
+	$(PYTEST) -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,6 +23,16 @@ def own_cache(tmp_path_factory):
     os.environ["DISSENSUS_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(scope="module", autouse=True)
+def without_a_runs_charts(request):
+    """They take half of a small run's time, so only modules marked `charts` draw them."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not request.node.get_closest_marker("charts"):
+            for chart in ("triage", "reliability"):
+                patch.setattr(f"dissensus.reports.charts.{chart}", lambda *arguments: "")
+        yield
+
+
 @pytest.fixture(scope="session")
 def corpora():
     """The folder that holds the real pcl/ and lewidi/."""

@@ -10,6 +10,8 @@ import pytest
 
 import dissensus
 
+pytestmark = pytest.mark.charts
+
 REFUSED = {
     "task=pcl_subtsk1": 'Did you mean "pcl_subtask1"',
     "aux=[uncertanty]": 'Did you mean "uncertainty"',

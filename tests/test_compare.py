@@ -11,6 +11,8 @@ from sklearn.metrics import f1_score
 
 from dissensus.files import write_json, write_jsonl
 
+pytestmark = pytest.mark.charts
+
 GOLD = np.arange(600) % 3 == 0
 
 
