@@ -6,7 +6,7 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import commands, equal_f1, jobs, predicting, replay, search, steps
+from benchmarks import cells, commands, equal_f1, jobs, predicting, replay, search, serving, steps
 from benchmarks.inputs import grown_pcl, share_of_pcl
 from benchmarks.measure import Bench
 from dissensus.data.readers import SAMPLES
@@ -15,12 +15,14 @@ from dissensus.encoder.devices import Hardware
 BENCHMARKS = {
     "step": steps.against_trainer,
     "search": search.against_scipy,
+    "cells": cells.against_exact,
     "commands": commands.everyday,
     "job": jobs.headline,
     "equal_f1": equal_f1.against_trainer,
     "frozen": jobs.later_job,
     "int8": jobs.frozen_in_int8,
     "predict": predicting.against_sentence_transformers,
+    "serve": serving.of_the_default_run,
     "scorer": jobs.second_scorer_run,
     "scale": jobs.ten_times,
     "paper": steps.paper_recipe,

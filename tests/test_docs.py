@@ -23,7 +23,7 @@ NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 def checkout(tmp_path):
     for name in ("src", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
-    for name in ("train.py", "pyproject.toml", "README.md", "LICENSE"):
+    for name in ("train.py", "pyproject.toml", "README.md", "LICENSE", "requirements-serving.txt"):
         shutil.copy(ROOT / name, tmp_path)
     return tmp_path
 
@@ -117,3 +117,18 @@ def test_the_wheel_trains_outside_the_checkout(checkout, tmp_path_factory, tiny)
     """
     shell(script, elsewhere, elsewhere / "installed")
     assert (elsewhere / "report" / "report.html").is_file()
+
+
+@pytest.mark.slow
+def test_the_small_environment_serves_an_export(checkout, trained):
+    run = trained("task=disagreement")
+    scripts = [code for _, language, code in blocks(ROOT / "docs/serving.md") if language == "sh"]
+    shell(scripts[0].replace("RUN", f"'{run.folder}'"), checkout, checkout / "src")
+    shell(scripts[1], checkout, library="")
+    with (checkout / "scored.csv").open(encoding="utf-8-sig") as file:
+        rows = list(csv.DictReader(file))
+    expected = [each.score for each in run.model.predict([row["text"] for row in rows])]
+    assert [float(row["score"]) for row in rows] == pytest.approx(expected, abs=0.01)
+    arguments = ["small/bin/dissensus", "predict", run.folder, "scored.csv", "--out", "again.csv"]
+    refused = subprocess.run(arguments, cwd=checkout, capture_output=True, text=True)
+    assert refused.stderr.startswith("error: This needs torch")
