@@ -1,6 +1,6 @@
 """An export against its run folder, and against sentence-transformers on the same encoder.
 
-For a run that is trained already:  python -m benchmarks.serving RUN PCL [EXPORT]
+For a run that is trained already:  python -m benchmarks.serving RUN PCL [EXPORT FLOAT32_EXPORT]
 """
 
 import sys
@@ -10,14 +10,14 @@ from statistics import median
 from tempfile import TemporaryDirectory
 
 import dissensus
-from benchmarks.measure import Bench, Cost, interleaved, python, ratio, table
+from benchmarks.measure import Bench, Cost, python, ratio, table
 from dissensus.config.data import DataSettings
 from dissensus.data.readers import read_corpus
 from dissensus.data.splits import own_split
 from dissensus.files import read_json, write_json
 
 PEER = "sentence-transformers"
-TEXTS, ROUNDS = 192, 3
+TEXTS, ROUNDS = 160, 3
 
 
 def of_the_default_run(bench: Bench) -> None:
@@ -25,21 +25,22 @@ def of_the_default_run(bench: Bench) -> None:
     against_peers(bench, Path(run))
 
 
-def against_peers(bench: Bench, run: Path, export: Path | None = None) -> None:
+def against_peers(bench: Bench, run: Path, *exports: Path) -> None:
     """Each side has a process of its own, the same paragraphs and the same limit of length."""
     held_out = own_split(read_corpus(DataSettings(name="pcl", path=str(bench.pcl)))).evaluation
     texts, file = [text for [text] in held_out.texts()], bench.folder() / "texts.json"
     write_json(file, texts if bench.full else texts[:: max(len(texts) // TEXTS, 1)][:TEXTS])
-    folders = {
-        "the run folder": run,
-        "the export": export or dissensus.export(run, bench.folder(), data=bench.pcl),
-        "with `--float32`": dissensus.export(run, bench.folder(), float32=True),
-    }
+    default, float32 = exports or (
+        dissensus.export(run, bench.folder(), data=bench.pcl),
+        dissensus.export(run, bench.folder(), float32=True),
+    )
+    folders = {"the run folder": run, "the export": default, "with `--float32`": float32}
     side = partial(python, "benchmarks.serving_side", file)
     limit = read_json(run / "model" / "model.json")["state"]["max_length"]
     sides = {PEER: partial(side, run / "model" / "encoder", limit)}
     sides |= {name: partial(side, folder) for name, folder in folders.items()}
-    costs = interleaved(sides, ROUNDS)
+    turns = [{name: measure() for name, measure in sides.items()} for _ in range(ROUNDS)]
+    costs = {name: [turn[name] for turn in turns] for name in sides}
     header = ["", "first answer, s", "texts a second", f"× {PEER}", "one text, ms", "GB"]
     table(
         [*header, "decisions as the run's"],
@@ -66,6 +67,6 @@ def _figures(rounds: list[Cost], costs: dict[str, list[Cost]]) -> list[str]:
 
 
 if __name__ == "__main__":
-    run, pcl, *export = map(Path, sys.argv[1:])
+    run, pcl, *exports = map(Path, sys.argv[1:])
     with TemporaryDirectory() as scratch:
-        against_peers(Bench(pcl, Path(scratch), full=False), run, *export)
+        against_peers(Bench(pcl, Path(scratch), full=False), run, *exports)

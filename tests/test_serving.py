@@ -1,6 +1,7 @@
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import numpy as np
 import pytest
@@ -87,6 +88,21 @@ main(["predict", {str(exported)!r}, "new.txt", "--out", "scored.csv"])
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert done.stdout.decode().splitlines() == ["Wrote 2 rows to scored.csv", "{'onnxruntime'}"]
+
+
+def test_a_cut_or_missing_file_is_named_in_one_line(cli, exported, tmp_path):
+    folder, texts = shutil.copytree(exported, tmp_path / "copy"), tmp_path / "new.txt"
+    texts.write_text("Thanks.\n")
+    files = list(folder.iterdir())
+    assert len(files) >= 8
+    for file in files:
+        whole = file.read_bytes()
+        for damage in (partial(file.write_bytes, whole[: len(whole) // 2]), file.unlink):
+            damage()
+            printed = cli("predict", folder, texts, "--out", tmp_path / "out.csv", code=1)
+            [line] = printed.err.splitlines()
+            assert str(file) in line
+        file.write_bytes(whole)
 
 
 def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkeypatch):

@@ -79,9 +79,7 @@ def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
         raise DissensusError(f"--out {out} would replace a file of that run. Choose another name.")
     if out.suffix.lower() not in suffixes or out.is_dir():
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
-    nearest = next(folder for folder in out.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
+    _check_writable(out)
 
 
 def check_output_folder(out: Path, is_replaceable: bool, *inputs: Path) -> None:
@@ -93,6 +91,13 @@ def check_output_folder(out: Path, is_replaceable: bool, *inputs: Path) -> None:
         raise DissensusError(f"--out must be a folder, and {out} is a file.")
     if out.is_dir() and any(out.iterdir()) and not is_replaceable:
         raise DissensusError(f"--out {out} holds other files. Choose a new or an empty folder.")
+    _check_writable(out)
+
+
+def _check_writable(out: Path) -> None:
+    nearest = next(folder for folder in out.absolute().parents if folder.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
 
 
 def remove(path: Path) -> None:

@@ -6,6 +6,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from dissensus import progress
 from dissensus.api.boundary import public, screen
+from dissensus.checksums import CHECKSUMS
 from dissensus.errors import DissensusError, require
 from dissensus.files import check_output_folder
 from dissensus.models import store
@@ -19,7 +20,7 @@ Folder = str | os.PathLike[str]
 
 # A folder that holds no other file is an earlier export, and may be replaced.
 EXPORTED_FILES = {
-    *(GRAPH, WEIGHTS, TOKENIZER, TABLES, "model.json", "checksums.json"),
+    *(GRAPH, WEIGHTS, TOKENIZER, TABLES, "model.json", CHECKSUMS),
     *("weights.safetensors", "vocabularies.json"),  # of a blend's TF-IDF
 }
 
@@ -88,8 +89,8 @@ def _int8_if_it_passes(model: Model, exact: Model, trial: Trial, scratch: str) -
     small = with_graphs(exact, lambda one: quantised(one, trial.sample, Path(mkdtemp(dir=scratch))))
     verdict = trial.verdict(model, small)
     progress.say(
-        f"int8 has {verdict.metric} {verdict.copy:.3f} on validation, against the run's "
-        f"{verdict.run:.3f}, and the same decision on {verdict.agreement:.1%} of "
+        f"int8 has {verdict.metric} {verdict.copy:.4f} on validation, against the run's "
+        f"{verdict.run:.4f}, and the same decision on {verdict.agreement:.1%} of "
         f"{verdict.texts:,} texts."
     )
     if verdict.passes:

@@ -37,6 +37,10 @@ def raw_scores(scores: Sequence[Any]) -> np.ndarray:
     return np.reshape(scores, (len(scores), -1))
 
 
+def member_name(number: int) -> str:
+    return f"member{number + 1}"
+
+
 class Ensemble(Estimator):
     """Its outputs are those of its members, side by side."""
 
@@ -65,17 +69,14 @@ class Ensemble(Estimator):
         raise DissensusError("An ensemble cannot explain its predictions. Name one of its members.")
 
     def save(self, folder: Path) -> dict[str, Any]:
-        for number, member in enumerate(self.members, start=1):
-            store.save(member, folder / f"member{number}")
+        for number, member in enumerate(self.members):
+            store.save(member, folder / member_name(number))
         scales = [scale and asdict(scale) for scale in self.scales]
         return {"widths": self.widths, "scales": scales}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        paths = [folder / f"member{number + 1}" for number in range(len(state["widths"]))]
-        for path in paths:
-            if not (path / "model.json").is_file():
-                raise FileNotFoundError(f"{path / 'model.json'} is missing")
+        paths = [folder / member_name(number) for number in range(len(state["widths"]))]
         scales = [scale and Calibration(**scale) for scale in state["scales"]]
         return cls(task, [store.load(path) for path in paths], state["widths"], scales)
 

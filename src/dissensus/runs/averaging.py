@@ -14,7 +14,6 @@ from dissensus.kinds.task import Calibrations, Task
 from dissensus.models import store
 from dissensus.models.decoder import Decoder
 from dissensus.models.ensemble import Ensemble, Scales, mean_outputs, raw_scores
-from dissensus.models.model import Model
 from dissensus.runs import evaluation, identity
 from dissensus.runs.card import model_card
 from dissensus.runs.folder import RunFolder
@@ -89,7 +88,9 @@ def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
     path, first = folder.path, members[0].folder
     with folder.locked():
         folder.write(record.model_copy(update={"status": "running"}))
-        store.save(Model(NAME, ensemble, decoder, models[0].fields, models[0].note), path / "model")
+        store.save(
+            replace(models[0], name=NAME, estimator=ensemble, decoder=decoder), path / "model"
+        )
         write_jsonl(path / "predictions.jsonl", (line.to_json() for line in lines))
         write_jsonl(path / "validation.jsonl", (line.to_json() for line in validation))
         write_text(path / "config.yaml", yaml.safe_dump(_config(members), sort_keys=False))

@@ -22,7 +22,7 @@ ROUNDS, SAMPLE_PER_CELL = 4, 32  # of k-means
 
 @dataclass(frozen=True)
 class CellIndex(Index):
-    probes: ClassVar[int] = 64  # the cells that are searched in full
+    probes: ClassVar[int] = 128  # the cells that are searched in full
 
     cells: Tensor  # (entries,): the cell that each is in
     means: Tensor  # (cells, width)

@@ -16,9 +16,10 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from dissensus import progress
+from dissensus.checksums import CHECKSUMS
 from dissensus.data.inputs import Text
 from dissensus.encoder.tokens import Tokenizer
-from dissensus.errors import DissensusError, require
+from dissensus.errors import Damaged, DissensusError, require
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
@@ -73,6 +74,8 @@ class Graph(Estimator):
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        if not (folder / CHECKSUMS).is_file():  # nothing else would notice damaged weights
+            raise Damaged(folder / CHECKSUMS, "is missing")
         tables: dict[str, Any] = load_file(folder / TABLES)
         head = replace(task_from_json(state["head"]), **tables)
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
