@@ -72,6 +72,18 @@ def test_ratings_of_pairs_on_each_family(family, make_encoder, train, tmp_path):
 
 
 @pytest.mark.slow
+def test_traits_of_annotators_reach_an_export_and_an_ensemble(train, tmp_path):
+    votes = votes_table(PLANTED, sizes=(6,), items=60)
+    votes["team"] = np.where(votes["annotator"] < "person3", "red", "blue")
+    votes.to_csv(tmp_path / "votes.csv", index=False)
+    data = (f"data.path={tmp_path / 'votes.csv'}", "data.columns.traits=[team]")
+    runs = [train("task=perspectives", *data, f"seed={seed}") for seed in (1, 2)]
+    for run in (runs[0], dissensus.ensemble(runs, tmp_path / "both", quiet=True)):
+        folder = dissensus.export(run, tmp_path / "export", float32=True)
+        assert_alike(run, folder, annotators={"team": "red"})
+
+
+@pytest.mark.slow
 def test_an_ensemble_is_exported_whole(trained, tmp_path):
     members = [trained(*BLEND), trained(*BLEND, "model=tfidf")]
     run = dissensus.ensemble(members, tmp_path / "both", quiet=True)
@@ -143,7 +155,7 @@ def test_data_that_has_moved_means_float32_until_it_is_named(cli, train, tmp_pat
 
 
 def test_what_cannot_be_exported_is_refused_by_name(cli, trained, exported, tmp_path):
-    for model in ("constituents", "tfidf"):
+    for model in ("constituents", "probe", "tfidf"):
         run = trained(*BLEND, f"model={model}")
         assert f"model={model}" in cli("export", run.folder, "--out", tmp_path / "x", code=1).err
     assert "an export already" in cli("export", exported, "--out", tmp_path / "x", code=1).err

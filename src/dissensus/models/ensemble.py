@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from dissensus.data.groups import Group
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Explanation, Prediction
@@ -124,6 +125,10 @@ class Committee(Task):
     @property
     def known_annotators(self) -> Sequence[str]:
         return min((member.known_annotators for member in self.ensemble.members), key=len)
+
+    @property
+    def known_groups(self) -> Sequence[Group]:
+        return min((member.decoder.head.known_groups for member in self.ensemble.members), key=len)
 
 
 def _between(opinions: Sequence[Answer]) -> Calibration:
