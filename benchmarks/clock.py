@@ -38,7 +38,7 @@ class Clock:
         import torch
         from torch.optim.optimizer import register_optimizer_step_post_hook
 
-        started = None
+        started: float | None = None
 
         def end_turn(*_: Any) -> None:
             nonlocal started
@@ -71,7 +71,9 @@ def sides(
     trainers: Sequence[Train], settings: Sequence[str], steps: int, scratch: str
 ) -> Iterator[list[Side]]:
     """Each one warmed up, and waiting for its first turn."""
-    context, processes, pipes = multiprocessing.get_context("spawn"), [], []
+    context = multiprocessing.get_context("spawn")
+    processes: list[Any] = []
+    pipes: list[Connection] = []
     try:
         for train in trainers:
             ours, theirs = context.Pipe()
