@@ -77,7 +77,7 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
     flags = [""] * question.annotators
     needed = np.where(total(is_compared) < PLENTY_OF_VOTES, STRONG_EVIDENCE, SOME_EVIDENCE)
     is_careless = (evidence > np.log(needed)) | is_fixed
-    for person in np.flatnonzero((is_careless | misses_gold) & ~too_few):
+    for person in np.flatnonzero((is_careless | misses_gold) & ~too_few).tolist():
         reasons = []
         if is_careless[person]:
             reasons.append(_careless_reason(annotations, person, skills.high[person]))

@@ -28,7 +28,7 @@ class Scale:
     def is_split(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
         """Whether each item's votes disagree, from its (items, labels) counts and its votes."""
         if self.name == "multilabel":
-            return ((counts > 0) & (counts < sizes[:, None])).any(axis=1)
+            return np.asarray(((counts > 0) & (counts < sizes[:, None])).any(axis=1))
         used = counts > 0
         spread = len(self.labels) - 1 - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)
         return (spread > self.tolerance) & (sizes > 0)

@@ -42,6 +42,16 @@ class Part:
         return names
 
     def column(self, name: str, view: str = ITEMS) -> list[Any]:
+        if (name, view) not in self._columns_read:
+            self._columns_read[name, view] = self._read(name, view)
+        return list(self._columns_read[name, view])
+
+    @cached_property
+    def _columns_read(self) -> dict[tuple[str, str], list[Any]]:
+        """A run asks for the same labels many times, and a selection of rows is slow to read."""
+        return {}
+
+    def _read(self, name: str, view: str) -> list[Any]:
         if view == ITEMS and name in TARGETS:
             return TARGETS[name](self.annotations)
         # Through Arrow, which is far quicker than iterating over `view[name]`.

@@ -71,7 +71,8 @@ class Decoder:
         answers = dict(members[0][1])
         for name, answer in answers.items() if len(members) > 1 else ():
             shared = [(weight, own[name].outputs) for weight, own in members if name in own]
-            mean = sum(weight * values for weight, values in shared) / sum(w for w, _ in shared)
+            weights, values = zip(*shared, strict=True)
+            mean = np.average(values, axis=0, weights=weights)
             answers[name] = answer.task.answer(mean, self.after_averaging.get(name))
         for readout in self.readouts:
             if readout.alias:
