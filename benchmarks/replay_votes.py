@@ -9,9 +9,8 @@ import numpy as np
 from dissensus.config.data import DataSettings
 from dissensus.crowd.embeddings import embed
 from dissensus.crowd.text import Ridges
-from dissensus.data.annotations import Annotations, Item
+from dissensus.data.annotations import Annotations
 from dissensus.data.readers import read_corpus
-from dissensus.files import read_json
 
 PANEL = 5
 CORPORA = {
@@ -59,11 +58,9 @@ class Deal:
 
 def votes_of(name: str, folder: Path) -> Annotations:
     """Every split's items that have a full panel of votes."""
-    if name.startswith("mp"):
-        annotations = _multipico(folder / "lewidi2025" / "MP")
-    else:
-        data = DataSettings(name=name, path=str(folder / "lewidi"))
-        annotations = read_corpus(data).whole.annotations
+    name = name.removesuffix("_tfidf")
+    data = DataSettings(name=name, path=str(folder / ("lewidi2025" if name == "mp" else "lewidi")))
+    annotations = read_corpus(data).whole.annotations
     return annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
 
 
@@ -73,14 +70,3 @@ def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
     encoder = MULTILINGUAL if name == "mp" else ENGLISH
     vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
     return annotations, Ridges(annotations.items, None if name == "mp_tfidf" else vectors)
-
-
-def _multipico(folder: Path) -> Annotations:
-    items: list[Item] = []
-    votes = []
-    for part in ("dev", "test"):
-        for id_, entry in read_json(folder / f"MP_{part}.json").items():
-            votes += [(len(items), *vote) for vote in entry["annotations"].items()]
-            text = (str(entry["text"]["post"]), str(entry["text"]["reply"]))
-            items.append(Item(id_, f"{part}/{id_}", text))
-    return Annotations.of(items, votes, fields=("post", "reply"))

@@ -22,6 +22,7 @@ REFUSED = {
     "aux_weight=-1": "aux_weight must be 0 or more",
     "aux_weight=much": "Bad value for aux_weight",
     "seed=1,2": "Add -m",
+    "data.path=[a,b]": "Give data.path one folder",
     "folds=1": "at least 2",
     "task=disagreement aux=[span]": 'no view "span"',
     "aux=[mood] heads.mood.column=mood": 'no column "mood"',

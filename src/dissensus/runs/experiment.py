@@ -54,7 +54,7 @@ class Experiment:
         self.model_settings = self.entry.settings.of(self.settings)
         self.record = RunRecord(
             **names_of(settings),
-            metric=settings.heads[settings.task].metric,
+            metric=settings.heads[settings.task].metric or "",
             sample=corpus.sample,
             fingerprint=corpus.fingerprint,
             settings=identity.pinned(identity.effective(self.settings)),

@@ -55,7 +55,8 @@ def _annotations(
 ) -> Annotations:
     splits, guesses = _splits(lewidi, {part for part, _ in files})
     traits = read_traits(described) if described else {}
-    items, rows, voters, votes = [], [], [], []
+    items: list[Item] = []
+    rows, voters, votes = [], [], []
     for part, path in files:
         for entry in read_entries(path, lewidi, data.all_turns):
             rows += [len(items)] * len(entry.votes)

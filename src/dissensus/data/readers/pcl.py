@@ -41,6 +41,8 @@ HOW_TO_GET_IT = "request it at https://github.com/Perez-AlmendrosC/dontpatronize
 
 
 def read(data: DataSettings) -> Corpus:
+    if isinstance(data.path, list):
+        raise DissensusError(f"Give data.path one folder, the one that holds {PARAGRAPHS}.")
     folder = SAMPLES / "pcl" if data.path is None else Path(data.path).expanduser()
     if not (folder / PARAGRAPHS).is_file():
         problem = f"has no {PARAGRAPHS}" if folder.is_dir() else "is not a folder"

@@ -133,7 +133,7 @@ class WordScorer(Estimator):
         self, given: ScorerSettings, scored: list[Scored], psis: list[float], gold: np.ndarray
     ) -> None:
         metric = self.task.threshold_metric
-        wanted = [name for name in self.aggregations if name == given.aggregation]
+        wanted: list[str] = [name for name in self.aggregations if name == given.aggregation]
         wanted = wanted or list(self.aggregations)
         by_text = [scores for _, scores in scored]
         aggregates = {name: aggregate(name, by_text) for name in self.aggregations}

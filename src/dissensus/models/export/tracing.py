@@ -50,9 +50,10 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
     texts = [(text,) * fields for text in (PROBE, "a", PROBE * model.max_length)]
     [example, *probes], _ = tokenizer.cut(texts, model.max_length)
+    [readout] = model.readouts()
     try:
         save_graph(_trace(network, example), folder)
-        graph = Graph(model.task, folder, tokenizer, *model.readouts(), model.max_length)
+        graph = Graph(model.task, folder, tokenizer, readout, model.max_length)
         for tokens in probes:
             if not np.allclose(graph.run(tokens), network.as_trained(tokens), TOLERANCE, TOLERANCE):
                 raise ValueError("the graph's outputs differ from the model's")
