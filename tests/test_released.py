@@ -4,6 +4,7 @@ released/format1.zip holds a small run of each model on the bundled, model-label
 what that commit predicted with each. It is never made anew.
 """
 
+import shutil
 import zipfile
 from pathlib import Path
 
@@ -44,6 +45,17 @@ def test_a_released_run_predicts_the_same(released, name, plain_tagger):
                 assert_same(answers[answer], wanted[answer])
             for word, (start, end, lean) in zip(prediction.words, stored["words"], strict=True):
                 assert word == (start, end, pytest.approx(lean, abs=1e-3))
+
+
+def test_a_run_that_was_trained_on_unknown_tokens_opens_with_a_warning(released, tmp_path):
+    """As the release trained DeBERTa-v3, whose vocabulary it did not find."""
+    from transformers import BertTokenizer
+
+    [head, *_] = sorted(released.glob("*/model/head.safetensors"))
+    model = shutil.copytree(head.parent, tmp_path / "model")
+    BertTokenizer().save_pretrained(model / "encoder")
+    with pytest.warns(dissensus.DissensusWarning, match="train it again"):
+        assert len(dissensus.load(model).predict(["a text"])) == 1
 
 
 def test_released_runs_enter_compare_with_their_own_figures(released, tmp_path):

@@ -112,7 +112,8 @@ def pretrained_model(loader: Any, name: str | Path, **options: Any) -> Any:
     return model
 
 
-def pretrained_tokenizer(name: str | Path) -> Any:
+def pretrained_tokenizer(name: str | Path, of_a_run: bool = False) -> Any:
+    """A stored run must open, even one that a release trained with a nearly empty vocabulary."""
     from transformers import AutoTokenizer
 
     rows = getattr(pretrained_config(name).get_text_config(), "vocab_size", None)
@@ -120,8 +121,10 @@ def pretrained_tokenizer(name: str | Path) -> Any:
     def load(**how: Any) -> Any:
         tokenizer = AutoTokenizer.from_pretrained(name, **how)
         _check_files(str(name), tokenizer)
-        if rows:
-            _check_size(tokenizer, rows)
+        if rows and (mismatch := _mismatch(tokenizer, rows)):
+            if not of_a_run:
+                raise ValueError(mismatch)
+            progress.warn(f"{name}: {mismatch}. Its scores may mean nothing: train it again.")
         return tokenizer
 
     return _loaded(str(name), TOKENIZER_FILES, load)
@@ -188,14 +191,15 @@ def _check_files(name: str, tokenizer: Any) -> None:
         raise ValueError(f"its tokenizer's {' and '.join(absent) or TOKENIZER} cannot be found")
 
 
-def _check_size(tokenizer: Any, rows: int) -> None:
+def _mismatch(tokenizer: Any, rows: int) -> str:
     """Special tokens are often added past the embeddings, where no text leads."""
     ids = set(tokenizer.get_vocab().values()) - set(tokenizer.all_special_ids)
     if len(tokenizer) < LEAST_VOCABULARY_SHARE * rows or max(ids, default=rows) >= rows:
-        raise ValueError(
+        return (
             f"its tokenizer has {len(tokenizer):,} entries and its model {rows:,}, "
             "so they do not belong together"
         )
+    return ""
 
 
 def has_file(name: str, file: str) -> bool:

@@ -70,7 +70,9 @@ class Encoder(nn.Module):
     def load_saved(cls, folder: Path) -> "Encoder":
         (folder / hub.CONFIG).stat()  # or a missing folder would be taken for a name on the Hub
         try:
-            return cls._load(folder, hub.pretrained_config(folder), use_safetensors=True)
+            config = hub.pretrained_config(folder)
+            tokenizer = hub.pretrained_tokenizer(folder, of_a_run=True)
+            return cls._load(folder, config, tokenizer, use_safetensors=True)
         except hub.Unloadable as error:
             raise ValueError(f"{folder.name}: {error.reason}") from None
 
@@ -85,16 +87,16 @@ class Encoder(nn.Module):
         # On MPS, fused attention has no dropout without gradients, as in a frozen epoch.
         is_plain = dropout_rates[1] and torch.backends.mps.is_available()
         options = {"attn_implementation": "eager"} if is_plain else {}
-        encoder = cls._load(name, cls.check(name, dropout_rates, layers), **options)
+        config = cls.check(name, dropout_rates, layers)
+        encoder = cls._load(name, config, cls.load_tokenizer(name), **options)
         encoder.dropout_rates = dropout_rates
         return encoder
 
     @classmethod
-    def _load(cls, name: str | Path, config: Any, **options: Any) -> "Encoder":
+    def _load(cls, name: str | Path, config: Any, tokenizer: Any, **options: Any) -> "Encoder":
         architecture: Any = MODEL_MAPPING[type(config)]
         if "add_pooling_layer" in inspect.signature(architecture).parameters:
             options["add_pooling_layer"] = False
-        tokenizer = cls.load_tokenizer(name)
         model = hub.pretrained_model(AutoModel, name, config=config, dtype=torch.float32, **options)
         return cls(model, tokenizer)
 
