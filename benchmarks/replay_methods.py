@@ -46,6 +46,7 @@ class Methods:
         return {
             OURS: self.adaptive(self.ours),
             "ActiveLab": self.adaptive(self.active_lab),
+            "ActiveLab, then majority": self.adaptive(self.active_lab_by_majority),
             "CROWDLAB, fixed votes": self.fixed(self.crowd_lab, COMPARED_AT),
             "Dawid-Skene, least sure first": self.adaptive(dawid_skene),
             "Dawid-Skene, fixed votes": self.fixed(dawid_skene, COMPARED_AT),
@@ -92,14 +93,17 @@ class Methods:
         return self._crowd_lab(*self._cleanlab_inputs(votes))
 
     def active_lab(self, votes: Annotations) -> Verdict:
-        from cleanlab.multiannotator import get_active_learning_scores
-
         inputs = self._cleanlab_inputs(votes)
-        with redirect_stdout(io.StringIO()):
-            scores, _ = get_active_learning_scores(*inputs)
         # CROWDLAB refuses a table in which no item has two votes.
         verdict = self._crowd_lab(*inputs) if votes.sizes.max() > 1 else _majority(votes)
-        return Verdict(verdict.labels, -scores)
+        return Verdict(verdict.labels, _active_lab_wants(*inputs))
+
+    def active_lab_by_majority(self, votes: Annotations) -> Verdict:
+        """With a rare class, CROWDLAB can give the votes no weight. Here the model breaks ties."""
+        from cleanlab.multiannotator import get_majority_vote_label
+
+        inputs = self._cleanlab_inputs(votes)
+        return Verdict(get_majority_vote_label(*inputs, verbose=False), _active_lab_wants(*inputs))
 
     def _cleanlab_inputs(self, votes: Annotations) -> tuple[np.ndarray, np.ndarray]:
         """Its table of votes, and our calibrated, out-of-fold probabilities from those votes."""
@@ -123,6 +127,13 @@ class Methods:
         )["label_quality"]
         doubt = -quality["consensus_quality_score"].to_numpy()
         return Verdict(quality["consensus_label"].to_numpy(), doubt)
+
+
+def _active_lab_wants(table: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+    from cleanlab.multiannotator import get_active_learning_scores
+
+    with redirect_stdout(io.StringIO()):
+        return -get_active_learning_scores(table, probabilities)[0]
 
 
 def _majority(votes: Annotations) -> Verdict:

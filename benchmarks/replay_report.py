@@ -96,7 +96,7 @@ def chart(outcomes: Outcomes) -> str:
             family = method.split(",")[0].replace("CROWDLAB", "ActiveLab")
             colour = colours.setdefault(family, charts.COLOURS[len(colours) % len(charts.COLOURS)])
             curve = points.groupby("budget")["right"].mean()
-            style = ":" if "fixed" in method else "-"
+            style = ":" if "fixed" in method else "-." if "then" in method else "-"
             axes.plot(curve, style, color=colour, label=method, lw=2.6 if method == OURS else 1.3)
         axes.axhline(
             _three_votes(rows), color=charts.GREY, ls="--", lw=1, label="three votes for all"
