@@ -50,6 +50,7 @@ class Annotators(VoteModel):
     annotators: list[str] = field(default_factory=list)  # those seen in training, from 1
     groups: list[Any] = field(default_factory=list)  # each is the fields of a `Group`
     members: dict[str, list[int]] = field(default_factory=dict)  # by annotator, their groups
+    gives_medians: bool = False  # a model of format 1 was calibrated on its means
     # A bias, then an embedding: zeros for anyone unknown, a row for each annotator, and one for
     # each group. It is saved with the weights.
     table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
@@ -61,7 +62,7 @@ class Annotators(VoteModel):
         described = [each for each in everyone + train.annotations.absent if each.traits]
         task = replace(super().prepared(train, whole), groups=groups_of(described))
         members = {name: groups for name, traits in described if (groups := task.placed(traits))}
-        return replace(task, annotators=names, members=members)
+        return replace(task, annotators=names, members=members, gives_medians=True)
 
     @property
     def known_annotators(self) -> Sequence[str]:
@@ -101,7 +102,7 @@ class Annotators(VoteModel):
     def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
         """At each point of the scale, the median share of the panel's votes up to there."""
         size, is_on_a_line = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
-        if not (is_on_a_line and 1 < size <= LARGE_PANEL):
+        if not (self.gives_medians and is_on_a_line and 1 < size <= LARGE_PANEL):
             return self.expected_shares(outputs, panel)
         if isinstance(panel, tuple) or size == len(self.annotators):
             chances = np.concatenate(list(self._chances(outputs, self._voters(panel))))
