@@ -6,12 +6,16 @@ import re
 import shutil
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
+from zipfile import ZipFile
 
 import nbformat
 import pytest
+from lewidi_files import write_set
 from nbclient import NotebookClient
 
+import dissensus
 from dissensus.files import read_json
 
 ROOT = Path(__file__).parents[1]
@@ -132,3 +136,20 @@ def test_the_small_environment_serves_an_export(checkout, trained):
     arguments = ["small/bin/dissensus", "predict", run.folder, "scored.csv", "--out", "again.csv"]
     refused = subprocess.run(arguments, cwd=checkout, capture_output=True, text=True)
     assert refused.stderr.startswith("error: This needs torch")
+
+
+@pytest.mark.slow
+def test_the_guide_for_researchers(cli, tiny, tmp_path, monkeypatch):
+    """On made-up files and a tiny encoder, in place of the downloads."""
+    monkeypatch.chdir(tmp_path)
+    offline = [f"data.path={write_set(tmp_path, 'paraphrase')}", f"encoder.name={tiny}"]
+    scripts = {language: code for _, language, code in blocks(ROOT / "docs" / "lewidi2025.md")}
+    for line in scripts["sh"].replace("python train.py", "dissensus train").splitlines():
+        words = [next(Path().glob(word)) if "*" in word else word for word in line.split()[1:]]
+        cli(*words, *(offline if words[0] == "train" else []))
+    names = ZipFile("submission/submission.zip").namelist()
+    assert names == ["Paraphrase_test_soft.tsv", "Paraphrase_test_pe.tsv"]
+    assert "By group of annotators" in Path("report/report.html").read_text(encoding="utf-8")
+    monkeypatch.setattr("dissensus.train", partial(dissensus.train, encoder={"name": tiny}))
+    exec(scripts["python"], names := {})
+    assert scripts["python"].endswith(f"# {names['known'].predicted} {names['new'].predicted}\n")

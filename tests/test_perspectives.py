@@ -187,6 +187,7 @@ def test_the_command_takes_an_id_or_traits(camps, cli, tmp_path):
         assert json.loads((tmp_path / "out.jsonl").read_bytes())["predicted"] == label
 
 
+@pytest.mark.slow
 def test_a_trained_encoder_answers_for_someone_unseen_too(tiny, tmp_path):
     votes, data = two_camps(tmp_path)
     keys = {"encoder": {"name": tiny}, "trainer": {"max_epochs": 2}, "training": {"head_lr": 0.005}}
@@ -239,6 +240,7 @@ def rated_pairs(items=45):
     return pd.DataFrame(rows, columns=["premise", "hypothesis", "low", "mid", "high"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["multitask", "blend", "tfidf", "constituents"])
 def test_counts_on_pairs_go_through_each_model_and_its_explanation(model, train, tmp_path):
     rated_pairs().to_csv(tmp_path / "votes.csv", index=False)

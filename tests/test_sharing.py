@@ -55,6 +55,7 @@ def test_a_wrong_name_says_why(hub, tiny, tmp_path, monkeypatch):
     assert not [path for _, path in hub.requests if path.endswith(".safetensors")]
 
 
+@pytest.mark.slow
 def test_a_probe_names_an_encoder_from_the_hub_and_does_not_copy_it(hub, tiny, tmp_path):
     encoder = {"name": hub.publish("lab/encoder", tiny)}
     votes, keys = votes_table(PLANTED, items=60), {"model": "probe", "learn_from": "votes"}
