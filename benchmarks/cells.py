@@ -91,7 +91,8 @@ def _recall(exact: Index, cells: Index, queries: Tensor, scores: dict[str, np.nd
         for index in (exact, cells)
     )
     errors = np.abs(scores["cells"] - scores["exact"]).mean(axis=(0, 2))
-    print()
+    compared = sum(cosines.numel() for *_, cosines in cells.blocks(some))
+    print(f"The cells compare {compared / len(some) / len(exact.vectors):.1%} of the pairs.\n")
     table(
         ["ψ", *map(str, PSIS)],
         [
