@@ -73,6 +73,7 @@ def test_an_uncached_encoder_without_a_network_is_refused(tmp_path):
     assert "Go online once" in done.stderr and "Traceback" not in done.stderr
 
 
+@pytest.mark.slow
 def test_a_cached_encoder_loads_without_asking_the_hub(tiny, tmp_path):
     cached, commit = tmp_path / "models--some--encoder", "a" * 40
     shutil.copytree(tiny, cached / "snapshots" / commit)
