@@ -24,7 +24,7 @@ rerun: false
 
 encoder:
   name: null # the recipe's choice for the corpus
-  layers: null # all of them
+  layers: null # all, or the recipe's number of its own encoder
   frozen_layers: null # the recipe's share of the depth
   int8: false
 

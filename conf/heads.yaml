@@ -8,6 +8,7 @@ heads:
   uncertainty: {view: paragraph, column: uncertainty, kind: multiclass}
   country: {view: paragraph, column: country, kind: multiclass}
   span: {view: span, column: category, kind: multiclass}
+  span_tags: {view: paragraph, column: categories, kind: spans} # the spans, in their paragraph
   agreement: {view: span, column: agreement, kind: multiclass}
 
   # Corpora of votes. The last three take the kind that suits the scale.

@@ -1,6 +1,6 @@
 # @package _global_
 # Rizzi et al.'s baseline: multilingual BERT fine-tuned on "agreed or not", with the
-# usual settings of transformers and no remedy for imbalance.
+# usual settings of transformers and no remedy for imbalance. It trains until validation stops improving.
 defaults:
   - override /model: multitask
   - override /task: disagreement
@@ -11,6 +11,8 @@ encoder:
   attention_dropout: 0.1
   pooling: first
 training:
+  epochs: 10
+  patience: 2
   min_steps: 0
   negatives: null
   class_weights: []

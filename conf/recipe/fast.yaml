@@ -5,6 +5,7 @@ encoder:
   defaults: # by corpus name, then by language
     en: sentence-transformers/all-MiniLM-L6-v2
     other: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+  default_layers: null # how many layers of those are kept; a named encoder keeps all
   frozen_share: 0.34
   train_embeddings: false
   max_length: 128
@@ -15,6 +16,7 @@ encoder:
 training:
   epochs: 3
   min_steps: 200 # a small corpus gets more epochs
+  patience: null # stop after this many epochs that validate no better
   frozen_epochs: 0
   batch_size: 16
   batch_tokens: null

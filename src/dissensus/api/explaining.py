@@ -4,7 +4,7 @@ from pathlib import Path
 
 from dissensus import progress
 from dissensus.api.loading import load
-from dissensus.api.predicting import predictions
+from dissensus.api.predicting import predictions, quoted_spans
 from dissensus.data.inputs import joined
 from dissensus.data.readers.columns import named
 from dissensus.data.readers.new_texts import read_new_texts
@@ -35,9 +35,8 @@ def explain_file(
         for row, prediction in ranked:
             text, question = model.as_read(texts.text(row)), model.task.question(prediction, wanted)
             explanation = model.estimator.explain(text, prediction, question.label)
-            explained.append(
-                Explained(as_text(row.get(id_column)), joined(text), question, explanation)
-            )
+            id_, spans = as_text(row.get(id_column)), quoted_spans(prediction, texts.text(row))
+            explained.append(Explained(id_, joined(text), question, explanation, spans))
             advance(1)
     names = ", ".join(path.name for path in inputs)
     write_explanations(out, model, names, texts.count, explained, model.task.sides(wanted))

@@ -10,6 +10,7 @@ from scipy.special import expit
 
 from dissensus import progress
 from dissensus.api.loading import load
+from dissensus.data.inputs import Text, joined
 from dissensus.data.readers.columns import RETURNED_ID
 from dissensus.data.readers.new_texts import NewTexts, read_new_texts
 from dissensus.data.tables import Row, as_text, sources
@@ -40,12 +41,18 @@ def predict_file(
     texts = read_new_texts(inputs, text_columns, model.fields)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
-    added = list(_answers(first[1], also))
+
+    def answers(row: Row, prediction: Prediction) -> dict[str, Any]:
+        if model.estimator.tagger is None:
+            return _answers(prediction, also)
+        return _answers(prediction, also) | {"spans": quoted_spans(prediction, texts.text(row))}
+
+    added = list(answers(*first))
     names = _names(
         texts.table.columns, added + ["text"] * (label_studio and texts.columns[0] != "text")
     )
     rows = (
-        ({names[key]: cell for key, cell in row.items()} | _answers(prediction, also), prediction)
+        ({names[key]: cell for key, cell in row.items()} | answers(row, prediction), prediction)
         for row, prediction in chain([first], predicted)
     )
     if label_studio:
@@ -73,13 +80,18 @@ def predictions(
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
-                chunk = [model.as_read(texts.text(row)) for row in rows]
+                chunk = [texts.text(row) for row in rows]
                 yield from zip(rows, model.predict_checked(chunk, panel), strict=True)
                 advance(len(rows))
 
     if not top:
         return each()
     return iter(heapq.nlargest(top, each(), key=lambda pair: model.task.rank(pair[1])))
+
+
+def quoted_spans(prediction: Prediction, text: Text) -> list[dict[str, Any]]:
+    whole = joined(text)
+    return [{"text": whole[span.start : span.end], **span._asdict()} for span in prediction.spans]
 
 
 def _answers(prediction: Prediction, also: bool) -> dict[str, Any]:

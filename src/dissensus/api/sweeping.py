@@ -61,7 +61,8 @@ def _distinct(jobs: list[tuple[Keys, Settings]]) -> list[tuple[Keys, Settings]]:
 
     first: dict[str, tuple[Keys, Settings]] = {}
     for keys, settings in jobs:
-        place = settings.model_dump(include={"data": True, "out": True, "encoder": {"defaults"}})
+        unresolved = {"defaults", "default_layers"}
+        place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
         meaning = json.dumps([effective(check_settings(settings)), place], sort_keys=True)
         first.setdefault(meaning, (keys, settings))
     return list(first.values())

@@ -34,9 +34,22 @@ def compose_settings(keys: Mapping[str, Any]) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
     tree = deepcopy(_defaults(_files(given)))
+    if recipe := _corpus_recipe(tree, given):
+        tree = deepcopy(_defaults(_files({**given, "recipe": recipe})))
+    tree.pop("default_recipe", None)
     given.pop("experiment", None)
     _merge(tree, given)
     return validated(Settings, tree)
+
+
+def _corpus_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str | None:
+    """The recipe that a corpus asks for in place of `fast`. It suits only its own encoder."""
+    named = given["encoder"] if isinstance(given.get("encoder"), dict) else {}
+    has_encoder = tree["encoder"]["name"] or named.get("name") or named.get("defaults")
+    has_recipe = "recipe" in given or tree["recipe"] != "fast"
+    if has_encoder or has_recipe or given.get("model", tree["model"]) != "multitask":
+        return None
+    return tree.get("default_recipe")
 
 
 def data_settings(keys: Mapping[str, Any]) -> DataSettings:

@@ -38,6 +38,7 @@ class StageSettings(Section):
 class EncoderSettings(Section):
     name: str | None
     defaults: dict[str, str]
+    default_layers: Count | None = None
     layers: Count | None = None
     frozen_layers: Annotated[int, Field(ge=0)] | None
     frozen_share: Share
@@ -58,6 +59,7 @@ class EncoderSettings(Section):
 class TrainingSettings(Section):
     epochs: Count
     min_steps: int
+    patience: Count | None = None
     frozen_epochs: int
     batch_size: Count
     batch_tokens: Count | None

@@ -13,6 +13,15 @@ class Word(NamedTuple):
     lean: Any  # a number, or one for each category
 
 
+class Span(NamedTuple):
+    """The words `text[start:end]`, the label that a model marks them with, and how surely."""
+
+    start: int
+    end: int
+    label: str
+    score: float
+
+
 @dataclass(frozen=True)
 class Prediction:
     """A decision and its score.
@@ -25,13 +34,15 @@ class Prediction:
     | shares of ticks  | a list of names       | each label's share (dict)       |
     | perspectives     | a dict, by annotator  | a dict, by annotator            |
 
-    `also` holds the model's other answers by name, and `words` a scorer's word scores.
+    `also` holds the model's other answers by name, `words` a scorer's word scores, and `spans`
+    what a model with the `span_tags` head marks.
     """
 
     predicted: Any
     score: Any
     also: Mapping[str, "Prediction"] = field(default_factory=dict, repr=False)
     words: Sequence[Word] = field(default=(), repr=False)
+    spans: Sequence[Span] = field(default=(), repr=False)
 
 
 class Example(NamedTuple):

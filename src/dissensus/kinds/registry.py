@@ -16,6 +16,7 @@ from dissensus.kinds.ordinal import Ordinal, OrdinalShares
 from dissensus.kinds.perspectives import MultilabelPerspectives, OrdinalPerspectives, Perspectives
 from dissensus.kinds.shares import Shares
 from dissensus.kinds.soft import Soft
+from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.kinds.vote_model import ON_SCALE
 from dissensus.kinds.votes import Votes
@@ -28,7 +29,7 @@ KINDS: dict[str, type[Task]] = {
         *(Binary, Multiclass, Multilabel, Ordinal),
         *(Soft, OrdinalShares, Shares),
         *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
-        *(Votes, Annotators),
+        *(Votes, Annotators, Spans),
     )
 }
 # What a head may give as its kind, to get the one that suits the scale of the votes.

@@ -47,6 +47,8 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
     # How outputs become scores, so that a linear model knows which regression to fit.
     link: ClassVar[Literal["logistic", "softmax"] | None] = None
+    # Whether its head gives outputs for each token. Such a head is only ever an auxiliary one.
+    tags_tokens: ClassVar[bool] = False
 
     name: str
     column: str

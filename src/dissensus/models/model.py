@@ -69,11 +69,12 @@ class Model:
         outputs = self.estimator.outputs(read)
         self.truncated += outputs.truncated
         predictions = self.decoder.predictions(outputs.values, panel)
-        for row, words in enumerate(outputs.words):
-            if read[row] != texts[row]:
-                places = places_before_composing(joined(texts[row]))
-                words = [w._replace(start=places[w.start], end=places[w.end]) for w in words]
-            predictions[row] = replace(predictions[row], words=words)
+        for name in ("words", "spans"):
+            for row, pieces in enumerate(getattr(outputs, name)):
+                if read[row] != texts[row]:
+                    places = places_before_composing(joined(texts[row]))
+                    pieces = [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
+                predictions[row] = replace(predictions[row], **{name: pieces})
         return predictions
 
     def as_read(self, text: Text) -> Text:

@@ -42,6 +42,7 @@ HEADS: dict[str, Any] = {
     "ordinal_shares": "multitask.heads:OrdinalHead",
     "votes": "multitask.vote_heads:VoteHead",
     "annotators": "multitask.vote_heads:AnnotatorHead",
+    "spans": "multitask.tag_head:TagHead",
 }
 LOSSES: dict[str, Callable[..., Any]] = {}  # for `heads.NAME.loss`
 

@@ -76,7 +76,7 @@ class NeuralSettings(ModelSettings):
         return self.stages
 
     def effective(self) -> dict[str, Any]:
-        encoder = self.encoder.model_dump(exclude={"name", "defaults"})
+        encoder = self.encoder.model_dump(exclude={"name", "defaults", "default_layers"})
         del encoder["frozen_layers" if self.encoder.frozen_layers is None else "frozen_share"]
         if self.encoder.frozen_layers:
             del encoder["train_embeddings"]

@@ -29,6 +29,7 @@ class Explained(NamedTuple):
     text: str
     question: Question
     explanation: Explanation
+    spans: list[dict[str, Any]]  # that a tagger marks, each with its text
 
 
 def write_explanations(
@@ -43,8 +44,13 @@ def write_explanations(
     leans = [abs(word.lean) for text in texts for word in text.explanation.words if word.lean]
     strongest = float(np.quantile(leans, 0.97)) if leans else 1.0
     cards = [
-        {"id": id_, **question._asdict(), "pieces": list(_pieces(text, explanation, strongest))}
-        for id_, text, question, explanation in texts
+        {
+            "id": id_,
+            **question._asdict(),
+            "pieces": list(_pieces(text, explanation, strongest)),
+            "spans": spans,
+        }
+        for id_, text, question, explanation, spans in texts
     ]
     write_page(
         out,

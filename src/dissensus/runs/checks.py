@@ -44,6 +44,12 @@ def on_scale(settings: Settings, scale: str) -> Settings:
     """With each head's kind and metric for votes on that scale, if the model can then answer."""
     heads = {name: resolved(head, scale) for name, head in settings.heads.items()}
     settings = settings.model_copy(update={"heads": heads})
+    for main in (settings.task, *(stage.main for stage in settings.plan())):
+        if KINDS[heads[main].kind].tags_tokens:
+            raise DissensusError(
+                f"The {main} head marks words beside a task's own head. "
+                f"Use task=pcl_subtask1 aux=[{main}]."
+            )
     if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
             f"The {settings.task} head answers other tasks. "

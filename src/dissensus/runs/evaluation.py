@@ -8,7 +8,8 @@ import numpy as np
 from dissensus.data.corpus import Corpus, Part
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
-from dissensus.kinds.prediction import Prediction
+from dissensus.kinds.prediction import Prediction, Span
+from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
 from dissensus.runs.record import FoldSpread, RunRecord
@@ -33,6 +34,13 @@ def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -
         for line, answer in zip(lines, answers, strict=True):
             line.also[OWN_COUNT] = answer
     return lines
+
+
+def add_spans(
+    lines: Sequence[Line], tagger: Spans, spans: Sequence[Sequence[Span]], part: Part
+) -> None:
+    for line, gold, marked in zip(lines, tagger.gold(part), spans, strict=True):
+        line.also[tagger.name] = tagger.line(gold, marked)
 
 
 def trivial_lines(task: Task, train: Part, held_out: Part, fold: int = 0) -> list[Line]:

@@ -149,6 +149,11 @@ class Experiment:
         evaluation.describe_items(lines, task, held_out, split.train, self.corpus)
         validation = evaluation.scored_lines(decoder, validated.values, job.validation, fold)
         evaluation.describe_items(validation, task, job.validation, split.train, self.corpus)
+        others = decoder.other_tasks
+        if tagger := estimator.tagger:
+            others[tagger.name] = tagger
+            evaluation.add_spans(lines, tagger, outputs.spans, held_out)
+            evaluation.add_spans(validation, tagger, validated.spans, job.validation)
         if fold == 0:
             note = f"This is the model of the first of {folds} folds." if folds else ""
             fields = split.train.annotations.fields
@@ -164,7 +169,7 @@ class Experiment:
             validation=[line.to_json() for line in validation if line.gold is not None],
             trivial=[line.to_json() for line in trivial],
             words=word_lines([line.id for line in lines], task.texts(held_out), outputs.words),
-            other_tasks={name: other.to_json() for name, other in decoder.other_tasks.items()},
+            other_tasks={name: other.to_json() for name, other in others.items()},
             details=estimator.details() | counted,
             probabilities=decoder.gives_probabilities,
         )
@@ -210,15 +215,16 @@ def names_of(settings: Settings) -> dict[str, Any]:
 
 def _with_encoder(settings: Settings, corpus: Corpus) -> Settings:
     """The settings with the recipe's encoder for this corpus, unless one is named."""
-    if (name := settings.encoder.name) is None:
+    name, layers = settings.encoder.name, settings.encoder.layers
+    if name is None:
         if not MODELS[settings.model].settings.needs_default_encoder(settings):
             return settings
         language, defaults = settings.data.language, settings.encoder.defaults
         if language == "auto":
             language = language_of(corpus.whole.texts())
         name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
+        layers = layers or settings.encoder.default_layers
     elif name.startswith("~"):
         name = str(Path(name).expanduser())
-    return settings.model_copy(
-        update={"encoder": settings.encoder.model_copy(update={"name": name})}
-    )
+    encoder = settings.encoder.model_copy(update={"name": name, "layers": layers})
+    return settings.model_copy(update={"encoder": encoder})

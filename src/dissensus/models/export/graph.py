@@ -22,19 +22,26 @@ from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import Damaged, DissensusError, require
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
+from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs, Readout
 
 GRAPH, WEIGHTS, TOKENIZER, TABLES = "graph.onnx", "graph.data", "tokenizer.json", "head.safetensors"
-INPUT, OUTPUT = "tokens", "outputs"
+INPUT, OUTPUT, TAGS = "tokens", "outputs", "tags"
 
 
 class Graph(Estimator):
     def __init__(
-        self, task: Task, folder: Path, tokenizer: Tokenizer, readout: Readout, max_length: int
+        self,
+        task: Task,
+        folder: Path,
+        tokenizer: Tokenizer,
+        readout: Readout,
+        max_length: int,
+        tagger: Spans | None,
     ) -> None:
         self.task, self.folder, self.tokenizer = task, folder, tokenizer
-        self.readout, self.max_length = readout, max_length
+        self.readout, self.max_length, self.tagger = readout, max_length, tagger
         self.session = open_session(folder / GRAPH)
 
     @classmethod
@@ -43,18 +50,21 @@ class Graph(Estimator):
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
         tokens, truncated = self.tokenizer.cut(texts, self.max_length)
-        rows = []
+        rows, spans = [], []
         with (
             progress.steps("Predicting", len(tokens)) as advance,
             ThreadPoolExecutor(_cores()) as pool,
         ):
-            for row in pool.map(self.run, tokens):
+            for text, (row, *tags) in zip(texts, pool.map(self.run, tokens), strict=True):
                 rows.append(row)
+                if self.tagger:
+                    spans.append(self.tagger.spans(WordChances.of(text, *tags)))
                 advance(1)
-        return Outputs(np.array(rows, dtype=float), truncated)
+        return Outputs(np.array(rows, dtype=float), truncated, spans=spans)
 
-    def run(self, tokens: np.ndarray) -> np.ndarray:
-        return self.session.run([OUTPUT], {INPUT: tokens.astype(np.int64)})[0]
+    def run(self, tokens: np.ndarray) -> list[np.ndarray]:
+        """The head's outputs, then any tagger's."""
+        return self.session.run(None, {INPUT: tokens.astype(np.int64)})
 
     def readouts(self) -> list[Readout]:
         return [self.readout]
@@ -70,7 +80,8 @@ class Graph(Estimator):
         values = {entry.name: getattr(head, entry.name) for entry in fields(head)}
         tables = {name: v.copy() for name, v in values.items() if isinstance(v, np.ndarray)}
         save_file(tables, folder / TABLES)
-        return {"head": head.to_json(), "max_length": self.max_length}
+        tagger = self.tagger and self.tagger.to_json()
+        return {"head": head.to_json(), "tagger": tagger, "max_length": self.max_length}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
@@ -79,7 +90,8 @@ class Graph(Estimator):
         tables: dict[str, Any] = load_file(folder / TABLES)
         head = replace(task_from_json(state["head"]), **tables)
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
-        return cls(task, folder, tokenizer, Readout(head), state["max_length"])
+        tagger = state["tagger"] and task_from_json(state["tagger"])
+        return cls(task, folder, tokenizer, Readout(head), state["max_length"], tagger)
 
 
 def open_session(graph: Path) -> Any:

@@ -51,7 +51,7 @@ def quantised(graph: Graph, texts: Sequence[Text], folder: Path) -> Graph:
         else:
             rewritten.nodes.append(node)
     save_graph(rewritten.in_place_of(model), folder)
-    return Graph(graph.task, folder, graph.tokenizer, graph.readout, graph.max_length)
+    return Graph(graph.task, folder, graph.tokenizer, graph.readout, graph.max_length, graph.tagger)
 
 
 class Rewritten:

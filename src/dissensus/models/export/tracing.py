@@ -13,7 +13,7 @@ from dissensus.encoder.packing import pack
 from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import OFFSETS, SEGMENT
 from dissensus.errors import DissensusError
-from dissensus.models.export.graph import GRAPH, INPUT, OUTPUT, WEIGHTS, Graph
+from dissensus.models.export.graph import GRAPH, INPUT, OUTPUT, TAGS, WEIGHTS, Graph
 from dissensus.models.multitask.estimator import Multitask
 
 OPSET = 20
@@ -27,22 +27,23 @@ class OneText(nn.Module):
     def __init__(self, model: Multitask) -> None:
         super().__init__()
         self.network, self.head, self.calibrate = model.network, model.head, model.calibrate
+        self.names = [task.name for task in (model.head.task, model.tagger) if task]
 
-    def forward(self, tokens: Tensor) -> Tensor:
-        """(tokens, 4) to (outputs,)."""
+    def forward(self, tokens: Tensor) -> list[Tensor]:
+        """(tokens, 4) to the head's outputs, then any tagger's."""
         encoder, batch = self.network.encoder, tokens[None]
         values = encoder.model(**encoder.inputs(batch)).last_hidden_state
         segments, offsets = batch[..., SEGMENT], batch[..., OFFSETS]
         states = TokenStates(values, segments >= 0, segments, offsets, self.network.pooling)
-        return self._corrected(self.head(states))[0]
+        return self._finished(*(self.network.heads[name](states) for name in self.names))
 
-    def as_trained(self, tokens: np.ndarray) -> np.ndarray:
+    def as_trained(self, tokens: np.ndarray) -> list[Tensor]:
         """The same by the run's own path, in float32."""
-        name = self.head.task.name
-        return self._corrected(self.network(pack([tokens]), [name])[name])[0].numpy()
+        return self._finished(*self.network(pack([tokens]), self.names).values())
 
-    def _corrected(self, outputs: Tensor) -> Tensor:
-        return self.head.corrected(outputs) if self.calibrate else outputs
+    def _finished(self, outputs: Tensor, *tags: Tensor) -> list[Tensor]:
+        corrected = self.head.corrected(outputs) if self.calibrate else outputs
+        return [of_one_text[0] for of_one_text in (corrected, *tags)]
 
 
 def traced(model: Multitask, fields: int, folder: Path) -> Graph:
@@ -53,9 +54,10 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     [readout] = model.readouts()
     try:
         save_graph(_trace(network, example), folder)
-        graph = Graph(model.task, folder, tokenizer, readout, model.max_length)
+        graph = Graph(model.task, folder, tokenizer, readout, model.max_length, model.tagger)
         for tokens in probes:
-            if not np.allclose(graph.run(tokens), network.as_trained(tokens), TOLERANCE, TOLERANCE):
+            pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
+            if not all(np.allclose(a, b.numpy(), TOLERANCE, TOLERANCE) for a, b in pairs):
                 raise ValueError("the graph's outputs differ from the model's")
     except OSError:
         raise
@@ -76,14 +78,15 @@ def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
 
 
 def _trace(network: OneText, tokens: np.ndarray) -> onnx.ModelProto:
+    outputs = [OUTPUT, TAGS][: len(network.names)]
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,
             (torch.from_numpy(tokens).long(),),
             str(Path(scratch) / GRAPH),
             input_names=[INPUT],
-            output_names=[OUTPUT],
-            dynamic_axes={INPUT: {0: "length"}},
+            output_names=outputs,
+            dynamic_axes={name: {0: "length"} for name in (INPUT, *outputs[1:])},
             opset_version=OPSET,
             dynamo=False,  # the newer exporter takes six times as long, and needs another package
         )

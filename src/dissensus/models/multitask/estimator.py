@@ -16,6 +16,7 @@ from dissensus.encoder.packing import pack
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
+from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs, Readout
 from dissensus.models.multitask.attribution import word_attributions
@@ -24,9 +25,11 @@ from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Network
 from dissensus.models.settings import NeuralSettings
 
+TAGGER = "tagger.safetensors"
+
 
 class Multitask(Estimator):
-    """Only the main head is kept: the auxiliary ones have done their work in the encoder."""
+    """The main head is kept, and any tagger. The others have done their work in the encoder."""
 
     explained_by = "integrated gradients"
 
@@ -36,6 +39,8 @@ class Multitask(Estimator):
         self.task, self.max_length, self.hardware = task, max_length, hardware
         self.network = network.to(hardware.device).eval().requires_grad_(False)
         self.head, self.calibrate = next(iter(network.heads.values())), calibrate
+        tasks = (head.task for head in network.heads.values())
+        self.tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.packer: Packer = pack
         self.fit_details: dict[str, Any] = {}
 
@@ -63,14 +68,14 @@ class Multitask(Estimator):
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
         model.packer, model.fit_details = stages.packers.held_out, trained.details
         model.validation_outputs = Outputs(model._corrected(trained.validation_outputs))
+        if tagger := model.tagger:
+            _, scored = model._scored(tagger.texts(job.validation))
+            model.tagger = tagger.tuned(scored, tagger.gold(job.validation))
+            model.validation_outputs = model._marked(model.validation_outputs, scored)
         return model
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        tokens, truncated = self.network.encoder.tokenizer.cut(texts, self.max_length)
-        name = self.head.task.name
-        with progress.steps("Predicting", sum(map(len, tokens))) as advance:
-            outputs = head_outputs(self.network, name, tokens, self.packer, self.hardware, advance)
-        return Outputs(self._corrected(outputs), truncated)
+        return self._marked(*self._scored(texts))
 
     def readouts(self) -> list[Readout]:
         return [Readout(self.head.readout(), calibrations=None if self.calibrate else {})]
@@ -92,8 +97,11 @@ class Multitask(Estimator):
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.encoder.save(folder / "encoder")
         save_file(self.head.state_dict(), folder / "head.safetensors")
+        if self.tagger:
+            save_file(self.network.heads[self.tagger.name].state_dict(), folder / TAGGER)
         return {
             "head": self.head.task.to_json(),
+            "tagger": self.tagger and self.tagger.to_json(),
             "pooling": self.network.pooling,
             "max_length": self.max_length,
             "bf16": self.hardware.bf16,
@@ -102,12 +110,30 @@ class Multitask(Estimator):
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        head = task_from_json(state["head"])
-        network = Network(Encoder.load_saved(folder / "encoder"), [head], state["pooling"])
+        heads = [
+            task_from_json(stored) for stored in (state["head"], state.get("tagger")) if stored
+        ]
+        network = Network(Encoder.load_saved(folder / "encoder"), heads, state["pooling"])
         hardware = Hardware.for_saved(state["bf16"])
         model = cls(task, network, state["max_length"], hardware, state["calibrate"])
         model.head.load_state_dict(load_file(folder / "head.safetensors"))
+        if model.tagger:
+            network.heads[model.tagger.name].load_state_dict(load_file(folder / TAGGER))
         return model
+
+    def _scored(self, texts: Sequence[Text]) -> tuple[Outputs, list[WordChances]]:
+        network, main, tagger = self.network, self.head.task.name, self.tagger and self.tagger.name
+        tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
+        with progress.steps("Predicting", sum(map(len, tokens))) as advance:
+            outputs, tags = head_outputs(
+                network, main, tokens, self.packer, self.hardware, advance, tagger
+            )
+        return Outputs(self._corrected(outputs), truncated), list(map(WordChances.of, texts, tags))
+
+    def _marked(self, outputs: Outputs, scored: list[WordChances]) -> Outputs:
+        if self.tagger is None:
+            return outputs
+        return outputs._replace(spans=[self.tagger.spans(words) for words in scored])
 
     def _corrected(self, outputs: Tensor) -> np.ndarray:
         exact = outputs.double()

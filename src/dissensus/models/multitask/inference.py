@@ -1,4 +1,4 @@
-"""Running a head over many texts, without gradients."""
+"""Running heads over many texts, without gradients."""
 
 from collections.abc import Sequence
 
@@ -21,15 +21,20 @@ def head_outputs(
     packer: Packer,
     hardware: Hardware,
     advance: Advance = lambda amount: None,
-) -> Tensor:
-    """On the CPU, shaped (texts, outputs), from each text's tokens."""
+    tagger: str | None = None,
+) -> tuple[Tensor, list[np.ndarray]]:
+    """On the CPU: the head's, shaped (texts, outputs), and the tagger's for each text."""
     was_training, device = network.training, next(network.parameters()).device
     network.eval()
     outputs = torch.zeros(len(texts), network.heads[head].task.width, device=device)
+    tags: dict[int, np.ndarray] = {}
     for rows in by_length([len(tokens) for tokens in texts]):
         batch = packer([texts[row] for row in rows]).to(device)
         with hardware.autocast():
-            outputs[rows] = network(batch, [head])[head]
+            given = network(batch, [head, tagger] if tagger else [head])
+        outputs[rows] = given[head]
+        if tagger:
+            tags.update(zip(rows, given[tagger].cpu().numpy(), strict=True))
         advance(len(batch.positions))
     network.train(was_training)
-    return outputs.cpu()
+    return outputs.cpu(), [tags[row] for row in sorted(tags)]

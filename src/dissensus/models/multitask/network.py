@@ -72,7 +72,8 @@ def total_loss(losses: Mapping[str, Tensor], weights: Mapping[str, float]) -> Te
 
 def _reads_pooled(head: Head) -> bool:
     """Whether it is sure to need no token's own state. A user's `forward` might read any."""
-    return type(head).pool is Head.pool and head.forward.__module__.startswith("dissensus.")
+    is_ours = type(head).pool is Head.pool and head.forward.__module__.startswith("dissensus.")
+    return is_ours and not head.task.tags_tokens
 
 
 def head_for(task: Task, width: int) -> Head:

@@ -54,6 +54,9 @@ class MultitaskModule(LightningModule):
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
         )
 
+    def on_train_start(self) -> None:
+        self._stop_if_stalled(self.current_epoch)  # a resumed run may have done so already
+
     def on_train_epoch_start(self) -> None:
         # Seeding each epoch afresh makes a resumed run drop the same values.
         place = [self.batches.seed, self.number, self.current_epoch, self.global_rank]
@@ -86,6 +89,7 @@ class MultitaskModule(LightningModule):
                 "weights": weights,
                 "outputs": outputs,
             }
+        self._stop_if_stalled(epoch)
 
     def configure_optimizers(self) -> Any:
         settings, network = self.settings, self.network
@@ -130,6 +134,11 @@ class MultitaskModule(LightningModule):
     def _epochs(self) -> int:
         return self.trainer.max_epochs or 1
 
+    def _stop_if_stalled(self, epochs_done: int) -> None:
+        patience = self.settings.patience
+        if patience and self.best and epochs_done - self.best["epoch"] >= patience:
+            self.trainer.should_stop = True
+
     def _learning(self) -> dict[str, nn.Parameter]:
         return {name: w for name, w in self.network.named_parameters() if w.requires_grad}
 
@@ -149,7 +158,7 @@ class MultitaskModule(LightningModule):
         """Each process takes its own items, with no padding, so that each counts once."""
         texts, rows = self.validation.tokens, slice(self.global_rank, None, self.trainer.world_size)
         packer = self.packers.held_out
-        part = head_outputs(self.network, self.stage.main, texts[rows], packer, self.hardware)
+        part, _ = head_outputs(self.network, self.stage.main, texts[rows], packer, self.hardware)
         outputs = part.new_zeros(len(texts), part.shape[1])
         outputs[rows] = part
         return self.trainer.strategy.reduce(outputs.to(self.device), reduce_op="sum").cpu()

@@ -1,0 +1,33 @@
+"""The head that tags each token with the labels of the spans that cover it."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from dissensus.encoder.states import TokenStates
+from dissensus.kinds.task import Task
+from dissensus.models.multitask.heads import Head
+
+RARE = -4.0  # the logit that every label starts from, since few tokens are in a span
+
+
+class TagHead(Head):
+    def __init__(self, task: Task, width: int) -> None:
+        super().__init__(task, width)
+        nn.init.constant_(self.linear.bias, RARE)
+
+    def forward(self, states: TokenStates) -> Tensor:
+        """Shaped (texts, longest, labels + 2): a token's logits, then its start and end."""
+        places = states.offsets * states.mask[..., None]
+        return torch.cat([self.linear(states.values.float()), places.float()], dim=-1)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """The sum over the labels, and the mean over the tokens that are not special."""
+        logits, starts, ends = outputs[..., :-2], outputs[..., -2:-1], outputs[..., -1:]
+        span_starts, span_ends, classes = targets[:, None].unbind(dim=-1)  # (texts, 1, spans)
+        covered = ((starts < span_ends) & (span_starts < ends)).float()  # (texts, longest, spans)
+        labels = classes[:, 0, :, None] == torch.arange(self.task.width, device=targets.device)
+        tags = (covered @ labels.float()).clamp(max=1)
+        each = functional.binary_cross_entropy_with_logits(logits, tags, reduction="none")
+        is_real = ends > 0
+        return (each * is_real).sum(dim=(1, 2)) / is_real.sum(dim=(1, 2)).clamp(min=1)
