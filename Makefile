@@ -13,7 +13,7 @@ install: .venv/.installed
 	touch $@
 
 demo: install
-	$(BIN)/python train.py -m "aux=[],[uncertainty,span]" aux_weight=0.25,1 trainer.max_epochs=4 out=runs/demo
+	$(BIN)/python train.py -m "aux=[],[uncertainty,span]" aux_weight=0.25,1 recipe=fast trainer.max_epochs=4 out=runs/demo
 	$(BIN)/python train.py -m model=tfidf,constituents encoder.name=sentence-transformers/all-MiniLM-L6-v2 out=runs/demo
 	$(BIN)/dissensus compare runs/demo --out report
 

@@ -14,7 +14,7 @@ HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")
 
 def headline(bench: Bench) -> None:
     """The README's command, with a cold cache."""
-    cost = bench.train(*HEADLINE, *bench.settings)
+    cost = bench.train(*HEADLINE, *bench.more)
     figures = f"{cost.seconds:.0f}", f"{cost.gigabytes:.1f}", f"{cost.run['metrics']['f1']:.3f}"
     table(["seconds", "peak GB", "F1"], [figures])
 
@@ -74,7 +74,7 @@ def second_scorer_run(bench: Bench) -> None:
 
 def ten_times(bench: Bench) -> None:
     """Unless --full, one epoch of MiniLM's first layer, so that the larger run takes minutes."""
-    settings = [*HEADLINE]
+    settings = [*HEADLINE, *bench.settings]
     if not bench.full:
         settings += ["encoder.layers=1", "trainer.max_epochs=1"]
     rows = []

@@ -29,7 +29,6 @@ PUBLISHED = {  # test macro-F1, in the order of SETS
     "G-Minimum": (0.59, 0.54, 0.77, 0.59),
     "mBERT classifier": (0.49, 0.50, 0.40, 0.68),
 }
-CLASSIFIER_EPOCHS = {"convabuse": 2, "armis": 3, "hs_brexit": 3, "md_agreement": 1}
 
 
 def lewidi_run(*settings: str) -> dissensus.Run:
@@ -37,12 +36,9 @@ def lewidi_run(*settings: str) -> dissensus.Run:
 
 
 def main(more: list[str]) -> None:
-    def runs(*settings: str, epochs: dict[str, int] | None = None) -> list[RunRecord]:
-        found = []
-        for name in SETS:
-            own = [f"data={name}", *([f"trainer.max_epochs={epochs[name]}"] if epochs else [])]
-            found.append(RunFolder(lewidi_run(*settings, *own, *more).folder).record())
-        return found
+    def runs(*settings: str) -> list[RunRecord]:
+        trained = (lewidi_run(*settings, f"data={name}", *more) for name in SETS)
+        return [RunFolder(run.folder).record() for run in trained]
 
     def scores(found: list[RunRecord], metric: str = "macro_f1") -> list[float]:
         return [run.metrics[metric] for run in found]
@@ -54,7 +50,7 @@ def main(more: list[str]) -> None:
         "G-Minimum": scores(lexicon),
         "the default scorer": scores(default),
         "TF-IDF": scores(runs("model=tfidf")),
-        "mBERT classifier": scores(runs("experiment=mbert_classifier", epochs=CLASSIFIER_EPOCHS)),
+        "mBERT classifier": scores(runs("experiment=mbert_classifier")),
     }
     table(["ours (published)", *SETS.values(), "mean"], [_row(*pair) for pair in ours.items()])
     cells = [score for name in AGGREGATIONS for score in ours[name]]

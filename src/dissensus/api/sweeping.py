@@ -12,7 +12,7 @@ from typing import Any
 from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.config.arguments import parse_arguments
-from dissensus.config.composition import compose_settings
+from dissensus.config.composition import compose_settings, jobs_of
 from dissensus.config.data import DataSettings
 from dissensus.config.launching import launch, launcher_of
 from dissensus.config.schema import Settings
@@ -27,7 +27,8 @@ Keys = dict[str, Any]
 def train_command(arguments: Sequence[str], multirun: bool) -> None:
     parsed = parse_arguments(arguments, multirun)
     launcher = launcher_of(parsed.launching, multirun)
-    planned = [(keys, compose_settings(keys)) for keys in parsed.jobs]
+    wanted = [job for keys in parsed.jobs for job in jobs_of(keys)] if multirun else parsed.jobs
+    planned = [(keys, compose_settings(keys)) for keys in wanted]
     if not multirun:
         from dissensus.api.training import train_once  # so that a misspelt key is refused at once
 
@@ -71,7 +72,7 @@ def _distinct(jobs: list[tuple[Keys, Settings]]) -> list[tuple[Keys, Settings]]:
 def _in_turn(jobs: list[tuple[Keys, Settings]], sweep: str) -> list[bool]:
     succeeded = []
     for number, (keys, settings) in enumerate(jobs, start=1):
-        varied = [key for key in keys if any(other[key] != keys[key] for other, _ in jobs)]
+        varied = [key for key in keys if any(other.get(key) != keys[key] for other, _ in jobs)]
         shown = " ".join(f"{key}={_as_typed(keys[key])}" for key in varied)
         progress.say(f"\nJob {number} of {len(jobs)}: {shown}")
         succeeded.append(_attempt(settings, sweep))

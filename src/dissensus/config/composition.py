@@ -34,12 +34,25 @@ def compose_settings(keys: Mapping[str, Any]) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
     tree = deepcopy(_defaults(_files(given)))
+    if jobs := tree.get("jobs"):
+        raise DissensusError(
+            f"That experiment is a sweep of {len(jobs)} jobs. "
+            f"Run it with: dissensus train -m experiment={given['experiment']}"
+        )
     if recipe := _corpus_recipe(tree, given):
         tree = deepcopy(_defaults(_files({**given, "recipe": recipe})))
     tree.pop("default_recipe", None)
     given.pop("experiment", None)
     _merge(tree, given)
     return validated(Settings, tree)
+
+
+def jobs_of(keys: dict[str, Any]) -> list[dict[str, Any]]:
+    """The keys themselves or, if their experiment lists jobs, those of each job."""
+    if not (jobs := _defaults(_files(nested(keys))).get("jobs")):
+        return [keys]
+    typed = {key: value for key, value in keys.items() if key != "experiment"}
+    return [{**job, **typed} for job in jobs]
 
 
 def _corpus_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str | None:
