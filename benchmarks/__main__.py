@@ -22,7 +22,7 @@ BENCHMARKS = {
     "frozen": jobs.later_job,
     "int8": jobs.frozen_in_int8,
     "predict": predicting.against_sentence_transformers,
-    "serve": serving.of_the_default_run,
+    "serve": serving.of_a_new_run,
     "scorer": jobs.second_scorer_run,
     "scale": jobs.ten_times,
     "paper": steps.paper_recipe,

@@ -15,6 +15,7 @@ HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")
 def headline(bench: Bench) -> None:
     """The README's command, with a cold cache."""
     cost = bench.train(*HEADLINE, *bench.more)
+    print(f"Whatever --encoder is, this has its own: {cost.run['settings']['encoder.name']}\n")
     figures = f"{cost.seconds:.0f}", f"{cost.gigabytes:.1f}", f"{cost.run['metrics']['f1']:.3f}"
     table(["seconds", "peak GB", "F1"], [figures])
 

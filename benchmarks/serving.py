@@ -20,7 +20,7 @@ PEER = "sentence-transformers"
 TEXTS, ROUNDS = 160, 3
 
 
-def of_the_default_run(bench: Bench) -> None:
+def of_a_new_run(bench: Bench) -> None:
     run = bench.train("task=pcl_subtask1", "aux=[uncertainty,span]", *bench.settings).run["folder"]
     against_peers(bench, Path(run))
 

@@ -38,11 +38,12 @@ def test_a_recipe_cuts_its_own_encoder_and_no_other(train, make_encoder):
     own = "encoder.name=null", f"encoder.defaults.en={deep}"
     assert depths(*own) == (9, 6)
     assert depths(*own, "encoder.layers=3") == (3, 2)
+    assert depths(*own, "encoder.layers=null") == (12, 8)
     assert depths(f"encoder.name={deep}") == (12, 8)
 
 
 def test_training_stops_when_validation_stalls_and_a_resumed_run_stays_stopped(train, monkeypatch):
-    figures = [0.5, 0.4, 0.6, 0.55, 0.5, 0.9]
+    figures = [0.5, 0.4, 0.6, 0.6, 0.5, 0.9]
     monkeypatch.setattr(Validation, "quality", lambda *_: Quality("f1", figures.pop(0)))
     fit = lightning.fit
 
@@ -52,7 +53,7 @@ def test_training_stops_when_validation_stalls_and_a_resumed_run_stays_stopped(t
 
     monkeypatch.setattr(lightning, "fit", twice)
     run = train("trainer.max_epochs=6", "training.patience=2")
-    assert run.info()["details"]["best_epochs"] == [3]
+    assert run.info()["details"]["best_epochs"] == [4]
     assert figures == [0.9]
 
 
@@ -60,6 +61,7 @@ def test_the_seed_table_pairs_each_subtask_with_its_heads(cli, quick, tmp_path):
     brief = [*quick, "folds=2", "trainer.limit_train_batches=1", f"out={tmp_path}"]
     cli("train", "-m", "experiment=seed_table", *brief)
     runs = [StoredRun(path.parent).info() for path in sorted(tmp_path.glob("*/run.json"))]
+    assert {run["recipe"] for run in runs} == {"base"}
     assert [(run["task"], run["settings"]["stages"][0]["aux"]) for run in runs] == [
         ("pcl_subtask1", {}),
         ("pcl_subtask1", {"span": 0.25, "uncertainty": 0.25}),

@@ -57,6 +57,14 @@ def test_a_scorers_words_lie_in_the_text_as_it_was_given(trained):
     assert [text[word.start : word.end] for word in prediction.words] == text.split()
 
 
+def test_a_scorers_page_shades_whole_words_of_a_decomposed_text(trained, cli, tmp_path):
+    (tmp_path / "new.txt").write_bytes(decomposed("très élégant you").encode())
+    run = trained("task=disagreement", "model=constituents")
+    cli("explain", run.folder, tmp_path / "new.txt", "--out", tmp_path / "why.html")
+    page = BeautifulSoup((tmp_path / "why.html").read_bytes(), "html.parser")
+    assert [word.text for word in page.select(".text [title]")] == ["très", "élégant", "you"]
+
+
 @given(st.text("ae \n\u0301\u0323\u0654\u0627\u1100\u1161\u11a8\u304b\u3099\u0958\u212b"))
 def test_a_word_of_the_composed_text_is_found_in_the_original(text):
     whole, places = unicodedata.normalize("NFC", text), places_before_composing(text)

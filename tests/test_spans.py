@@ -15,6 +15,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.readers import SAMPLES, pcl
 from dissensus.data.splits import own_split
 from dissensus.kinds.spans import Spans, WordChances
+from dissensus.models.export.quantising import quantised
 from dissensus.models.multitask.tag_head import TagHead
 from dissensus.scoring.lines import Line
 
@@ -115,6 +116,8 @@ def test_an_export_marks_the_same_spans(learnt, tmp_path):
     )
     assert ours == theirs
     assert any(ours)
+    int8 = quantised(exported.estimator, [(text,) for text in TEXTS], tmp_path)
+    assert int8.outputs([(TEXTS[0],)]).spans[0]
 
 
 @pytest.mark.slow
@@ -139,6 +142,8 @@ def test_it_goes_with_other_settings_and_into_an_ensemble(trained, tmp_path, set
     [
         (["task=span_tags"], r"aux=\[span_tags\]"),
         (["learn_from=span_tags"], r"aux=\[span_tags\]"),
+        (["task=span", *TAGGED], "about paragraphs"),
+        (["aux=[span_tags,b]", "heads.b.column=categories", "heads.b.kind=spans"], "takes one"),
         (["task=soft_label", *TAGGED], "does not fit data=votes"),
         (["aux=[tags]", "heads.tags.column=country", "heads.tags.kind=spans"], "marked spans"),
     ],

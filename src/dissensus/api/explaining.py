@@ -29,13 +29,13 @@ def explain_file(
     model = load(run, device)
     texts = read_new_texts(inputs, text_columns, model.fields)
     wanted = None if label is None else _number(model.task, label)
-    ranked, explained = list(predictions(model, texts, top)), []
+    ranked, explained = list(predictions(model, texts, top, as_read=True)), []
     id_column = texts.id_column or ""
     with progress.steps("Explaining", len(ranked)) as advance:
         for row, prediction in ranked:
             text, question = model.as_read(texts.text(row)), model.task.question(prediction, wanted)
             explanation = model.estimator.explain(text, prediction, question.label)
-            id_, spans = as_text(row.get(id_column)), quoted_spans(prediction, texts.text(row))
+            id_, spans = as_text(row.get(id_column)), quoted_spans(prediction, text)
             explained.append(Explained(id_, joined(text), question, explanation, spans))
             advance(1)
     names = ", ".join(path.name for path in inputs)

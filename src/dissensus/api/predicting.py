@@ -43,7 +43,7 @@ def predict_file(
     first = next(predicted)
 
     def answers(row: Row, prediction: Prediction) -> dict[str, Any]:
-        if model.estimator.tagger is None:
+        if model.estimator.span_tagger is None:
             return _answers(prediction, also)
         return _answers(prediction, also) | {"spans": quoted_spans(prediction, texts.text(row))}
 
@@ -71,9 +71,12 @@ def predict_file(
 
 
 def predictions(
-    model: Model, texts: NewTexts, top: int | None, panel: Panel = None
+    model: Model, texts: NewTexts, top: int | None, panel: Panel = None, as_read: bool = False
 ) -> Iterator[Predicted]:
-    """In the file's order; or the `top` highest, best first. Holds one chunk at a time."""
+    """In the file's order; or the `top` highest, best first. Holds one chunk at a time.
+
+    With `as_read`, words and spans are placed in the texts as the model reads them.
+    """
     for note in filter(None, (*texts.table.notes, model.note)):
         progress.say(note)
 
@@ -81,6 +84,8 @@ def predictions(
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
                 chunk = [texts.text(row) for row in rows]
+                if as_read:
+                    chunk = [model.as_read(text) for text in chunk]
                 yield from zip(rows, model.predict_checked(chunk, panel), strict=True)
                 advance(len(rows))
 

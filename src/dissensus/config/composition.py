@@ -22,6 +22,7 @@ from dissensus.errors import DissensusError, unknown
 
 _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
+ONE_JOB = "_one_job"  # marks the keys of one of an experiment's jobs
 
 
 def load_settings(arguments: Sequence[str] = ()) -> Settings:
@@ -34,30 +35,34 @@ def compose_settings(keys: Mapping[str, Any]) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
     tree = deepcopy(_defaults(_files(given)))
-    if jobs := tree.get("jobs"):
-        raise DissensusError(
-            f"That experiment is a sweep of {len(jobs)} jobs. "
-            f"Run it with: dissensus train -m experiment={given['experiment']}"
-        )
     if recipe := _corpus_recipe(tree, given):
         tree = deepcopy(_defaults(_files({**given, "recipe": recipe})))
     tree.pop("default_recipe", None)
-    given.pop("experiment", None)
+    experiment = given.pop("experiment", None)
+    if (jobs := tree.pop("jobs", None)) and not given.pop(ONE_JOB, False):
+        raise DissensusError(
+            f"That experiment is a sweep of {len(jobs)} jobs. "
+            f"Run it with: dissensus train -m experiment={experiment}"
+        )
+    if "layers" in _encoder_keys(given):  # so that null means all of them
+        tree["encoder"]["default_layers"] = None
     _merge(tree, given)
     return validated(Settings, tree)
 
 
 def jobs_of(keys: dict[str, Any]) -> list[dict[str, Any]]:
     """The keys themselves or, if their experiment lists jobs, those of each job."""
-    if not (jobs := _defaults(_files(nested(keys))).get("jobs")):
-        return [keys]
-    typed = {key: value for key, value in keys.items() if key != "experiment"}
-    return [{**job, **typed} for job in jobs]
+    jobs = _defaults(_files(nested(keys))).get("jobs")
+    return [{**job, **keys, ONE_JOB: True} for job in jobs] if jobs else [keys]
+
+
+def _encoder_keys(given: dict[str, Any]) -> dict[str, Any]:
+    return given["encoder"] if isinstance(given.get("encoder"), dict) else {}
 
 
 def _corpus_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str | None:
     """The recipe that a corpus asks for in place of `fast`. It suits only its own encoder."""
-    named = given["encoder"] if isinstance(given.get("encoder"), dict) else {}
+    named = _encoder_keys(given)
     has_encoder = tree["encoder"]["name"] or named.get("name") or named.get("defaults")
     has_recipe = "recipe" in given or tree["recipe"] != "fast"
     if has_encoder or has_recipe or given.get("model", tree["model"]) != "multitask":

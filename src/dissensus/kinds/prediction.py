@@ -13,7 +13,7 @@ class Word(NamedTuple):
     lean: Any  # a number, or one for each category
 
 
-class Span(NamedTuple):
+class MarkedSpan(NamedTuple):
     """The words `text[start:end]`, the label that a model marks them with, and how surely."""
 
     start: int
@@ -42,7 +42,7 @@ class Prediction:
     score: Any
     also: Mapping[str, "Prediction"] = field(default_factory=dict, repr=False)
     words: Sequence[Word] = field(default=(), repr=False)
-    spans: Sequence[Span] = field(default=(), repr=False)
+    spans: Sequence[MarkedSpan] = field(default=(), repr=False)
 
 
 class Example(NamedTuple):

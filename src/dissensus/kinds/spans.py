@@ -13,7 +13,7 @@ from dissensus.data.corpus import Part
 from dissensus.data.inputs import Text, joined
 from dissensus.data.words import word_spans
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import Prediction, Span
+from dissensus.kinds.prediction import MarkedSpan, Prediction
 from dissensus.kinds.task import Task
 from dissensus.scoring.calibration import Calibration
 from dissensus.scoring.lines import Line
@@ -91,7 +91,7 @@ class Spans(Task):
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
         raise TypeError("Spans come from each token's outputs.")
 
-    def spans(self, scored: WordChances) -> list[Span]:
+    def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
         found = []
         for label, chances in zip(self.classes, scored.chances.T, strict=True):
@@ -99,10 +99,10 @@ class Spans(Task):
                 if is_marked:
                     rows = list(run)
                     start, end = scored.words[rows[0]][0], scored.words[rows[-1]][1]
-                    found.append(Span(start, end, label, float(chances[rows].mean())))
+                    found.append(MarkedSpan(start, end, label, float(chances[rows].mean())))
         return sorted(found)
 
-    def line(self, gold: Marks | None, spans: Sequence[Span]) -> Line:
+    def line(self, gold: Marks | None, spans: Sequence[MarkedSpan]) -> Line:
         return Line(gold, [list(span[:3]) for span in spans], [span.score for span in spans])
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:

@@ -30,7 +30,7 @@ class Blend(Estimator):
 
     def __init__(self, neural: Estimator, lexical: Tfidf, weight: float) -> None:
         self.task, self.neural, self.lexical, self.weight = neural.task, neural, lexical, weight
-        self.tagger = neural.tagger
+        self.span_tagger = neural.span_tagger
 
     @classmethod
     def check(cls, settings: NeuralSettings) -> None:

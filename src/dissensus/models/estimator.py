@@ -11,7 +11,7 @@ import numpy as np
 from dissensus.data.corpus import Part
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import Explanation, Prediction, Span, Word
+from dissensus.kinds.prediction import Explanation, MarkedSpan, Prediction, Word
 from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Calibrations, Task
 
@@ -35,7 +35,7 @@ class Outputs(NamedTuple):
     values: np.ndarray  # (texts, outputs), such as logits
     truncated: int = 0  # how many texts were longer than the model reads
     words: Sequence[Sequence[Word]] = ()  # each text's, where the outputs are made of word scores
-    spans: Sequence[Sequence[Span]] = ()  # each text's, from a model with a tagger
+    spans: Sequence[Sequence[MarkedSpan]] = ()  # each text's, from a model with a tagger
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Estimator(ABC):
     explained_by: ClassVar[str] = ""
 
     task: Task
-    tagger: Spans | None = None  # the task of its head that marks spans
+    span_tagger: Spans | None = None  # the task of its head that marks spans
     validation_outputs: Outputs | None = None  # kept by a fit that has computed them anyway
 
     @classmethod  # noqa: B027 (most models have something to check, but not all)

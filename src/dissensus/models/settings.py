@@ -83,6 +83,8 @@ class NeuralSettings(ModelSettings):
         training = self.training.model_dump()
         kinds = sorted({head.kind for head in self.heads.values()})
         training["class_weights"] = {kind: kind in self.training.class_weights for kind in kinds}
+        if not self.training.patience:
+            del training["patience"]
         if self.trainer.max_epochs:
             del training["epochs"], training["min_steps"]
         if not any(issubclass(KINDS[self.heads[s.main].kind], YesNo) for s in self.stages):

@@ -7,6 +7,7 @@ from typing import get_args
 
 from dissensus.config.schema import Settings
 from dissensus.data.annotations import ScaleName
+from dissensus.data.corpus import ITEMS
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.registry import KINDS, resolved
@@ -44,12 +45,7 @@ def on_scale(settings: Settings, scale: str) -> Settings:
     """With each head's kind and metric for votes on that scale, if the model can then answer."""
     heads = {name: resolved(head, scale) for name, head in settings.heads.items()}
     settings = settings.model_copy(update={"heads": heads})
-    for main in (settings.task, *(stage.main for stage in settings.plan())):
-        if KINDS[heads[main].kind].tags_tokens:
-            raise DissensusError(
-                f"The {main} head marks words beside a task's own head. "
-                f"Use task=pcl_subtask1 aux=[{main}]."
-            )
+    _check_span_taggers(settings)
     if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
             f"The {settings.task} head answers other tasks. "
@@ -64,6 +60,20 @@ def on_scale(settings: Settings, scale: str) -> Settings:
     if plan := MODELS[settings.model].settings.of(settings).plan():
         _check_answers(settings, plan[-1].main)
     return settings
+
+
+def _check_span_taggers(settings: Settings) -> None:
+    heads = settings.heads
+    for stage in settings.plan():
+        used = dict.fromkeys([settings.task, *stage.weights])
+        taggers = [name for name in used if KINDS[heads[name].kind].tags_tokens]
+        views = {heads[name].view for name in (settings.task, *taggers)}
+        is_main = not {settings.task, stage.main}.isdisjoint(taggers)
+        if taggers and (is_main or len(taggers) > 1 or views != {ITEMS}):
+            raise DissensusError(
+                f"A head such as {taggers[0]} marks words in paragraphs. A model takes one, beside "
+                "a task about paragraphs, as in task=pcl_subtask1 aux=[span_tags]."
+            )
 
 
 def _learns(settings: Settings, model: str) -> bool:

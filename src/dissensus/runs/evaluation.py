@@ -8,7 +8,7 @@ import numpy as np
 from dissensus.data.corpus import Corpus, Part
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
-from dissensus.kinds.prediction import Prediction, Span
+from dissensus.kinds.prediction import MarkedSpan, Prediction
 from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
@@ -37,7 +37,7 @@ def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -
 
 
 def add_spans(
-    lines: Sequence[Line], tagger: Spans, spans: Sequence[Sequence[Span]], part: Part
+    lines: Sequence[Line], tagger: Spans, spans: Sequence[Sequence[MarkedSpan]], part: Part
 ) -> None:
     for line, gold, marked in zip(lines, tagger.gold(part), spans, strict=True):
         line.also[tagger.name] = tagger.line(gold, marked)

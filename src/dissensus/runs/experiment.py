@@ -150,7 +150,7 @@ class Experiment:
         validation = evaluation.scored_lines(decoder, validated.values, job.validation, fold)
         evaluation.describe_items(validation, task, job.validation, split.train, self.corpus)
         others = decoder.other_tasks
-        if tagger := estimator.tagger:
+        if tagger := estimator.span_tagger:
             others[tagger.name] = tagger
             evaluation.add_spans(lines, tagger, outputs.spans, held_out)
             evaluation.add_spans(validation, tagger, validated.spans, job.validation)

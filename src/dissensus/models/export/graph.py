@@ -41,7 +41,7 @@ class Graph(Estimator):
         tagger: Spans | None,
     ) -> None:
         self.task, self.folder, self.tokenizer = task, folder, tokenizer
-        self.readout, self.max_length, self.tagger = readout, max_length, tagger
+        self.readout, self.max_length, self.span_tagger = readout, max_length, tagger
         self.session = open_session(folder / GRAPH)
 
     @classmethod
@@ -57,8 +57,8 @@ class Graph(Estimator):
         ):
             for text, (row, *tags) in zip(texts, pool.map(self.run, tokens), strict=True):
                 rows.append(row)
-                if self.tagger:
-                    spans.append(self.tagger.spans(WordChances.of(text, *tags)))
+                if self.span_tagger:
+                    spans.append(self.span_tagger.spans(WordChances.of(text, *tags)))
                 advance(1)
         return Outputs(np.array(rows, dtype=float), truncated, spans=spans)
 
@@ -80,7 +80,7 @@ class Graph(Estimator):
         values = {entry.name: getattr(head, entry.name) for entry in fields(head)}
         tables = {name: v.copy() for name, v in values.items() if isinstance(v, np.ndarray)}
         save_file(tables, folder / TABLES)
-        tagger = self.tagger and self.tagger.to_json()
+        tagger = self.span_tagger and self.span_tagger.to_json()
         return {"head": head.to_json(), "tagger": tagger, "max_length": self.max_length}
 
     @classmethod

@@ -51,7 +51,9 @@ def quantised(graph: Graph, texts: Sequence[Text], folder: Path) -> Graph:
         else:
             rewritten.nodes.append(node)
     save_graph(rewritten.in_place_of(model), folder)
-    return Graph(graph.task, folder, graph.tokenizer, graph.readout, graph.max_length, graph.tagger)
+    return Graph(
+        graph.task, folder, graph.tokenizer, graph.readout, graph.max_length, graph.span_tagger
+    )
 
 
 class Rewritten:

@@ -27,7 +27,7 @@ class OneText(nn.Module):
     def __init__(self, model: Multitask) -> None:
         super().__init__()
         self.network, self.head, self.calibrate = model.network, model.head, model.calibrate
-        self.names = [task.name for task in (model.head.task, model.tagger) if task]
+        self.names = [task.name for task in (model.head.task, model.span_tagger) if task]
 
     def forward(self, tokens: Tensor) -> list[Tensor]:
         """(tokens, 4) to the head's outputs, then any tagger's."""
@@ -54,7 +54,7 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     [readout] = model.readouts()
     try:
         save_graph(_trace(network, example), folder)
-        graph = Graph(model.task, folder, tokenizer, readout, model.max_length, model.tagger)
+        graph = Graph(model.task, folder, tokenizer, readout, model.max_length, model.span_tagger)
         for tokens in probes:
             pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
             if not all(np.allclose(a, b.numpy(), TOLERANCE, TOLERANCE) for a, b in pairs):

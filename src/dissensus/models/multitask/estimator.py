@@ -40,7 +40,7 @@ class Multitask(Estimator):
         self.network = network.to(hardware.device).eval().requires_grad_(False)
         self.head, self.calibrate = next(iter(network.heads.values())), calibrate
         tasks = (head.task for head in network.heads.values())
-        self.tagger = next((task for task in tasks if isinstance(task, Spans)), None)
+        self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.packer: Packer = pack
         self.fit_details: dict[str, Any] = {}
 
@@ -68,9 +68,9 @@ class Multitask(Estimator):
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
         model.packer, model.fit_details = stages.packers.held_out, trained.details
         model.validation_outputs = Outputs(model._corrected(trained.validation_outputs))
-        if tagger := model.tagger:
+        if tagger := model.span_tagger:
             _, scored = model._scored(tagger.texts(job.validation))
-            model.tagger = tagger.tuned(scored, tagger.gold(job.validation))
+            model.span_tagger = tagger.tuned(scored, tagger.gold(job.validation))
             model.validation_outputs = model._marked(model.validation_outputs, scored)
         return model
 
@@ -97,11 +97,11 @@ class Multitask(Estimator):
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.encoder.save(folder / "encoder")
         save_file(self.head.state_dict(), folder / "head.safetensors")
-        if self.tagger:
-            save_file(self.network.heads[self.tagger.name].state_dict(), folder / TAGGER)
+        if self.span_tagger:
+            save_file(self.network.heads[self.span_tagger.name].state_dict(), folder / TAGGER)
         return {
             "head": self.head.task.to_json(),
-            "tagger": self.tagger and self.tagger.to_json(),
+            "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
             "max_length": self.max_length,
             "bf16": self.hardware.bf16,
@@ -117,12 +117,16 @@ class Multitask(Estimator):
         hardware = Hardware.for_saved(state["bf16"])
         model = cls(task, network, state["max_length"], hardware, state["calibrate"])
         model.head.load_state_dict(load_file(folder / "head.safetensors"))
-        if model.tagger:
-            network.heads[model.tagger.name].load_state_dict(load_file(folder / TAGGER))
+        if model.span_tagger:
+            network.heads[model.span_tagger.name].load_state_dict(load_file(folder / TAGGER))
         return model
 
     def _scored(self, texts: Sequence[Text]) -> tuple[Outputs, list[WordChances]]:
-        network, main, tagger = self.network, self.head.task.name, self.tagger and self.tagger.name
+        network, main, tagger = (
+            self.network,
+            self.head.task.name,
+            self.span_tagger and self.span_tagger.name,
+        )
         tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
         with progress.steps("Predicting", sum(map(len, tokens))) as advance:
             outputs, tags = head_outputs(
@@ -131,9 +135,9 @@ class Multitask(Estimator):
         return Outputs(self._corrected(outputs), truncated), list(map(WordChances.of, texts, tags))
 
     def _marked(self, outputs: Outputs, scored: list[WordChances]) -> Outputs:
-        if self.tagger is None:
+        if self.span_tagger is None:
             return outputs
-        return outputs._replace(spans=[self.tagger.spans(words) for words in scored])
+        return outputs._replace(spans=[self.span_tagger.spans(words) for words in scored])
 
     def _corrected(self, outputs: Tensor) -> np.ndarray:
         exact = outputs.double()

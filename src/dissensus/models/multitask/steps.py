@@ -83,8 +83,10 @@ class MultitaskModule(LightningModule):
             self.listener.say(f"Epoch {epoch} of {self._epochs}: validation {metric} {value:.3f}")
         if not self.best or sign * value >= self.best["value"]:
             weights = {name: w.detach().cpu().clone() for name, w in self._learning().items()}
+            is_tie = sign * value == self.best.get("value")
             self.best = {
                 "epoch": epoch,
+                "reached": self.best.get("reached") if is_tie else epoch,
                 "value": sign * value,
                 "weights": weights,
                 "outputs": outputs,
@@ -136,7 +138,7 @@ class MultitaskModule(LightningModule):
 
     def _stop_if_stalled(self, epochs_done: int) -> None:
         patience = self.settings.patience
-        if patience and self.best and epochs_done - self.best["epoch"] >= patience:
+        if patience and epochs_done - self.best.get("reached", epochs_done) >= patience:
             self.trainer.should_stop = True
 
     def _learning(self) -> dict[str, nn.Parameter]:
