@@ -90,7 +90,7 @@ class Graph(Estimator):
         tables: dict[str, Any] = load_file(folder / TABLES)
         head = replace(task_from_json(state["head"]), **tables)
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
-        tagger = state["tagger"] and task_from_json(state["tagger"])
+        tagger: Any = state["tagger"] and task_from_json(state["tagger"])
         return cls(task, folder, tokenizer, Readout(head), state["max_length"], tagger)
 
 

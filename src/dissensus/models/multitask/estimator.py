@@ -122,11 +122,8 @@ class Multitask(Estimator):
         return model
 
     def _scored(self, texts: Sequence[Text]) -> tuple[Outputs, list[WordChances]]:
-        network, main, tagger = (
-            self.network,
-            self.head.task.name,
-            self.span_tagger and self.span_tagger.name,
-        )
+        network, main = self.network, self.head.task.name
+        tagger = self.span_tagger.name if self.span_tagger else None
         tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
         with progress.steps("Predicting", sum(map(len, tokens))) as advance:
             outputs, tags = head_outputs(
