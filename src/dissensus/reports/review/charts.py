@@ -14,13 +14,9 @@ def quality_curve(outlook: Outlook, planned: int) -> str:
     axes.plot(outlook.votes, outlook.quality)
     marks = {"now": 0, "after next.csv": planned} if planned else {"now": 0}
     for name, votes in marks.items():
-        quality = outlook.after(votes)
-        axes.plot(votes, quality, "o", color=COLOURS[1] if votes else COLOURS[0])
-        side = "right" if votes > 0.6 * outlook.votes[-1] else "left"
-        offset = (8, -12 if votes else -4) if side == "left" else (0, -18)
-        axes.annotate(
-            f"{name}: {quality:.1%}", (votes, quality), offset, textcoords="offset points", ha=side
-        )
+        quality, colour = outlook.after(votes), COLOURS[1] if votes else COLOURS[0]
+        axes.plot(votes, quality, "o", color=colour, label=f"{name}: {quality:.1%}")
+    axes.legend(loc="lower right")
     axes.set(xlabel="further votes", ylabel="labels expected to be right")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
