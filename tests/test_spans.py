@@ -3,6 +3,7 @@
 import json
 import math
 import shutil
+import re
 import unicodedata
 
 import numpy as np
@@ -92,6 +93,11 @@ def test_a_reloaded_model_marks_the_spans_that_the_run_scored(learnt):
     assert learnt.metrics["span_tags/span_f1"] > 0.05
 
 
+def test_a_run_prints_its_span_f1(cli, quick, tmp_path):
+    printed = cli("train", *quick, *TAGGED, f"out={tmp_path}")
+    assert re.search(r"span_tags/span_f1 +0\.\d{3}", printed.out)
+
+
 def test_predict_and_explain_quote_the_marked_words(learnt, cli, tmp_path):
     paragraphs = pcl.read(DataSettings(name="pcl")).whole.texts()[:20]
     texts = [unicodedata.normalize("NFD", f"é <b> {text}") for [text] in paragraphs]
@@ -104,7 +110,8 @@ def test_predict_and_explain_quote_the_marked_words(learnt, cli, tmp_path):
         assert text[span["start"] : span["end"]] == span["text"] == span["text"].strip()
     cli("explain", learnt.folder, tmp_path / "new.txt", "--out", tmp_path / "why.html")
     page = (tmp_path / "why.html").read_text("utf-8")
-    assert page.count('class="marked"') == len(marked)
+    assert page.count('class="marked"') == len({(t, s["start"], s["end"]) for t, s in marked})
+    assert len(re.findall(r"</b> \(\d\.\d\d\)", page)) == len(marked)
 
 
 @pytest.mark.slow

@@ -1,6 +1,8 @@
 """A page of texts, with each word shaded by the way it leans."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -48,7 +50,7 @@ def write_explanations(
             "id": id_,
             **question._asdict(),
             "pieces": list(_pieces(text, explanation, strongest)),
-            "spans": spans,
+            "passages": _passages(spans),
         }
         for id_, text, question, explanation, spans in texts
     ]
@@ -63,6 +65,12 @@ def write_explanations(
         shades=range(1, SHADES + 1),
         has_examples=any(text.explanation.examples for text in texts),
     )
+
+
+def _passages(spans: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
+    """Spans that cover the same words go together, the likeliest first."""
+    ordered = sorted(spans, key=lambda span: (span["start"], span["end"], -span["score"]))
+    return [list(same) for _, same in groupby(ordered, itemgetter("start", "end"))]
 
 
 def _pieces(text: str, explanation: Explanation, strongest: float) -> Iterator[Piece]:

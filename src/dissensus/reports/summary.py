@@ -31,9 +31,10 @@ def before_training(experiment: Experiment) -> None:
 def after_training(record: RunRecord) -> None:
     listener, headline = progress.listener(), record.metric
     beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
+    of_tagger = [name for name in record.metrics if name.endswith("/span_f1")]
     rows = [
         (name, record.metrics[name], record.validation.get(name, ""), record.trivial.get(name, ""))
-        for name in (headline, *beside[:MOST_BESIDE])
+        for name in (headline, *beside[:MOST_BESIDE], *of_tagger)
     ]
     listener.table(["metric", "evaluation", "validation", "trivial baseline"], rows)
     if record.folds:
