@@ -23,6 +23,7 @@ KINDS = {
     "shares": ["task=soft_label", "data.scale=multilabel"],
     "votes": ["task=disagreement", "model=blend"],
     "annotators": ["task=perspectives"],
+    "spans": ["task=pcl_subtask1", "aux=[span_tags]"],
 }
 
 
