@@ -22,9 +22,9 @@ def headline(bench: Bench) -> None:
 
 def later_job(bench: Bench) -> None:
     """One configuration: alone with a cold cache, and as the second job of a sweep over λ."""
-    settings = *HEADLINE, *bench.settings
-    cold = bench.train(*settings, "aux_weight=0.5").run
-    later = bench.train("-m", *settings, "aux_weight=0.25,0.5").run
+    settings, cache = (*HEADLINE, *bench.settings), bench.folder()
+    cold = bench.train(*settings, "aux_weight=0.25", cache=cache).run
+    later = bench.train("-m", *settings, "aux_weight=1,0.25", cache=cache).run
     scores = [
         [line["score"] for line in read_jsonl(Path(run["folder"]) / "predictions.jsonl")]
         for run in (cold, later)

@@ -12,7 +12,7 @@ from benchmarks.measure import EVERY_WEIGHT, Bench, matmul_rate, precisions, rat
 LIKE_TRAINER = ("training.negatives=null", "encoder.pooling=first")
 WORKLOADS = {
     "every weight learns": (*LIKE_TRAINER, *EVERY_WEIGHT),
-    "recipe=fast": ("training.negatives=null",),
+    "the recipe": ("training.negatives=null",),
 }
 PAPER_EPOCHS = 9  # and one with the encoder frozen, which the estimate leaves out
 

@@ -9,7 +9,7 @@ from dissensus import progress
 from dissensus.encoder.cache import ArrayCache, content_key
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.int8 import Int8Projection
-from dissensus.encoder.layers import Projection, project
+from dissensus.encoder.layers import Bf16Projection, Projection, project
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import Packed, by_length, pack
 from dissensus.encoder.tokens import ID, SEGMENT
@@ -35,7 +35,11 @@ class FrozenStates:
         self.stop, self.last = stop, last
         weights = "" if cache is None else encoder.digest(stop)
         self._settings = f"{weights} {stop} {last} {hardware}{' int8' if int8 else ''}".encode()
-        self.project: Projection = Int8Projection(encoder, stop) if int8 else project
+        self.project: Projection = project
+        if int8:
+            self.project = Int8Projection(encoder, stop)
+        elif hardware.bf16 and hardware.device.type == "cpu":
+            self.project = Bf16Projection()
         self.computed = 0  # texts that went through the encoder
 
     def fill(self, texts: Sequence[np.ndarray]) -> None:

@@ -40,6 +40,18 @@ def project(states: Tensor, *linears: nn.Module) -> Tensor:
     return functional.linear(states, *stacked(linears))
 
 
+class Bf16Projection:
+    """`project` for layers that do not learn. Autocast would round their weights at every call."""
+
+    def __init__(self) -> None:
+        self.rounded: dict[tuple[nn.Module, ...], list[Tensor]] = {}
+
+    def __call__(self, states: Tensor, *linears: nn.Module) -> Tensor:
+        if linears not in self.rounded:
+            self.rounded[linears] = [part.bfloat16() for part in stacked(linears)]
+        return functional.linear(states, *self.rounded[linears])
+
+
 def run_layer(
     layer: nn.Module,
     family: str,
