@@ -150,6 +150,17 @@ def test_bf16_gives_the_plain_loss_and_gradients_within_its_rounding(tiny):
     assert (gradients - expected[1]).norm() < 0.02 * expected[1].norm()
 
 
+def test_frozen_weights_rounded_once_give_what_autocast_gives(tiny):
+    encoder, hardware = Encoder.load(tiny), Hardware(CPU.device, bf16=True)
+    ids = sorted(encoder.tokenizer.cut(TEXTS, 32)[0], key=len)
+    with torch.no_grad(), hardware.autocast():
+        expected = encoder(pack(ids), 2).numpy()
+    states = FrozenStates(encoder, hardware, None, 2)
+    for _ in range(2):  # as it rounds them, and once it has
+        np.testing.assert_array_equal(np.concatenate(states(ids)), expected)
+    assert len(states.project.rounded) == 2 * 4
+
+
 @pytest.mark.parametrize("rate", [0.1, 0.3])
 def test_dropout_has_its_rate_and_scale_and_follows_the_seed(rate):
     values = torch.ones(1001, 333, requires_grad=True)
