@@ -33,7 +33,7 @@ scorer:
   aggregation: null # these three are chosen on validation unless given
   psi: null
   pi: null
-  exact_words: 500000 # a larger index is searched by cells
+  exact_words: 200000 # a larger index is searched by cells
 
 probe:
   encoders: null # encoder.name, or else the recipe's choice

@@ -80,7 +80,7 @@ class ScorerSettings(Section):
     aggregation: Aggregation | None
     psi: Annotated[float, Field(ge=0.01, le=1)] | None
     pi: Annotated[float, Field(ge=-1e6, le=1e6)] | None
-    exact_words: Annotated[int, Field(ge=0)] = 500_000
+    exact_words: Annotated[int, Field(ge=0)] = 200_000
 
 
 class LendersSettings(Section):
