@@ -230,7 +230,7 @@ def test_frozen_layers_run_only_on_the_texts_that_a_run_sees(train, monkeypatch,
 
     def watched(epoch, step):
         view, rows = epoch.plan[step]
-        seen.update(epoch.views[view].tokens[row].tobytes() for row in rows)
+        seen.update(epoch.batches.views[view].tokens[row].tobytes() for row in rows)
         return fetch(epoch, step)
 
     monkeypatch.setattr(Epoch, "__getitem__", watched)

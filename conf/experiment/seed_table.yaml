@@ -4,6 +4,12 @@
 defaults:
   - override /recipe: base
 folds: 5
+# Twenty trainings must fit a laptop, so two layers learn, from half of each text's tokens.
+encoder:
+  default_layers: 8
+  frozen_share: 0.75
+training:
+  token_share: 0.5
 heads:
   agreement: {weight: 0.125}
 jobs:

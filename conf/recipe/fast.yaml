@@ -20,6 +20,7 @@ training:
   frozen_epochs: 0
   batch_size: 16
   batch_tokens: null
+  token_share: 1.0 # of a text, that a step passes on from the frozen layers
   negatives: 3 # for each positive, in each epoch
   class_weights: [multilabel] # the kinds of head that get them
   encoder_lr: 8.0e-5

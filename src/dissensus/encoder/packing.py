@@ -1,5 +1,6 @@
 """Texts laid end to end, so that no work is spent on padding."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -59,6 +60,21 @@ def pack(texts: Sequence[np.ndarray], states: Sequence[np.ndarray] = ()) -> Pack
     if states:
         parts.append(np.concatenate(states))
     return Packed(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
+
+
+def thinned(batch: Packed, share: float, random: np.random.Generator) -> Packed:
+    """With each text's first token, and that share of its others, drawn at random.
+
+    Only frozen states can be thinned: each has already met the whole text.
+    """
+    if share == 1 or batch.states is None:
+        return batch
+    kept = []
+    for first, length in zip(batch.firsts.tolist(), batch.mask.sum(dim=1).tolist(), strict=True):
+        others = random.permutation(length - 1)[: math.ceil(share * (length - 1))]
+        kept.append(first + np.append(0, np.sort(others) + 1))
+    tokens, states = batch.tokens.numpy(), batch.states.numpy()
+    return pack([tokens[rows] for rows in kept], [states[rows] for rows in kept])
 
 
 def by_length(lengths: Sequence[int], tokens: int = 1024) -> Iterator[list[int]]:

@@ -85,6 +85,8 @@ class NeuralSettings(ModelSettings):
         training["class_weights"] = {kind: kind in self.training.class_weights for kind in kinds}
         if not self.training.patience:
             del training["patience"]
+        if self.training.token_share == 1:
+            del training["token_share"]
         if self.trainer.max_epochs:
             del training["epochs"], training["min_steps"]
         if not any(issubclass(KINDS[self.heads[s.main].kind], YesNo) for s in self.stages):

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dissensus.encoder.packing import Packed, pack
+from dissensus.encoder.packing import Packed, pack, thinned
 from dissensus.models.multitask.network import Batch, Labels
 
 Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
@@ -66,6 +66,7 @@ class Batches:
     size: int
     tokens: int | None
     seed: int
+    token_share: float = 1.0
 
     def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[tuple[str, list[int]]]:
         """One process's batches. All get as many, or DDP would wait for ever."""
@@ -104,19 +105,22 @@ class Batches:
 
 
 class Epoch(Dataset[Batch]):
-    def __init__(
-        self, views: Mapping[str, View], plan: list[tuple[str, list[int]]], packer: Packer
-    ) -> None:
-        self.views, self.plan, self.packer = views, plan, packer
+    """One process's steps in one epoch."""
+
+    def __init__(self, batches: Batches, packer: Packer, epoch: int, rank: int, ranks: int) -> None:
+        self.batches, self.packer = batches, packer
+        self.plan, self.place = batches.plan(epoch, rank, ranks), [batches.seed, epoch, rank]
 
     def __len__(self) -> int:
         return len(self.plan)
 
     def __getitem__(self, step: int) -> Batch:
         name, rows = self.plan[step]
-        view = self.views[name]
+        view = self.batches.views[name]
         labels = {
             head: Labels(targets[rows], present[rows])
             for head, (targets, present) in view.labels.items()
         }
-        return Batch(self.packer([view.tokens[row] for row in rows]), labels)
+        whole = self.packer([view.tokens[row] for row in rows])
+        random = np.random.default_rng([*self.place, step])
+        return Batch(thinned(whole, self.batches.token_share, random), labels)

@@ -67,6 +67,8 @@ class Stages:
         )
         if self.settings.encoder.int8 and not self.uses_int8:
             progress.say("Not using int8, which needs cached frozen layers and AVX-512 VNNI.")
+        if self.settings.training.token_share < 1 and not self.frozen:
+            progress.say("Not using training.token_share, which needs cached frozen layers.")
         epochs = []
         for number, stage in enumerate(plan):
             heads = ", ".join([stage.main, *(f"{n} (λ {w:g})" for n, w in stage.aux.items())])
@@ -101,7 +103,9 @@ class Stages:
             for name in dict.fromkeys(task.view for task in tasks)
         }
         validation = self._validation(main)
-        batches = Batches(views, training.batch_size, training.batch_tokens, settings.seed)
+        batches = Batches(
+            views, training.batch_size, training.batch_tokens, settings.seed, training.token_share
+        )
         return MultitaskModule(
             network,
             number,

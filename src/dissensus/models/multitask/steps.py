@@ -46,9 +46,9 @@ class MultitaskModule(LightningModule):
         self.train()  # a pretrained model arrives with its dropout off
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        plan = self.batches.plan(self.current_epoch, self.global_rank, self.trainer.world_size)
+        place = self.current_epoch, self.global_rank, self.trainer.world_size
         return DataLoader(
-            Epoch(self.batches.views, plan, self.packers.training),
+            Epoch(self.batches, self.packers.training, *place),
             batch_size=None,
             pin_memory=self.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
