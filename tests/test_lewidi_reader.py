@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pandas as pd
 import pytest
 from lewidi_files import write_set
 
@@ -149,6 +150,31 @@ def test_convabuse_votes_become_two_classes_before_they_are_compared(tmp_path):
     assert view.texts()[0] == ("d",)
     joined = lewidi.read(DataSettings(name="convabuse", path=str(tmp_path), all_turns=True))
     assert joined.whole.texts()[0] == ("a b c d",)
+
+
+def test_a_dialogue_read_as_fields_trains_predicts_and_is_submitted(tmp_path, cli):
+    home, out = tmp_path / "ConvAbuse_dataset", tmp_path / "out"
+    home.mkdir()
+    entries = {
+        str(number): {
+            "text": json.dumps(dict(zip(TURNS, ["hello", "hi", word, "so"], strict=True))),
+            "annotation task": lewidi_sets.SETS["convabuse"].task,
+            "annotators": "A,B",
+            "annotations": votes,
+        }
+        for number, (word, votes) in enumerate([("welcome", "1,1"), ("never", "-2,-2")] * 10)
+    }
+    for part in lewidi.PARTS:
+        (home / f"ConvAbuse_{part}.json").write_text(json.dumps(entries))
+    data = {"name": "convabuse", "path": tmp_path, "all_turns": "fields"}
+    run = dissensus.train(data=data, task="hard_label", model="tfidf", out=tmp_path / "runs")
+    assert tuple(run.model.fields) == ("user", "agent", "prev_user", "prev_agent")
+    cli("predict", run.folder, home / "ConvAbuse_test.json", "--out", tmp_path / "new.csv")
+    predicted = pd.read_csv(tmp_path / "new.csv").sort_values("id")
+    assert predicted["predicted"].tolist() == [0, 1] * 10
+    cli("submit", run.folder / "model", home / "ConvAbuse_test.json", "--out", out)
+    [submitted] = out.glob("*.tsv")
+    assert [line[0] for line in submitted.read_text().splitlines()] == ["0", "1"] * 10
 
 
 def test_a_blobs_id_is_the_one_that_git_gives():

@@ -8,7 +8,7 @@ import yaml
 from dissensus import progress
 from dissensus.api.loading import load
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.lewidi_entries import read_entries
+from dissensus.data.readers.lewidi_entries import read_entries, turns_for
 from dissensus.data.readers.lewidi_sets import SETS, LewidiSet, set_of
 from dissensus.data.readers.pcl import read_test_texts
 from dissensus.errors import DissensusError
@@ -32,8 +32,10 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
             )
         if test_file is None or test_file.is_dir():
             test_file = lewidi.require(test_file or _folder(data), "test")
-        entries = read_entries(test_file, lewidi, data.all_turns, with_votes=False)
-        files = submissions.for_lewidi(load(run), lewidi, entries)
+        model = load(run)
+        turns = turns_for(model.fields, data.all_turns)
+        entries = read_entries(test_file, lewidi, turns, with_votes=False)
+        files = submissions.for_lewidi(model, lewidi, entries)
     elif test_file is None:
         raise DissensusError("Name the shared task's test file, such as task4_test.tsv.")
     else:

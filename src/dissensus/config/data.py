@@ -16,6 +16,7 @@ def _as_list(value: Any) -> Any:
 
 
 Names = Annotated[list[str], BeforeValidator(_as_list)]  # one name needs no brackets
+Turns = bool | Literal["fields"]  # of a dialogue: the last, all joined, or a field for each
 
 
 class Columns(Section):
@@ -36,7 +37,7 @@ class DataSettings(Section):
     name: str = "votes"
     path: str | list[str] | None = None
     language: str = "auto"
-    all_turns: bool = False
+    all_turns: Turns = False
     question: str | None = None
     columns: Columns = Columns()
     annotators: str | None = None

@@ -46,7 +46,8 @@ def for_lewidi(model: Model, lewidi: LewidiSet, entries: Sequence[Entry]) -> Fil
     gives_labels = task == "hard_label" or model.usual_votes is not None
     if task not in names and not (lewidi.year == 2023 and gives_labels):
         raise DissensusError(f"This run answers {task}. Use a run of {' or '.join(names)}.")
-    if model.decoder.head.classes != list(lewidi.labels) or len(model.fields) != len(lewidi.fields):
+    has_its_fields = len(model.fields) == len(entries[0].text)
+    if model.decoder.head.classes != list(lewidi.labels) or not has_its_fields:
         raise DissensusError(
             f"This run did not learn {lewidi.name}'s labels and fields. Train one on that set."
         )

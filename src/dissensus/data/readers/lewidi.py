@@ -10,7 +10,7 @@ import numpy as np
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations, Annotator, Item, Scale, numbered
 from dissensus.data.corpus import Corpus
-from dissensus.data.readers.lewidi_entries import read_entries, read_traits
+from dissensus.data.readers.lewidi_entries import field_names, read_entries, read_traits
 from dissensus.data.readers.lewidi_sets import PARTS, SETS, TRAITS, LewidiSet, set_of
 from dissensus.data.readers.traits import chosen_traits, read_table_of_annotators
 from dissensus.errors import DissensusError
@@ -78,7 +78,7 @@ def _annotations(
         item=np.array(rows),
         annotator=annotator,
         value=ticks if lewidi.scale == "multilabel" else ticks.argmax(axis=1),
-        fields=lewidi.fields,
+        fields=field_names(lewidi, data.all_turns),
         guesses=guesses,
         absent=[Annotator(name, traits[name]) for name in sorted(traits.keys() - set(names))],
     )

@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from dissensus.config.data import Turns
 from dissensus.data.inputs import Text
 from dissensus.data.readers.lewidi_sets import SETS, LewidiSet
 from dissensus.data.readers.traits import Traits
@@ -14,6 +15,7 @@ from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 
 TURNS = ("prev_agent", "prev_user", "agent", "user")
+TURN_FIELDS = TURNS[::-1]  # the turn that is judged comes first
 ABUSE_LABELS = {"1": "0", "0": "0", "-1": "1", "-2": "1", "-3": "1"}  # below zero is abusive
 # Of `other_info`. Its `explanations` give the votes away, so they are never read.
 EXTRAS = ("domain", "bot", "source", "language_variety")
@@ -31,7 +33,7 @@ class Entry(NamedTuple):
 
 
 def read_entries(
-    path: Path, lewidi: LewidiSet, all_turns: bool = False, with_votes: bool = True
+    path: Path, lewidi: LewidiSet, all_turns: Turns = False, with_votes: bool = True
 ) -> list[Entry]:
     """A competition's test file names the annotators, but holds no votes."""
     stored = read_json_file(path)
@@ -58,10 +60,19 @@ def read_entries(
     return entries
 
 
-def table_of_texts(path: Path, lewidi: LewidiSet) -> Table:
+def field_names(lewidi: LewidiSet, all_turns: Turns) -> tuple[str, ...]:
+    return TURN_FIELDS if all_turns == "fields" and lewidi is SETS["convabuse"] else lewidi.fields
+
+
+def turns_for(fields: tuple[str, ...], otherwise: Turns = False) -> Turns:
+    """How to read a dialogue for a model with those fields."""
+    return "fields" if tuple(fields) == TURN_FIELDS else otherwise
+
+
+def table_of_texts(path: Path, lewidi: LewidiSet, all_turns: Turns) -> Table:
     rows = [
-        {"id": entry.id, **dict(zip(lewidi.fields, entry.text, strict=True))}
-        for entry in read_entries(path, lewidi, with_votes=False)
+        {"id": entry.id, **dict(zip(field_names(lewidi, all_turns), entry.text, strict=True))}
+        for entry in read_entries(path, lewidi, all_turns, with_votes=False)
     ]
     return Table(path, list(rows[0]), lambda: enumerate(rows, start=1), "entry")
 
@@ -82,7 +93,7 @@ def read_traits(path: Path) -> Traits:
     }
 
 
-def _text(text: Any, lewidi: LewidiSet, all_turns: bool) -> Text:
+def _text(text: Any, lewidi: LewidiSet, all_turns: Turns) -> Text:
     fields = [text[name] for name in lewidi.fields] if isinstance(text, dict) else [text]
     if len(fields) != len(lewidi.fields):
         raise TypeError(f"its text should hold {' and '.join(lewidi.fields)}")
@@ -91,7 +102,10 @@ def _text(text: Any, lewidi: LewidiSet, all_turns: bool) -> Text:
             raise TypeError(f"its {name} is not a string")
     if lewidi is SETS["convabuse"]:
         turns = json.loads(text)
-        fields = [" ".join(str(turns[turn]) for turn in (TURNS if all_turns else TURNS[-1:]))]
+        if all_turns == "fields":
+            fields = [str(turns[turn]) for turn in TURN_FIELDS]
+        else:
+            fields = [" ".join(str(turns[turn]) for turn in (TURNS if all_turns else TURNS[-1:]))]
     return tuple(map(encodable, fields))
 
 

@@ -13,7 +13,7 @@ from dissensus.data.readers import item_rows
 from dissensus.data.readers.columns import as_list, named
 from dissensus.data.readers.export import without_prefix
 from dissensus.data.readers.item_rows import Items
-from dissensus.data.readers.lewidi_entries import table_of_texts
+from dissensus.data.readers.lewidi_entries import table_of_texts, turns_for
 from dissensus.data.readers.lewidi_sets import set_of
 from dissensus.data.readers.text_columns import usual_texts
 from dissensus.data.readers.tools import header_test, read_export
@@ -81,7 +81,7 @@ def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Item
 
 def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
     if lewidi := set_of(source):
-        return table_of_texts(source, lewidi)
+        return table_of_texts(source, lewidi, turns_for(fields, data.all_turns))
     wanted = given[:1] or [fields[0], "text"]
     is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
     if is_text_file and not given and not _has_header(source, wanted):
