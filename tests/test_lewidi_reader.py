@@ -177,6 +177,11 @@ def test_a_dialogue_read_as_fields_trains_predicts_and_is_submitted(tmp_path, cl
     assert [line[0] for line in submitted.read_text().splitlines()] == ["0", "1"] * 10
 
 
+def test_a_misspelt_way_to_read_turns_is_told_the_right_one():
+    with pytest.raises(DissensusError, match=r"data\.all_turns.*fields"):
+        load_settings(["data=convabuse", "data.all_turns=field"])
+
+
 def test_a_blobs_id_is_the_one_that_git_gives():
     assert git_id(b"hello\n") == "ce013625030ba8dba906f756967f9e9ca394464a"
 

@@ -4,7 +4,7 @@ import pytest
 from stored import StoredRun
 
 import dissensus
-from dissensus.config.composition import load_settings
+from dissensus.config.composition import compose_settings, jobs_of, load_settings
 from dissensus.models.multitask import lightning
 from dissensus.models.multitask.selection import Quality, Validation
 
@@ -61,13 +61,20 @@ def test_the_seed_table_pairs_each_subtask_with_its_heads(cli, quick, tmp_path):
     brief = [*quick, "folds=2", "trainer.limit_train_batches=1", f"out={tmp_path}"]
     cli("train", "-m", "experiment=seed_table", *brief)
     runs = [StoredRun(path.parent).info() for path in sorted(tmp_path.glob("*/run.json"))]
-    assert {run["recipe"] for run in runs} == {"base"}
+    assert {run["recipe"] for run in runs} == {"thin"}
     assert [(run["task"], run["settings"]["stages"][0]["aux"]) for run in runs] == [
         ("pcl_subtask1", {}),
         ("pcl_subtask1", {"span": 0.25, "uncertainty": 0.25}),
         ("pcl_subtask2", {}),
         ("pcl_subtask2", {"agreement": 0.125, "country": 0.25, "span": 0.25}),
     ]
+
+
+@pytest.mark.parametrize("recipe", ["fast", "base", "large", "paper"])
+def test_the_seed_table_takes_another_recipe_whole(recipe):
+    [job, *_] = jobs_of({"experiment": "seed_table", "recipe": recipe})
+    table, alone = compose_settings(job), compose_settings({"recipe": recipe})
+    assert (table.encoder, table.training) == (alone.encoder, alone.training)
 
 
 def test_an_experiment_of_several_jobs_needs_a_sweep():

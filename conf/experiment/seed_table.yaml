@@ -2,14 +2,8 @@
 # Do Ramponi and Leonardelli's auxiliary heads help? Each subtask alone and with its heads, on the
 # same five folds:  python train.py -m experiment=seed_table data.path=PCL
 defaults:
-  - override /recipe: base
+  - override /recipe: thin
 folds: 5
-# Twenty trainings must fit a laptop, so two layers learn, from half of each text's tokens.
-encoder:
-  default_layers: 8
-  frozen_share: 0.75
-training:
-  token_share: 0.5
 heads:
   agreement: {weight: 0.125}
 jobs:

@@ -24,7 +24,7 @@ def train(
     model=       multitask, blend, constituents, g_minimum, tfidf, llm
     aux=         auxiliary heads, such as [uncertainty,span]
     aux_weight=  their loss weight, λ (0.25)
-    recipe=      fast, base, large, best, paper
+    recipe=      fast, thin, base, large, best, paper
     folds=       0 for the corpus's own split, or k for cross-validation
     seed=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
 

@@ -1,11 +1,13 @@
 """The `data.*` keys: where the corpus is, and how to read it."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, field_validator
 
 from dissensus.config.section import Section
+from dissensus.errors import unknown
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
 FREE_TEXT = re.compile(r"data\.(path|annotators|question|language|labels|missing|columns\.\w+)")
@@ -45,3 +47,11 @@ class DataSettings(Section):
     missing: Names = Field(default_factory=list)
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
     tolerance: int = Field(default=1, ge=0)
+
+    @field_validator("all_turns", mode="wrap")
+    @classmethod
+    def _names_every_choice(cls, value: Any, check: Callable[[Any], Turns]) -> Turns:
+        try:
+            return check(value)
+        except ValueError:
+            raise unknown("data.all_turns", str(value), ["true", "false", "fields"]) from None

@@ -81,7 +81,7 @@ def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Item
 
 def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
     if lewidi := set_of(source):
-        return table_of_texts(source, lewidi, turns_for(fields, data.all_turns))
+        return table_of_texts(source, lewidi, turns_for(fields))
     wanted = given[:1] or [fields[0], "text"]
     is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
     if is_text_file and not given and not _has_header(source, wanted):

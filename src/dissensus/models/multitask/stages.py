@@ -103,9 +103,8 @@ class Stages:
             for name in dict.fromkeys(task.view for task in tasks)
         }
         validation = self._validation(main)
-        batches = Batches(
-            views, training.batch_size, training.batch_tokens, settings.seed, training.token_share
-        )
+        limits = training.batch_size, training.batch_tokens
+        batches = Batches(views, *limits, settings.seed, token_share=training.token_share)
         return MultitaskModule(
             network,
             number,
