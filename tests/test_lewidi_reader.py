@@ -15,6 +15,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.readers import lewidi, lewidi_sets
 from dissensus.data.readers.download import git_id
 from dissensus.data.readers.lewidi_entries import TURNS
+from dissensus.data.readers.new_texts import read_new_texts
 from dissensus.data.splits import PARTS, cross_validation, own_split
 from dissensus.kinds.registry import build_task, resolved
 from dissensus.runs.evaluation import trivial_lines
@@ -152,8 +153,9 @@ def test_convabuse_votes_become_two_classes_before_they_are_compared(tmp_path):
     assert joined.whole.texts()[0] == ("a b c d",)
 
 
-def test_a_dialogue_read_as_fields_trains_predicts_and_is_submitted(tmp_path, cli):
-    home, out = tmp_path / "ConvAbuse_dataset", tmp_path / "out"
+def trained_on_dialogues(tmp_path, all_turns):
+    """Only the agent's turn tells the labels apart."""
+    home = tmp_path / "ConvAbuse_dataset"
     home.mkdir()
     entries = {
         str(number): {
@@ -166,13 +168,34 @@ def test_a_dialogue_read_as_fields_trains_predicts_and_is_submitted(tmp_path, cl
     }
     for part in lewidi.PARTS:
         (home / f"ConvAbuse_{part}.json").write_text(json.dumps(entries))
-    data = {"name": "convabuse", "path": tmp_path, "all_turns": "fields"}
+    data = {"name": "convabuse", "path": tmp_path, "all_turns": all_turns}
     run = dissensus.train(data=data, task="hard_label", model="tfidf", out=tmp_path / "runs")
+    return run, home / "ConvAbuse_test.json"
+
+
+def test_a_run_on_joined_turns_is_given_joined_turns(tmp_path, cli):
+    run, dialogues = trained_on_dialogues(tmp_path, True)
+    cli("predict", run.folder, dialogues, "--out", tmp_path / "new.csv")
+    predicted = pd.read_csv(tmp_path / "new.csv").sort_values("id")
+    assert predicted["text"].tolist() == ["hello hi welcome so", "hello hi never so"] * 10
+    assert predicted["predicted"].tolist() == [0, 1] * 10
+    cli("explain", run.folder, dialogues, "--out", tmp_path / "why.html")
+    assert "hello" in (tmp_path / "why.html").read_text()
+
+
+def test_reading_only_the_last_turn_is_said(tmp_path):
+    _, dialogues = trained_on_dialogues(tmp_path, False)
+    assert "last turn" in read_new_texts(dialogues, None).table.notes[0]
+    assert not read_new_texts(dialogues, None, all_turns=True).table.notes
+
+
+def test_a_dialogue_read_as_fields_trains_predicts_and_is_submitted(tmp_path, cli):
+    (run, dialogues), out = trained_on_dialogues(tmp_path, "fields"), tmp_path / "out"
     assert tuple(run.model.fields) == ("user", "agent", "prev_user", "prev_agent")
-    cli("predict", run.folder, home / "ConvAbuse_test.json", "--out", tmp_path / "new.csv")
+    cli("predict", run.folder, dialogues, "--out", tmp_path / "new.csv")
     predicted = pd.read_csv(tmp_path / "new.csv").sort_values("id")
     assert predicted["predicted"].tolist() == [0, 1] * 10
-    cli("submit", run.folder / "model", home / "ConvAbuse_test.json", "--out", out)
+    cli("submit", run.folder / "model", dialogues, "--out", out)
     [submitted] = out.glob("*.tsv")
     assert [line[0] for line in submitted.read_text().splitlines()] == ["0", "1"] * 10
 

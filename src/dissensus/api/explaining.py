@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from dissensus import progress
+from dissensus.api.inputs import texts_for
 from dissensus.api.loading import load
 from dissensus.api.predicting import predictions, quoted_spans
 from dissensus.data.inputs import joined
 from dissensus.data.readers.columns import named
-from dissensus.data.readers.new_texts import read_new_texts
 from dissensus.data.tables import as_text, sources
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import check_output
@@ -27,7 +27,7 @@ def explain_file(
     """Returns how many texts the inputs have."""
     check_output(out, (".html", ".htm"), *sources(inputs))
     model = load(run, device)
-    texts = read_new_texts(inputs, text_columns, model.fields)
+    texts = texts_for(run, model.fields, inputs, text_columns)
     wanted = None if label is None else _number(model.task, label)
     ranked, explained = list(predictions(model, texts, top, as_read=True)), []
     id_column = texts.id_column or ""

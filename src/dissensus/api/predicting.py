@@ -9,10 +9,11 @@ from typing import Any
 from scipy.special import expit
 
 from dissensus import progress
+from dissensus.api.inputs import texts_for
 from dissensus.api.loading import load
 from dissensus.data.inputs import Text, joined
 from dissensus.data.readers.columns import RETURNED_ID
-from dissensus.data.readers.new_texts import NewTexts, read_new_texts
+from dissensus.data.readers.new_texts import NewTexts
 from dissensus.data.tables import Row, as_text, sources
 from dissensus.files import check_output, json_line, write_jsonl, writing
 from dissensus.kinds.prediction import Prediction
@@ -38,7 +39,7 @@ def predict_file(
     """Returns how many rows or items the inputs have."""
     check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), *sources(inputs))
     model = load(run, device)
-    texts = read_new_texts(inputs, text_columns, model.fields)
+    texts = texts_for(run, model.fields, inputs, text_columns)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
 

@@ -3,9 +3,8 @@
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
-import yaml
-
 from dissensus import progress
+from dissensus.api.inputs import trained_on
 from dissensus.api.loading import load
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.lewidi_entries import read_entries, turns_for
@@ -22,7 +21,7 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
     """One file for each task that the model answers, with a line for each text, counted."""
     if out.is_file():
         raise DissensusError(f"--out {out} is a file. Name a folder.")
-    data = _trained_on(run)
+    data = trained_on(run)
     lewidi = set_of(test_file) or SETS.get(data.name)
     if lewidi:
         if SETS.get(data.name, lewidi) is not lewidi:
@@ -46,17 +45,6 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
     if lewidi:
         _zip(out, lewidi)
     return {out / name: len(lines) for name, lines in files.items()}
-
-
-def _trained_on(run: Path) -> DataSettings:
-    """A model's folder alone does not say, so then the test file must."""
-    configs = [*run.glob("config.yaml"), *run.glob("*/config.yaml")]
-    if len(configs) != 1:
-        return DataSettings()
-    try:
-        return DataSettings(**yaml.safe_load(configs[0].read_bytes())["data"])
-    except (yaml.YAMLError, ValueError, KeyError, TypeError):
-        raise DissensusError(f"{configs[0]} is damaged. Copy the run again.") from None
 
 
 def _folder(data: DataSettings) -> str | None:

@@ -64,7 +64,7 @@ def field_names(lewidi: LewidiSet, all_turns: Turns) -> tuple[str, ...]:
     return TURN_FIELDS if all_turns == "fields" and lewidi is SETS["convabuse"] else lewidi.fields
 
 
-def turns_for(fields: tuple[str, ...], otherwise: Turns = False) -> Turns:
+def turns_for(fields: tuple[str, ...], otherwise: Turns) -> Turns:
     """How to read a dialogue for a model with those fields."""
     return "fields" if tuple(fields) == TURN_FIELDS else otherwise
 
@@ -74,7 +74,10 @@ def table_of_texts(path: Path, lewidi: LewidiSet, all_turns: Turns) -> Table:
         {"id": entry.id, **dict(zip(field_names(lewidi, all_turns), entry.text, strict=True))}
         for entry in read_entries(path, lewidi, all_turns, with_votes=False)
     ]
-    return Table(path, list(rows[0]), lambda: enumerate(rows, start=1), "entry")
+    table = Table(path, list(rows[0]), lambda: enumerate(rows, start=1), "entry")
+    if lewidi is SETS["convabuse"] and not all_turns:
+        table.notes.append("Read only the user's last turn of each dialogue.")
+    return table
 
 
 def read_traits(path: Path) -> Traits:

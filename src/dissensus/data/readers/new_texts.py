@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from dissensus.config.data import Columns, DataSettings
+from dissensus.config.data import Columns, DataSettings, Turns
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
 from dissensus.data.readers import item_rows
 from dissensus.data.readers.columns import as_list, named
@@ -44,7 +44,10 @@ class NewTexts:
 
 
 def read_new_texts(
-    source: Any, text_column: str | list[str] | None, fields: tuple[str, ...] = ("text",)
+    source: Any,
+    text_column: str | list[str] | None,
+    fields: tuple[str, ...] = ("text",),
+    all_turns: Turns = False,
 ) -> NewTexts:
     """`fields` name what the model was trained on; `text_column` names this source's columns.
 
@@ -54,8 +57,9 @@ def read_new_texts(
     given = as_list(text_column)
     if given and len(given) != len(fields):
         raise _wrong_number(f"--text-column names {len(given)}", fields)
+    data = DataSettings(columns=Columns(text=given or None), all_turns=turns_for(fields, all_turns))
     try:
-        parts = [_items(part, given, fields) for part in sources(source)]
+        parts = [_items(part, given, fields, data) for part in sources(source)]
         counts = [_checked_rows(items.table, columns) for items, columns in parts]
     except RecursionError:
         raise too_deep(source) from None
@@ -66,9 +70,10 @@ def read_new_texts(
     return NewTexts(items.table, columns, counts[0], items.id_column, items.had_votes)
 
 
-def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Items, list[str]]:
+def _items(
+    source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings
+) -> tuple[Items, list[str]]:
     """One source's items, and their columns of text."""
-    data = DataSettings(columns=Columns(text=given or None))
     table = _opened(source, given, fields, data)
     if export := read_export(table, data):
         given = [name if named(name, export.columns) else without_prefix(name) for name in given]
@@ -81,7 +86,7 @@ def _items(source: Any, given: list[str], fields: tuple[str, ...]) -> tuple[Item
 
 def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
     if lewidi := set_of(source):
-        return table_of_texts(source, lewidi, turns_for(fields))
+        return table_of_texts(source, lewidi, data.all_turns)
     wanted = given[:1] or [fields[0], "text"]
     is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
     if is_text_file and not given and not _has_header(source, wanted):
