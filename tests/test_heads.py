@@ -79,7 +79,7 @@ def test_the_correction_restores_the_base_rate_after_subsampling():
 def test_processes_get_equally_many_batches_that_cover_both_views(lengths, ranks):
     labels = {"head": Labels(torch.ones(len(lengths), 1), torch.ones(len(lengths)))}
     view = View.of([np.arange(length) for length in lengths], labels)
-    batches = Batches({"paragraph": view, "span": view}, size=4, tokens=100, seed=1)
+    batches = Batches({"paragraph": view, "span": view}, size=4, tokens=100, token_share=1, seed=1)
     plans = [batches.plan(0, rank, ranks) for rank in range(ranks)]
     assert len({len(plan) for plan in plans}) == 1
     seen = {(name, row) for plan in plans for name, rows in plan for row in rows}

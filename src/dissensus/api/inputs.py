@@ -3,16 +3,16 @@
 from pathlib import Path
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.lewidi_sets import set_of
+from dissensus.data.readers.lewidi_sets import SETS, set_of
 from dissensus.data.readers.new_texts import NewTexts, read_new_texts
 from dissensus.data.tables import sources
-from dissensus.files import reading
 
 
 def texts_for(
     run: Path, fields: tuple[str, ...], inputs: list[Path], text_columns: list[str] | None
 ) -> NewTexts:
-    all_turns = any(map(set_of, sources(inputs))) and trained_on(run).all_turns
+    has_dialogues = SETS["convabuse"] in map(set_of, sources(inputs))
+    all_turns = has_dialogues and trained_on(run).all_turns
     return read_new_texts(inputs, text_columns, fields, all_turns)
 
 
@@ -23,5 +23,4 @@ def trained_on(run: Path) -> DataSettings:
         return DataSettings()
     from dissensus.runs.folder import RunFolder  # an export is served without what this needs
 
-    with reading(configs[0]):
-        return DataSettings(**RunFolder(configs[0].parent).data_keys())
+    return RunFolder(configs[0].parent).data_settings()

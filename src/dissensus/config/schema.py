@@ -63,7 +63,7 @@ class TrainingSettings(Section):
     frozen_epochs: int
     batch_size: Count
     batch_tokens: Count | None
-    token_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0
+    token_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0  # a recipe for 0.1.0 names none
     negatives: Count | None
     class_weights: Names
     encoder_lr: Share
@@ -81,7 +81,7 @@ class ScorerSettings(Section):
     aggregation: Aggregation | None
     psi: Annotated[float, Field(ge=0.01, le=1)] | None
     pi: Annotated[float, Field(ge=-1e6, le=1e6)] | None
-    exact_words: Annotated[int, Field(ge=0)] = 200_000
+    exact_words: Annotated[int, Field(ge=0)]
 
 
 class LendersSettings(Section):

@@ -15,6 +15,7 @@ from filelock import FileLock, Timeout
 
 from dissensus import progress
 from dissensus.checksums import CHECKSUMS, verify, write_checksums
+from dissensus.config.data import DataSettings
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import RUN_FILES, SCRATCH, read_json, read_jsonl, reading, remove, write_json
 from dissensus.models import store
@@ -76,6 +77,10 @@ class RunFolder:
         with reading(self.path / "config.yaml"), suppress(yaml.YAMLError):
             return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
         raise Damaged(self.path / "config.yaml")
+
+    def data_settings(self) -> DataSettings:
+        with reading(self.path / "config.yaml"):
+            return DataSettings(**self.data_keys())
 
     def resume_files(self) -> list[Path]:
         return list(self.path.glob(RESUME_FILES))

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
-from dissensus.config.data import DataSettings
 from dissensus.data.corpus import Part
 from dissensus.data.inputs import Text
 from dissensus.data.readers import read_corpus
@@ -42,7 +41,7 @@ class Trial:
     @classmethod
     def of(cls, folder: RunFolder, task: Task, path: str | None) -> Self:
         """A run keeps no text, so its data is read again: from `path`, or from where it was."""
-        record, data = folder.record(), DataSettings(**folder.data_keys())
+        record, data = folder.record(), folder.data_settings()
         if path is not None:
             data = data.model_copy(update={"path": path})
         corpus = read_corpus(data)

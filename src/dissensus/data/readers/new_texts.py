@@ -59,7 +59,7 @@ def read_new_texts(
         raise _wrong_number(f"--text-column names {len(given)}", fields)
     data = DataSettings(columns=Columns(text=given or None), all_turns=turns_for(fields, all_turns))
     try:
-        parts = [_items(part, given, fields, data) for part in sources(source)]
+        parts = [_items(part, fields, data) for part in sources(source)]
         counts = [_checked_rows(items.table, columns) for items, columns in parts]
     except RecursionError:
         raise too_deep(source) from None
@@ -70,11 +70,9 @@ def read_new_texts(
     return NewTexts(items.table, columns, counts[0], items.id_column, items.had_votes)
 
 
-def _items(
-    source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings
-) -> tuple[Items, list[str]]:
+def _items(source: Any, fields: tuple[str, ...], data: DataSettings) -> tuple[Items, list[str]]:
     """One source's items, and their columns of text."""
-    table = _opened(source, given, fields, data)
+    table, given = _opened(source, fields, data), as_list(data.columns.text)
     if export := read_export(table, data):
         given = [name if named(name, export.columns) else without_prefix(name) for name in given]
         texts = _text_columns(table, export.columns, export.text_columns(), given, fields)
@@ -84,9 +82,10 @@ def _items(
     return item_rows.of_table(table, texts), texts
 
 
-def _opened(source: Any, given: list[str], fields: tuple[str, ...], data: DataSettings) -> Table:
+def _opened(source: Any, fields: tuple[str, ...], data: DataSettings) -> Table:
     if lewidi := set_of(source):
         return table_of_texts(source, lewidi, data.all_turns)
+    given = as_list(data.columns.text)
     wanted = given[:1] or [fields[0], "text"]
     is_text_file = isinstance(source, Path) and source.suffix.lower() == ".txt"
     if is_text_file and not given and not _has_header(source, wanted):

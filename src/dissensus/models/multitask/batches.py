@@ -1,7 +1,7 @@
 """Each epoch's batches: one view each, of similar lengths, shuffled together."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -65,8 +65,8 @@ class Batches:
     views: Mapping[str, View]
     size: int
     tokens: int | None
+    token_share: float
     seed: int
-    token_share: float = field(default=1.0, kw_only=True)
 
     def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[tuple[str, list[int]]]:
         """One process's batches. All get as many, or DDP would wait for ever."""

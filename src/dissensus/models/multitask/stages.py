@@ -103,8 +103,8 @@ class Stages:
             for name in dict.fromkeys(task.view for task in tasks)
         }
         validation = self._validation(main)
-        limits = training.batch_size, training.batch_tokens
-        batches = Batches(views, *limits, settings.seed, token_share=training.token_share)
+        limits = training.batch_size, training.batch_tokens, training.token_share
+        batches = Batches(views, *limits, settings.seed)
         return MultitaskModule(
             network,
             number,
