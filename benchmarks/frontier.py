@@ -14,7 +14,7 @@ def main(out: Path, runs: list[Path]) -> None:
     figure, axes = charts.new_chart()
     for one in configurations(results):
         minutes, (value, low, high) = one.seconds / 60, (100 * part for part in one.score)
-        name = one.record.model if one.is_baseline else f"recipe={one.record.recipe}"
+        name = f"recipe={one.record.recipe}" if one.stages else one.record.model
         axes.errorbar(minutes, value, [[value - low], [high - value]], fmt="o")
         axes.annotate(name, (minutes, value), (7, -3), textcoords="offset points")
     axes.set(xlabel="minutes", ylabel="F1, with its 95% interval")

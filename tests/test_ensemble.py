@@ -126,6 +126,35 @@ def test_what_cannot_be_averaged_is_refused_with_the_reason(cli, trained, tmp_pa
     assert "other files" in cli("ensemble", first, second, "--out", resplit, code=1).err
 
 
+def test_compare_takes_it_for_a_candidate_and_not_a_baseline(trained, tmp_path):
+    members = [trained(*BLEND), trained(*TFIDF)]
+    differences = dissensus.compare([averaged(members, tmp_path / "both"), *members]).differences
+    assert set(differences["name"]) == {"ensemble", "blend"}
+    assert set(differences["baseline"]) == {"tfidf", "trivial"}
+
+
+def test_no_run_counts_twice(cli, trained, tmp_path):
+    for name, settings in {"first": BLEND, "second": TFIDF}.items():
+        shutil.copytree(trained(*settings).folder, tmp_path / "runs" / name)
+    earlier = averaged(tmp_path / "runs", tmp_path / "runs" / "earlier")
+    printed = cli("ensemble", tmp_path / "runs", "--out", tmp_path / "later")
+    assert f"Leaving out {earlier.folder}" in printed.out + printed.err
+    assert StoredRun(tmp_path / "later").predictions.equals(earlier.predictions)
+    nested = averaged([earlier, trained(*SCORER)], tmp_path / "nested")
+    for holder in (earlier, nested):
+        refusal = cli(
+            "ensemble", holder.folder, trained(*TFIDF).folder, "--out", tmp_path / "no", code=1
+        )
+        assert "count twice" in refusal.err
+
+
+def test_it_says_whose_metric_it_takes(cli, trained, tmp_path):
+    by_f1, by_auc = trained(*TFIDF), trained(*TFIDF, "heads.disagreement.metric=roc_auc")
+    printed = cli("ensemble", by_auc.folder, by_f1.folder, "--out", tmp_path / "both")
+    assert "calibrated for roc_auc" in printed.err
+    assert StoredRun(tmp_path / "both").info()["metric"] == "roc_auc"
+
+
 def test_it_needs_no_member_s_folder_but_names_a_lost_part_of_its_own(trained, tmp_path):
     for name, settings in {"first": BLEND, "second": TFIDF}.items():
         shutil.copytree(trained(*settings).folder, tmp_path / name)

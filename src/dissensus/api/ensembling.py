@@ -35,6 +35,11 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
         check_output_folder(folder.path, is_ensemble, *(member.folder for member in members))
         check_members(members)
         metric = members[0].record.metric
+        if any(member.record.metric != metric for member in members):
+            progress.warn(
+                f"These runs have different metrics. The ensemble is calibrated for {metric}, that "
+                f"of {members[0].folder}. For another, name its run first."
+            )
         rows = [
             (m.folder.name, m.record.metrics.get(metric, ""), m.record.validation.get(metric, ""))
             for m in members
@@ -53,7 +58,7 @@ def _is_ensemble(folder: Path) -> bool:
 
 
 def _members(paths: list[Path], out: Path) -> list[Member]:
-    """An earlier ensemble in `out` is no member, though it lies in a folder of runs."""
+    """An ensemble that lies in a folder of runs is no member, unless it is named too."""
     if not paths:
         raise DissensusError("An ensemble needs two runs or more, and none is given.")
     for path in paths:
@@ -63,12 +68,20 @@ def _members(paths: list[Path], out: Path) -> list[Member]:
     named = {path.resolve() for path in paths}
 
     def is_member(folder: Path) -> bool:
-        return folder.resolve() in named or folder.resolve() != out.resolve()
+        is_earlier = folder.resolve() == out.resolve() or _is_ensemble(folder)
+        return folder.resolve() in named or not is_earlier
 
     for run, reason in skipped:
         if is_member(Path(run)):
             raise DissensusError(f"{run} cannot be a member. {reason}")
-    members = [Member.read(result.folder) for result in results if is_member(result.folder)]
+    members = []
+    for result in results:
+        if is_member(result.folder):
+            members.append(Member.read(result.folder))
+        elif result.folder.resolve() != out.resolve():
+            progress.say(f"Leaving out {result.folder}, which is an ensemble itself.")
     if not members:
-        raise DissensusError(f"--out {out} is the only run given. Name the runs to average.")
+        raise DissensusError(
+            "Those folders hold only ensembles, or --out. Name the runs to average."
+        )
     return members

@@ -67,7 +67,10 @@ class Ensemble(Estimator):
         return [Readout(Committee(self.task.name, self.task.column, ensemble=self))]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        raise DissensusError("An ensemble cannot explain its predictions. Name one of its members.")
+        raise DissensusError(
+            "An ensemble cannot explain its predictions. Name one of the runs that it averages, "
+            f"or its copy of one, such as model/{member_name(0)} in its folder."
+        )
 
     def save(self, folder: Path) -> dict[str, Any]:
         for number, member in enumerate(self.members):

@@ -128,7 +128,7 @@ def _usual_baselines(everyone: Sequence[Configuration]) -> list[Configuration]:
 def _answers_to(configuration: Configuration, baseline: str) -> bool:
     folders = [run.folder.resolve() for run in configuration.runs]
     names = [configuration.name, *(folder.name for folder in folders)]
-    if configuration.is_baseline:
+    if not configuration.stages:
         names.append(configuration.record.model)
     typed = baseline.casefold().replace("lambda=", "λ=")
     return typed in map(str.casefold, names) or Path(baseline).resolve() in folders

@@ -29,7 +29,8 @@ class Configuration:
 
     @property
     def is_baseline(self) -> bool:
-        return not self.stages
+        """A model without heads. An ensemble has none of its own, but is a candidate."""
+        return not self.stages and self.record.model != "ensemble"
 
     @property
     def is_single_task(self) -> bool:

@@ -21,7 +21,7 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
     """The settings that vary among its model's runs. A recipe's name stands for its settings."""
     record, rest = configuration.record, configuration.rest
     kin = [other for other in everyone if other.record.model == record.model]
-    alike = [other for other in kin if other.is_baseline or other.record.recipe == record.recipe]
+    alike = [other for other in kin if not other.stages or other.record.recipe == record.recipe]
     varied = [key for key in rest if key != "data" and _varies(alike, key)]
     if {"encoder.name", "probe.encoders"} & {*varied} and "encoder.revision" in varied:
         varied.remove("encoder.revision")
@@ -59,7 +59,7 @@ def _data_name(configuration: Configuration, everyone: Sequence[Configuration]) 
 
 def _what_it_is(configuration: Configuration) -> str:
     record = configuration.record
-    if configuration.is_baseline:
+    if not configuration.stages:
         return record.model
     parts = [] if record.model == "multitask" else [record.model]
     if configuration.is_single_task:

@@ -14,7 +14,7 @@ from dissensus.kinds.task import Calibrations, Task
 from dissensus.models import store
 from dissensus.models.decoder import Decoder
 from dissensus.models.ensemble import Ensemble, Scales, mean_outputs, raw_scores
-from dissensus.runs import evaluation, identity
+from dissensus.runs import evaluation
 from dissensus.runs.card import model_card
 from dissensus.runs.folder import RunFolder
 from dissensus.runs.members import Member, Opinions, evaluation_opinions, validation_opinions
@@ -137,7 +137,8 @@ def _record(
     """Its cost is that of training the members."""
     records, task = [member.record for member in members], decoder.task
     first = records[0]
-    names = [identity.folder_name(r.settings, r.data, r.fingerprint) for r in records]
+    names = [member.name for member in members]
+    trained_runs = sorted(name for member in members for name in member.trained_runs)
     record = RunRecord(
         **first.model_dump(include=FROM_MEMBERS),
         status="finished",
@@ -151,7 +152,7 @@ def _record(
             "members": "+".join(sorted(name[-8:] for name in names)),
         },
         probabilities=decoder.gives_probabilities,
-        details={"members": names, "thresholds": decoder.thresholds},
+        details={"members": names, "trained_runs": trained_runs, "thresholds": decoder.thresholds},
         seconds=round(sum(r.seconds for r in records), 1),
         peak_memory_mb=max(r.peak_memory_mb for r in records),
     )

@@ -47,7 +47,7 @@ def _what_it_is(record: RunRecord) -> str:
     encoders = record.settings.get("probe.encoders", [record.settings.get("encoder.name")])
     base = f", on {' and '.join(map(_literal, encoders))}" if any(encoders) else ""
     version = record.versions["dissensus"]
-    return f"A {_literal(record.model)} model{base}, trained with dissensus {version}."
+    return f"The {_literal(record.model)} model{base}, trained with dissensus {version}."
 
 
 def _data(record: RunRecord, task: Task, fields: Sequence[str]) -> Iterator[str]:

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from pathlib import Path
 from typing import Self
 
 from dissensus.errors import DissensusError
+from dissensus.runs import identity
 from dissensus.runs.folder import RunFolder
 from dissensus.runs.record import RunRecord
 from dissensus.scoring.lines import Line
@@ -25,16 +27,27 @@ class Member:
         folder = RunFolder(path)
         return cls(path, folder.record(), folder.lines(), folder.lines("validation"))
 
+    @property
+    def name(self) -> str:
+        """As training named its folder, wherever that has gone since."""
+        return identity.folder_name(self.record.settings, self.record.data, self.record.fingerprint)
+
+    @property
+    def trained_runs(self) -> set[str]:
+        """The names of the runs in it, if it is an ensemble; otherwise its own."""
+        return set(self.record.details.get("trained_runs", [self.name]))
+
 
 def check_members(members: Sequence[Member]) -> None:
     if len(members) < 2:
         raise DissensusError(
             f"An ensemble needs two runs or more, and {members[0].folder} is the only one given. "
-            "Train others with -m seed=1,2,3."
+            "Train another, with a different seed or model."
         )
     for member in members[1:]:
         _check_task(members[0], member)
         _check_splits(members[0], member)
+    _check_each_counts_once(members)
 
 
 def evaluation_opinions(members: Sequence[Member]) -> list[Opinions]:
@@ -46,6 +59,15 @@ def validation_opinions(members: Sequence[Member]) -> list[Opinions]:
     by_place = [{(line.fold, line.id): line for line in member.validation} for member in members]
     shared = [place for place in by_place[0] if all(place in lines for lines in by_place)]
     return [tuple(lines[place] for lines in by_place) for place in shared]
+
+
+def _check_each_counts_once(members: Sequence[Member]) -> None:
+    for first, second in combinations(members, 2):
+        if shared := first.trained_runs & second.trained_runs:
+            raise DissensusError(
+                f"{first.folder} and {second.folder} both hold the run {min(shared)}, so it would "
+                "count twice. Name the ensemble's members in its place."
+            )
 
 
 def _check_task(first: Member, second: Member) -> None:
