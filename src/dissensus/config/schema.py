@@ -63,7 +63,7 @@ class TrainingSettings(Section):
     frozen_epochs: int
     batch_size: Count
     batch_tokens: Count | None
-    token_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0  # a recipe for 0.1.0 names none
+    token_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0  # users' own recipes may lack it
     negatives: Count | None
     class_weights: Names
     encoder_lr: Share
