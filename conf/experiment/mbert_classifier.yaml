@@ -1,6 +1,6 @@
 # @package _global_
-# Rizzi et al.'s baseline: multilingual BERT fine-tuned on "agreed or not", with the
-# usual settings of transformers and no remedy for imbalance. It trains until validation stops improving.
+# Rizzi et al.'s baseline: multilingual BERT fine-tuned on "agreed or not", with no remedy for
+# imbalance. It trains until validation stops improving.
 defaults:
   - override /model: multitask
   - override /task: disagreement
@@ -17,7 +17,7 @@ training:
   negatives: null
   class_weights: []
   warmup: 0.0
-  encoder_lr: 5.0e-5
-  head_lr: 5.0e-5
+  encoder_lr: 2.0e-5 # at the usual 5e-5, its loss on ConvAbuse stays at that of guessing
+  head_lr: 2.0e-5
   weight_decay: 0.0
   calibrate: false
