@@ -4,14 +4,14 @@ import sys
 from pathlib import Path
 
 from dissensus.files import write_text
-from dissensus.reports import charts
+from dissensus.reports.charts import drawing
 from dissensus.reports.configurations import configurations
 from dissensus.reports.results import read_results
 
 
 def main(out: Path, runs: list[Path]) -> None:
     results, _ = read_results(runs)
-    figure, axes = charts.new_chart()
+    figure, axes = drawing.new_chart()
     for one in configurations(results):
         minutes, (value, low, high) = one.seconds / 60, (100 * part for part in one.score)
         name = f"recipe={one.record.recipe}" if one.stages else one.record.model
@@ -19,7 +19,7 @@ def main(out: Path, runs: list[Path]) -> None:
         axes.annotate(name, (minutes, value), (7, -3), textcoords="offset points")
     axes.set(xlabel="minutes", ylabel="F1, with its 95% interval")
     axes.set_xlim(right=1.25 * axes.get_xlim()[1])
-    write_text(out, charts.svg(figure))
+    write_text(out, drawing.svg(figure))
 
 
 if __name__ == "__main__":

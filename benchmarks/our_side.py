@@ -9,9 +9,9 @@ from benchmarks.clock import Clock
 from dissensus.config.composition import load_settings
 from dissensus.data.readers import read_corpus
 from dissensus.encoder.model import Encoder
-from dissensus.models.multitask import lightning
-from dissensus.models.multitask.batches import Batches
+from dissensus.models.multitask.batches import Batches, Draw
 from dissensus.models.multitask.stages import Stages
+from dissensus.models.multitask.trainer import fit
 from dissensus.runs.experiment import Experiment
 from dissensus.runs.tracking import Tracker
 
@@ -23,9 +23,9 @@ class Work(NamedTuple):
 
 @dataclass(frozen=True)
 class Chosen(Batches):
-    steps: list[tuple[str, list[int]]]
+    steps: list[list[Draw]]
 
-    def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[tuple[str, list[int]]]:
+    def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[list[Draw]]:
         return self.steps
 
 
@@ -36,7 +36,7 @@ def take_steps(clock: Clock, overrides: Sequence[str], scratch: str) -> None:
     stages = Stages(experiment.job(split, Tracker(Path(scratch) / "history.csv")))
     module = stages.module(settings.plan()[0], 0)
     views, plan = module.batches.views, module.batches.plan(0)
-    texts = [[views[view].tokens[row] for row in rows] for view, rows in plan]
+    texts = [[views[view].tokens[row] for view, rows, _ in step for row in rows] for step in plan]
     tokens = [sum(map(len, batch)) for batch in texts]
     places = clock.choose(tokens)
     module.batches = Chosen(**vars(module.batches), steps=[plan[place] for place in places])
@@ -44,7 +44,7 @@ def take_steps(clock: Clock, overrides: Sequence[str], scratch: str) -> None:
         stages.frozen.fill([text for place in places for text in texts[place]])
     clock.start(Work(sum(tokens), _operations(stages.encoder)))
     arguments = {**stages.trainer_arguments(module.batches), "max_epochs": 1}
-    lightning.fit(module, arguments, Path(scratch) / "unused.ckpt")
+    fit(module, arguments, Path(scratch) / "unused.ckpt")
 
 
 def _operations(encoder: Encoder) -> int:

@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from benchmarks.measure import table
 from benchmarks.replay_methods import BUDGETS, COMPARED_AT, MAJORITY, OURS
-from dissensus.reports import charts
+from dissensus.reports.charts import drawing
 
 Outcomes = Mapping[str, pd.DataFrame]  # by corpus
 
@@ -94,12 +94,14 @@ def chart(outcomes: Outcomes) -> str:
     for axes, (corpus, rows) in zip(panels, outcomes.items(), strict=True):
         for method, points in rows[rows["budget"] < 3].groupby("method", sort=False):
             family = method.split(",")[0].replace("CROWDLAB", "ActiveLab")
-            colour = colours.setdefault(family, charts.COLOURS[len(colours) % len(charts.COLOURS)])
+            colour = colours.setdefault(
+                family, drawing.COLOURS[len(colours) % len(drawing.COLOURS)]
+            )
             curve = points.groupby("budget")["right"].mean()
             style = ":" if "fixed" in method else "-." if "then" in method else "-"
             axes.plot(curve, style, color=colour, label=method, lw=2.6 if method == OURS else 1.3)
         axes.axhline(
-            _three_votes(rows), color=charts.GREY, ls="--", lw=1, label="three votes for all"
+            _three_votes(rows), color=drawing.GREY, ls="--", lw=1, label="three votes for all"
         )
         axes.set(title=corpus, xlabel="votes an item", xticks=BUDGETS[::2])
         axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
@@ -107,4 +109,4 @@ def chart(outcomes: Outcomes) -> str:
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=4, fontsize=9
     )
-    return charts.svg(figure)
+    return drawing.svg(figure)

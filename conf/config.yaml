@@ -2,15 +2,21 @@
 defaults:
   - _self_
   - heads
-  - recipe: fast
+  - recipe: null # see default_recipe
   - model: multitask
   - data: pcl # after the model, since a corpus may choose one
   - logger: csv
-  - optional task: pcl_subtask1 # any head can be the task; a file only sets its defaults
+  - task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
 
+default_recipe: # unless you name one
+  pcl: base # for model=multitask, with no encoder.name
+  other: fast
+
 aux: []
-aux_weight: 0.25
+aux_weight: 0.25 # λ
+weighting: fixed
+tie_heads: true # see heads.yaml
 learn_from: null # a head that answers the task in its place, such as votes
 mode: joint
 stages: # what mode=sequential trains, in order
@@ -19,6 +25,7 @@ stages: # what mode=sequential trains, in order
 
 folds: 0
 seed: 1
+name: null # what reports call the run
 out: runs
 rerun: false
 

@@ -1,13 +1,23 @@
 # A head is a column, a kind and a view. It can be the task, or be listed in aux.
 # Each also takes a weight (its own λ) and a metric.
+# `tied` is its form as an auxiliary head of that main head, under encoder.pooling=gate: it then
+# reads the main head's score, or teaches the gates. tie_heads=false keeps the published form.
 heads:
   # Don't Patronize Me!
   pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1}
   pcl_subtask2: {view: paragraph, column: categories, kind: multilabel}
   pcl_disagreement: {view: paragraph, column: annotators_differ, kind: binary}
-  uncertainty: {view: paragraph, column: uncertainty, kind: multiclass}
+  uncertainty:
+    view: paragraph
+    column: uncertainty
+    kind: multiclass
+    tied: {to: pcl_subtask1, module: thresholds, kind: multiclass, column: uncertainty}
   country: {view: paragraph, column: country, kind: multiclass}
-  span: {view: span, column: category, kind: multiclass}
+  span:
+    view: span
+    column: category
+    kind: multiclass
+    tied: {to: pcl_subtask1, module: gates, kind: spans, column: categories}
   span_tags: {view: paragraph, column: categories, kind: spans} # the spans, in their paragraph
   agreement: {view: span, column: agreement, kind: multiclass}
 

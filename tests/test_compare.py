@@ -181,3 +181,53 @@ def test_real_runs_of_every_kind_get_their_sections_without_torch(trained, tmp_p
     page = (tmp_path / "report.html").read_text("utf-8")
     for heading in ("against λ", "By category", "uncertainty level", "ψ and π", "would catch"):
         assert heading in page
+
+
+def numbers(path):
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_paper_gets_each_chart_with_its_numbers_and_a_table(write, compare, tmp_path):
+    single = [write(0.2, seed=seed) for seed in (1, 2)]
+    swept = {w: [write(0.1, {"span": w}, seed) for seed in (1, 2)] for w in (0.1, 1)}
+    page, folder = compare()[1], tmp_path / "report"
+    charts = list(folder.glob("*.pdf"))
+    assert len(charts) == len(page.select("img")) >= 2
+    assert all(
+        c.read_bytes().startswith(b"%PDF") and numbers(c.with_suffix(".csv")) for c in charts
+    )
+    plotted = {row["lambda"]: float(row["mean"]) for row in numbers(folder / "lambda.csv")}
+    means = {"": np.mean(single), "0.1": np.mean(swept[0.1]), "1.0": np.mean(swept[1])}
+    assert plotted == pytest.approx(means)
+    [row] = [x for x in (folder / "table.tex").read_text("utf-8").splitlines() if "=1 &" in x]
+    mean, sd = 100 * means["1.0"], 100 * np.std(swept[1], ddof=1)
+    assert rf"{mean:.1f} $\pm$ {sd:.1f}" in row and f"+{mean - 100 * means['']:.1f} (" in row
+    assert not (folder / "heat_map.pdf").exists()
+
+
+@pytest.mark.parametrize("weights", [(0.5, 2), (0, 1)], ids=str)
+def test_two_swept_weights_give_a_heat_map(write, compare, tmp_path, weights):
+    scores = {
+        (a, b): write(0.1, {head: w for head, w in (("country", a), ("span", b)) if w})
+        for a in weights
+        for b in weights
+    }
+    assert "against two weights" in compare()[1].text
+    rows = numbers(tmp_path / "report" / "heat_map.csv")
+    found = {(float(r["country"]), float(r["span"])): float(r["mean"]) for r in rows}
+    assert found == pytest.approx(scores)
+
+
+def test_the_gain_is_shown_against_the_share_of_the_data(write, compare, trained, tmp_path):
+    def gain(errors, **share):
+        def settings():
+            return trained("model=multitask").info()["settings"] | share
+
+        return write(0.1, {"span": 1}, settings=settings()) - write(errors, settings=settings())
+
+    gains = [gain(0.3, **{"data.train_share": 0.2}), gain(0.1)]
+    compare()
+    rows = numbers(tmp_path / "report" / "train_share.csv")
+    assert [row["train_share"] for row in rows] == ["0.2", "1.0"]
+    assert [float(row["difference"]) for row in rows] == pytest.approx(gains)

@@ -115,7 +115,7 @@ def test_the_wheel_trains_outside_the_checkout(checkout, tmp_path_factory, tiny)
     script = f"""
         python -m pip wheel --quiet --no-deps '{checkout}'
         python -m pip install --quiet --no-deps --target installed dissensus-*.whl
-        python -c 'import dissensus.config.composition as c; assert "installed" in c.CONF.parts'
+        python -c 'import dissensus.config.groups as c; assert "installed" in c.CONF.parts'
         installed/bin/dissensus train 'aux=[span]' 'encoder.name={tiny}' trainer.max_epochs=1
         installed/bin/dissensus compare runs
     """

@@ -12,10 +12,11 @@ from scipy.stats import dirichlet_multinomial
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import pack
 from dissensus.kinds.registry import KINDS
-from dissensus.models.multitask.batches import Batches, View
-from dissensus.models.multitask.heads import ClassHead, YesNoHead, ordinal_losses
-from dissensus.models.multitask.network import Batch, Labels, Network, total_loss
-from dissensus.models.multitask.vote_heads import AnnotatorHead, VoteHead
+from dissensus.models.multitask.batches import View
+from dissensus.models.multitask.heads.labels import ClassHead, YesNoHead, ordinal_losses
+from dissensus.models.multitask.heads.votes import AnnotatorHead, VoteHead
+from dissensus.models.multitask.network import Batch, Labels, Network
+from dissensus.models.multitask.weighting.fixed import Fixed
 
 
 def task(name, kind, classes="", **more):
@@ -42,15 +43,15 @@ def test_the_total_loss_on_paper(network):
         network.heads[name].linear.bias.data = torch.tensor(odds).log()
     # The main head says 3/4 for a yes and for a no; the other 1/4 for "a" and 1/2 for "c".
     main, weights = -(math.log(3 / 4) + math.log(1 / 4)) / 2, {"main": 1.0, "aux": 0.25}
-    both = total_loss(network.losses(two_texts(network)), weights)
+    both = Fixed(weights)(network.losses([two_texts(network)]))
     assert both.item() == pytest.approx(main + 0.25 * (math.log(4) + math.log(2)) / 2)
-    one_label_missing = total_loss(network.losses(two_texts(network, (0.0, 1.0))), weights)
+    one_label_missing = Fixed(weights)(network.losses([two_texts(network, (0.0, 1.0))]))
     assert one_label_missing.item() == pytest.approx(main + 0.25 * math.log(2))
 
 
 @pytest.mark.parametrize("weight", [0.0, 0.5])
 def test_an_auxiliary_head_gets_a_gradient_only_with_a_weight(network, weight):
-    total_loss(network.losses(two_texts(network)), {"main": 1.0, "aux": weight}).backward()
+    Fixed({"main": 1.0, "aux": weight})(network.losses([two_texts(network)])).backward()
     assert network.heads["main"].linear.weight.grad.any()
     assert network.heads["aux"].linear.weight.grad.any() == bool(weight)
 
@@ -75,16 +76,10 @@ def test_the_correction_restores_the_base_rate_after_subsampling():
     assert set.union(*epochs) == set(range(100))
 
 
-@given(st.lists(st.integers(1, 40), min_size=1, max_size=60), st.integers(1, 3))
-def test_processes_get_equally_many_batches_that_cover_both_views(lengths, ranks):
-    labels = {"head": Labels(torch.ones(len(lengths), 1), torch.ones(len(lengths)))}
-    view = View.of([np.arange(length) for length in lengths], labels)
-    batches = Batches({"paragraph": view, "span": view}, size=4, tokens=100, token_share=1, seed=1)
-    plans = [batches.plan(0, rank, ranks) for rank in range(ranks)]
-    assert len({len(plan) for plan in plans}) == 1
-    seen = {(name, row) for plan in plans for name, rows in plan for row in rows}
-    assert len(seen) == 2 * len(lengths)
-    assert all(len(rows) * max(lengths[row] for row in rows) <= 100 for _, rows in plans[0])
+def test_a_class_heads_correction_restores_the_base_rates():
+    head = ClassHead(task("aux", "multiclass", "ab"), 4)
+    head.prepare(head.targets(list("aaaab")), torch.tensor([0.5] * 4 + [1]), balance=True)
+    assert head.corrected(head.linear.bias).softmax(dim=0).tolist() == pytest.approx([0.8, 0.2])
 
 
 @given(st.integers(0, 1000), st.integers(2, 9))

@@ -5,8 +5,8 @@ from stored import StoredRun
 
 import dissensus
 from dissensus.config.composition import compose_settings, jobs_of, load_settings
-from dissensus.models.multitask import lightning
-from dissensus.models.multitask.selection import Quality, Validation
+from dissensus.models.multitask import stages
+from dissensus.models.multitask.validation import Quality, Validation
 
 
 @pytest.mark.parametrize(
@@ -45,13 +45,13 @@ def test_a_recipe_cuts_its_own_encoder_and_no_other(train, make_encoder):
 def test_training_stops_when_validation_stalls_and_a_resumed_run_stays_stopped(train, monkeypatch):
     figures = [0.5, 0.4, 0.6, 0.6, 0.5, 0.9]
     monkeypatch.setattr(Validation, "quality", lambda *_: Quality("f1", figures.pop(0)))
-    fit = lightning.fit
+    fit = stages.fit
 
     def twice(*arguments):
         fit(*arguments)
         return fit(*arguments)  # from the checkpoint that the first one left
 
-    monkeypatch.setattr(lightning, "fit", twice)
+    monkeypatch.setattr(stages, "fit", twice)
     run = train("trainer.max_epochs=6", "training.patience=2")
     assert run.info()["details"]["best_epochs"] == [4]
     assert figures == [0.9]

@@ -229,7 +229,7 @@ def test_frozen_layers_run_only_on_the_texts_that_a_run_sees(train, monkeypatch,
     fetch, seen = Epoch.__getitem__, set()
 
     def watched(epoch, step):
-        view, rows = epoch.plan[step]
+        [(view, rows, _)] = epoch.plan[step]
         seen.update(epoch.batches.views[view].tokens[row].tobytes() for row in rows)
         return fetch(epoch, step)
 

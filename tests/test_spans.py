@@ -17,7 +17,7 @@ from dissensus.data.readers import SAMPLES, pcl
 from dissensus.data.splits import own_split
 from dissensus.kinds.spans import Spans, WordChances
 from dissensus.models.export.quantising import quantised
-from dissensus.models.multitask.tag_head import TagHead
+from dissensus.models.multitask.heads.tags import TagHead
 from dissensus.scoring.lines import Line
 
 TAGGED = ("aux=[span_tags]",)

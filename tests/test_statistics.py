@@ -61,6 +61,28 @@ def test_with_no_true_difference_a_plain_verdict_comes_at_most_7_times_in_100(se
     assert plain / trials <= 0.07 < by_items_alone / trials
 
 
+@pytest.mark.parametrize(("spread", "gain"), [(0, 0), (0.05, 0), (0.02, 0.1)], ids=str)
+def test_one_seed_on_five_folds_gets_a_verdict_that_is_seldom_false(spread, gain, monkeypatch):
+    """Each fold's training has its own rate of errors, with that spread."""
+    monkeypatch.setattr(configurations, "bootstrap", partial(bootstrap, resamples=200))
+    random, folds, verdicts = np.random.default_rng(0), np.arange(500) % 5, []
+    for _ in range(20 if gain else 200):
+        gold, doubt = random.random(500) < 0.5, random.random(500)
+        runs = []
+        for side, errors in enumerate([0.25 - gain, 0.25]):
+            is_wrong = doubt + random.normal(0, 0.1, 500) < random.normal(errors, spread, 5)[folds]
+            lines = lines_of(gold, gold ^ is_wrong)
+            for line, fold in zip(lines, folds.tolist(), strict=True):
+                line.fold = fold
+            runs.append(result(lines, side=side, seed=1))
+        pair = configurations.configurations(runs)
+        verdicts.append(Difference(*pair, Display(TASK.headline)).verdict)
+    if gain:
+        assert verdicts.count("better") >= 0.8 * len(verdicts)
+    else:
+        assert verdicts.count("not distinguishable") >= 0.93 * len(verdicts)
+
+
 def test_the_margin_over_seeds_is_welchs():
     first, second = [0.50, 0.53, 0.51], [0.48, 0.52, 0.47, 0.55]
     low, high = ttest_ind(first, second, equal_var=False).confidence_interval()

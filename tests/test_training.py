@@ -11,12 +11,13 @@ from dissensus.config.data import DataSettings
 from dissensus.config.schema import Stage
 from dissensus.data.readers import SAMPLES, pcl, read_corpus
 from dissensus.data.splits import own_split
-from dissensus.models.multitask import lightning
-from dissensus.models.multitask.steps import MultitaskModule
+from dissensus.models.multitask import stages
+from dissensus.models.multitask.module import MultitaskModule
 
 BOTH = "aux=[uncertainty,span]"
 MODELS = [
     (BOTH,),
+    (BOTH, "encoder.pooling=gate"),
     ("task=pcl_subtask2", "aux=[agreement,country,span]"),
     ("mode=sequential",),
     ("task=pcl_disagreement", "learn_from=votes"),
@@ -97,7 +98,7 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
 
     def watched(self, batch, number):
         encoder = self.network.encoder
-        differs = not torch.equal(encoder(batch.tokens), encoder(batch.tokens))
+        differs = not torch.equal(encoder(batch[0].tokens), encoder(batch[0].tokens))
         seen.append((differs, encoder.layers[0].training))
         return step(self, batch, number)
 
@@ -107,14 +108,14 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
 
 
 def test_stage_two_starts_from_stage_ones_best_encoder(train, monkeypatch):
-    fit, starts, bests = lightning.fit, [], []
+    fit, starts, bests = stages.fit, [], []
 
     def watched(module, *arguments):
         starts.append({name: one.clone() for name, one in module.network.state_dict().items()})
         bests.append(fit(module, *arguments))
         return bests[-1]
 
-    monkeypatch.setattr(lightning, "fit", watched)
+    monkeypatch.setattr(stages, "fit", watched)
     train("mode=sequential", "trainer.max_epochs=2")
     learnt = {name: one for name, one in bests[0]["weights"].items() if "encoder" in name}
     assert all(torch.equal(starts[1][name], one) for name, one in learnt.items())

@@ -6,3 +6,4 @@ defaults:
 aux: [agreement, country, span]
 heads:
   agreement: {weight: 0.125}
+tie_heads: false

@@ -4,3 +4,4 @@ defaults:
   - override /recipe: paper
   - override /task: pcl_subtask1
 aux: [uncertainty, span]
+tie_heads: false

@@ -3,3 +3,4 @@
 defaults:
   - override /recipe: paper
 mode: sequential
+tie_heads: false

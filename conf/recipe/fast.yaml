@@ -1,6 +1,5 @@
 # @package _global_
 # Minutes on a laptop.
-recipe: fast
 encoder:
   defaults: # by corpus name, then by language
     en: sentence-transformers/all-MiniLM-L6-v2

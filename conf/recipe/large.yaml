@@ -1,7 +1,6 @@
 # @package _global_
 # The lowest 18 layers of a large encoder, of which the top six learn.
 defaults: [base, _self_]
-recipe: large
 encoder:
   defaults:
     en: FacebookAI/roberta-large

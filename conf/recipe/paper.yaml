@@ -1,7 +1,6 @@
 # @package _global_
 # Ramponi and Leonardelli's settings. Hours without a GPU.
 defaults: [fast, _self_]
-recipe: paper
 encoder:
   defaults:
     pcl: FacebookAI/roberta-base
@@ -26,3 +25,4 @@ training:
   warmup: 0.2
   final_lr_share: 0.03125
   calibrate: false
+tie_heads: false

@@ -1,4 +1,4 @@
-"""Bringing a kind, a head, a loss or a model of your own. docs/extending.md has examples.
+"""Bringing a kind, a head, a loss, a weighting or a model of your own.
 
 Registering is all that makes a name known. A run folder holds only the name, so loading it
 imports nothing.
@@ -14,8 +14,10 @@ from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.registry import KINDS
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs
-from dissensus.models.multitask.heads import ClassHead, Head, YesNoHead
-from dissensus.models.registry import HEADS, LOSSES, MODELS, Entry
+from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.heads.labels import ClassHead, YesNoHead
+from dissensus.models.multitask.weighting.base import Weighting
+from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, Entry
 from dissensus.models.settings import ModelSettings
 from dissensus.scoring.metrics import Metric
 
@@ -30,11 +32,13 @@ __all__ = [
     "Prediction",
     "Task",
     "TokenStates",
+    "Weighting",
     "YesNoHead",
     "register_head",
     "register_kind",
     "register_loss",
     "register_model",
+    "register_weighting",
 ]
 
 
@@ -53,6 +57,11 @@ def register_head(name: str, head: type[Head]) -> None:
 def register_loss(name: str, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
     """For `heads.NAME.loss`: from a batch's outputs and targets to each item's loss."""
     LOSSES[name] = loss
+
+
+def register_weighting(name: str, weighting: type[Weighting]) -> None:
+    """For `weighting=NAME`: how the heads' losses become one."""
+    WEIGHTINGS[name] = weighting
 
 
 def register_model(

@@ -44,7 +44,8 @@ def predict_file(
     first = next(predicted)
 
     def answers(row: Row, prediction: Prediction) -> dict[str, Any]:
-        if model.estimator.span_tagger is None:
+        tagger = model.estimator.span_tagger
+        if tagger is None or (tagger.module == "gates" and not also):  # it was a means to an end
             return _answers(prediction, also)
         return _answers(prediction, also) | {"spans": quoted_spans(prediction, texts.text(row))}
 

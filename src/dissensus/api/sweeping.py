@@ -1,9 +1,10 @@
-"""The train command: one job, or a sweep of them here or through one of Hydra's launchers."""
+"""A sweep of jobs, here or through one of Hydra's launchers."""
 
 import gc
 import json
 import traceback
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
 from pathlib import Path
@@ -11,42 +12,34 @@ from typing import Any
 
 from dissensus import progress
 from dissensus.api.boundary import public, screen
-from dissensus.config.arguments import parse_arguments
-from dissensus.config.composition import compose_settings, jobs_of
+from dissensus.api.training import Run, train_once
 from dissensus.config.data import DataSettings
-from dissensus.config.launching import launch, launcher_of
+from dissensus.config.launching import launch
 from dissensus.config.schema import Settings
 from dissensus.data.corpus import Corpus
 from dissensus.data.readers import read_corpus
 from dissensus.errors import DissensusError
 from dissensus.plugins import import_plugins
+from dissensus.runs.checks import check_settings
+from dissensus.runs.folder import Busy
+from dissensus.runs.identity import effective
 
 Keys = dict[str, Any]
 
 
-def train_command(arguments: Sequence[str], multirun: bool) -> None:
-    parsed = parse_arguments(arguments, multirun)
-    launcher = launcher_of(parsed.launching, multirun)
-    wanted = [job for keys in parsed.jobs for job in jobs_of(keys)] if multirun else parsed.jobs
-    planned = [(keys, compose_settings(keys)) for keys in wanted]
-    if not multirun:
-        from dissensus.api.training import train_once  # so that a misspelt key is refused at once
-
-        train_once(planned[0][1])
-        return
-    jobs, sweep = _distinct(planned), f"sweep-{datetime.now():%Y%m%d-%H%M%S}"
-    repeats = len(planned) - len(jobs)
+def sweep(planned: list[tuple[Keys, Settings]], launcher: str, launching: list[str]) -> None:
+    distinct: dict[str, tuple[Keys, Settings]] = {}
+    for keys, settings in planned:
+        distinct.setdefault(meaning(settings), (keys, settings))
+    repeats = len(planned) - len(distinct)
     same = f" ({repeats} more mean the same as one of them)" if repeats else ""
-    progress.say(f"{len(jobs)} jobs{same}")
-    try:
+    progress.say(f"{len(distinct)} jobs{same}")
+    with sweeping() as group:
         if launcher == "basic":
-            succeeded = _in_turn(jobs, sweep)
+            succeeded = _in_turn(list(distinct.values()), group)
         else:
-            succeeded = _launched(
-                [settings for _, settings in jobs], launcher, parsed.launching, sweep
-            )
-    finally:
-        _read_once.cache_clear()
+            jobs = [settings for _, settings in distinct.values()]
+            succeeded = _launched(jobs, launcher, launching, group)
     if failures := succeeded.count(False):
         raise DissensusError(
             f"{failures} of {len(succeeded)} jobs failed; each one's run.json says why. "
@@ -55,73 +48,84 @@ def train_command(arguments: Sequence[str], multirun: bool) -> None:
     progress.say(f"\nAll {len(succeeded)} jobs are done. Next: dissensus compare")
 
 
-def _distinct(jobs: list[tuple[Keys, Settings]]) -> list[tuple[Keys, Settings]]:
-    """Checks every job, and keeps the first of those that mean the same."""
-    from dissensus.runs.checks import check_settings
-    from dissensus.runs.identity import effective
-
-    first: dict[str, tuple[Keys, Settings]] = {}
-    for keys, settings in jobs:
-        unresolved = {"defaults", "default_layers"}
-        place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
-        meaning = json.dumps([effective(check_settings(settings)), place], sort_keys=True)
-        first.setdefault(meaning, (keys, settings))
-    return list(first.values())
+@contextmanager
+def sweeping() -> Iterator[str]:
+    """Yields the name that groups the jobs in W&B. Until it ends, they share their corpus."""
+    try:
+        yield f"sweep-{datetime.now():%Y%m%d-%H%M%S}"
+    finally:
+        _read_once.cache_clear()
 
 
-def _in_turn(jobs: list[tuple[Keys, Settings]], sweep: str) -> list[bool]:
-    succeeded = []
+def meaning(settings: Settings) -> str:
+    """The same for jobs that would be one run. It refuses what it can without the data."""
+    unresolved = {"defaults", "default_layers"}
+    place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
+    return json.dumps([effective(check_settings(settings)), place], sort_keys=True)
+
+
+def attempt(settings: Settings, group: str) -> Run | None:
+    """A failure is shown and recorded, gives None, and stops nothing else."""
+    try:
+        with public():
+            return train_once(settings, group, shared_corpus)
+    except Busy:
+        raise
+    except DissensusError as error:
+        progress.listener().warn(str(error), label="error")
+    except Exception:
+        progress.listener().warn(traceback.format_exc(), label="error")
+    finally:
+        gc.collect()
+    return None
+
+
+def shared_corpus(data: DataSettings) -> Corpus:
+    return _read_once(data.model_dump_json(exclude={"train_share"}))
+
+
+def as_typed(keys: Keys, others: list[Keys] | None = None) -> str:
+    """As on the command line; with `others`, only the keys that differ among them."""
+    return " ".join(
+        f"{key}=[{','.join(map(str, value))}]" if isinstance(value, list) else f"{key}={value}"
+        for key, value in keys.items()
+        if others is None or any(other.get(key) != value for other in others)
+    )
+
+
+def _in_turn(jobs: list[tuple[Keys, Settings]], group: str) -> list[bool]:
+    succeeded, everyones = [], [keys for keys, _ in jobs]
     for number, (keys, settings) in enumerate(jobs, start=1):
-        varied = [key for key in keys if any(other.get(key) != keys[key] for other, _ in jobs)]
-        shown = " ".join(f"{key}={_as_typed(keys[key])}" for key in varied)
-        progress.say(f"\nJob {number} of {len(jobs)}: {shown}")
-        succeeded.append(_attempt(settings, sweep))
+        progress.say(f"\nJob {number} of {len(jobs)}: {as_typed(keys, everyones)}")
+        succeeded.append(_succeeds(settings, group))
     return succeeded
 
 
-def _launched(jobs: list[Settings], launcher: str, arguments: list[str], sweep: str) -> list[bool]:
+def _launched(jobs: list[Settings], launcher: str, arguments: list[str], group: str) -> list[bool]:
     if launcher == "joblib" and any(settings.trainer.devices != 1 for settings in jobs):
         raise DissensusError(
             "joblib's workers cannot start the processes of DDP. "
             "Use trainer.devices=1, or drop hydra/launcher=joblib to run the jobs in turn."
         )
-    work = [partial(_attempt_elsewhere, settings, sweep) for settings in jobs]
+    work = [partial(_succeeds_elsewhere, settings, group) for settings in jobs]
     return launch(work, arguments, Path(jobs[0].out).expanduser() / ".launcher")
 
 
-def _attempt_elsewhere(settings: Settings, sweep: str) -> bool:
+def _succeeds_elsewhere(settings: Settings, group: str) -> bool:
     """In a launcher's own process, which starts with no listener and no plugins."""
     with public(screen(quiet=False)):
         import_plugins()
-        return _attempt(settings, sweep)
+        return _succeeds(settings, group)
 
 
-def _attempt(settings: Settings, sweep: str) -> bool:
-    """Whether the job succeeded. A failure is shown and recorded, and stops nothing else."""
-    from dissensus.api.training import train_once
-    from dissensus.runs.folder import Busy
-
+def _succeeds(settings: Settings, group: str) -> bool:
     try:
-        with public():
-            train_once(settings, sweep, lambda data: _read_once(data.model_dump_json()))
+        return attempt(settings, group) is not None
     except Busy as busy:
         progress.say(f"Skipping: {busy}")
-    except DissensusError as error:
-        progress.listener().warn(str(error), label="error")
-        return False
-    except Exception:
-        progress.listener().warn(traceback.format_exc(), label="error")
-        return False
-    finally:
-        gc.collect()
-    return True
+        return True
 
 
 @lru_cache(maxsize=1)
 def _read_once(data: str) -> Corpus:
-    """The jobs of a sweep share their corpus."""
     return read_corpus(DataSettings.model_validate_json(data))
-
-
-def _as_typed(value: Any) -> str:
-    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)

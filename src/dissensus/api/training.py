@@ -47,6 +47,18 @@ class Run:
         with public():
             return RunFolder(self.folder).record().metrics
 
+    @property
+    def validation(self) -> dict[str, float]:
+        """Like `metrics`, on the validation split. Choose among runs by these."""
+        with public():
+            return RunFolder(self.folder).record().validation
+
+    @cached_property
+    def history(self) -> "pd.DataFrame":
+        """history.csv: a row for each `fold`, `stage`, `epoch`, `step`, `name` and `value`."""
+        with public():
+            return RunFolder(self.folder).history()
+
     @cached_property
     def predictions(self) -> "pd.DataFrame":
         """A row for each evaluated item, with `id`, `fold`, `gold`, `predicted` and `score`."""
@@ -116,10 +128,9 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
 
 
 def announce(record: RunRecord, folder: Path) -> Run:
-    """Show a finished run's figures. One about disagreement, or with groups, gets its page."""
-    summary.after_training(record)
-    if record.scored_task().is_about_disagreement or (folder / "groups.jsonl").is_file():
-        progress.say(f"Report: {_write_report(folder)}")
+    """Show a finished run's figures, and write its page."""
+    summary.after_training(record, RunFolder(folder))
+    progress.say(f"Report: {_write_report(folder)}")
     progress.say(f"Run folder: {folder}")
     return Run(folder)
 
@@ -151,8 +162,11 @@ def _is_done(experiment: Experiment) -> bool:
     folder.check_whole()
     with reading(folder.path / "run.json"):
         record = folder.record()
-        task, headline = record.scored_task(), record.metrics[record.metric]
-    if task.is_about_disagreement and not _is_whole_page(folder.path / "report.html"):
+        headline = record.metrics[record.metric]
+    if experiment.record.name not in (None, record.name):
+        folder.write(record.model_copy(update={"name": experiment.record.name}))
+        _write_report(folder.path)
+    if not _is_whole_page(folder.path / "report.html"):
         progress.say(f"{_write_report(folder.path)} was missing or cut, and is written again.")
     progress.say(
         f"Skipping a finished run ({record.metric} {headline:.3f}); "

@@ -5,6 +5,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from dissensus.errors import DissensusError
+
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Texts = Annotated[
     list[Path],
@@ -23,5 +25,7 @@ def keywords(settings: list[str] | None) -> dict[str, Any]:
     """KEY=VALUE arguments as the keywords of a public function."""
     from dissensus.config.arguments import parse_arguments
 
-    [keys] = parse_arguments(settings or []).jobs
-    return keys
+    parsed = parse_arguments(settings or [])
+    for argument in parsed.launching:
+        raise DissensusError(f"{argument} is for train -m, and has no effect here. Leave it out.")
+    return parsed.jobs[0]

@@ -1,5 +1,7 @@
 """`dissensus train`."""
 
+from enum import StrEnum
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,9 +12,20 @@ from dissensus import console
 INTERRUPTED = 130
 
 
+class Shown(StrEnum):
+    JOB = "job"
+
+
 def train(
     settings: Annotated[list[str] | None, Argument(metavar="KEY=VALUE...")] = None,
     multirun: Annotated[bool, Option("-m", "--multirun", help="Sweep over KEY=A,B,C.")] = False,
+    cfg: Annotated[
+        Shown | None, Option("--cfg", "-c", help="Print the settings, and train nothing.")
+    ] = None,
+    config_dir: Annotated[
+        Path | None, Option("--config-dir", "-cd", help="A folder with your experiment/NAME.yaml.")
+    ] = None,
+    resolve: Annotated[bool, Option("--resolve", hidden=True)] = False,  # as --cfg always does
 ) -> None:
     """Train a model, evaluate it, and write a run folder.
 
@@ -23,17 +36,21 @@ def train(
     data.path=   the corpus's folder, or your own file of votes
     model=       multitask, blend, constituents, g_minimum, tfidf, llm
     aux=         auxiliary heads, such as [uncertainty,span]
-    aux_weight=  their loss weight, λ (0.25)
+    aux_weight=  their loss weight, λ; with -m, interval(0.05,2) searches it
+    weighting=   fixed, or uncertainty for weights that are learnt
     recipe=      fast, thin, base, large, best, paper
     folds=       0 for the corpus's own split, or k for cross-validation
-    seed=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
+    seed=  name=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
 
     Every key is explained in docs/configuration.md.
     """
-    from dissensus.api.sweeping import train_command
+    from dissensus.api.train_command import settings_as_yaml, train_command
 
+    if cfg:
+        console.say(settings_as_yaml(settings or [], multirun, config_dir))
+        return
     try:
-        train_command(settings or [], multirun)
+        train_command(settings or [], multirun, config_dir)
     except KeyboardInterrupt:
         advice = "the same command goes on from the last finished epoch."
         if "rerun=true" in map(str.lower, settings or []):

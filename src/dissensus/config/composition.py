@@ -1,27 +1,17 @@
-"""From the YAML in conf/ and the user's keys to checked settings."""
+"""From the YAML files and the user's keys to checked settings."""
 
 import os
-import re
 from collections.abc import Mapping, Sequence
-from copy import deepcopy
-from functools import cache
 from pathlib import Path
-from typing import Any, cast
-
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
-from hydra.errors import HydraException
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from typing import Any
 
 from dissensus.config.arguments import parse_arguments
 from dissensus.config.data import DataSettings
+from dissensus.config.groups import GROUPS, ConfigFiles
 from dissensus.config.schema import Settings
 from dissensus.config.validation import validated
-from dissensus.errors import DissensusError, unknown
+from dissensus.errors import DissensusError
 
-_PACKAGED = Path(__file__).parents[1] / "conf"
-CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 ONE_JOB = "_one_job"  # marks the keys of one of an experiment's jobs
 
 
@@ -31,52 +21,42 @@ def load_settings(arguments: Sequence[str] = ()) -> Settings:
     return compose_settings(keys)
 
 
-def compose_settings(keys: Mapping[str, Any]) -> Settings:
+def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
-    tree = deepcopy(_defaults(_files(given)))
-    if recipe := _corpus_recipe(tree, given):
-        tree = deepcopy(_defaults(_files({**given, "recipe": recipe})))
-    tree.pop("default_recipe", None)
+    tree = _defaults(given, ConfigFiles(config_dir))
     experiment = given.pop("experiment", None)
     if (jobs := tree.pop("jobs", None)) and not given.pop(ONE_JOB, False):
         raise DissensusError(
             f"That experiment is a sweep of {len(jobs)} jobs. "
             f"Run it with: dissensus train -m experiment={experiment}"
         )
-    if "layers" in _encoder_keys(given):  # so that null means all of them
+    if "layers" in _section(given, "encoder"):  # so that null means all of them
         tree["encoder"]["default_layers"] = None
+    for name, head in _section(given, "heads").items():
+        if name in tree["heads"] and isinstance(head, dict) and head.keys() - {"weight"}:
+            tree["heads"][name]["tied"] = None  # a head that the user redefines is trained as told
     _merge(tree, given)
     return validated(Settings, tree)
 
 
-def jobs_of(keys: dict[str, Any]) -> list[dict[str, Any]]:
+def jobs_of(keys: dict[str, Any], config_dir: Path | None = None) -> list[dict[str, Any]]:
     """The keys themselves or, if their experiment lists jobs, those of each job."""
-    jobs = _defaults(_files(nested(keys))).get("jobs")
+    jobs = _defaults(nested(keys), ConfigFiles(config_dir)).get("jobs")
     return [{**job, **keys, ONE_JOB: True} for job in jobs] if jobs else [keys]
-
-
-def _encoder_keys(given: dict[str, Any]) -> dict[str, Any]:
-    return given["encoder"] if isinstance(given.get("encoder"), dict) else {}
-
-
-def _corpus_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str | None:
-    """The recipe that a corpus asks for in place of `fast`. It suits only its own encoder."""
-    named = _encoder_keys(given)
-    has_encoder = tree["encoder"]["name"] or named.get("name") or named.get("defaults")
-    has_recipe = "recipe" in given or tree["recipe"] != "fast"
-    if has_encoder or has_recipe or given.get("model", tree["model"]) != "multitask":
-        return None
-    return tree.get("default_recipe")
 
 
 def data_settings(keys: Mapping[str, Any]) -> DataSettings:
     """The `data` section alone, for work that trains nothing."""
     given = nested(keys)
     if given.keys() - {"data"}:
-        return compose_settings({"data": "votes", **keys}).data
-    _check_option("data", given.get("data", {}).get("name", "votes"))
-    return validated(DataSettings, given.get("data", {}), prefix="data.")
+        data = compose_settings({"data": "votes", **keys}).data
+    else:
+        ConfigFiles().check("data", given.get("data", {}).get("name", "votes"))
+        data = validated(DataSettings, given.get("data", {}), prefix="data.")
+    if data.train_share < 1:
+        raise DissensusError("This reads every vote, and trains nothing. Drop data.train_share.")
+    return data
 
 
 def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
@@ -88,6 +68,41 @@ def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
             branch = {name: branch}
         _merge(tree, branch)
     return tree
+
+
+def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
+    """What the files say. An experiment's `model: tfidf` picks a file, as `model=tfidf` does."""
+    chosen = _choices(given)
+    while True:
+        tree, used = files.compose(chosen)
+        named = {group: name for group, name in _choices(tree).items() if name != used[group]}
+        if not named.keys() - chosen.keys():
+            break
+        chosen = named | chosen
+    if used["recipe"] is None:
+        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given)})
+    del tree["default_recipe"]
+    return {"task": used["task"], **tree, "recipe": used["recipe"]}
+
+
+def _choices(tree: dict[str, Any]) -> dict[str, Any]:
+    data = tree.get("data")
+    names = {**tree, "data": data.get("name") if isinstance(data, dict) else None}
+    return {group: names[group] for group in GROUPS if names.get(group) is not None}
+
+
+def _default_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str:
+    """A corpus's own recipe suits only `model=multitask` with that recipe's encoder."""
+    recipes, encoders = tree["default_recipe"], (tree["encoder"], _section(given, "encoder"))
+    has_encoder = any(keys.get("name") or keys.get("defaults") for keys in encoders)
+    chosen = _choices(tree) | _choices(given)
+    if has_encoder or chosen["model"] != "multitask":
+        return recipes["other"]
+    return recipes.get(chosen.get("data"), recipes["other"])
+
+
+def _section(given: dict[str, Any], name: str) -> dict[str, Any]:
+    return given[name] if isinstance(given.get(name), dict) else {}
 
 
 def _plain(value: Any) -> Any:
@@ -107,43 +122,3 @@ def _merge(tree: dict[str, Any], more: Mapping[str, Any]) -> None:
             _merge(tree[key], value)
         else:
             tree[key] = value
-
-
-def _files(given: dict[str, Any]) -> tuple[str, ...]:
-    """Hydra's overrides for the groups of files in conf/."""
-    data = given.get("data")
-    chosen = {group: given.get(group) for group in ("recipe", "logger", "experiment")}
-    chosen["data"] = data.get("name") if isinstance(data, dict) else None
-    files = {group: name for group, name in chosen.items() if name is not None}
-    for group, name in files.items():
-        _check_option(group, name)
-    if "model" in given:  # a registered model has no file, and starts from the plainest
-        files["model"] = given["model"] if given["model"] in _options("model") else "multitask"
-    if re.fullmatch(r"[A-Za-z_]\w*", str(given.get("task", "")), re.ASCII) and given["task"]:
-        files["task"] = given["task"]
-    return tuple(f"{group}={name}" for group, name in files.items())
-
-
-def _options(group: str) -> list[str]:
-    return [path.stem for path in (CONF / group).glob("*.yaml")]
-
-
-def _check_option(group: str, name: object) -> None:
-    if name not in _options(group):
-        raise unknown(group, name, _options(group))
-
-
-@cache
-def _defaults(files: tuple[str, ...]) -> dict[str, Any]:
-    state = GlobalHydra.instance()
-    callers_hydra, state.hydra = state.hydra, None  # the caller may be a Hydra app too
-    try:
-        with initialize_config_dir(str(CONF), version_base="1.3", job_name="dissensus"):
-            config = compose("config", list(files), return_hydra_config=True)
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        tree = cast(dict[str, Any], OmegaConf.to_container(own, resolve=True))
-    except (HydraException, OmegaConfBaseException) as error:
-        raise DissensusError(f"{CONF}: {str(error).strip().splitlines()[0]}") from None
-    finally:
-        GlobalHydra.instance().hydra = callers_hydra
-    return {**tree, "task": config.hydra.runtime.choices.task}

@@ -47,6 +47,7 @@ class DataSettings(Section):
     missing: Names = Field(default_factory=list)
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
     tolerance: int = Field(default=1, ge=0)
+    train_share: float = Field(default=1.0, gt=0, le=1)
 
     @field_validator("all_turns", mode="wrap")
     @classmethod

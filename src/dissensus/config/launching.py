@@ -1,24 +1,44 @@
 """Handing jobs to one of Hydra's launchers, such as joblib or submitit."""
 
-import json
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from dissensus.errors import DissensusError, require
+from dissensus.config.groups import hydra_string
+from dissensus.errors import DissensusError, require, unknown
 
-LAUNCHER = "hydra/launcher="
+LAUNCHER = "hydra/launcher"
+LAUNCHERS = ("basic", "joblib", "submitit_local", "submitit_slurm")
+# By how an argument of Hydra's starts, what does its job here.
+INSTEAD = {
+    ("hydra.run", "hydra.sweep.", "hydra.output_subdir"): "For the runs' folder, use out=FOLDER.",
+    ("hydra/sweeper", "hydra.sweeper", "hydra.mode"): (
+        "Sweep with -m KEY=A,B, or search with -m 'KEY=interval(LOW,HIGH)' search.trials=N."
+    ),
+    ("hydra.launcher",): f"Choose a launcher too, such as -m {LAUNCHER}=joblib.",
+    ("hydra.job.name",): "To name a run, use name=TEXT.",
+    ("hydra.searchpath",): "For your own files, use --config-dir FOLDER.",
+}
 
 
 def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
-    named = [argument.removeprefix(LAUNCHER) for argument in arguments if LAUNCHER in argument]
-    launcher = named[-1] if named else "basic"
-    if launcher != "basic" and not multirun:
-        raise DissensusError(f"{LAUNCHER}{launcher} runs sweeps. Add -m.")
-    library = launcher.partition("_")[0]
-    if library in ("joblib", "submitit"):
-        require(f"hydra_plugins.hydra_{library}_launcher", "launchers", f"{LAUNCHER}{launcher}")
+    """The launcher that Hydra's arguments name. Each of them is heeded, or refused here."""
+    given = dict(argument.lstrip("+").split("=", 1) for argument in arguments)
+    launcher = given.pop(LAUNCHER, "basic")
+    if launcher not in LAUNCHERS:
+        raise unknown(LAUNCHER, launcher, LAUNCHERS)
+    for key, value in given.items():
+        is_launchers = launcher != "basic" and key.startswith("hydra.launcher.")
+        if not is_launchers and (key, value) != ("hydra/sweeper", "basic"):
+            fixes = (fix for starts, fix in INSTEAD.items() if key.startswith(starts))
+            fix = next(fixes, "Leave it out.")
+            raise DissensusError(f"{key}={value} would have no effect. {fix}")
+    if launcher != "basic":
+        if not multirun:
+            raise DissensusError(f"{LAUNCHER}={launcher} runs sweeps. Add -m.")
+        plugin = f"hydra_plugins.hydra_{launcher.partition('_')[0]}_launcher"
+        require(plugin, "launchers", f"{LAUNCHER}={launcher}")
     return launcher
 
 
@@ -38,9 +58,8 @@ def launch(work: Sequence[Callable[[], bool]], arguments: Sequence[str], logs: P
         if work[config.job]():
             (folder / f"{config.job}.done").touch()
 
-    quoted = json.dumps(str(folder), ensure_ascii=False).replace("${", "\\${")
     fixed = [
-        f"hydra.sweep.dir={quoted}",
+        f"hydra.sweep.dir={hydra_string(str(folder))}",
         "hydra.job.name=dissensus",
         "hydra.output_subdir=null",
         "hydra/job_logging=none",  # or a launcher would print every library's chatter

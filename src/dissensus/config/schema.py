@@ -10,7 +10,7 @@ from dissensus.config.section import Section
 from dissensus.errors import DissensusError, unknown
 
 # Keys whose values are paths or names. The command line takes them as they are typed.
-FREE_TEXT = re.compile(r"out|encoder\.name|heads\.[^.]+\.column")
+FREE_TEXT = re.compile(r"name|out|encoder\.name|heads\.[^.]+\.column")
 
 Count = Annotated[int, Field(ge=1)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -18,6 +18,15 @@ Rate = Annotated[float, Field(ge=0, le=0.9)]
 Weight = Annotated[float, Field(ge=0)]
 Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 Aggregation = Literal["sum", "mean", "median", "minimum"]
+
+
+class Tie(Section):
+    """What an auxiliary head becomes beside one main head, with `gate` pooling."""
+
+    to: str
+    module: str
+    kind: str
+    column: str
 
 
 class HeadSettings(Section):
@@ -28,6 +37,7 @@ class HeadSettings(Section):
     metric: str | None = None
     module: str | None = None  # a registered head, in place of the kind's own
     loss: str | None = None  # a registered loss, in place of the head's own
+    tied: Tie | None = None
 
 
 class StageSettings(Section):
@@ -45,7 +55,7 @@ class EncoderSettings(Section):
     int8: bool = False
     train_embeddings: bool
     max_length: Annotated[int, Field(ge=4)]
-    pooling: Literal["mean", "first"]
+    pooling: Literal["gate", "mean", "first"]
     dropout: Rate
     attention_dropout: Rate
     head_dropout: Rate
@@ -153,11 +163,14 @@ class Settings(Section):
     recipe: str
     aux: Names
     aux_weight: Weight
+    tie_heads: bool
+    weighting: str
     learn_from: str | None
     mode: Literal["joint", "sequential"]
     stages: list[StageSettings]
     folds: Annotated[int, Field(ge=0, le=100)]
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)]
+    name: str | None
     out: str
     rerun: bool
     logger: Literal["csv", "wandb"]
@@ -178,6 +191,16 @@ class Settings(Section):
         *earlier, last = self.stages
         stages = [self._stage(stage.task, stage.aux) for stage in earlier]
         return [*stages, self._stage(last.task, self.aux or last.aux)]
+
+    def tied_heads(self) -> dict[str, HeadSettings]:
+        """The heads that take their tied form, in that form. Each serves only the head it names."""
+        plan, tied = self.plan(), {}
+        for name, head in self.heads.items():
+            mains = {stage.main for stage in plan if name in stage.weights}
+            if head.tied and mains == {head.tied.to} and name != self.task:
+                keys = head.tied.model_dump(exclude={"to"})
+                tied[name] = HeadSettings(**keys, weight=head.weight)
+        return tied if self.tie_heads and self.encoder.pooling == "gate" else {}
 
     def _stage(self, main: str, aux: list[str]) -> Stage:
         weights = {}

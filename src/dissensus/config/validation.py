@@ -38,8 +38,10 @@ def _reworded(
             return DissensusError(
                 f"{key} must be {whole or format(limits['ge'], 'g') + ' or more'}, not {value}."
             )
+        case "greater_than":
+            return DissensusError(f"{key} must be above {limits['gt']:g}, not {value}.")
         case "less_than_equal":
-            return DissensusError(f"{key} must be {limits['le']:,} or less, not {value}.")
+            return DissensusError(f"{key} must be {limits['le']:,.10g} or less, not {value}.")
     return DissensusError(f"Bad value for {key}: {value!r}. {problem['msg']}.")
 
 
@@ -62,7 +64,7 @@ def _first_leaf(value: Any) -> str:
 
 
 def _keys(schema: type[BaseModel], prefix: str) -> list[str]:
-    keys = [] if prefix else ["experiment"]
+    keys = [] if prefix else ["experiment", "search.trials"]
     for name, field in schema.model_fields.items():
         keys.append(prefix + name)
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):

@@ -3,7 +3,7 @@
 A published split stays as it is. Whatever it leaves open is settled by `placement`.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -51,6 +51,15 @@ def cross_validation(corpus: Corpus, folds: int) -> list[Split]:
         parts[placement.share_of(parts == "train", VALIDATION_SHARE, "validation")] = "validation"
         made.append(_split(pooled, parts))
     return made
+
+
+def with_train_share(split: Split, corpus: Corpus, share: float) -> Split:
+    """With that share of train, spread over the strata as the splits themselves are."""
+    if share == 1:
+        return split
+    in_train = np.isin(corpus.whole.column("key"), split.train.column("key"))
+    kept = _placement(corpus).share_of(in_train, share, "train")
+    return replace(split, train=split.train.of_items(np.flatnonzero(kept[in_train]).tolist()))
 
 
 def _placement(corpus: Corpus) -> ByContent | ByStratum:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
+from statistics import median_low, mode
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -42,13 +43,17 @@ class WordChances(NamedTuple):
 def _overlap_f1(lines: Sequence[Line]) -> Weighted:
     """Over pairs of a character and a label, so that a span which is partly right partly counts."""
     pairs = [(_characters(line.gold), _characters(line.predicted)) for line in lines]
-    hits = np.array([len(gold & predicted) for gold, predicted in pairs])
-    sizes = np.array([len(gold) + len(predicted) for gold, predicted in pairs])
+    hits = np.array([sum((g[name] & p[name]).bit_count() for name in g) for g, p in pairs])
+    sizes = np.array([sum(map(int.bit_count, (*g.values(), *p.values()))) for g, p in pairs])
     return lambda weights: ratio(2 * weights @ hits, weights @ sizes)
 
 
-def _characters(marks: Marks) -> set[tuple[int, str]]:
-    return {(place, label) for start, end, label in marks for place in range(start, end)}
+def _characters(marks: Marks) -> dict[str, int]:
+    """For each label, a number whose bits are the marked characters."""
+    bits: dict[str, int] = defaultdict(int)
+    for start, end, label in marks:
+        bits[label] |= (1 << end) - (1 << start)
+    return bits
 
 
 @dataclass(frozen=True)
@@ -91,10 +96,19 @@ class Spans(Task):
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
         raise TypeError("Spans come from each token's outputs.")
 
+    def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
+        """Marks the same stretch of every text, as far as the usual span ends, in the usual way."""
+        marked = [span for marks in train for span in marks]
+        if not marked:
+            return [Prediction([], [])] * len(held_out)
+        _, ends, labels = zip(*marked, strict=True)
+        return [Prediction([[0, median_low(ends), mode(labels)]], [1.0])] * len(held_out)
+
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
         found = []
-        for label, chances in zip(self.classes, scored.chances.T, strict=True):
+        for number in np.flatnonzero((scored.chances > self.threshold).any(axis=0)):
+            label, chances = self.classes[number], scored.chances[:, number]
             for is_marked, run in groupby(range(len(chances)), (chances > self.threshold).item):
                 if is_marked:
                     rows = list(run)
@@ -102,8 +116,12 @@ class Spans(Task):
                     found.append(MarkedSpan(start, end, label, float(chances[rows].mean())))
         return sorted(found)
 
+    def of(self, spans: Sequence[MarkedSpan]) -> Prediction:
+        return Prediction([list(span[:3]) for span in spans], [span.score for span in spans])
+
     def line(self, gold: Marks | None, spans: Sequence[MarkedSpan]) -> Line:
-        return Line(gold, [list(span[:3]) for span in spans], [span.score for span in spans])
+        marked = self.of(spans)
+        return Line(gold, marked.predicted, marked.score)
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
         """With the threshold that gives the best span F1 on those items."""

@@ -4,6 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
+from itertools import compress
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -79,6 +80,15 @@ class Task(ABC):
         rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
         return part.of_rows(rows, self.view)
 
+    def classes_in(self, part: Part) -> set[str]:
+        """The classes that some item has, for a kind that has classes."""
+        labels = [label for label in self.gold(part) if label is not None]
+        if self.link is None or not labels:
+            return set()
+        if not self.classes:
+            return set(map(str, labels))
+        return set(compress(self.classes, self.targets(labels).sum(axis=0)))
+
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         """What a model learns, shaped (items, outputs). A missing label gets zeros."""
         rows = np.zeros((len(labels), self.width))
@@ -150,6 +160,11 @@ class Task(ABC):
     def calibrate(self, task: "Task", answering: Answering, validation: Part) -> Calibrations:
         outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
         return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
+
+    @property
+    def own_task(self) -> "Task":
+        """What it answers, and is judged on, as an auxiliary head."""
+        return self
 
     def calibrated_as(self, task: "Task") -> "Task":
         """A task that has the same calibrations, if one costs less to answer."""

@@ -140,6 +140,11 @@ class VoteModel(Task):
     def soft_label(self, task: Task) -> Task:
         return self.answered(task)[-1]
 
+    @property
+    def own_task(self) -> Task:
+        kind, metric = ON_SCALE["soft_label"][self.scale]
+        return kind(self.name, "soft_label", metric, classes=self.classes)
+
     def others_scored(self, task: Task) -> list[Task]:
         """The items of the hard label leave out the ties, which are splits."""
         split, *labels = self.answered(task)

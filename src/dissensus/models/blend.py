@@ -51,14 +51,18 @@ class Blend(Estimator):
         return _beside(self.neural.outputs(texts), self.lexical.outputs(texts))
 
     def readouts(self) -> list[Readout]:
-        [neural], labels = self.neural.readouts(), self.lexical.task.width
+        [neural, *auxiliary], labels = self.neural.readouts(), self.lexical.task.width
         return [
-            replace(neural, columns=slice(-labels), weight=1 - self.weight),
+            replace(neural, weight=1 - self.weight),
             Readout(_independent(self.neural), slice(-labels, None), self.weight),
+            *auxiliary,
         ]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         return self.neural.explain(text, prediction, label)
+
+    def head_summaries(self) -> dict[str, dict[str, Any]]:
+        return self.neural.head_summaries()
 
     def details(self) -> dict[str, Any]:
         return self.neural.details() | self.lexical.details()

@@ -79,6 +79,8 @@ class Decoder:
                 answers[readout.alias] = _answers(self.task, readout, outputs, panel)[
                     self.task.name
                 ]
+            elif readout.is_auxiliary and (own := readout.head.own_task).name not in answers:
+                answers[own.name] = _answers(own, readout, outputs, panel)[own.name]
         return answers
 
     def predictions(self, outputs: np.ndarray, panel: Panel = None) -> list[Prediction]:
@@ -113,7 +115,7 @@ class Decoder:
 
     @property
     def _averaged(self) -> list[Readout]:
-        return [readout for readout in self.readouts if not readout.alias]
+        return [readout for readout in self.readouts if not (readout.alias or readout.is_auxiliary)]
 
     def _answers_in(self, outputs: np.ndarray, rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
         return self.answers(outputs[rows], panel)

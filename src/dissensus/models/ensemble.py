@@ -111,6 +111,8 @@ class Committee(Task):
             if name in aliases or not all(name in each for each in given):
                 continue
             opinions = [each[name] for each in given]
+            if name != task.name and len({(o.task.kind, *o.task.classes) for o in opinions}) > 1:
+                continue  # auxiliary heads that share only their name
             scores = [[p.score for p in opinion.predictions()] for opinion in opinions]
             mean = mean_outputs(first.task, scores, self.ensemble.scales)
             answers[name] = first.task.answer(mean, calibrations.get(name) or _between(opinions))

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -29,6 +29,7 @@ class Job:
     tasks: Mapping[str, Task]  # by name: the task, and every other head in use
     checkpoints: Path  # a prefix for the files that let a fit resume
     log: Log
+    fold: int = 0
 
 
 class Outputs(NamedTuple):
@@ -40,13 +41,21 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True)
 class Readout:
-    """How to read some columns of the outputs. Readouts without an alias are averaged."""
+    """How to read some columns of the outputs. The task's own answer averages the plain ones."""
 
     head: Task
     columns: slice = field(default_factory=lambda: slice(None))
     weight: float = 1.0
     alias: str = ""  # the name under which `also` gives this other answer to the task
     calibrations: Calibrations | None = None  # None has them fitted on validation
+    is_auxiliary: bool = False  # whether it answers its head's own task instead, under `also`
+
+
+def side_by_side(readouts: Sequence[Readout]) -> list[Readout]:
+    """Each with its own columns, of outputs that hold all of theirs in that order."""
+    ends = np.cumsum([readout.head.width for readout in readouts]).tolist()
+    pairs = zip(readouts, ends, strict=True)
+    return [replace(each, columns=slice(end - each.head.width, end)) for each, end in pairs]
 
 
 class Estimator(ABC):
@@ -84,6 +93,10 @@ class Estimator(ABC):
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         """Each word's lean towards yes, or towards class number `label`."""
         raise DissensusError("This model cannot explain its predictions. Try model=constituents.")
+
+    def head_summaries(self) -> dict[str, dict[str, Any]]:
+        """After a fit, each head on validation, for `heads` in run.json."""
+        return {}
 
     def details(self) -> dict[str, Any]:
         """What the fit chose and counted, for run.json."""

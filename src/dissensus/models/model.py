@@ -75,6 +75,10 @@ class Model:
                     places = places_before_composing(joined(texts[row]))
                     pieces = [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
                 predictions[row] = replace(predictions[row], **{name: pieces})
+        if tagger := self.estimator.span_tagger:
+            return [
+                replace(p, also={**p.also, tagger.name: tagger.of(p.spans)}) for p in predictions
+            ]
         return predictions
 
     def as_read(self, text: Text) -> Text:

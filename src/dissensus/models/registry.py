@@ -1,4 +1,4 @@
-"""The models, heads and losses by name. Ours are imported only when they are used."""
+"""The models, heads, losses and weightings by name. Ours are imported only when they are used."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,24 +33,30 @@ class Entry:
 
 # By the name of a kind, its usual head. Any other name is for `heads.NAME.module`.
 HEADS: dict[str, Any] = {
-    "binary": "multitask.heads:YesNoHead",
-    "multilabel": "multitask.heads:YesNoHead",
-    "shares": "multitask.heads:SharesHead",
-    "multiclass": "multitask.heads:ClassHead",
-    "soft": "multitask.heads:ClassHead",
-    "ordinal": "multitask.heads:OrdinalHead",
-    "ordinal_shares": "multitask.heads:OrdinalHead",
-    "votes": "multitask.vote_heads:VoteHead",
-    "annotators": "multitask.vote_heads:AnnotatorHead",
-    "spans": "multitask.tag_head:TagHead",
+    "binary": "multitask.heads.labels:YesNoHead",
+    "multilabel": "multitask.heads.labels:YesNoHead",
+    "shares": "multitask.heads.labels:SharesHead",
+    "multiclass": "multitask.heads.labels:ClassHead",
+    "soft": "multitask.heads.labels:ClassHead",
+    "ordinal": "multitask.heads.labels:OrdinalHead",
+    "ordinal_shares": "multitask.heads.labels:OrdinalHead",
+    "votes": "multitask.heads.votes:VoteHead",
+    "annotators": "multitask.heads.votes:AnnotatorHead",
+    "spans": "multitask.heads.tags:TagHead",
+    "thresholds": "multitask.heads.tied:ThresholdHead",
+    "gates": "multitask.heads.tied:GateHead",
 }
 LOSSES: dict[str, Callable[..., Any]] = {}  # for `heads.NAME.loss`
+WEIGHTINGS: dict[str, Any] = {
+    "fixed": "multitask.weighting.fixed:Fixed",
+    "uncertainty": "multitask.weighting.uncertainty:Uncertainty",
+}
 
 MODELS = {
     "multitask": Entry(
-        "multitask.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 2
+        "multitask.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 3
     ),
-    "blend": Entry("blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 2),
+    "blend": Entry("blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3),
     "probe": Entry("probe.estimator:Probe", settings.ProbeSettings, lambda k: k.kind in HEADS),
     "constituents": Entry(
         "constituents.scorer:Constituents",

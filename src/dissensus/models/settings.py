@@ -61,6 +61,7 @@ class NeuralSettings(ModelSettings):
     seed: int
     stages: list[Stage]
     heads: dict[str, HeadSettings]  # those of the stages
+    weighting: str
     encoder: EncoderSettings
     training: TrainingSettings
     trainer: TrainerSettings
@@ -70,7 +71,8 @@ class NeuralSettings(ModelSettings):
         stages = settings.plan()
         heads = {name: settings.heads[name] for stage in stages for name in stage.weights}
         sections = {name: getattr(settings, name) for name in ("encoder", "training", "trainer")}
-        return cls(seed=settings.seed, stages=stages, heads=heads, **sections)
+        weighting = settings.weighting if any(stage.aux for stage in stages) else "fixed"
+        return cls(seed=settings.seed, stages=stages, heads=heads, weighting=weighting, **sections)
 
     def plan(self) -> list[Stage]:
         return self.stages
@@ -94,6 +96,7 @@ class NeuralSettings(ModelSettings):
         return {
             "seed": self.seed,
             "stages": [stage.model_dump() for stage in self.stages],
+            **({"weighting": self.weighting} if any(stage.aux for stage in self.stages) else {}),
             "encoder.name": self.encoder.name,
             "encoder": encoder,
             "training": training,

@@ -13,7 +13,7 @@ from dissensus.models.migration import from_format_1
 from dissensus.models.model import Model
 from dissensus.models.registry import estimator_of
 
-FORMAT = 2
+FORMAT = 3  # it adds auxiliary heads and the gate, which a reader of format 2 would miss
 
 
 def save(model: Model, folder: Path) -> None:

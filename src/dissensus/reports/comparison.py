@@ -101,6 +101,18 @@ class Comparison:
     def best_on_validation(self, among: Sequence[Configuration]) -> Configuration:
         return max(among, key=lambda each: round(self.metric.sign * (each.validation or 0), 9))
 
+    def single_task_for(self, configuration: Configuration) -> Configuration | None:
+        """The same model without auxiliary heads; failing that, the only such one on its items."""
+        twins = [each for each in self.ranked if configuration.adds_heads_to(each)]
+        singles = [
+            each
+            for each in self.ranked
+            if each.is_single_task and each.train_share == configuration.train_share
+        ]
+        found = twins or singles
+        is_other = configuration not in (*found, self.trivial)
+        return found[0] if len(found) == 1 and is_other else None
+
     def _pairs(self) -> list[tuple[Configuration, Configuration]]:
         rivals = [each for each in self.ranked if each not in self.baselines]
         pairs = [(rival, baseline) for rival in rivals for baseline in self._against(rival)]
@@ -113,7 +125,10 @@ class Comparison:
         twins = [each for each in self.baselines if each.is_like(rival)]
         if not twins or self.named:
             return self.baselines
-        return twins + [each for each in self.baselines if each.is_baseline]
+        others = [each for each in self.baselines if each.is_baseline and each not in twins]
+        return twins + (
+            [each for each in others if each.train_share == rival.train_share] or others
+        )
 
 
 def _usual_baselines(everyone: Sequence[Configuration]) -> list[Configuration]:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dissensus.reports.results import Result
-from dissensus.runs.record import RunRecord
+from dissensus.runs.record import TRAIN_SHARE, RunRecord
 from dissensus.scoring.intervals import Interval, bootstrap, most_seeds
 
 
@@ -26,6 +26,15 @@ class Configuration:
     @property
     def stages(self) -> list[dict[str, Any]]:
         return self.record.settings.get("stages", [])
+
+    @property
+    def train_share(self) -> float:
+        return self.record.settings.get(TRAIN_SHARE, 1.0)
+
+    @property
+    def given_name(self) -> str | None:
+        """From `name=`, of the first seed that has one."""
+        return next((run.record.name for run in self.runs if run.record.name), None)
 
     @property
     def is_baseline(self) -> bool:
@@ -50,7 +59,7 @@ class Configuration:
     def rest(self) -> dict[str, Any]:
         """The data, and the settings other than the stages, by dotted key."""
         settings = {key: value for key, value in self.runs[0].settings.items() if key != "stages"}
-        return {"data": self.record.fingerprint, **_dotted(settings)}
+        return {"data": self.record.fingerprint, TRAIN_SHARE: self.train_share, **_dotted(settings)}
 
     def is_like(self, other: "Configuration") -> bool:
         """Whether only the stages differ. A setting that one of them has no use for is absent."""
@@ -64,6 +73,12 @@ class Configuration:
     @property
     def values(self) -> list[float]:
         return [run.value for run in self.runs]
+
+    @cached_property
+    def by_fold(self) -> np.ndarray:
+        """The seeds' mean metric in each fold."""
+        metric = self.runs[0].task.headline
+        return np.mean([[metric(fold) for fold in run.folds] for run in self.runs], axis=0)
 
     @cached_property
     def score(self) -> Interval:

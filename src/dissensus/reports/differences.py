@@ -3,11 +3,14 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
 from dissensus.reports.configurations import Configuration
-from dissensus.scoring.intervals import Interval, mcnemar
+from dissensus.scoring.intervals import Interval, mcnemar, seed_margin
 from dissensus.scoring.metrics import Metric
 
 NO_VERDICT = "no verdict from one seed"
+FEWEST_FOLDS = 3  # for a verdict from one seed
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,25 @@ class Difference:
             first.score.value - second.score.value,
             first.resampled - second.resampled,
         )
-        return Interval.of(value, resampled, first.values, second.values)
+        interval = Interval.of(value, resampled, first.values, second.values)
+        if not (self._has_one_seed and self._folds_are_paired):
+            return interval
+        # Each fold is a training of its own on items of its own, so their spread holds both errors.
+        margin = seed_margin([(first.by_fold - second.by_fold).tolist()])
+        return Interval(
+            value, min(interval.low, value - margin), max(interval.high, value + margin)
+        )
+
+    @property
+    def _has_one_seed(self) -> bool:
+        return self.of.has_one_seed or self.baseline.has_one_seed
+
+    @cached_property
+    def _folds_are_paired(self) -> bool:
+        first, second = ([line.fold for line in c.runs[0].lines] for c in (self.of, self.baseline))
+        if first != second or len(set(first)) < FEWEST_FOLDS:
+            return False
+        return bool(np.isfinite(self.of.by_fold - self.baseline.by_fold).all())
 
     @property
     def wins(self) -> int:
@@ -62,7 +83,7 @@ class Difference:
     @property
     def verdict(self) -> str:
         value, low, high = self.interval
-        if self.of.has_one_seed or self.baseline.has_one_seed:
+        if self._has_one_seed and not self._folds_are_paired:
             return NO_VERDICT
         if low <= 0 <= high:
             return "not distinguishable"

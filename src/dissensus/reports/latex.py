@@ -3,8 +3,11 @@
 from collections.abc import Sequence
 
 from dissensus.reports.comparison import Comparison
+from dissensus.reports.configurations import Configuration
+from dissensus.reports.differences import Difference
 from dissensus.reports.tables import ranked_table
 
+GAIN = "Δ single task"
 ESCAPES = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -19,13 +22,16 @@ ESCAPES = str.maketrans(
         "\n": " ",
         "\r": " ",
         "λ": r"$\lambda$",
+        "±": r"$\pm$",
+        "Δ": r"$\Delta$",
         "−": "$-$",
     }
 )
 
 
 def latex_table(comparison: Comparison) -> str:
-    header, rows = ranked_table(comparison)
+    columns = _columns(comparison)
+    header, rows = list(columns), zip(*columns.values(), strict=True)
 
     def line(cells: Sequence[str]) -> str:
         return " & ".join(cell.translate(ESCAPES) for cell in cells) + r" \\"
@@ -40,8 +46,37 @@ def latex_table(comparison: Comparison) -> str:
         *map(line, rows),
         r"\bottomrule",
         r"\end{tabular}",
-        rf"\caption{{{comparison.title.translate(ESCAPES)}. Mean over seeds, with an interval "
-        rf"over the seeds and {comparison.items:,} items.}}",
+        rf"\caption{{{_caption(comparison, columns).translate(ESCAPES)}}}",
         r"\end{table}",
     ]
     return "\n".join(lines) + "\n"
+
+
+def _columns(comparison: Comparison) -> dict[str, Sequence[str]]:
+    """The ranked table, with the SD over seeds beside each mean, and the gain after it."""
+    header, rows = ranked_table(comparison)
+    columns: dict[str, Sequence[str]] = dict(zip(header, zip(*rows, strict=True), strict=True))
+    if spreads := columns.pop("seed SD", None):
+        pairs = zip(columns[header[1]], spreads, strict=True)
+        columns[header[1]] = [f"{mean} ± {sd}" if sd else mean for mean, sd in pairs]
+    gains = [_gain(comparison, each) for each in (*comparison.ranked, comparison.trivial)]
+    first, rest = list(columns.items())[:3], list(columns.items())[3:]
+    return dict([*first, *([(GAIN, gains)] if any(gains) else []), *rest])
+
+
+def _gain(comparison: Comparison, configuration: Configuration) -> str:
+    if (single := comparison.single_task_for(configuration)) is None:
+        return ""
+    interval, display = (
+        Difference(configuration, single, comparison.display).interval,
+        comparison.display,
+    )
+    return f"{display.show(interval.value, signed=True)} ({display.span(interval)})"
+
+
+def _caption(comparison: Comparison, columns: dict[str, Sequence[str]]) -> str:
+    has_seeds = any(len(each.runs) > 1 for each in comparison.ranked)
+    mean = "Mean ± SD over seeds, with 95% intervals over the seeds and"
+    gain = " Δ is the paired difference from the single task." if GAIN in columns else ""
+    how = mean if has_seeds else "One run each, with 95% intervals over"
+    return f"{comparison.title}. {how} {comparison.items:,} items.{gain}"

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from dissensus.reports.configurations import Configuration
+from dissensus.runs.record import TRAIN_SHARE
 
 MOST_SHOWN = 3  # settings in a name
 USUAL_HEADS = {"blend": "votes", "probe": "annotators"}
@@ -12,6 +13,10 @@ USUAL_HEADS = {"blend": "votes", "probe": "annotators"}
 
 def give_names(everyone: Sequence[Configuration]) -> None:
     names = [" ".join([_what_it_is(each), *distinctions(each, everyone)]) for each in everyone]
+    given = Counter(each.given_name for each in everyone)
+    for place, each in enumerate(everyone):
+        if own := each.given_name:  # a sweep gives one name to all its jobs
+            names[place] = own if given[own] == 1 else f"{own}: {names[place]}"
     repeats = Counter(names)
     for each, name in zip(everyone, names, strict=True):
         each.name = name if repeats[name] == 1 else f"{name} ({each.runs[0].folder.name[-8:]})"
@@ -22,7 +27,7 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
     record, rest = configuration.record, configuration.rest
     kin = [other for other in everyone if other.record.model == record.model]
     alike = [other for other in kin if not other.stages or other.record.recipe == record.recipe]
-    varied = [key for key in rest if key != "data" and _varies(alike, key)]
+    varied = [key for key in rest if key not in ("data", TRAIN_SHARE) and _varies(alike, key)]
     if {"encoder.name", "probe.encoders"} & {*varied} and "encoder.revision" in varied:
         varied.remove("encoder.revision")
     # Where many vary together, as in a named experiment, show those that tell the runs apart.
@@ -36,6 +41,8 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
     parts += [f"{key}={'auto' if rest[key] is None else rest[key]}" for key in shown]
     if shown != varied:
         parts.append(f"(+{len(varied) - len(shown)} more)")
+    if _varies(everyone, TRAIN_SHARE):
+        parts.append(f"{TRAIN_SHARE}={configuration.train_share:g}")
     if _varies(everyone, "data"):
         parts.append(f"data={_data_name(configuration, everyone)}")
     return parts

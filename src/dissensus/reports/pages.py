@@ -25,5 +25,7 @@ def write_page(path: Path, template: str, **values: Any) -> None:
     write_text(path, render_page(template, **values))
 
 
-def _embedded(svg: str) -> str:
+def _embedded(chart: Any) -> str:
+    """From a chart, or from its SVG."""
+    svg = getattr(chart, "svg", chart) or ""
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"

@@ -1,5 +1,6 @@
 """The report on some runs: its tables, its page and its files."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -20,6 +21,8 @@ from dissensus.reports.tables import configuration_rows, difference_row, group_r
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from dissensus.reports.sections import Section
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,6 +66,10 @@ class Report:
         write_csv(folder / "results.csv", list(rows[0]), cells, "utf-8")  # programs read this one
         write_text(folder / "table.tex", "\n".join(map(latex_table, self.comparisons)))
         write_json(folder / "comparison.json", stored)
+        drawn: Counter[str] = Counter()
+        for chart in (chart for section in self._sections for chart in section.charts):
+            drawn[chart.name] += 1
+            chart.write(folder, f"{chart.name}_{drawn[chart.name]}".removesuffix("_1"))
         self.write_page(folder)
 
     def write_page(self, folder: Path) -> Path:
@@ -80,14 +87,17 @@ class Report:
     def _groups(self) -> list[tuple[Comparison, list[GroupResult]]]:
         return [(comparison, by_group(comparison)) for comparison in self.comparisons]
 
-    def _page(self) -> str:
+    @cached_property
+    def _sections(self) -> list["Section"]:
         from dissensus.reports.sections import Section  # matplotlib is slow to import
 
-        sections = [
+        return [
             Section(comparison, *ranked_table(comparison), groups)
             for comparison, groups in self._groups
         ]
-        return render_page("report.html", sections=sections, skipped=self.skipped)
+
+    def _page(self) -> str:
+        return render_page("report.html", sections=self._sections, skipped=self.skipped)
 
     def _stored(self) -> dict[str, Any]:
         sets = self.comparisons

@@ -2,15 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus.reports import charts
+from dissensus import progress
+from dissensus.errors import Damaged
 from dissensus.reports.by_group import GroupResult
+from dissensus.reports.charts import learning, results, sweeps
+from dissensus.reports.charts.drawing import Chart
 from dissensus.reports.comparison import Comparison
 from dissensus.reports.configurations import Configuration
+from dissensus.reports.heads import HeadSummary, head_summaries
 from dissensus.reports.results import Result
+from dissensus.runs.folder import RunFolder
 
 MOST_CURVES = 6
 SHARES = np.linspace(0, 1, 101)
@@ -31,12 +37,12 @@ class Breakdown(NamedTuple):
 
 
 class Triage(NamedTuple):
-    chart: str
+    chart: Chart
     at_a_fifth: float
 
 
 class Reliability(NamedTuple):
-    chart: str
+    chart: Chart
     brier: dict[str, float]
     constant: float  # the Brier score of always giving the base rate
 
@@ -45,8 +51,17 @@ class Scorer(NamedTuple):
     name: str
     rule: dict[str, Any]
     category: str | None
-    chart: str
+    chart: Chart
     words: dict[str, list[dict[str, Any]]]
+
+
+class Training(NamedTuple):
+    """Of one run. The charts are of its first fold, and there are some for each stage."""
+
+    run: Result
+    heads: list[HeadSummary]
+    losses: list[Chart]
+    gradients: list[Chart]
 
 
 @dataclass(frozen=True)
@@ -56,15 +71,54 @@ class Section:
     rows: list[list[str]]
     groups: list[GroupResult]
 
-    def against_weight(self) -> str | None:
-        return charts.against_weight(self.comparison)
+    @property
+    def charts(self) -> list[Chart]:
+        others = (self.triage, self.reliability, *self.scorers)
+        drawn = [
+            *(self.against_weight, *self.heat_maps.values(), self.against_share),
+            *(*self.forests.values(), *self.training.losses, *self.training.gradients),
+            *(part.chart for part in others if part),
+        ]
+        return list(filter(None, drawn))
 
-    def forests(self) -> dict[str, str]:
+    @cached_property
+    def against_weight(self) -> Chart | None:
+        return sweeps.against_weight(self.comparison)
+
+    @cached_property
+    def heat_maps(self) -> dict[str, Chart]:
+        return dict(sweeps.heat_maps(self.comparison))
+
+    @cached_property
+    def against_share(self) -> Chart | None:
+        return sweeps.against_share(self.comparison)
+
+    @cached_property
+    def forests(self) -> dict[str, Chart]:
         differences, forests = self.comparison.differences, {}
         for baseline in self.comparison.baselines:
             if against := [pair for pair in differences if pair.baseline is baseline]:
-                forests[baseline.name] = charts.forest(against)
+                forests[baseline.name] = results.forest(against)
         return forests
+
+    @cached_property
+    def training(self) -> Training:
+        """Of the picked configuration's first seed."""
+        pick = self.comparison.pick
+        run = pick.runs[0]
+        try:
+            history = RunFolder(run.folder).history()
+        except Damaged as damage:
+            progress.warn(f"{damage.finding}, so the report has no learning curves.")
+            return Training(run, [], [], [])
+        losses, gradients = [], []
+        for number, stage in enumerate(pick.stages, start=1):
+            rows = history[(history["fold"] == 0) & (history["stage"] == number)]
+            heads = [stage["main"], *stage["aux"]]
+            losses.append(learning.losses(rows, heads))
+            gradients.append(learning.gradients(rows, heads))
+        drawn = (list(filter(None, charts)) for charts in (losses, gradients))
+        return Training(run, head_summaries(run.record, history), *drawn)
 
     def breakdowns(self) -> list[Breakdown]:
         ranked = self.comparison.ranked
@@ -85,12 +139,14 @@ class Section:
     def grouped_names(self) -> list[str]:
         return list(dict.fromkeys(name for group in self.groups for name in group.scores))
 
+    @cached_property
     def triage(self) -> Triage | None:
         if not (self.comparison.task.is_about_disagreement and self._has_both_answers):
             return None
         curves = {each.name: np.mean(list(map(caught, each.runs)), axis=0) for each in self._shown}
-        return Triage(charts.triage(curves, SHARES), curves[self.comparison.pick.name][20])
+        return Triage(results.triage(curves, SHARES), curves[self.comparison.pick.name][20])
 
+    @cached_property
     def reliability(self) -> Reliability | None:
         task = self.comparison.task
         calibrated = [each for each in self._shown if each.record.probabilities]
@@ -104,8 +160,9 @@ class Section:
             for each in calibrated
         }
         rate = next(iter(answers.values()))[0].mean()
-        return Reliability(charts.reliability(answers), brier, rate * (1 - rate))
+        return Reliability(results.reliability(answers), brier, rate * (1 - rate))
 
+    @cached_property
     def scorers(self) -> list[Scorer]:
         return [
             _scorer(each) for each in self.comparison.ranked if "surface" in each.record.details
@@ -139,5 +196,5 @@ def _scorer(configuration: Configuration) -> Scorer:
     grid, rules = record.details["surface"], record.details["chosen"]
     label = {"f1": "F1", "macro_f1": "macro-F1"}[grid["metric"]]
     category = record.classes[0] if len(rules) > 1 else None
-    chart = charts.surface(grid, rules[0], label)
+    chart = results.surface(grid, rules[0], label)
     return Scorer(configuration.name, rules[0], category, chart, record.words or {})

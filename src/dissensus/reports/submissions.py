@@ -74,7 +74,10 @@ def _label_and_shares(answers: Answers) -> str:
 
 
 def _answers(model: Model, predictions: Sequence[Prediction]) -> list[Answers]:
-    return [{model.task.name: each, **each.also} for each in predictions]
+    """An auxiliary head was not trained to be entered."""
+    auxiliary = {readout.head.name for readout in model.decoder.readouts if readout.is_auxiliary}
+    answers = ({model.task.name: each, **each.also} for each in predictions)
+    return [{name: one for name, one in each.items() if name not in auxiliary} for each in answers]
 
 
 def _shares(score: Mapping[str, float], lewidi: LewidiSet) -> list[Any]:

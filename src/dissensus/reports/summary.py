@@ -2,8 +2,10 @@
 
 from dissensus import progress
 from dissensus.data.splits import PARTS
+from dissensus.reports.heads import head_summaries
 from dissensus.runs.evaluation import UNSEEN
 from dissensus.runs.experiment import Experiment
+from dissensus.runs.folder import RunFolder
 from dissensus.runs.record import RunRecord
 
 BESIDE_THE_HEADLINE = ("precision", "recall", "roc_auc", "manhattan", "mae", "macro_f1")
@@ -18,6 +20,8 @@ def before_training(experiment: Experiment) -> None:
     for note in corpus.notes:
         progress.say(note)
     fold = ", first fold" if settings.folds else ""
+    if settings.data.train_share < 1:
+        fold += f", {settings.data.train_share * 100:g}% of train"
     progress.say(f"{settings.task}{fold}: {_listed({part: counts[part] for part in PARTS})}")
     if unlabelled := counts["without_label"]:
         progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
@@ -28,7 +32,7 @@ def before_training(experiment: Experiment) -> None:
         progress.say(f"model={settings.model} has no options, and ignores them.")
 
 
-def after_training(record: RunRecord) -> None:
+def after_training(record: RunRecord, folder: RunFolder) -> None:
     listener, headline = progress.listener(), record.metric
     beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
     of_tagger = [name for name in record.metrics if name.endswith("/span_f1")]
@@ -37,6 +41,9 @@ def after_training(record: RunRecord) -> None:
         for name in (headline, *beside[:MOST_BESIDE], *of_tagger)
     ]
     listener.table(["metric", "evaluation", "validation", "trivial baseline"], rows)
+    if len(record.heads) > 1:
+        for head in head_summaries(record, folder.history()):
+            progress.say(head.sentence)
     if record.folds:
         progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
     if repeated := record.counts["evaluation_texts_in_train"]:

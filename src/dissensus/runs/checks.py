@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import get_args
 
-from dissensus.config.schema import Settings
+from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
-from dissensus.data.corpus import ITEMS
+from dissensus.data.corpus import ITEMS, Part
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.registry import KINDS, resolved
 from dissensus.kinds.task import Task
-from dissensus.models.registry import HEADS, LOSSES, MODELS
+from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
 from dissensus.runs.evaluation import trivial_lines
 
 
@@ -20,6 +20,8 @@ def check_settings(settings: Settings) -> Settings:
     """Without reading any data. Returns them as they would be on the first scale that suits."""
     if settings.model not in MODELS:
         raise unknown("model", settings.model, MODELS)
+    if settings.weighting not in WEIGHTINGS:
+        raise unknown("weighting", settings.weighting, WEIGHTINGS)
     for kind in settings.training.class_weights:
         if kind not in KINDS:
             raise unknown("kind of head in training.class_weights", kind, KINDS)
@@ -29,7 +31,7 @@ def check_settings(settings: Settings) -> Settings:
         if head.loss and head.loss not in LOSSES:
             raise unknown("registered loss", head.loss, LOSSES)
     if settings.trainer.others:
-        from dissensus.models.multitask.lightning import check_arguments
+        from dissensus.models.multitask.trainer import check_arguments
 
         check_arguments(settings.trainer)
     refusals = []
@@ -43,9 +45,10 @@ def check_settings(settings: Settings) -> Settings:
 
 def on_scale(settings: Settings, scale: str) -> Settings:
     """With each head's kind and metric for votes on that scale, if the model can then answer."""
-    heads = {name: resolved(head, scale) for name, head in settings.heads.items()}
+    heads = {name: resolved(head, scale) for name, head in _with_ties(settings).items()}
     settings = settings.model_copy(update={"heads": heads})
     _check_span_taggers(settings)
+    _check_ties(settings)
     if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
             f"The {settings.task} head answers other tasks. "
@@ -60,6 +63,31 @@ def on_scale(settings: Settings, scale: str) -> Settings:
     if plan := MODELS[settings.model].settings.of(settings).plan():
         _check_answers(settings, plan[-1].main)
     return settings
+
+
+def _with_ties(settings: Settings) -> dict[str, HeadSettings]:
+    """A model takes one tagger, so beside one of the user's choice no other head becomes one."""
+    heads, tied = settings.heads, settings.tied_heads()
+    kinds = {heads[name].kind for stage in settings.plan() for name in stage.weights}
+    taggers = {kind for kind in kinds if kind in KINDS and KINDS[kind].tags_tokens}
+    return heads | {name: head for name, head in tied.items() if head.kind not in taggers}
+
+
+def _check_ties(settings: Settings) -> None:
+    """For one who names a tied head's module by hand."""
+    for stage in settings.plan():
+        main = settings.heads[stage.main]
+        for name in stage.weights:
+            head = settings.heads[name]
+            fits = {
+                "thresholds": main.kind == "binary" and head.kind in ("multiclass", "ordinal"),
+                "gates": settings.encoder.pooling == "gate" and head.kind == "spans",
+            }
+            if not fits.get(head.module or "", True):
+                raise DissensusError(
+                    f"heads.{name}.module={head.module} does not fit. `thresholds` is for levels "
+                    "beside a yes/no task, and `gates` for spans under encoder.pooling=gate."
+                )
 
 
 def _check_span_taggers(settings: Settings) -> None:
@@ -144,6 +172,17 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
                 f"annotators, use data.columns.traits=[{head.column}]."
             )
     return warnings
+
+
+def check_train_share(share: float, task: Task, whole: Part, kept: Part) -> None:
+    """Refuse a share that loses a class of the whole training split."""
+    lost = sorted(task.classes_in(whole) - task.classes_in(kept))
+    if lost or not len(kept):
+        lacking = f'none with the label "{lost[0]}" for {task.name}' if lost else "too few"
+        raise DissensusError(
+            f"data.train_share={share:g} leaves {len(kept):,} of {len(whole):,} training items, "
+            f"{lacking}. Raise the share."
+        )
 
 
 def _more_labels(task: Task) -> str:

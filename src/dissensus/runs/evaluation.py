@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from dissensus.kinds.prediction import MarkedSpan, Prediction
 from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
-from dissensus.runs.record import FoldSpread, RunRecord
+from dissensus.runs.record import FoldSpread, HeadRecord, RunRecord
 from dissensus.scoring.lines import Line, grouped
 
 OWN_COUNT = "own_count"
@@ -109,6 +110,19 @@ def summary(
 def over_folds(task: Task, lines: Sequence[Line]) -> FoldSpread:
     each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
     return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
+
+
+def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, HeadRecord]:
+    """From each fold's summary of each head."""
+    records = {}
+    for name, first in heads[0].items():
+        means = {
+            key: float(np.mean(figures))
+            for key in ("value", "trivial", "shuffled", "loss")
+            if (figures := [fold[name][key] for fold in heads if key in fold[name]])
+        }
+        records[name] = HeadRecord.model_validate(first | means)
+    return records
 
 
 def one_answer_warning(task: Task, lines: Sequence[Line]) -> list[str]:

@@ -1,7 +1,7 @@
 """Split, fit, evaluate and write the run: the same steps for every model."""
 
 import gc
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +11,7 @@ from dissensus import progress
 from dissensus.config.schema import Settings
 from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
-from dissensus.data.splits import PARTS, Split, splits
+from dissensus.data.splits import PARTS, Split, splits, with_train_share
 from dissensus.errors import Damaged
 from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
@@ -42,6 +42,7 @@ class Outcome:
     other_tasks: dict[str, dict[str, Any]]
     details: dict[str, Any]
     probabilities: bool
+    heads: dict[str, dict[str, Any]] = field(default_factory=dict)
 
 
 class Experiment:
@@ -65,8 +66,12 @@ class Experiment:
 
     def checked_splits(self) -> list[Split]:
         """The folds, once all that can be refused without training has been."""
-        folds, warnings = splits(self.corpus, self.settings.folds), []
-        for split in folds:
+        share, folds, warnings = self.settings.data.train_share, [], []
+        for whole in splits(self.corpus, self.settings.folds):
+            folds.append(split := with_train_share(whole, self.corpus, share))
+            if share < 1:
+                task = self.tasks(whole)[self.settings.task]
+                checks.check_train_share(share, task, whole.train, split.train)
             tasks = self.tasks(split)
             warnings += checks.check_split(split, tasks[self.settings.task], tasks)
         self.record.warnings = list(dict.fromkeys(warnings))
@@ -103,7 +108,7 @@ class Experiment:
             fields = self.corpus.whole.annotations.fields
             card = model_card(self.record, task, fields, self.folder.lines())
             write_text(path / "model" / "README.md", card)
-            tracker.summarise(self.record.metrics)
+            tracker.summarise(self.record)
 
     def tasks(self, split: Split) -> dict[str, Task]:
         return {
@@ -116,10 +121,8 @@ class Experiment:
         task = tasks[self.settings.task]
         main = tasks[plan[-1].main] if plan else task
         validation = main.validated_on(task, split.validation)
-        checkpoints = self.folder.path / f"fold{tracker.fold}"
-        return Job(
-            self.model_settings, task, split.train, validation, tasks, checkpoints, tracker.log
-        )
+        place = self.folder.path / f"fold{tracker.fold}", tracker.log, tracker.fold
+        return Job(self.model_settings, task, split.train, validation, tasks, *place)
 
     def _is_kept(self, stored: Path, fold: int) -> bool:
         """Whether an earlier attempt finished the fold, and what it wrote is still whole."""
@@ -172,6 +175,7 @@ class Experiment:
             other_tasks={name: other.to_json() for name, other in others.items()},
             details=estimator.details() | counted,
             probabilities=decoder.gives_probabilities,
+            heads=estimator.head_summaries(),
         )
 
     def _gather(self, outcomes: list[Outcome], task: Task) -> None:
@@ -188,6 +192,7 @@ class Experiment:
         record.probabilities = first.probabilities
         evaluation.fill_in(record, task, others, pooled("predictions"), pooled("validation"))
         record.trivial = task.evaluate(pooled("trivial"))
+        record.heads = evaluation.over_all_folds([outcome.heads for outcome in outcomes])
         if words := [line for outcome in outcomes for line in outcome.words]:
             write_jsonl(self.folder.path / "words.jsonl", words)
             record.words = leaning_words(task, words)
@@ -205,6 +210,7 @@ def names_of(settings: Settings) -> dict[str, Any]:
     paths = settings.data.path or []
     names = [Path(path).name for path in ([paths] if isinstance(paths, str) else paths)]
     return {
+        "name": settings.name,
         "task": settings.task,
         "model": settings.model,
         "data": settings.data.name,

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 import yaml
@@ -22,6 +22,10 @@ from dissensus.models import store
 from dissensus.runs.record import RunRecord
 from dissensus.scoring.lines import Line
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESUME_FILES = "fold*"  # checkpoints, and the results of finished folds
 
@@ -57,7 +61,8 @@ class RunFolder:
         store.check_whole(self.path / "model")
 
     def write(self, record: RunRecord) -> None:
-        write_json(self.path / "run.json", record.model_dump(exclude_none=True))
+        heads = record.model_dump(include={"heads"})  # a head's missing figure is null
+        write_json(self.path / "run.json", record.model_dump(exclude_none=True) | heads)
 
     def rows(self, name: str = "predictions") -> list[Any]:
         """A file that still reads well may have been edited on purpose, so that only warns."""
@@ -71,6 +76,17 @@ class RunFolder:
     def lines(self, name: str = "predictions") -> list[Line]:
         with reading(self.path / f"{name}.jsonl"):
             return [Line.from_json(row) for row in self.rows(name)]
+
+    def history(self) -> "pd.DataFrame":
+        """Empty for a model without steps. A step that a resumed run took twice is there once."""
+        import pandas as pd
+
+        path = self.path / "history.csv"
+        if not path.is_file():
+            return pd.DataFrame(columns=HISTORY_COLUMNS)
+        with reading(path):
+            rows = pd.read_csv(path)[HISTORY_COLUMNS]
+        return rows.drop_duplicates(HISTORY_COLUMNS[:-1], keep="last", ignore_index=True)
 
     def data_keys(self) -> dict[str, Any]:
         """The `data.*` keys that the run was trained with."""

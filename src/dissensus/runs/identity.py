@@ -8,6 +8,7 @@ from typing import Any
 from dissensus.config.schema import Settings
 from dissensus.encoder import hub
 from dissensus.models.registry import MODELS
+from dissensus.runs.record import TRAIN_SHARE
 
 
 def heads_in_use(settings: Settings) -> list[str]:
@@ -17,14 +18,15 @@ def heads_in_use(settings: Settings) -> list[str]:
 
 def effective(settings: Settings) -> dict[str, Any]:
     """What decides the result of resolved settings, and nothing else."""
-    entry = MODELS[settings.model]
+    entry, share = MODELS[settings.model], settings.data.train_share
     return {
+        **({TRAIN_SHARE: share} if share < 1 else {}),
         "task": settings.task,
         "model": settings.model,
         "version": entry.version,
         "folds": settings.folds,
         "heads": {
-            name: settings.heads[name].model_dump(exclude={"weight"})
+            name: settings.heads[name].model_dump(exclude={"weight", "tied"})
             for name in heads_in_use(settings)
         },
         **entry.settings.of(settings).effective(),
@@ -53,6 +55,8 @@ def folder_name(described: dict[str, Any], data: str, fingerprint: str) -> str:
             parts.append("sequential")
         aux = stages[-1]["aux"]
         parts += ["+".join(aux), "+".join(f"{weight:g}" for weight in dict.fromkeys(aux.values()))]
+    if share := described.get(TRAIN_SHARE):
+        parts.append(f"share{share:g}")
     if described.get("folds"):
         parts.append(f"{described['folds']}folds")
     if "seed" in described:

@@ -8,12 +8,25 @@ from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
 
 FORMAT = 1
+TRAIN_SHARE = "data.train_share"  # in a run's settings, if it is below 1
 
 
 class FoldSpread(BaseModel):
     each: list[float]
     mean: float
     sd: float
+
+
+class HeadRecord(BaseModel):
+    """A head on validation, at the epoch that was kept. With folds, each figure is their mean."""
+
+    metric: str
+    value: float | None = None  # None where validation has no label for it
+    trivial: float | None = None  # of answers that ignore the text
+    shuffled: float | None = None  # the best that its own answers score in a random order
+    higher_is_better: bool = True
+    loss: float | None = None
+    stage: int = 1  # the last one that trained it
 
 
 class RunRecord(BaseModel):
@@ -25,6 +38,7 @@ class RunRecord(BaseModel):
     status: Literal["running", "finished", "failed"] = "running"
     error: str | None = None
 
+    name: str | None = None  # what reports call it
     task: str = ""
     model: str = ""
     data: str = ""
@@ -38,6 +52,7 @@ class RunRecord(BaseModel):
     metrics: dict[str, float] = Field(default_factory=dict)
     validation: dict[str, float] = Field(default_factory=dict)
     trivial: dict[str, float] = Field(default_factory=dict)  # the baseline's `metrics`
+    heads: dict[str, HeadRecord] = Field(default_factory=dict)
     folds: FoldSpread | None = None
     warnings: list[str] = Field(default_factory=list)
     guesses: list[str] = Field(default_factory=list)  # what reading the data had to assume

@@ -10,6 +10,7 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 from dissensus.files import naming
+from dissensus.runs.record import RunRecord
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,14 @@ class Tracker:
         if self.wandb_run is not None:
             self.wandb_run.log({**place, **values})
 
-    def summarise(self, metrics: Mapping[str, float]) -> None:
+    def summarise(self, record: RunRecord) -> None:
         if self.wandb_run is not None:
-            self.wandb_run.log(dict(metrics))
+            heads = {
+                f"heads/{name}/{key}": value
+                for name, head in record.heads.items()
+                for key, value in head.model_dump(exclude_none=True).items()
+            }
+            self.wandb_run.log(record.metrics | heads)
 
 
 def check_wandb() -> None:
@@ -55,7 +61,7 @@ def tracking(logger: str, folder: Path, config: dict[str, Any], sweep: str) -> I
 
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "dissensus"),
-        name=folder.name,
+        name=config["name"] or folder.name,
         group=sweep or None,
         config=config,
         dir=os.environ.get("WANDB_DIR", folder),

@@ -24,7 +24,7 @@ from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.models.estimator import Estimator, Job, Outputs, Readout, side_by_side
 
 GRAPH, WEIGHTS, TOKENIZER, TABLES = "graph.onnx", "graph.data", "tokenizer.json", "head.safetensors"
 INPUT, OUTPUT, TAGS = "tokens", "outputs", "tags"
@@ -36,12 +36,12 @@ class Graph(Estimator):
         task: Task,
         folder: Path,
         tokenizer: Tokenizer,
-        readout: Readout,
+        readouts: list[Readout],
         max_length: int,
         tagger: Spans | None,
     ) -> None:
         self.task, self.folder, self.tokenizer = task, folder, tokenizer
-        self.readout, self.max_length, self.span_tagger = readout, max_length, tagger
+        self._readouts, self.max_length, self.span_tagger = readouts, max_length, tagger
         self.session = open_session(folder / GRAPH)
 
     @classmethod
@@ -67,7 +67,7 @@ class Graph(Estimator):
         return self.session.run(None, {INPUT: tokens.astype(np.int64)})
 
     def readouts(self) -> list[Readout]:
-        return [self.readout]
+        return self._readouts
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         raise DissensusError("An export cannot explain its predictions. Name the run itself.")
@@ -76,22 +76,41 @@ class Graph(Estimator):
         for name in (GRAPH, WEIGHTS):
             shutil.copyfile(self.folder / name, folder / name)
         (folder / TOKENIZER).write_text(self.tokenizer.definition, encoding="utf-8")
-        head = self.readout.head
-        values = {entry.name: getattr(head, entry.name) for entry in fields(head)}
-        tables = {name: v.copy() for name, v in values.items() if isinstance(v, np.ndarray)}
+        heads = [readout.head for readout in self._readouts]
+        tables = {
+            _prefix(number) + entry.name: table.copy()
+            for number, head in enumerate(heads)
+            for entry in fields(head)
+            if isinstance(table := getattr(head, entry.name), np.ndarray)
+        }
         save_file(tables, folder / TABLES)
-        tagger = self.span_tagger and self.span_tagger.to_json()
-        return {"head": head.to_json(), "tagger": tagger, "max_length": self.max_length}
+        return {
+            "head": heads[0].to_json(),
+            "auxiliary": [head.to_json() for head in heads[1:]],
+            "tagger": self.span_tagger and self.span_tagger.to_json(),
+            "max_length": self.max_length,
+        }
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         if not (folder / CHECKSUMS).is_file():  # nothing else would notice damaged weights
             raise Damaged(folder / CHECKSUMS, "is missing")
         tables: dict[str, Any] = load_file(folder / TABLES)
-        head = replace(task_from_json(state["head"]), **tables)
+        readouts = []
+        for number, stored in enumerate([state["head"], *state.get("auxiliary", [])]):
+            head, prefix = task_from_json(stored), _prefix(number)
+            own = {
+                e.name: tables[prefix + e.name] for e in fields(head) if prefix + e.name in tables
+            }
+            readouts.append(Readout(replace(head, **own), is_auxiliary=number > 0))
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
         tagger: Any = state["tagger"] and task_from_json(state["tagger"])
-        return cls(task, folder, tokenizer, Readout(head), state["max_length"], tagger)
+        return cls(task, folder, tokenizer, side_by_side(readouts), state["max_length"], tagger)
+
+
+def _prefix(number: int) -> str:
+    """Of the arrays that the main head, or an auxiliary one, needs to read its outputs."""
+    return f"auxiliary{number}." if number else ""
 
 
 def open_session(graph: Path) -> Any:

@@ -22,28 +22,27 @@ TOLERANCE = 1e-3
 
 
 class OneText(nn.Module):
-    """The library's own pass, which every family of encoder has, and then the head."""
+    """The library's own pass, which every family of encoder has, and then the heads."""
 
     def __init__(self, model: Multitask) -> None:
         super().__init__()
-        self.network, self.head, self.calibrate = model.network, model.head, model.calibrate
-        self.names = [task.name for task in (model.head.task, model.span_tagger) if task]
+        self.network, self.joined = model.network, model.joined
+        self.taggers = [model.span_tagger.name] if model.span_tagger else []
 
     def forward(self, tokens: Tensor) -> list[Tensor]:
-        """(tokens, 4) to the head's outputs, then any tagger's."""
-        encoder, batch = self.network.encoder, tokens[None]
-        values = encoder.model(**encoder.inputs(batch)).last_hidden_state
+        """(tokens, 4) to the heads' outputs, then any tagger's."""
+        network, batch = self.network, tokens[None]
+        values = network.encoder.model(**network.encoder.inputs(batch)).last_hidden_state
         segments, offsets = batch[..., SEGMENT], batch[..., OFFSETS]
-        states = TokenStates(values, segments >= 0, segments, offsets, self.network.pooling)
-        return self._finished(*(self.network.heads[name](states) for name in self.names))
+        states = TokenStates(values, segments >= 0, segments, offsets, network.pooling)
+        return self._finished(network.outputs(states, network.heads))
 
     def as_trained(self, tokens: np.ndarray) -> list[Tensor]:
         """The same by the run's own path, in float32."""
-        return self._finished(*self.network(pack([tokens]), self.names).values())
+        return self._finished(self.network(pack([tokens]), self.network.heads))
 
-    def _finished(self, outputs: Tensor, *tags: Tensor) -> list[Tensor]:
-        corrected = self.head.corrected(outputs) if self.calibrate else outputs
-        return [of_one_text[0] for of_one_text in (corrected, *tags)]
+    def _finished(self, outputs: dict[str, Tensor]) -> list[Tensor]:
+        return [self.joined(outputs)[0], *(outputs[name][0] for name in self.taggers)]
 
 
 def traced(model: Multitask, fields: int, folder: Path) -> Graph:
@@ -51,10 +50,10 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
     texts = [(text,) * fields for text in (PROBE, "a", PROBE * model.max_length)]
     [example, *probes], _ = tokenizer.cut(texts, model.max_length)
-    [readout] = model.readouts()
+    readouts = model.readouts()
     try:
         save_graph(_trace(network, example), folder)
-        graph = Graph(model.task, folder, tokenizer, readout, model.max_length, model.span_tagger)
+        graph = Graph(model.task, folder, tokenizer, readouts, model.max_length, model.span_tagger)
         for tokens in probes:
             pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
             if not all(np.allclose(a, b.numpy(), TOLERANCE, TOLERANCE) for a, b in pairs):
@@ -78,7 +77,7 @@ def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
 
 
 def _trace(network: OneText, tokens: np.ndarray) -> onnx.ModelProto:
-    outputs = [OUTPUT, TAGS][: len(network.names)]
+    outputs = [OUTPUT, TAGS][: 1 + len(network.taggers)]
     with TemporaryDirectory() as scratch, warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             network,

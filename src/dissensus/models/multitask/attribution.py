@@ -12,7 +12,6 @@ from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import OFFSETS, SEGMENT, pieces_of
 from dissensus.errors import require
 from dissensus.kinds.prediction import Word
-from dissensus.models.multitask.heads import Head
 from dissensus.models.multitask.network import Network
 
 STEPS = 16
@@ -22,7 +21,7 @@ Evidence = Callable[[np.ndarray], np.ndarray]  # a head's outputs to one number 
 
 
 def word_attributions(
-    network: Network, head: Head, text: Text, max_length: int, evidence: Evidence
+    network: Network, text: Text, max_length: int, evidence: Evidence
 ) -> list[Word]:
     """Each word's part in `evidence`, against a text whose words have zero embeddings.
 
@@ -31,10 +30,10 @@ def word_attributions(
     require("captum", "explain", "Explaining a neural model")
     from captum.attr import IntegratedGradients
 
-    encoder = network.encoder
+    encoder, head = network.encoder, network.main
     [tokens], _ = encoder.tokenizer.cut([text], max_length)
     real = np.flatnonzero(tokens[:, OFFSETS].any(axis=1)).tolist()
-    batch = torch.from_numpy(tokens[None]).long().to(head.linear.weight.device)
+    batch = torch.from_numpy(tokens[None]).long().to(network.device)
     embedded = encoder.model.get_input_embeddings()(encoder.inputs(batch)["input_ids"])
     blank = embedded.clone()
     blank[:, real] = 0
@@ -47,7 +46,7 @@ def word_attributions(
         states = TokenStates(
             values, mask, copies[..., SEGMENT], copies[..., OFFSETS], network.pooling
         )
-        outputs = head(states)
+        [outputs] = network.outputs(states, [head.task.name]).values()
         # This has the gradient of the evidence, which is all that the method uses.
         slopes = _slopes(evidence, outputs.numpy(force=True).astype(float))
         return (outputs * torch.from_numpy(slopes).float().to(outputs.device)).sum(dim=1)

@@ -1,5 +1,6 @@
-"""Each epoch's batches: one view each, of similar lengths, shuffled together."""
+"""Each epoch's steps. A step has a batch of every view."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -11,10 +12,18 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from dissensus.encoder.packing import Packed, pack, thinned
-from dissensus.models.multitask.network import Batch, Labels
+from dissensus.models.multitask.network import Batch, Labels, Step
 
 Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
 LENGTH_JITTER = 0.1  # so that a text meets other texts in each epoch
+
+
+class Draw(NamedTuple):
+    """One view's rows in one step."""
+
+    view: str
+    rows: list[int]
+    scale: float = 1.0  # its size, over that of the view's usual draw
 
 
 class Packers(NamedTuple):
@@ -62,30 +71,43 @@ class View:
 class Batches:
     """Everything follows from the seed and the epoch, so a resumed run sees the same batches."""
 
-    views: Mapping[str, View]
+    views: Mapping[str, View]  # the main head's comes first, and sets the number of steps
     size: int
     tokens: int | None
     token_share: float
     seed: int
 
-    def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[tuple[str, list[int]]]:
-        """One process's batches. All get as many, or DDP would wait for ever."""
+    def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[list[Draw]]:
+        """One process's steps. All get as many, or DDP would wait for ever."""
+        (main, view), *others = self.views.items()
         random = np.random.default_rng([self.seed, epoch])
-        batches = [
-            (name, rows)
-            for name, view in self.views.items()
-            for rows in self._cut(view, view.rows(self.seed, epoch), random)
-        ]
-        shuffled = [batches[place] for place in random.permutation(len(batches))]
-        return list(islice(cycle(shuffled), rank, -(-len(shuffled) // ranks) * ranks, ranks))
+        batches = list(self._cut(view, view.rows(self.seed, epoch), random))
+        steps = [[Draw(main, batches[place])] for place in random.permutation(len(batches))]
+        for name, _ in others:
+            for step, draw in zip(steps, self._spread(name, epoch, len(steps)), strict=True):
+                step += [draw] if draw.rows else []
+        return list(islice(cycle(steps), rank, math.ceil(len(steps) / ranks) * ranks, ranks))
 
     def texts(self, epochs: int) -> list[np.ndarray]:
-        """The tokens of each text that those epochs have. Some negatives never get a turn."""
-        return [
-            view.tokens[row]
-            for view in self.views.values()
-            for row in np.unique([view.rows(self.seed, epoch) for epoch in range(epochs)])
-        ]
+        """The tokens of each text that those epochs have. Some rows never get a turn."""
+        draws = (draw for epoch in range(epochs) for step in self.plan(epoch) for draw in step)
+        seen = {(draw.view, row) for draw in draws for row in draw.rows}
+        return [self.views[view].tokens[row] for view, row in sorted(seen)]
+
+    def _spread(self, name: str, epoch: int, steps: int) -> list[Draw]:
+        """Another view's rows, dealt over the steps, and never twice in an epoch.
+
+        A view too large for that takes turns over the epochs. One with fewer rows than steps
+        misses some, and counts for more in the rest. So over an epoch, any view's loss counts
+        once for each step, and its size does not change what λ means.
+        """
+        view, random = self.views[name], np.random.default_rng([self.seed, epoch, 1])
+        queue = np.random.default_rng(self.seed).permutation(view.always)
+        fits = math.ceil(len(queue) / len(list(self._cut(view, queue, random))))
+        count = min(len(queue), steps * fits)
+        rows = random.permutation(np.roll(queue, -epoch * count)[:count])
+        hands = np.split(rows, np.arange(1, steps) * count // steps)
+        return [Draw(name, hand.tolist(), len(hand) * steps / count) for hand in hands]
 
     def _cut(
         self, view: View, rows: np.ndarray, random: np.random.Generator
@@ -104,7 +126,7 @@ class Batches:
             yield batch
 
 
-class Epoch(Dataset[Batch]):
+class Epoch(Dataset[Step]):
     """One process's steps in one epoch."""
 
     def __init__(self, batches: Batches, packer: Packer, epoch: int, rank: int, ranks: int) -> None:
@@ -114,13 +136,15 @@ class Epoch(Dataset[Batch]):
     def __len__(self) -> int:
         return len(self.plan)
 
-    def __getitem__(self, step: int) -> Batch:
-        name, rows = self.plan[step]
-        view = self.batches.views[name]
+    def __getitem__(self, step: int) -> Step:
+        random = np.random.default_rng([*self.place, step])
+        return [self._batch(draw, random) for draw in self.plan[step]]
+
+    def _batch(self, draw: Draw, random: np.random.Generator) -> Batch:
+        view = self.batches.views[draw.view]
         labels = {
-            head: Labels(targets[rows], present[rows])
+            head: Labels(targets[draw.rows], present[draw.rows])
             for head, (targets, present) in view.labels.items()
         }
-        whole = self.packer([view.tokens[row] for row in rows])
-        random = np.random.default_rng([*self.place, step])
-        return Batch(thinned(whole, self.batches.token_share, random), labels)
+        whole = self.packer([view.tokens[row] for row in draw.rows])
+        return Batch(thinned(whole, self.batches.token_share, random), labels, draw.scale)

@@ -1,12 +1,13 @@
 """`model=multitask`: a trained network that gives outputs, saves and loads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+import torch
 from safetensors.torch import load_file, save_file
-from torch import Tensor
+from torch import Tensor, nn
 
 from dissensus import progress
 from dissensus.data.inputs import Text
@@ -18,18 +19,17 @@ from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.models.estimator import Estimator, Job, Outputs, Readout, side_by_side
 from dissensus.models.multitask.attribution import word_attributions
 from dissensus.models.multitask.batches import Packer
+from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Network
 from dissensus.models.settings import NeuralSettings
 
-TAGGER = "tagger.safetensors"
-
 
 class Multitask(Estimator):
-    """The main head is kept, and any tagger. The others have done their work in the encoder."""
+    """Its outputs are those of the main head and then of each auxiliary one, side by side."""
 
     explained_by = "integrated gradients"
 
@@ -38,15 +38,17 @@ class Multitask(Estimator):
     ) -> None:
         self.task, self.max_length, self.hardware = task, max_length, hardware
         self.network = network.to(hardware.device).eval().requires_grad_(False)
-        self.head, self.calibrate = next(iter(network.heads.values())), calibrate
+        self.head, self.calibrate = network.main, calibrate
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.packer: Packer = pack
+        self.auxiliary = [Readout(head.readout(), is_auxiliary=True) for head in self._heads[1:]]
         self.fit_details: dict[str, Any] = {}
+        self.fit_heads: dict[str, dict[str, Any]] = {}
 
     @classmethod
     def check(cls, settings: NeuralSettings) -> None:
-        from dissensus.models.multitask.lightning import check_arguments
+        from dissensus.models.multitask.trainer import check_arguments
 
         encoder = settings.encoder
         rates = encoder.dropout, encoder.attention_dropout
@@ -66,19 +68,38 @@ class Multitask(Estimator):
         stages = Stages(job)
         trained, calibrate = stages.run(), job.settings.training.calibrate
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
-        model.packer, model.fit_details = stages.packers.held_out, trained.details
-        model.validation_outputs = Outputs(model._corrected(trained.validation_outputs))
-        if tagger := model.span_tagger:
-            _, scored = model._scored(tagger.texts(job.validation))
-            model.span_tagger = tagger.tuned(scored, tagger.gold(job.validation))
-            model.validation_outputs = model._marked(model.validation_outputs, scored)
+        model.packer = stages.packers.held_out
+        model.fit_details, model.fit_heads = trained.details, trained.heads
+        model.auxiliary = [each for each in trained.auxiliary if each.is_auxiliary]
+        fitted = (each.head for each in trained.auxiliary)
+        model.span_tagger = next((task for task in fitted if isinstance(task, Spans)), None)
+        # Another view's heads never met these texts. They are calibrated already, on their own.
+        texts = job.task.texts(job.validation)
+        outputs = {
+            name: trained.outputs[name]
+            if head.task.view == job.task.view
+            else torch.zeros(len(texts), head.task.width)
+            for name, head in trained.network.heads.items()
+        }
+        model.validation_outputs = model._finished(texts, outputs)
         return model
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        return self._marked(*self._scored(texts))
+        network = self.network
+        tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
+        with progress.steps("Predicting", sum(map(len, tokens))) as advance:
+            heads = list(network.heads)
+            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
+        return self._finished(texts, outputs)._replace(truncated=truncated)
+
+    def joined(self, outputs: Mapping[str, Tensor]) -> Tensor:
+        """The outputs of every head but a tagger, shaped (texts, outputs)."""
+        own = [(head, outputs[head.task.name]) for head in self._heads]
+        return torch.cat([head.corrected(v) if self.calibrate else v for head, v in own], dim=1)
 
     def readouts(self) -> list[Readout]:
-        return [Readout(self.head.readout(), calibrations=None if self.calibrate else {})]
+        main = Readout(self.head.readout(), calibrations=None if self.calibrate else {})
+        return side_by_side([main, *self.auxiliary])
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         head = self.head.readout()
@@ -87,20 +108,21 @@ class Multitask(Estimator):
             answer = head.answers(self.task, outputs, {}, None)[self.task.name]
             return answer.task.evidence(answer.outputs, label)
 
-        return Explanation(
-            word_attributions(self.network, self.head, text, self.max_length, evidence)
-        )
+        return Explanation(word_attributions(self.network, text, self.max_length, evidence))
+
+    def head_summaries(self) -> dict[str, dict[str, Any]]:
+        return self.fit_heads
 
     def details(self) -> dict[str, Any]:
         return {**self.fit_details, "usual_votes": self.head.task.usual_panel}
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.encoder.save(folder / "encoder")
-        save_file(self.head.state_dict(), folder / "head.safetensors")
-        if self.span_tagger:
-            save_file(self.network.heads[self.span_tagger.name].state_dict(), folder / TAGGER)
+        for name, part in _parts(self.network).items():
+            save_file(part.state_dict(), folder / f"{name}.safetensors")
         return {
             "head": self.head.task.to_json(),
+            "auxiliary": [head.task.to_json() for head in self._heads[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
             "max_length": self.max_length,
@@ -110,32 +132,40 @@ class Multitask(Estimator):
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        heads = [
-            task_from_json(stored) for stored in (state["head"], state.get("tagger")) if stored
-        ]
-        network = Network(Encoder.load_saved(folder / "encoder"), heads, state["pooling"])
+        stored = [state["head"], *state.get("auxiliary", []), state.get("tagger")]
+        tasks = map(task_from_json, filter(None, stored))
+        network = Network(Encoder.load_saved(folder / "encoder"), tasks, state["pooling"])
+        for name, part in _parts(network).items():
+            weights = load_file(folder / f"{name}.safetensors")
+            part.load(weights) if isinstance(part, Head) else part.load_state_dict(weights)
         hardware = Hardware.for_saved(state["bf16"])
-        model = cls(task, network, state["max_length"], hardware, state["calibrate"])
-        model.head.load_state_dict(load_file(folder / "head.safetensors"))
-        if model.span_tagger:
-            network.heads[model.span_tagger.name].load_state_dict(load_file(folder / TAGGER))
-        return model
+        return cls(task, network, state["max_length"], hardware, state["calibrate"])
 
-    def _scored(self, texts: Sequence[Text]) -> tuple[Outputs, list[WordChances]]:
-        network, main = self.network, self.head.task.name
-        tagger = self.span_tagger.name if self.span_tagger else None
-        tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
-        with progress.steps("Predicting", sum(map(len, tokens))) as advance:
-            outputs, tags = head_outputs(
-                network, main, tokens, self.packer, self.hardware, advance, tagger
-            )
-        return Outputs(self._corrected(outputs), truncated), list(map(WordChances.of, texts, tags))
+    @property
+    def _heads(self) -> list[Head]:
+        return _text_heads(self.network)
 
-    def _marked(self, outputs: Outputs, scored: list[WordChances]) -> Outputs:
-        if self.span_tagger is None:
-            return outputs
-        return outputs._replace(spans=[self.span_tagger.spans(words) for words in scored])
+    def _finished(self, texts: Sequence[Text], outputs: Mapping[str, Tensor]) -> Outputs:
+        values = self.joined({name: own.double() for name, own in outputs.items()}).numpy()
+        if (tagger := self.span_tagger) is None:
+            return Outputs(values)
+        scored = map(WordChances.of, texts, outputs[tagger.name].numpy())
+        return Outputs(values, spans=[tagger.spans(words) for words in scored])
 
-    def _corrected(self, outputs: Tensor) -> np.ndarray:
-        exact = outputs.double()
-        return (self.head.corrected(exact) if self.calibrate else exact).numpy()
+
+def _text_heads(network: Network) -> list[Head]:
+    """Those that answer about a whole text, the main one first."""
+    return [head for head in network.heads.values() if not head.task.tags_tokens]
+
+
+def _parts(network: Network) -> dict[str, nn.Module]:
+    """All that lies above the encoder, by the name of its file."""
+    main, *auxiliary = _text_heads(network)
+    tagger = next((head for head in network.heads.values() if head.task.tags_tokens), None)
+    parts = {
+        "head": main,
+        "tagger": tagger,
+        "gates": network.gates,
+        **{f"auxiliary{number}": head for number, head in enumerate(auxiliary, start=1)},
+    }
+    return {name: part for name, part in parts.items() if part is not None}

@@ -16,25 +16,31 @@ from dissensus.progress import Advance
 @torch.no_grad()
 def head_outputs(
     network: Network,
-    head: str,
+    heads: Sequence[str],
     texts: Sequence[np.ndarray],
     packer: Packer,
     hardware: Hardware,
     advance: Advance = lambda amount: None,
-    tagger: str | None = None,
-) -> tuple[Tensor, list[np.ndarray]]:
-    """On the CPU: the head's, shaped (texts, outputs), and the tagger's for each text."""
-    was_training, device = network.training, next(network.parameters()).device
+    share: slice = slice(None),
+) -> dict[str, Tensor]:
+    """Each head's, on the CPU, with a row for each text. Rows outside `share` are left at 0.
+
+    A tagger's rows are padded with zeros to the longest text.
+    """
+    was_training, device = network.training, network.device
     network.eval()
-    outputs = torch.zeros(len(texts), network.heads[head].task.width, device=device)
-    tags: dict[int, np.ndarray] = {}
-    for rows in by_length([len(tokens) for tokens in texts]):
+    longest, places = max(map(len, texts), default=0), np.arange(len(texts))[share]
+    outputs = {
+        name: torch.zeros(len(texts), *network.heads[name].shape(longest), device=device)
+        for name in heads
+    }
+    for batch_places in by_length([len(texts[row]) for row in places]):
+        rows = places[batch_places].tolist()
         batch = packer([texts[row] for row in rows]).to(device)
         with hardware.autocast():
-            given = network(batch, [head, tagger] if tagger else [head])
-        outputs[rows] = given[head]
-        if tagger:
-            tags.update(zip(rows, given[tagger].cpu().numpy(), strict=True))
+            given = network(batch, heads)
+        for name, values in given.items():
+            outputs[name][rows, : values.shape[1]] = values
         advance(len(batch.positions))
     network.train(was_training)
-    return outputs.cpu(), [tags[row] for row in sorted(tags)]
+    return {name: values.cpu() for name, values in outputs.items()}

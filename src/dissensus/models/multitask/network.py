@@ -1,6 +1,7 @@
 """One shared encoder under a dictionary of heads."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -8,10 +9,14 @@ from torch import Tensor, nn
 
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packing import Packed
+from dissensus.encoder.states import TokenStates
 from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
-from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.heads.tags import RARE
 from dissensus.models.registry import HEADS, imported
+
+GATES = 7  # one for each of PCL's categories; with one gate, validation is lower
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # outputs and targets to (items,)
 
@@ -26,6 +31,10 @@ class Batch(NamedTuple):
 
     tokens: Packed
     labels: dict[str, Labels]
+    scale: float = 1.0  # multiplies its mean losses
+
+
+Step = list[Batch]  # one of each view
 
 
 class Network(nn.Module):
@@ -37,13 +46,34 @@ class Network(nn.Module):
         head_dropout: float = 0.0,
         custom_losses: Mapping[str, Loss] | None = None,
     ) -> None:
+        """The main head's task comes first."""
         super().__init__()
         self.encoder, self.pooling, self.head_dropout = encoder, pooling, head_dropout
-        self.heads = {task.name: head_for(task, encoder.width) for task in tasks}
+        self.gates = nn.Linear(encoder.width, GATES) if pooling == "gate" else None
+        if self.gates:  # so that each starts as the mean
+            nn.init.zeros_(self.gates.weight)
+            nn.init.constant_(self.gates.bias, RARE)
+        self.heads = {
+            task.name: head_for(
+                task, encoder.width * (GATES if self.gates and _reads_pooled(task) else 1)
+            )
+            for task in tasks
+        }
+        for head in self.heads.values():
+            head.tie(self.main)
         # A list, since users name heads, and a ModuleDict refuses names such as "type".
         self.head_modules = nn.ModuleList(self.heads.values())
         self.custom_losses = custom_losses or {}
-        self.first_only = pooling == "first" and all(map(_reads_pooled, self.heads.values()))
+        tasks = [head.task for head in self.heads.values()]
+        self.first_only = pooling == "first" and all(map(_reads_pooled, tasks))
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.parameters()).device
+
+    @property
+    def main(self) -> Head:
+        return next(iter(self.heads.values()))
 
     def forward(
         self, tokens: Packed, heads: Iterable[str], frozen: bool = False
@@ -51,33 +81,43 @@ class Network(nn.Module):
         dropout = self.head_dropout if self.training else 0.0
         with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
             states = self.encoder.token_states(tokens, self.pooling, dropout, self.first_only)
+        return self.outputs(states, heads)
+
+    def outputs(self, states: TokenStates, heads: Iterable[str]) -> dict[str, Tensor]:
+        """All that lies above the encoder, in float32."""
         with torch.autocast(states.values.device.type, enabled=False):
+            if self.gates:
+                states = replace(states, gates=self.gates(states.values.float()))
             return {name: self.heads[name](states) for name in heads}
 
-    def losses(self, batch: Batch, frozen: bool = False) -> dict[str, Tensor]:
-        """Each head's mean loss over the items that have its label."""
-        losses = {}
-        for name, outputs in self(batch.tokens, batch.labels, frozen).items():
-            targets, present = batch.labels[name]
-            with torch.autocast(outputs.device.type, enabled=False):
-                each = self.custom_losses.get(name, self.heads[name].losses)(outputs, targets)
-            losses[name] = (each * present).sum() / present.sum().clamp(min=1)
+    def losses(self, step: Step, frozen: bool = False) -> dict[str, Tensor]:
+        """Every head's, the main one first. It is 0 if the step has no text for that head."""
+        losses = dict.fromkeys(self.heads, torch.zeros((), device=step[0].tokens.mask.device))
+        for batch in step:
+            for name, outputs in self(batch.tokens, batch.labels, frozen).items():
+                losses[name] = batch.scale * self.mean_loss(name, outputs, batch.labels[name])
         return losses
 
-
-def total_loss(losses: Mapping[str, Tensor], weights: Mapping[str, float]) -> Tensor:
-    """The main head's loss plus λ times each auxiliary head's, over the heads of one view."""
-    return torch.stack([weights[name] * loss for name, loss in losses.items()]).sum()
-
-
-def _reads_pooled(head: Head) -> bool:
-    """Whether it is sure to need no token's own state. A user's `forward` might read any."""
-    is_ours = type(head).pool is Head.pool and head.forward.__module__.startswith("dissensus.")
-    return is_ours and not head.task.tags_tokens
+    def mean_loss(self, head: str, outputs: Tensor, labels: Labels) -> Tensor:
+        """Over the items that have the head's label."""
+        with torch.autocast(outputs.device.type, enabled=False):
+            each = self.custom_losses.get(head, self.heads[head].losses)(outputs, labels.targets)
+        return (each * labels.present).sum() / labels.present.sum().clamp(min=1)
 
 
 def head_for(task: Task, width: int) -> Head:
+    return _head_class(task)(task, width)
+
+
+def _head_class(task: Task) -> type[Head]:
     name = task.module or task.kind
     if name not in HEADS:
         raise not_registered("head", name)
-    return imported(HEADS[name])(task, width)
+    return imported(HEADS[name])
+
+
+def _reads_pooled(task: Task) -> bool:
+    """Whether its head is sure to need no token's own state. A user's `forward` might read any."""
+    head = _head_class(task)
+    is_ours = head.pool is Head.pool and head.forward.__module__.startswith("dissensus.")
+    return is_ours and not task.tags_tokens

@@ -17,23 +17,26 @@ from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.errors import DissensusError
-from dissensus.models.estimator import Job
-from dissensus.models.multitask import lightning
+from dissensus.models.estimator import Job, Readout
 from dissensus.models.multitask.batches import Batches, Packers, View
-from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.module import MultitaskModule
 from dissensus.models.multitask.network import Labels, Network
-from dissensus.models.multitask.selection import Validation
-from dissensus.models.multitask.steps import MultitaskModule
+from dissensus.models.multitask.trainer import fit, may_end_early
+from dissensus.models.multitask.validation import Validation
 from dissensus.models.registry import LOSSES
 from dissensus.models.settings import NeuralSettings
 
 MOST_EPOCHS = 15  # however small the corpus
+SEEDS_APART = 1_000_003  # from one fold to the next
 
 
 @dataclass(frozen=True)
 class Trained:
     network: Network
-    validation_outputs: Tensor  # of the last stage's main head, at its best epoch
+    outputs: dict[str, Tensor]  # of the last stage's heads on validation, at its best epoch
+    auxiliary: list[Readout]  # how to read its auxiliary heads
+    heads: dict[str, dict[str, Any]]  # every stage's heads on validation
     details: dict[str, Any]
 
 
@@ -43,6 +46,8 @@ class Stages:
         self.settings: NeuralSettings = job.settings
         trainer = self.settings.trainer
         self.hardware = Hardware.pick(trainer.accelerator, trainer.precision)
+        # Each fold has a seed of its own, so that their spread shows that over seeds too.
+        self.seed = self.settings.seed + job.fold * SEEDS_APART
         torch.manual_seed(self.settings.seed)
         self.encoder = _prepared(self.settings.encoder).to(self.hardware.device)
         self.max_length = min(self.settings.encoder.max_length, self.encoder.window)
@@ -69,7 +74,8 @@ class Stages:
             progress.say("Not using int8, which needs cached frozen layers and AVX-512 VNNI.")
         if self.settings.training.token_share < 1 and not self.frozen:
             progress.say("Not using training.token_share, which needs cached frozen layers.")
-        epochs = []
+        epochs: list[int] = []
+        summaries: dict[str, dict[str, Any]] = {}
         for number, stage in enumerate(plan):
             heads = ", ".join([stage.main, *(f"{n} (λ {w:g})" for n, w in stage.aux.items())])
             progress.say(f"Stage {number + 1}: {heads}" if len(plan) > 1 else f"Heads: {heads}")
@@ -77,10 +83,16 @@ class Stages:
             checkpoint = prefix.with_name(f"{prefix.name}-stage{number + 1}.ckpt")
             arguments = self.trainer_arguments(module.batches)
             self._encode_ahead(module, arguments)
-            best = lightning.fit(module, arguments, checkpoint)
-            module.network.load_state_dict(best["weights"], strict=False)
-            module.network.to(self.hardware.device).eval().zero_grad()
+            best = fit(module, arguments, checkpoint)
+            network, validation, outputs = module.network, module.validation, best["outputs"]
+            network.load_state_dict(best["weights"], strict=False)
+            network.to(self.hardware.device).eval().zero_grad()
             epochs.append(best["epoch"])
+            latest = {
+                name: {**validation.summary(network, head, outputs[name]), "stage": number + 1}
+                for name, head in network.heads.items()
+            }
+            summaries = latest | {name: s for name, s in summaries.items() if name not in latest}
         details = {
             "hardware": str(self.hardware),
             "frozen_layers": encoder.frozen_layers or 0,
@@ -88,23 +100,24 @@ class Stages:
             "best_epochs": epochs,
             "truncated_training_texts": truncated,
         }
-        return Trained(module.network, best["outputs"], details)
+        auxiliary = [validation.fitted(network.heads[n], outputs[n]).readout for n in stage.aux]
+        return Trained(network, outputs, auxiliary, summaries, details)
 
     def module(self, stage: Stage, number: int) -> MultitaskModule:
         settings, training = self.settings, self.settings.training
-        torch.manual_seed(settings.seed + number)
+        torch.manual_seed(self.seed + number)
         tasks = [self.job.tasks[name] for name in stage.weights]
         losses = {name: LOSSES[head.loss] for name, head in settings.heads.items() if head.loss}
         pooling, dropout = settings.encoder.pooling, settings.encoder.head_dropout
         network = Network(self.encoder, tasks, pooling, dropout, losses)
-        main, heads = network.heads[stage.main], network.heads.values()
+        main, heads = network.main, network.heads.values()
         views = {
             name: self._view([head for head in heads if head.task.view == name], main)
             for name in dict.fromkeys(task.view for task in tasks)
         }
-        validation = self._validation(main)
+        validation = self._validation(network)
         limits = training.batch_size, training.batch_tokens, training.token_share
-        batches = Batches(views, *limits, settings.seed)
+        batches = Batches(views, *limits, self.seed)
         return MultitaskModule(
             network,
             number,
@@ -124,7 +137,7 @@ class Stages:
 
     def _encode_ahead(self, module: MultitaskModule, arguments: dict[str, Any]) -> None:
         """The texts that the run is sure to see. Any other is encoded when a batch needs it."""
-        if self.frozen and not lightning.may_end_early(arguments):
+        if self.frozen and not may_end_early(arguments):
             self.frozen.fill(module.batches.texts(arguments["max_epochs"]))
 
     def _view(self, heads: list[Head], main: Head) -> View:
@@ -142,12 +155,13 @@ class Stages:
             head.prepare(targets[kept], view.shares()[kept], balance)
         return view
 
-    def _validation(self, main: Head) -> Validation:
-        part, judge = self.job.validation, main.task.judged_by(self.job.task)
-        tokens, _ = self.encoder.tokenizer.cut_once(main.task.texts(part), self.max_length)
-        calibrated = self.settings.training.calibrate
-        gold, panels = judge.gold(part), judge.panels(part)
-        return Validation(tokens, _labels(main, part), judge, gold, panels, calibrated)
+    def _validation(self, network: Network) -> Validation:
+        job, cut = self.job, self.encoder.tokenizer.cut_once
+        views = dict.fromkeys(head.task.view for head in network.heads.values())
+        tokens = {view: cut(job.validation.texts(view), self.max_length)[0] for view in views}
+        labels = {name: _labels(head, job.validation) for name, head in network.heads.items()}
+        judge, calibrated = network.main.task.judged_by(job.task), self.settings.training.calibrate
+        return Validation(job.validation, job.train, tokens, labels, judge, calibrated)
 
 
 def _prepared(settings: EncoderSettings) -> Encoder:

@@ -19,7 +19,7 @@ from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs, Readout
 from dissensus.models.grams import Grams
-from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.network import head_for
 from dissensus.models.probe.features import Features
 from dissensus.models.probe.fitting import best_head, outputs_of
@@ -105,7 +105,6 @@ class Probe(Estimator):
         ]
         weights = [arrays[f"block{n}"] for n in range(state["blocks"])]
         head = head_for(task_from_json(state["head"]), weights[-1].shape[1])
-        head.load_state_dict(
-            {name: torch.tensor(arrays[HEAD + name]) for name in head.state_dict()}
-        )
+        own = {name: array for name, array in arrays.items() if name.startswith(HEAD)}
+        head.load({name.removeprefix(HEAD): torch.tensor(array) for name, array in own.items()})
         return cls(task, Features(lenders, Grams.load(folder, arrays), weights), head)

@@ -10,7 +10,7 @@ from torch import Tensor
 from dissensus import progress
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.task import Task
-from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.network import head_for
 from dissensus.models.registry import LOSSES
 from dissensus.models.settings import ProbeSettings

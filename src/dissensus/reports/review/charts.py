@@ -4,7 +4,7 @@ import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
 from dissensus.crowd.outlook import Outlook
-from dissensus.reports.charts import COLOURS, GREY, new_chart, svg
+from dissensus.reports.charts.drawing import COLOURS, GREY, new_chart, svg
 
 MOST_NAMED = 25
 

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.task import Task
-from dissensus.models.multitask.heads import Head
+from dissensus.models.multitask.heads.base import Head
 
 RARE = -4.0  # the logit that every label starts from, since few tokens are in a span
 
@@ -19,7 +19,13 @@ class TagHead(Head):
     def forward(self, states: TokenStates) -> Tensor:
         """Shaped (texts, longest, labels + 2): a token's logits, then its start and end."""
         places = states.offsets * states.mask[..., None]
-        return torch.cat([self.linear(states.values.float()), places.float()], dim=-1)
+        return torch.cat([self.logits(states), places.float()], dim=-1)
+
+    def logits(self, states: TokenStates) -> Tensor:
+        return self.linear(states.values.float())
+
+    def shape(self, tokens: int) -> tuple[int, ...]:
+        return tokens, self.task.width + 2
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The sum over the labels, and the mean over the tokens that are not special."""

@@ -1,7 +1,4 @@
-"""The heads. Each pools the tokens, gives the outputs of its kind, and has a loss."""
-
-from collections.abc import Sequence
-from typing import Any
+"""The heads for yes/no labels, classes and ordered levels."""
 
 import torch
 from torch import Tensor, nn
@@ -9,54 +6,9 @@ from torch.nn import functional
 
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.task import Task
+from dissensus.models.multitask.heads.base import Head
 
 TINY = 1e-6
-
-
-class Head(nn.Module):
-    """A linear layer on the pooled text. A new head needs only `losses`."""
-
-    def __init__(self, task: Task, width: int, features: int | None = None) -> None:
-        super().__init__()
-        self.task = task
-        self.linear = nn.Linear(width, features or task.width)
-        nn.init.normal_(self.linear.weight, std=0.02)
-        nn.init.zeros_(self.linear.bias)
-
-    def pool(self, states: TokenStates) -> Tensor:
-        """Shaped (texts, width)."""
-        return states.pooled
-
-    def forward(self, states: TokenStates) -> Tensor:
-        """Shaped (texts, task.width)."""
-        return self.linear(self.pool(states).float())
-
-    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Shaped (items,)."""
-        raise NotImplementedError
-
-    def targets(self, gold: Sequence[Any]) -> Tensor:
-        """One row for each label. A missing one (None) gets any row, and is masked."""
-        return torch.from_numpy(self.task.targets(gold)).float()
-
-    def positives(self, targets: Tensor) -> Tensor | None:
-        """The items that every epoch must have, if the others may take turns."""
-        return None
-
-    def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        """Start from the base rates. `shares` is each item's chance of being in an epoch."""
-
-    def penalty(self) -> Tensor:
-        """The squared size of its weights, which `model=probe` keeps small."""
-        return self.linear.weight.square().sum()
-
-    def corrected(self, outputs: Tensor) -> Tensor:
-        """Outputs on the CPU, as they would be without subsampling and class weights."""
-        return outputs
-
-    def readout(self) -> Task:
-        """The task that reads its outputs, with any weights that doing so needs."""
-        return self.task
 
 
 class YesNoHead(Head):
@@ -102,19 +54,25 @@ class ClassHead(Head):
     """Softmax over the classes, against one class or against each one's share of the votes."""
 
     class_weights: Tensor
+    correction: Tensor  # (classes,): undoes what subsampling and weights do to the base rates
 
     def __init__(self, task: Task, width: int) -> None:
         super().__init__(task, width)
         self.register_buffer("class_weights", torch.ones(task.width))
+        self.register_buffer("correction", torch.zeros(task.width))
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         seen = (shares @ targets).clamp(min=1)
         if balance:
             self.class_weights = shares.sum() / (len(seen) * seen)
         self.linear.bias.data = (seen * self.class_weights).log().log_softmax(dim=0)
+        self.correction = (targets.sum(dim=0).clamp(min=1) / (seen * self.class_weights)).log()
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return -(self.class_weights * targets * outputs.log_softmax(dim=1)).sum(dim=1)
+
+    def corrected(self, outputs: Tensor) -> Tensor:
+        return outputs + self.correction.cpu()
 
 
 class OrdinalHead(Head):

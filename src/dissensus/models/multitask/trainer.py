@@ -94,7 +94,7 @@ def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
         if (trainer := build()).num_devices == 1:
             return trainer
         # Spawned workers run only the fit. The usual ones would run the whole command again.
-        # A batch of one view leaves the other view's heads unused.
+        # A frozen epoch leaves the encoder unused, and a very small view its heads.
         chosen["strategy"] = DDPStrategy(start_method="spawn", find_unused_parameters=True)
         return build()
     except (MisconfigurationException, ValueError, TypeError) as error:

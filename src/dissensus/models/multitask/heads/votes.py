@@ -12,7 +12,8 @@ from dissensus.encoder.states import TokenStates
 from dissensus.kinds.annotators import EMBEDDING_SIZE, PADDING, Annotators
 from dissensus.kinds.vote_model import VoteModel
 from dissensus.kinds.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
-from dissensus.models.multitask.heads import Head, ordinal_losses, over_levels
+from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.heads.labels import ordinal_losses, over_levels
 
 ANNOTATOR_SCALE = 10.0  # few steps touch an annotator's own weights, so each must count more
 AS_STRANGERS = 0.25

@@ -14,9 +14,11 @@ from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError
 from dissensus.models.estimator import Log
 from dissensus.models.multitask.batches import Batches, Epoch, Packers
+from dissensus.models.multitask.gradients import GradientWatch
 from dissensus.models.multitask.inference import head_outputs
-from dissensus.models.multitask.network import Batch, Network, total_loss
-from dissensus.models.multitask.selection import Validation
+from dissensus.models.multitask.network import Network, Step
+from dissensus.models.multitask.validation import Validation
+from dissensus.models.registry import WEIGHTINGS, imported
 from dissensus.models.settings import NeuralSettings
 
 
@@ -36,6 +38,8 @@ class MultitaskModule(LightningModule):
         self.network, self.stage, self.number = network, settings.stages[number], number
         self.batches, self.validation, self.packers = batches, validation, packers
         self.settings, self.hardware, self.record = settings.training, hardware, log
+        weighting = settings.weighting if self.stage.aux else "fixed"
+        self.weighting = imported(WEIGHTINGS[weighting])(self.stage.weights)
         self.log_every = settings.trainer.log_every_n_steps
         self.listener = progress.listener()  # a spawned worker would not find it
         self.mean_losses = nn.ModuleList(
@@ -45,7 +49,7 @@ class MultitaskModule(LightningModule):
         self.strict_loading = False  # checkpoints leave out the frozen weights
         self.train()  # a pretrained model arrives with its dropout off
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> DataLoader[Step]:
         place = self.current_epoch, self.global_rank, self.trainer.world_size
         return DataLoader(
             Epoch(self.batches, self.packers.training, *place),
@@ -55,6 +59,8 @@ class MultitaskModule(LightningModule):
         )
 
     def on_train_start(self) -> None:
+        steps = int(self.trainer.estimated_stepping_batches)
+        self.watch = GradientWatch(self.network.encoder, len(self.stage.weights), steps)
         self._stop_if_stalled(self.current_epoch)  # a resumed run may have done so already
 
     def on_train_epoch_start(self) -> None:
@@ -62,27 +68,33 @@ class MultitaskModule(LightningModule):
         place = [self.batches.seed, self.number, self.current_epoch, self.global_rank]
         torch.manual_seed(np.random.SeedSequence(place).generate_state(1).item())
 
-    def training_step(self, batch: Batch, step: int) -> Tensor:
+    def training_step(self, step: Step, number: int) -> Tensor:
+        """One weighted sum over every view. Lightning then clips its gradient, once."""
         frozen = self.current_epoch < min(self.settings.frozen_epochs, self._epochs - 1)
-        losses = self.network.losses(batch, frozen)
-        for name, mean in self._means().items():
-            if name in losses:
-                mean.update(losses[name].detach())
-        if (step + 1) % self.log_every == 0:
-            self._log({})
-        return total_loss(losses, self.stage.weights)
+        losses = self.network.losses(step, frozen)
+        total = self.weighting(losses)
+        for mean, loss in zip(self._means, losses.values(), strict=True):
+            mean.update(loss.detach())
+        is_first = number % self.trainer.accumulate_grad_batches == 0  # of the optimiser's step
+        if is_first and not frozen and self.global_step + 1 in self.watch.steps:
+            self._log(self.watch.measure(total, losses), self.global_step + 1)
+        if (number + 1) % self.log_every == 0:
+            self._log(self._training_losses(), self.global_step + 1)
+        return total
 
     def on_train_epoch_end(self) -> None:
         outputs = self._validation_outputs()
-        if not outputs.isfinite().all():
+        if not all(values.isfinite().all() for values in outputs.values()):
             raise DissensusError("Training diverged. Lower training.encoder_lr or aux_weight.")
-        metric, value, sign = self.validation.quality(self.network.heads[self.stage.main], outputs)
-        self._log({f"validation/{metric}": value})
+        metric, value, sign = self.validation.quality(self.network.main, outputs[self.stage.main])
+        figures = self._training_losses() | self.validation.figures(self.network, outputs)
+        self._log({**figures, f"validation/{metric}": value}, self.global_step)
         epoch = self.current_epoch + 1
         if self.trainer.is_global_zero:
             self.listener.say(f"Epoch {epoch} of {self._epochs}: validation {metric} {value:.3f}")
         if not self.best or sign * value >= self.best["value"]:
-            weights = {name: w.detach().cpu().clone() for name, w in self._learning().items()}
+            learning = _learning(self.network).items()
+            weights = {name: values.detach().cpu().clone() for name, values in learning}
             is_tie = sign * value == self.best.get("value")
             self.best = {
                 "epoch": epoch,
@@ -94,12 +106,14 @@ class MultitaskModule(LightningModule):
         self._stop_if_stalled(epoch)
 
     def configure_optimizers(self) -> Any:
-        settings, network = self.settings, self.network
-        parts = ((network.encoder, settings.encoder_lr), (network.head_modules, settings.head_lr))
+        settings, learning = self.settings, _learning(self.network)
+        encoder = [learning.pop(name) for name in list(learning) if name.startswith("encoder.")]
+        weighting = {"lr": self.weighting.learning_rate, "weight_decay": 0.0}
         optimizer = torch.optim.AdamW(
             [
-                {"params": [w for w in part.parameters() if w.requires_grad], "lr": rate}
-                for part, rate in parts
+                {"params": encoder, "lr": settings.encoder_lr},
+                {"params": list(learning.values()), "lr": settings.head_lr},
+                {"params": list(self.weighting.parameters()), **weighting},
             ],
             betas=(0.9, settings.beta2),
             weight_decay=settings.weight_decay,
@@ -125,12 +139,16 @@ class MultitaskModule(LightningModule):
             )
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        learning = self._learning()
-        checkpoint["state_dict"] = {f"network.{name}": w.detach() for name, w in learning.items()}
+        learnt = {**_learning(self), **self.weighting.state_dict(prefix="weighting.")}
+        checkpoint["state_dict"] = {name: values.detach() for name, values in learnt.items()}
         checkpoint["best"] = self.best
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.best = checkpoint["best"]
+
+    @property
+    def _means(self) -> list[Any]:
+        return list(self.mean_losses)
 
     @property
     def _epochs(self) -> int:
@@ -141,29 +159,32 @@ class MultitaskModule(LightningModule):
         if patience and epochs_done - self.best.get("reached", epochs_done) >= patience:
             self.trainer.should_stop = True
 
-    def _learning(self) -> dict[str, nn.Parameter]:
-        return {name: w for name, w in self.network.named_parameters() if w.requires_grad}
-
-    def _means(self) -> dict[str, Any]:
-        return dict(zip(self.stage.weights, self.mean_losses, strict=True))
-
-    def _log(self, more: dict[str, float]) -> None:
-        means = {name: mean for name, mean in self._means().items() if mean.update_called}
-        losses = {f"loss/{name}": float(mean.compute()) for name, mean in means.items()}
-        for mean in means.values():
+    def _training_losses(self) -> dict[str, float]:
+        """Each head's mean since the last call."""
+        means = zip(self.stage.weights, self._means, strict=True)
+        losses = {f"loss/{name}": float(m.compute()) for name, m in means if m.update_called}
+        for mean in self._means:
             mean.reset()
-        if self.trainer.is_global_zero:
-            place = self.number + 1, self.current_epoch + 1, self.global_step
-            self.record({**losses, **more}, *place)
+        return losses
 
-    def _validation_outputs(self) -> Tensor:
+    def _log(self, figures: dict[str, float], step: int) -> None:
+        if self.trainer.is_global_zero:
+            self.record(figures, self.number + 1, self.current_epoch + 1, step)
+
+    def _validation_outputs(self) -> dict[str, Tensor]:
         """Each process takes its own items, with no padding, so that each counts once."""
-        texts, rows = self.validation.tokens, slice(self.global_rank, None, self.trainer.world_size)
-        packer = self.packers.held_out
-        part, _ = head_outputs(self.network, self.stage.main, texts[rows], packer, self.hardware)
-        outputs = part.new_zeros(len(texts), part.shape[1])
-        outputs[rows] = part
-        return self.trainer.strategy.reduce(outputs.to(self.device), reduce_op="sum").cpu()
+        share = slice(self.global_rank, None, self.trainer.world_size)
+        parts: dict[str, Tensor] = {}
+        for view, texts in self.validation.tokens.items():
+            heads = [name for name, head in self.network.heads.items() if head.task.view == view]
+            packer = self.packers.held_out
+            parts |= head_outputs(self.network, heads, texts, packer, self.hardware, share=share)
+        reduce = self.trainer.strategy.reduce
+        return {name: reduce(v.to(self.device), reduce_op="sum").cpu() for name, v in parts.items()}
+
+
+def _learning(module: nn.Module) -> dict[str, nn.Parameter]:
+    return {name: weights for name, weights in module.named_parameters() if weights.requires_grad}
 
 
 def rate_share(step: int, steps: int, warmup: float, final: float) -> float:

@@ -1,0 +1,106 @@
+"""Hydra's config groups: the YAML files in conf/, and the user's own under --config-dir."""
+
+import json
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import yaml
+from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
+from hydra.errors import HydraException
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from dissensus.errors import DissensusError, unknown
+
+_PACKAGED = Path(__file__).parents[1] / "conf"
+CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
+GROUPS = ("recipe", "model", "data", "logger", "task", "experiment")
+USERS_GROUPS = ("experiment", "recipe")
+# Any head can be the task, and a registered model has no file. These stand in for them.
+WITHOUT_A_FILE = {"task": "pcl_subtask1", "model": "multitask"}
+
+
+@dataclass(frozen=True)
+class ConfigFiles:
+    config_dir: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.config_dir and not any(map(self._users_files, USERS_GROUPS)):
+            raise DissensusError(
+                f"--config-dir {self.config_dir} holds no experiment/NAME.yaml or "
+                "recipe/NAME.yaml. Name the folder above experiment/."
+            )
+
+    def options(self, group: str) -> list[str]:
+        return [path.stem for path in (*(CONF / group).glob("*.yaml"), *self._users_files(group))]
+
+    def check(self, group: str, name: object) -> None:
+        if name not in self.options(group):
+            raise unknown(group, name, self.options(group))
+        for path in self._users_files(group):
+            if path.stem == name:
+                _check_users_file(path)
+
+    def compose(self, chosen: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The settings of those files, and the file that each group ended with."""
+        overrides = []
+        for group, name in chosen.items():
+            if group in WITHOUT_A_FILE and name not in self.options(group):
+                name = WITHOUT_A_FILE[group]
+            self.check(group, name)
+            overrides.append(f"{group}={hydra_string(name)}")
+        if self.config_dir is None:
+            return deepcopy(_composed_once(*sorted(overrides)))
+        folder = hydra_string(f"file://{self.config_dir.resolve()}")
+        return _composed(f"hydra.searchpath=[{folder}]", *overrides, where=self.config_dir)
+
+    def _users_files(self, group: str) -> list[Path]:
+        if self.config_dir is None or group not in USERS_GROUPS:
+            return []
+        return list((self.config_dir / group).glob("*.yaml"))
+
+
+def hydra_string(text: str) -> str:
+    """Quoted, so that Hydra's grammar takes it as it is."""
+    return json.dumps(text, ensure_ascii=False).replace("${", "\\${")
+
+
+def _check_users_file(path: Path) -> None:
+    """Refuse what Hydra would pass over in silence."""
+    if (CONF / path.parent.name / path.name).exists():
+        raise DissensusError(f"{path} has the name of a bundled file, which hides it. Rename it.")
+    try:
+        with path.open("rb") as file:
+            keys = yaml.safe_load(file)
+    except yaml.YAMLError as error:
+        raise DissensusError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
+    if b"@package _global_" not in path.read_bytes() or not isinstance(keys, dict):
+        raise DissensusError(f'{path} must start with "# @package _global_", and then set keys.')
+    if "hydra" in keys or "hydra/" in str(keys.get("defaults")):
+        raise DissensusError(
+            f"{path} has settings for Hydra itself, which would have no effect there. "
+            "Give a sweep, a launcher and out=FOLDER on the command line."
+        )
+
+
+def _composed(*overrides: str, where: Path = CONF) -> tuple[dict[str, Any], dict[str, Any]]:
+    state = GlobalHydra.instance()
+    callers_hydra, state.hydra = state.hydra, None  # the caller may be a Hydra app too
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3", job_name="dissensus"):
+            config = compose("config", list(overrides), return_hydra_config=True)
+        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
+        tree: Any = OmegaConf.to_container(own, resolve=True)
+    except (HydraException, OmegaConfBaseException) as error:
+        raise DissensusError(f"{where}: {str(error).strip().splitlines()[0]}") from None
+    finally:
+        GlobalHydra.instance().hydra = callers_hydra
+    return tree, {group: config.hydra.runtime.choices.get(group) for group in GROUPS}
+
+
+_composed_once = cache(_composed)
