@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks import cells, commands, equal_f1, jobs, predicting, replay, search, serving, steps
 from benchmarks.inputs import grown_pcl, share_of_pcl
 from benchmarks.measure import Bench
-from dissensus.data.readers import SAMPLES
+from dissensus.data.corpora import SAMPLES
 from dissensus.encoder.devices import Hardware
 
 BENCHMARKS = {

@@ -14,13 +14,13 @@ from torch import Tensor
 
 from benchmarks.measure import Bench, table
 from dissensus.config.data import DataSettings
-from dissensus.data.corpus import Part
+from dissensus.data.corpora import read_corpus
+from dissensus.data.corpus import Subset
 from dissensus.data.inputs import joined
-from dissensus.data.readers import read_corpus
 from dissensus.data.splits import own_split
 from dissensus.data.words import word_spans
-from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.model import Encoder
 from dissensus.models.constituents.cells import CellIndex, cell_count
 from dissensus.models.constituents.embedding import WordEmbedder
@@ -70,7 +70,7 @@ def _probing(count: int) -> type[CellIndex]:
     return Probing
 
 
-def _words(part: Part, embedder: WordEmbedder, every: int) -> Words:
+def _words(part: Subset, embedder: WordEmbedder, every: int) -> Words:
     vectors, counts = [], []
     for words in embedder([joined(text) for text in part.texts()[::every]], word_spans, ""):
         vectors.append(stored(words.vectors))

@@ -6,7 +6,7 @@ from typing import Any
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, table
-from dissensus.data.readers import SAMPLES
+from dissensus.data.corpora import SAMPLES
 from dissensus.files import write_json, write_jsonl
 
 

@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 
 from benchmarks.measure import EVERY_WEIGHT, Bench, precisions, python, ratio, table
 from dissensus.files import read_json, write_json
-from dissensus.kinds.binary import Binary
+from dissensus.kinds.labels.binary import Binary
 from dissensus.runs.folder import RunFolder
 from dissensus.scoring.intervals import Interval, bootstrap
-from dissensus.scoring.lines import Line
+from dissensus.scoring.scored import ScoredPrediction
 
 F1 = Binary.metrics["f1"]
 TOLERANCE = 0.01
@@ -35,8 +35,10 @@ class Attempt(NamedTuple):
     predicted: list[int]
 
     @property
-    def lines(self) -> list[Line]:
-        return [Line(*pair, None) for pair in zip(self.gold, self.predicted, strict=True)]
+    def lines(self) -> list[ScoredPrediction]:
+        return [
+            ScoredPrediction(*pair, None) for pair in zip(self.gold, self.predicted, strict=True)
+        ]
 
 
 @dataclass(frozen=True)

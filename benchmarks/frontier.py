@@ -5,8 +5,8 @@ from pathlib import Path
 
 from dissensus.files import write_text
 from dissensus.reports.charts import drawing
-from dissensus.reports.configurations import configurations
-from dissensus.reports.results import read_results
+from dissensus.reports.compare.configurations import configurations
+from dissensus.reports.compare.results import read_results
 
 
 def main(out: Path, runs: list[Path]) -> None:

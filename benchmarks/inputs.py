@@ -5,8 +5,8 @@ import random
 import re
 from pathlib import Path
 
-from dissensus.data.readers import SAMPLES
-from dissensus.data.readers.pcl import LISTS
+from dissensus.data.corpora import SAMPLES
+from dissensus.data.corpora.pcl import LISTS
 
 PREAMBLE = 4  # lines before the first row of a PCL file
 # Each file's columns of text.

@@ -5,8 +5,8 @@ from statistics import mean
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, ratio, table
-from dissensus.encoder import int8
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.packed import int8
 from dissensus.files import read_jsonl
 
 HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")

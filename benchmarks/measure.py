@@ -17,9 +17,9 @@ import psutil
 import torch
 from scipy.special import stdtrit
 
-from dissensus.data.readers.pcl import PARAGRAPHS
-from dissensus.encoder.cache import content_key
+from dissensus.data.corpora.pcl import PARAGRAPHS
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import content_key
 from dissensus.files import read_json
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.clock import Clock
 from dissensus.config.composition import load_settings
-from dissensus.data.readers import read_corpus
+from dissensus.data.corpora import read_corpus
 from dissensus.encoder.model import Encoder
 from dissensus.models.multitask.batches import Batches, Draw
 from dissensus.models.multitask.stages import Stages

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import dissensus
 from benchmarks.measure import Bench, precisions, ratio, table
 from dissensus.config.composition import load_settings
+from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined
-from dissensus.data.readers import read_corpus
 from dissensus.data.splits import own_split
 
 ROUNDS = 5

@@ -5,12 +5,12 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from dissensus.crowd.embeddings import embed
 
 from dissensus.config.data import DataSettings
-from dissensus.crowd.embeddings import embed
-from dissensus.crowd.text import Ridges
+from dissensus.crowd.inference.text import RidgeTextModel
 from dissensus.data.annotations import Annotations
-from dissensus.data.readers import read_corpus
+from dissensus.data.corpora import read_corpus
 
 PANEL = 5
 CORPORA = {
@@ -64,9 +64,9 @@ def votes_of(name: str, folder: Path) -> Annotations:
     return annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
 
 
-def load(name: str, folder: Path) -> tuple[Annotations, Ridges]:
+def load(name: str, folder: Path) -> tuple[Annotations, RidgeTextModel]:
     """Those, and the default text models."""
     annotations = votes_of(name, folder)
     encoder = MULTILINGUAL if name == "mp" else ENGLISH
     vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
-    return annotations, Ridges(annotations.items, None if name == "mp_tfidf" else vectors)
+    return annotations, RidgeTextModel(annotations.items, None if name == "mp_tfidf" else vectors)

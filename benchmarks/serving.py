@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 import dissensus
 from benchmarks.measure import Bench, Cost, python, ratio, table
 from dissensus.config.data import DataSettings
-from dissensus.data.readers import read_corpus
+from dissensus.data.corpora import read_corpus
 from dissensus.data.splits import own_split
 from dissensus.files import read_json, write_json
 

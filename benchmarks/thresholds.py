@@ -16,10 +16,10 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
 from dissensus.config.composition import load_settings
+from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined
-from dissensus.data.readers import read_corpus
 from dissensus.data.splits import VALIDATION_SHARE, own_split
-from dissensus.models.grams import Grams
+from dissensus.models.linear.ngrams import Ngrams
 from dissensus.scoring.calibration import fit_decisions, metric_curve
 
 WAYS = ("best F1 on validation", "best expected F1 on validation", "best F1 in 5-fold CV")
@@ -30,7 +30,7 @@ def peak(scores: np.ndarray, gold: np.ndarray) -> float:
 
 
 def each_way(texts: list[str], gold: np.ndarray) -> np.ndarray:
-    features, model = Grams().learn(texts), LogisticRegression(class_weight="balanced")
+    features, model = Ngrams().learn(texts), LogisticRegression(class_weight="balanced")
     found = []
     for rest, held in StratifiedKFold(5, shuffle=True, random_state=0).split(texts, gold):
         pooled = cross_val_predict(model, features[rest], gold[rest], method="decision_function")

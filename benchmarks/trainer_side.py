@@ -30,9 +30,9 @@ from transformers import (
 from benchmarks.clock import Clock
 from dissensus.config.composition import load_settings
 from dissensus.config.schema import EncoderSettings
-from dissensus.data.corpus import Part, dataset
+from dissensus.data.corpora import read_corpus
+from dissensus.data.corpus import Subset, dataset
 from dissensus.data.inputs import joined
-from dissensus.data.readers import read_corpus
 from dissensus.data.splits import own_split
 from dissensus.scoring.calibration import fit_decisions
 
@@ -100,7 +100,7 @@ class Peer:
             "predicted": decided(_log_odds(logits)[np.argsort(order)]),
         }
 
-    def _encoded(self, part: Part) -> Any:
+    def _encoded(self, part: Subset) -> Any:
         texts, limit = list(map(joined, part.texts())), self.settings.encoder.max_length
         encoded = self.tokenizer(texts, truncation=True, max_length=limit)
         return dataset({**encoded, "label": part.column("pcl")})

@@ -14,11 +14,11 @@ from benchmarks.measure import table
 from benchmarks.paper_table import SETS, lewidi_run
 from dissensus import Run
 from dissensus.config.composition import load_settings
-from dissensus.data.readers import read_corpus
+from dissensus.data.corpora import read_corpus
 from dissensus.data.splits import own_split
-from dissensus.kinds.soft import Soft
-from dissensus.reports.configurations import Configuration, configurations
-from dissensus.reports.results import Result, read_results
+from dissensus.kinds.labels.soft import Soft
+from dissensus.reports.compare.configurations import Configuration, configurations
+from dissensus.reports.compare.results import RunResult, read_results
 from dissensus.runs.folder import RunFolder
 from dissensus.scoring.intervals import Interval
 
@@ -66,7 +66,7 @@ def _figures(ours: Configuration, tfidf: Configuration, majority: Run) -> dict[s
     }
 
 
-def _soft(majority: Run, ours: Result) -> str:
+def _soft(majority: Run, ours: RunResult) -> str:
     """The majority head's probabilities against the shares of the votes, on our items."""
     scores = {line.id: line.score for line in RunFolder(majority.folder).lines()}
     lines = [replace(line.also["soft_label"], score=scores[line.id]) for line in ours.lines]

@@ -4,8 +4,8 @@
 # reads the main head's score, or teaches the gates. tie_heads=false keeps the published form.
 heads:
   # Don't Patronize Me!
-  pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1}
-  pcl_subtask2: {view: paragraph, column: categories, kind: multilabel}
+  pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1, title: PCL}
+  pcl_subtask2: {view: paragraph, column: categories, kind: multilabel, any_label: pcl}
   pcl_disagreement: {view: paragraph, column: annotators_differ, kind: binary}
   uncertainty:
     view: paragraph

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
-from mock_hub import MockHub
-from stored import StoredRun
 
 import dissensus
 from dissensus.cli import main
 from dissensus.cli.parameters import keywords
-from dissensus.data.readers import SAMPLES
+from dissensus.data.corpora import SAMPLES
+
+from support.mock_hub import MockHub
+from support.stored import StoredRun
 
 hypothesis_settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None

@@ -12,11 +12,11 @@ if TYPE_CHECKING:
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
     from dissensus.api.reviewing import Review, review
-    from dissensus.api.training import Run, train
+    from dissensus.api.train.run import Run, train
     from dissensus.kinds.prediction import Prediction
     from dissensus.models.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "DissensusError",
     "DissensusWarning",
@@ -38,14 +38,14 @@ _HOMES = {
     "Model": "models.model",
     "Prediction": "kinds.prediction",
     "Review": "api.reviewing",
-    "Run": "api.training",
+    "Run": "api.train.run",
     "compare": "api.comparing",
     "ensemble": "api.ensembling",
     "export": "api.exporting",
     "inspect": "api.inspecting",
     "load": "api.loading",
     "review": "api.reviewing",
-    "train": "api.training",
+    "train": "api.train.run",
 }
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from dissensus.encoder.states import TokenStates
-from dissensus.kinds.binary import Binary
+from dissensus.kinds.labels.binary import Binary
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.registry import KINDS
 from dissensus.kinds.task import Task
@@ -17,7 +17,7 @@ from dissensus.models.estimator import Estimator, Job, Outputs
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.heads.labels import ClassHead, YesNoHead
 from dissensus.models.multitask.weighting.base import Weighting
-from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, Entry
+from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, ModelEntry
 from dissensus.models.settings import ModelSettings
 from dissensus.scoring.metrics import Metric
 
@@ -72,4 +72,4 @@ def register_model(
     version: int = 1,
 ) -> None:
     """For `model=NAME`. Raise `version` when the same settings come to give another result."""
-    MODELS[name] = Entry(estimator, settings, lambda kind: kind.kind in kinds, version)
+    MODELS[name] = ModelEntry(estimator, settings, lambda kind: kind.kind in kinds, version)

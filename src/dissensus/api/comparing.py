@@ -6,7 +6,7 @@ from pathlib import Path
 
 from dissensus.api.boundary import public
 from dissensus.errors import DissensusError
-from dissensus.reports.report import Report
+from dissensus.reports.compare.report import Report
 
 PathLike = str | os.PathLike[str]
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from dissensus import progress
 from dissensus.api.boundary import public, screen
-from dissensus.api.training import Run, announce
+from dissensus.api.train.run import Run, announce
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import check_output_folder, read_json, reading
-from dissensus.reports.results import read_results
-from dissensus.runs.averaging import NAME, write_ensemble
+from dissensus.reports.compare.results import read_results
+from dissensus.runs.ensembles.averaging import NAME, write_ensemble
+from dissensus.runs.ensembles.members import Member, check_members
 from dissensus.runs.folder import RunFolder
-from dissensus.runs.members import Member, check_members
 
 Folder = str | os.PathLike[str]
 

@@ -9,12 +9,12 @@ from dissensus.api.boundary import public, screen
 from dissensus.checksums import CHECKSUMS
 from dissensus.errors import DissensusError, require
 from dissensus.files import check_output_folder
-from dissensus.models import store
 from dissensus.models.export.converting import check_exportable, with_graphs
 from dissensus.models.export.graph import GRAPH, TABLES, TOKENIZER, WEIGHTS
 from dissensus.models.model import Model
+from dissensus.models.storage import store
 from dissensus.runs.folder import RunFolder
-from dissensus.runs.trial import LEAST_AGREEMENT, MOST_LOSS, Trial
+from dissensus.runs.quantisation_check import LEAST_AGREEMENT, MOST_LOSS, QuantisationCheck
 
 Folder = str | os.PathLike[str]
 
@@ -35,7 +35,7 @@ def export(
 ) -> Path:
     """Write a run's model as an ONNX graph, in a folder that `load` takes without torch.
 
-    It is int8 if that passes a trial on the run's validation items, and otherwise float32.
+    It is int8 if that passes a check on the run's validation items, and otherwise float32.
     `data` is where the run's data is, if it has moved.
 
     >>> import dissensus
@@ -52,10 +52,10 @@ def export(
         check_output_folder(folder, _holds_only_an_export(folder), source)
         model = store.load(source)
         check_exportable(model)
-        trial = None if float32 else _trial(run_folder, model, data)
+        check = None if float32 else _quantisation_check(run_folder, model, data)
         fields = len(model.fields)
         exact = with_graphs(model, lambda net: traced(net, fields, Path(mkdtemp(dir=scratch))))
-        small = trial and _int8_if_it_passes(model, exact, trial, scratch)
+        small = check and _int8_if_it_passes(model, exact, check, scratch)
         store.save(small or exact, folder.resolve())
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         progress.say(f"Wrote {folder}: {'int8' if small else 'float32'}, {size / 1e6:,.1f} MB")
@@ -67,12 +67,14 @@ def _holds_only_an_export(folder: Path) -> bool:
     return names <= EXPORTED_FILES and not names.isdisjoint({GRAPH, WEIGHTS})
 
 
-def _trial(run: RunFolder, model: Model, data: Folder | None) -> Trial | None:
+def _quantisation_check(
+    run: RunFolder, model: Model, data: Folder | None
+) -> QuantisationCheck | None:
     try:
         if not run.has_begun:
             raise DissensusError("The model is not in its run folder.")
         with progress.reporting_to(progress.Listener()):  # training gave the reader's notes
-            return Trial.of(run, model.task, None if data is None else os.fspath(data))
+            return QuantisationCheck.of(run, model.task, None if data is None else os.fspath(data))
     except (DissensusError, OSError) as error:
         if data is not None:
             raise DissensusError(f"{data} cannot stand for the run's data. {error}") from None
@@ -83,11 +85,13 @@ def _trial(run: RunFolder, model: Model, data: Folder | None) -> Trial | None:
         return None
 
 
-def _int8_if_it_passes(model: Model, exact: Model, trial: Trial, scratch: str) -> Model | None:
+def _int8_if_it_passes(
+    model: Model, exact: Model, check: QuantisationCheck, scratch: str
+) -> Model | None:
     from dissensus.models.export.quantising import quantised
 
-    small = with_graphs(exact, lambda one: quantised(one, trial.sample, Path(mkdtemp(dir=scratch))))
-    verdict = trial.verdict(model, small)
+    small = with_graphs(exact, lambda one: quantised(one, check.sample, Path(mkdtemp(dir=scratch))))
+    verdict = check.verdict(model, small)
     progress.say(
         f"int8 has {verdict.metric} {verdict.copy:.4f} on validation, against the run's "
         f"{verdict.run:.4f}, and the same decision on {verdict.agreement:.1%} of "

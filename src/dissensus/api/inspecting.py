@@ -4,7 +4,7 @@ from typing import Any
 
 from dissensus.api.boundary import public
 from dissensus.config.composition import data_settings
-from dissensus.data.readers.exports import read_annotations
+from dissensus.data.readers.load import read_annotations
 from dissensus.reports.inspection import describe
 
 

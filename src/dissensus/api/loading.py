@@ -5,9 +5,9 @@ from pathlib import Path
 
 from dissensus.api.boundary import public
 from dissensus.api.sharing import local_folder
-from dissensus.encoder.device_choice import loading_onto
-from dissensus.models import store
+from dissensus.encoder.device_choice import chosen_device, loading_onto
 from dissensus.models.model import Model
+from dissensus.models.storage import store
 
 
 def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
@@ -24,4 +24,8 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     ['fine', 'rude']
     """
     with public(), loading_onto(str(device or "auto")):
+        if chosen_device() not in ("auto", "cpu"):  # refuse an absent one, even if it is not needed
+            from dissensus.encoder.devices import Hardware
+
+            Hardware.for_saved(bf16=False)
         return store.load(local_folder(Path(run_folder).expanduser()))

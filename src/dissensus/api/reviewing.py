@@ -14,7 +14,7 @@ from dissensus.api.text_models import text_models
 from dissensus.config.composition import compose_settings, nested
 from dissensus.crowd.assessment import assess
 from dissensus.data.annotations import Annotations
-from dissensus.data.readers.exports import read_annotations
+from dissensus.data.readers.load import read_annotations
 from dissensus.errors import DissensusError
 from dissensus.reports.review import files, summary, tables
 
@@ -74,7 +74,7 @@ def review(
         panel = panel or max(USUAL_PANEL, int(voted.sizes.max()))
         assessment = assess(annotations, panel, text_models(voted, composed, "recipe" in keys))
 
-        reviewed = tables.Tables.of(assessment, budget)
+        reviewed = tables.ReviewTables.of(assessment, budget)
         summary.after(reviewed)
         if folder is not None:
             progress.say(f"Page: {files.write(folder, reviewed)}")

@@ -14,7 +14,7 @@ def local_folder(given: Path) -> Path:
     match = HUB_NAME.fullmatch(given.as_posix())
     if not match or given.parent.exists():
         return given
-    from dissensus.encoder.snapshots import snapshot
+    from dissensus.encoder.pretrained.snapshots import snapshot
 
     name, revision = match.groups()
     try:

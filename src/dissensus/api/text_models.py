@@ -1,7 +1,6 @@
 """The text models that `review` reads the items with."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -9,16 +8,18 @@ import numpy as np
 
 from dissensus import progress
 from dissensus.config.schema import Settings
-from dissensus.crowd.embeddings import LAYERS, embed
-from dissensus.crowd.question import questions_of
-from dissensus.crowd.text import Lesson, Ridges, TextModel
+from dissensus.crowd.inference.choices import single_choices
+from dissensus.crowd.inference.text import RegressionTargets, RidgeTextModel, TextModel
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
-from dissensus.data.readers.exports import lacks_texts
+from dissensus.data.readers.load import lacks_texts
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.features import FrozenEncoder
 from dissensus.errors import DissensusError
 from dissensus.files import read_jsonl
 
+LAYERS = 3  # for a linear model of votes, a sentence encoder's lowest serve as well as all
 LEAST_ITEMS = 30
 FINE_TUNING_FOLDS = 3
 
@@ -40,19 +41,15 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
         return []
     items = voted.items + voted.unvoted
     if settings.model == "tfidf":
-        return [Ridges(items, None)]
+        return [RidgeTextModel(items, None)]
     encoder, language = settings.encoder, settings.data.language
     if language == "auto":
         language = language_of([item.text for item in items])
     name = encoder.name or encoder.defaults.get(language) or encoder.defaults["other"]
-    vectors = partial(
-        embed,
-        name=str(Path(name).expanduser()) if name.startswith("~") else name,
-        max_length=encoder.max_length,
-        accelerator=settings.trainer.accelerator,
-        layers=encoder.layers or LAYERS,
-    )
-    quick = Ridges(items, vectors)
+    name = str(Path(name).expanduser()) if name.startswith("~") else name
+    layers = encoder.layers or LAYERS
+    frozen = FrozenEncoder(name, encoder.max_length, settings.trainer.accelerator, layers=layers)
+    quick = RidgeTextModel(items, lambda texts: frozen([(t,) for t in texts], ArrayCache()).states)
     return [quick, FineTuned(voted, settings)] if fine_tune else [quick]
 
 
@@ -63,7 +60,7 @@ class FineTuned:
     voted: Annotations
     settings: Settings
 
-    def __call__(self, lesson: Lesson) -> list[np.ndarray]:
+    def __call__(self, targets: RegressionTargets) -> list[np.ndarray]:
         from dissensus.api.loading import load
         from dissensus.runs.checks import check_settings
         from dissensus.runs.experiment import Experiment
@@ -83,5 +80,5 @@ class FineTuned:
                 scores += [prediction.score for prediction in predictions]
         shares = np.array([[score[label] for label in self.voted.scale.labels] for score in scores])
         if self.voted.scale.name != "multilabel":
-            shares = shares @ questions_of(self.voted)[0].coding
+            shares = shares @ single_choices(self.voted)[0].coding
         return [shares - shares.mean(axis=0)]

@@ -9,7 +9,7 @@ from dissensus import console
 
 def cache(clear: Annotated[bool, Option("--clear", help="Empty it.")] = False) -> None:
     """Show the cache of frozen layers' outputs and word embeddings."""
-    from dissensus.encoder.cache import GB, ArrayCache
+    from dissensus.encoder.frozen.cache import GB, ArrayCache
 
     arrays = ArrayCache()
     if clear:

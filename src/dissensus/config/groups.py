@@ -65,6 +65,12 @@ class ConfigFiles:
         return list((self.config_dir / group).glob("*.yaml"))
 
 
+def corpus_of_task(task: object) -> str | None:
+    """The corpus that a bundled task's file picks. A task of the user's own has none."""
+    files = ConfigFiles()
+    return files.compose({"task": task})[1]["data"] if task in files.options("task") else None
+
+
 def hydra_string(text: str) -> str:
     """Quoted, so that Hydra's grammar takes it as it is."""
     return json.dumps(text, ensure_ascii=False).replace("${", "\\${")

@@ -37,6 +37,8 @@ class HeadSettings(Section):
     metric: str | None = None
     module: str | None = None  # a registered head, in place of the kind's own
     loss: str | None = None  # a registered loss, in place of the head's own
+    title: str = ""  # what pages call a yes, if not the head's name
+    any_label: str | None = None  # a yes/no column that this head answers: yes with any label
     tied: Tie | None = None
 
 
@@ -94,7 +96,7 @@ class ScorerSettings(Section):
     exact_words: Annotated[int, Field(ge=0)]
 
 
-class LendersSettings(Section):
+class ProbeEncoders(Section):
     encoders: Names | None  # `encoder.name` replaces them
 
 
@@ -178,7 +180,7 @@ class Settings(Section):
     encoder: EncoderSettings
     training: TrainingSettings
     scorer: ScorerSettings
-    probe: LendersSettings
+    probe: ProbeEncoders
     llm: LlmSettings
     trainer: TrainerSettings
     heads: dict[str, HeadSettings]

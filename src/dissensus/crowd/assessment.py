@@ -7,15 +7,15 @@ from functools import cached_property
 import numpy as np
 
 from dissensus import progress
-from dissensus.crowd.annotators import Annotators, judge
-from dissensus.crowd.grid import grid_for
-from dissensus.crowd.groups import Groups, find_groups
-from dissensus.crowd.labels import Labels, final_labels
-from dissensus.crowd.outlook import Outlook, outlook
-from dissensus.crowd.panel import Panel
-from dissensus.crowd.posterior import Posterior, infer
-from dissensus.crowd.question import questions_of
-from dissensus.crowd.text import Lesson, TextModel
+from dissensus.crowd.annotators.flags import AnnotatorQuality, judge
+from dissensus.crowd.annotators.groups import OpinionGroups, find_groups
+from dissensus.crowd.inference.choices import single_choices
+from dissensus.crowd.inference.grid import grid_for
+from dissensus.crowd.inference.posterior import Posterior, infer
+from dissensus.crowd.inference.text import RegressionTargets, TextModel
+from dissensus.crowd.panel.full_panel import FullPanel
+from dissensus.crowd.panel.labels import FinalLabels, final_labels
+from dissensus.crowd.panel.outlook import Outlook, outlook
 from dissensus.data.annotations import Annotations
 
 HALF_RELIABLE = 2  # votes; the mean of this many is about half signal and half noise
@@ -25,9 +25,9 @@ MOST_ROUNDS_A_PASS = 10  # in the outlook, a round has a vote for at least a ten
 @dataclass(frozen=True)
 class Assessment:
     annotations: Annotations
-    panels: list[Panel]  # one for each question
-    labels: Labels
-    annotators: Annotators
+    panels: list[FullPanel]  # one for each question
+    labels: FinalLabels
+    annotators: AnnotatorQuality
 
     @property
     def posteriors(self) -> list[Posterior]:
@@ -39,7 +39,7 @@ class Assessment:
         return float(self.labels.confidence.mean())
 
     @cached_property
-    def groups(self) -> Groups | None:
+    def groups(self) -> OpinionGroups | None:
         eligible = ~self.annotators.too_few & ~self.annotators.flagged
         return find_groups([panel.question for panel in self.panels], eligible)
 
@@ -62,19 +62,19 @@ def assess(
     """`panel` is the most votes that an item may get."""
     posteriors = _infer_all(annotations, [])
     if text_models:
-        lesson = _lesson(posteriors)
-        scores = [score for model in text_models for score in model(lesson)]
+        targets = _regression_targets(posteriors)
+        scores = [score for model in text_models for score in model(targets)]
         posteriors.clear()  # they are large
         posteriors = _infer_all(annotations, scores)
     annotators = judge(annotations, posteriors)
-    panels = [Panel(posterior, panel, annotators.set_aside) for posterior in posteriors]
+    panels = [FullPanel(posterior, panel, annotators.set_aside) for posterior in posteriors]
     return Assessment(
         annotations, panels, final_labels(panels, annotations.scale.tolerance), annotators
     )
 
 
 def _infer_all(annotations: Annotations, scores: list[np.ndarray]) -> list[Posterior]:
-    questions, posteriors = questions_of(annotations), []
+    questions, posteriors = single_choices(annotations), []
     by_question = [np.hsplit(score, len(questions)) for score in scores]
     with progress.steps("Weighing the votes", len(questions)) as advance:
         for number, question in enumerate(questions):
@@ -85,7 +85,7 @@ def _infer_all(annotations: Annotations, scores: list[np.ndarray]) -> list[Poste
     return posteriors
 
 
-def _lesson(posteriors: list[Posterior]) -> Lesson:
+def _regression_targets(posteriors: list[Posterior]) -> RegressionTargets:
     """From posteriors that have read no text, so that no target holds another item's votes.
 
     A posterior mean shrinks towards the base rate, the more so with few votes. That is undone,
@@ -96,4 +96,6 @@ def _lesson(posteriors: list[Posterior]) -> Lesson:
     shrunk = np.hstack(
         [(each.states - each.prior) @ each.team @ each.question.coding for each in posteriors]
     )
-    return Lesson(shrunk / np.maximum(reliability, 0.1)[:, None], reliability * (1 + HALF_RELIABLE))
+    return RegressionTargets(
+        shrunk / np.maximum(reliability, 0.1)[:, None], reliability * (1 + HALF_RELIABLE)
+    )

@@ -26,7 +26,7 @@ NOT_LABELS = ("id", "key", "text", "paragraph_id")
 
 
 @dataclass(frozen=True)
-class Part:
+class Subset:
     """Some of a corpus's items: all of them, or those of one split."""
 
     views: dict[str, "Dataset"]
@@ -60,12 +60,12 @@ class Part:
     def texts(self, view: str = ITEMS) -> list[Text]:
         return [composed(fields) for fields in self.column("text", view)]
 
-    def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Part":
+    def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Subset":
         """With only those rows of one view."""
         annotations = self.annotations.of_items(rows) if view == ITEMS else self.annotations
-        return Part({**self.views, view: self.views[view].select(rows)}, annotations)
+        return Subset({**self.views, view: self.views[view].select(rows)}, annotations)
 
-    def of_items(self, rows: Sequence[int]) -> "Part":
+    def of_items(self, rows: Sequence[int]) -> "Subset":
         """With only those items, and the parts of them in every other view."""
         part = self.of_rows(rows)
         keys = {item.key for item in part.annotations.items}
@@ -74,7 +74,7 @@ class Part:
             part = part.of_rows([row for row, owner in enumerate(owners) if owner in keys], view)
         return part
 
-    def with_keys_as_ids(self) -> "Part":
+    def with_keys_as_ids(self) -> "Subset":
         """For pooling the published splits, whose ids may each start again at 1."""
         items = self.views[ITEMS].remove_columns("id").add_column("id", self.column("key"))
         return replace(self, views={**self.views, ITEMS: items})
@@ -83,7 +83,7 @@ class Part:
 @dataclass(frozen=True)
 class Corpus:
     name: str
-    whole: Part
+    whole: Subset
     counts: dict[str, int]
     classes: dict[str, list[str]] = field(default_factory=dict)  # of columns with a fixed order
     strata: list[str] | None = None  # for a fixed corpus whose rare labels must be spread evenly
@@ -108,7 +108,7 @@ class Corpus:
             columns[name_in_view] = [item.extras.get(extra) for item in items]
         reasons = Counter(row.reason for row in annotations.left_out)
         notes += [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
-        whole = Part({ITEMS: dataset(columns)}, annotations)
+        whole = Subset({ITEMS: dataset(columns)}, annotations)
         return cls(name, whole, annotations.totals(), notes=notes, sample=sample)
 
     def classes_of(self, column: str) -> list[str] | None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from dissensus.data.corpus import Corpus, Part
+from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.placement import ByContent, ByStratum
 from dissensus.errors import DissensusError
 
@@ -18,9 +18,9 @@ PARTS = ("train", "validation", "evaluation")
 
 @dataclass(frozen=True)
 class Split:
-    train: Part
-    validation: Part
-    evaluation: Part
+    train: Subset
+    validation: Subset
+    evaluation: Subset
 
 
 def splits(corpus: Corpus, folds: int) -> list[Split]:
@@ -67,5 +67,5 @@ def _placement(corpus: Corpus) -> ByContent | ByStratum:
     return ByContent(items) if corpus.strata is None else ByStratum(items, corpus.strata)
 
 
-def _split(whole: Part, parts: np.ndarray) -> Split:
+def _split(whole: Subset, parts: np.ndarray) -> Split:
     return Split(*(whole.of_items(np.flatnonzero(parts == part).tolist()) for part in PARTS))

@@ -23,10 +23,6 @@ def loading_onto(device: str) -> Iterator[None]:
         raise unknown("device", device, [*DEVICES, "cuda:1"])
     token = _chosen.set(name)
     try:
-        if name not in ("auto", "cpu"):  # an absent one is refused, even if the model needs none
-            from dissensus.encoder.devices import Hardware
-
-            Hardware.for_saved(bf16=False)
         yield
     finally:
         _chosen.reset(token)

@@ -9,10 +9,10 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel
 
-from dissensus.encoder import hub
-from dissensus.encoder.depth import keep_lowest
-from dissensus.encoder.layers import FAMILIES, Projection, project, run_layer
-from dissensus.encoder.packing import Packed
+from dissensus.encoder.packed.layers import FAMILIES, Projection, project, run_layer
+from dissensus.encoder.packed.packing import Packed
+from dissensus.encoder.pretrained import hub
+from dissensus.encoder.pretrained.depth import keep_lowest
 from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import ID, OFFSETS, SEGMENT, Tokenizer
 from dissensus.errors import DissensusError

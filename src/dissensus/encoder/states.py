@@ -6,7 +6,7 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
-from dissensus.encoder.dropout import dropout
+from dissensus.encoder.packed.dropout import dropout
 
 
 @dataclass

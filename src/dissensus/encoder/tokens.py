@@ -54,8 +54,11 @@ class Tokenizer:
 
     def cut(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
         """At most `limit` tokens of each text, special ones included, and how many were cut."""
+        each = list(self.each_cut(texts, limit))
+        return [tokens for tokens, _ in each], sum(is_cut for _, is_cut in each)
+
+    def each_cut(self, texts: Sequence[Text], limit: int) -> Iterator[tuple[np.ndarray, bool]]:
         whole = self.whole([field for text in texts for field in text])
-        kept, truncated = [], 0
         for text in texts:
             fields, start = list(islice(whole, len(text))), 0
             for field, tokens in zip(text, fields, strict=True):
@@ -63,9 +66,8 @@ class Tokenizer:
                 start += len(field) + len(FIELD_SEPARATOR)
             lengths = [len(tokens) for tokens in fields]
             allowed = share_room(lengths, limit - self.specials(len(text)))
-            kept.append(self.wrap([tokens[:n] for tokens, n in zip(fields, allowed, strict=True)]))
-            truncated += allowed != lengths
-        return kept, truncated
+            kept = [tokens[:n] for tokens, n in zip(fields, allowed, strict=True)]
+            yield self.wrap(kept), allowed != lengths
 
     def cut_once(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
         """`cut`, remembered, so that the jobs of a sweep share their tokens."""

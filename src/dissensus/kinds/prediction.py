@@ -64,7 +64,7 @@ class Explanation:
     examples: Sequence[Sequence[Example]] = ()
 
 
-class Question(NamedTuple):
+class BinaryDecision(NamedTuple):
     """A prediction, seen as the one yes or no that an explanation is about."""
 
     label: int  # which of the task's classes

@@ -4,22 +4,27 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
+from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import HeadSettings
-from dissensus.data.corpus import Corpus, Part
+from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.targets import ON_THE_SCALE
 from dissensus.errors import DissensusError, unknown
-from dissensus.kinds.annotators import Annotators
-from dissensus.kinds.binary import Binary
-from dissensus.kinds.multiclass import Multiclass
-from dissensus.kinds.multilabel import Multilabel
-from dissensus.kinds.ordinal import Ordinal, OrdinalShares
-from dissensus.kinds.perspectives import MultilabelPerspectives, OrdinalPerspectives, Perspectives
-from dissensus.kinds.shares import Shares
-from dissensus.kinds.soft import Soft
-from dissensus.kinds.spans import Spans
+from dissensus.kinds.labels.binary import Binary
+from dissensus.kinds.labels.multiclass import Multiclass
+from dissensus.kinds.labels.multilabel import Multilabel
+from dissensus.kinds.labels.ordinal import Ordinal, OrdinalShares
+from dissensus.kinds.labels.perspectives import (
+    MultilabelPerspectives,
+    OrdinalPerspectives,
+    Perspectives,
+)
+from dissensus.kinds.labels.shares import Shares
+from dissensus.kinds.labels.soft import Soft
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.task import Task
-from dissensus.kinds.vote_model import ON_SCALE
-from dissensus.kinds.votes import Votes
+from dissensus.kinds.vote_models.annotators import AnnotatorModel
+from dissensus.kinds.vote_models.base import ON_SCALE
+from dissensus.kinds.vote_models.votes import VoteCountModel
 
 MAX_CLASSES = 1000
 
@@ -29,7 +34,7 @@ KINDS: dict[str, type[Task]] = {
         *(Binary, Multiclass, Multilabel, Ordinal),
         *(Soft, OrdinalShares, Shares),
         *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
-        *(Votes, Annotators, Spans),
+        *(VoteCountModel, AnnotatorModel, Spans),
     )
 }
 # What a head may give as its kind, to get the one that suits the scale of the votes.
@@ -64,15 +69,15 @@ def fits(head: HeadSettings, corpus: Corpus) -> bool:
     return head.view in corpus.whole.views and head.column in corpus.whole.label_columns(head.view)
 
 
-def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Part) -> Task:
+def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> Task:
     """From a resolved head."""
     if not fits(head, corpus):
         raise DissensusError(
             f"The head {name} does not fit data={corpus.name}. {_why_not(name, head, corpus)}"
         )
     classes = corpus.classes_of(head.column) or []
-    task = KINDS[head.kind](name, head.column, head.metric or "", head.view, classes, head.module)
-    task = task.prepared(train, corpus.whole)
+    about = head.column, head.metric or "", head.view, classes, head.module, head.title
+    task = KINDS[head.kind](name, *about).prepared(train, corpus.whole)
     if len(task.classes) > MAX_CLASSES:
         raise DissensusError(
             f'The column "{head.column}" has over {MAX_CLASSES:,} different values, which is the '
@@ -102,7 +107,7 @@ def not_registered(what: str, name: str) -> DissensusError:
 def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
     if head.column == "ballots":
         return "It needs to know who cast each vote: see data.columns.annotator."
-    if name.startswith("pcl_") and corpus.name != "pcl":
+    if corpus_of_task(name) not in (None, "votes", corpus.name):
         return "On votes, use task=disagreement, task=hard_label or task=soft_label."
     if head.view not in corpus.whole.views:
         return unknown("view", head.view, corpus.whole.views)

@@ -2,39 +2,21 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import compress
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 
-from dissensus.data.corpus import ITEMS, Part
-from dissensus.data.groups import Group
+from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import Prediction, Question
+from dissensus.kinds.prediction import BinaryDecision, Prediction
+from dissensus.kinds.readout import Answer, LabelReadout, Panel, Readout
 from dissensus.scoring.calibration import Calibration
-from dissensus.scoring.lines import Line
 from dissensus.scoring.metrics import Metric
-
-Panel = int | tuple[str, ...] | None  # how many will vote, or who; None is as usual
-Calibrations = Mapping[str, Calibration]  # by the name of the answer
-
-
-class Answer(NamedTuple):
-    """What a head says of one task, for many items."""
-
-    task: "Task"
-    outputs: np.ndarray  # calibrated, but before any link or threshold
-    calibration: Calibration
-
-    def predictions(self) -> list[Prediction]:
-        return self.task.predictions(self.outputs, self.calibration)
-
-
-# The answers for some rows of validation, and for a panel, before they are calibrated.
-Answering = Callable[[np.ndarray, Panel], dict[str, Answer]]
+from dissensus.scoring.scored import ScoredPrediction
 
 
 @dataclass(frozen=True)
@@ -57,6 +39,7 @@ class Task(ABC):
     view: str = ITEMS
     classes: list[str] = field(default_factory=list)
     module: str | None = None  # a registered head, in place of the kind's own
+    title: str = ""  # what pages call a yes, if not `name`
 
     # Reading labels
 
@@ -64,23 +47,23 @@ class Task(ABC):
     def read(self, value: Any) -> Any:
         """A cell of the column as a label that JSON can hold."""
 
-    def prepared(self, train: Part, whole: Part) -> Self:
+    def prepared(self, train: Subset, whole: Subset) -> Self:
         """With what it must know of the corpus, such as its classes."""
         return self
 
-    def gold(self, part: Part) -> list[Any]:
+    def gold(self, part: Subset) -> list[Any]:
         """Each row's label, or None where it has none."""
         values = part.column(self.column, self.view)
         return [None if value is None else self.read(value) for value in values]
 
-    def texts(self, part: Part) -> list[Text]:
+    def texts(self, part: Subset) -> list[Text]:
         return part.texts(self.view)
 
-    def labelled(self, part: Part) -> Part:
+    def labelled(self, part: Subset) -> Subset:
         rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
         return part.of_rows(rows, self.view)
 
-    def classes_in(self, part: Part) -> set[str]:
+    def classes_in(self, part: Subset) -> set[str]:
         """The classes that some item has, for a kind that has classes."""
         labels = [label for label in self.gold(part) if label is not None]
         if self.link is None or not labels:
@@ -96,7 +79,7 @@ class Task(ABC):
             rows[row] = label or 0
         return rows
 
-    def regression_targets(self, part: Part) -> np.ndarray:
+    def regression_targets(self, part: Subset) -> np.ndarray:
         """A few numbers that sum up each row's label, shaped (items, numbers)."""
         return self.targets(self.gold(part))
 
@@ -144,67 +127,19 @@ class Task(ABC):
         """One number to sort by, highest first."""
         return prediction.score
 
-    # As a head, which may answer other tasks beside its own
+    def panels(self, part: Subset) -> list[Panel] | None:
+        """For each item, the panel that its label is about, if that is not the usual one."""
+        return None
+
+    @property
+    def readout(self) -> Readout:
+        """How to read the outputs of a head that learnt this task."""
+        return LabelReadout(self)
 
     @classmethod
     def can_answer(cls, head_column: str, task_column: str) -> bool:
         """Whether a head of this kind answers the task on another column."""
         return False
-
-    def answers(
-        self, task: "Task", outputs: np.ndarray, calibrations: Calibrations, panel: Panel
-    ) -> dict[str, Answer]:
-        """By name: the answer to `task`, and any other that the head's outputs hold."""
-        return {task.name: task.answer(outputs, calibrations.get(task.name))}
-
-    def calibrate(self, task: "Task", answering: Answering, validation: Part) -> Calibrations:
-        outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
-        return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
-
-    @property
-    def own_task(self) -> "Task":
-        """What it answers, and is judged on, as an auxiliary head."""
-        return self
-
-    def calibrated_as(self, task: "Task") -> "Task":
-        """A task that has the same calibrations, if one costs less to answer."""
-        return task
-
-    def others_scored(self, task: "Task") -> list["Task"]:
-        """Those of its other answers that can be scored on the items of `task`."""
-        return []
-
-    def validated_on(self, task: "Task", validation: Part) -> Part:
-        """The items that a model with this head validates on."""
-        return task.labelled(validation)
-
-    def judged_by(self, task: "Task") -> "Task":
-        """The task whose metric picks this head's best epoch."""
-        return self
-
-    def gives_probabilities(self, task: "Task") -> bool:
-        return True
-
-    def panels(self, part: Part) -> list[Panel] | None:
-        """For each item, the panel that its label is about, if that is not the usual one."""
-        return None
-
-    def own_sizes(self, task: "Task", part: Part) -> list[Panel] | None:
-        """Each item's number of votes, if knowing it would change the answer to `task`."""
-        return None
-
-    @property
-    def usual_panel(self) -> int | None:
-        """How many annotators it answers for unless told; None if it cannot be told."""
-        return None
-
-    @property
-    def known_annotators(self) -> Sequence[str]:
-        return ()
-
-    @property
-    def known_groups(self) -> Sequence[Group]:
-        return ()
 
     # Judging
 
@@ -216,22 +151,22 @@ class Task(ABC):
         """The metric that picks an epoch; None leaves that to the likelihood."""
         return self.metric
 
-    def evaluate(self, lines: Sequence[Line]) -> dict[str, float]:
+    def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
         """Every metric that is defined on these lines, the headline first."""
         values = {name: self.metrics[name](lines) for name in {self.metric: 0, **self.metrics}}
         return {name: value for name, value in values.items() if not math.isnan(value)}
 
-    def breakdowns(self, lines: Sequence[Line]) -> dict[str, float]:
+    def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
         """Figures for each class or level, named like `level/metric`."""
         return {}
 
-    def is_right(self, line: Line) -> bool:
+    def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold == line.predicted
 
-    def gives_one_answer(self, lines: Sequence[Line]) -> bool:
+    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
         return all(line.predicted == lines[0].predicted for line in lines)
 
-    def ranking(self, lines: Sequence[Line]) -> tuple[np.ndarray, np.ndarray] | None:
+    def ranking(self, lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray] | None:
         """Gold as 0 and 1, and the scores, if the task is one yes or no."""
         return None
 
@@ -241,7 +176,7 @@ class Task(ABC):
 
     # Explaining
 
-    def question(self, prediction: Prediction, label: int | None) -> Question:
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
         """The yes or no to explain: about class number `label`, or else the likeliest."""
         raise DissensusError(f"Predictions of the kind {self.kind} cannot be explained.")
 

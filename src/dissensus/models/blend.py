@@ -14,12 +14,12 @@ import numpy as np
 from dissensus.data.inputs import Text
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.task import Task
-from dissensus.kinds.vote_model import VoteModel
-from dissensus.kinds.votes import IndependentVotes
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.kinds.vote_models.base import VoteModel
+from dissensus.kinds.vote_models.votes import IndependentVotes
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice
+from dissensus.models.linear.tfidf import Tfidf
 from dissensus.models.registry import imported
 from dissensus.models.settings import NeuralSettings
-from dissensus.models.tfidf import Tfidf
 
 TFIDF_WEIGHT = 0.3
 
@@ -50,11 +50,11 @@ class Blend(Estimator):
     def outputs(self, texts: Sequence[Text]) -> Outputs:
         return _beside(self.neural.outputs(texts), self.lexical.outputs(texts))
 
-    def readouts(self) -> list[Readout]:
-        [neural, *auxiliary], labels = self.neural.readouts(), self.lexical.task.width
+    def slices(self) -> list[OutputSlice]:
+        [neural, *auxiliary], labels = self.neural.slices(), self.lexical.task.width
         return [
             replace(neural, weight=1 - self.weight),
-            Readout(_independent(self.neural), slice(-labels, None), self.weight),
+            OutputSlice(_independent(self.neural), slice(-labels, None), self.weight),
             *auxiliary,
         ]
 
@@ -84,7 +84,7 @@ class ExportedBlend(Blend):
 
 def _independent(neural: Estimator) -> IndependentVotes:
     """How TF-IDF's shares are read: as the same votes, but each drawn afresh."""
-    return IndependentVotes.like(cast(VoteModel, neural.readouts()[0].head))
+    return IndependentVotes.like(cast(VoteModel, neural.slices()[0].readout))
 
 
 def _beside(neural: Outputs, lexical: Outputs) -> Outputs:

@@ -8,79 +8,86 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.data.corpus import Part
+from dissensus.data.corpus import Subset
 from dissensus.kinds.prediction import Prediction
-from dissensus.kinds.task import Answer, Calibrations, Panel, Task
-from dissensus.models.estimator import Readout
+from dissensus.kinds.readout import Answer, Calibrations, Panel, Readout
+from dissensus.kinds.task import Task
+from dissensus.models.estimator import OutputSlice
 from dissensus.scoring.calibration import Calibration
+
+
+def averaged(
+    answers: Sequence[Answer],
+    calibration: Calibration | None,
+    weights: Sequence[float] | None = None,
+) -> Answer:
+    """The mean in log-odds, for a blend or an ensemble. By default, thresholds average too."""
+    thresholds = [each.calibration.threshold for each in answers if each.calibration.threshold]
+    between = Calibration(threshold=np.mean(thresholds, axis=0).tolist() if thresholds else None)
+    mean = np.average([each.outputs for each in answers], axis=0, weights=weights)
+    return answers[0].task.answer(mean, calibration or between)
 
 
 @dataclass(frozen=True)
 class Decoder:
     task: Task
-    readouts: list[Readout]  # the first is the main one
+    slices: list[OutputSlice]  # the first is the main one
     after_averaging: Calibrations
 
     @classmethod
     def fit(
-        cls, task: Task, readouts: Sequence[Readout], outputs: np.ndarray, validation: Part
+        cls, task: Task, slices: Sequence[OutputSlice], outputs: np.ndarray, validation: Subset
     ) -> "Decoder":
-        """Each readout is calibrated alone. An average of several needs thresholds of its own."""
-        if (cheaper := readouts[0].head.calibrated_as(task)) is not task:
-            return replace(cls.fit(cheaper, readouts, outputs, validation), task=task)
-        decoder = cls(task, [_fitted(task, each, outputs, validation) for each in readouts], {})
-        if len(decoder._averaged) == 1 or readouts[0].calibrations is not None:
+        """Each slice is calibrated alone. An average of several needs thresholds of its own."""
+        if (cheaper := slices[0].readout.calibrated_as(task)) is not task:
+            return replace(cls.fit(cheaper, slices, outputs, validation), task=task)
+        decoder = cls(task, [_fitted(task, each, outputs, validation) for each in slices], {})
+        if len(decoder._averaged) == 1 or slices[0].calibrations is not None:
             return decoder
         answering = partial(decoder._answers_in, outputs)
-        fitted = decoder.head.calibrate(task, answering, validation)
+        fitted = decoder.readout.calibrate(task, answering, validation)
         deciding = {name: each for name, each in fitted.items() if each.threshold}
         return replace(decoder, after_averaging=deciding)
 
     @property
-    def head(self) -> Task:
-        return self.readouts[0].head
+    def readout(self) -> Readout:
+        return self.slices[0].readout
 
     @property
     def gives_probabilities(self) -> bool:
-        calibrations = (self.readouts[0].calibrations or {}).values()
-        is_fitted = any(calibration.logistic for calibration in calibrations)
-        return is_fitted and self.head.gives_probabilities(self.task)
+        is_fitted = any(calibration.logistic for calibration in self._calibrations)
+        return is_fitted and self.readout.gives_probabilities(self.task)
 
     @property
     def has_raw_scores(self) -> bool:
         """Whether its scores are on a scale of their own, and not between 0 and 1."""
-        calibrations = (self.readouts[0].calibrations or {}).values()
-        return not all(calibration.logistic for calibration in calibrations)
+        return not all(calibration.logistic for calibration in self._calibrations)
 
     @property
     def thresholds(self) -> list[float]:
-        calibrations = self.after_averaging or self.readouts[0].calibrations or {}
-        chosen = [value for each in calibrations.values() for value in each.threshold or ()]
-        return chosen or [0.5]
+        return [value for each in self._calibrations for value in each.threshold or ()] or [0.5]
 
     @property
     def other_tasks(self) -> dict[str, Task]:
         """By its name in `also`, the task that scores each of the other answers."""
-        others = {other.name: other for other in self.head.others_scored(self.task)}
-        return others | {readout.alias: self.task for readout in self.readouts if readout.alias}
+        others = {other.name: other for other in self.readout.others_scored(self.task)}
+        return others | {each.alias: self.task for each in self.slices if each.alias}
 
     def answers(self, outputs: np.ndarray, panel: Panel = None) -> dict[str, Answer]:
-        members = [
-            (each.weight, _answers(self.task, each, outputs, panel)) for each in self._averaged
-        ]
-        answers = dict(members[0][1])
-        for name, answer in answers.items() if len(members) > 1 else ():
-            shared = [(weight, own[name].outputs) for weight, own in members if name in own]
-            weights, values = zip(*shared, strict=True)
-            mean = np.average(values, axis=0, weights=weights)
-            answers[name] = answer.task.answer(mean, self.after_averaging.get(name))
-        for readout in self.readouts:
-            if readout.alias:
-                answers[readout.alias] = _answers(self.task, readout, outputs, panel)[
-                    self.task.name
-                ]
-            elif readout.is_auxiliary and (own := readout.head.own_task).name not in answers:
-                answers[own.name] = _answers(own, readout, outputs, panel)[own.name]
+        given = [_answers(self.task, each, outputs, panel) for each in self._averaged]
+        answers, weights = given[0], [each.weight for each in self._averaged]
+        if len(given) > 1:
+            answers = {
+                name: averaged(
+                    [own[name] for own in given], self.after_averaging.get(name), weights
+                )
+                for name in answers
+            }
+        for each in self.slices:
+            if each.alias:
+                answers[each.alias] = _answers(self.task, each, outputs, panel)[self.task.name]
+            elif each.is_auxiliary and (own := each.readout.own_task).name not in answers:
+                answers[own.name] = _answers(own, each, outputs, panel)[own.name]
         return answers
 
     def predictions(self, outputs: np.ndarray, panel: Panel = None) -> list[Prediction]:
@@ -103,38 +110,41 @@ class Decoder:
 
     def to_json(self) -> dict[str, Any]:
         return {
-            "readouts": [_to_json(readout.calibrations or {}) for readout in self.readouts],
+            "readouts": [_to_json(each.calibrations or {}) for each in self.slices],
             "after_averaging": _to_json(self.after_averaging),
         }
 
     @classmethod
-    def from_json(cls, task: Task, readouts: Sequence[Readout], stored: Any) -> "Decoder":
-        pairs = zip(readouts, map(_from_json, stored["readouts"]), strict=True)
-        fitted = [replace(readout, calibrations=calibrations) for readout, calibrations in pairs]
+    def from_json(cls, task: Task, slices: Sequence[OutputSlice], stored: Any) -> "Decoder":
+        pairs = zip(slices, map(_from_json, stored["readouts"]), strict=True)
+        fitted = [replace(each, calibrations=calibrations) for each, calibrations in pairs]
         return cls(task, fitted, _from_json(stored["after_averaging"]))
 
     @property
-    def _averaged(self) -> list[Readout]:
-        return [readout for readout in self.readouts if not (readout.alias or readout.is_auxiliary)]
+    def _averaged(self) -> list[OutputSlice]:
+        return [each for each in self.slices if not (each.alias or each.is_auxiliary)]
+
+    @property
+    def _calibrations(self) -> list[Calibration]:
+        """Those that the task's answer meets last."""
+        return list((self.after_averaging or self.slices[0].calibrations or {}).values())
 
     def _answers_in(self, outputs: np.ndarray, rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
         return self.answers(outputs[rows], panel)
 
 
-def _answers(task: Task, readout: Readout, outputs: np.ndarray, panel: Panel) -> dict[str, Answer]:
-    return readout.head.answers(
-        task, outputs[:, readout.columns], readout.calibrations or {}, panel
-    )
+def _answers(task: Task, part: OutputSlice, outputs: np.ndarray, panel: Panel) -> dict[str, Answer]:
+    return part.readout.answers(task, outputs[:, part.columns], part.calibrations or {}, panel)
 
 
-def _fitted(task: Task, readout: Readout, outputs: np.ndarray, validation: Part) -> Readout:
-    if readout.calibrations is not None:
-        return readout
+def _fitted(task: Task, part: OutputSlice, outputs: np.ndarray, validation: Subset) -> OutputSlice:
+    if part.calibrations is not None:
+        return part
 
     def answering(rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
-        return _answers(task, readout, outputs[rows], panel)
+        return _answers(task, part, outputs[rows], panel)
 
-    return replace(readout, calibrations=readout.head.calibrate(task, answering, validation))
+    return replace(part, calibrations=part.readout.calibrate(task, answering, validation))
 
 
 def _to_json(calibrations: Calibrations) -> dict[str, Any]:

@@ -5,7 +5,9 @@ ensemble can be fitted and evaluated on the predictions that their runs have sto
 """
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import Any, Self
 
@@ -15,23 +17,21 @@ from dissensus.data.groups import Group
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Explanation, Prediction
-from dissensus.kinds.task import Answer, Calibrations, Panel, Task
-from dissensus.models import store
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.kinds.readout import Answer, Calibrations, Panel, Readout
+from dissensus.kinds.task import Task
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice
 from dissensus.models.model import Model
+from dissensus.models.storage import store
 from dissensus.scoring.calibration import Calibration
 
 # For each member: what turns its raw scores into log-odds, or None if they are probabilities.
 Scales = Sequence[Calibration | None]
 
 
-def mean_outputs(task: Task, scores: Sequence[Sequence[Any]], scales: Scales) -> np.ndarray:
-    """From each member's scores for the same items."""
-    outputs = [
-        task.outputs_of(given) if scale is None else scale.scaled(raw_scores(given))
-        for given, scale in zip(scores, scales, strict=True)
-    ]
-    return np.mean(outputs, axis=0)
+def from_scores(task: Task, scores: Sequence[Any], scale: Calibration | None) -> Answer:
+    """One member's answer, back from its scores."""
+    outputs = task.outputs_of(scores) if scale is None else scale.scaled(raw_scores(scores))
+    return Answer(task, outputs, Calibration())
 
 
 def raw_scores(scores: Sequence[Any]) -> np.ndarray:
@@ -63,8 +63,26 @@ class Ensemble(Estimator):
         truncated = max(outputs.truncated for outputs in each)
         return Outputs(np.hstack([outputs.values for outputs in each]), truncated)
 
-    def readouts(self) -> list[Readout]:
-        return [Readout(Committee(self.task.name, self.task.column, ensemble=self))]
+    def slices(self) -> list[OutputSlice]:
+        columns = starmap(slice, pairwise(accumulate(self.widths, initial=0)))
+        return [
+            OutputSlice(MemberReadout(self, n), own, calibrations={})
+            for n, own in enumerate(columns)
+        ]
+
+    @cached_property
+    def shared_answers(self) -> list[str]:
+        """The names of those that every member gives, about the same labels."""
+        first, *rest = (
+            {
+                name: (answer.task.kind, answer.task.classes)
+                for name, answer in member.decoder.answers(np.zeros((1, width))).items()
+                if name not in [each.alias for each in member.decoder.slices]
+            }
+            for member, width in zip(self.members, self.widths, strict=True)
+        )
+        shared = (name for name in first if all(other.get(name) == first[name] for other in rest))
+        return list(dict.fromkeys([*shared, self.task.name]))
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         raise DissensusError(
@@ -86,57 +104,43 @@ class Ensemble(Estimator):
 
 
 @dataclass(frozen=True)
-class Committee(Task):
-    """The head that reads an ensemble's outputs. It gives the answers that every member gives."""
+class MemberReadout(Readout):
+    """It reads one member's outputs, and offers only what all of the members can."""
 
-    kind = "committee"
+    ensemble: Ensemble
+    number: int
 
-    ensemble: Ensemble = field(kw_only=True, compare=False, repr=False)
-
-    def read(self, value: Any) -> Any:
-        return value
-
-    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
-        raise TypeError("A committee predicts through its answers.")
+    @property
+    def head(self) -> Task:
+        return self._readouts[0].head
 
     def answers(
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
-        members, widths = self.ensemble.members, self.ensemble.widths
-        columns = np.hsplit(outputs, np.cumsum(widths)[:-1])
-        given = [m.decoder.answers(part, panel) for m, part in zip(members, columns, strict=True)]
-        aliases = {readout.alias for readout in members[0].decoder.readouts}
-        answers = {}
-        for name, first in given[0].items():
-            if name in aliases or not all(name in each for each in given):
-                continue
-            opinions = [each[name] for each in given]
-            if name != task.name and len({(o.task.kind, *o.task.classes) for o in opinions}) > 1:
-                continue  # auxiliary heads that share only their name
-            scores = [[p.score for p in opinion.predictions()] for opinion in opinions]
-            mean = mean_outputs(first.task, scores, self.ensemble.scales)
-            answers[name] = first.task.answer(mean, calibrations.get(name) or _between(opinions))
+        given, answers = self.ensemble.members[self.number].decoder.answers(outputs, panel), {}
+        for name in self.ensemble.shared_answers:
+            scores = [prediction.score for prediction in given[name].predictions()]
+            answer = from_scores(given[name].task, scores, self.ensemble.scales[self.number])
+            answers[name] = answer._replace(calibration=given[name].calibration)
         return answers
 
     def others_scored(self, task: Task) -> list[Task]:
-        first, *rest = (m.decoder.head.others_scored(task) for m in self.ensemble.members)
+        first, *rest = (readout.others_scored(task) for readout in self._readouts)
         return [other for other in first if all(other in others for others in rest)]
 
     @property
     def usual_panel(self) -> int | None:
-        panels = [member.usual_votes for member in self.ensemble.members]
+        panels = [readout.usual_panel for readout in self._readouts]
         return None if None in panels else panels[0]
 
     @property
     def known_annotators(self) -> Sequence[str]:
-        return min((member.known_annotators for member in self.ensemble.members), key=len)
+        return min((readout.known_annotators for readout in self._readouts), key=len)
 
     @property
     def known_groups(self) -> Sequence[Group]:
-        return min((member.decoder.head.known_groups for member in self.ensemble.members), key=len)
+        return min((readout.known_groups for readout in self._readouts), key=len)
 
-
-def _between(opinions: Sequence[Answer]) -> Calibration:
-    """For an answer that validation has no labels for: the members' mean threshold."""
-    thresholds = [o.calibration.threshold for o in opinions if o.calibration.threshold]
-    return Calibration(threshold=np.mean(thresholds, axis=0).tolist() if thresholds else None)
+    @property
+    def _readouts(self) -> list[Readout]:
+        return [member.decoder.readout for member in self.ensemble.members]

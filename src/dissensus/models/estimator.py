@@ -8,12 +8,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from dissensus.data.corpus import Part
+from dissensus.data.corpus import Subset
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import Explanation, MarkedSpan, Prediction, Word
-from dissensus.kinds.spans import Spans
-from dissensus.kinds.task import Calibrations, Task
+from dissensus.kinds.readout import Calibrations, Readout
+from dissensus.kinds.task import Task
 
 Log = Callable[[Mapping[str, float], int, int, int], None]  # values, stage, epoch, step
 
@@ -24,8 +25,8 @@ class Job:
 
     settings: Any  # the model's own
     task: Task
-    train: Part
-    validation: Part
+    train: Subset
+    validation: Subset
     tasks: Mapping[str, Task]  # by name: the task, and every other head in use
     checkpoints: Path  # a prefix for the files that let a fit resume
     log: Log
@@ -40,10 +41,10 @@ class Outputs(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Readout:
-    """How to read some columns of the outputs. The task's own answer averages the plain ones."""
+class OutputSlice:
+    """Some columns of the outputs, and how to read them. Plain slices are averaged."""
 
-    head: Task
+    readout: Readout
     columns: slice = field(default_factory=lambda: slice(None))
     weight: float = 1.0
     alias: str = ""  # the name under which `also` gives this other answer to the task
@@ -51,11 +52,11 @@ class Readout:
     is_auxiliary: bool = False  # whether it answers its head's own task instead, under `also`
 
 
-def side_by_side(readouts: Sequence[Readout]) -> list[Readout]:
+def side_by_side(slices: Sequence[OutputSlice]) -> list[OutputSlice]:
     """Each with its own columns, of outputs that hold all of theirs in that order."""
-    ends = np.cumsum([readout.head.width for readout in readouts]).tolist()
-    pairs = zip(readouts, ends, strict=True)
-    return [replace(each, columns=slice(end - each.head.width, end)) for each, end in pairs]
+    ends = np.cumsum([each.readout.head.width for each in slices]).tolist()
+    pairs = zip(slices, ends, strict=True)
+    return [replace(each, columns=slice(end - each.readout.head.width, end)) for each, end in pairs]
 
 
 class Estimator(ABC):
@@ -86,9 +87,9 @@ class Estimator(ABC):
     @abstractmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self: ...
 
-    def readouts(self) -> list[Readout]:
+    def slices(self) -> list[OutputSlice]:
         """By default, the outputs are those of the task's own kind."""
-        return [Readout(self.task)]
+        return [OutputSlice(self.task.readout)]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         """Each word's lean towards yes, or towards class number `label`."""

@@ -20,15 +20,15 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 from dissensus import progress
 from dissensus.config.schema import LlmSettings
 from dissensus.data.inputs import Text, joined
-from dissensus.encoder import hub
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packing import by_length, pack
+from dissensus.encoder.packed.packing import by_length, pack
+from dissensus.encoder.pretrained import hub
 from dissensus.errors import DissensusError, require
 from dissensus.files import replacing
 from dissensus.kinds.task import Task
-from dissensus.models.checkpoints import can_resume
 from dissensus.models.estimator import Estimator, Job, Outputs
 from dissensus.models.settings import LoraSettings
+from dissensus.models.storage.checkpoints import can_resume
 
 ANSWERS = ("no", "yes")
 QUESTIONS = {  # by the task's column

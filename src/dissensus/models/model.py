@@ -6,15 +6,16 @@ from typing import Any
 
 from dissensus import progress
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
-from dissensus.data.readers.columns import named
+from dissensus.data.readers.columns.roles import named
 from dissensus.data.tables import listed
 from dissensus.data.words import encodable, places_before_composing
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Prediction
-from dissensus.kinds.task import Panel, Task
+from dissensus.kinds.readout import Panel
+from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
 from dissensus.models.estimator import Estimator
-from dissensus.models.panels import Annotators, checked_panel
+from dissensus.models.panels import GivenAnnotators, checked_panel
 
 
 @dataclass(eq=False, repr=False)
@@ -44,14 +45,14 @@ class Model:
     @property
     def usual_votes(self) -> int | None:
         """How many annotators a model of the votes predicts for, unless told."""
-        return self.decoder.head.usual_panel
+        return self.decoder.readout.usual_panel
 
     @property
     def known_annotators(self) -> Sequence[str]:
-        return self.decoder.head.known_annotators
+        return self.decoder.readout.known_annotators
 
     def predict(
-        self, texts: Iterable[Any], annotators: Annotators | None = None
+        self, texts: Iterable[Any], annotators: GivenAnnotators | None = None
     ) -> list[Prediction]:
         """One prediction for each text, or for each row of a DataFrame or a Dataset.
 
@@ -84,9 +85,9 @@ class Model:
     def as_read(self, text: Text) -> Text:
         return composed(text) if self.composes else text
 
-    def panel(self, annotators: Annotators | None) -> Panel:
+    def panel(self, annotators: GivenAnnotators | None) -> Panel:
         """`annotators`, checked. Anyone unknown is warned of."""
-        return None if annotators is None else checked_panel(annotators, self.decoder.head)
+        return None if annotators is None else checked_panel(annotators, self.decoder.readout)
 
     def _checked(self, texts: Any) -> list[Text]:
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):

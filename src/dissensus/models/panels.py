@@ -5,24 +5,24 @@ from numbers import Integral
 from typing import Any
 
 from dissensus import progress
-from dissensus.data.readers.columns import named
+from dissensus.data.readers.columns.roles import named
 from dissensus.data.tables import trimmed
 from dissensus.errors import DissensusError, unknown
-from dissensus.kinds.annotators import Stranger
-from dissensus.kinds.task import Panel, Task
-from dissensus.kinds.vote_model import MAX_ANNOTATORS
+from dissensus.kinds.readout import Panel, Readout
+from dissensus.kinds.vote_models.annotators import UnseenAnnotator
+from dissensus.kinds.vote_models.base import MAX_ANNOTATORS
 
 Person = str | Mapping[str, Any]  # an id, or traits
-Annotators = int | Person | Iterable[Person]
+GivenAnnotators = int | Person | Iterable[Person]
 
 
-def checked_panel(annotators: Annotators, head: Task) -> Panel:
-    if head.usual_panel is None:
+def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
+    if readout.usual_panel is None:
         raise DissensusError(
             "This model does not predict for given annotators. "
             "Train one that does with model=multitask learn_from=votes."
         )
-    known = head.known_annotators
+    known = readout.known_annotators
     if isinstance(annotators, Integral) and 1 <= int(annotators) <= MAX_ANNOTATORS:
         if str(annotators) in known:
             progress.warn(
@@ -32,17 +32,19 @@ def checked_panel(annotators: Annotators, head: Task) -> Panel:
         return int(annotators)
     given: Any = [annotators] if isinstance(annotators, str | Mapping) else annotators
     people = given if isinstance(given, Iterable) else ()
-    names = tuple(_described(who, head) if isinstance(who, Mapping) else str(who) for who in people)
+    names = tuple(
+        _described(who, readout) if isinstance(who, Mapping) else str(who) for who in people
+    )
     if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
         raise DissensusError(f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids.")
     for name in sorted(set(names) - set(known)) if known else ():
-        if not isinstance(name, Stranger):
+        if not isinstance(name, UnseenAnnotator):
             progress.warn(f"{unknown('annotator', name, known)} They are taken for someone new.")
     return names
 
 
-def _described(given: Mapping[str, Any], head: Task) -> Stranger:
-    groups = head.known_groups
+def _described(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
+    groups = readout.known_groups
     if not groups:
         raise DissensusError(
             "This model knows no traits of annotators. Train one that does with "
@@ -57,4 +59,4 @@ def _described(given: Mapping[str, Any], head: Task) -> Stranger:
         if not any(group.holds(traits) for group in of_trait):
             values = [group.name for group in of_trait]
             progress.warn(f"{unknown(trait, traits[trait], values)} It is taken as not stated.")
-    return Stranger.having(traits)
+    return UnseenAnnotator.having(traits)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any
 
-from dissensus.kinds.binary import Binary
+from dissensus.kinds.labels.binary import Binary
+from dissensus.kinds.labels.yes_no import YesNo
 from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
-from dissensus.kinds.vote_model import VoteModel
-from dissensus.kinds.yes_no import YesNo
+from dissensus.kinds.vote_models.base import VoteModel
 from dissensus.models import settings
 from dissensus.models.estimator import Estimator
 
@@ -20,7 +20,7 @@ def imported(reference: Any) -> Any:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ModelEntry:
     reference: str | type[Estimator]
     settings: type[settings.ModelSettings]
     learns: Callable[[type[Task]], bool]  # whether it can learn that kind
@@ -53,25 +53,29 @@ WEIGHTINGS: dict[str, Any] = {
 }
 
 MODELS = {
-    "multitask": Entry(
+    "multitask": ModelEntry(
         "multitask.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 3
     ),
-    "blend": Entry("blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3),
-    "probe": Entry("probe.estimator:Probe", settings.ProbeSettings, lambda k: k.kind in HEADS),
-    "constituents": Entry(
+    "blend": ModelEntry(
+        "blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3
+    ),
+    "probe": ModelEntry("probe.estimator:Probe", settings.ProbeSettings, lambda k: k.kind in HEADS),
+    "constituents": ModelEntry(
         "constituents.scorer:Constituents",
         settings.ConstituentsSettings,
         lambda kind: issubclass(kind, YesNo),
         version=2,
     ),
-    "g_minimum": Entry(
+    "g_minimum": ModelEntry(
         "constituents.g_minimum:GMinimum",
         settings.GMinimumSettings,
         lambda kind: issubclass(kind, YesNo),
         version=2,
     ),
-    "tfidf": Entry("tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None, 2),
-    "llm": Entry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2),
+    "tfidf": ModelEntry(
+        "linear.tfidf:Tfidf", settings.ModelSettings, lambda kind: kind.link is not None, 2
+    ),
+    "llm": ModelEntry("llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2),
 }
 # Models that are made of trained ones, and so are no value of `model`.
 DERIVED = {

@@ -15,8 +15,8 @@ from dissensus.config.schema import (
 from dissensus.config.section import Section
 from dissensus.config.validation import validated
 from dissensus.errors import DissensusError
+from dissensus.kinds.labels.yes_no import YesNo
 from dissensus.kinds.registry import KINDS
-from dissensus.kinds.yes_no import YesNo
 
 # Arguments of Lightning's Trainer that say where and how loudly it works, but not what it learns.
 COSMETIC = {

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus.kinds.prediction import Example, Explanation, Question
+from dissensus.kinds.prediction import BinaryDecision, Example, Explanation
 from dissensus.models.model import Model
 from dissensus.reports.pages import write_page
 
@@ -29,7 +29,7 @@ class Piece(NamedTuple):
 class Explained(NamedTuple):
     id: str
     text: str
-    question: Question
+    question: BinaryDecision
     explanation: Explanation
     spans: list[dict[str, Any]]  # that a tagger marks, each with its text
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, rating_values
 from dissensus.data.inputs import joined
-from dissensus.data.readers.exports import NO_TEXTS, lacks_texts
+from dissensus.data.readers.load import NO_TEXTS, lacks_texts
 from dissensus.scoring import agreement
 
 CONTESTED = 10

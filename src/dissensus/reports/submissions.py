@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from dissensus.data.readers.lewidi_entries import Entry
-from dissensus.data.readers.lewidi_sets import SETS, LewidiSet
+from dissensus.data.corpora.lewidi_entries import LewidiItem
+from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import Prediction
 from dissensus.models.model import Model
@@ -41,13 +41,13 @@ def file_names(lewidi: LewidiSet) -> dict[str, str]:
     }
 
 
-def for_lewidi(model: Model, lewidi: LewidiSet, entries: Sequence[Entry]) -> Files:
+def for_lewidi(model: Model, lewidi: LewidiSet, entries: Sequence[LewidiItem]) -> Files:
     names, task = file_names(lewidi), model.task.name
     gives_labels = task == "hard_label" or model.usual_votes is not None
     if task not in names and not (lewidi.year == 2023 and gives_labels):
         raise DissensusError(f"This run answers {task}. Use a run of {' or '.join(names)}.")
     has_its_fields = len(model.fields) == len(entries[0].text)
-    if model.decoder.head.classes != list(lewidi.labels) or not has_its_fields:
+    if model.decoder.readout.head.classes != list(lewidi.labels) or not has_its_fields:
         raise DissensusError(
             f"This run did not learn {lewidi.name}'s labels and fields. Train one on that set."
         )
@@ -75,7 +75,7 @@ def _label_and_shares(answers: Answers) -> str:
 
 def _answers(model: Model, predictions: Sequence[Prediction]) -> list[Answers]:
     """An auxiliary head was not trained to be entered."""
-    auxiliary = {readout.head.name for readout in model.decoder.readouts if readout.is_auxiliary}
+    auxiliary = {each.readout.head.name for each in model.decoder.slices if each.is_auxiliary}
     answers = ({model.task.name: each, **each.also} for each in predictions)
     return [{name: one for name, one in each.items() if name not in auxiliary} for each in answers]
 

@@ -9,7 +9,7 @@ from dissensus.kinds.task import Task
 from dissensus.progress import counted
 from dissensus.runs.record import RunRecord
 from dissensus.scoring.intervals import Interval, bootstrap
-from dissensus.scoring.lines import Line
+from dissensus.scoring.scored import ScoredPrediction
 
 MOST_LABELS = 30
 TOTALS = ("items", "paragraphs", "annotators", "votes", "disagreements")
@@ -21,7 +21,9 @@ KEPT_OF_THE_DATA = {
 }
 
 
-def model_card(record: RunRecord, task: Task, fields: Sequence[str], lines: Sequence[Line]) -> str:
+def model_card(
+    record: RunRecord, task: Task, fields: Sequence[str], lines: Sequence[ScoredPrediction]
+) -> str:
     header = {
         "library_name": "dissensus",
         "pipeline_tag": "text-classification",
@@ -64,7 +66,7 @@ def _data(record: RunRecord, task: Task, fields: Sequence[str]) -> Iterator[str]
         yield f"- Its labels are: {', '.join(map(_literal, task.classes[:MOST_LABELS]))}{more}."
 
 
-def _metrics(record: RunRecord, task: Task, lines: Sequence[Line]) -> Iterator[str]:
+def _metrics(record: RunRecord, task: Task, lines: Sequence[ScoredPrediction]) -> Iterator[str]:
     folds = record.settings["folds"]
     pooled = f", pooled over {folds} folds; this model is the first fold's" if folds else ""
     yield f"On {len(lines):,} held-out items{pooled}. The trivial baseline reads no text.\n"

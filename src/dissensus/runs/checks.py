@@ -7,7 +7,7 @@ from typing import get_args
 
 from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
-from dissensus.data.corpus import ITEMS, Part
+from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.registry import KINDS, resolved
@@ -122,7 +122,12 @@ def _other_way(settings: Settings, fitting: list[str]) -> str:
 
 def _check_answers(settings: Settings, main: str) -> None:
     head, task = settings.heads[main], settings.heads[settings.task]
-    if main == settings.task or KINDS[head.kind].can_answer(head.column, task.column):
+    is_any_label = head.kind == "multilabel" and head.any_label == task.column
+    if (
+        main == settings.task
+        or is_any_label
+        or KINDS[head.kind].can_answer(head.column, task.column)
+    ):
         return
     cause, fix = "learn_from is", "learn_from=null"
     if settings.mode == "sequential":
@@ -174,7 +179,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
     return warnings
 
 
-def check_train_share(share: float, task: Task, whole: Part, kept: Part) -> None:
+def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> None:
     """Refuse a share that loses a class of the whole training split."""
     lost = sorted(task.classes_in(whole) - task.classes_in(kept))
     if lost or not len(kept):

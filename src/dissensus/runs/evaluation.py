@@ -6,21 +6,23 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.data.corpus import Corpus, Part
+from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import MarkedSpan, Prediction
-from dissensus.kinds.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
 from dissensus.runs.record import FoldSpread, HeadRecord, RunRecord
-from dissensus.scoring.lines import Line, grouped
+from dissensus.scoring.scored import ScoredPrediction, grouped
 
 OWN_COUNT = "own_count"
 UNSEEN = "unseen_texts"
 
 
-def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -> list[Line]:
+def scored_lines(
+    decoder: Decoder, outputs: np.ndarray, part: Subset, fold: int
+) -> list[ScoredPrediction]:
     """A line for each row of `part`. Other answers go under `also`, with their own gold."""
     task = decoder.task
     predictions = decoder.for_panels(outputs, task.panels(part))
@@ -30,7 +32,7 @@ def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -
         for line, answer in zip(lines, answers, strict=True):
             line.also[name] = answer
     # The published methods cannot see an item's number of votes, so this is not the headline.
-    if sizes := decoder.head.own_sizes(task, part):
+    if sizes := decoder.readout.own_sizes(task, part):
         answers = _lines(task, part, decoder.for_panels(outputs, sizes), fold)
         for line, answer in zip(lines, answers, strict=True):
             line.also[OWN_COUNT] = answer
@@ -38,20 +40,25 @@ def scored_lines(decoder: Decoder, outputs: np.ndarray, part: Part, fold: int) -
 
 
 def add_spans(
-    lines: Sequence[Line], tagger: Spans, spans: Sequence[Sequence[MarkedSpan]], part: Part
+    lines: Sequence[ScoredPrediction],
+    tagger: Spans,
+    spans: Sequence[Sequence[MarkedSpan]],
+    part: Subset,
 ) -> None:
     for line, gold, marked in zip(lines, tagger.gold(part), spans, strict=True):
         line.also[tagger.name] = tagger.line(gold, marked)
 
 
-def trivial_lines(task: Task, train: Part, held_out: Part, fold: int = 0) -> list[Line]:
+def trivial_lines(
+    task: Task, train: Subset, held_out: Subset, fold: int = 0
+) -> list[ScoredPrediction]:
     """What a model would say that never read a text. Every row of `held_out` has a label."""
     learnt = [label for label in task.gold(train) if label is not None]
     return _lines(task, held_out, task.trivial(learnt, task.gold(held_out)), fold)
 
 
 def describe_items(
-    lines: Sequence[Line], task: Task, part: Part, train: Part, corpus: Corpus
+    lines: Sequence[ScoredPrediction], task: Task, part: Subset, train: Subset, corpus: Corpus
 ) -> None:
     """Note what results are broken down by, and what tells an item in another export."""
     texts, learnt = task.texts(part), {_word_for_word(text) for text in task.texts(train)}
@@ -74,8 +81,8 @@ def fill_in(
     record: RunRecord,
     task: Task,
     others: Mapping[str, Task],
-    lines: Sequence[Line],
-    validation: Sequence[Line],
+    lines: Sequence[ScoredPrediction],
+    validation: Sequence[ScoredPrediction],
 ) -> None:
     """Give a record the figures of its evaluation and validation lines, over all the folds."""
     record.metrics = summary(task, others, lines, record.probabilities)
@@ -89,7 +96,7 @@ def fill_in(
 
 
 def summary(
-    task: Task, others: Mapping[str, Task], lines: Sequence[Line], probabilities: bool
+    task: Task, others: Mapping[str, Task], lines: Sequence[ScoredPrediction], probabilities: bool
 ) -> dict[str, float]:
     """The task's metrics, the headline first, then each other answer's as `name/metric`."""
     figures = task.evaluate(lines)
@@ -107,7 +114,7 @@ def summary(
     return {name: value for name, value in figures.items() if not math.isnan(value)}
 
 
-def over_folds(task: Task, lines: Sequence[Line]) -> FoldSpread:
+def over_folds(task: Task, lines: Sequence[ScoredPrediction]) -> FoldSpread:
     each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
     return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
 
@@ -125,7 +132,7 @@ def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, H
     return records
 
 
-def one_answer_warning(task: Task, lines: Sequence[Line]) -> list[str]:
+def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
     folds = grouped(lines, lambda line: line.fold).values()
     if len(lines) == 1 or not all(map(task.gives_one_answer, folds)):
         return []
@@ -135,9 +142,11 @@ def one_answer_warning(task: Task, lines: Sequence[Line]) -> list[str]:
     ]
 
 
-def _lines(task: Task, part: Part, predictions: Sequence[Prediction], fold: int) -> list[Line]:
+def _lines(
+    task: Task, part: Subset, predictions: Sequence[Prediction], fold: int
+) -> list[ScoredPrediction]:
     rows = zip(task.gold(part), predictions, part.column("id", task.view), strict=True)
-    return [Line(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]
+    return [ScoredPrediction(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]
 
 
 def _word_for_word(text: Text) -> Text:

@@ -16,11 +16,11 @@ from dissensus.errors import Damaged
 from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
 from dissensus.kinds.task import Task
-from dissensus.models import store
 from dissensus.models.decoder import Decoder
 from dissensus.models.estimator import Job
 from dissensus.models.model import Model
 from dissensus.models.registry import MODELS
+from dissensus.models.storage import store
 from dissensus.runs import checks, evaluation, identity
 from dissensus.runs.card import model_card
 from dissensus.runs.folder import RunFolder
@@ -28,11 +28,11 @@ from dissensus.runs.group_labels import group_labels
 from dissensus.runs.leaning_words import leaning_words, word_lines
 from dissensus.runs.record import RunRecord
 from dissensus.runs.tracking import Tracker, check_wandb, tracking
-from dissensus.scoring.lines import Line
+from dissensus.scoring.scored import ScoredPrediction
 
 
 @dataclass(frozen=True)
-class Outcome:
+class FoldResult:
     """What one fold gave, as plain values, so that a resumed run can read it back."""
 
     predictions: list[dict[str, Any]]
@@ -100,7 +100,7 @@ class Experiment:
                     for checkpoint in path.glob(f"fold{fold}-*.ckpt"):
                         checkpoint.unlink()
                     gc.collect()
-                outcomes.append(Outcome(**read_json(stored)))
+                outcomes.append(FoldResult(**read_json(stored)))
             task = self.tasks(folds[0])[settings.task]
             self._gather(outcomes, task)
             if groups := group_labels(task, (split.evaluation for split in folds)):
@@ -120,7 +120,7 @@ class Experiment:
         tasks, plan = self.tasks(split), self.model_settings.plan()
         task = tasks[self.settings.task]
         main = tasks[plan[-1].main] if plan else task
-        validation = main.validated_on(task, split.validation)
+        validation = main.readout.validated_on(task, split.validation)
         place = self.folder.path / f"fold{tracker.fold}", tracker.log, tracker.fold
         return Job(self.model_settings, task, split.train, validation, tasks, *place)
 
@@ -130,7 +130,7 @@ class Experiment:
             return False
         try:
             with reading(stored):
-                Outcome(**read_json(stored))
+                FoldResult(**read_json(stored))
             if fold == 0:
                 store.check_whole(self.folder.path / "model")
         except Damaged as damage:
@@ -138,14 +138,14 @@ class Experiment:
             return False
         return True
 
-    def _fit_fold(self, split: Split, tracker: Tracker) -> Outcome:
+    def _fit_fold(self, split: Split, tracker: Tracker) -> FoldResult:
         fold, folds = tracker.fold, self.settings.folds
         if folds:
             progress.say(f"Fold {fold + 1} of {folds}")
         job = self.job(split, tracker)
         task, estimator = job.task, self.entry.estimator.fit(job)
         validated = estimator.validation_outputs or estimator.outputs(task.texts(job.validation))
-        decoder = Decoder.fit(task, estimator.readouts(), validated.values, job.validation)
+        decoder = Decoder.fit(task, estimator.slices(), validated.values, job.validation)
         held_out = task.labelled(split.evaluation)
         outputs = estimator.outputs(task.texts(held_out))
         lines = evaluation.scored_lines(decoder, outputs.values, held_out, fold)
@@ -167,7 +167,7 @@ class Experiment:
             "thresholds": decoder.thresholds,
             "truncated_evaluation_texts": outputs.truncated,
         }
-        return Outcome(
+        return FoldResult(
             predictions=[line.to_json() for line in lines],
             validation=[line.to_json() for line in validation if line.gold is not None],
             trivial=[line.to_json() for line in trivial],
@@ -178,15 +178,15 @@ class Experiment:
             heads=estimator.head_summaries(),
         )
 
-    def _gather(self, outcomes: list[Outcome], task: Task) -> None:
+    def _gather(self, outcomes: list[FoldResult], task: Task) -> None:
         """Pool the folds into the run's files and its record."""
         record, first = self.record, outcomes[0]
         others = {name: task_from_json(stored) for name, stored in first.other_tasks.items()}
 
-        def pooled(name: str) -> list[Line]:
+        def pooled(name: str) -> list[ScoredPrediction]:
             stored = [line for outcome in outcomes for line in getattr(outcome, name)]
             write_jsonl(self.folder.path / f"{name}.jsonl", stored)
-            return [Line.from_json(line) for line in stored]
+            return [ScoredPrediction.from_json(line) for line in stored]
 
         record.classes, record.details = task.classes, first.details
         record.probabilities = first.probabilities

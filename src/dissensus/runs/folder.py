@@ -18,9 +18,9 @@ from dissensus.checksums import CHECKSUMS, verify, write_checksums
 from dissensus.config.data import DataSettings
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import RUN_FILES, SCRATCH, read_json, read_jsonl, reading, remove, write_json
-from dissensus.models import store
+from dissensus.models.storage import store
 from dissensus.runs.record import RunRecord
-from dissensus.scoring.lines import Line
+from dissensus.scoring.scored import ScoredPrediction
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -73,9 +73,9 @@ class RunFolder:
             progress.warn(str(damage))
         return rows
 
-    def lines(self, name: str = "predictions") -> list[Line]:
+    def lines(self, name: str = "predictions") -> list[ScoredPrediction]:
         with reading(self.path / f"{name}.jsonl"):
-            return [Line.from_json(row) for row in self.rows(name)]
+            return [ScoredPrediction.from_json(row) for row in self.rows(name)]
 
     def history(self) -> "pd.DataFrame":
         """Empty for a model without steps. A step that a resumed run took twice is there once."""

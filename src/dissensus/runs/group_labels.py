@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.data.corpus import Part
+from dissensus.data.corpus import Subset
 from dissensus.data.groups import groups_of
 from dissensus.data.targets import TARGETS
 from dissensus.kinds.task import Task
 
 
-def group_labels(task: Task, held_out: Iterable[Part]) -> list[dict[str, Any]]:
+def group_labels(task: Task, held_out: Iterable[Subset]) -> list[dict[str, Any]]:
     """A line for each group, over every fold. `gold` maps an item's id to its label."""
     lines: dict[tuple[str, str], dict[str, Any]] = {}
     for part in held_out if task.column in TARGETS else ():
@@ -21,7 +21,7 @@ def group_labels(task: Task, held_out: Iterable[Part]) -> list[dict[str, Any]]:
     return list(lines.values())
 
 
-def _of_fold(task: Task, part: Part) -> Iterator[dict[str, Any]]:
+def _of_fold(task: Task, part: Subset) -> Iterator[dict[str, Any]]:
     annotations = part.annotations
     # A published hard label settles a tie among everyone, but not one within a group.
     items = [item._replace(tie_break=None) for item in annotations.items]

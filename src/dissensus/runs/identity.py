@@ -6,7 +6,7 @@ import re
 from typing import Any
 
 from dissensus.config.schema import Settings
-from dissensus.encoder import hub
+from dissensus.encoder.pretrained import hub
 from dissensus.models.registry import MODELS
 from dissensus.runs.record import TRAIN_SHARE
 
@@ -26,7 +26,7 @@ def effective(settings: Settings) -> dict[str, Any]:
         "version": entry.version,
         "folds": settings.folds,
         "heads": {
-            name: settings.heads[name].model_dump(exclude={"weight", "tied"})
+            name: settings.heads[name].model_dump(exclude={"weight", "title", "any_label", "tied"})
             for name in heads_in_use(settings)
         },
         **entry.settings.of(settings).effective(),

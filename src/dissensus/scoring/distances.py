@@ -8,8 +8,8 @@ from collections.abc import Callable, Mapping
 import numpy as np
 from scipy.special import expit, logit
 
-from dissensus.scoring.lines import Line
 from dissensus.scoring.metrics import Metric
+from dissensus.scoring.scored import ScoredPrediction
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -57,7 +57,7 @@ def median_share(chances: np.ndarray) -> np.ndarray:
 def between_shares(label: str, distance: Distance) -> Metric:
     """For lines whose `gold` and `score` map each class to its share."""
 
-    def of_line(line: Line) -> float:
+    def of_line(line: ScoredPrediction) -> float:
         classes = in_order({**line.score, **line.gold})
         gold, shares = ([side.get(c, 0.0) for c in classes] for side in (line.gold, line.score))
         return float(distance(np.array(gold), np.array(shares)))

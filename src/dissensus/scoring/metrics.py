@@ -10,24 +10,26 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.scoring.lines import Line, table_of
+from dissensus.scoring.scored import ScoredPrediction, table_of
 
 Weighted = Callable[[np.ndarray], np.ndarray]  # weights (resamples, items) to (resamples,)
-Indicators = Callable[[Sequence[Line]], tuple[np.ndarray, np.ndarray]]  # gold and predicted
+Indicators = Callable[
+    [Sequence[ScoredPrediction]], tuple[np.ndarray, np.ndarray]
+]  # gold and predicted
 
 
 @dataclass(frozen=True)
 class Metric:
     label: str
-    weighted: Callable[[Sequence[Line]], Weighted]
+    weighted: Callable[[Sequence[ScoredPrediction]], Weighted]
     higher_is_better: bool = True
     factor: int = 100  # shown to people in points from 0 to 100, or with 1 as it is
 
     @classmethod
-    def loss(cls, label: str, of_line: Callable[[Line], float]) -> "Metric":
+    def loss(cls, label: str, of_line: Callable[[ScoredPrediction], float]) -> "Metric":
         """The mean of a figure for each line. Lower is better."""
 
-        def weighted(lines: Sequence[Line]) -> Weighted:
+        def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
             losses = np.array([of_line(line) for line in lines])
             return lambda weights: weights @ losses / weights.sum(axis=1)
 
@@ -37,7 +39,7 @@ class Metric:
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
-    def __call__(self, lines: Sequence[Line]) -> float:
+    def __call__(self, lines: Sequence[ScoredPrediction]) -> float:
         """NaN where it is undefined, as AUC is for one class."""
         return float(self.weighted(lines)(np.ones((1, len(lines))))[0])
 
@@ -53,7 +55,7 @@ def f_score(label: str, indicators: Indicators, recall: float = 0.5, micro: bool
     (items, classes). A class that never occurs counts as 0. `micro` pools the classes.
     """
 
-    def weighted(lines: Sequence[Line]) -> Weighted:
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         gold, predicted = indicators(lines)
         hits, chances = gold * predicted, recall * gold + (1 - recall) * predicted
         if micro:
@@ -70,7 +72,7 @@ def ranking(label: str, area: Callable[[np.ndarray, np.ndarray], np.ndarray]) ->
     `area` takes the yeses and the noes at each distinct score, highest first.
     """
 
-    def weighted(lines: Sequence[Line]) -> Weighted:
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         gold, scores = table_of(lines, "gold"), table_of(lines, "score")
         folds, rankings = np.array([line.fold for line in lines]), []
         for fold in np.unique(folds):

@@ -1,20 +1,18 @@
 """Opening a text file, however it was saved."""
 
-import codecs
 import json
-import logging
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TextIO
 
-from bs4.dammit import UnicodeDammit
+from charset_normalizer import from_path
 
 from dissensus.errors import DissensusError
 
 MAX_FILE_BYTES = 2 * 10**9
 _DECODER = json.JSONDecoder(parse_constant=lambda _: None)  # NaN is pandas' missing value
-
-logging.getLogger("bs4.dammit").setLevel(logging.ERROR)
+# The first that decodes the file, and how Python reads it without its byte-order mark.
+ENCODINGS = {"utf_8": "utf-8-sig", "utf_16": "utf-16", "utf_32": "utf-32", "cp1252": "cp1252"}
 
 
 def check_file(path: Path) -> None:
@@ -39,12 +37,13 @@ def encoding_notes(path: Path) -> list[str]:
 @lru_cache
 def _encoding(path: Path, *version: int) -> str:
     """That of a byte-order mark, else UTF-8, else Windows-1252. Reads the whole file, so once."""
-    decoded = UnicodeDammit(path.read_bytes() or b" ", user_encodings=["utf-8", "windows-1252"])
-    name = codecs.lookup(decoded.original_encoding or "utf-8").name
-    if decoded.contains_replacement_characters or not name.startswith(("utf", "ascii", "cp1252")):
+    # With a sample of one byte, it judges by what decodes, and not by how natural the text looks.
+    found = from_path(
+        path, steps=1, chunk_size=1, cp_isolation=list(ENCODINGS), preemptive_behaviour=False
+    ).best()
+    if found is None:
         raise DissensusError(f"{path} is in an unknown or mixed encoding. Save it as UTF-8.")
-    dropping_the_mark = {"utf-8": "utf-8-sig", "utf-16-le": "utf-16", "utf-16-be": "utf-16"}
-    return dropping_the_mark.get(name, name)
+    return ENCODINGS[found.encoding]
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:

@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from dissensus.data.tables.cells import trimmed
 from dissensus.data.tables.headers import HEADER_WITHIN, IsHeader, header_row, title_notes
@@ -71,14 +71,16 @@ class Sheet:
             yield [_result_or_text(cell, text) for cell, text in zip(cells, typed, strict=True)]
 
     def _stored(self, data_only: bool, values_only: bool) -> Iterator[Any]:
-        with _opened(self.path, data_only) as book:
-            book[self.name].reset_dimensions()  # some programs store a wrong size
-            yield from book[self.name].iter_rows(values_only=values_only)
+        with _opened(self.path, data_only) as reader:
+            reader.wb[self.name].reset_dimensions()  # some programs store a wrong size
+            yield from reader.wb[self.name].iter_rows(values_only=values_only)
 
 
 def read(path: Path, is_header: IsHeader) -> Table:
-    with _opened(path) as book:
-        sheets = [_scanned(path, worksheet) for worksheet in book.worksheets]
+    with _opened(path) as reader:
+        parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
+        names = [worksheet.title for worksheet in reader.wb.worksheets]
+        sheets = [_scanned(path, name, reader.archive.open(parts[name])) for name in names]
     tops = {
         sheet.name: [list(map(trimmed, row)) for _, row in islice(sheet.rows(), HEADER_WITHIN)]
         for sheet in sheets
@@ -110,32 +112,33 @@ def _result_or_text(cell: Any, typed: Any) -> Any:
     )
 
 
-def _scanned(path: Path, worksheet: Any) -> Sheet:
+def _scanned(path: Path, name: str, xml: IO[bytes]) -> Sheet:
     """Searches the XML, as openpyxl gives merged ranges only with a whole sheet in memory."""
     from openpyxl.utils import range_boundaries
 
     ranges: set[bytes] = set()
     has_formulas, overlap = False, b""
-    with worksheet._get_source() as xml:
+    with xml:
         while chunk := xml.read(2**20):
             ranges.update(_MERGED.findall(overlap + chunk))
             has_formulas = has_formulas or bool(_FORMULA.search(overlap + chunk))
             overlap = chunk[-100:]
     merged = [Merged(*range_boundaries(cells.decode())) for cells in sorted(ranges)]
-    return Sheet(path, worksheet.title, merged, has_formulas)
+    return Sheet(path, name, merged, has_formulas)
 
 
 @contextmanager
 def _opened(path: Path, data_only: bool = True) -> Iterator[Any]:
-    from openpyxl import load_workbook
+    from openpyxl.reader.excel import ExcelReader
 
     with path.open("rb") as stream:
         try:
             _check_unpacked_size(path)
             with warnings.catch_warnings(action="ignore"):  # of styles, which are not read
-                book = load_workbook(stream, read_only=True, data_only=data_only)
-            with closing(book):
-                yield book
+                reader = ExcelReader(stream, read_only=True, data_only=data_only)
+                reader.read()
+            with closing(reader.wb):
+                yield reader
         except DissensusError:
             raise
         except Exception as error:  # a damaged file fails in the zip, XML or sheet layer

@@ -12,21 +12,21 @@ from torch import Tensor
 
 from dissensus import progress
 from dissensus.config.schema import ScorerSettings
-from dissensus.data.corpus import Part
+from dissensus.data.corpus import Subset
 from dissensus.data.inputs import Text, joined
 from dissensus.data.words import Span
-from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.model import Encoder
+from dissensus.kinds.labels.yes_no import YesNo
 from dissensus.kinds.prediction import Explanation, Prediction, Word
 from dissensus.kinds.task import Task
-from dissensus.kinds.yes_no import YesNo
 from dissensus.models.constituents import rules
 from dissensus.models.constituents.cells import CellIndex
 from dissensus.models.constituents.embedding import Embedded, WordEmbedder
 from dissensus.models.constituents.rules import PSIS, Rule, aggregate, choose_rule
 from dissensus.models.constituents.search import Index
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice
 from dissensus.models.settings import WordScorerSettings
 
 Scored = tuple[list[Span], np.ndarray]  # a text's words, and their scores as (words, ψ, labels)
@@ -52,7 +52,7 @@ class WordScorer(Estimator):
     def select(self, text: str) -> list[Span]: ...
 
     @abstractmethod
-    def build(self, job: Job, train: Part, values: np.ndarray) -> None:
+    def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
         """Make the index. `values` is (texts, labels): +1 for agreement or no, else −1."""
 
     @abstractmethod
@@ -87,13 +87,15 @@ class WordScorer(Estimator):
         psis = sorted({rule.psi for by_label in self.rules.values() for rule in by_label})
         return self._outputs(self._score(texts, psis, "Scoring"), psis)
 
-    def readouts(self) -> list[Readout]:
-        labels, readouts = len(self.chosen), []
+    def slices(self) -> list[OutputSlice]:
+        labels, slices = len(self.chosen), []
         for place, (alias, by_label) in enumerate(self._rule_sets().items()):
             columns = slice(place * labels, (place + 1) * labels)
             calibrations = {self.task.name: rules.calibration_of(by_label)}
-            readouts.append(Readout(self.task, columns, alias=alias, calibrations=calibrations))
-        return readouts
+            slices.append(
+                OutputSlice(self.task.readout, columns, alias=alias, calibrations=calibrations)
+            )
+        return slices
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         leans = (np.atleast_1d(word.lean)[label].item() for word in prediction.words)
@@ -176,5 +178,5 @@ class WordScorer(Estimator):
         return Outputs(0.0 - np.stack(columns, axis=1), words=words)
 
 
-def _gold(task: Task, part: Part) -> np.ndarray:
+def _gold(task: Task, part: Subset) -> np.ndarray:
     return task.targets(task.gold(part)).astype(np.float32)

@@ -7,9 +7,9 @@ import numpy as np
 
 from dissensus import progress
 from dissensus.data.words import Span
-from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.frozen import FrozenStates
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.tokens import pieces_of
 

@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dissensus.data.corpus import Part
+from dissensus.data.corpus import Subset
 from dissensus.data.inputs import joined
 from dissensus.data.words import Span
 from dissensus.errors import DissensusError
@@ -45,7 +45,7 @@ class GMinimum(WordScorer):
     def select(self, text: str) -> list[Span]:
         return list(_lemmas(text))
 
-    def build(self, job: Job, train: Part, values: np.ndarray) -> None:
+    def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
         texts = [joined(text) for text in self.task.texts(train)]
         occurrences = Counter(lemma for text in texts for lemma in _lemmas(text).values())
         frequent = sorted(lemma for lemma, n in occurrences.items() if n >= LEAST_OCCURRENCES)

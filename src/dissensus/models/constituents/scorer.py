@@ -11,7 +11,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from dissensus.config.schema import Aggregation
-from dissensus.data.corpus import ITEMS, Part
+from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.inputs import Text, joined
 from dissensus.data.words import Span
 from dissensus.errors import DissensusError
@@ -48,7 +48,7 @@ class Constituents(WordScorer):
     def select(self, text: str) -> list[Span]:
         return SELECTIONS[self.selection](text)
 
-    def build(self, job: Job, train: Part, values: np.ndarray) -> None:
+    def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
         self.selection = job.settings.scorer.words
         texts = [joined(text) for text in self.task.texts(train)]
         if (size := sum(len(text.split()) for text in texts)) > MAX_INDEXED_WORDS:

@@ -47,7 +47,7 @@ def with_graphs(model: Model, graph_of: Callable[[Any], Graph]) -> Model:
             estimator = Ensemble(old.task, members, old.widths, old.scales)
         case _:
             return model
-    decoder = Decoder.from_json(model.task, estimator.readouts(), model.decoder.to_json())
+    decoder = Decoder.from_json(model.task, estimator.slices(), model.decoder.to_json())
     return replace(model, name=name, estimator=estimator, decoder=decoder)
 
 

@@ -20,11 +20,11 @@ from dissensus.checksums import CHECKSUMS
 from dissensus.data.inputs import Text
 from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import Damaged, DissensusError, require
+from dissensus.kinds.labels.spans import Spans, WordChances
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
-from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout, side_by_side
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice, side_by_side
 
 GRAPH, WEIGHTS, TOKENIZER, TABLES = "graph.onnx", "graph.data", "tokenizer.json", "head.safetensors"
 INPUT, OUTPUT, TAGS = "tokens", "outputs", "tags"
@@ -36,12 +36,12 @@ class Graph(Estimator):
         task: Task,
         folder: Path,
         tokenizer: Tokenizer,
-        readouts: list[Readout],
+        slices: list[OutputSlice],
         max_length: int,
         tagger: Spans | None,
     ) -> None:
         self.task, self.folder, self.tokenizer = task, folder, tokenizer
-        self._readouts, self.max_length, self.span_tagger = readouts, max_length, tagger
+        self._slices, self.max_length, self.span_tagger = slices, max_length, tagger
         self.session = open_session(folder / GRAPH)
 
     @classmethod
@@ -66,8 +66,8 @@ class Graph(Estimator):
         """The head's outputs, then any tagger's."""
         return self.session.run(None, {INPUT: tokens.astype(np.int64)})
 
-    def readouts(self) -> list[Readout]:
-        return self._readouts
+    def slices(self) -> list[OutputSlice]:
+        return self._slices
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         raise DissensusError("An export cannot explain its predictions. Name the run itself.")
@@ -76,7 +76,7 @@ class Graph(Estimator):
         for name in (GRAPH, WEIGHTS):
             shutil.copyfile(self.folder / name, folder / name)
         (folder / TOKENIZER).write_text(self.tokenizer.definition, encoding="utf-8")
-        heads = [readout.head for readout in self._readouts]
+        heads = [each.readout.head for each in self._slices]
         tables = {
             _prefix(number) + entry.name: table.copy()
             for number, head in enumerate(heads)
@@ -96,16 +96,16 @@ class Graph(Estimator):
         if not (folder / CHECKSUMS).is_file():  # nothing else would notice damaged weights
             raise Damaged(folder / CHECKSUMS, "is missing")
         tables: dict[str, Any] = load_file(folder / TABLES)
-        readouts = []
+        slices = []
         for number, stored in enumerate([state["head"], *state.get("auxiliary", [])]):
             head, prefix = task_from_json(stored), _prefix(number)
             own = {
                 e.name: tables[prefix + e.name] for e in fields(head) if prefix + e.name in tables
             }
-            readouts.append(Readout(replace(head, **own), is_auxiliary=number > 0))
+            slices.append(OutputSlice(replace(head, **own).readout, is_auxiliary=number > 0))
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
         tagger: Any = state["tagger"] and task_from_json(state["tagger"])
-        return cls(task, folder, tokenizer, side_by_side(readouts), state["max_length"], tagger)
+        return cls(task, folder, tokenizer, side_by_side(slices), state["max_length"], tagger)
 
 
 def _prefix(number: int) -> str:

@@ -52,7 +52,7 @@ def quantised(graph: Graph, texts: Sequence[Text], folder: Path) -> Graph:
             rewritten.nodes.append(node)
     save_graph(rewritten.in_place_of(model), folder)
     return Graph(
-        graph.task, folder, graph.tokenizer, graph.readouts(), graph.max_length, graph.span_tagger
+        graph.task, folder, graph.tokenizer, graph.slices(), graph.max_length, graph.span_tagger
     )
 
 

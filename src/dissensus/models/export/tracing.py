@@ -9,7 +9,7 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from dissensus.encoder.packing import pack
+from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import OFFSETS, SEGMENT
 from dissensus.errors import DissensusError
@@ -50,10 +50,10 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
     texts = [(text,) * fields for text in (PROBE, "a", PROBE * model.max_length)]
     [example, *probes], _ = tokenizer.cut(texts, model.max_length)
-    readouts = model.readouts()
+    slices = model.slices()
     try:
         save_graph(_trace(network, example), folder)
-        graph = Graph(model.task, folder, tokenizer, readouts, model.max_length, model.span_tagger)
+        graph = Graph(model.task, folder, tokenizer, slices, model.max_length, model.span_tagger)
         for tokens in probes:
             pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
             if not all(np.allclose(a, b.numpy(), TOLERANCE, TOLERANCE) for a, b in pairs):

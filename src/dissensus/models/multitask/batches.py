@@ -11,8 +11,8 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dissensus.encoder.packing import Packed, pack, thinned
-from dissensus.models.multitask.network import Batch, Labels, Step
+from dissensus.encoder.packed.packing import Packed, pack, thinned
+from dissensus.models.multitask.network import Batch, HeadLabels, Step
 
 Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
 LENGTH_JITTER = 0.1  # so that a text meets other texts in each epoch
@@ -36,13 +36,13 @@ class Packers(NamedTuple):
 @dataclass(frozen=True)
 class View:
     tokens: list[np.ndarray]  # of each text
-    labels: dict[str, Labels]
+    labels: dict[str, HeadLabels]
     always: np.ndarray  # the rows that every epoch has
     in_turn: np.ndarray  # the negatives, which take turns
     per_epoch: int  # how many of those an epoch has
 
     @classmethod
-    def of(cls, tokens: list[np.ndarray], labels: dict[str, Labels]) -> "View":
+    def of(cls, tokens: list[np.ndarray], labels: dict[str, HeadLabels]) -> "View":
         """Every epoch has every row that any head has a label for."""
         usable = torch.stack([head.present for head in labels.values()]).any(dim=0)
         return cls(tokens, labels, np.flatnonzero(usable), np.empty(0, dtype=int), 0)
@@ -143,7 +143,7 @@ class Epoch(Dataset[Step]):
     def _batch(self, draw: Draw, random: np.random.Generator) -> Batch:
         view = self.batches.views[draw.view]
         labels = {
-            head: Labels(targets[draw.rows], present[draw.rows])
+            head: HeadLabels(targets[draw.rows], present[draw.rows])
             for head, (targets, present) in view.labels.items()
         }
         whole = self.packer([view.tokens[row] for row in draw.rows])

@@ -13,19 +13,20 @@ from dissensus import progress
 from dissensus.data.inputs import Text
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packing import pack
+from dissensus.encoder.packed.packing import pack
 from dissensus.errors import DissensusError
+from dissensus.kinds.labels.spans import Spans, WordChances
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
-from dissensus.kinds.spans import Spans, WordChances
 from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout, side_by_side
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice, side_by_side
 from dissensus.models.multitask.attribution import word_attributions
 from dissensus.models.multitask.batches import Packer
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Network
 from dissensus.models.settings import NeuralSettings
+from dissensus.models.storage.migration import head_weights
 
 
 class Multitask(Estimator):
@@ -42,7 +43,9 @@ class Multitask(Estimator):
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.packer: Packer = pack
-        self.auxiliary = [Readout(head.readout(), is_auxiliary=True) for head in self._heads[1:]]
+        self.auxiliary = [
+            OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
+        ]
         self.fit_details: dict[str, Any] = {}
         self.fit_heads: dict[str, dict[str, Any]] = {}
 
@@ -71,7 +74,7 @@ class Multitask(Estimator):
         model.packer = stages.packers.held_out
         model.fit_details, model.fit_heads = trained.details, trained.heads
         model.auxiliary = [each for each in trained.auxiliary if each.is_auxiliary]
-        fitted = (each.head for each in trained.auxiliary)
+        fitted = (each.readout.head for each in trained.auxiliary)
         model.span_tagger = next((task for task in fitted if isinstance(task, Spans)), None)
         # Another view's heads never met these texts. They are calibrated already, on their own.
         texts = job.task.texts(job.validation)
@@ -97,8 +100,8 @@ class Multitask(Estimator):
         own = [(head, outputs[head.task.name]) for head in self._heads]
         return torch.cat([head.corrected(v) if self.calibrate else v for head, v in own], dim=1)
 
-    def readouts(self) -> list[Readout]:
-        main = Readout(self.head.readout(), calibrations=None if self.calibrate else {})
+    def slices(self) -> list[OutputSlice]:
+        main = OutputSlice(self.head.readout(), calibrations=None if self.calibrate else {})
         return side_by_side([main, *self.auxiliary])
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
@@ -114,7 +117,7 @@ class Multitask(Estimator):
         return self.fit_heads
 
     def details(self) -> dict[str, Any]:
-        return {**self.fit_details, "usual_votes": self.head.task.usual_panel}
+        return {**self.fit_details, "usual_votes": self.head.task.readout.usual_panel}
 
     def save(self, folder: Path) -> dict[str, Any]:
         self.network.encoder.save(folder / "encoder")
@@ -136,8 +139,8 @@ class Multitask(Estimator):
         tasks = map(task_from_json, filter(None, stored))
         network = Network(Encoder.load_saved(folder / "encoder"), tasks, state["pooling"])
         for name, part in _parts(network).items():
-            weights = load_file(folder / f"{name}.safetensors")
-            part.load(weights) if isinstance(part, Head) else part.load_state_dict(weights)
+            stored_weights = load_file(folder / f"{name}.safetensors")
+            part.load_state_dict(head_weights(stored_weights, part.state_dict()))
         hardware = Hardware.for_saved(state["bf16"])
         return cls(task, network, state["max_length"], hardware, state["calibrate"])
 

@@ -11,7 +11,7 @@ BUDGET = 0.02  # of the training steps' time
 BACKWARD = 2 / 3  # of a layer's arithmetic in a step
 
 
-class GradientWatch:
+class GradientMonitor:
     """Takes each head's gradient apart on a few steps, in the top layer, which all heads share.
 
     That costs a backward pass through one layer for each head, and leaves the step as it was.

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packing import by_length
+from dissensus.encoder.packed.packing import by_length
 from dissensus.models.multitask.batches import Packer
 from dissensus.models.multitask.network import Network
 from dissensus.progress import Advance

@@ -14,7 +14,7 @@ from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError
 from dissensus.models.estimator import Log
 from dissensus.models.multitask.batches import Batches, Epoch, Packers
-from dissensus.models.multitask.gradients import GradientWatch
+from dissensus.models.multitask.gradients import GradientMonitor
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Network, Step
 from dissensus.models.multitask.validation import Validation
@@ -60,7 +60,7 @@ class MultitaskModule(LightningModule):
 
     def on_train_start(self) -> None:
         steps = int(self.trainer.estimated_stepping_batches)
-        self.watch = GradientWatch(self.network.encoder, len(self.stage.weights), steps)
+        self.monitor = GradientMonitor(self.network.encoder, len(self.stage.weights), steps)
         self._stop_if_stalled(self.current_epoch)  # a resumed run may have done so already
 
     def on_train_epoch_start(self) -> None:
@@ -76,8 +76,8 @@ class MultitaskModule(LightningModule):
         for mean, loss in zip(self._means, losses.values(), strict=True):
             mean.update(loss.detach())
         is_first = number % self.trainer.accumulate_grad_batches == 0  # of the optimiser's step
-        if is_first and not frozen and self.global_step + 1 in self.watch.steps:
-            self._log(self.watch.measure(total, losses), self.global_step + 1)
+        if is_first and not frozen and self.global_step + 1 in self.monitor.steps:
+            self._log(self.monitor.measure(total, losses), self.global_step + 1)
         if (number + 1) % self.log_every == 0:
             self._log(self._training_losses(), self.global_step + 1)
         return total

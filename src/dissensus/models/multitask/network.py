@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packing import Packed
+from dissensus.encoder.packed.packing import Packed
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
@@ -21,7 +21,7 @@ GATES = 7  # one for each of PCL's categories; with one gate, validation is lowe
 Loss = Callable[[Tensor, Tensor], Tensor]  # outputs and targets to (items,)
 
 
-class Labels(NamedTuple):
+class HeadLabels(NamedTuple):
     targets: Tensor
     present: Tensor  # (items,) 1 where the item has this head's label, else 0
 
@@ -30,7 +30,7 @@ class Batch(NamedTuple):
     """Texts of one view, with the labels of that view's heads."""
 
     tokens: Packed
-    labels: dict[str, Labels]
+    labels: dict[str, HeadLabels]
     scale: float = 1.0  # multiplies its mean losses
 
 
@@ -98,7 +98,7 @@ class Network(nn.Module):
                 losses[name] = batch.scale * self.mean_loss(name, outputs, batch.labels[name])
         return losses
 
-    def mean_loss(self, head: str, outputs: Tensor, labels: Labels) -> Tensor:
+    def mean_loss(self, head: str, outputs: Tensor, labels: HeadLabels) -> Tensor:
         """Over the items that have the head's label."""
         with torch.autocast(outputs.device.type, enabled=False):
             each = self.custom_losses.get(head, self.heads[head].losses)(outputs, labels.targets)

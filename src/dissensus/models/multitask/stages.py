@@ -10,18 +10,18 @@ from torch import Tensor
 
 from dissensus import progress
 from dissensus.config.schema import EncoderSettings, Stage
-from dissensus.data.corpus import Part
-from dissensus.encoder import int8
-from dissensus.encoder.cache import ArrayCache
+from dissensus.data.corpus import Subset
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.frozen import FrozenStates
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
+from dissensus.encoder.packed import int8
 from dissensus.errors import DissensusError
-from dissensus.models.estimator import Job, Readout
+from dissensus.models.estimator import Job, OutputSlice
 from dissensus.models.multitask.batches import Batches, Packers, View
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.module import MultitaskModule
-from dissensus.models.multitask.network import Labels, Network
+from dissensus.models.multitask.network import HeadLabels, Network
 from dissensus.models.multitask.trainer import fit, may_end_early
 from dissensus.models.multitask.validation import Validation
 from dissensus.models.registry import LOSSES
@@ -35,7 +35,7 @@ SEEDS_APART = 1_000_003  # from one fold to the next
 class Trained:
     network: Network
     outputs: dict[str, Tensor]  # of the last stage's heads on validation, at its best epoch
-    auxiliary: list[Readout]  # how to read its auxiliary heads
+    auxiliary: list[OutputSlice]  # how to read its auxiliary heads
     heads: dict[str, dict[str, Any]]  # every stage's heads on validation
     details: dict[str, Any]
 
@@ -100,7 +100,7 @@ class Stages:
             "best_epochs": epochs,
             "truncated_training_texts": truncated,
         }
-        auxiliary = [validation.fitted(network.heads[n], outputs[n]).readout for n in stage.aux]
+        auxiliary = [validation.fitted(network.heads[n], outputs[n]).slice for n in stage.aux]
         return Trained(network, outputs, auxiliary, summaries, details)
 
     def module(self, stage: Stage, number: int) -> MultitaskModule:
@@ -160,7 +160,10 @@ class Stages:
         views = dict.fromkeys(head.task.view for head in network.heads.values())
         tokens = {view: cut(job.validation.texts(view), self.max_length)[0] for view in views}
         labels = {name: _labels(head, job.validation) for name, head in network.heads.items()}
-        judge, calibrated = network.main.task.judged_by(job.task), self.settings.training.calibrate
+        judge, calibrated = (
+            network.main.task.readout.judged_by(job.task),
+            self.settings.training.calibrate,
+        )
         return Validation(job.validation, job.train, tokens, labels, judge, calibrated)
 
 
@@ -178,6 +181,8 @@ def _prepared(settings: EncoderSettings) -> Encoder:
     return encoder
 
 
-def _labels(head: Head, part: Part) -> Labels:
+def _labels(head: Head, part: Subset) -> HeadLabels:
     gold = head.task.gold(part)
-    return Labels(head.targets(gold), torch.tensor([float(label is not None) for label in gold]))
+    return HeadLabels(
+        head.targets(gold), torch.tensor([float(label is not None) for label in gold])
+    )

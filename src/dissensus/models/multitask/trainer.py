@@ -19,7 +19,7 @@ from dissensus.config.schema import TrainerSettings
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import replacing
-from dissensus.models.checkpoints import can_resume
+from dissensus.models.storage.checkpoints import can_resume
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
     logging.getLogger(_library).setLevel(logging.ERROR)

@@ -10,14 +10,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dissensus.data.corpus import Part
-from dissensus.kinds.spans import Spans, WordChances
+from dissensus.data.corpus import Subset
+from dissensus.kinds.labels.spans import Spans, WordChances
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
-from dissensus.models.estimator import Readout
+from dissensus.models.estimator import OutputSlice
 from dissensus.models.multitask.heads.base import Head
-from dissensus.models.multitask.network import Labels, Network
-from dissensus.scoring.lines import Line
+from dissensus.models.multitask.network import HeadLabels, Network
+from dissensus.scoring.scored import ScoredPrediction
 
 SHUFFLES = 19  # answers that beat them all are better than chance, at p = .05
 
@@ -32,26 +32,30 @@ class Fitted(NamedTuple):
     """A head's answers on validation, and how to read its outputs as fitted there."""
 
     task: Task  # whose metric judges the answers
-    lines: list[Line]  # for the items that have its label
-    readout: Readout
+    lines: list[ScoredPrediction]  # for the items that have its label
+    slice: OutputSlice
 
 
 @dataclass(frozen=True)
 class Validation:
-    part: Part
-    train: Part  # for the trivial answers
+    part: Subset
+    train: Subset  # for the trivial answers
     tokens: dict[str, list[np.ndarray]]  # by view
-    labels: dict[str, Labels]  # by head
+    labels: dict[str, HeadLabels]  # by head
     task: Task  # whose metric judges the main head
     calibrated: bool
 
     def quality(self, head: Head, outputs: Tensor) -> Quality:
         """Of the main head: by the task's choice of metric or, failing that, the likelihood."""
         if name := self.task.selection_metric(self.calibrated):
-            decoder = Decoder(self.task, [Readout(head.readout())], {})
+            decoder = Decoder(self.task, [OutputSlice(head.readout())], {})
             predictions = decoder.for_panels(outputs.double().numpy(), self.task.panels(self.part))
             pairs = zip(self.task.gold(self.part), predictions, strict=True)
-            lines = [Line(gold, p.predicted, p.score) for gold, p in pairs if gold is not None]
+            lines = [
+                ScoredPrediction(gold, p.predicted, p.score)
+                for gold, p in pairs
+                if gold is not None
+            ]
             metric = self.task.metrics[name]
             if lines and not math.isnan(value := metric(lines)):
                 return Quality(name, value, metric.sign)
@@ -79,11 +83,14 @@ class Validation:
         if not lines:
             return summary
         name, metric, gold = head.task.name, task.headline, [line.gold for line in lines]
-        labels = Labels(*(part.to(network.device) for part in self.labels[name]))
+        labels = HeadLabels(*(part.to(network.device) for part in self.labels[name]))
 
         def score(answers: Sequence[Any]) -> float:
             return metric(
-                [Line(g, a.predicted, a.score) for g, a in zip(gold, answers, strict=True)]
+                [
+                    ScoredPrediction(g, a.predicted, a.score)
+                    for g, a in zip(gold, answers, strict=True)
+                ]
             )
 
         learnt = [label for label in task.gold(self.train) if label is not None]
@@ -106,15 +113,20 @@ class Validation:
         gold = task.gold(self.part)
         rows = [row for row, label in enumerate(gold) if label is not None]
         if not rows:
-            return Fitted(task, [], Readout(reader, calibrations={}, is_auxiliary=True))
+            return Fitted(task, [], OutputSlice(reader, calibrations={}, is_auxiliary=True))
         values = (head.corrected(exact) if self.calibrated else exact).numpy()[rows]
         labels, calibrations = [gold[row] for row in rows], {}
         if self.calibrated:
             raw = reader.answers(task, values, {}, None)[task.name].outputs
             calibrations[task.name] = task.fit_calibration(raw, task.targets(labels))
         predictions = reader.answers(task, values, calibrations, None)[task.name].predictions()
-        lines = [Line(g, p.predicted, p.score) for g, p in zip(labels, predictions, strict=True)]
-        return Fitted(task, lines, Readout(reader, calibrations=calibrations, is_auxiliary=True))
+        lines = [
+            ScoredPrediction(g, p.predicted, p.score)
+            for g, p in zip(labels, predictions, strict=True)
+        ]
+        return Fitted(
+            task, lines, OutputSlice(reader, calibrations=calibrations, is_auxiliary=True)
+        )
 
     def _fitted_tagger(self, tagger: Spans, outputs: Tensor) -> Fitted:
         gold = tagger.gold(self.part)
@@ -124,4 +136,4 @@ class Validation:
         lines = [
             tuned.line(marks, tuned.spans(words)) for marks, words in pairs if marks is not None
         ]
-        return Fitted(tuned, lines, Readout(tuned))
+        return Fitted(tuned, lines, OutputSlice(tuned.readout))

@@ -10,21 +10,22 @@ from safetensors.numpy import load_file, save_file
 
 from dissensus import progress
 from dissensus.data.inputs import Text, joined
-from dissensus.encoder.cache import ArrayCache
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.lending import Lender
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.features import FrozenEncoder
 from dissensus.encoder.model import Encoder
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs, Readout
-from dissensus.models.grams import Grams
+from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice
+from dissensus.models.linear.ngrams import Ngrams
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.network import head_for
 from dissensus.models.probe.features import Features
 from dissensus.models.probe.fitting import best_head, outputs_of
 from dissensus.models.probe.omission import word_omissions
 from dissensus.models.settings import ProbeSettings
+from dissensus.models.storage.migration import head_weights
 
 HEAD = "head."  # the prefix of its arrays
 
@@ -48,11 +49,14 @@ class Probe(Estimator):
         hardware = Hardware.pick(settings.accelerator, settings.precision)
         main = job.tasks[settings.main]
         train, validation = main.labelled(job.train), main.texts(job.validation)
-        texts, grams = main.texts(train), Grams()
-        grams.learn([joined(text) for text in texts])
-        lenders = [Lender(name, settings.max_length, hardware) for name in settings.encoders]
+        texts, ngrams = main.texts(train), Ngrams()
+        ngrams.learn([joined(text) for text in texts])
+        encoders = [
+            FrozenEncoder(name, settings.max_length, str(hardware.device), hardware.bf16)
+            for name in settings.encoders
+        ]
         progress.say(f"Features: {', '.join([*settings.encoders, 'TF-IDF'])}")
-        features = Features(lenders, grams)
+        features = Features(encoders, ngrams)
         learnt = features.fit(texts, main.regression_targets(train), settings.seed)
         held, _ = features(validation, ArrayCache())
         head, penalty = best_head(
@@ -67,8 +71,8 @@ class Probe(Estimator):
         features, truncated = self.features(texts, self.cache)
         return Outputs(outputs_of(self.head, features), truncated)
 
-    def readouts(self) -> list[Readout]:
-        return [Readout(self.head.readout())]
+    def slices(self) -> list[OutputSlice]:
+        return [OutputSlice(self.head.readout())]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         head = self.head.readout()
@@ -80,11 +84,11 @@ class Probe(Estimator):
         return Explanation(word_omissions(text, evidence))
 
     def details(self) -> dict[str, Any]:
-        return {**self.fit_details, "usual_votes": self.head.task.usual_panel}
+        return {**self.fit_details, "usual_votes": self.head.task.readout.usual_panel}
 
     def save(self, folder: Path) -> dict[str, Any]:
         features = self.features
-        arrays = features.grams.save(folder)
+        arrays = features.ngrams.save(folder)
         arrays |= {f"block{n}": np.ascontiguousarray(w) for n, w in enumerate(features.weights)}
         arrays |= {HEAD + name: w.numpy(force=True) for name, w in self.head.state_dict().items()}
         save_file(arrays, folder / "weights.safetensors")
@@ -92,19 +96,20 @@ class Probe(Estimator):
             "head": self.head.task.to_json(),
             "blocks": len(features.weights),
             "encoders": [
-                lender.save(folder / f"encoder{n}") for n, lender in enumerate(features.lenders)
+                encoder.save(folder / f"encoder{n}") for n, encoder in enumerate(features.encoders)
             ],
         }
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         arrays = load_file(folder / "weights.safetensors")
-        lenders = [
-            Lender.load(folder / f"encoder{n}", stored)
+        encoders = [
+            FrozenEncoder.load(folder / f"encoder{n}", stored)
             for n, stored in enumerate(state["encoders"])
         ]
         weights = [arrays[f"block{n}"] for n in range(state["blocks"])]
         head = head_for(task_from_json(state["head"]), weights[-1].shape[1])
         own = {name: array for name, array in arrays.items() if name.startswith(HEAD)}
-        head.load({name.removeprefix(HEAD): torch.tensor(array) for name, array in own.items()})
-        return cls(task, Features(lenders, Grams.load(folder, arrays), weights), head)
+        stored = {name.removeprefix(HEAD): torch.tensor(array) for name, array in own.items()}
+        head.load_state_dict(head_weights(stored, head.state_dict()))
+        return cls(task, Features(encoders, Ngrams.load(folder, arrays), weights), head)

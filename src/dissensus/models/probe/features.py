@@ -6,36 +6,37 @@ is narrowed by a ridge regression on the items' labels.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import softmax
-from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
 from sklearn.preprocessing import StandardScaler
 
 from dissensus import progress
 from dissensus.data.inputs import Text
-from dissensus.encoder.cache import ArrayCache
-from dissensus.encoder.lending import Lender
-from dissensus.models.grams import Grams
-from dissensus.models.regression import apply
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.features import FrozenEncoder
+from dissensus.models.linear.ngrams import Ngrams
+from dissensus.models.linear.regression import apply
+from dissensus.models.linear.ridge import cross_fitted, ridge
 
 FOLDS = 5
 RIDGE_PENALTY = 1.0  # for rows whose length is about 1
 
 
-class Raw(NamedTuple):
+class RawFeatures(NamedTuple):
     logits: list[np.ndarray]
     states: list[np.ndarray]
-    grams: list[Any]
+    ngrams: list[Any]
     truncated: int
 
 
 @dataclass
 class Features:
-    lenders: list[Lender]
-    grams: Grams
+    encoders: list[FrozenEncoder]
+    ngrams: Ngrams
     # Weights shaped (inputs + 1, outputs): each wide block's, then those that standardise it all.
     weights: list[np.ndarray] = field(default_factory=list)
 
@@ -45,15 +46,18 @@ class Features:
         Otherwise the head would trust a wide block for what it has learnt by heart.
         """
         raw = self._raw(texts, ArrayCache())
-        folds = list(KFold(min(FOLDS, len(texts)), shuffle=True, random_state=seed).split(targets))
+        splitter, folds = (
+            KFold(min(FOLDS, len(texts)), shuffle=True, random_state=seed),
+            np.zeros(len(texts)),
+        )
+        for fold, (_, held) in enumerate(splitter.split(targets)):
+            folds[held] = fold
         columns = list(raw.logits)
-        with progress.steps("Fitting", len(raw.states + raw.grams)) as advance:
-            for block in raw.states + raw.grams:
-                narrowed = np.zeros_like(targets, dtype=float)
-                for learnt, held in folds:
-                    narrowed[held] = apply(block[held], _ridge(block[learnt], targets[learnt]))
-                columns.append(narrowed)
-                self.weights.append(_ridge(block, targets))
+        with progress.steps("Fitting", len(raw.states + raw.ngrams)) as advance:
+            for block in raw.states + raw.ngrams:
+                fit = partial(_ridge, block, targets)
+                columns.append(cross_fitted(block, folds, fit))
+                self.weights.append(fit(np.full(len(texts), True)))
                 advance(1)
         scaler = StandardScaler().fit(np.hstack(columns))
         self.weights.append(np.vstack([np.diag(1 / scaler.scale_), -scaler.mean_ / scaler.scale_]))
@@ -62,16 +66,16 @@ class Features:
     def __call__(self, texts: Sequence[Text], cache: ArrayCache | None) -> tuple[np.ndarray, int]:
         """With the number of texts that were cut."""
         raw = self._raw(texts, cache)
-        narrowed = map(apply, raw.states + raw.grams, self.weights)
+        narrowed = map(apply, raw.states + raw.ngrams, self.weights)
         return apply(np.hstack([*raw.logits, *narrowed]), self.weights[-1]), raw.truncated
 
-    def _raw(self, texts: Sequence[Text], cache: ArrayCache | None) -> Raw:
-        lent = [lender(texts, cache) for lender in self.lenders]
-        return Raw(
-            logits=[_with_chances(each.logits) for each in lent],
-            states=[each.states for each in lent],
-            grams=[self.grams(strings) for strings in zip(*texts, strict=True)],
-            truncated=max((each.truncated for each in lent), default=0),
+    def _raw(self, texts: Sequence[Text], cache: ArrayCache | None) -> RawFeatures:
+        frozen = [encoder(texts, cache) for encoder in self.encoders]
+        return RawFeatures(
+            logits=[_with_chances(each.logits.astype(float)) for each in frozen],
+            states=[each.states.astype(float) for each in frozen],
+            ngrams=[self.ngrams(strings) for strings in zip(*texts, strict=True)],
+            truncated=max((each.truncated for each in frozen), default=0),
         )
 
 
@@ -80,8 +84,7 @@ def _with_chances(logits: np.ndarray) -> np.ndarray:
     return np.hstack([logits, softmax(logits, axis=1)]) if logits.shape[1] > 1 else logits
 
 
-def _ridge(block: Any, targets: np.ndarray) -> np.ndarray:
+def _ridge(block: Any, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """The penalty follows the block's total variance, so that its unit does not matter."""
-    variance = StandardScaler(with_mean=False).fit(block).var_.sum()
-    fitted = Ridge(RIDGE_PENALTY * (variance or 1.0)).fit(block, targets)
-    return np.vstack([fitted.coef_.reshape(targets.shape[1], -1).T, fitted.intercept_])
+    variance = StandardScaler(with_mean=False).fit(block[rows]).var_.sum()
+    return ridge(block[rows], targets[rows], RIDGE_PENALTY * (variance or 1.0))

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
 from dissensus.reports.charts.drawing import COLOURS, GREY, Chart, new_chart, wrapped
-from dissensus.reports.differences import Difference
+from dissensus.reports.compare.differences import Difference
 
 BINS = 10
 

@@ -8,10 +8,10 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from dissensus.reports.charts.drawing import COLOURS, GREY, Chart, new_chart, wrapped
-from dissensus.reports.comparison import Comparison
-from dissensus.reports.configurations import Configuration
-from dissensus.reports.differences import Difference
-from dissensus.reports.names import distinctions
+from dissensus.reports.compare.comparison import Comparison
+from dissensus.reports.compare.configurations import Configuration
+from dissensus.reports.compare.differences import Difference
+from dissensus.reports.compare.names import distinctions
 from dissensus.runs.record import TRAIN_SHARE
 
 MOST_TICKS = 8

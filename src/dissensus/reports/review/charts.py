@@ -3,7 +3,7 @@
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 
-from dissensus.crowd.outlook import Outlook
+from dissensus.crowd.panel.outlook import Outlook
 from dissensus.reports.charts.drawing import COLOURS, GREY, new_chart, svg
 
 MOST_NAMED = 25

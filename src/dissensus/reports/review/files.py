@@ -6,7 +6,7 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 from dissensus.files import json_line, write_text
-from dissensus.reports.review.tables import Tables
+from dissensus.reports.review.tables import ReviewTables
 from dissensus.reports.spreadsheet import write_csv
 
 TABLES = ("labels", "annotators", "next")
@@ -31,7 +31,7 @@ def checked_folder(folder: Path, votes: Any) -> Path:
     return folder
 
 
-def write(folder: Path, tables: Tables) -> Path:
+def write(folder: Path, tables: ReviewTables) -> Path:
     """Returns the page's path."""
     from dissensus.reports.review.page import write_review
 
@@ -44,7 +44,7 @@ def write(folder: Path, tables: Tables) -> Path:
     return folder / PAGE
 
 
-def _tasks(tables: Tables) -> list[dict[str, Any]]:
+def _tasks(tables: ReviewTables) -> list[dict[str, Any]]:
     """For Label Studio. They hold no label, which would sway the annotator.
 
     An import makes new tasks, so only the id inside `data` joins their votes to the items. Its

@@ -6,18 +6,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dissensus.crowd.labels import STATUSES
+from dissensus.crowd.panel.labels import STATUSES
 from dissensus.reports.pages import write_page
 from dissensus.reports.review import charts, summary
 from dissensus.reports.review.confusion import confusions
-from dissensus.reports.review.tables import Tables
+from dissensus.reports.review.tables import ReviewTables
 
 SHOWN_ITEMS = 50
 SHOWN_ANNOTATORS = 1000
 MATRIX_CELLS = 20_000  # on the whole page
 
 
-def write_review(path: Path, tables: Tables) -> None:
+def write_review(path: Path, tables: ReviewTables) -> None:
     assessment, labels, outlook = tables.assessment, tables.labels, tables.outlook
     annotations = assessment.annotations
     people = tables.annotators
@@ -50,7 +50,7 @@ def write_review(path: Path, tables: Tables) -> None:
     )
 
 
-def _goals(tables: Tables) -> list[tuple[float, int]]:
+def _goals(tables: ReviewTables) -> list[tuple[float, int]]:
     """Round figures of quality that are within reach, and about how many votes each takes."""
     outlook, goals = tables.outlook, []
     for goal in (0.9, 0.95, 0.99):

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 
 from dissensus import progress
-from dissensus.crowd.annotators import ENOUGH_VOTES
-from dissensus.crowd.labels import STATUSES
+from dissensus.crowd.annotators.flags import ENOUGH_VOTES
+from dissensus.crowd.panel.labels import STATUSES
 from dissensus.data.annotations import Annotations
 from dissensus.progress import counted
-from dissensus.reports.review.tables import Tables, voters
+from dissensus.reports.review.tables import ReviewTables, voters
 from dissensus.scoring.agreement import nominal_alpha
 
 ENOUGH_OVERLAP = 50  # items with two votes or more
@@ -28,7 +28,7 @@ def before(annotations: Annotations) -> None:
         progress.say(note)
 
 
-def after(tables: Tables) -> None:
+def after(tables: ReviewTables) -> None:
     statuses = Counter(tables.labels["status"])
     progress.say(quality(tables))
     progress.say(
@@ -45,13 +45,13 @@ def left_out(annotations: Annotations) -> list[str]:
     return [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
 
 
-def quality(tables: Tables) -> str:
+def quality(tables: ReviewTables) -> str:
     share, votes = percent(tables.assessment.quality), tables.assessment.panels[0].size
     amount = {"100%": "All", "over 99%": "Over 99%"}.get(share, f"About {share}")
     return f"{amount} of the labels are what a full panel of {counted(votes, 'votes')} would give."
 
 
-def annotators(tables: Tables) -> str:
+def annotators(tables: ReviewTables) -> str:
     people = tables.annotators
     if people.empty:
         return "The votes are anonymous, so no annotator is judged."
@@ -71,7 +71,7 @@ def annotators(tables: Tables) -> str:
     return sentence
 
 
-def next_votes(tables: Tables) -> str:
+def next_votes(tables: ReviewTables) -> str:
     count, budget = len(tables.next), tables.budget
     if budget == 0:
         return "The budget is 0, so no item is listed for another vote."
@@ -85,7 +85,7 @@ def next_votes(tables: Tables) -> str:
     return sentence
 
 
-def cautions(tables: Tables) -> Iterator[str]:
+def cautions(tables: ReviewTables) -> Iterator[str]:
     annotations = tables.assessment.annotations
     if incomplete := _lack_earlier_votes(annotations):
         yield (

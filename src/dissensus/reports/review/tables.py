@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 
 from dissensus.crowd.assessment import Assessment
-from dissensus.crowd.outlook import Outlook
-from dissensus.crowd.question import label_names
+from dissensus.crowd.inference.choices import label_names
+from dissensus.crowd.panel.outlook import Outlook
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Scale
 from dissensus.data.inputs import joined
 
 
 @dataclass(frozen=True)
-class Tables:
+class ReviewTables:
     assessment: Assessment
     budget: int | None
     labels: pd.DataFrame
@@ -23,7 +23,7 @@ class Tables:
     next_items: np.ndarray  # the position of each row of `next` among the items
 
     @classmethod
-    def of(cls, assessment: Assessment, budget: int | None) -> "Tables":
+    def of(cls, assessment: Assessment, budget: int | None) -> "ReviewTables":
         labels, chosen = _labels(assessment), assessment.next_items(budget)
         to_buy = labels.iloc[chosen][["id", "text", "label", "confidence", "votes"]]
         to_buy = to_buy.reset_index(drop=True)

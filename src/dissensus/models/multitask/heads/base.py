@@ -1,12 +1,13 @@
 """What every head shares."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.states import TokenStates
+from dissensus.kinds.readout import Readout
 from dissensus.kinds.task import Task
 
 
@@ -60,11 +61,6 @@ class Head(nn.Module):
         """Outputs on the CPU, as they would be without subsampling and class weights."""
         return outputs
 
-    def load(self, stored: Mapping[str, Tensor]) -> None:
-        """A `ClassHead` in a model of format 1 or 2 has no correction, so it keeps its zeros."""
-        usual = {name: value for name, value in self.named_buffers() if name == "correction"}
-        self.load_state_dict({**usual, **stored})
-
-    def readout(self) -> Task:
-        """The task that reads its outputs, with any weights that doing so needs."""
-        return self.task
+    def readout(self) -> Readout:
+        """How to read its outputs, with any weights that doing so needs."""
+        return self.task.readout

@@ -9,14 +9,14 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from dissensus.encoder.states import TokenStates
-from dissensus.kinds.annotators import EMBEDDING_SIZE, PADDING, Annotators
-from dissensus.kinds.vote_model import VoteModel
-from dissensus.kinds.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
+from dissensus.kinds.vote_models.annotators import EMBEDDING_SIZE, PADDING, AnnotatorModel
+from dissensus.kinds.vote_models.base import VoteModel
+from dissensus.kinds.vote_models.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.heads.labels import ordinal_losses, over_levels
 
 ANNOTATOR_SCALE = 10.0  # few steps touch an annotator's own weights, so each must count more
-AS_STRANGERS = 0.25
+ANNOTATOR_DROPOUT = 0.25
 
 
 class VoteModelHead(Head):
@@ -55,20 +55,24 @@ class AnnotatorHead(VoteModelHead):
     `OrdinalHead`, and the loss knows the order.
     """
 
-    task: Annotators
+    task: AnnotatorModel
     membership: Tensor  # (annotators + 1, groups)
 
-    def __init__(self, task: Annotators, width: int) -> None:
+    def __init__(self, task: AnnotatorModel, width: int) -> None:
         self.labels = len(task.classes)
         self.features = 2 if task.has_order else self.labels
         super().__init__(task, width, self.features * (1 + EMBEDDING_SIZE))
-        self.own = nn.Embedding(len(task.annotators) + 1, self.features + EMBEDDING_SIZE, 0)
-        nn.init.zeros_(self.own.weight)
+        self.annotator_embeddings = nn.Embedding(
+            len(task.annotators) + 1, self.features + EMBEDDING_SIZE, 0
+        )
+        nn.init.zeros_(self.annotator_embeddings.weight)
         if task.has_order:
             self.levels = nn.Parameter(torch.zeros(self.labels))
         if task.groups:
-            self.of_groups = nn.Parameter(torch.zeros(len(task.groups), self.own.embedding_dim))
-            membership = torch.zeros(self.own.num_embeddings, len(task.groups))
+            self.of_groups = nn.Parameter(
+                torch.zeros(len(task.groups), self.annotator_embeddings.embedding_dim)
+            )
+            membership = torch.zeros(self.annotator_embeddings.num_embeddings, len(task.groups))
             for name, number in task.number.items():
                 membership[number, task.members.get(name, [])] = 1
             self.register_buffer("membership", membership, persistent=False)
@@ -92,11 +96,11 @@ class AnnotatorHead(VoteModelHead):
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         voters, chosen = targets[..., 0], targets[..., 1:].clamp(min=0)
-        bias, embedding = self._tastes(self._rows(voters)).split(
+        bias, embedding = self._biases_and_embeddings(self._rows(voters)).split(
             [self.labels, EMBEDDING_SIZE], dim=2
         )
-        shared, taste = outputs.unflatten(1, (-1, self.labels)).split([1, EMBEDDING_SIZE], dim=1)
-        logits = shared + bias + embedding @ taste
+        shared, loadings = outputs.unflatten(1, (-1, self.labels)).split([1, EMBEDDING_SIZE], dim=1)
+        logits = shared + bias + embedding @ loadings
         if self.task.has_order:
             each = ordinal_losses(logits, functional.one_hot(chosen[..., 0], self.labels))
         else:
@@ -104,33 +108,42 @@ class AnnotatorHead(VoteModelHead):
         return (each * (targets[..., 1] != PADDING)).sum(dim=1)
 
     def penalty(self) -> Tensor:
-        """The more annotators there are, the more tastes chance alone would seem to show."""
-        rows = torch.cat([self.own.weight, self.of_groups]) if self.task.groups else self.own.weight
+        """The more annotators there are, the more interactions chance alone would seem to show."""
+        rows = (
+            torch.cat([self.annotator_embeddings.weight, self.of_groups])
+            if self.task.groups
+            else self.annotator_embeddings.weight
+        )
         own, text = (ANNOTATOR_SCALE * rows).square(), self.linear.weight.square()
         biases = own[:, : self.features].sum() + text[: self.features].sum()
-        tastes = own[:, self.features :].sum() + text[self.features :].sum()
-        return biases + len(self.task.annotators) * tastes
+        interactions = own[:, self.features :].sum() + text[self.features :].sum()
+        return biases + len(self.task.annotators) * interactions
 
-    def readout(self) -> Annotators:
-        rows = self.own.weight
+    def readout(self) -> AnnotatorModel:
+        rows = self.annotator_embeddings.weight
         if self.task.groups:
             groups = self._group_rows()
             rows = torch.cat([rows + self.membership @ groups, groups])
-        return replace(self.task, table=self._tastes(rows).numpy(force=True))
+        return replace(self.task, table=self._biases_and_embeddings(rows).numpy(force=True))
 
     def _rows(self, voters: Tensor) -> Tensor:
-        """Some voters train as strangers, or their own rows would learn what their traits can."""
+        """Some voters train as if unseen, or their own rows would learn what their traits can."""
         if not self.task.groups:
-            return self.own(voters)
-        is_named = torch.rand(voters.shape, device=voters.device) >= self.training * AS_STRANGERS
-        return self.own(voters * is_named) + (self.membership @ self._group_rows())[voters]
+            return self.annotator_embeddings(voters)
+        is_named = (
+            torch.rand(voters.shape, device=voters.device) >= self.training * ANNOTATOR_DROPOUT
+        )
+        return (
+            self.annotator_embeddings(voters * is_named)
+            + (self.membership @ self._group_rows())[voters]
+        )
 
     def _group_rows(self) -> Tensor:
         """Scaled so that many traits together move an annotator as far as one would."""
         return self.of_groups / len({group.trait for group in self.task.known_groups}) ** 0.5
 
-    def _tastes(self, rows: Tensor) -> Tensor:
-        """From rows of `own` to each annotator's bias for each label, then their embedding."""
+    def _biases_and_embeddings(self, rows: Tensor) -> Tensor:
+        """From the learnt rows to each annotator's bias for each label, then their embedding."""
         bias, embedding = (ANNOTATOR_SCALE * rows).split([self.features, EMBEDDING_SIZE], dim=-1)
         return torch.cat([self._over_labels(bias), embedding], dim=-1)
 

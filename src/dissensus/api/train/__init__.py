@@ -1,0 +1,1 @@
+"""Training: one run, a sweep or a search."""

@@ -1,0 +1,1 @@
+"""Each annotator's skill, flags and group."""

@@ -1,0 +1,87 @@
+"""Each item's final label, its confidence, and its status.
+
+    unvoted    no vote: the label comes from the text and the base rates
+    contested  its votes differ, and people probably split 70 to 30 on it, or more evenly
+    suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
+    settled    the rest
+
+On a multilabel scale, a label is right when every tick is, and the ticks count as independent.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.crowd.inference.posterior import verdict_of
+from dissensus.crowd.panel.full_panel import FullPanel
+from dissensus.crowd.panel.next_vote import joint_priority, priority
+
+STATUSES = ("settled", "contested", "suspect", "unvoted")
+MINORITY = 0.3
+DOUBTFUL = 0.4  # the chance that most people would answer otherwise than the votes
+
+
+@dataclass(frozen=True)
+class FinalLabels:
+    """Each array has a row for each item."""
+
+    answers: np.ndarray  # (items, questions)
+    confidence: np.ndarray  # that the full panel, with the votes so far, gives this label
+    repeatable: np.ndarray  # that a panel of all new votes would
+    priority: np.ndarray
+    divided: np.ndarray  # the chance that people really differ, where the votes do
+    doubt: np.ndarray  # the chance that most people would answer otherwise than the votes
+    status: np.ndarray
+
+
+def final_labels(panels: Sequence[FullPanel], tolerance: int) -> FinalLabels:
+    """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart."""
+    shape = (len(panels), panels[0].question.items)
+    answers, overruled = np.zeros(shape, dtype=int), np.zeros(shape, dtype=bool)
+    confidence, repeatable, worth, divided, doubt = np.zeros((5, *shape))
+    for number, panel in enumerate(panels):
+        for continuations in panel.continuations(np.arange(shape[1])):
+            answers[number, continuations.rows] = continuations.choice
+            confidence[number, continuations.rows] = continuations.right[0][0].clip(max=1)
+            worth[number, continuations.rows] = priority(continuations)
+        repeatable[number] = panel.fresh(answers[number])
+
+        question, posterior = panel.question, panel.posterior
+        levels = np.arange(question.classes)
+        agree = np.abs(levels[:, None] - levels) <= (tolerance if question.ordered else 0)
+        is_divided = _is_divided(posterior.team, agree, question.ordered)
+        given = panel.counts > 0
+        is_split = (given @ ~agree & given).any(axis=1)
+        divided[number] = is_split * (posterior.states @ is_divided)
+        ties_to_label = 0.1 * (levels == answers[number, :, None])
+        voted_for = verdict_of(question.counts() + ties_to_label, question.ordered)
+        doubt[number] = (posterior.states * ~agree[voted_for][:, posterior.verdicts]).sum(axis=1)
+        overruled[number] = ~agree[voted_for, answers[number]] | ~given.any(axis=1)
+
+    status = np.select(
+        [
+            panels[0].question.sizes == 0,
+            divided.max(axis=0) >= 0.5,
+            overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
+        ],
+        ["unvoted", "contested", "suspect"],
+        "settled",
+    )
+    return FinalLabels(
+        answers.T,
+        confidence.prod(axis=0),
+        repeatable.prod(axis=0),
+        joint_priority(worth, confidence),
+        divided.max(axis=0),
+        doubt.max(axis=0),
+        status,
+    )
+
+
+def _is_divided(shares: np.ndarray, agree: np.ndarray, ordered: bool) -> np.ndarray:
+    """For each state, from its shares of votes. Stray votes for many classes make no minority."""
+    if ordered:
+        return (shares @ agree * shares).sum(axis=1) < MINORITY**2 + (1 - MINORITY) ** 2
+    second, first = np.sort(shares, axis=1)[:, -2:].T
+    return (second > MINORITY * (first + second)) | (first < 0.5)

@@ -1,0 +1,151 @@
+"""One LeWiDi file: an object from each item's id to its text, its votes and its annotators."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from dissensus.config.data import Turns
+from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet
+from dissensus.data.inputs import Text
+from dissensus.data.readers.merge.traits import Traits
+from dissensus.data.tables import Table, as_text
+from dissensus.data.tables.text import open_text, parse_json, read_json_file
+from dissensus.data.words import encodable
+from dissensus.errors import DissensusError
+
+TURNS = ("prev_agent", "prev_user", "agent", "user")
+TURN_FIELDS = TURNS[::-1]  # the turn that is judged comes first
+ABUSE_LABELS = {"1": "0", "0": "0", "-1": "1", "-2": "1", "-3": "1"}  # below zero is abusive
+# Of `other_info`. Its `explanations` give the votes away, so they are never read.
+EXTRAS = ("domain", "bot", "source", "language_variety")
+NOT_STATED = ("", "nan", "DATA_EXPIRED", "CONSENT_REVOKED")
+
+
+class LewidiItem(NamedTuple):
+    id: str
+    text: Text
+    annotators: list[str]
+    votes: list[list[str]]  # each annotator's labels
+    hard_label: str | None
+    extras: dict[str, str]
+    traits: Traits
+
+
+def read_entries(
+    path: Path, lewidi: LewidiSet, all_turns: Turns = False, with_votes: bool = True
+) -> list[LewidiItem]:
+    """A competition's test file names the annotators, but holds no votes."""
+    stored = read_json_file(path)
+    if not isinstance(stored, dict):
+        raise DissensusError(f"{path} is no LeWiDi file. For your own votes, use data=votes.")
+    if not stored:
+        raise DissensusError(f"{path} has no items, so its split would be empty.")
+    entries = []
+    for id_, entry in stored.items():
+        try:
+            text = _text(entry["text"], lewidi, all_turns)
+            annotators = _annotators(entry)
+            votes = _votes(entry, annotators, lewidi) if with_votes else []
+            hard_label = str(entry.get("hard_label"))
+            known = hard_label if hard_label in lewidi.labels else None
+            entries.append(
+                LewidiItem(id_, text, annotators, votes, known, _extras(entry), _traits(entry))
+            )
+        except (KeyError, ValueError, TypeError, AttributeError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+            raise DissensusError(
+                f"{path}, item {id_}: {problem}. Mend it, or get the file again."
+            ) from None
+    return entries
+
+
+def field_names(lewidi: LewidiSet, all_turns: Turns) -> tuple[str, ...]:
+    return TURN_FIELDS if all_turns == "fields" and lewidi is SETS["convabuse"] else lewidi.fields
+
+
+def turns_for(fields: tuple[str, ...], otherwise: Turns) -> Turns:
+    """How to read a dialogue for a model with those fields."""
+    return "fields" if tuple(fields) == TURN_FIELDS else otherwise
+
+
+def table_of_texts(path: Path, lewidi: LewidiSet, all_turns: Turns) -> Table:
+    rows = [
+        {"id": entry.id, **dict(zip(field_names(lewidi, all_turns), entry.text, strict=True))}
+        for entry in read_entries(path, lewidi, all_turns, with_votes=False)
+    ]
+    table = Table(path, list(rows[0]), lambda: enumerate(rows, start=1), "entry")
+    if lewidi is SETS["convabuse"] and not all_turns:
+        table.notes.append("Read only the user's last turn of each dialogue.")
+    return table
+
+
+def read_traits(path: Path) -> Traits:
+    """Two of these files have a comma before each closing brace, and MP's calls Ann0 "0"."""
+    with open_text(path) as file:
+        stored = parse_json(re.sub(r",(?=\s*\n\s*\})", "", file.read()), path)
+    if not (isinstance(stored, dict) and all(isinstance(each, dict) for each in stored.values())):
+        raise DissensusError(f"{path} does not describe annotators. Get the file again.")
+    return {
+        f"Ann{name}" if name.isdecimal() else name: {
+            trait: as_text(value)
+            for trait, value in traits.items()
+            if as_text(value) not in NOT_STATED
+        }
+        for name, traits in stored.items()
+    }
+
+
+def _text(text: Any, lewidi: LewidiSet, all_turns: Turns) -> Text:
+    fields = [text[name] for name in lewidi.fields] if isinstance(text, dict) else [text]
+    if len(fields) != len(lewidi.fields):
+        raise TypeError(f"its text should hold {' and '.join(lewidi.fields)}")
+    for name, field in zip(lewidi.fields, fields, strict=True):
+        if not isinstance(field, str):
+            raise TypeError(f"its {name} is not a string")
+    if lewidi is SETS["convabuse"]:
+        turns = json.loads(text)
+        if all_turns == "fields":
+            fields = [str(turns[turn]) for turn in TURN_FIELDS]
+        else:
+            fields = [" ".join(str(turns[turn]) for turn in (TURNS if all_turns else TURNS[-1:]))]
+    return tuple(map(encodable, fields))
+
+
+def _annotators(entry: dict[str, Any]) -> list[str]:
+    """In VariErrNLI, `annotators` repeats anyone who gave two labels."""
+    votes = entry.get("annotations")
+    return list(votes) if votes and isinstance(votes, dict) else _listed(entry["annotators"])
+
+
+def _votes(entry: dict[str, Any], annotators: list[str], lewidi: LewidiSet) -> list[list[str]]:
+    given = entry["annotations"]
+    cells = list(map(as_text, given.values())) if isinstance(given, dict) else _listed(given)
+    if len(cells) != len(annotators):
+        raise ValueError(f"it has {len(cells)} annotations by {len(annotators)} annotators")
+    valid = ABUSE_LABELS if lewidi is SETS["convabuse"] else {each: each for each in lewidi.labels}
+    votes = [_listed(cell) if lewidi.scale == "multilabel" else [cell.strip()] for cell in cells]
+    if bad := [label for vote in votes for label in vote if label not in valid]:
+        raise ValueError(f'the vote "{bad[0]}" is none of {", ".join(valid)}')
+    return [[valid[label] for label in vote] for vote in votes]
+
+
+def _extras(entry: dict[str, Any]) -> dict[str, str]:
+    other = entry.get("other_info") or {}
+    extras = {name: other[name] for name in EXTRAS if name in other}
+    if "language_variety" in extras:
+        extras["lang"] = entry.get("lang")
+    return extras
+
+
+def _traits(entry: dict[str, Any]) -> Traits:
+    """HS-Brexit says on each item who is in its target group, and who in its control group."""
+    other = entry.get("other_info") or {}
+    if "annotators group" not in other:
+        return {}
+    pairs = zip(_annotators(entry), _listed(other["annotators group"]), strict=True)
+    return {name: {"group": other.get(group, group)} for name, group in pairs}
+
+
+def _listed(cell: str) -> list[str]:
+    return [part.strip() for part in cell.split(",")]

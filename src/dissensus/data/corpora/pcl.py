@@ -1,0 +1,237 @@
+"""Don't Patronize Me! (Pérez-Almendros, Espinosa-Anke and Schockaert, 2020)."""
+
+import re
+from collections.abc import Collection, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Annotator, Item, Scale
+from dissensus.data.corpora import SAMPLES
+from dissensus.data.corpus import Corpus, Subset, dataset
+from dissensus.data.readers.votes.collector import label_key
+from dissensus.data.tables.delimited import unquoted
+from dissensus.data.tables.text import open_text
+from dissensus.errors import DissensusError
+
+CATEGORIES = [
+    "Unbalanced_power_relations",
+    "Shallow_solution",
+    "Presupposition",
+    "Authority_voice",
+    "Metaphors",
+    "Compassion",
+    "The_poorer_the_merrier",
+]
+LEVELS = ["0", "1", "2", "3", "4"]
+# Each level is the sum of two judgements of 0, 1 or 2.
+JUDGEMENTS = [(0, 0), (0, 1), (1, 1), (1, 2), (2, 2)]
+
+PARAGRAPHS, SPANS = "dontpatronizeme_pcl.tsv", "dontpatronizeme_categories.tsv"
+LISTS = {"train": "train_semeval_parids-labels.csv", "evaluation": "dev_semeval_parids-labels.csv"}
+TEST_COLUMNS = ("par_id", "art_id", "keyword", "country", "text")
+SPAN_COLUMNS = (
+    *("par_id", "art_id", "text", "keyword", "country"),
+    *("start", "finish", "span_text", "category", "n_annotators"),
+)
+PREAMBLE_LINES = 12  # the corpus has 4, and a title may stand above them
+HOW_TO_GET_IT = "request it at https://github.com/Perez-AlmendrosC/dontpatronizeme"
+
+
+def read(data: DataSettings) -> Corpus:
+    if isinstance(data.path, list):
+        raise DissensusError(f"Give data.path one folder, the one that holds {PARAGRAPHS}.")
+    folder = SAMPLES / "pcl" if data.path is None else Path(data.path).expanduser()
+    if not (folder / PARAGRAPHS).is_file():
+        problem = f"has no {PARAGRAPHS}" if folder.is_dir() else "is not a folder"
+        raise DissensusError(
+            f"{folder} {problem}. Give data.path the folder that holds the PCL corpus "
+            f"({HOW_TO_GET_IT}). For a file of votes, use task=disagreement data=votes."
+        )
+    paragraphs = _paragraphs(folder / PARAGRAPHS)
+    has_spans = (folder / SPANS).is_file()
+    spans = _spans(folder / SPANS, paragraphs) if has_spans else []
+    notes = _assign_splits(folder, paragraphs)
+    if has_spans:
+        _add_categories(paragraphs, spans)
+    else:
+        notes.append(f"{SPANS} is missing, so there are no spans or categories.")
+    if data.path is None:
+        notes.append(
+            "This is the bundled, model-labelled sample: its figures only show the product "
+            f"working. For the real corpus, {HOW_TO_GET_IT} and add data.path=FOLDER."
+        )
+    rows = [row for row in paragraphs.values() if row["split"]]
+    spans = [span for span in spans if paragraphs[span["paragraph_id"]]["split"]]
+    annotations = _annotations(rows)
+    strata = [row["stratum"] for row in rows]
+    views = {name: _view(own) for name, own in (("paragraph", rows), ("span", spans)) if own}
+    return Corpus(
+        name="pcl",
+        whole=Subset(views, annotations),
+        strata=strata,
+        levels={
+            "": {"uncertainty": "uncertainty"},
+            "categories": {"agreement": "category_agreement"},
+        },
+        classes={
+            "categories": CATEGORIES,
+            "category": CATEGORIES,
+            "uncertainty": LEVELS,
+            "agreement": ["1", "2"],
+        },
+        counts={
+            "paragraphs": len(rows),
+            "with_pcl": sum(row["pcl"] for row in rows),
+            "disagreements": sum(row["annotators_differ"] for row in rows),
+            "spans": len(spans),
+        },
+        notes=notes,
+        sample=data.path is None,
+    )
+
+
+def _view(rows: list[dict[str, Any]]) -> Any:
+    names = [name for name in rows[0] if name not in ("split", "stratum")]
+    return dataset({name: [row[name] for row in rows] for name in names})
+
+
+def _annotations(rows: list[dict[str, Any]]) -> Annotations:
+    """The corpus gives each paragraph's two judgements, but not who made them."""
+    return Annotations(
+        items=[Item(row["id"], row["key"], tuple(row["text"]), row["split"]) for row in rows],
+        annotators=[Annotator(NO_ANNOTATOR)],
+        scale=Scale(["0", "1", "2"]),
+        item=np.arange(len(rows)).repeat(2),
+        annotator=np.zeros(2 * len(rows), dtype=np.int64),
+        value=np.array([JUDGEMENTS[row["uncertainty"]] for row in rows]).ravel(),
+    )
+
+
+def read_test_texts(path: Path) -> list[str]:
+    """The texts of the shared task's unlabelled file, in order."""
+    return [row["text"] for _, row in _rows(path, TEST_COLUMNS)]
+
+
+def _paragraphs(path: Path) -> dict[str, dict[str, Any]]:
+    paragraphs: dict[str, dict[str, Any]] = {}
+    for place, row in _rows(path, (*TEST_COLUMNS, "label")):
+        level, id_ = int(_one_of(LEVELS, row, "label", place)), row["par_id"]
+        if id_ in paragraphs:
+            raise DissensusError(f"{place}: paragraph {id_} appears twice. Remove one of them.")
+        paragraphs[id_] = {
+            "id": id_,
+            "key": id_,
+            "text": [row["text"]],
+            "split": "train",
+            "stratum": str(level),
+            "keyword": row["keyword"].strip().lower(),
+            "country": row["country"].strip().lower(),
+            "uncertainty": level,
+            "pcl": int(level >= 2),
+            "annotators_differ": level % 2,
+        }
+    return paragraphs
+
+
+def _spans(path: Path, paragraphs: Collection[str]) -> list[dict[str, Any]]:
+    """The offsets in the file are unreliable, so only `span_text` is used."""
+    spans: list[dict[str, Any]] = []
+    for place, row in _rows(path, SPAN_COLUMNS):
+        _check_known(row["par_id"], paragraphs, place)
+        spans.append(
+            {
+                "id": f"{row['par_id']}:{len(spans) + 1}",
+                "paragraph_id": row["par_id"],
+                "text": [row["span_text"]],
+                "category": _one_of(CATEGORIES, row, "category", place),
+                "agreement": int(_one_of(["1", "2"], row, "n_annotators", place)),
+            }
+        )
+    return spans
+
+
+def _add_categories(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
+    levels = {id_: dict.fromkeys(CATEGORIES, 0) for id_ in paragraphs}
+    for span in spans:
+        own = levels[span["paragraph_id"]]
+        own[span["category"]] = max(own[span["category"]], span["agreement"])
+    for id_, row in paragraphs.items():
+        row["categories"] = [name for name, level in levels[id_].items() if level]
+        row["category_agreement"] = list(levels[id_].values())
+        # The last category is the rarest. Sorting by it first spreads it over the splits.
+        bits = "".join(str(int(level > 0)) for level in reversed(row["category_agreement"]))
+        row["stratum"] = f"{row['pcl']}{bits}{row['uncertainty']}"
+
+
+def _assign_splits(folder: Path, paragraphs: dict[str, dict[str, Any]]) -> list[str]:
+    """Follow the official lists, where they are present. Returns notes for the user."""
+    present = [name for name in LISTS.values() if (folder / name).is_file()]
+    if not present:
+        return ["The official split lists are absent, so the splits are stratified shares."]
+    if len(present) == 1:
+        [absent] = set(LISTS.values()) - set(present)
+        raise DissensusError(f"{folder} has {present[0]} but no {absent}. Add it, or remove both.")
+    listed: dict[str, str] = {}
+    for part, name in LISTS.items():
+        ids = list(_listed_ids(folder / name))
+        if not ids:
+            raise DissensusError(f"{folder / name} lists no paragraph. Copy the file again.")
+        for place, id_ in ids:
+            _check_known(id_, paragraphs, place)
+            if listed.setdefault(id_, part) != part:
+                raise DissensusError(f"{place}: paragraph {id_} is in both lists. Keep it in one.")
+    for id_, row in paragraphs.items():
+        row["split"] = listed.get(id_, "")
+    if unlisted := len(paragraphs) - len(listed):
+        return [f"{unlisted:,} paragraphs are in neither split list, and are left out."]
+    return []
+
+
+def _listed_ids(path: Path) -> Iterator[tuple[str, str]]:
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            id_ = re.split(r"[,;\t]", line)[0].strip().strip('"')
+            if id_ and id_.lower() != "par_id":
+                yield f"{path}, line {number}", id_
+
+
+def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each row with its place. A row is one line, so a stray quote cannot swallow the next."""
+    started = False
+    with open_text(path) as file:
+        for number, line in enumerate(file, start=1):
+            cells = [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
+            preamble = not started and number <= PREAMBLE_LINES and not any(cells[2:])
+            if not line.strip() or cells[0].lower() == "par_id":
+                continue
+            if preamble and not line[0].isdigit():
+                continue
+            if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
+                raise DissensusError(
+                    f"{path}, line {number}: expected {len(columns)} tab-separated columns "
+                    f"({', '.join(columns)}), found {len(cells)}. Mend that line."
+                )
+            started = True
+            cells[0] = cells[0].strip()
+            if not cells[0]:
+                raise DissensusError(f"{path}, line {number}: the par_id is empty. Mend that line.")
+            yield f"{path}, line {number}", dict(zip(columns, cells, strict=False))
+    if not started:
+        raise DissensusError(f"{path} has no rows. Copy the file again.")
+
+
+def _one_of(valid: list[str], row: dict[str, str], name: str, place: str) -> str:
+    for value in valid:
+        if label_key(row[name]) == value.lower():
+            return value
+    raise DissensusError(f'{place}: the {name} is "{row[name]}". Use one of: {", ".join(valid)}.')
+
+
+def _check_known(id_: str, paragraphs: Collection[str], place: str) -> None:
+    if id_ not in paragraphs:
+        raise DissensusError(
+            f'{place}: paragraph "{id_}" is not in {PARAGRAPHS}. Use files of the same release.'
+        )

@@ -1,0 +1,1 @@
+"""Which column plays which role, for every reader."""

@@ -1,0 +1,128 @@
+"""`data=votes`: the user's own votes, in whichever shape they have."""
+
+import gc
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Annotations
+from dissensus.data.corpora import SAMPLES, lewidi
+from dissensus.data.corpus import Corpus
+from dissensus.data.inputs import is_blank
+from dissensus.data.readers.columns.roles import NoVotesError, as_list, named
+from dissensus.data.readers.columns.texts import possible_texts, usual_texts
+from dissensus.data.readers.merge.assembly import assemble
+from dissensus.data.readers.plain import text_table, vote_table
+from dissensus.data.readers.tools import records
+from dissensus.data.readers.tools.signatures import header_test, read_export
+from dissensus.data.readers.votes.collector import Collector
+from dissensus.data.readers.votes.labels import LabelVocabulary
+from dissensus.data.tables import Table, open_table, sources
+from dissensus.data.tables.text import too_deep
+from dissensus.errors import DissensusError
+
+SAMPLE_NOTE = (
+    "This is the bundled, model-labelled sample: its figures only show the product working. "
+    "For your own votes, add data.path=FILE."
+)
+NO_TEXTS = "Most items have no text. Name the column of texts with data.columns.text=NAME."
+AGGREGATED = (
+    "This looks like a report of aggregated answers, so each was read as its item's only vote. "
+    "For each annotator's vote, download the full results."
+)
+_CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # Toloka's and Appen's, in their answer
+
+
+def read(data: DataSettings, votes: Any = None) -> Corpus:
+    """The corpus to train on: `votes` in memory, or else `data.path`, or else the sample."""
+    if votes is None and data.path is None:
+        sample = read_annotations(SAMPLES / "votes" / "votes.csv", data)
+        return Corpus.of(data.name, replace(sample, notes=[SAMPLE_NOTE]), sample=True)
+    annotations = read_annotations(data.path if votes is None else votes, data)
+    if lacks_texts(annotations):
+        raise DissensusError(" ".join([NO_TEXTS, *annotations.guesses]))
+    return Corpus.of(data.name, annotations)
+
+
+def lacks_texts(annotations: Annotations) -> bool:
+    return 2 * sum(is_blank(item.text) for item in annotations.items) > len(annotations.items)
+
+
+def read_annotations(source: Any, data: DataSettings) -> Annotations:
+    """From a file, a folder, a DataFrame, a Dataset or a DatasetDict, or a list of them."""
+    classes = data.columns.counts or data.columns.choices
+    if data.scale == "ordinal" and classes and not data.labels:
+        data = data.model_copy(update={"labels": classes})
+    parts = sources(source)
+    if data.annotators and len(parts) > 1:  # their table may lie in the folder of votes
+        theirs = Path(data.annotators).expanduser().resolve()
+        parts = [
+            part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
+        ]
+    if published := lewidi.read_files(parts, data):
+        return published
+    with _without_garbage_collection():
+        return assemble(_collect_all(parts, data), data)
+
+
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Reading keeps an object for each vote, and Python would search them all again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
+    labels, is_alone = LabelVocabulary(data), len(parts) == 1
+    files, without_votes = [], []
+    for part in parts:
+        table = open_table(part, header_test(data))
+        try:
+            files.append(_collect(table, data, labels, is_alone))
+        except NoVotesError as error:
+            without_votes.append((table, error))
+        except RecursionError:
+            raise too_deep(table.source) from None
+    lacks_text = any(not file.columns.text for file in files)
+    for table, refusal in without_votes:
+        texts = text_table.collect(table, data, labels, lacks_text) if files else None
+        if texts is None:
+            raise refusal
+        files.append(texts)
+    return files
+
+
+def _collect(
+    table: Table, data: DataSettings, labels: LabelVocabulary, is_alone: bool
+) -> Collector:
+    wide = data.columns.votes or data.columns.counts
+    if not (wide and named(wide[0], table.columns)) and (known := read_export(table, data)):
+        collector = records.collect(known, data if known.columns else _textless(data), labels)
+    else:
+        has_text = is_alone or _has_text(table, data)
+        collector = vote_table.collect(
+            table, data if has_text else _textless(data), labels, is_alone
+        )
+    if any(map(_CONFIDENCE.search, table.columns)):
+        collector.guesses.append(AGGREGATED)
+    return collector
+
+
+def _has_text(table: Table, data: DataSettings) -> bool:
+    columns, sample = table.columns, table.sample
+    is_named = any(named(name, columns) for name in as_list(data.columns.text))
+    return is_named or bool(usual_texts(columns, sample) or possible_texts(columns, sample))
+
+
+def _textless(data: DataSettings) -> DataSettings:
+    """For votes that come with ids alone: the key is for the file that has their texts."""
+    return data.model_copy(update={"columns": data.columns.model_copy(update={"text": None})})

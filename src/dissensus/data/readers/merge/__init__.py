@@ -1,0 +1,1 @@
+"""From several files to one set of annotations."""

@@ -1,0 +1,199 @@
+"""Joining the items of several files: by id where they share their ids, and else by text."""
+
+import re
+from collections import deque
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.inputs import Text, is_blank
+from dissensus.data.readers.columns.items import SPLITS
+from dissensus.data.readers.tools.label_studio import TOOL as LABEL_STUDIO
+from dissensus.data.readers.votes.collector import (
+    VOTED_AGAIN,
+    Collector,
+    ItemBuilder,
+    another_text,
+    comparable,
+    differ,
+)
+from dissensus.data.tables import listed
+from dissensus.errors import DissensusError
+
+
+@dataclass
+class Joined:
+    drafts: list[ItemBuilder]
+    notes: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+
+
+def join(files: list[Collector], may_name_annotators: bool) -> Joined:
+    if len(files) == 1:
+        return Joined(files[0].drafts)
+    _check_fields(files)
+    names = _short_names(files)
+    joined = Joined([], [f"Read {len(files)} files: {listed(names)}."])
+    if _split_by_file(files, names):
+        joined.guesses.append(
+            "Each file was read as the split in its name. "
+            "To use a column, add data.columns.split=NAME"
+        )
+    if len(questions := sorted({file.question.name for file in files} - {""})) > 1:
+        joined.guesses.append(
+            f"The files' questions were read as one: {listed(questions)}. "
+            "If they are not, name only the files of one, with data.path=[A,B]"
+        )
+    earlier = Earlier()
+    same: dict[ItemBuilder, ItemBuilder] = {}  # a later file's item, and the item that it is
+    for file in files:
+        same |= earlier.match(file.drafts)
+    if same and may_name_annotators and _each_is_one_person(files):
+        _name_annotators(files, names)
+        joined.guesses.append(
+            f"The files do not tell annotators apart, so each was read as one: {listed(names)}. "
+            "To name them in a column, add data.columns.annotator=NAME"
+        )
+    if by_text := sum(draft.id.strip() != item.id.strip() for draft, item in same.items()):
+        joined.guesses.append(
+            f"Items joined across files by their text, as their ids differ: {by_text:,}. "
+            "If a column holds ids that the files share, add data.columns.id=NAME"
+        )
+    owners = {id(file.table): file for file in files}
+    for draft, item in same.items():
+        _merge(draft, item, owners)
+    joined.drafts = [draft for file in files for draft in file.drafts if draft not in same]
+    return joined
+
+
+class Earlier:
+    """The items of the files so far."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, list[ItemBuilder]] = {}
+        self.by_text: dict[Text, list[ItemBuilder]] = {}
+
+    def match(self, drafts: list[ItemBuilder]) -> dict[ItemBuilder, ItemBuilder]:
+        """The earlier item that each of one file's items is, if any. The others are added."""
+        same: dict[ItemBuilder, ItemBuilder] = {}
+        clashes: dict[ItemBuilder, ItemBuilder] = {}
+        for draft in drafts:
+            for item in self.by_id.get(draft.id.strip(), ()):
+                if not _in_two_splits(draft, item):
+                    (clashes if differ(draft.text, item.text) else same).setdefault(draft, item)
+        clashes = {draft: item for draft, item in clashes.items() if draft not in same}
+        shares_ids = len(same) > len(clashes)
+        for draft, item in clashes.items():
+            if shares_ids and draft.origin == item.origin == "column":
+                raise draft.table.error(
+                    draft.number, another_text(draft.id, item.table.place(item.number))
+                )
+        unmatched = [draft for draft in drafts if draft not in same]
+        if shares_ids:
+            unmatched = [draft for draft in unmatched if draft.origin != "column"]
+        taken = {item for draft, item in same.items() if draft.origin != "returned"}
+        same |= self._by_text(unmatched, taken)
+        for draft in drafts:
+            if draft not in same:
+                self.by_id.setdefault(draft.id.strip(), []).append(draft)
+                self.by_text.setdefault(comparable(draft.text), []).append(draft)
+        return same
+
+    def _by_text(
+        self, drafts: list[ItemBuilder], taken: set[ItemBuilder]
+    ) -> dict[ItemBuilder, ItemBuilder]:
+        """Where a text comes several times in each file, its copies pair off in order."""
+        free: dict[Text, deque[ItemBuilder]] = {}
+        same = {}
+        for draft in drafts:
+            text = comparable(draft.text)
+            if is_blank(text) or text not in self.by_text:
+                continue
+            if draft.origin == "returned":
+                same[draft] = self.by_text[text][0]
+                continue
+            if text not in free:
+                free[text] = deque(item for item in self.by_text[text] if item not in taken)
+            if free[text] and not _are_apart(draft, free[text][0]):
+                same[draft] = free[text].popleft()
+        return same
+
+
+def _in_two_splits(draft: ItemBuilder, item: ItemBuilder) -> bool:
+    return len({draft.split, item.split} - {""}) > 1
+
+
+def _are_apart(draft: ItemBuilder, item: ItemBuilder) -> bool:
+    """The user's own ids tell two copies of a text apart, if one person judged both."""
+    both = (voter for voter in draft.votes if isinstance(voter, str) and voter in item.votes)
+    return _in_two_splits(draft, item) or (draft.origin == item.origin == "column" and any(both))
+
+
+def _merge(draft: ItemBuilder, item: ItemBuilder, owners: dict[int, Collector]) -> None:
+    for vote in draft.votes.values():
+        if earlier := item.cast(vote):
+            reason = (
+                "a later file has the same vote" if earlier.label == vote.label else VOTED_AGAIN
+            )
+            owners[id(earlier.table)].leave_out(earlier.number, reason)
+    if item.origin == "made" and draft.origin != "made":
+        item.id, item.origin = draft.id, draft.origin
+    if is_blank(item.text):
+        item.text = draft.text
+    item.split, item.gold = item.split or draft.split, draft.gold or item.gold
+    item.groups += draft.groups
+    item.extras += draft.extras
+
+
+def _check_fields(files: list[Collector]) -> None:
+    with_text = [file for file in files if file.columns.text]
+    for file in with_text[1:]:
+        first = with_text[0]
+        if len(file.columns.text) != len(first.columns.text):
+            raise DissensusError(
+                f"The text is {listed(first.columns.text)} in {first.table.source}, but "
+                f"{listed(file.columns.text)} in {file.table.source}. Read the same fields from "
+                "both, with data.columns.text=[A,B]."
+            )
+
+
+def _short_names(files: list[Collector]) -> list[str]:
+    """The least of each path that tells the files apart."""
+    paths = [Path(str(file.table.source)) for file in files]
+    for names in ([path.stem for path in paths], [path.parent.name for path in paths]):
+        if len(set(names)) == len(files):
+            return names
+    return [f"{path.name} {number}" for number, path in enumerate(paths, start=1)]
+
+
+def _split_by_file(files: list[Collector], names: list[str]) -> bool:
+    splits = [
+        {SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS}
+        for name in names
+    ]
+    has_column = any(file.columns.split for file in files)
+    if has_column or any(len(split) != 1 for split in splits) or len(set().union(*splits)) < 2:
+        return False
+    for file, [split] in zip(files, splits, strict=True):
+        for draft in file.drafts:
+            draft.split = split
+    return True
+
+
+def _each_is_one_person(files: list[Collector]) -> bool:
+    """Files with no names; or from separate installations of Label Studio, each with user 1."""
+    drafts = [draft for file in files for draft in file.drafts]
+    if any(len(draft.votes) > 1 or draft.origin == "returned" for draft in drafts):
+        return False
+    annotators = {vote.annotator for draft in drafts for vote in draft.votes.values()}
+    is_studio = all(file.tool == LABEL_STUDIO for file in files)
+    return annotators == {NO_ANNOTATOR} or (is_studio and annotators == {"1"})
+
+
+def _name_annotators(files: list[Collector], names: list[str]) -> None:
+    for file, name in zip(files, names, strict=True):
+        for draft in file.drafts:
+            if draft.votes:
+                _, vote = draft.votes.popitem()
+                vote.annotator = name
+                draft.cast(vote)

@@ -1,0 +1,189 @@
+"""What a tool's reader makes of its export, and the reading that all tools then share.
+
+A reader is a module with `fits(table)`, which knows the tool's signature, and
+`read(table, data)`, which gives an `ToolExport`.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+from dissensus.config.data import DataSettings
+from dissensus.data.readers.columns.items import ItemColumns, given_columns, usual_split
+from dissensus.data.readers.columns.roles import (
+    as_list,
+    key,
+    named,
+    named_question,
+    one_question,
+    required,
+)
+from dissensus.data.readers.columns.texts import no_text, usual_texts
+from dissensus.data.readers.plain.identity import check_tools_identity
+from dissensus.data.readers.votes.collector import Collector
+from dissensus.data.readers.votes.labels import LabelVocabulary
+from dissensus.data.readers.votes.scales import DeclaredScale
+from dissensus.data.readers.votes.ticks import ticked_columns
+from dissensus.data.tables import Row, Table, listed
+from dissensus.data.tables.table import SAMPLED_ROWS
+from dissensus.errors import DissensusError
+
+NOTHING: Mapping[str, Any] = MappingProxyType({})
+SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # by `review`, beside the item's own fields
+ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
+
+
+class ToolAnswer(NamedTuple):
+    """One annotator's work on one item."""
+
+    annotator: Any
+    values: Mapping[str, Any] = NOTHING  # by question
+    seconds: float = math.nan
+    left_out: str = ""  # why it is no vote, if it is none
+
+
+class ExportRow(NamedTuple):
+    """One row of an export. An item may have several."""
+
+    number: int
+    id: Any  # the tool's, of the item
+    cells: Row  # the item's own data, without the tool's columns
+    answers: list[ToolAnswer]
+    gold: Mapping[str, Any] = NOTHING  # by question
+    row: Mapping[str, Any] = NOTHING  # as it is in the file, for a key that names a column there
+
+
+@dataclass
+class ToolExport:
+    tool: str
+    table: Table
+    columns: list[str]  # of the entries' cells
+    questions: list[DeclaredScale]
+    entries: Callable[[], Iterable[ExportRow]]
+    texts: list[str] = field(default_factory=list)  # the fields of text, if the tool declares them
+    likeliest: str = ""  # the question to read, if the export does not say which columns are any
+    guesses: list[str] = field(default_factory=list)
+    advice: str = ""  # another way on, for a user who is asked to pick a question
+    skipped: list[tuple[int, str]] = field(default_factory=list)  # rows that are about no item
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        return [entry.cells for entry in islice(self.entries(), SAMPLED_ROWS)]
+
+    def text_columns(self) -> list[str]:
+        """Empty if it is not clear which they are."""
+        only = self.columns if len(self.columns) == 1 else []
+        return self.texts or usual_texts(self.columns, self.sample) or only
+
+
+def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> Collector:
+    table = export.table
+    reachable = [*export.columns, *table.columns]
+    columns = _item_columns(export, data, reachable)
+    collector = Collector(table, columns, labels, export.tool)
+    collector.guesses += export.guesses
+    collector.left_out += export.skipped
+    answer_of = _answer_reader(export, data, collector, reachable)
+    question = collector.question.name
+    annotator = data.columns.annotator and named(data.columns.annotator, reachable)
+    if data.columns.annotator and not (annotator or columns.returned_id):
+        required("annotator", data.columns.annotator, reachable, table.source)
+    text = f"text={listed(columns.text)}" if columns.text else "no texts"
+    about = f", question={question}" if question else ""
+    collector.notes.append(f"An export from {export.tool}: {text}{about}.")
+    for entry in export.entries():
+        row = {**entry.row, **entry.cells}
+        draft = collector.item(entry.number, row, entry.id)
+        if question in entry.gold and not columns.gold:
+            collector.know(entry.number, draft, entry.gold[question])
+        if not entry.answers:
+            collector.leave_out(entry.number, "no annotation")
+        for answer in entry.answers:
+            if answer.left_out:
+                collector.leave_out(entry.number, answer.left_out)
+                continue
+            if answer.values and question and question not in answer.values:
+                collector.leave_out(entry.number, "another question")
+                continue
+            who = (row.get(annotator) if annotator else None) or answer.annotator
+            cell = answer_of(entry.number, answer, row)
+            collector.vote(entry.number, draft, who, cell, answer.seconds)
+            if columns.traits:
+                collector.describe(who, row)
+    if not data.columns.id:
+        check_tools_identity(collector)
+    return collector
+
+
+def without_prefix(name: str) -> str:
+    """A column by the name that it had before a tool added `Input.` or `OUTPUT:`."""
+    return re.sub(r"(?i)^(input|answer|output)[.:]", "", name)
+
+
+def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) -> ItemColumns:
+    short = {
+        role: [without_prefix(name) for name in as_list(getattr(data.columns, role))]
+        for role in ("text", "id")
+    }
+    short = {r: names for r, names in short.items() if all(named(n, reachable) for n in names)}
+    data = data.model_copy(update={"columns": data.columns.model_copy(update=short)})
+    columns = given_columns(reachable, data, export.table.source)
+    if not columns.text:
+        ours = SENT_WITH_A_TASK if columns.returned_id else ()
+        free = [name for name in columns.others(export.columns) if name not in ours]
+        columns.text = export.text_columns() or (free if len(free) == 1 else [])
+    if export.columns and not columns.text:
+        refusal = no_text(export.columns, export.sample, export.table.source)
+        raise DissensusError(f"{refusal}\n{export.advice}".strip())
+    columns.split = columns.split or usual_split(export.columns, export.sample)
+    columns.extras = columns.others(export.columns)
+    return columns
+
+
+def _answer_reader(
+    export: ToolExport, data: DataSettings, collector: Collector, reachable: list[str]
+) -> Callable[[int, ToolAnswer, Row], Any]:
+    """Settles the collector's question, and gives the function that finds the answer to it."""
+    table, label = export.table, data.columns.label
+    questions = {question.name: question for question in export.questions}
+    is_returned = bool(collector.columns.returned_id)  # then the keys may be for another file
+    choices = data.columns.choices or []
+    asked = {
+        without_prefix(name): named_question(without_prefix(name), list(questions)) or ""
+        for name in choices
+    }
+    if asked and all(asked.values()):  # each box is a question of its own
+        collector.question = DeclaredScale(boxes=list(asked))
+        return lambda number, answer, _: ticked_columns(
+            {box: answer.values.get(name) for box, name in asked.items()},
+            list(asked),
+            table.place(number),
+        )
+    if choices and (not is_returned or named(choices[0], reachable)):
+        boxes = [required("choices", name, reachable, table.source) for name in choices]
+        collector.question = DeclaredScale(boxes=boxes)
+        return lambda number, _, row: ticked_columns(row, boxes, table.place(number))
+    given = data.question or (label and named(without_prefix(label), list(questions)))
+    column = None if given or not label else named(label, reachable)
+    if label and not (given or column or is_returned):
+        given = label
+    if not given and export.likeliest:
+        collector.question = questions[export.likeliest]
+        rivals = [name for name in questions if name != export.likeliest]
+        collector.guesses.append(
+            f"Read {export.likeliest} as the answer, and not {listed(rivals)}. "
+            f"For another, add {key('question', rivals[0])}"
+        )
+    elif questions:
+        wanted = given and without_prefix(given)
+        name = one_question(list(questions), wanted, table.source, export.advice)
+        collector.question = questions[name or ""]
+    if column:
+        collector.columns.extras = [name for name in collector.columns.extras if name != column]
+        return lambda _, answer, row: row.get(column)
+    return lambda _, answer, row: answer.values.get(collector.question.name)

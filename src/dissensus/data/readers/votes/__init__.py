@@ -1,0 +1,1 @@
+"""From cells to votes on a scale, for every reader."""

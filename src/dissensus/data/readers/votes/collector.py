@@ -1,0 +1,222 @@
+"""The items and votes of one file, under the rules that hold for any export."""
+
+import math
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
+from dissensus.data.readers.columns.items import SPLITS, ItemColumns
+from dissensus.data.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
+from dissensus.data.readers.votes.scales import DeclaredScale
+from dissensus.data.tables import Row, Table, as_text, trimmed
+from dissensus.data.tables.table import SAMPLED_ROWS
+from dissensus.data.words import encodable
+
+VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
+
+
+@dataclass(slots=True)
+class Vote:
+    table: Table
+    number: int  # of its row
+    annotator: str
+    label: Label
+    seconds: float
+
+
+@dataclass(slots=True, eq=False)
+class ItemBuilder:
+    """An item while its rows are being read."""
+
+    id: str
+    origin: str  # of the id: a "column" of the user's, "returned" to us, or "made" by a program
+    table: Table
+    number: int  # of its first row
+    text: Text
+    split: str = ""
+    gold: Label | None = None
+    groups: list[str] = field(default_factory=list)  # for each row
+    extras: list[Row] = field(default_factory=list)  # for each row
+    votes: dict[str | int, Vote] = field(default_factory=dict)  # by annotator, if they are named
+
+    def cast(self, vote: Vote) -> Vote | None:
+        """Of two votes by one person, the last counts. Returns the other."""
+        voter = len(self.votes) if vote.annotator == NO_ANNOTATOR else vote.annotator
+        earlier = self.votes.get(voter)
+        self.votes[voter] = vote
+        return earlier
+
+
+class Collector:
+    def __init__(
+        self, table: Table, columns: ItemColumns, labels: LabelVocabulary, tool: str = ""
+    ) -> None:
+        self.table, self.columns, self.labels, self.tool = table, columns, labels, tool
+        self.question = DeclaredScale()
+        self.rows_are_ticks = False  # then an annotator's rows on an item add up to one vote
+        self.notes, self.guesses = list(table.notes), list[str]()
+        self.drafts: list[ItemBuilder] = []
+        self.left_out: list[tuple[int, str]] = []
+        self.traits: dict[str, dict[str, str]] = {}  # by annotator
+        self._by_id: dict[str, ItemBuilder] = {}
+        self._sharing_an_id: dict[tuple[str, Text], ItemBuilder] = {}
+        self._watched = columns.defining
+        self._by_cells: dict[
+            tuple[Any, ...], ItemBuilder
+        ] = {}  # so that an item is checked only once
+
+    def item(self, number: int, row: Row, made_id: Any = None) -> ItemBuilder:
+        """The item that a row is about. `made_id` serves where no column gives an id."""
+        cells = (made_id, *map(row.get, self._watched))
+        try:
+            draft = self._by_cells.get(cells)
+            if draft is None:
+                draft = self._by_cells[cells] = self._draft(number, row, made_id)
+        except TypeError:  # a cell holds a list or an object
+            draft = self._draft(number, row, made_id)
+        if self.columns.group:
+            draft.groups.append(trimmed(row.get(self.columns.group)))
+        if self.columns.extras:
+            extras = {name: row.get(name) for name in self.columns.extras}
+            is_repeated = draft.extras and draft.extras[-1] == extras
+            draft.extras.append(draft.extras[-1] if is_repeated else extras)
+        return draft
+
+    def vote(
+        self, number: int, draft: ItemBuilder, annotator: Any, cell: Any, seconds: float = math.nan
+    ) -> None:
+        label = self.labels.recall(cell) or self.labels.read(cell, self.table.place(number))
+        if label is None:
+            is_empty = trimmed(cell) in ("", "[]", "{}")
+            self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
+            return
+        vote = Vote(self.table, number, trimmed(annotator), label, seconds)
+        earlier = draft.cast(vote)
+        if earlier and self.rows_are_ticks:
+            ticks = sorted({*parts_of(earlier.label), *parts_of(label)})
+            vote.label = tuple(ticks) if ticks[1:] else label
+        elif earlier:
+            self.leave_out(earlier.number, VOTED_AGAIN)
+
+    def know(self, number: int, draft: ItemBuilder, cell: Any) -> None:
+        """Takes the item's known answer, if the cell holds one."""
+        gold = self.labels.spelt(cell, self.table.place(number))
+        if gold and draft.gold and _keys(gold) != _keys(draft.gold):
+            raise self.table.error(number, f'the id "{draft.id}" has two known answers. Keep one.')
+        draft.gold = draft.gold or gold
+
+    def describe(self, annotator: Any, row: Row) -> None:
+        """Takes an annotator's traits from a row of theirs. The first value of each stays."""
+        traits = self.traits.setdefault(trimmed(annotator), {})
+        for name in self.columns.traits:
+            if name not in traits and (value := trimmed(row.get(name))):
+                traits[name] = value
+
+    def leave_out(self, number: int, reason: str) -> None:
+        self.left_out.append((number, reason))
+
+    def replaced(self) -> set[int]:
+        """The rows whose vote gave way to a later one by the same person."""
+        return {number for number, reason in self.left_out if reason == VOTED_AGAIN}
+
+    def varying(self) -> list[str]:
+        """The extra columns that differ between two rows of an item, in a sample of the items."""
+        differing = {
+            name
+            for draft in self.drafts[:: max(1, len(self.drafts) // SAMPLED_ROWS)]
+            for row in draft.extras[1:]
+            for name, cell in row.items()
+            if cell != draft.extras[0][name] and trimmed(cell) and trimmed(draft.extras[0][name])
+        }
+        return [name for name in self.columns.extras if name in differing]
+
+    def _draft(self, number: int, row: Row, made_id: Any) -> ItemBuilder:
+        text, split = self._text(number, row), self._split(number, row)
+        id_, origin = self._id(number, row, made_id)
+        draft = self._by_id.get(id_.strip())
+        if draft and differ(draft.text, text):
+            restarts = split and draft.split not in ("", split)  # ids may, in each split
+            if origin == draft.origin != "returned" and not restarts:
+                raise self.table.error(
+                    number, another_text(id_, f"{self.table.unit} {draft.number}")
+                )
+            draft = self._sharing_an_id.get((id_.strip(), comparable(text)))
+        if draft is None:
+            draft = ItemBuilder(id_, origin, self.table, number, text)
+            self.drafts.append(draft)
+            if self._by_id.setdefault(id_.strip(), draft) is not draft:
+                self._sharing_an_id[id_.strip(), comparable(text)] = draft
+        elif is_blank(draft.text):
+            draft.text = text
+        if origin == "returned":
+            draft.origin = origin
+        if split and draft.split not in ("", split):
+            raise self.table.error(number, f'the id "{id_}" is in two splits. Keep it in one.')
+        draft.split = draft.split or split
+        if self.columns.gold:
+            self.know(number, draft, row.get(self.columns.gold))
+        return draft
+
+    def _id(self, number: int, row: Row, made_id: Any) -> tuple[str, str]:
+        if self.columns.returned_id and (returned := trimmed(row.get(self.columns.returned_id))):
+            return returned, "returned"
+        if not self.columns.id:
+            return as_text(number if made_id is None else made_id), "made"
+        parts = [as_text(row.get(name)) for name in self.columns.id]
+        if not any(map(str.strip, parts)):
+            raise self.table.error(number, "the id is empty. Give every row its item's id.")
+        return encodable(joined_id(parts)), "column"
+
+    def _text(self, number: int, row: Row) -> Text:
+        cells = list(map(row.get, self.columns.text)) or [""]
+        if dict in map(type, cells):
+            raise self.table.error(
+                number, 'the text is an object. From pandas, use orient="records".'
+            )
+        text = tuple(map(encodable, map(as_text, cells)))
+        if sum(map(len, text)) > MAX_TEXT_LENGTH:
+            raise self.table.error(
+                number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it."
+            )
+        return text
+
+    def _split(self, number: int, row: Row) -> str:
+        name = trimmed(row.get(self.columns.split)) if self.columns.split else ""
+        if name and name.lower() not in SPLITS:
+            raise self.table.error(
+                number,
+                f'the split is "{name}". Use train, validation or test, or rename the column.',
+            )
+        return SPLITS.get(name.lower(), "")
+
+
+def joined_id(parts: Sequence[str]) -> str:
+    if len(parts) == 1:
+        return parts[0]
+    return "|".join(part.strip().replace("|", r"\|") for part in parts)
+
+
+def another_text(id_: str, place: str) -> str:
+    return (
+        f'the id "{id_}" has another text on {place}. Give each text its own id, or name the '
+        "right column with data.columns.id=NAME, or several with data.columns.id=[A,B]."
+    )
+
+
+def comparable(text: Text) -> Text:
+    """Without what a round trip through another program changes: spacing, and Unicode's form."""
+    return tuple(unicodedata.normalize("NFC", " ".join(part.split())) for part in text)
+
+
+def differ(text: Text, second: Text) -> bool:
+    """Rows after an item's first may leave the text empty."""
+    if text == second or is_blank(text) or is_blank(second):
+        return False
+    return comparable(text) != comparable(second)
+
+
+def _keys(label: Label) -> set[str]:
+    return set(map(label_key, parts_of(label)))

@@ -1,0 +1,1 @@
+"""What layers that do not learn give for a text, and its cache."""

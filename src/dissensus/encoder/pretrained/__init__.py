@@ -1,0 +1,1 @@
+"""Loading a pretrained model, from a folder or the Hugging Face Hub."""

@@ -1,0 +1,1 @@
+"""The kinds that model the votes themselves, and so answer several tasks."""

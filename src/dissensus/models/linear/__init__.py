@@ -1,0 +1,1 @@
+"""N-grams and regressions, and `model=tfidf`, which is made of them."""

@@ -1,0 +1,1 @@
+"""`dissensus compare`, and the report in each run's folder. Start at `report.py`."""

@@ -1,0 +1,1 @@
+"""A run that is made of other runs."""

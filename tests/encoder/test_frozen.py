@@ -1,0 +1,120 @@
+"""The cache of frozen layers, and int8, leave a run's result alone."""
+
+import numpy as np
+import pytest
+import torch
+
+from dissensus.config.data import DataSettings
+from dissensus.data.corpora import read_corpus
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.states import FrozenStates
+from dissensus.encoder.model import Encoder
+from dissensus.encoder.packed import int8
+from dissensus.models.multitask.batches import Epoch
+
+CPU = Hardware(torch.device("cpu"), bf16=False)
+TEXTS = [
+    ("The poor need our help more than ever",),
+    ("Rents", "rose"),
+    ("",),
+    ("A family of five",),
+]
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("DISSENSUS_CACHE", str(tmp_path))
+
+
+def computed(folder, texts=TEXTS, depth=1, limit=32):
+    """How many of the texts were not in the cache."""
+    encoder = Encoder.load(folder)
+    states = FrozenStates(encoder, CPU, ArrayCache(), depth)
+    states(encoder.tokenizer.cut(texts, limit)[0])
+    return states.computed
+
+
+def test_the_cache_misses_when_text_weights_depth_or_length_change(tiny, make_encoder):
+    assert [computed(tiny), computed(tiny)] == [4, 0]
+    assert computed(tiny, texts=[*TEXTS, ("Rents rose",)]) == 1
+    assert computed(make_encoder(seed=1)) == 4
+    assert computed(tiny, depth=2) == 4
+    assert computed(tiny, limit=7) == 1
+
+
+def test_a_damaged_entry_is_recomputed(tiny, tmp_path):
+    computed(tiny)
+    cut, changed, *_ = sorted(tmp_path.glob("states/*/*"))
+    cut.write_bytes(cut.read_bytes()[:-6])
+    changed.write_bytes(changed.read_bytes()[:-4] + b"oops")
+    assert [computed(tiny), computed(tiny)] == [2, 0]
+
+
+def test_the_cache_keeps_to_its_limit_and_can_be_cleared(monkeypatch, cli):
+    monkeypatch.setenv("DISSENSUS_CACHE_GB", "0.0001")
+    cache = ArrayCache()
+    for number in range(100):
+        cache.put(f"{number:04}", np.full(1000, number))
+    assert 50_000 < cache.size() <= 100_000
+    assert cache.get("0099")[0] == 99 and cache.get("0000") is None
+    cli("cache", "--clear")
+    assert cache.size() == 0
+
+
+def test_a_run_is_the_same_with_the_cache_cold_or_warm(train):
+    cold = train("encoder.frozen_layers=1").records()
+    assert ArrayCache().size()
+    assert train("encoder.frozen_layers=1", "rerun=true").records() == cold
+
+
+def test_a_run_is_the_same_whichever_run_filled_the_cache(train):
+    settings = "encoder.frozen_layers=1", "training.negatives=1"
+    cold = train(*settings).records()
+    ArrayCache().clear()
+    train(*settings, "seed=2")
+    assert train(*settings, "rerun=true").records() == cold
+
+
+@pytest.mark.parametrize("limit", [[], ["trainer.limit_train_batches=2"]])
+def test_frozen_layers_run_only_on_the_texts_that_a_run_sees(train, monkeypatch, tmp_path, limit):
+    fetch, seen = Epoch.__getitem__, set()
+
+    def watched(epoch, step):
+        [(view, rows, _)] = epoch.plan[step]
+        seen.update(epoch.batches.views[view].tokens[row].tobytes() for row in rows)
+        return fetch(epoch, step)
+
+    monkeypatch.setattr(Epoch, "__getitem__", watched)
+    counts = train("encoder.frozen_layers=1", "training.negatives=1", *limit).info()["counts"]
+    assert len(seen) < counts["train"]
+    held_out = counts["validation"] + counts["evaluation"]
+    assert len(list(tmp_path.glob("states/*/*"))) == len(seen) + held_out
+
+
+def test_int8_is_close_to_float32_even_beside_a_huge_feature(tiny):
+    encoder, states = Encoder.load(tiny), torch.randn(50, 32, generator=torch.manual_seed(0))
+    linear = encoder.layers[0].intermediate.dense
+    with torch.no_grad():  # as in RoBERTa: a layer norm blows up a feature that is hardly read
+        encoder.layers[0].attention.output.LayerNorm.bias[5] = states[:, 5] = 300
+        linear.weight[:, 5] /= 300
+        linear.bias.normal_(std=0.1)
+        error = int8.Int8Projection(encoder, 1)(states, linear) - linear(states)
+    assert 0 < error.norm() < 0.02 * linear(states).norm()
+
+
+def test_int8_touches_only_training_and_only_where_it_is_quicker(train, monkeypatch):
+    def run(has_vnni, wanted):
+        monkeypatch.setattr(int8, "is_quicker", lambda hardware: has_vnni)
+        done = train("encoder.frozen_layers=1", f"encoder.int8={wanted}", "rerun=true")
+        assert done.info()["details"]["frozen_in_int8"] == (has_vnni and wanted)
+        return done, [line["score"] for line in done.records()]
+
+    rounded, scores = run(True, True)
+    items = read_corpus(DataSettings(name="pcl")).whole.annotations.items
+    texts = {item.id: item.text for item in items}
+    predicted = rounded.model.predict([texts[line["id"]] for line in rounded.records()])
+    assert [each.score for each in predicted] == pytest.approx(scores, abs=1e-7)
+    plain = run(True, False)[1]
+    assert run(False, True)[1] == plain != scores
+    assert scores == pytest.approx(plain, abs=1e-3)

@@ -1,0 +1,66 @@
+"""Which settings make another run, and which do not."""
+
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from dissensus.config.composition import load_settings
+from dissensus.data.corpora import read_corpus
+from dissensus.models.registry import MODELS
+from dissensus.runs.experiment import Experiment
+
+
+@pytest.fixture
+def folder(tiny):
+    def folder(*arguments):
+        settings = load_settings([f"encoder.name={tiny}", *arguments])
+        return Experiment(settings, read_corpus(settings.data)).folder.path
+
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("shared", "inert"),
+    [
+        ("", "aux_weight=1"),
+        ("", "trainer.enable_progress_bar=false"),
+        ("", "trainer.log_every_n_steps=1"),
+        ("", "scorer.psi=0.9"),
+        ("", "heads.country.kind=binary"),
+        ("trainer.max_epochs=2", "training.epochs=9"),
+        ("encoder.frozen_layers=1", "encoder.frozen_share=0.9"),
+        ("task=hard_label", "training.negatives=9"),
+        ("model=tfidf", "seed=2"),
+        ("model=tfidf", "encoder.name=another/encoder"),
+        ("model=constituents", "training.encoder_lr=0.1"),
+    ],
+)
+def test_a_setting_that_changes_nothing_makes_no_new_run(folder, shared, inert):
+    assert folder(*shared.split()) == folder(*shared.split(), inert)
+
+
+@pytest.mark.parametrize(
+    "setting", ["seed=2", "encoder.dropout=0.2", "training.negatives=9", "trainer.max_steps=3"]
+)
+def test_any_other_setting_does(folder, setting):
+    assert folder() != folder(setting)
+
+
+def test_other_weights_under_the_same_name_make_a_new_run(folder, tiny, make_encoder, tmp_path):
+    named = f"encoder.name={shutil.copytree(tiny, tmp_path / 'encoder')}"
+    before = folder(named)
+    shutil.copytree(make_encoder(seed=1), tmp_path / "encoder", dirs_exist_ok=True)
+    assert folder(named) != before
+
+
+def test_a_new_version_of_a_method_makes_a_new_run(folder, monkeypatch):
+    before = folder()
+    monkeypatch.setitem(MODELS, "multitask", replace(MODELS["multitask"], version=99))
+    assert folder() != before
+
+
+def test_the_mbert_classifier_trains_all_of_its_encoder_with_the_usual_dropout():
+    encoder = load_settings(["experiment=mbert_classifier"]).encoder
+    assert encoder.train_embeddings and encoder.layers_to_freeze(12) == 0
+    assert encoder.dropout == encoder.attention_dropout == encoder.head_dropout == 0.1
