@@ -14,7 +14,7 @@ default_recipe: # unless you name one
   other: fast
 
 aux: []
-aux_weight: 0.25 # λ
+aux_weight: 0.25 # λ; recipe=base and those built on it have 0.5
 weighting: fixed
 tie_heads: true # see heads.yaml
 learn_from: null # a head that answers the task in its place, such as votes

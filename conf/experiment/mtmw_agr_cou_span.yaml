@@ -7,3 +7,4 @@ aux: [agreement, country, span]
 heads:
   agreement: {weight: 0.125}
 tie_heads: false
+aux_weight: 0.25

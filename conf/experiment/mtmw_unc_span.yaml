@@ -5,3 +5,4 @@ defaults:
   - override /task: pcl_subtask1
 aux: [uncertainty, span]
 tie_heads: false
+aux_weight: 0.25

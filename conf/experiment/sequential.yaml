@@ -4,3 +4,4 @@ defaults:
   - override /recipe: paper
 mode: sequential
 tie_heads: false
+aux_weight: 0.25

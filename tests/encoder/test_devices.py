@@ -25,6 +25,8 @@ KINDS = {
     "votes": ["task=disagreement", "model=blend"],
     "annotators": ["task=perspectives"],
     "spans": ["task=pcl_subtask1", "aux=[span_tags]"],
+    "thresholds": ["aux=[uncertainty]", "encoder.pooling=gate"],
+    "gates": ["aux=[span]", "encoder.pooling=gate", "encoder.frozen_layers=1"],
 }
 
 

@@ -71,7 +71,7 @@ def test_a_lender_gives_its_classifiers_logits_for_the_pair_and_caches_them(clas
     assert frozen.logits == pytest.approx(expected.numpy(force=True), abs=1e-6)
     again = FrozenEncoder(str(classifier), 64, "cpu")
     assert np.array_equal(again(pairs[::-1], ArrayCache()).logits, frozen.logits[::-1])
-    assert "model" not in vars(again)
+    assert "_pass" not in vars(again)
 
 
 def test_a_probe_predicts_and_explains_as_its_run_did(on_set, sets, classifier, cli, tmp_path):

@@ -27,7 +27,7 @@ def test_it_is_the_default_unless_another_model_is_named():
 def test_the_score_mixes_both_parts_for_the_annotators_named(trained, annotators):
     model = dissensus.load(trained("task=disagreement").folder)
     outputs = model.estimator.outputs([tuple(TEXT)]).values
-    first, second = (Decoder(model.task, [readout], {}) for readout in model.decoder.readouts)
+    first, second = (Decoder(model.task, [readout], {}) for readout in model.decoder.slices)
     neural = first.predictions(outputs, annotators)[0].score
     shares = second.predictions(outputs)[0].also["soft_label"].score.values()
     lexical = 1 - sum(share**annotators for share in shares)

@@ -137,7 +137,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     ("loss", "agreement", "passes"), [(0.004, 0.99, True), (0.005, 1, False), (-1, 0.989, False)]
 )
 def test_int8_must_lose_little_and_agree(loss, agreement, passes):
-    assert quantisation_check.Verdict("f1", 0, 0, loss, agreement, 1000).passes == passes
+    assert quantisation_check.QuantisationResult("f1", 0, 0, loss, agreement, 1000).passes == passes
 
 
 @pytest.mark.slow

@@ -155,7 +155,7 @@ def test_other_data_is_never_pooled_and_skipped_runs_are_listed(write, compare, 
     write_json(runs / "failed" / "run.json", {"status": "failed", "error": "out of memory"})
     pairs, page = compare()
     assert not pairs and len(page.select(".answer")) == 2
-    copy, damaged, failed = (one.text for one in page.select("section li"))
+    copy, damaged, failed = (one.text for one in page.select("section:not([id]) li"))
     assert "settings and seed of" in copy and "damaged" in damaged and "out of memory" in failed
 
 
@@ -198,10 +198,10 @@ def test_a_paper_gets_each_chart_with_its_numbers_and_a_table(write, compare, tm
         c.read_bytes().startswith(b"%PDF") and numbers(c.with_suffix(".csv")) for c in charts
     )
     plotted = {row["lambda"]: float(row["mean"]) for row in numbers(folder / "lambda.csv")}
-    means = {"": np.mean(single), "0.1": np.mean(swept[0.1]), "1.0": np.mean(swept[1])}
+    means = {"": np.mean(single), "0.1": np.mean(swept[0.1]), "1": np.mean(swept[1])}
     assert plotted == pytest.approx(means)
     [row] = [x for x in (folder / "table.tex").read_text("utf-8").splitlines() if "=1 &" in x]
-    mean, sd = 100 * means["1.0"], 100 * np.std(swept[1], ddof=1)
+    mean, sd = 100 * means["1"], 100 * np.std(swept[1], ddof=1)
     assert rf"{mean:.1f} $\pm$ {sd:.1f}" in row and f"+{mean - 100 * means['']:.1f} (" in row
     assert not (folder / "heat_map.pdf").exists()
 
@@ -229,5 +229,5 @@ def test_the_gain_is_shown_against_the_share_of_the_data(write, compare, trained
     gains = [gain(0.3, **{"data.train_share": 0.2}), gain(0.1)]
     compare()
     rows = numbers(tmp_path / "report" / "train_share.csv")
-    assert [row["train_share"] for row in rows] == ["0.2", "1.0"]
+    assert [row["train_share"] for row in rows] == ["0.2", "1"]
     assert [float(row["difference"]) for row in rows] == pytest.approx(gains)

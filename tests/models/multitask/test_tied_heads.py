@@ -13,6 +13,7 @@ from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.registry import KINDS
+from dissensus.models.multitask.gates import GatedPooling
 from dissensus.models.multitask.network import Network
 from dissensus.models.registry import HEADS
 from dissensus.runs.checks import check_settings
@@ -32,11 +33,29 @@ def network(tiny):
 
 
 def test_a_gate_weighs_the_real_tokens_by_its_softmax():
+    pooling = GatedPooling(width=1, branches=2).eval()
+    pooling.gates[1].weight.data[0] = math.log(3) / 4
     values, mask = torch.tensor([[[1.0], [5.0], [99.0]]]), torch.tensor([[True, True, False]])
-    gates = torch.tensor([[[0.0, 0.0], [math.log(3), 0.0], [9.0, 9.0]]])
-    states = TokenStates(values, mask, mask, mask, "gate", gates=gates)
-    assert states.gated.flatten().tolist() == pytest.approx([4, 3])
-    assert states.pooled.item() == pytest.approx(3.5)
+    gated = pooling(TokenStates(4 * values, mask, mask, mask), values).gated
+    assert (gated.features[0] * 2 * 7**0.5).tolist() == pytest.approx([3] * 7 + [4] + [3] * 6)
+    assert gated.evidence.item() * 2 * 7**0.5 == pytest.approx(math.log(3))
+
+
+def test_the_branches_learn_apart_and_answer_with_their_mean(tiny):
+    encoder = Encoder.load(tiny)
+    encoder.freeze(1)
+    network = Network(encoder, [KINDS["binary"]("main", "main")], "gate")
+    for weights in network.gates.parameters():
+        weights.data.normal_()
+    batch = pack(encoder.tokenizer.cut([(text,) for text in TEXTS], 32)[0])
+    top, frozen = network.train()(batch, ["main"])["main"].chunk(2)
+    torch.testing.assert_close(network.eval()(batch, ["main"])["main"], (top + frozen) / 2)
+    learning = encoder.layers[1].output.dense.weight
+    reached = [
+        torch.autograd.grad(own.sum(), learning, retain_graph=True)[0].any()
+        for own in (top, frozen)
+    ]
+    assert reached == [True, False]
 
 
 def test_the_thresholds_loss_is_the_logistic_loss_of_each_level_or_more(network):
@@ -60,8 +79,9 @@ def test_the_spans_teach_the_gates_that_the_main_head_pools_by(network):
     batch, head = pack(network.encoder.tokenizer.cut([(TEXTS[0],)], 32)[0]), network.heads["span"]
     before = network(batch, network.heads)
     head.losses(before["span"], head.targets([[[5, 10, "a"]]])).sum().backward()
-    assert network.gates.weight.grad.any(dim=1).tolist() == [True, True] + [False] * 5
-    network.gates.weight.data -= network.gates.weight.grad
+    weights = network.gates.gates[0].weight
+    assert weights.grad.any(dim=1).tolist() == [True, True] + [False] * 5
+    weights.data -= weights.grad
     assert network(batch, ["main"])["main"] != before["main"]
 
 
@@ -87,7 +107,7 @@ def test_which_heads_are_tied(arguments, tied):
 
 
 def test_a_tied_model_reloads_explains_and_exports(trained, cli, tmp_path):
-    run = trained(BOTH, GATE, "training.head_lr=0.05")
+    run = trained(BOTH, GATE, "encoder.frozen_layers=1", "training.head_lr=0.05")
     assert run.info()["heads"]["span"]["metric"] == "span_f1"
     exported = dissensus.load(dissensus.export(run, tmp_path / "served", float32=True))
     for ours, theirs in zip(run.model.predict(TEXTS), exported.predict(TEXTS), strict=True):
@@ -108,7 +128,7 @@ def test_a_head_with_its_own_pooling_works_under_the_gates(train, monkeypatch):
             return states.values.amax(dim=1) + states.pooled
 
     monkeypatch.setitem(HEADS, "strongest", Strongest)
-    run = train(BOTH, GATE, "heads.pcl_subtask1.module=strongest")
+    run = train(BOTH, GATE, "encoder.frozen_layers=1", "heads.pcl_subtask1.module=strongest")
     assert run.model.estimator.head.linear.in_features == 32
 
 

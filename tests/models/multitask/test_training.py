@@ -17,7 +17,7 @@ from dissensus.models.multitask.module import MultitaskModule
 BOTH = "aux=[uncertainty,span]"
 MODELS = [
     (BOTH,),
-    (BOTH, "encoder.pooling=gate"),
+    (BOTH, "encoder.pooling=gate", "encoder.frozen_layers=1"),
     ("task=pcl_subtask2", "aux=[agreement,country,span]"),
     ("mode=sequential",),
     ("task=pcl_disagreement", "learn_from=votes"),

@@ -10,8 +10,6 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.packed.packing import pack
-from dissensus.encoder.states import TokenStates
-from dissensus.encoder.tokens import OFFSETS, SEGMENT
 from dissensus.errors import DissensusError
 from dissensus.models.export.graph import GRAPH, INPUT, OUTPUT, TAGS, WEIGHTS, Graph
 from dissensus.models.multitask.estimator import Multitask
@@ -31,11 +29,7 @@ class OneText(nn.Module):
 
     def forward(self, tokens: Tensor) -> list[Tensor]:
         """(tokens, 4) to the heads' outputs, then any tagger's."""
-        network, batch = self.network, tokens[None]
-        values = network.encoder.model(**network.encoder.inputs(batch)).last_hidden_state
-        segments, offsets = batch[..., SEGMENT], batch[..., OFFSETS]
-        states = TokenStates(values, segments >= 0, segments, offsets, network.pooling)
-        return self._finished(network.outputs(states, network.heads))
+        return self._finished(self.network.plain(tokens[None], self.network.heads))
 
     def as_trained(self, tokens: np.ndarray) -> list[Tensor]:
         """The same by the run's own path, in float32."""

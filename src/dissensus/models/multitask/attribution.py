@@ -8,8 +8,7 @@ from torch import Tensor
 
 from dissensus.data.inputs import Text, joined
 from dissensus.data.words import word_spans
-from dissensus.encoder.states import TokenStates
-from dissensus.encoder.tokens import OFFSETS, SEGMENT, pieces_of
+from dissensus.encoder.tokens import OFFSETS, pieces_of
 from dissensus.errors import require
 from dissensus.kinds.prediction import Word
 from dissensus.models.multitask.network import Network
@@ -40,13 +39,8 @@ def word_attributions(
 
     def forward(embeddings: Tensor) -> Tensor:
         copies = batch.expand(len(embeddings), -1, -1)
-        inputs = {**encoder.inputs(copies), "input_ids": None, "inputs_embeds": embeddings}
-        values = encoder.model(**inputs).last_hidden_state
-        mask = values.new_ones(values.shape[:2], dtype=torch.bool)
-        states = TokenStates(
-            values, mask, copies[..., SEGMENT], copies[..., OFFSETS], network.pooling
-        )
-        [outputs] = network.outputs(states, [head.task.name]).values()
+        given = {"input_ids": None, "inputs_embeds": embeddings}
+        [outputs] = network.plain(copies, [head.task.name], **given).values()
         # This has the gradient of the evidence, which is all that the method uses.
         slopes = _slopes(evidence, outputs.numpy(force=True).astype(float))
         return (outputs * torch.from_numpy(slopes).float().to(outputs.device)).sum(dim=1)

@@ -128,6 +128,7 @@ class Multitask(Estimator):
             "auxiliary": [head.task.to_json() for head in self._heads[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
+            "frozen_layers": self.network.encoder.frozen_layers if self.network.reads_frozen else 0,
             "max_length": self.max_length,
             "bf16": self.hardware.bf16,
             "calibrate": self.calibrate,
@@ -137,7 +138,9 @@ class Multitask(Estimator):
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         stored = [state["head"], *state.get("auxiliary", []), state.get("tagger")]
         tasks = map(task_from_json, filter(None, stored))
-        network = Network(Encoder.load_saved(folder / "encoder"), tasks, state["pooling"])
+        encoder = Encoder.load_saved(folder / "encoder")
+        encoder.freeze(state.get("frozen_layers", 0))
+        network = Network(encoder, tasks, state["pooling"])
         for name, part in _parts(network).items():
             stored_weights = load_file(folder / f"{name}.safetensors")
             part.load_state_dict(head_weights(stored_weights, part.state_dict()))

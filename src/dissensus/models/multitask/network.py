@@ -1,8 +1,7 @@
 """One shared encoder under a dictionary of heads."""
 
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -10,13 +9,12 @@ from torch import Tensor, nn
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import Packed
 from dissensus.encoder.states import TokenStates
+from dissensus.encoder.tokens import OFFSETS, SEGMENT
 from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
+from dissensus.models.multitask.gates import GatedPooling
 from dissensus.models.multitask.heads.base import Head
-from dissensus.models.multitask.heads.tags import RARE
 from dissensus.models.registry import HEADS, imported
-
-GATES = 7  # one for each of PCL's categories; with one gate, validation is lower
 
 Loss = Callable[[Tensor, Tensor], Tensor]  # outputs and targets to (items,)
 
@@ -49,14 +47,13 @@ class Network(nn.Module):
         """The main head's task comes first."""
         super().__init__()
         self.encoder, self.pooling, self.head_dropout = encoder, pooling, head_dropout
-        self.gates = nn.Linear(encoder.width, GATES) if pooling == "gate" else None
-        if self.gates:  # so that each starts as the mean
-            nn.init.zeros_(self.gates.weight)
-            nn.init.constant_(self.gates.bias, RARE)
+        self.reads_frozen = pooling == "gate" and encoder.packs and bool(encoder.frozen_layers)
+        self.gates = (
+            GatedPooling(encoder.width, 1 + self.reads_frozen) if pooling == "gate" else None
+        )
+        pooled = self.gates.features if self.gates else encoder.width
         self.heads = {
-            task.name: head_for(
-                task, encoder.width * (GATES if self.gates and _reads_pooled(task) else 1)
-            )
+            task.name: head_for(task, pooled if _reads_pooled(task) else encoder.width)
             for task in tasks
         }
         for head in self.heads.values():
@@ -79,15 +76,33 @@ class Network(nn.Module):
         self, tokens: Packed, heads: Iterable[str], frozen: bool = False
     ) -> dict[str, Tensor]:
         dropout = self.head_dropout if self.training else 0.0
+        if self.reads_frozen and tokens.states is None:
+            tokens = tokens._replace(states=self.encoder(tokens, stop=self.encoder.frozen_layers))
         with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
             states = self.encoder.token_states(tokens, self.pooling, dropout, self.first_only)
-        return self.outputs(states, heads)
+        below = tokens.states if self.reads_frozen else None
+        return self._outputs(states, None if below is None else tokens.padded(below), heads)
 
-    def outputs(self, states: TokenStates, heads: Iterable[str]) -> dict[str, Tensor]:
+    def plain(self, tokens: Tensor, heads: Iterable[str], **inputs: Any) -> dict[str, Tensor]:
+        """By the library's own pass, which can be traced, on (texts, length, 4) with no padding."""
+        inputs = {
+            **self.encoder.inputs(tokens),
+            "output_hidden_states": self.reads_frozen,
+            **inputs,
+        }
+        passed, segments = self.encoder.model(**inputs), tokens[..., SEGMENT]
+        frozen = passed.hidden_states[self.encoder.frozen_layers] if self.reads_frozen else None
+        places = segments >= 0, segments, tokens[..., OFFSETS]
+        return self._outputs(
+            TokenStates(passed.last_hidden_state, *places, self.pooling), frozen, heads
+        )
+
+    def _outputs(
+        self, states: TokenStates, frozen: Tensor | None, heads: Iterable[str]
+    ) -> dict[str, Tensor]:
         """All that lies above the encoder, in float32."""
         with torch.autocast(states.values.device.type, enabled=False):
-            if self.gates:
-                states = replace(states, gates=self.gates(states.values.float()))
+            states = self.gates(states, frozen) if self.gates else states
             return {name: self.heads[name](states) for name in heads}
 
     def losses(self, step: Step, frozen: bool = False) -> dict[str, Tensor]:
@@ -99,10 +114,12 @@ class Network(nn.Module):
         return losses
 
     def mean_loss(self, head: str, outputs: Tensor, labels: HeadLabels) -> Tensor:
-        """Over the items that have the head's label."""
+        """Over the items that have the head's label, and over the branches of gated pooling."""
+        branches = len(outputs) // len(labels.present)
+        targets, present = (torch.cat([part] * branches) for part in labels)
         with torch.autocast(outputs.device.type, enabled=False):
-            each = self.custom_losses.get(head, self.heads[head].losses)(outputs, labels.targets)
-        return (each * labels.present).sum() / labels.present.sum().clamp(min=1)
+            each = self.custom_losses.get(head, self.heads[head].losses)(outputs, targets)
+        return (each * present).sum() / present.sum().clamp(min=1)
 
 
 def head_for(task: Task, width: int) -> Head:

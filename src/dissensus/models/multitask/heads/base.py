@@ -25,10 +25,9 @@ class Head(nn.Module):
         """For a head that reads the main head's outputs."""
 
     def pool(self, states: TokenStates) -> Tensor:
-        """Shaped (texts, width). With `gate` pooling, our own heads read every gate's."""
-        if self.linear.in_features == states.values.shape[-1]:
-            return states.pooled
-        return states.gated.flatten(1) / states.gated.shape[1] ** 0.5
+        """Shaped (texts, width). Under gated pooling, our own heads are wider."""
+        is_wide = self.linear.in_features > states.values.shape[-1]
+        return states.gated.features if states.gated and is_wide else states.pooled
 
     def forward(self, states: TokenStates) -> Tensor:
         """Shaped (texts, task.width)."""

@@ -22,6 +22,11 @@ class YesNoHead(Head):
         self.register_buffer("class_weights", torch.ones(2, task.width))
         self.register_buffer("correction", torch.zeros(task.width))
 
+    def forward(self, states: TokenStates) -> Tensor:
+        """What a gate finds counts towards a yes, so whatever teaches the gates teaches this."""
+        logits = super().forward(states)
+        return logits + states.gated.evidence if states.gated else logits
+
     def positives(self, targets: Tensor) -> Tensor | None:
         return targets.any(dim=1)
 

@@ -62,5 +62,5 @@ class GateHead(TagHead):
         del self.linear
 
     def logits(self, states: TokenStates) -> Tensor:
-        assert states.gates is not None
-        return states.gates[..., : self.task.width]
+        assert states.gated is not None
+        return states.gated.logits[..., : self.task.width]
