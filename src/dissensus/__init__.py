@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from dissensus.api.exporting import export
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
+    from dissensus.api.predict.explanation import explain
     from dissensus.api.reviewing import Review, review
     from dissensus.api.train.run import Run, train
     from dissensus.kinds.prediction import Prediction
@@ -26,6 +27,7 @@ __all__ = [
     "Run",
     "compare",
     "ensemble",
+    "explain",
     "export",
     "inspect",
     "load",
@@ -41,6 +43,7 @@ _HOMES = {
     "Run": "api.train.run",
     "compare": "api.comparing",
     "ensemble": "api.ensembling",
+    "explain": "api.predict.explanation",
     "export": "api.exporting",
     "inspect": "api.inspecting",
     "load": "api.loading",

@@ -11,7 +11,7 @@ CHECKSUMS = "checksums.json"
 
 
 def write_checksums(folder: Path, files: Iterable[Path]) -> None:
-    digests = {file.relative_to(folder).as_posix(): _digest(file) for file in sorted(files)}
+    digests = {file.relative_to(folder).as_posix(): digest(file) for file in sorted(files)}
     write_json(folder / CHECKSUMS, digests)
 
 
@@ -21,15 +21,15 @@ def verify(folder: Path, only: str | None = None) -> None:
         return
     with reading(folder / CHECKSUMS):
         digests = read_json(folder / CHECKSUMS).items()
-    for name, digest in digests:
+    for name, expected in digests:
         if only not in (None, name):
             continue
         if not (folder / name).is_file():
             raise Damaged(folder / name, "is missing")
-        if _digest(folder / name) != digest:
+        if digest(folder / name) != expected:
             raise Damaged(folder / name, f"is damaged or edited: it does not match {CHECKSUMS}")
 
 
-def _digest(file: Path) -> str:
+def digest(file: Path) -> str:
     with file.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

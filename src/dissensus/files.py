@@ -1,11 +1,14 @@
-"""Writing files so that no reader ever sees half of one, and reading ours back."""
+"""Writing a file so that no reader sees half of it, and reading ours back.
+
+A command does not aim these at a user's folder itself: `output.py` gives it the paths.
+"""
 
 import errno
 import json
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -15,10 +18,6 @@ from platformdirs import user_cache_path
 
 from dissensus.errors import Damaged, DissensusError
 
-RUN_FILES = (
-    *("run.json", "checksums.json", "history.csv"),
-    *("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl"),
-)
 SCRATCH = ".partial"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
@@ -41,11 +40,15 @@ def naming(path: Path) -> Iterator[None]:
         raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from None
 
 
+def scratch_for(path: Path) -> Path:
+    return path.with_name(f".{path.name}.{os.getpid()}{SCRATCH}")
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path for a file or folder, which becomes `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}{SCRATCH}")
+    scratch = scratch_for(path)
     try:
         with naming(path):
             yield scratch
@@ -71,37 +74,8 @@ def writing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
             shutil.copyfileobj(whole, named)
 
 
-def check_output(out: Path, suffixes: Sequence[str], *inputs: Path) -> None:
-    """Refuse, before any work, a file that cannot be written or would replace an input."""
-    if any(out.exists() and source.exists() and out.samefile(source) for source in inputs):
-        raise DissensusError(f"--out {out} would replace its own input. Choose another name.")
-    if out.name in RUN_FILES and (out.parent / "run.json").exists():
-        raise DissensusError(f"--out {out} would replace a file of that run. Choose another name.")
-    if out.suffix.lower() not in suffixes or out.is_dir():
-        raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
-    _check_writable(out)
-
-
-def check_output_folder(out: Path, is_replaceable: bool, *inputs: Path) -> None:
-    """Refuse, before any work, a folder that is in an input, or holds something else."""
-    for source in inputs:
-        if out.resolve().is_relative_to(source.resolve()):
-            raise DissensusError(f"--out {out} is within the run {source}. Choose another folder.")
-    if out.is_file():
-        raise DissensusError(f"--out must be a folder, and {out} is a file.")
-    if out.is_dir() and any(out.iterdir()) and not is_replaceable:
-        raise DissensusError(f"--out {out} holds other files. Choose a new or an empty folder.")
-    _check_writable(out)
-
-
-def _check_writable(out: Path) -> None:
-    nearest = next(folder for folder in out.absolute().parents if folder.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
-
-
 def remove(path: Path) -> None:
-    if path.is_dir():
+    if path.is_dir() and not path.is_symlink():
         shutil.rmtree(path)
     else:
         path.unlink(missing_ok=True)

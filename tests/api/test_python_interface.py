@@ -12,6 +12,7 @@ from datasets import Dataset
 
 import dissensus
 from dissensus import DissensusError
+from dissensus.files import read_jsonl
 
 from support.made_up import PLANTED, votes_table
 
@@ -134,3 +135,54 @@ dissensus.train(**keys, seed=2)
     )
     before, after = done.stdout.split("loud\n")
     assert before == "" and "trivial baseline" in after
+
+
+@pytest.mark.parametrize("kind", [int, str])
+def test_ids_come_back_as_they_went_in(kind, tmp_path):
+    votes = VOTES.assign(id=VOTES["id"].str[4:].astype(int).astype(kind))
+    items = votes.drop_duplicates("id")[["id", "text"]]
+    run = dissensus.train(votes, model="tfidf", out=tmp_path, quiet=True)
+    reviewed = dissensus.review(votes, model="tfidf", quiet=True)
+    for table in (dissensus.Run(str(run.folder)).predictions, reviewed.labels, reviewed.next):
+        assert len(table.merge(items, on=["id", "text"])) == len(table) > 0
+
+
+def test_a_folder_that_is_no_run_is_refused(tmp_path):
+    with pytest.raises(dissensus.DissensusError, match="is not a run folder"):
+        dissensus.Run(tmp_path)
+
+
+def test_predictions_carry_their_text_and_a_cut_one_is_counted(trained):
+    texts = ["Fine.", "very long " * 200]
+    with pytest.warns(dissensus.DissensusWarning, match="judged by their start: 1"):
+        assert [each.text for each in trained().model.predict(texts)] == texts
+
+
+def test_explain_gives_each_words_lean_and_the_page(trained, tmp_path):
+    run, text = trained("task=hard_label", "model=tfidf"), "Wrong, you <b>idiot</b>"
+    explained = dissensus.explain(run, [text], label="RUDE", out=tmp_path / "why.html", quiet=True)
+    words = explained.words
+    assert list(words["word"]) == [
+        text[a:b] for a, b in zip(words["start"], words["end"], strict=True)
+    ]
+    other = dissensus.explain(run.model, [text], label="fine", quiet=True).words
+    assert list(words["lean"]) == pytest.approx(list(-other["lean"])) and words["lean"].any()
+    assert (tmp_path / "why.html").read_text(
+        "utf-8"
+    ) == explained.html and "<b>idiot" not in explained.html
+
+
+def test_each_annotators_answers_grow_with_the_votes(cli, tmp_path):
+    votes = VOTES.assign(annotator=[f"p{row % 200}" for row in range(len(VOTES))])
+    votes.to_csv(tmp_path / "votes.csv", index=False)
+    votes[["text"]].to_csv(tmp_path / "texts.csv", index=False)
+    keys = {"task": "perspectives", "model": "probe", "probe": {"encoders": []}}
+    run = dissensus.train(votes, **keys, out=tmp_path, quiet=True)
+    sizes = votes.groupby("id").size()
+    for name in ("predictions", "validation", "trivial"):
+        lines = read_jsonl(run.folder / f"{name}.jsonl")
+        assert all(len(line["score"]) == sizes[line["id"]] for line in lines)
+    for name, wanted in (("votes", votes["annotator"]), ("texts", ["anyone"] * len(votes))):
+        cli("predict", run.folder, tmp_path / f"{name}.csv", "--out", tmp_path / "out.jsonl")
+        answered = [list(row["predicted"]) for row in read_jsonl(tmp_path / "out.jsonl")]
+        assert answered == [[who] for who in wanted]

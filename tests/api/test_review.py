@@ -102,7 +102,7 @@ def test_next_weeks_export_joins_this_weeks(field, sample, tmp_path, capsys):
     write_json(weeks[0], tasks)
     before = review(weeks[0], budget=6, out=tmp_path / "review")
     assert before.labels["status"].iloc[-1] == "unvoted"
-    assert "99" in before.next["id"].tolist()
+    assert 99 in before.next["id"].tolist()
 
     sent = read_json(tmp_path / "review" / "next.json")
     write_json(weeks[1], annotated(sent, 6, first_id=1))

@@ -3,7 +3,6 @@
 import errno
 import io
 import os
-import resource
 import shutil
 import signal
 import subprocess
@@ -23,6 +22,7 @@ from dissensus.models.storage import store
 from dissensus.runs.experiment import Experiment
 from dissensus.runs.tracking import Tracker
 
+from support.full_disk import room_for
 from support.paths import RELEASED
 
 TFIDF = ("task=hard_label", "model=tfidf")
@@ -185,17 +185,6 @@ def test_a_damaged_checkpoint_is_not_resumed(train, trained, tmp_path, monkeypat
     harm(checkpoint)
     assert train("task=soft_label").records() == trained("task=soft_label").records()
     assert f"{checkpoint} is damaged" in capsys.readouterr().err
-
-
-@contextmanager
-def room_for(size):
-    """No file may grow past `size` bytes, which fails a write as a full disk does."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 @pytest.mark.parametrize(("arguments", "file"), [(TFIDF, "model"), (("task=soft_label",), "ckpt")])

@@ -7,7 +7,9 @@ import pytest
 
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
-from dissensus.models.registry import MODELS
+from dissensus.errors import DissensusError
+from dissensus.extend import YesNoHead
+from dissensus.models.registry import HEADS, LOSSES, MODELS
 from dissensus.runs.experiment import Experiment
 
 
@@ -64,3 +66,47 @@ def test_the_mbert_classifier_trains_all_of_its_encoder_with_the_usual_dropout()
     encoder = load_settings(["experiment=mbert_classifier"]).encoder
     assert encoder.train_embeddings and encoder.layers_to_freeze(12) == 0
     assert encoder.dropout == encoder.attention_dropout == encoder.head_dropout == 0.1
+
+
+LOSS = """
+from torch.nn import functional
+GAMMA = {gamma}
+def weight(losses):
+    return (1 - (-losses).exp()) ** {power}  # {comment}
+def loss(outputs, targets):
+    losses = functional.binary_cross_entropy_with_logits(outputs, targets, reduction="none")
+    return (GAMMA * weight(losses) * losses).mean(dim=1)
+class Head(YesNoHead):
+    def losses(self, outputs, targets):
+        return loss(outputs, targets) + super().losses(outputs, targets)
+"""
+
+
+@pytest.mark.parametrize(
+    ("registry", "key", "name"), [(LOSSES, "loss", "loss"), (HEADS, "module", "Head")]
+)
+def test_an_edit_to_a_users_code_makes_a_new_run(folder, monkeypatch, registry, key, name):
+    def with_code(gamma=1, power=2, comment=""):
+        names = {"__name__": "__main__", "YesNoHead": YesNoHead}
+        exec(LOSS.format(gamma=gamma, power=power, comment=comment), names)
+        monkeypatch.setitem(registry, "mine", names[name])
+        return folder(f"heads.pcl_subtask1.{key}=mine")
+
+    assert with_code() == with_code(comment="a remark\n")
+    assert len({with_code(), with_code(gamma=2), with_code(power=3)}) == 3
+
+
+def test_negatives_count_for_a_users_own_head(folder, monkeypatch):
+    monkeypatch.setitem(HEADS, "mine", YesNoHead)
+    keys = "task=hard_label", "heads.hard_label.module=mine"
+    assert folder(*keys) != folder(*keys, "training.negatives=9")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["training.class_weights=[ordinal]"], ["model=probe", "encoder.layers=1"]],
+    ids=str,
+)
+def test_a_key_that_could_do_nothing_is_refused(train, arguments):
+    with pytest.raises(DissensusError, match="Leave"):
+        train(*arguments)

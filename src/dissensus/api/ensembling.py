@@ -9,7 +9,8 @@ from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.api.train.run import Run, announce
 from dissensus.errors import Damaged, DissensusError
-from dissensus.files import check_output_folder, read_json, reading
+from dissensus.files import read_json, reading
+from dissensus.output import model_output
 from dissensus.reports.compare.results import read_results
 from dissensus.runs.ensembles.averaging import NAME, write_ensemble
 from dissensus.runs.ensembles.members import Member, check_members
@@ -32,7 +33,7 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
         folder = RunFolder(Path(out).expanduser())
         members = _members([Path(run).expanduser() for run in given], folder.path)
         is_ensemble = _is_ensemble(folder.path)
-        check_output_folder(folder.path, is_ensemble, *(member.folder for member in members))
+        output = model_output(folder.path, is_ensemble, [member.folder for member in members])
         check_members(members)
         metric = members[0].record.metric
         if any(member.record.metric != metric for member in members):
@@ -44,7 +45,7 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
             (m.folder.name, m.record.metrics.get(metric, ""), m.record.validation.get(metric, ""))
             for m in members
         ]
-        record = write_ensemble(members, folder)
+        record = write_ensemble(members, output)
         progress.listener().table([f"{metric} of each member", "evaluation", "validation"], rows)
         return announce(record, folder.path)
 

@@ -8,21 +8,15 @@ from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.checksums import CHECKSUMS
 from dissensus.errors import DissensusError, require
-from dissensus.files import check_output_folder
 from dissensus.models.export.converting import check_exportable, with_graphs
-from dissensus.models.export.graph import GRAPH, TABLES, TOKENIZER, WEIGHTS
+from dissensus.models.export.graph import GRAPH, WEIGHTS
 from dissensus.models.model import Model
 from dissensus.models.storage import store
+from dissensus.output import model_output
 from dissensus.runs.folder import RunFolder
 from dissensus.runs.quantisation_check import LEAST_AGREEMENT, MOST_LOSS, QuantisationCheck
 
 Folder = str | os.PathLike[str]
-
-# A folder that holds no other file is an earlier export, and may be replaced.
-EXPORTED_FILES = {
-    *(GRAPH, WEIGHTS, TOKENIZER, TABLES, "model.json", CHECKSUMS),
-    *("weights.safetensors", "vocabularies.json"),  # of a blend's TF-IDF
-}
 
 
 def export(
@@ -49,22 +43,20 @@ def export(
 
         source, folder = store.model_folder(Path(run).expanduser()), Path(out).expanduser()
         run_folder = RunFolder(source.absolute().parent)
-        check_output_folder(folder, _holds_only_an_export(folder), source)
+        is_an_export = any(folder.rglob(GRAPH)) or any(folder.rglob(WEIGHTS))
+        has_model = (folder / "model.json").exists() or (folder / CHECKSUMS).exists()
+        output = model_output(folder, has_model and is_an_export, [source])
         model = store.load(source)
         check_exportable(model)
         check = None if float32 else _quantisation_check(run_folder, model, data)
         fields = len(model.fields)
         exact = with_graphs(model, lambda net: traced(net, fields, Path(mkdtemp(dir=scratch))))
         small = check and _int8_if_it_passes(model, exact, check, scratch)
-        store.save(small or exact, folder.resolve())
+        with output.replacing_all() as staged:
+            store.save(small or exact, staged)
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         progress.say(f"Wrote {folder}: {'int8' if small else 'float32'}, {size / 1e6:,.1f} MB")
         return folder
-
-
-def _holds_only_an_export(folder: Path) -> bool:
-    names = {file.name for file in folder.rglob("*") if file.is_file()}
-    return names <= EXPORTED_FILES and not names.isdisjoint({GRAPH, WEIGHTS})
 
 
 def _quantisation_check(

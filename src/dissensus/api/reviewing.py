@@ -56,7 +56,7 @@ def review(
     ...     columns=["id", "annotator", "label"],
     ... )
     >>> dissensus.review(votes, budget=1, quiet=True).next["id"].tolist()
-    ['2']
+    [2]
     """
     with public(screen(quiet)):
         _check_count("budget", budget, least=0)
@@ -65,7 +65,7 @@ def review(
         for key in keys.keys() - set(KEYS):
             raise DissensusError(f'review has no use for "{key}". Its keys are: {", ".join(KEYS)}.')
         composed = compose_settings({"task": "soft_label", **keys})
-        folder = None if out is None else files.checked_folder(Path(out).expanduser(), votes)
+        output = out and files.checked_output(Path(out).expanduser(), votes, composed.data)
 
         voted = read_annotations(votes, composed.data)
         _check_classes(voted)
@@ -76,9 +76,11 @@ def review(
 
         reviewed = tables.ReviewTables.of(assessment, budget)
         summary.after(reviewed)
-        if folder is not None:
-            progress.say(f"Page: {files.write(folder, reviewed)}")
-        return Review(reviewed.labels, reviewed.annotators, reviewed.next, assessment.quality)
+        if output:
+            progress.say(f"Page: {files.write(output, reviewed)}")
+        frames = (getattr(reviewed, name) for name in files.TABLES)
+        typed = (f.astype({name: "int64" for name in voted.integers if name in f}) for f in frames)
+        return Review(**dict(zip(files.TABLES, typed, strict=True)), quality=assessment.quality)
 
 
 def _check_count(name: str, count: Any, least: int) -> None:

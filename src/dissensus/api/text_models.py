@@ -49,7 +49,17 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     layers = encoder.layers or LAYERS
     frozen = FrozenEncoder(name, encoder.max_length, settings.trainer.accelerator, layers=layers)
-    quick = RidgeTextModel(items, lambda texts: frozen([(t,) for t in texts], ArrayCache()).states)
+
+    def embed(texts: list[str]) -> np.ndarray:
+        features = frozen([(text,) for text in texts], ArrayCache())
+        if features.truncated:
+            progress.say(
+                f"Texts longer than the encoder reads (encoder.max_length={encoder.max_length}): "
+                f"{features.truncated:,}. The model of their n-grams reads them whole."
+            )
+        return features.states
+
+    quick = RidgeTextModel(items, embed)
     return [quick, FineTuned(voted, settings)] if fine_tune else [quick]
 
 

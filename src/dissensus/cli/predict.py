@@ -30,7 +30,7 @@ def predict(
     also: Annotated[bool, Option("--also", help="Add the model's other answers.")] = False,
     device: Device = "auto",
 ) -> None:
-    """Write every row of INPUT, or each item of an export, with its prediction and score."""
+    """Write every row of INPUT, or each item of a tool's export, with its prediction and score."""
     from dissensus.api.predict.table import predict_file
 
     panel = None if annotators is None else _panel(annotators)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -48,6 +49,11 @@ class DataSettings(Section):
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
     tolerance: int = Field(default=1, ge=0)
     train_share: float = Field(default=1.0, gt=0, le=1)
+
+    def files(self) -> list[Path]:
+        """The files and folders that these keys name."""
+        paths = [self.path] if isinstance(self.path, str) else self.path or []
+        return [Path(path).expanduser() for path in filter(None, [*paths, self.annotators])]
 
     @field_validator("all_turns", mode="wrap")
     @classmethod

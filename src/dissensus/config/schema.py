@@ -199,7 +199,8 @@ class Settings(Section):
         plan, tied = self.plan(), {}
         for name, head in self.heads.items():
             mains = {stage.main for stage in plan if name in stage.weights}
-            if head.tied and mains == {head.tied.to} and name != self.task:
+            is_plain = name != self.task and head.kind not in self.training.class_weights
+            if head.tied and mains == {head.tied.to} and is_plain:
                 keys = head.tied.model_dump(exclude={"to"})
                 tied[name] = HeadSettings(**keys, weight=head.weight)
         return tied if self.tie_heads and self.encoder.pooling == "gate" else {}

@@ -73,6 +73,8 @@ class Annotations:
     absent: list[Annotator] = field(default_factory=list)  # with traits, but with no vote
     seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
+    task_fields: list[str] = field(default_factory=list)  # extras that annotators were shown
+    integers: list[str] = field(default_factory=list)  # "id" and "annotator", if those are numbers
 
     @classmethod
     def of(

@@ -9,13 +9,13 @@ labels of the item itself. Any other view holds parts of items, with `id`, `text
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from dissensus.data.annotations import Annotations
-from dissensus.data.inputs import Text, composed
+from dissensus.data.annotations import Annotations, Item
+from dissensus.data.inputs import Text, composed, is_blank
 from dissensus.data.targets import ON_THE_SCALE, TARGETS
 
 if TYPE_CHECKING:
@@ -31,6 +31,18 @@ class Subset:
 
     views: dict[str, "Dataset"]
     annotations: Annotations
+
+    @classmethod
+    def of(cls, annotations: Annotations) -> "Subset":
+        items = annotations.items
+        columns: dict[str, list[Any]] = {
+            "id": [item.id for item in items],
+            "key": [item.key for item in items],
+            "text": [list(item.text) for item in items],
+        }
+        for extra, name in _extra_columns(annotations).items():
+            columns[name] = [item.extras.get(extra) for item in items]
+        return cls({ITEMS: dataset(columns)}, annotations)
 
     def __len__(self) -> int:
         return len(self.annotations.items)
@@ -53,7 +65,8 @@ class Subset:
 
     def _read(self, name: str, view: str) -> list[Any]:
         if view == ITEMS and name in TARGETS:
-            return TARGETS[name](self.annotations)
+            labels = zip(TARGETS[name](self.annotations), self.annotations.sizes, strict=True)
+            return [label if votes else None for label, votes in labels]
         # Through Arrow, which is far quicker than iterating over `view[name]`.
         return self.views[view].with_format("arrow", columns=[name])[:][name].to_pylist()
 
@@ -94,22 +107,32 @@ class Corpus:
 
     @classmethod
     def of(cls, name: str, annotations: Annotations, sample: bool = False) -> "Corpus":
-        items, notes = annotations.items, list(annotations.notes)
-        columns: dict[str, list[Any]] = {
-            "id": [item.id for item in items],
-            "key": [item.key for item in items],
-            "text": [list(item.text) for item in items],
-        }
-        for extra in dict.fromkeys(name for item in items for name in item.extras):
-            name_in_view = extra
-            if extra in NOT_LABELS or extra in TARGETS:
-                name_in_view = f"input_{extra}"
-                notes.append(f'For a head, your column "{extra}" is called "{name_in_view}".')
-            columns[name_in_view] = [item.extras.get(extra) for item in items]
+        notes = [*annotations.notes]
+        for extra, renamed in _extra_columns(annotations).items():
+            if renamed != extra:
+                notes.append(f'For a head, your column "{extra}" is called "{renamed}".')
         reasons = Counter(row.reason for row in annotations.left_out)
         notes += [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
-        whole = Subset({ITEMS: dataset(columns)}, annotations)
-        return cls(name, whole, annotations.totals(), notes=notes, sample=sample)
+        return cls(name, Subset.of(annotations), annotations.totals(), notes=notes, sample=sample)
+
+    def without_users_test(self) -> "Corpus":
+        """For cross-validation, which pools published splits, but not a user's test set."""
+        items = self.whole.annotations.items
+        kept = [row for row, item in enumerate(items) if item.split != "evaluation"]
+        if self.name != "votes" or len(kept) == len(items):
+            return self
+        note = (
+            f"Your {len(items) - len(kept):,} held-out items take no part in the folds. "
+            "To evaluate on them, leave out folds."
+        )
+        return replace(self, whole=self.whole.of_items(kept), notes=[*self.notes, note])
+
+    def unvoted_with(self, columns: Collection[str]) -> list[Item]:
+        """The items without votes that have a text, and a value in any of those columns."""
+        annotations = self.whole.annotations
+        extras = [extra for extra, name in _extra_columns(annotations).items() if name in columns]
+        labelled = (item for item in annotations.unvoted if any(map(item.extras.get, extras)))
+        return [item for item in labelled if not is_blank(item.text)]
 
     def classes_of(self, column: str) -> list[str] | None:
         """A column's classes, if the corpus fixes them and their order."""
@@ -134,6 +157,15 @@ class Corpus:
         for piece in content:
             digest.update(json.dumps(piece).encode())
         return digest.hexdigest()[:16]
+
+
+def _extra_columns(annotations: Annotations) -> dict[str, str]:
+    """Each of the items' own columns, and its name in the view."""
+    items = (*annotations.items, *annotations.unvoted)
+    return {
+        name: f"input_{name}" if name in NOT_LABELS or name in TARGETS else name
+        for name in dict.fromkeys(name for item in items for name in item.extras)
+    }
 
 
 def dataset(columns: dict[str, list[Any]]) -> "Dataset":

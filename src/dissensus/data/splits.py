@@ -3,12 +3,14 @@
 A published split stays as it is. Whatever it leaves open is settled by `placement`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from dissensus.data.annotations import Item
 from dissensus.data.corpus import Corpus, Subset
-from dissensus.data.placement import ByContent, ByStratum
+from dissensus.data.placement import ByContent, ByStratum, copy_key
 from dissensus.errors import DissensusError
 
 VALIDATION_SHARE = 0.15
@@ -60,6 +62,21 @@ def with_train_share(split: Split, corpus: Corpus, share: float) -> Split:
     in_train = np.isin(corpus.whole.column("key"), split.train.column("key"))
     kept = _placement(corpus).share_of(in_train, share, "train")
     return replace(split, train=split.train.of_items(np.flatnonzero(kept[in_train]).tolist()))
+
+
+def with_unvoted(split: Split, unvoted: Sequence[Item]) -> Split:
+    """Train gains items that have no votes, but none that is held out by split, text or group."""
+    if not unvoted:
+        return split
+    held_out = split.validation.annotations.items + split.evaluation.annotations.items
+    taken = {name for item in held_out for name in (copy_key(item.text), item.group) if name}
+    added = [
+        item
+        for item in unvoted
+        if item.split in ("", "train") and taken.isdisjoint((copy_key(item.text), item.group))
+    ]
+    annotations = split.train.annotations
+    return replace(split, train=Subset.of(replace(annotations, items=annotations.items + added)))
 
 
 def _placement(corpus: Corpus) -> ByContent | ByStratum:

@@ -37,7 +37,7 @@ def hard_label(annotations: Annotations) -> list[Any]:
 
 
 def soft_label(annotations: Annotations) -> list[list[float]]:
-    return (annotations.counts / annotations.sizes[:, None]).tolist()
+    return (annotations.counts / annotations.sizes.clip(min=1)[:, None]).tolist()
 
 
 def votes(annotations: Annotations) -> list[list[int]]:

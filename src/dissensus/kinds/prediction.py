@@ -35,7 +35,7 @@ class Prediction:
     | perspectives     | a dict, by annotator  | a dict, by annotator            |
 
     `also` holds the model's other answers by name, `words` a scorer's word scores, and `spans`
-    what a model with the `span_tags` head marks.
+    what a model with a tagger marks. `text` is the text that was asked about.
     """
 
     predicted: Any
@@ -43,6 +43,7 @@ class Prediction:
     also: Mapping[str, "Prediction"] = field(default_factory=dict, repr=False)
     words: Sequence[Word] = field(default=(), repr=False)
     spans: Sequence[MarkedSpan] = field(default=(), repr=False)
+    text: str | tuple[str, ...] | None = field(default=None, repr=False, compare=False)
 
 
 class Example(NamedTuple):

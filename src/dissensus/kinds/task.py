@@ -32,6 +32,7 @@ class Task(ABC):
     link: ClassVar[Literal["logistic", "softmax"] | None] = None
     # Whether its head gives outputs for each token. Such a head is only ever an auxiliary one.
     tags_tokens: ClassVar[bool] = False
+    answers_each_annotator: ClassVar[bool] = False
 
     name: str
     column: str

@@ -60,16 +60,23 @@ class Model:
         votes also takes the number of `annotators` who will vote or, if it knows them apart,
         one id or several. For someone new, give their traits: `{"gender": "female"}`.
         """
-        checked = self._checked(texts)
-        return self.predict_checked(checked, self.panel(annotators))
+        checked = self.checked(texts)
+        before, panels = self.truncated, [self.panel(annotators)] * len(checked)
+        predictions = self.predict_checked(checked, panels)
+        if cut := self.truncated - before:
+            progress.warn(f"Texts longer than the model reads, judged by their start: {cut:,}")
+        return predictions
 
-    def predict_checked(self, texts: Sequence[Text], panel: Panel) -> list[Prediction]:
+    def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
+        """Each text for its own panel."""
         if not texts:
             return []
         read = [self.as_read(text) for text in texts]
         outputs = self.estimator.outputs(read)
         self.truncated += outputs.truncated
-        predictions = self.decoder.predictions(outputs.values, panel)
+        answers = self.decoder.for_panels(outputs.values, panels)
+        pairs = zip(answers, texts, strict=True)
+        predictions = [replace(p, text=text[0] if len(text) == 1 else text) for p, text in pairs]
         for name in ("words", "spans"):
             for row, pieces in enumerate(getattr(outputs, name)):
                 if read[row] != texts[row]:
@@ -89,7 +96,8 @@ class Model:
         """`annotators`, checked. Anyone unknown is warned of."""
         return None if annotators is None else checked_panel(annotators, self.decoder.readout)
 
-    def _checked(self, texts: Any) -> list[Text]:
+    def checked(self, texts: Any) -> list[Text]:
+        """What `predict` was given, as a tuple of fields for each text."""
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise DissensusError('predict takes a list of texts, or a table: predict(["a text"]).')
         if (columns := getattr(texts, "column_names", getattr(texts, "columns", None))) is not None:

@@ -91,7 +91,7 @@ class NeuralSettings(ModelSettings):
             del training["token_share"]
         if self.trainer.max_epochs:
             del training["epochs"], training["min_steps"]
-        if not any(issubclass(KINDS[self.heads[s.main].kind], YesNo) for s in self.stages):
+        if not any(_may_have_negatives(self.heads[stage.main]) for stage in self.stages):
             del training["negatives"]
         return {
             "seed": self.seed,
@@ -102,6 +102,14 @@ class NeuralSettings(ModelSettings):
             "training": training,
             "trainer": self.trainer.model_dump(exclude=COSMETIC),
         }
+
+
+def _may_have_negatives(head: HeadSettings) -> bool:
+    """A user's own head may, whatever its kind."""
+    kind = KINDS[head.kind]
+    return (
+        issubclass(kind, YesNo) or bool(head.module) or not kind.__module__.startswith("dissensus.")
+    )
 
 
 class ProbeSettings(ModelSettings):
@@ -123,6 +131,8 @@ class ProbeSettings(ModelSettings):
                 "model=probe trains one head and no encoder, so other heads could teach it "
                 "nothing. Leave out aux and mode, or use model=multitask."
             )
+        if settings.encoder.layers:
+            raise DissensusError("model=probe reads a model's top layer. Leave out encoder.layers.")
         return cls(
             seed=settings.seed,
             main=stage.main,

@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from operator import itemgetter
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from dissensus.kinds.prediction import BinaryDecision, Example, Explanation
 from dissensus.models.model import Model
-from dissensus.reports.pages import write_page
+from dissensus.reports.pages import render_page
 
 SHADES = 4
 CONTEXT = 140  # characters on each side of a word in an example
@@ -34,14 +33,9 @@ class Explained(NamedTuple):
     spans: list[dict[str, Any]]  # that a tagger marks, each with its text
 
 
-def write_explanations(
-    out: Path,
-    model: Model,
-    source: str,
-    count: int,
-    texts: Sequence[Explained],
-    legend: tuple[str, str],
-) -> None:
+def explanations_page(
+    model: Model, source: str, count: int, texts: Sequence[Explained], label: int | None
+) -> str:
     """`texts` are the top ones of the `count` in `source`."""
     leans = [abs(word.lean) for text in texts for word in text.explanation.words if word.lean]
     strongest = float(np.quantile(leans, 0.97)) if leans else 1.0
@@ -54,14 +48,13 @@ def write_explanations(
         }
         for id_, text, question, explanation, spans in texts
     ]
-    write_page(
-        out,
+    return render_page(
         "explain.html",
         model=model,
         source=source,
         count=count,
         cards=cards,
-        legend=legend,
+        legend=model.task.sides(label),
         shades=range(1, SHADES + 1),
         has_examples=any(text.explanation.examples for text in texts),
     )

@@ -1,6 +1,8 @@
 """Writing pages that open offline, and in which users' text stays text."""
 
 from base64 import b64encode
+from functools import cache
+from html import escape
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,16 @@ from dissensus.files import write_text
 
 
 def render_page(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(values)
+
+
+def framed(page: str) -> str:
+    """For a notebook: in a frame, so that the page's styles leave the notebook's alone."""
+    return f'<iframe srcdoc="{escape(page)}" width="100%" height="700"></iframe>'
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("dissensus.reports"),
         autoescape=True,
@@ -18,7 +30,7 @@ def render_page(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     environment.filters["embedded"] = _embedded
-    return environment.get_template(template).render(values)
+    return environment
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:

@@ -1,16 +1,13 @@
 """Writing CSV that a spreadsheet shows as it is, and never runs."""
 
 import csv
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from dissensus.data.tables import as_text
+from dissensus.data.tables.formulas import guarded
 from dissensus.files import writing
-
-FORMULA = re.compile(r"[\t\r]|\s*[=+@-]")
-NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
 
 def write_csv(
@@ -24,5 +21,4 @@ def write_csv(
 
 
 def _inert(cell: Any) -> str:
-    text = as_text(cell)
-    return f"'{text}" if FORMULA.match(text) and not NUMBER.fullmatch(text) else text
+    return guarded(as_text(cell))

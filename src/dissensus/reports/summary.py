@@ -25,6 +25,8 @@ def before_training(experiment: Experiment) -> None:
     progress.say(f"{settings.task}{fold}: {_listed({part: counts[part] for part in PARTS})}")
     if unlabelled := counts["without_label"]:
         progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
+    if learnt := counts.get("unvoted_in_train"):
+        progress.say(f"{learnt:,} items without votes teach the auxiliary heads.")
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
@@ -50,6 +52,9 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
         without = record.metrics.get(f"{UNSEEN}/{headline}")
         rest = "" if without is None else f" Without them, {headline} is {without:.3f}."
         progress.say(f"Evaluation texts that are also in train: {repeated:,}.{rest}")
+    if cut := record.details.get("truncated_evaluation_texts"):
+        fold = " in the first fold" if record.folds else ""
+        progress.say(f"Evaluation texts{fold} that are longer than the model reads: {cut:,}.")
     for warning in record.warnings:
         progress.warn(warning)
     progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")

@@ -1,4 +1,4 @@
-"""model/README.md: a model card for the Hugging Face Hub. It quotes no text of the data."""
+"""model/README.md: a model card for the Hugging Face Hub. It holds no text, and no annotator."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -92,7 +92,9 @@ def _limits(record: RunRecord) -> Iterator[str]:
         yield f"It reads only the start of a long text, as of {cut:,} held-out ones."
     if repeated := record.counts["evaluation_texts_in_train"]:
         yield f"{repeated:,} held-out texts are in the training data too."
-    yield from map(_escaped, record.guesses + record.warnings)
+    if record.guesses:  # they can name annotators, and files
+        yield f"Reading the data took {counted(len(record.guesses), 'assumptions')}: see its run."
+    yield from map(_escaped, record.warnings)
     if kept := KEPT_OF_THE_DATA.get(record.model):
         yield f"Its files hold {kept}."
     if any(head["kind"] == "annotators" for head in record.settings["heads"].values()):

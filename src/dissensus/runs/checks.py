@@ -9,11 +9,17 @@ from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.splits import PARTS, Split
+from dissensus.data.tables import listed
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.registry import KINDS, resolved
 from dissensus.kinds.task import Task
 from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
 from dissensus.runs.evaluation import trivial_lines
+
+WITHOUT_CLASS_WEIGHTS = (
+    *("ordinal", "ordinal_shares", "votes", "annotators", "spans"),
+    *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
+)
 
 
 def check_settings(settings: Settings) -> Settings:
@@ -25,6 +31,11 @@ def check_settings(settings: Settings) -> Settings:
     for kind in settings.training.class_weights:
         if kind not in KINDS:
             raise unknown("kind of head in training.class_weights", kind, KINDS)
+        if kind in WITHOUT_CLASS_WEIGHTS:
+            raise DissensusError(
+                f"A head of the kind {kind} has no class weights. "
+                "Leave it out of training.class_weights."
+            )
     for head in settings.heads.values():
         if head.module and head.module not in HEADS:
             raise unknown("registered head", head.module, HEADS)
@@ -165,6 +176,13 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
             )
         if len(labels) == 1:
             warnings.append(f"The {name} split has one class only, so its figures say little.")
+        elif name == "evaluation" and (
+            absent := task.classes_in(split.train) - task.classes_in(part)
+        ):
+            warnings.append(
+                f"The evaluation split has no {listed(sorted(absent))}, so the figures say nothing "
+                "of that label, and macro-F1 counts it as 0. Add such items, or use folds."
+            )
     for head in heads.values():
         if all(label is None for label in head.gold(split.train)):
             raise DissensusError(

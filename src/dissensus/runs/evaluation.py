@@ -68,6 +68,7 @@ def describe_items(
             for line, level in zip(lines, part.column(column, task.view), strict=True):
                 line.about[name] = level
     for line, text in zip(lines, texts, strict=True):
+        line.about["text"] = text[0] if len(text) == 1 else list(text)
         line.about["text_digest"] = text_digest(text)
         if _word_for_word(text) in learnt:
             line.about["in_train"] = True

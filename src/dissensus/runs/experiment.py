@@ -1,7 +1,10 @@
 """Split, fit, evaluate and write the run: the same steps for every model."""
 
 import gc
+import hashlib
+import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +12,10 @@ import yaml
 
 from dissensus import progress
 from dissensus.config.schema import Settings
+from dissensus.data.annotations import Item
 from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
-from dissensus.data.splits import PARTS, Split, splits, with_train_share
+from dissensus.data.splits import PARTS, Split, splits, with_train_share, with_unvoted
 from dissensus.errors import Damaged
 from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
@@ -50,6 +54,8 @@ class Experiment:
 
     def __init__(self, settings: Settings, corpus: Corpus) -> None:
         settings = checks.on_scale(settings, corpus.whole.annotations.scale.name)
+        if settings.folds:
+            corpus = corpus.without_users_test()
         self.settings, self.corpus = _with_encoder(settings, corpus), corpus
         self.entry = MODELS[settings.model]
         self.model_settings = self.entry.settings.of(self.settings)
@@ -58,7 +64,8 @@ class Experiment:
             metric=settings.heads[settings.task].metric or "",
             sample=corpus.sample,
             fingerprint=corpus.fingerprint,
-            settings=identity.pinned(identity.effective(self.settings)),
+            settings=identity.pinned(identity.effective(self.settings)) | self._unvoted_identity(),
+            integer_ids="id" in corpus.whole.annotations.integers,
             guesses=corpus.whole.annotations.guesses,
         )
         name = identity.folder_name(self.record.settings, corpus.name, corpus.fingerprint)
@@ -72,6 +79,7 @@ class Experiment:
             if share < 1:
                 task = self.tasks(whole)[self.settings.task]
                 checks.check_train_share(share, task, whole.train, split.train)
+            folds[-1] = split = with_unvoted(split, self._unvoted)
             tasks = self.tasks(split)
             warnings += checks.check_split(split, tasks[self.settings.task], tasks)
         self.record.warnings = list(dict.fromkeys(warnings))
@@ -83,22 +91,31 @@ class Experiment:
 
     def train(self, folds: list[Split], sweep: str = "") -> None:
         """Fill the run folder, going on from wherever an earlier attempt stopped."""
+        home = self.folder
+        try:
+            with home.workspace() as self.folder:
+                if self.folder.resume_files() and not self.settings.rerun:
+                    progress.say(f"Resuming {home.path}")
+                self._train(folds, sweep, home.path)
+        finally:
+            self.folder = home
+
+    def _train(self, folds: list[Split], sweep: str, home: Path) -> None:
         path, settings = self.folder.path, self.settings
-        if self.folder.resume_files() and not settings.rerun:
-            progress.say(f"Resuming {path}")
-        config = settings.model_dump(mode="json")
         with (
             self.folder.training(self.record, afresh=settings.rerun),
-            tracking(settings.logger, path, config, sweep) as tracker,
+            tracking(settings, path / "history.csv", home, sweep) as tracker,
         ):
+            config = settings.model_dump(mode="json")
             write_text(path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
             outcomes = []
             for fold, split in enumerate(folds):
                 stored = path / f"fold{fold}.json"
                 if not self._is_kept(stored, fold):
                     write_json(stored, vars(self._fit_fold(split, replace(tracker, fold=fold))))
-                    for checkpoint in path.glob(f"fold{fold}-*.ckpt"):
-                        checkpoint.unlink()
+                    for file in self.folder.resume_files():
+                        if file.name.startswith(f"fold{fold}-"):
+                            file.unlink()
                     gc.collect()
                 outcomes.append(FoldResult(**read_json(stored)))
             task = self.tasks(folds[0])[settings.task]
@@ -123,6 +140,17 @@ class Experiment:
         validation = main.readout.validated_on(task, split.validation)
         place = self.folder.path / f"fold{tracker.fold}", tracker.log, tracker.fold
         return Job(self.model_settings, task, split.train, validation, tasks, *place)
+
+    @cached_property
+    def _unvoted(self) -> list[Item]:
+        """The items without votes that have a label for an auxiliary head."""
+        stages, heads = self.model_settings.plan(), self.settings.heads
+        columns = {heads[name].column for stage in stages for name in stage.aux}
+        return self.corpus.unvoted_with(columns - {heads[stage.main].column for stage in stages})
+
+    def _unvoted_identity(self) -> dict[str, str]:
+        items = json.dumps(self._unvoted).encode()
+        return {"unvoted_items": hashlib.sha256(items).hexdigest()[:16]} if self._unvoted else {}
 
     def _is_kept(self, stored: Path, fold: int) -> bool:
         """Whether an earlier attempt finished the fold, and what it wrote is still whole."""
@@ -202,19 +230,20 @@ class Experiment:
         task = self.tasks(split)[self.settings.task]
         gold = {part: task.gold(getattr(split, part)) for part in PARTS}
         counts = {part: len(labels) - labels.count(None) for part, labels in gold.items()}
-        return {**counts, "without_label": sum(labels.count(None) for labels in gold.values())}
+        unvoted = int((split.train.annotations.sizes == 0).sum())
+        counts["without_label"] = sum(labels.count(None) for labels in gold.values()) - unvoted
+        return counts | ({"unvoted_in_train": unvoted} if unvoted else {})
 
 
 def names_of(settings: Settings) -> dict[str, Any]:
     """The fields of a run's record that are known before any data is read."""
-    paths = settings.data.path or []
-    names = [Path(path).name for path in ([paths] if isinstance(paths, str) else paths)]
+    paths = settings.data.model_copy(update={"annotators": None}).files()
     return {
         "name": settings.name,
         "task": settings.task,
         "model": settings.model,
         "data": settings.data.name,
-        "source": "+".join(names),
+        "source": "+".join(path.name for path in paths),
         "recipe": settings.recipe,
     }
 
@@ -229,7 +258,7 @@ def _with_encoder(settings: Settings, corpus: Corpus) -> Settings:
         if language == "auto":
             language = language_of(corpus.whole.texts())
         name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
-        layers = layers or settings.encoder.default_layers
+        layers = layers or (None if settings.model == "probe" else settings.encoder.default_layers)
     elif name.startswith("~"):
         name = str(Path(name).expanduser())
     encoder = settings.encoder.model_copy(update={"name": name, "layers": layers})

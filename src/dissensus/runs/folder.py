@@ -1,5 +1,6 @@
 """The run folder: its lock, its status and its files."""
 
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -17,8 +18,9 @@ from dissensus import progress
 from dissensus.checksums import CHECKSUMS, verify, write_checksums
 from dissensus.config.data import DataSettings
 from dissensus.errors import Damaged, DissensusError
-from dissensus.files import RUN_FILES, SCRATCH, read_json, read_jsonl, reading, remove, write_json
+from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json
 from dissensus.models.storage import store
+from dissensus.output import Output
 from dissensus.runs.record import RunRecord
 from dissensus.scoring.scored import ScoredPrediction
 
@@ -27,7 +29,10 @@ if TYPE_CHECKING:
 
 HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
-RESUME_FILES = "fold*"  # checkpoints, and the results of finished folds
+RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
+DESCRIPTIONS = ("run.json", "config.yaml", "history.csv", "groups.jsonl")
+RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?\.ckpt)")  # finished folds; checkpoints
+RERUN = ".rerun"  # where a finished run is trained again, so that it stays whole meanwhile
 
 
 class Busy(DissensusError):
@@ -51,7 +56,7 @@ class RunFolder:
             return RunRecord.model_validate(read_json(self.path / "run.json"))
 
     def write_checksums(self) -> None:
-        results = (self.path / name for name in RUN_FILES if name.endswith(".jsonl"))
+        results = (self.path / name for name in RESULTS)
         write_checksums(self.path, filter(Path.is_file, results))
 
     def check_whole(self) -> None:
@@ -61,8 +66,7 @@ class RunFolder:
         store.check_whole(self.path / "model")
 
     def write(self, record: RunRecord) -> None:
-        heads = record.model_dump(include={"heads"})  # a head's missing figure is null
-        write_json(self.path / "run.json", record.model_dump(exclude_none=True) | heads)
+        write_json(self.path / "run.json", record.stored())
 
     def rows(self, name: str = "predictions") -> list[Any]:
         """A file that still reads well may have been edited on purpose, so that only warns."""
@@ -99,7 +103,35 @@ class RunFolder:
             return DataSettings(**self.data_keys())
 
     def resume_files(self) -> list[Path]:
-        return list(self.path.glob(RESUME_FILES))
+        return [path for path in self.path.glob("fold*") if RESUME_FILE.fullmatch(path.name)]
+
+    def data_files(self) -> list[Path]:
+        """Those that it was trained on, as far as it says."""
+        with suppress(Damaged):
+            return self.data_settings().files()
+        return []
+
+    @property
+    def rerun(self) -> "RunFolder":
+        return RunFolder(self.path / RERUN)
+
+    def rename(self, name: str) -> None:
+        record = self.record().model_copy(update={"name": name})
+        with Output(self.path).writing() as output:
+            write_json(output.file("run.json"), record.stored())
+
+    @contextmanager
+    def workspace(self) -> Iterator["RunFolder"]:
+        """Where to train: here, or aside if an earlier result is here. It then replaces that."""
+        results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
+        if any(map(Path.exists, results)) and not self.resume_files():
+            yield self.rerun
+            Output(self.path).take_from(self.rerun.path)
+            remove(self.rerun.path)
+            return
+        yield self
+        written = [*RESULTS, *DESCRIPTIONS, "model/README.md"]
+        Output(self.path).claim(*(name for name in written if (self.path / name).is_file()))
 
     @contextmanager
     def locked(self) -> Iterator[None]:

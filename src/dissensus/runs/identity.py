@@ -7,7 +7,9 @@ from typing import Any
 
 from dissensus.config.schema import Settings
 from dissensus.encoder.pretrained import hub
-from dissensus.models.registry import MODELS
+from dissensus.kinds.registry import KINDS
+from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
+from dissensus.runs.code_digest import code_digest
 from dissensus.runs.record import TRAIN_SHARE
 
 
@@ -30,6 +32,25 @@ def effective(settings: Settings) -> dict[str, Any]:
             for name in heads_in_use(settings)
         },
         **entry.settings.of(settings).effective(),
+        **({"code": code} if (code := _users_code(settings)) else {}),
+    }
+
+
+def _users_code(settings: Settings) -> dict[str, str]:
+    """A digest of each registered part that the run uses. Ours are registered as text."""
+    entry, heads = MODELS[settings.model], [settings.heads[n] for n in heads_in_use(settings)]
+    own = entry.settings.of(settings)
+    parts: dict[str, Any] = {"model": entry.reference} | {
+        f"kind {h.kind}": KINDS[h.kind] for h in heads
+    }
+    if own.has_heads:
+        parts |= {f"head {name}": HEADS.get(name) for name in (h.module or h.kind for h in heads)}
+        parts |= {f"loss {h.loss}": LOSSES.get(h.loss) for h in heads if h.loss}
+        parts["weighting"] = WEIGHTINGS.get(getattr(own, "weighting", ""))
+    return {
+        name: code_digest(part)
+        for name, part in parts.items()
+        if callable(part) and not str(getattr(part, "__module__", "")).startswith("dissensus.")
     }
 
 

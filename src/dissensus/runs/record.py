@@ -57,6 +57,7 @@ class RunRecord(BaseModel):
     warnings: list[str] = Field(default_factory=list)
     guesses: list[str] = Field(default_factory=list)  # what reading the data had to assume
     classes: list[str] = Field(default_factory=list)
+    integer_ids: bool = False  # whether the ids were whole numbers in the source
     probabilities: bool = False
     counts: dict[str, int] = Field(default_factory=dict)
     details: dict[str, Any] = Field(default_factory=dict)
@@ -66,6 +67,10 @@ class RunRecord(BaseModel):
     seconds: float = 0.0
     peak_memory_mb: int = 0
     versions: dict[str, str] = Field(default_factory=dict)
+
+    def stored(self) -> dict[str, Any]:
+        """What is absent is left out, but for a head's figures, which are null."""
+        return self.model_dump(exclude_none=True) | self.model_dump(include={"heads"})
 
     def scored_task(self) -> Task:
         head = self.settings["heads"][self.task]

@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from dissensus.config.schema import Settings
 from dissensus.errors import DissensusError
 from dissensus.files import naming
 from dissensus.runs.record import RunRecord
+
+# The others name files and columns, which can be called after annotators.
+SHARED_DATA_KEYS = {"name", "language", "all_turns", "scale", "tolerance", "train_share"}
 
 
 @dataclass(frozen=True)
@@ -52,26 +56,30 @@ def check_wandb() -> None:
 
 
 @contextmanager
-def tracking(logger: str, folder: Path, config: dict[str, Any], sweep: str) -> Iterator[Tracker]:
+def tracking(settings: Settings, history: Path, folder: Path, sweep: str) -> Iterator[Tracker]:
     """A tracker for one job. Its W&B run ends with the job's true exit status."""
-    if logger != "wandb":
-        yield Tracker(folder / "history.csv")
+    if settings.logger != "wandb":
+        yield Tracker(history)
         return
     import wandb
 
+    config = settings.model_dump(mode="json", exclude={"out"})
+    config["data"] = settings.data.model_dump(include=SHARED_DATA_KEYS)
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "dissensus"),
-        name=config["name"] or folder.name,
+        name=settings.name or folder.name,
         group=sweep or None,
         config=config,
         dir=os.environ.get("WANDB_DIR", folder),
         reinit="create_new",
-        # The console can show words from the corpus, and those never leave the machine.
-        settings=wandb.Settings(console="off", silent=True, save_code=False, disable_git=True),
+        # The console can show words from the corpus, and the command line annotators' names.
+        settings=wandb.Settings(
+            console="off", silent=True, save_code=False, disable_git=True, x_disable_meta=True
+        ),
     )
     exit_code = 1
     try:
-        yield Tracker(folder / "history.csv", run)
+        yield Tracker(history, run)
         exit_code = 0
     finally:
         run.finish(exit_code=exit_code)

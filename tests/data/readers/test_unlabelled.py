@@ -4,6 +4,7 @@ import codecs
 import json
 import shutil
 
+import pandas as pd
 import pytest
 
 import dissensus
@@ -41,9 +42,21 @@ def tasks(cli, trained, tmp_path):
         ("ratings.csv", 6),
     ],
 )
-def test_each_item_is_scored_once(cli, trained, tmp_path, name, items):
-    cli("predict", trained(*TFIDF).folder, CASES / name, "--out", tmp_path / "out.jsonl")
-    assert len(read_jsonl(tmp_path / "out.jsonl")) == items
+def test_each_item_becomes_one_task(tasks, name, items):
+    assert len(tasks(CASES / name)) == items
+
+
+def test_a_tools_export_gives_each_item_once(cli, trained, tmp_path):
+    cli("predict", trained(*TFIDF).folder, CASES / "mturk.csv", "--out", tmp_path / "out.jsonl")
+    assert len(read_jsonl(tmp_path / "out.jsonl")) == 6
+
+
+@pytest.mark.parametrize("name", ["outputs/shop.csv", "two_votes.csv", "wide_header.csv"])
+def test_a_plain_table_keeps_every_row_and_column(cli, trained, tmp_path, name):
+    cli("predict", trained(*TFIDF).folder, CASES / name, "--out", tmp_path / "out.csv")
+    given, written = (pd.read_csv(path, dtype=str) for path in (CASES / name, tmp_path / "out.csv"))
+    assert list(written) == [*given, "predicted", "score"]
+    assert written[list(given)].equals(given)
 
 
 def test_the_top_tasks_are_different_items_without_their_votes(tasks):

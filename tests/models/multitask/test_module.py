@@ -191,3 +191,12 @@ def test_on_pretrained_weights_a_larger_lambda_moves_the_model_farther(trained, 
     assert (weights(1e-6) - alone).norm() < 0.05 * near
     if "mode=sequential" not in settings:
         assert trained(*real, *settings, "aux_weight=0").folder == trained(*real).folder
+
+
+def test_a_large_validation_split_is_read_less_often_but_always_at_the_end(train):
+    def validated(*more):
+        history = train("data.train_share=0.08", "trainer.max_epochs=5", *more).history
+        return history.query("name == 'validation/pcl_subtask1/loss'")["epoch"].tolist()
+
+    assert validated() == [1, 3, 5]
+    assert validated("trainer.max_steps=2") == [1, 2]

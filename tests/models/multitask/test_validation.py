@@ -2,11 +2,12 @@
 
 import csv
 import json
+from functools import partial
 
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import f1_score
+from sklearn import metrics
 
 import dissensus
 from dissensus.config.data import DataSettings
@@ -49,6 +50,8 @@ def test_a_saved_head_gives_the_answers_that_the_record_scored(run, head, view):
     answers = [each.also[head].predicted for each in dissensus.load(run.folder).predict(texts)]
     commonest = str(pd.Series(split.train.column(head, view)).mode()[0])
     recorded = run.info()["heads"][head]
+    labels = sorted({*gold, *run.model.predict([""])[0].also[head].score})
+    f1_score = partial(metrics.f1_score, labels=labels, zero_division=0)
     assert recorded["value"] == pytest.approx(f1_score(gold, answers, average="macro"))
     assert recorded["trivial"] == pytest.approx(
         f1_score(gold, [commonest] * len(gold), average="macro")

@@ -1,18 +1,84 @@
-"""`dissensus explain`: from a run and a file of texts to a page."""
+"""`dissensus.explain`, and the command: from a model and some texts to a page."""
 
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import repeat
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from dissensus import progress
+from dissensus.api.boundary import public, screen
 from dissensus.api.loading import load
-from dissensus.api.predict.inputs import texts_for
+from dissensus.api.predict.inputs import inputs_of, texts_for
 from dissensus.api.predict.table import predictions, quoted_spans
-from dissensus.data.inputs import joined
+from dissensus.data.inputs import Text, joined
 from dissensus.data.readers.columns.roles import named
 from dissensus.data.tables import as_text, sources
 from dissensus.errors import DissensusError, unknown
-from dissensus.files import check_output
+from dissensus.files import write_text
+from dissensus.kinds.prediction import Prediction, Word
 from dissensus.kinds.task import Task
-from dissensus.reports.explanation import Explained, write_explanations
+from dissensus.models.model import Model
+from dissensus.output import file_output
+from dissensus.reports.explanation import Explained, explanations_page
+from dissensus.reports.pages import framed
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class Explanations:
+    """In a notebook, it shows the page."""
+
+    predictions: list[Prediction]
+    words: "pd.DataFrame"  # `item` (the text's position), `word`, `start`, `end` and `lean`
+    html: str = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        return framed(self.html)
+
+
+def explain(
+    model: Model | str | os.PathLike[str],
+    texts: Iterable[Any],
+    *,
+    label: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    quiet: bool = False,
+) -> Explanations:
+    """How far each word of each text leans to yes, or to the class or category `label`.
+
+    `model` is a model, a run or its folder, and `texts` are as for `Model.predict`. With `out`,
+    the page is written to that .html file.
+
+    >>> import dissensus
+    >>> run = dissensus.train(task="hard_label", model="tfidf", quiet=True)
+    >>> dissensus.explain(run, ["Read the manual."], quiet=True).words["word"].tolist()
+    ['Read', 'the', 'manual']
+    """
+    import pandas as pd
+
+    with public(screen(quiet)):
+        path = None if out is None else Path(out).expanduser()
+        inputs = [] if isinstance(model, Model) else inputs_of(Path(model).expanduser())
+        output = path and file_output(path, (".html", ".htm"), inputs)
+        model = model if isinstance(model, Model) else load(model)
+        wanted = None if label is None else _number(model.task, label)
+        read = list(map(model.as_read, model.checked(texts)))
+        answers = model.predict(read)
+        explained = _explained(model, list(zip(repeat(""), read, answers)), wanted)
+        page = explanations_page(model, "your list", len(read), explained, wanted)
+        if path and output:
+            with output.writing():
+                write_text(output.file(path.name), page)
+    words = [
+        (item, each.text[word.start : word.end], *word)
+        for item, each in enumerate(explained)
+        for word in each.explanation.words
+    ]
+    return Explanations(answers, pd.DataFrame(words, columns=["item", "word", *Word._fields]), page)
 
 
 def explain_file(
@@ -25,22 +91,32 @@ def explain_file(
     device: str = "auto",
 ) -> int:
     """Returns how many texts the inputs have."""
-    check_output(out, (".html", ".htm"), *sources(inputs))
+    output = file_output(out, (".html", ".htm"), [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
     texts = texts_for(run, model.fields, inputs, text_columns)
     wanted = None if label is None else _number(model.task, label)
-    ranked, explained = list(predictions(model, texts, top, as_read=True)), []
-    id_column = texts.id_column or ""
-    with progress.steps("Explaining", len(ranked)) as advance:
-        for row, prediction in ranked:
-            text, question = model.as_read(texts.text(row)), model.task.question(prediction, wanted)
+    ranked = [
+        (as_text(row.get(texts.id_column or "")), model.as_read(texts.text(row)), prediction)
+        for row, prediction in predictions(model, texts, top, as_read=True)
+    ]
+    names = ", ".join(path.name for path in inputs)
+    page = explanations_page(model, names, texts.count, _explained(model, ranked, wanted), wanted)
+    with output.writing():
+        write_text(output.file(out.name), page)
+    return texts.count
+
+
+def _explained(
+    model: Model, texts: Sequence[tuple[str, Text, Prediction]], label: int | None
+) -> list[Explained]:
+    explained = []
+    with progress.steps("Explaining", len(texts)) as advance:
+        for id_, text, prediction in texts:
+            question, spans = model.task.question(prediction, label), quoted_spans(prediction, text)
             explanation = model.estimator.explain(text, prediction, question.label)
-            id_, spans = as_text(row.get(id_column)), quoted_spans(prediction, text)
             explained.append(Explained(id_, joined(text), question, explanation, spans))
             advance(1)
-    names = ", ".join(path.name for path in inputs)
-    write_explanations(out, model, names, texts.count, explained, model.task.sides(wanted))
-    return texts.count
+    return explained
 
 
 def _number(task: Task, label: str) -> int:

@@ -5,13 +5,14 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from dissensus import progress
 from dissensus.api.loading import load
-from dissensus.api.predict.inputs import trained_on
+from dissensus.api.predict.inputs import inputs_of, trained_on
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora.lewidi_entries import read_entries, turns_for
 from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet, set_of
 from dissensus.data.corpora.pcl import read_test_texts
 from dissensus.errors import DissensusError
 from dissensus.files import replacing, write_text
+from dissensus.output import Output
 from dissensus.reports import submissions
 
 ARCHIVE = "submission.zip"
@@ -19,8 +20,9 @@ ARCHIVE = "submission.zip"
 
 def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path, int]:
     """One file for each task that the model answers, with a line for each text, counted."""
-    if out.is_file():
-        raise DissensusError(f"--out {out} is a file. Name a folder.")
+    output = Output(
+        out, [*inputs_of(run), *filter(Path.is_file, filter(None, [test_file]))]
+    ).check()
     data = trained_on(run)
     lewidi = set_of(test_file) or SETS.get(data.name)
     if lewidi:
@@ -40,10 +42,12 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
     else:
         texts = read_test_texts(test_file)
         files = submissions.for_pcl(load(run), texts)
-    for name, lines in files.items():
-        write_text(out / name, "".join(f"{line}\n" for line in lines))
-    if lewidi:
-        _zip(out, lewidi)
+    texts_of = {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
+    with output.writing():
+        for name, text in texts_of.items():
+            write_text(output.file(name), text)
+        if lewidi:
+            _zip(output, lewidi, texts_of)
     return {out / name: len(lines) for name, lines in files.items()}
 
 
@@ -51,12 +55,12 @@ def _folder(data: DataSettings) -> str | None:
     return data.path if isinstance(data.path, str) else None
 
 
-def _zip(out: Path, lewidi: LewidiSet) -> None:
+def _zip(output: Output, lewidi: LewidiSet, new: dict[str, str]) -> None:
     """With the files that earlier calls wrote for that year's other sets."""
-    sets = [each for each in SETS.values() if each.year == lewidi.year]
+    sets, out = [each for each in SETS.values() if each.year == lewidi.year], output.folder
     names = [name for each in sets for name in submissions.file_names(each).values()]
-    present = [name for name in names if (out / name).is_file()]
-    with replacing(out / ARCHIVE) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
+    present = [name for name in names if name in new or (out / name).is_file()]
+    with replacing(output.file(ARCHIVE)) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
         for name in present:
-            archive.write(out / name, name)
+            archive.writestr(name, new[name] if name in new else (out / name).read_bytes())
     progress.say(f"{out / ARCHIVE} holds {', '.join(present)}")

@@ -1,7 +1,7 @@
 """`dissensus predict`: every row of a file with its prediction, or only the highest scores."""
 
 import heapq
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,17 +10,21 @@ from scipy.special import expit
 
 from dissensus import progress
 from dissensus.api.loading import load
-from dissensus.api.predict.inputs import texts_for
+from dissensus.api.predict.inputs import inputs_of, texts_for
 from dissensus.data.inputs import Text, joined
 from dissensus.data.readers.columns.roles import RETURNED_ID
 from dissensus.data.readers.unlabelled.new_texts import NewTexts
 from dissensus.data.tables import Row, as_text, sources
-from dissensus.files import check_output, json_line, write_jsonl, writing
+from dissensus.files import json_line, write_jsonl, writing
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.readout import Panel
 from dissensus.models.model import Model
 from dissensus.models.panels import GivenAnnotators
+from dissensus.output import file_output
 from dissensus.reports.spreadsheet import write_csv
+
+LARGEST_TEAM = 30  # an answer from each of a crowd, on every text, would swamp the file
+ANYONE = "anyone"
 
 Predicted = tuple[Row, Prediction]
 
@@ -37,9 +41,10 @@ def predict_file(
     device: str = "auto",
 ) -> int:
     """Returns how many rows or items the inputs have."""
-    check_output(out, (".json",) if label_studio else (".csv", ".jsonl"), *sources(inputs))
+    suffixes = (".json",) if label_studio else (".csv", ".jsonl")
+    output = file_output(out, suffixes, [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
-    texts = texts_for(run, model.fields, inputs, text_columns)
+    texts = texts_for(run, model.fields, inputs, text_columns, every_row=not label_studio)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
 
@@ -57,14 +62,17 @@ def predict_file(
         ({names[key]: cell for key, cell in row.items()} | answers(row, prediction), prediction)
         for row, prediction in chain([first], predicted)
     )
-    if label_studio:
-        id_column = names[texts.id_column] if texts.id_column and texts.had_votes else None
-        _write_tasks(out, rows, names[texts.columns[0]], id_column, model)
-    elif out.suffix.lower() == ".csv":
-        header = [*names.values(), *added]
-        write_csv(out, header, ([row.get(name) for name in header] for row, _ in rows))
-    else:
-        write_jsonl(out, (row for row, _ in rows))
+    with output.writing():
+        path = output.file(out.name)
+        if label_studio:
+            id_column = names[texts.id_column] if texts.id_column and texts.had_votes else None
+            shown = [*(names[name] for name in texts.shown), *added]
+            _write_tasks(path, rows, shown, names[texts.columns[0]], id_column, model)
+        elif out.suffix.lower() == ".csv":
+            header = [*names.values(), *added]
+            write_csv(path, header, ([row.get(name) for name in header] for row, _ in rows))
+        else:
+            write_jsonl(path, (row for row, _ in rows))
     if model.truncated:
         progress.say(
             f"Texts longer than the model reads, judged by their start: {model.truncated:,}"
@@ -82,18 +90,36 @@ def predictions(
     for note in filter(None, (*texts.table.notes, model.note)):
         progress.say(note)
 
+    panel_of = _panels(model, texts) if panel is None else lambda row: panel
+
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
                 chunk = [texts.text(row) for row in rows]
                 if as_read:
                     chunk = [model.as_read(text) for text in chunk]
-                yield from zip(rows, model.predict_checked(chunk, panel), strict=True)
+                yield from zip(
+                    rows, model.predict_checked(chunk, list(map(panel_of, rows))), strict=True
+                )
                 advance(len(rows))
 
     if not top:
         return each()
     return iter(heapq.nlargest(top, each(), key=lambda pair: model.task.rank(pair[1])))
+
+
+def _panels(model: Model, texts: NewTexts) -> Callable[[Row], Panel]:
+    """A model of each annotator's answer gives those of a row's own voters, if it names any."""
+    if not model.task.answers_each_annotator:
+        return lambda row: None
+    everyone = len(model.known_annotators)
+    otherwise = (ANYONE,) if everyone > LARGEST_TEAM else None
+    if otherwise and not texts.voters(texts.table.sample[0]):
+        progress.say(
+            f'The model knows {everyone:,} annotators, so the answer is that of "{ANYONE}", who '
+            "has no habits. To name people, add a column of annotators, or --annotators A,B."
+        )
+    return lambda row: texts.voters(row) or otherwise
 
 
 def quoted_spans(prediction: Prediction, text: Text) -> list[dict[str, Any]]:
@@ -119,7 +145,12 @@ def _names(columns: list[str], added: list[str]) -> dict[str, str]:
 
 
 def _write_tasks(
-    out: Path, rows: Iterable[Predicted], text_column: str, id_column: str | None, model: Model
+    out: Path,
+    rows: Iterable[Predicted],
+    shown: list[str],
+    text_column: str,
+    id_column: str | None,
+    model: Model,
 ) -> None:
     """The result is empty, so that the tasks fit any labelling set-up and sway no annotator.
 
@@ -127,7 +158,7 @@ def _write_tasks(
     """
     with writing(out) as file:
         for number, (row, prediction) in enumerate(rows):
-            data = {"text": as_text(row[text_column]), **row}
+            data = {"text": as_text(row[text_column])} | {n: row[n] for n in shown if n in row}
             if id_column:
                 data[RETURNED_ID] = row[id_column]
             version, score = f"dissensus {model.task.name}", _certainty(model, prediction)

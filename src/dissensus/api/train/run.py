@@ -36,9 +36,22 @@ Reader = Callable[[DataSettings], Corpus]
 
 @dataclass(frozen=True)
 class Run:
-    """A finished run. It can stand wherever the path of its folder can."""
+    """A finished run, as `train` returns it. `Run("folder")` opens one.
+
+    It can stand wherever the path of its folder can.
+    """
 
     folder: Path
+
+    def __post_init__(self) -> None:
+        folder = Path(self.folder).expanduser()
+        inside = [] if (folder / "run.json").is_file() else sorted(folder.glob("[!.]*/run.json"))
+        object.__setattr__(self, "folder", inside[0].parent if len(inside) == 1 else folder)
+        if not RunFolder(self.folder).has_begun:
+            hint = f" It holds {len(inside)} runs, such as {inside[0].parent}." if inside else ""
+            raise DissensusError(
+                f"{folder} is not a run folder.{hint or ' Training prints its path.'}"
+            )
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -63,11 +76,13 @@ class Run:
 
     @cached_property
     def predictions(self) -> "pd.DataFrame":
-        """A row for each evaluated item, with `id`, `fold`, `gold`, `predicted` and `score`."""
+        """Each evaluated item, with `id`, `text`, `fold`, `gold`, `predicted` and `score`."""
         import pandas as pd
 
         with public():
-            return pd.DataFrame(RunFolder(self.folder).rows())
+            folder = RunFolder(self.folder)
+            table = pd.DataFrame(folder.rows())
+            return table.astype({"id": "int64"}) if folder.record().integer_ids else table
 
     @cached_property
     def model(self) -> Model:
@@ -160,14 +175,14 @@ def _is_paths(votes: Any) -> bool:
 
 def _is_done(experiment: Experiment) -> bool:
     folder = experiment.folder
-    if experiment.settings.rerun or not folder.finished:
+    if experiment.settings.rerun or not folder.finished or folder.rerun.resume_files():
         return False
     folder.check_whole()
     with reading(folder.path / "run.json"):
         record = folder.record()
         headline = record.metrics[record.metric]
-    if experiment.record.name not in (None, record.name):
-        folder.write(record.model_copy(update={"name": experiment.record.name}))
+    if (name := experiment.record.name) and name != record.name:
+        folder.rename(name)
         _write_report(folder.path)
     if not _is_whole_page(folder.path / "report.html"):
         progress.say(f"{_write_report(folder.path)} was missing or cut, and is written again.")

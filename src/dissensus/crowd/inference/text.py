@@ -20,7 +20,6 @@ from dissensus.models.linear.ngrams import hashed_ngrams
 from dissensus.models.linear.ridge import cross_fitted, ridge
 
 PENALTY = 4.0
-READ_CHARACTERS = 1000  # of each field
 MANY_ITEMS = 20_000  # from here on, five folds are as good as ten
 
 
@@ -40,10 +39,7 @@ Embed = Callable[[list[str]], np.ndarray]
 class RidgeTextModel:
     def __init__(self, items: Sequence[Item], embed: Embed | None) -> None:
         """Without `embed`, only the n-grams are read."""
-        fields = [
-            [text[:READ_CHARACTERS] for text in field]
-            for field in zip(*(item.text for item in items), strict=True)
-        ]
+        fields = list(map(list, zip(*(item.text for item in items), strict=True)))
         self.features: list[Any] = []
         if embed is not None:
             self.features.append(np.hstack([normalize(_centred(embed(field))) for field in fields]))

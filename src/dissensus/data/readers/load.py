@@ -2,6 +2,7 @@
 
 import gc
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -45,7 +46,21 @@ def read(data: DataSettings, votes: Any = None) -> Corpus:
     annotations = read_annotations(data.path if votes is None else votes, data)
     if lacks_texts(annotations):
         raise DissensusError(" ".join([NO_TEXTS, *annotations.guesses]))
-    return Corpus.of(data.name, annotations)
+    return Corpus.of(data.name, _with_held_out_evaluated(annotations))
+
+
+def _with_held_out_evaluated(annotations: Annotations) -> Annotations:
+    """A user who holds out one set means it for the figures, whatever it is called."""
+    splits = Counter(item.split for item in annotations.items)
+    if splits["evaluation"] or not splits["validation"]:
+        return annotations
+    renamed = {"validation": "evaluation"}
+    items = [item._replace(split=renamed.get(item.split, item.split)) for item in annotations.items]
+    note = (
+        f"There is no test split, so your {splits['validation']:,} dev items are evaluated, and "
+        "choices are made on a share of train."
+    )
+    return replace(annotations, items=items, notes=[*annotations.notes, note])
 
 
 def lacks_texts(annotations: Annotations) -> bool:

@@ -28,6 +28,7 @@ def read(path: Path, is_header: IsHeader) -> Table:
     is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, position + 1, len(header))
     rows = _split_rows if is_unquoted else _quoted_rows
     table = grid(path, header, lambda: rows(path, position + 1, dialect), "line")
+    table.is_typed = False
     table.notes += encoding_notes(path)
     table.notes += title_notes([cells for cells, _ in lines[:position]], table.unit)
     return table

@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 from dissensus.data.tables.cells import trimmed
+from dissensus.data.tables.formulas import is_ours, unguarded
 from dissensus.errors import DissensusError
 
 Row = dict[str, Any]
@@ -24,6 +25,7 @@ class Table:
     rows: Callable[[], Iterable[tuple[int, Row]]]  # reads the file anew at each call
     unit: str = "line"  # what a row's number counts
     notes: list[str] = field(default_factory=list)
+    is_typed: bool = True  # whether it tells the number 7 from the text "7", as CSV does not
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -41,6 +43,8 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     """A table from rows of cells, each of which must be as wide as the header."""
     width = max(place for place, name in enumerate(header, start=1) if name)
     columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
+    if has_guards := is_ours(columns):
+        columns = list(map(unguarded, columns))
     if len(set(columns)) < width:
         twice = Counter(columns).most_common(1)[0][0]
         raise DissensusError(f'{source} has two columns named "{twice}". Rename one of them.')
@@ -59,7 +63,8 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
                     f"({listed(columns)}). Mend that row; a text that holds the separator or "
                     "a line break needs double quotes around it."
                 )
-            yield number, dict(zip(columns, row))  # noqa: B905 (a keyword makes zip slower)
+            values = map(unguarded, row) if has_guards else row
+            yield number, dict(zip(columns, values))  # noqa: B905 (a keyword makes zip slower)
 
     return Table(source, columns, rows, unit)
 

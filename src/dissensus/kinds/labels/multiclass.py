@@ -18,9 +18,9 @@ TINY = 1e-12
 
 
 def _indicators(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
-    """Over the classes that occur, as gold or as predictions."""
+    """Over all of the model's classes, so that one which these items lack counts as 0."""
     gold, predicted = [line.gold for line in lines], [line.predicted for line in lines]
-    classes = np.union1d(gold, predicted)
+    classes = np.unique([*gold, *predicted, *{name for line in lines for name in line.score or ()}])
     return 1.0 * (np.c_[gold] == classes), 1.0 * (np.c_[predicted] == classes)
 
 

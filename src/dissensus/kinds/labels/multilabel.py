@@ -38,7 +38,9 @@ class Multilabel(YesNo):
         """From the whole corpus, since every fold must give the same list of bits."""
         if self.classes:
             return self
-        values = filter(None, whole.column(self.column, self.view))
+        values = filter(
+            None, (v for part in (whole, train) for v in part.column(self.column, self.view))
+        )
         return replace(self, classes=sorted({name for value in values for name in _names(value)}))
 
     def shaped(self, values: list[Any]) -> list[Any]:

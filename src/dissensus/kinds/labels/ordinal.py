@@ -59,7 +59,7 @@ class Ordinal(Multiclass):
         """A column of the user's own holds whole numbers, and has every level in their range."""
         if self.classes:
             return self
-        values = whole.column(self.column, self.view)
+        values = whole.column(self.column, self.view) + train.column(self.column, self.view)
         numbers = [self._whole(value) for value in values if value is not None]
         levels = range(min(numbers, default=0), max(numbers, default=0) + 1)
         return replace(self, classes=[str(level) for level in levels[: MOST_LEVELS + 1]])

@@ -38,6 +38,7 @@ def _over_annotators(label: str, error: Error) -> Metric:
 @dataclass(frozen=True)
 class Perspectives(Task):
     kind = "perspectives"
+    answers_each_annotator = True
     metrics: ClassVar[Mapping[str, Metric]] = {
         "error_rate": _over_annotators("error rate", lambda gold, predicted, _: gold != predicted)
     }

@@ -88,6 +88,7 @@ class AnnotatorModel(VoteModel):
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         """(items, most votes, 1 + questions): the annotator, then each question's option."""
         questions = len(self.classes) if self.has_ticks else 1
+        labels = [ballots or [] for ballots in labels]
         rows = np.full((len(labels), max(map(len, labels), default=0), 1 + questions), PADDING)
         rows[..., 0] = 0
         for row, ballots in zip(rows, labels, strict=True):

@@ -78,7 +78,7 @@ class VoteModel(Task, Readout):
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         scale, sizes = train.annotations.scale, Counter(train.annotations.sizes.tolist())
-        usual = max(sorted(sizes.keys() - {1}), key=sizes.__getitem__, default=2)
+        usual = max(sorted(sizes.keys() - {0, 1}), key=sizes.__getitem__, default=2)
         return replace(self, scale=scale.name, tolerance=scale.tolerance, usual_votes=usual)
 
     def regression_targets(self, part: Subset) -> np.ndarray:

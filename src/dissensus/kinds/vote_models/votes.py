@@ -35,11 +35,14 @@ class VoteCountModel(VoteModel):
     def gold(self, part: Subset) -> list[Any]:
         counts, sizes = part.annotations.counts, part.annotations.sizes
         if self.has_ticks:
-            return np.stack([sizes[:, None] - counts, counts], axis=2).tolist()
-        return counts[:, None].tolist()
+            tables = np.stack([sizes[:, None] - counts, counts], axis=2)
+        else:
+            tables = counts[:, None]
+        return [table if size else None for table, size in zip(tables.tolist(), sizes, strict=True)]
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        return np.array(labels, dtype=float)
+        none = np.zeros_like(next(filter(None, labels), 0))
+        return np.array([label or none for label in labels], dtype=float)
 
     @property
     def width(self) -> int:

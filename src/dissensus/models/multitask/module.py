@@ -83,6 +83,9 @@ class MultitaskModule(LightningModule):
         return total
 
     def on_train_epoch_end(self) -> None:
+        if not self._validates():
+            self._log(self._training_losses(), self.global_step)
+            return
         outputs = self._validation_outputs()
         if not all(values.isfinite().all() for values in outputs.values()):
             raise DissensusError("Training diverged. Lower training.encoder_lr or aux_weight.")
@@ -153,6 +156,13 @@ class MultitaskModule(LightningModule):
     @property
     def _epochs(self) -> int:
         return self.trainer.max_epochs or 1
+
+    def _validates(self) -> bool:
+        """After every epoch or, if validation has n times an epoch's texts, every n-th."""
+        view, trainer = next(iter(self.batches.views.values())), self.trainer
+        every = max(len(self.validation.part) // (len(view.always) + view.per_epoch), 1)
+        is_cut_short = trainer.should_stop or 0 <= trainer.max_steps <= self.global_step
+        return is_cut_short or (self._epochs - self.current_epoch - 1) % every == 0
 
     def _stop_if_stalled(self, epochs_done: int) -> None:
         patience = self.settings.patience

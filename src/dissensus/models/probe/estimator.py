@@ -58,6 +58,8 @@ class Probe(Estimator):
         progress.say(f"Features: {', '.join([*settings.encoders, 'TF-IDF'])}")
         features = Features(encoders, ngrams)
         learnt = features.fit(texts, main.regression_targets(train), settings.seed)
+        if cut := features.truncated(texts):
+            progress.say(f"{cut:,} training texts cut to {settings.max_length} tokens")
         held, _ = features(validation, ArrayCache())
         head, penalty = best_head(
             main, (learnt, main.gold(train)), (held, main.gold(job.validation)), settings

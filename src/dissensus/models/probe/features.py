@@ -69,6 +69,9 @@ class Features:
         narrowed = map(apply, raw.states + raw.ngrams, self.weights)
         return apply(np.hstack([*raw.logits, *narrowed]), self.weights[-1]), raw.truncated
 
+    def truncated(self, texts: Sequence[Text]) -> int:
+        return max((each(texts, ArrayCache()).truncated for each in self.encoders), default=0)
+
     def _raw(self, texts: Sequence[Text], cache: ArrayCache | None) -> RawFeatures:
         frozen = [encoder(texts, cache) for encoder in self.encoders]
         return RawFeatures(

@@ -1,5 +1,6 @@
 """A model's folder: model.json beside safetensors. Loading one runs and imports nothing of it."""
 
+import shutil
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
@@ -30,6 +31,8 @@ def save(model: Model, folder: Path) -> None:
             "state": model.estimator.save(scratch),
         }
         write_json(scratch / "model.json", stored)
+        for weights in scratch.rglob("*.safetensors"):  # the library makes them private
+            shutil.copymode(scratch / "model.json", weights)
         write_checksums(scratch, filter(Path.is_file, scratch.rglob("*")))
 
 

@@ -44,12 +44,12 @@ class Chart:
     def svg(self) -> str:
         return svg(self.figure)
 
-    def write(self, folder: Path, name: str) -> None:
-        with replacing(folder / f"{name}.pdf") as scratch, warnings.catch_warnings(action="ignore"):
+    def write(self, pdf: Path, csv: Path) -> None:
+        with replacing(pdf) as scratch, warnings.catch_warnings(action="ignore"):
             self.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
         header = list(dict.fromkeys(key for row in self.rows for key in row))
         cells = ([row.get(key) for key in header] for row in self.rows)
-        write_csv(folder / f"{name}.csv", header, cells, "utf-8")
+        write_csv(csv, header, cells, "utf-8")
 
 
 def new_figure(height: float) -> Figure:

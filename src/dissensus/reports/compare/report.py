@@ -1,15 +1,16 @@
 """The report on some runs: its tables, its page and its files."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import write_json, write_text
+from dissensus.output import Output
 from dissensus.reports.compare.by_group import GroupResult, by_group
 from dissensus.reports.compare.comparison import Comparison
 from dissensus.reports.compare.latex import latex_table
@@ -21,13 +22,21 @@ from dissensus.reports.compare.tables import (
     group_rows,
     ranked_table,
 )
-from dissensus.reports.pages import render_page
+from dissensus.reports.pages import framed, render_page
 from dissensus.reports.spreadsheet import write_csv
+from dissensus.runs.folder import RunFolder
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from dissensus.reports.compare.sections import ReportSection
+
+PAGE = "report.html"
+FILES = (PAGE, "results.csv", "table.tex", "comparison.json")
+CHART = re.compile(
+    r"(lambda|heat_map|train_share|differences|learning_curves|gradients|triage|calibration|scorer)"
+    r"(_\d+)?\.(pdf|csv)"
+)
 
 
 @dataclass(frozen=True, repr=False)
@@ -65,28 +74,34 @@ class Report:
         return pd.DataFrame(stored["comparisons"] + stored["against_trivial"])
 
     def write(self, folder: Path) -> None:
+        """Charts of an earlier comparison there, which this one lacks, are removed."""
+        runs = (run for c in self.comparisons for each in c.ranked for run in each.runs)
+        data = {file for run in runs for file in RunFolder(run.folder).data_files()}
+        output = Output(folder, [file for file in data if file.is_file()])
         stored = self._stored()
         rows = stored["configurations"]
-        cells = [list(row.values()) for row in rows]
-        write_csv(folder / "results.csv", list(rows[0]), cells, "utf-8")  # programs read this one
-        write_text(folder / "table.tex", "\n".join(map(latex_table, self.comparisons)))
-        write_json(folder / "comparison.json", stored)
-        drawn: Counter[str] = Counter()
-        for chart in (chart for section in self._sections for chart in section.charts):
-            drawn[chart.name] += 1
-            chart.write(folder, f"{chart.name}_{drawn[chart.name]}".removesuffix("_1"))
-        self.write_page(folder)
+        with output.check(*FILES).writing(outdates=lambda name: bool(CHART.fullmatch(name))):
+            cells = [list(row.values()) for row in rows]
+            write_csv(output.file("results.csv"), list(rows[0]), cells, "utf-8")  # for programs
+            write_text(output.file("table.tex"), "\n".join(map(latex_table, self.comparisons)))
+            write_json(output.file("comparison.json"), stored)
+            drawn: Counter[str] = Counter()
+            for chart in (chart for section in self._sections for chart in section.charts):
+                drawn[chart.name] += 1
+                name = f"{chart.name}_{drawn[chart.name]}".removesuffix("_1")
+                chart.write(output.file(f"{name}.pdf"), output.file(f"{name}.csv"))
+            write_text(output.file(PAGE), self._page())
 
     def write_page(self, folder: Path) -> Path:
-        write_text(folder / "report.html", self._page())
-        return folder / "report.html"
+        with Output(folder).writing() as output:
+            write_text(output.file(PAGE), self._page())
+        return folder / PAGE
 
     def __repr__(self) -> str:
         return self.table[["name", "metric", "mean", "low", "high"]].to_string(index=False)
 
     def _repr_html_(self) -> str:
-        """In a frame, so that the page's styles leave the notebook's alone."""
-        return f'<iframe srcdoc="{escape(self._page())}" width="100%" height="700"></iframe>'
+        return framed(self._page())
 
     @cached_property
     def _groups(self) -> list[tuple[Comparison, list[GroupResult]]]:

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dissensus.errors import Damaged, DissensusError
-from dissensus.files import reading
+from dissensus.files import SCRATCH, reading
 from dissensus.kinds.task import Task
-from dissensus.runs.folder import RunFolder
+from dissensus.runs.folder import RERUN, RunFolder
 from dissensus.runs.record import FORMAT, RunRecord
 from dissensus.scoring.scored import ScoredPrediction, grouped
 
@@ -101,7 +101,8 @@ def _run_folders(paths: Sequence[Path]) -> list[Path]:
         if not path.is_dir():
             raise DissensusError(f"There is no folder {path}. Name run folders, or their parent.")
         for file in sorted([*path.rglob("run.json"), *path.rglob("trivial.jsonl")]):
-            folders.setdefault(file.parent.resolve(), file.parent)
+            if file.parent.name != RERUN and not file.parent.name.endswith(SCRATCH):
+                folders.setdefault(file.parent.resolve(), file.parent)
     return list(folders.values())
 
 

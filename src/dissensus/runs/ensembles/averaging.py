@@ -9,12 +9,13 @@ import numpy as np
 import yaml
 
 from dissensus.errors import DissensusError
-from dissensus.files import remove, write_jsonl, write_text
+from dissensus.files import write_jsonl, write_text
 from dissensus.kinds.readout import Answer, Calibrations
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder, averaged
 from dissensus.models.ensemble import Ensemble, Scales, from_scores, raw_scores
 from dissensus.models.storage import store
+from dissensus.output import Output
 from dissensus.runs import evaluation
 from dissensus.runs.card import model_card
 from dissensus.runs.ensembles.members import (
@@ -31,7 +32,7 @@ from dissensus.scoring.scored import ScoredPrediction
 NAME = "ensemble"
 FROM_MEMBERS = {  # the fields of a record that all the members share
     *("task", "data", "source", "metric", "sample", "fingerprint"),
-    *("trivial", "guesses", "classes", "counts", "versions"),
+    *("trivial", "guesses", "classes", "counts", "versions", "integer_ids"),
 }
 
 
@@ -74,7 +75,7 @@ class Average:
         return replace(item[0], predicted=prediction.predicted, score=prediction.score)
 
 
-def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
+def write_ensemble(members: Sequence[Member], output: Output) -> RunRecord:
     models = [store.load(member.folder) for member in members]
     ensemble = Ensemble.of(models, scales=())
     validated = validation_predictions(members)
@@ -89,9 +90,8 @@ def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
     ensemble.scales = averages[0].scales
     decoder = Decoder(ensemble.task, ensemble.slices(), averages[0].calibrations)
     record = _record(members, decoder, lines, validation)
-    path, first = folder.path, members[0].folder
-    with folder.locked():
-        folder.write(record.model_copy(update={"status": "running"}))
+    first = members[0].folder
+    with RunFolder(output.folder).locked(), output.replacing_all() as path:
         store.save(
             replace(models[0], name=NAME, estimator=ensemble, decoder=decoder), path / "model"
         )
@@ -100,14 +100,12 @@ def write_ensemble(members: Sequence[Member], folder: RunFolder) -> RunRecord:
         write_text(path / "config.yaml", yaml.safe_dump(_config(members), sort_keys=False))
         card = model_card(record, ensemble.task, models[0].fields, lines)
         write_text(path / "model" / "README.md", card)
-        remove(path / "report.html")
-        remove(path / "groups.jsonl")
         if (first / "groups.jsonl").is_file():
             shutil.copyfile(first / "groups.jsonl", path / "groups.jsonl")
         if record.trivial:
             shutil.copyfile(first / "trivial.jsonl", path / "trivial.jsonl")
-        folder.write_checksums()
-        folder.write(record)
+        RunFolder(path).write_checksums()
+        RunFolder(path).write(record)
     return record
 
 

@@ -31,6 +31,7 @@ from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")  # that int64 holds
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
 
 
@@ -75,7 +76,18 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         absent=absent,
         seconds=None if np.isnan(seconds).all() else seconds,
         varying=varying,
+        task_fields=list(dict.fromkeys(name for file in files for name in file.task_fields)),
+        integers=_integers(files, id=[item.id for item in items.values()], annotator=names),
     )
+
+
+def _integers(files: list[Collector], **names: list[str]) -> list[str]:
+    return [
+        role
+        for role, values in names.items()
+        if not any(role in file.typed_as_text for file in files)
+        and all(map(_INTEGER.fullmatch, values))
+    ]
 
 
 def _question(files: list[Collector]) -> DeclaredScale:

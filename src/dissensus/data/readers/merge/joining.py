@@ -1,7 +1,8 @@
 """Joining the items of several files: by id where they share their ids, and else by text."""
 
 import re
-from collections import deque
+from collections import Counter, deque
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,8 +18,12 @@ from dissensus.data.readers.votes.collector import (
     comparable,
     differ,
 )
+from dissensus.data.readers.votes.labels import label_key
 from dissensus.data.tables import listed
+from dissensus.data.tables.formulas import bare, unguarded
 from dissensus.errors import DissensusError
+
+FEWEST_REPEATED = 20
 
 
 @dataclass
@@ -48,13 +53,15 @@ def join(files: list[Collector], may_name_annotators: bool) -> Joined:
     same: dict[ItemBuilder, ItemBuilder] = {}  # a later file's item, and the item that it is
     for file in files:
         same |= earlier.match(file.drafts)
-    if same and may_name_annotators and _each_is_one_person(files):
+    joined.notes += _drop_repeated_exports(files, same)
+    has_voters = sum(any(draft.votes for draft in file.drafts) for file in files) > 1
+    if same and has_voters and may_name_annotators and _each_is_one_person(files):
         _name_annotators(files, names)
         joined.guesses.append(
             f"The files do not tell annotators apart, so each was read as one: {listed(names)}. "
             "To name them in a column, add data.columns.annotator=NAME"
         )
-    if by_text := sum(draft.id.strip() != item.id.strip() for draft, item in same.items()):
+    if by_text := sum(_id(draft) != _id(item) for draft, item in same.items()):
         joined.guesses.append(
             f"Items joined across files by their text, as their ids differ: {by_text:,}. "
             "If a column holds ids that the files share, add data.columns.id=NAME"
@@ -78,7 +85,7 @@ class Earlier:
         same: dict[ItemBuilder, ItemBuilder] = {}
         clashes: dict[ItemBuilder, ItemBuilder] = {}
         for draft in drafts:
-            for item in self.by_id.get(draft.id.strip(), ()):
+            for item in self.by_id.get(_id(draft), ()):
                 if not _in_two_splits(draft, item):
                     (clashes if differ(draft.text, item.text) else same).setdefault(draft, item)
         clashes = {draft: item for draft, item in clashes.items() if draft not in same}
@@ -95,7 +102,7 @@ class Earlier:
         same |= self._by_text(unmatched, taken)
         for draft in drafts:
             if draft not in same:
-                self.by_id.setdefault(draft.id.strip(), []).append(draft)
+                self.by_id.setdefault(_id(draft), []).append(draft)
                 self.by_text.setdefault(comparable(draft.text), []).append(draft)
         return same
 
@@ -119,6 +126,51 @@ class Earlier:
         return same
 
 
+def _id(draft: ItemBuilder) -> str:
+    return bare(draft.id).strip()
+
+
+def _drop_repeated_exports(
+    files: list[Collector], same: dict[ItemBuilder, ItemBuilder]
+) -> Iterator[str]:
+    """Votes without names cannot replace each other, so a file that another repeats is dropped."""
+    ballots = {
+        file: Counter(
+            (same.get(draft, draft), label_key(str(vote.label)))
+            for draft in file.drafts
+            for vote in draft.votes.values()
+        )
+        for file in files
+        if _names_nobody([file])
+    }
+    for file, own in list(ballots.items()):
+        has_several = own.total() > len({item for item, _ in own})
+        is_returned = any(draft.origin == "returned" for draft in file.drafts)
+        for other, theirs in ballots.items():
+            # A few single votes can all agree with another file's by chance.
+            is_telling = has_several or (
+                own.total() >= FEWEST_REPEATED and (own == theirs or not is_returned)
+            )
+            if other is not file and is_telling and own <= theirs:
+                for draft in file.drafts:
+                    for vote in draft.votes.values():
+                        file.leave_out(vote.number, "another file has the same vote")
+                    draft.votes.clear()
+                del ballots[file]
+                yield (
+                    f"Every vote of {file.table.source} is in {other.table.source} too, so "
+                    "they count once. If other people cast them, name those in a column."
+                )
+                break
+
+
+def _names_nobody(files: list[Collector]) -> bool:
+    """Or only user 1, as each installation of Label Studio does."""
+    annotators = {v.annotator for file in files for d in file.drafts for v in d.votes.values()}
+    is_studio = all(file.tool == LABEL_STUDIO for file in files)
+    return annotators == {NO_ANNOTATOR} or (is_studio and annotators == {"1"})
+
+
 def _in_two_splits(draft: ItemBuilder, item: ItemBuilder) -> bool:
     return len({draft.split, item.split} - {""}) > 1
 
@@ -138,8 +190,10 @@ def _merge(draft: ItemBuilder, item: ItemBuilder, owners: dict[int, Collector]) 
             owners[id(earlier.table)].leave_out(earlier.number, reason)
     if item.origin == "made" and draft.origin != "made":
         item.id, item.origin = draft.id, draft.origin
-    if is_blank(item.text):
+    if is_blank(item.text) or tuple(map(unguarded, item.text)) == draft.text:
         item.text = draft.text
+    if unguarded(item.id) == draft.id:
+        item.id = draft.id
     item.split, item.gold = item.split or draft.split, draft.gold or item.gold
     item.groups += draft.groups
     item.extras += draft.extras
@@ -185,9 +239,7 @@ def _each_is_one_person(files: list[Collector]) -> bool:
     drafts = [draft for file in files for draft in file.drafts]
     if any(len(draft.votes) > 1 or draft.origin == "returned" for draft in drafts):
         return False
-    annotators = {vote.annotator for draft in drafts for vote in draft.votes.values()}
-    is_studio = all(file.tool == LABEL_STUDIO for file in files)
-    return annotators == {NO_ANNOTATOR} or (is_studio and annotators == {"1"})
+    return _names_nobody(files)
 
 
 def _name_annotators(files: list[Collector], names: list[str]) -> None:

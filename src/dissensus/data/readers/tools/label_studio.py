@@ -55,7 +55,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
     names = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
     asked = [DeclaredScale(name, kinds[name] == "rating") for name in names or sorted(kinds)]
-    return ToolExport(TOOL, table, columns, asked, lambda: entries)
+    return ToolExport(TOOL, table, columns, asked, lambda: entries, sets_inputs_apart=True)
 
 
 def answer_in(value: Mapping[str, Any]) -> Any:

@@ -50,7 +50,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             yield ExportRow(number, row.get(hit), cells, [answer], row=row)
 
     questions = [DeclaredScale(name, boxes=boxes) for name, boxes in options.items()]
-    export = ToolExport("MTurk", table, list(inputs), questions, entries)
+    export = ToolExport("MTurk", table, list(inputs), questions, entries, sets_inputs_apart=True)
     if len(lone_boxes) > 1:
         choices = key("columns.choices", [name.removesuffix(".on") for name in lone_boxes])
         export.advice = f"If they are the boxes of one question: {choices}"

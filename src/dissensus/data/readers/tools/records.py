@@ -1,7 +1,7 @@
 """What a tool's reader makes of its export, and the reading that all tools then share.
 
 A reader is a module with `fits(table)`, which knows the tool's signature, and
-`read(table, data)`, which gives an `ToolExport`.
+`read(table, data)`, which gives a `ToolExport`.
 """
 
 import math
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.items import ItemColumns, given_columns, usual_split
 from dissensus.data.readers.columns.roles import (
+    RETURNED_ID,
     as_list,
     key,
     named,
@@ -26,15 +27,20 @@ from dissensus.data.readers.columns.roles import (
 from dissensus.data.readers.columns.texts import no_text, usual_texts
 from dissensus.data.readers.plain.identity import check_tools_identity
 from dissensus.data.readers.votes.collector import Collector
-from dissensus.data.readers.votes.labels import LabelVocabulary
+from dissensus.data.readers.votes.labels import LabelVocabulary, label_key
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.readers.votes.ticks import ticked_columns
-from dissensus.data.tables import Row, Table, listed
+from dissensus.data.tables import Row, Table, as_text, listed
 from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.errors import DissensusError
 
 NOTHING: Mapping[str, Any] = MappingProxyType({})
-SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # by `review`, beside the item's own fields
+SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # beside the item's fields, by some release
+JUDGEMENTS = re.compile(
+    "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
+    "|annotator|worker|rater|mail",
+    re.IGNORECASE,
+)
 ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
 
 
@@ -70,10 +76,25 @@ class ToolExport:
     guesses: list[str] = field(default_factory=list)
     advice: str = ""  # another way on, for a user who is asked to pick a question
     skipped: list[tuple[int, str]] = field(default_factory=list)  # rows that are about no item
+    sets_inputs_apart: bool = False  # whether `columns` are sure to hold no annotator's answer
 
     @cached_property
     def sample(self) -> list[Row]:
         return [entry.cells for entry in islice(self.entries(), SAMPLED_ROWS)]
+
+    def task_fields(self) -> list[str]:
+        """The inputs that a new task may carry: those that are no judgement of the item."""
+        if not self.sets_inputs_apart:
+            return []
+        answers = (a for entry in islice(self.entries(), SAMPLED_ROWS) for a in entry.answers)
+        labels = {key for a in answers for value in a.values.values() for key in _keys(value)}
+        return [
+            name
+            for name in self.columns
+            if name not in (*SENT_WITH_A_TASK, RETURNED_ID)
+            and not JUDGEMENTS.search(name)
+            and not {key for row in self.sample for key in _keys(row.get(name))} <= labels
+        ]
 
     def text_columns(self) -> list[str]:
         """Empty if it is not clear which they are."""
@@ -81,11 +102,17 @@ class ToolExport:
         return self.texts or usual_texts(self.columns, self.sample) or only
 
 
+def _keys(cell: Any) -> list[str]:
+    parts = cell if isinstance(cell, list | tuple) else [cell]
+    return [label_key(text) for text in map(as_text, parts) if text]
+
+
 def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> Collector:
     table = export.table
     reachable = [*export.columns, *table.columns]
     columns = _item_columns(export, data, reachable)
     collector = Collector(table, columns, labels, export.tool)
+    collector.task_fields = [name for name in export.task_fields() if name in columns.extras]
     collector.guesses += export.guesses
     collector.left_out += export.skipped
     answer_of = _answer_reader(export, data, collector, reachable)

@@ -47,7 +47,12 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             yield ExportRow(number, id_, cells, [answer], gold, row)
 
     export = ToolExport(
-        "Toloka", table, list(inputs), [DeclaredScale(name) for name in outputs], entries
+        "Toloka",
+        table,
+        list(inputs),
+        [DeclaredScale(name) for name in outputs],
+        entries,
+        sets_inputs_apart=True,
     )
     if len(boxes := [name for name in outputs if holds_ticks(table, outputs[name])]) > 1:
         export.advice = f"If they are the boxes of one question: {key('columns.choices', boxes)}"

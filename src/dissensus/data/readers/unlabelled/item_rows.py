@@ -1,7 +1,8 @@
 """An export as a table of its items: each once, with its id, and with nobody's vote."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple
 
 from dissensus.config.data import Columns, DataSettings
@@ -23,11 +24,15 @@ from dissensus.errors import DissensusError
 
 ID = "id"
 
+Voters = Callable[[Row], tuple[str, ...]]  # the annotators whom a row is about
+
 
 class ItemTable(NamedTuple):
     table: Table
     id_column: str | None
     had_votes: bool = True
+    task_fields: Sequence[str] = ()  # what the tool showed its annotators beside the text
+    voters: Voters = lambda row: ()
 
 
 def of_export(export: ToolExport, texts: list[str]) -> ItemTable:
@@ -44,15 +49,37 @@ def of_export(export: ToolExport, texts: list[str]) -> ItemTable:
     table = replace(export.table, columns=[ID, *names.values()], rows=rows)
     if ID in names and all(entry.id is None for entry in export.entries()):  # tasks to import
         table = replace(table, columns=export.columns, rows=lambda: _cells(export))
-    return ItemTable(_by_id(table, ID, texts), ID)
+
+    @cache
+    def voters_by_id() -> dict[str, dict[str, None]]:
+        by_id: dict[str, dict[str, None]] = {}
+        for (_, row), entry in zip(rows(), export.entries(), strict=True):
+            names = (trimmed(answer.annotator) for answer in entry.answers if not answer.left_out)
+            by_id.setdefault(trimmed(row[ID]), {}).update(dict.fromkeys(filter(None, names)))
+        return by_id
+
+    def voters(row: Row) -> tuple[str, ...]:
+        return tuple(voters_by_id().get(trimmed(row.get(ID)), ()))
+
+    return ItemTable(_by_id(table, ID, texts), ID, True, export.task_fields(), voters)
+
+
+def as_it_is(table: Table) -> ItemTable:
+    id_column = named(RETURNED_ID, table.columns) or usual("id", table.columns)
+    annotator = usual("annotator", table.columns) or ""
+
+    def voters(row: Row) -> tuple[str, ...]:
+        cell = row.get(annotator)
+        return tuple(filter(None, map(trimmed, cell if isinstance(cell, list) else [cell])))
+
+    return ItemTable(table, id_column, had_votes=False, voters=voters)
 
 
 def of_table(table: Table, texts: list[str]) -> ItemTable:
     """A table that holds no votes stays as it is, with every row and column."""
     layout = _layout_of_votes(table, texts)
     if layout is None:
-        id_column = named(RETURNED_ID, table.columns) or usual("id", table.columns)
-        return ItemTable(table, id_column, had_votes=False)
+        return as_it_is(table)
     id_column = layout.item.returned_id or next(iter(layout.item.id), None)
     is_whole = RowVotes(table, layout, DataSettings()).is_whole
     keys = [id_column] if id_column else [] if is_whole else telling_apart(table, layout) or texts

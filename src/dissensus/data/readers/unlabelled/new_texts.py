@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,12 @@ from dissensus.config.data import Columns, DataSettings, Turns
 from dissensus.data.corpora.lewidi_entries import table_of_texts, turns_for
 from dissensus.data.corpora.lewidi_sets import set_of
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
-from dissensus.data.readers.columns.roles import as_list, named
+from dissensus.data.readers.columns.roles import as_list, named, usual
 from dissensus.data.readers.columns.texts import usual_texts
 from dissensus.data.readers.tools.records import without_prefix
 from dissensus.data.readers.tools.signatures import header_test, read_export
 from dissensus.data.readers.unlabelled import item_rows
-from dissensus.data.readers.unlabelled.item_rows import ItemTable
+from dissensus.data.readers.unlabelled.item_rows import ItemTable, Voters
 from dissensus.data.tables import Row, Table, as_text, delimited, listed, open_table, sources
 from dissensus.data.tables.text import encoding_notes, open_text, too_deep
 from dissensus.data.words import encodable
@@ -33,6 +33,8 @@ class NewTexts:
     count: int
     id_column: str | None = None
     had_votes: bool = False
+    shown: list[str] = field(default_factory=list)  # the columns that an annotator may see
+    voters: Voters = lambda row: ()
 
     def text(self, row: Row) -> Text:
         return tuple(encodable(as_text(row.get(name))) for name in self.columns)
@@ -48,18 +50,19 @@ def read_new_texts(
     text_column: str | list[str] | None,
     fields: tuple[str, ...] = ("text",),
     all_turns: Turns = False,
+    every_row: bool = False,
 ) -> NewTexts:
     """`fields` name what the model was trained on; `text_column` names this source's columns.
 
-    An export gives each of its items once, and any other table every row. The source is read
-    through once here, so that a fault in its last row costs no prediction.
+    A tool's export gives each of its items once. So does a plain table of votes, unless
+    `every_row`. The source is read through here, so that a fault in its end costs no prediction.
     """
     given = as_list(text_column)
     if given and len(given) != len(fields):
         raise _wrong_number(f"--text-column names {len(given)}", fields)
     data = DataSettings(columns=Columns(text=given or None), all_turns=turns_for(fields, all_turns))
     try:
-        parts = [_items(part, fields, data) for part in sources(source)]
+        parts = [_items(part, fields, data, every_row) for part in sources(source)]
         counts = [_checked_rows(items.table, columns) for items, columns in parts]
     except RecursionError:
         raise too_deep(source) from None
@@ -67,19 +70,26 @@ def read_new_texts(
     if len(parts) > 1:
         items = item_rows.joined(parts)
         counts = [sum(1 for _ in items.table.rows())]
-    return NewTexts(items.table, columns, counts[0], items.id_column, items.had_votes)
+    shown = items.table.columns
+    if any(part.had_votes for part, _ in parts) or usual("label", shown):
+        shown = [*as_list(items.id_column), *columns, *items.task_fields]
+    return NewTexts(
+        items.table, columns, counts[0], items.id_column, items.had_votes, shown, items.voters
+    )
 
 
-def _items(source: Any, fields: tuple[str, ...], data: DataSettings) -> tuple[ItemTable, list[str]]:
+def _items(
+    source: Any, fields: tuple[str, ...], data: DataSettings, every_row: bool
+) -> tuple[ItemTable, list[str]]:
     """One source's items, and their columns of text."""
     table, given = _opened(source, fields, data), as_list(data.columns.text)
     if export := read_export(table, data):
         given = [name if named(name, export.columns) else without_prefix(name) for name in given]
         texts = _text_columns(table, export.columns, export.text_columns(), given, fields)
         return item_rows.of_export(export, texts), texts
-    usual = usual_texts(table.columns, table.sample)
-    texts = _text_columns(table, table.columns, usual, given, fields)
-    return item_rows.of_table(table, texts), texts
+    found = usual_texts(table.columns, table.sample)
+    texts = _text_columns(table, table.columns, found, given, fields)
+    return (item_rows.as_it_is(table) if every_row else item_rows.of_table(table, texts)), texts
 
 
 def _opened(source: Any, fields: tuple[str, ...], data: DataSettings) -> Table:

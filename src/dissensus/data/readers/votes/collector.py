@@ -12,6 +12,7 @@ from dissensus.data.readers.columns.items import SPLITS, ItemColumns
 from dissensus.data.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, trimmed
+from dissensus.data.tables.formulas import bare
 from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.data.words import encodable
 
@@ -61,6 +62,8 @@ class Collector:
         self.drafts: list[ItemBuilder] = []
         self.left_out: list[tuple[int, str]] = []
         self.traits: dict[str, dict[str, str]] = {}  # by annotator
+        self.task_fields: list[str] = []  # the extras that the tool showed its annotators
+        self.typed_as_text: set[str] = set()  # "id" and "annotator", if a typed cell said so
         self._by_id: dict[str, ItemBuilder] = {}
         self._sharing_an_id: dict[tuple[str, Text], ItemBuilder] = {}
         self._watched = columns.defining
@@ -93,6 +96,8 @@ class Collector:
             is_empty = trimmed(cell) in ("", "[]", "{}")
             self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
             return
+        if self.table.is_typed and isinstance(annotator, str):
+            self.typed_as_text.add("annotator")
         vote = Vote(self.table, number, trimmed(annotator), label, seconds)
         earlier = draft.cast(vote)
         if earlier and self.rows_are_ticks:
@@ -165,6 +170,8 @@ class Collector:
             return returned, "returned"
         if not self.columns.id:
             return as_text(number if made_id is None else made_id), "made"
+        if self.table.is_typed and isinstance(row.get(self.columns.id[0]), str):
+            self.typed_as_text.add("id")
         parts = [as_text(row.get(name)) for name in self.columns.id]
         if not any(map(str.strip, parts)):
             raise self.table.error(number, "the id is empty. Give every row its item's id.")
@@ -207,8 +214,8 @@ def another_text(id_: str, place: str) -> str:
 
 
 def comparable(text: Text) -> Text:
-    """Without what a round trip through another program changes: spacing, and Unicode's form."""
-    return tuple(unicodedata.normalize("NFC", " ".join(part.split())) for part in text)
+    """Without what a round trip through a spreadsheet changes: spacing, Unicode's form, a `'`."""
+    return tuple(unicodedata.normalize("NFC", " ".join(bare(part).split())) for part in text)
 
 
 def differ(text: Text, second: Text) -> bool:

@@ -6,6 +6,7 @@ from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.data.tables import as_text
+from dissensus.data.tables.formulas import bare
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 
@@ -18,8 +19,10 @@ _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
 
 
 def label_key(label: str) -> str:
-    """Labels are one if they differ only in case, outer spaces, or as 1 and 1.0 do."""
-    folded = unicodedata.normalize("NFKC", label.casefold()).strip()
+    """Labels are one if they differ only in case, outer spaces, a full stop, or as 1 and 1.0."""
+    folded = re.sub(
+        r"(?<=\w)[.。]$", "", unicodedata.normalize("NFKC", bare(label).casefold()).strip()
+    )
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", folded)
 
 

@@ -22,6 +22,7 @@ from dissensus.data.tables import as_number, as_text, listed
 from dissensus.errors import DissensusError
 
 FEW_VOTES = 6
+MOST_DIRT = 0.1  # the share of a column of ratings that may be no number
 _PLACEHOLDER = re.compile(
     r"na|n/a|n\.a\.|<na>|nan|null|none|missing|skip(ped)?|[-–—.?]+|-9+|#(n/a|[a-z/0]+[!?])"
 )
@@ -203,10 +204,18 @@ class ScaleReader:
             )
         if self.data.scale or self.scale.name != "nominal":
             return
-        if rating_values([label for label in labels if label not in placeholders]):
+        words = [x for x in labels if as_number(x) is None and x not in placeholders]
+        in_words = sum(count for x, count in self.counted.items() if self._class(x) in words)
+        is_dirt = in_words <= max(1, MOST_DIRT * self.counted.total())
+        if is_dirt and rating_values([label for label in labels if as_number(label) is not None]):
+            mend = (
+                f"mend {listed(words)} ({self.places.get(words[0], 'above')}), and "
+                if words
+                else ""
+            )
             self.guesses.append(
                 "The labels were read as classes with no order. "
-                "If they are ratings, add data.scale=ordinal"
+                f"If they are ratings, {mend}add data.scale=ordinal"
             )
         pieces = [[label_key(part) for part in re.split("[|;,]", label)] for label in labels]
         if any(len(parts) > 1 and self.names.keys() >= set(parts) for parts in pieces):

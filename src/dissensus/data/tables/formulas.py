@@ -1,0 +1,37 @@
+"""Text that a spreadsheet would run as a formula gets a `'` before it, and loses that again."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+_FORMULA = re.compile(r"'*([\t\r]|\s*[=+@-])")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
+# A pair of columns from each table that we write. In any other, a `'` is the user's own.
+OURS = (
+    {"predicted", "score"},
+    {"confidence", "voted_by"},
+    {"tally", "repeatable"},
+    {"skill", "lean"},
+)
+
+
+def guarded(text: str) -> str:
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def unguarded(cell: Any) -> Any:
+    """The inverse of `guarded`."""
+    return (
+        cell[1:]
+        if isinstance(cell, str) and cell[:1] == "'" and guarded(cell[1:]) == cell
+        else cell
+    )
+
+
+def bare(text: str) -> str:
+    """To compare by, where it is not known whose a `'` is."""
+    return text.lstrip("'") if text[:1] == "'" and _FORMULA.match(text) else text
+
+
+def is_ours(columns: Collection[str]) -> bool:
+    return any(pair <= set(columns) for pair in OURS)

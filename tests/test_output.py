@@ -1,0 +1,149 @@
+"""Every command that writes replaces only what it wrote, unchanged."""
+
+import shutil
+import stat
+from pathlib import Path
+
+import pytest
+
+import dissensus
+from dissensus.data.corpora import SAMPLES
+from dissensus.output import RECORD
+from dissensus.runs.experiment import Experiment
+
+from support.full_disk import room_for
+from support.paths import CASES
+
+VOTES, NEW = SAMPLES / "votes" / "votes.csv", SAMPLES / "votes" / "new.csv"
+TFIDF = ("task=hard_label", "model=tfidf")
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
+    return {path.relative_to(folder): path.read_bytes() for path in files if path.name != ".lock"}
+
+
+@pytest.fixture
+def command(cli, trained, tmp_path):
+    """Runs the command of that name into tmp_path / "out"."""
+    out = tmp_path / "out"
+
+    def arguments(name):
+        words = trained(*TFIDF).folder
+        match name:
+            case "review":
+                return [CASES / "lazy_annotator.csv", "model=tfidf", "--out", out]
+            case "compare":
+                return [words, "--out", out]
+            case "predict" | "explain":
+                return [words, NEW, "--out", out / ("new.csv" if name == "predict" else "new.html")]
+            case "submit":
+                return [trained("model=tfidf").folder, SAMPLES / "pcl/task4_test.tsv", "--out", out]
+            case "ensemble":
+                return [words, trained("task=hard_label").folder, "--out", out]
+            case "export":
+                return [trained("task=hard_label").folder, "--float32", "--out", out]
+        return [*TFIDF, "rerun=true", f"out={out}"]
+
+    return lambda name, code=0: cli(name, *arguments(name), code=code)
+
+
+@pytest.mark.parametrize(
+    ("name", "output"),
+    [
+        ("review", "labels.csv"),
+        ("compare", "results.csv"),
+        ("predict", "new.csv"),
+        ("explain", "new.html"),
+        ("submit", "task1.txt"),
+        ("ensemble", "model/README.md"),
+        ("export", "tokenizer.json"),
+        ("train", "*/model/README.md"),
+    ],
+)
+def test_a_users_bytes_survive_every_command(command, tmp_path, name, output):
+    out = tmp_path / "out"
+    command(name)
+    [path], ours = out.glob(output), contents(out)
+    assert all(stat.S_IMODE((out / file).stat().st_mode) & 0o044 for file in ours)
+
+    # Ours, unchanged, behind a link and with a mode of the user's: replaced with no fuss.
+    elsewhere = path.rename(tmp_path / "linked")
+    path.symlink_to(elsewhere)
+    elsewhere.chmod(0o640)
+    killed = path.parent / f".{path.name}.99999.partial"
+    (elsewhere.parent / ".linked.99999.partial").touch()
+    assert "kept as" not in command(name).err
+    assert path.is_symlink() and stat.S_IMODE(elsewhere.stat().st_mode) == 0o640
+    assert contents(out).keys() == ours.keys() and not list(tmp_path.glob(".*.partial"))
+
+    # Edited, or never ours, with other files beside it.
+    path.unlink()
+    for file in (file for file in ours if file.name != "checksums.json"):
+        (out / file).write_bytes(f"the user's {file}".encode())
+    for file in ("folder notes.txt", "fold0.txt"):
+        (next(out.glob("*/")) if name == "train" else out).joinpath(file).write_text(file)
+    if name in ("ensemble", "export"):  # their folder is known by this file
+        (out / "model.json" if name == "export" else out / "run.json").write_bytes(
+            ours[Path("model.json" if name == "export" else "run.json")]
+        )
+    theirs = {data for file, data in contents(out).items() if data != ours.get(file)}
+    with room_for(20):
+        assert "Cannot write" in command(name, code=1).err
+    assert theirs <= set(contents(out).values())
+    killed.touch()
+    assert f"kept as {path.stem}.kept" in command(name).err
+    assert theirs <= set(contents(out).values()) and not list(out.rglob("*.partial"))
+
+
+def test_a_full_disk_leaves_the_last_whole_review(command, tmp_path):
+    command("review")
+    before = contents(tmp_path / "out")
+    with room_for(len(before[Path("review.html")]) // 2), pytest.raises(dissensus.DissensusError):
+        dissensus.review(CASES / "lazy_annotator.csv", model="tfidf", out=tmp_path / "out", panel=9)
+    assert contents(tmp_path / "out") == before
+
+
+def test_a_stopped_rerun_leaves_the_run_whole_and_goes_on_later(train, monkeypatch, capsys):
+    run = train(*TFIDF)
+    before = contents(run.folder)
+
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Experiment, "_gather", stop)
+        train(*TFIDF, "rerun=true")
+    assert before.items() <= contents(run.folder).items()
+    assert not dissensus.compare(run.folder.parent).skipped
+    train(*TFIDF)
+    assert "Resuming" in capsys.readouterr().out and contents(run.folder).keys() == before.keys()
+
+
+def test_an_input_is_refused_as_an_output(cli, train, tmp_path):
+    votes = Path(shutil.copy(VOTES, tmp_path / "results.csv"))
+    people = tmp_path / "annotators.csv"
+    people.write_text("annotator,age\nann,30\n")
+    run, before = train(*TFIDF, f"data.path={votes}").folder, contents(tmp_path)
+    for arguments in (
+        ("predict", run, NEW, "--out", votes),
+        ("compare", run, "--out", tmp_path),
+        ("review", VOTES, f"data.annotators={people}", "--out", tmp_path),
+    ):
+        assert "its own input" in cli(*arguments, code=1).err
+    assert contents(tmp_path) == before
+
+
+def test_a_hard_link_sees_the_new_output(cli, trained, tmp_path):
+    predict = ["predict", trained(*TFIDF).folder, NEW, "--out", tmp_path / "new.csv"]
+    cli(*predict)
+    (tmp_path / "same.csv").hardlink_to(tmp_path / "new.csv")
+    cli(*predict, "--top", 1)
+    assert len((tmp_path / "same.csv").read_text("utf-8").splitlines()) == 2
+
+
+def test_a_chart_that_a_new_comparison_lacks_is_removed(trained, tmp_path):
+    dissensus.compare([trained("model=tfidf"), trained()], out=tmp_path)
+    (tmp_path / "differences.csv").write_text("edited")
+    dissensus.compare(trained(*TFIDF), out=tmp_path)
+    assert [path.name for path in tmp_path.glob("differences.*")] == ["differences.csv"]
