@@ -13,4 +13,4 @@ training:
   epochs: 2
   min_steps: 130
   encoder_lr: 1.0e-4
-  head_lr: 3.0e-3
+  head_lr: 7.5e-4

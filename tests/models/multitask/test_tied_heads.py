@@ -33,29 +33,12 @@ def network(tiny):
 
 
 def test_a_gate_weighs_the_real_tokens_by_its_softmax():
-    pooling = GatedPooling(width=1, branches=2).eval()
-    pooling.gates[1].weight.data[0] = math.log(3) / 4
+    pooling = GatedPooling(width=1)
+    pooling.linear.weight.data[0] = math.log(3) / 4
     values, mask = torch.tensor([[[1.0], [5.0], [99.0]]]), torch.tensor([[True, True, False]])
-    gated = pooling(TokenStates(4 * values, mask, mask, mask), values).gated
-    assert (gated.features[0] * 2 * 7**0.5).tolist() == pytest.approx([3] * 7 + [4] + [3] * 6)
-    assert gated.evidence.item() * 2 * 7**0.5 == pytest.approx(math.log(3))
-
-
-def test_the_branches_learn_apart_and_answer_with_their_mean(tiny):
-    encoder = Encoder.load(tiny)
-    encoder.freeze(1)
-    network = Network(encoder, [KINDS["binary"]("main", "main")], "gate")
-    for weights in network.gates.parameters():
-        weights.data.normal_()
-    batch = pack(encoder.tokenizer.cut([(text,) for text in TEXTS], 32)[0])
-    top, frozen = network.train()(batch, ["main"])["main"].chunk(2)
-    torch.testing.assert_close(network.eval()(batch, ["main"])["main"], (top + frozen) / 2)
-    learning = encoder.layers[1].output.dense.weight
-    reached = [
-        torch.autograd.grad(own.sum(), learning, retain_graph=True)[0].any()
-        for own in (top, frozen)
-    ]
-    assert reached == [True, False]
+    gated = pooling(TokenStates(values, mask, mask, mask))
+    assert (gated.features[0] * 7**0.5).tolist() == pytest.approx([4] + [3] * 6)
+    assert gated.evidence.item() * 7**0.5 == pytest.approx(math.log(3))
 
 
 def test_the_thresholds_loss_is_the_logistic_loss_of_each_level_or_more(network):
@@ -79,7 +62,7 @@ def test_the_spans_teach_the_gates_that_the_main_head_pools_by(network):
     batch, head = pack(network.encoder.tokenizer.cut([(TEXTS[0],)], 32)[0]), network.heads["span"]
     before = network(batch, network.heads)
     head.losses(before["span"], head.targets([[[5, 10, "a"]]])).sum().backward()
-    weights = network.gates.gates[0].weight
+    weights = network.gates.linear.weight
     assert weights.grad.any(dim=1).tolist() == [True, True] + [False] * 5
     weights.data -= weights.grad
     assert network(batch, ["main"])["main"] != before["main"]

@@ -128,7 +128,6 @@ class Multitask(Estimator):
             "auxiliary": [head.task.to_json() for head in self._heads[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
-            "frozen_layers": self.network.encoder.frozen_layers if self.network.reads_frozen else 0,
             "max_length": self.max_length,
             "bf16": self.hardware.bf16,
             "calibrate": self.calibrate,
@@ -139,7 +138,6 @@ class Multitask(Estimator):
         stored = [state["head"], *state.get("auxiliary", []), state.get("tagger")]
         tasks = map(task_from_json, filter(None, stored))
         encoder = Encoder.load_saved(folder / "encoder")
-        encoder.freeze(state.get("frozen_layers", 0))
         network = Network(encoder, tasks, state["pooling"])
         for name, part in _parts(network).items():
             stored_weights = load_file(folder / f"{name}.safetensors")

@@ -47,10 +47,7 @@ class Network(nn.Module):
         """The main head's task comes first."""
         super().__init__()
         self.encoder, self.pooling, self.head_dropout = encoder, pooling, head_dropout
-        self.reads_frozen = pooling == "gate" and encoder.packs and bool(encoder.frozen_layers)
-        self.gates = (
-            GatedPooling(encoder.width, 1 + self.reads_frozen) if pooling == "gate" else None
-        )
+        self.gates = GatedPooling(encoder.width) if pooling == "gate" else None
         pooled = self.gates.features if self.gates else encoder.width
         self.heads = {
             task.name: head_for(task, pooled if _reads_pooled(task) else encoder.width)
@@ -76,33 +73,22 @@ class Network(nn.Module):
         self, tokens: Packed, heads: Iterable[str], frozen: bool = False
     ) -> dict[str, Tensor]:
         dropout = self.head_dropout if self.training else 0.0
-        if self.reads_frozen and tokens.states is None:
-            tokens = tokens._replace(states=self.encoder(tokens, stop=self.encoder.frozen_layers))
         with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
             states = self.encoder.token_states(tokens, self.pooling, dropout, self.first_only)
-        below = tokens.states if self.reads_frozen else None
-        return self._outputs(states, None if below is None else tokens.padded(below), heads)
+        return self._outputs(states, heads)
 
     def plain(self, tokens: Tensor, heads: Iterable[str], **inputs: Any) -> dict[str, Tensor]:
         """By the library's own pass, which can be traced, on (texts, length, 4) with no padding."""
-        inputs = {
-            **self.encoder.inputs(tokens),
-            "output_hidden_states": self.reads_frozen,
-            **inputs,
-        }
-        passed, segments = self.encoder.model(**inputs), tokens[..., SEGMENT]
-        frozen = passed.hidden_states[self.encoder.frozen_layers] if self.reads_frozen else None
-        places = segments >= 0, segments, tokens[..., OFFSETS]
+        values = self.encoder.model(**self.encoder.inputs(tokens) | inputs).last_hidden_state
+        segments, offsets = tokens[..., SEGMENT], tokens[..., OFFSETS]
         return self._outputs(
-            TokenStates(passed.last_hidden_state, *places, self.pooling), frozen, heads
+            TokenStates(values, segments >= 0, segments, offsets, self.pooling), heads
         )
 
-    def _outputs(
-        self, states: TokenStates, frozen: Tensor | None, heads: Iterable[str]
-    ) -> dict[str, Tensor]:
+    def _outputs(self, states: TokenStates, heads: Iterable[str]) -> dict[str, Tensor]:
         """All that lies above the encoder, in float32."""
         with torch.autocast(states.values.device.type, enabled=False):
-            states = self.gates(states, frozen) if self.gates else states
+            states.gated = self.gates(states) if self.gates else None
             return {name: self.heads[name](states) for name in heads}
 
     def losses(self, step: Step, frozen: bool = False) -> dict[str, Tensor]:
@@ -114,9 +100,8 @@ class Network(nn.Module):
         return losses
 
     def mean_loss(self, head: str, outputs: Tensor, labels: HeadLabels) -> Tensor:
-        """Over the items that have the head's label, and over the branches of gated pooling."""
-        branches = len(outputs) // len(labels.present)
-        targets, present = (torch.cat([part] * branches) for part in labels)
+        """Over the items that have the head's label."""
+        targets, present = labels
         with torch.autocast(outputs.device.type, enabled=False):
             each = self.custom_losses.get(head, self.heads[head].losses)(outputs, targets)
         return (each * present).sum() / present.sum().clamp(min=1)
