@@ -5,9 +5,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from dissensus.crowd.embeddings import embed
 
 from dissensus.config.data import DataSettings
+from dissensus.crowd.embeddings import embed
 from dissensus.crowd.inference.text import RidgeTextModel
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpora import read_corpus

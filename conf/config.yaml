@@ -1,4 +1,4 @@
-# Every key is explained in docs/configuration.md.
+# Every key is explained in docs/reference/keys.md.
 defaults:
   - _self_
   - heads

@@ -1,9 +1,11 @@
+import gc
 import os
 import re
 from pathlib import Path
 
 import pytest
 from hypothesis import settings as hypothesis_settings
+from matplotlib.figure import Figure
 
 import dissensus
 from dissensus.cli import main
@@ -12,6 +14,8 @@ from dissensus.data.corpora import SAMPLES
 
 from support.mock_hub import MockHub
 from support.stored import StoredRun
+
+SAVEFIG = Figure.savefig
 
 hypothesis_settings.register_profile(
     "quick", max_examples=25, deadline=None, derandomize=True, database=None
@@ -32,6 +36,33 @@ def without_a_runs_charts(request):
             for chart in ("results.triage", "results.reliability", "learning._panels"):
                 patch.setattr(f"dissensus.reports.charts.{chart}", lambda *arguments: None)
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def without_rendering():
+    """Turning a figure into SVG or PDF is slow. A test that reads one asks for `rendering`."""
+
+    def blank(figure, file, **options):
+        if isinstance(file, Path):
+            file.touch()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Figure, "savefig", blank)
+        # Each Trainer would search every installed package for callbacks.
+        connector = "pytorch_lightning.trainer.connectors.callback_connector"
+        patch.setattr(f"{connector}._load_external_callbacks", lambda group: [])
+        yield
+
+
+@pytest.fixture
+def rendering(monkeypatch):
+    monkeypatch.setattr(Figure, "savefig", SAVEFIG)
+
+
+@pytest.fixture(autouse=True)
+def quick_collections():
+    """Each run collects its garbage, which need not search the libraries' objects again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

@@ -19,6 +19,7 @@ from dissensus.errors import Damaged, DissensusError
 from dissensus.files import SCRATCH, read_json, reading, remove, scratch_for, write_json
 
 RECORD = ".dissensus.json"
+OPTIONAL_RUN_FILES = ("groups.jsonl", "history.csv", "report.html")
 
 
 @dataclass
@@ -77,7 +78,7 @@ class Output:
 
     @contextmanager
     def replacing_all(self) -> Iterator[Path]:
-        """A scratch folder, whose files take the place of all that we wrote here before."""
+        """A scratch folder, whose files then go through `take_from`."""
         whole = self.check().folder / "all"
         _clear_scratch(whole)
         scratch = scratch_for(whole)
@@ -89,7 +90,9 @@ class Output:
             remove(scratch)
 
     def take_from(self, source: Path) -> None:
-        with self.writing(outdates=lambda name: True):
+        """The files of a run or an export, in place of the one that was here."""
+        earlier = {*self._checksummed(), *OPTIONAL_RUN_FILES}
+        with self.writing(outdates=earlier.__contains__):
             for path in sorted(filter(Path.is_file, source.rglob("[!.]*"))):
                 shutil.move(path, self.file(path.relative_to(source).as_posix()))
 
@@ -130,18 +133,22 @@ class Output:
             }
         return {}
 
-    def _known(self) -> dict[str, list[str]]:
-        """With the checksums of a run or an export, which is all that earlier releases kept."""
-        known = self._recorded()
+    def _checksummed(self) -> dict[str, str]:
+        """The digests that a run or an export holds, which is all that earlier releases kept."""
+        digests: dict[str, str] = {}
         for inside in ("", "model/"):
             with suppress(Damaged), reading(self.folder / inside / CHECKSUMS):
-                for name, value in read_json(self.folder / inside / CHECKSUMS).items():
-                    known.setdefault(inside + name, []).append(value)
-        return {
-            n: d
-            for n, d in known.items()
-            if not Path(n).is_absolute() and ".." not in Path(n).parts
-        }
+                listed = read_json(self.folder / inside / CHECKSUMS)
+                digests |= {inside + name: value for name, value in listed.items()}
+        return digests
+
+    def _known(self) -> dict[str, list[str]]:
+        """A shared folder's lists are not trusted with any path outside it."""
+        known = self._recorded()
+        for name, value in self._checksummed().items():
+            known.setdefault(name, []).append(value)
+        inside = (n for n in known if not Path(n).is_absolute() and ".." not in Path(n).parts)
+        return {name: known[name] for name in inside}
 
 
 def file_output(out: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> Output:

@@ -195,7 +195,7 @@ def test_an_input_is_never_written_over(sample, tmp_path):
         review(tmp_path / "labels.csv", out=tmp_path)
 
 
-def test_users_text_stays_text(tmp_path):
+def test_users_text_stays_text(rendering, tmp_path):
     formula, markup = "+HYPERLINK(1)", "<script>alert(1)</script> $x^$"
     votes = pd.read_csv(CASES / "lazy_annotator.csv").replace({"pia": markup, "rude": formula})
     votes.loc[votes["annotator"] == "ines", "label"] = ["ok", formula] * 10

@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from dissensus.models.multitask.module import MultitaskModule
 from dissensus.runs.folder import RunFolder
 
 from support.stored import runs_in
@@ -38,13 +39,26 @@ def test_two_processes_never_train_into_one_folder(train, cli, tmp_path):
         assert "Another process is training" in cli(*again, code=1).err
 
 
+def test_a_stopped_run_resumes_with_its_views_and_its_learnt_weights(train, trained, monkeypatch):
+    settings = "aux=[uncertainty,span]", "weighting=uncertainty", "trainer.max_epochs=2"
+    unbroken, start = trained(*settings), MultitaskModule.on_train_epoch_start
+
+    def stop_at_the_second(module):
+        if module.current_epoch:
+            raise KeyboardInterrupt
+        start(module)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(MultitaskModule, "on_train_epoch_start", stop_at_the_second)
+        train(*settings)
+    resumed = train(*settings)
+    assert resumed.records() == unbroken.records() and resumed.history.equals(unbroken.history)
+
+
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="sends signals")
 @pytest.mark.parametrize(
-    ("stop", "checkpoint"),
-    [
-        ("SIGKILL", "fold1-stage2.ckpt"),
-        pytest.param("SIGINT", "fold0-stage1.ckpt", marks=pytest.mark.slow),
-    ],
+    ("stop", "checkpoint"), [("SIGKILL", "fold1-stage2.ckpt"), ("SIGINT", "fold0-stage1.ckpt")]
 )
 def test_a_stopped_run_resumes_to_the_same_scores(trained, cli, quick, tmp_path, stop, checkpoint):
     settings = ["mode=sequential", "folds=2", "trainer.max_epochs=4"]
@@ -68,9 +82,11 @@ def test_a_stopped_run_resumes_to_the_same_scores(trained, cli, quick, tmp_path,
 
 @pytest.mark.slow
 def test_ddp_trains_both_views_and_evaluates_each_item_once(trained, quick, tmp_path):
-    ddp = ["aux=[uncertainty,span]", "trainer.devices=2", "trainer.strategy=ddp"]
-    subprocess.run([*COMMAND, *quick, *ddp, f"out={tmp_path}"], check=True, timeout=240)
-    [run], alone = runs_in(tmp_path), trained(ddp[0])
+    ddp = ["aux=[uncertainty,span]", "weighting=uncertainty", "trainer.devices=2"]
+    subprocess.run(
+        [*COMMAND, *quick, *ddp, "trainer.strategy=ddp", f"out={tmp_path}"], check=True, timeout=240
+    )
+    [run], alone = runs_in(tmp_path), trained(*ddp[:2])
     assert [line["id"] for line in run.records()] == [line["id"] for line in alone.records()]
     steps, all_steps = (
         int((one.folder / "history.csv").read_text().splitlines()[-1].split(",")[3])
@@ -121,5 +137,12 @@ def test_wandb_gets_a_run_for_each_job_with_its_true_exit_status(quick, tmp_path
         assert config["aux"] == ["span"]
         assert [one.exit.exit_code for one in records if one.HasField("exit")] == [1 - run.finished]
         logged = {i.key or i.nested_key[0] for one in records for i in one.history.item}
-        assert ({"loss/span", "loss/pcl_subtask1", "f1"} <= logged) == run.finished
+        of_span = {
+            "loss/span",
+            "gradient/span/cosine",
+            "validation/span/loss",
+            "heads/span/trivial",
+        }
+        assert ({*of_span, "loss/pcl_subtask1", "f1"} <= logged) == run.finished
+        assert "path" not in config["data"] and "out" not in config
     assert len(groups) == 1 and sorted(run.finished for run in runs) == [False, True]

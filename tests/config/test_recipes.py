@@ -62,7 +62,7 @@ def test_the_seed_table_pairs_each_subtask_with_its_heads(cli, quick, tmp_path):
     brief = [*quick, "folds=2", "trainer.limit_train_batches=1", f"out={tmp_path}"]
     cli("train", "-m", "experiment=seed_table", *brief)
     runs = [StoredRun(path.parent).info() for path in sorted(tmp_path.glob("*/run.json"))]
-    assert {run["recipe"] for run in runs} == {"thin"}
+    assert compose_settings(jobs_of({"experiment": "seed_table"})[0]).recipe == "base"
     assert [(run["task"], run["settings"]["stages"][0]["aux"]) for run in runs] == [
         ("pcl_subtask1", {}),
         ("pcl_subtask1", {"span": 0.25, "uncertainty": 0.25}),

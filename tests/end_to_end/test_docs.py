@@ -3,11 +3,13 @@
 import csv
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
-from functools import partial
+from contextlib import ExitStack
 from pathlib import Path
+from unittest import mock
 from zipfile import ZipFile
 
 import nbformat
@@ -15,19 +17,25 @@ import pytest
 from nbclient import NotebookClient
 
 import dissensus
+from dissensus.config.schema import Settings
+from dissensus.config.validation import validated
 from dissensus.files import read_json
+from dissensus.kinds.registry import KINDS
+from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
+from docs import generate
 
 from support.lewidi_files import write_set
 from support.paths import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+GUIDES = [ROOT / "README.md", ROOT / "docs/quickstart.md", *sorted(ROOT.glob("docs/guides/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 NOTEBOOKS = sorted(ROOT.glob("notebooks/*.ipynb"))
 
 
 @pytest.fixture
 def checkout(tmp_path):
     for name in ("src", "conf"):
-        shutil.copytree(ROOT / name, tmp_path / name)
+        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("train.py", "pyproject.toml", "README.md", "LICENSE", "requirements-serving.txt"):
         shutil.copy(ROOT / name, tmp_path)
     return tmp_path
@@ -44,13 +52,62 @@ def blocks(page):
     return re.findall(r"([^\n]*)\n\n```(\w+)\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
 
 
-def follow(page, checkout):
-    """Runs each shell block, and creates each file that the page says to create."""
-    for above, language, code in blocks(ROOT / "docs" / page):
-        if language == "sh":
-            shell(code, checkout, checkout / "src")
-        elif created := re.search(r"Create `(.+)`:", above):
-            (checkout / created[1]).write_text(code)
+@pytest.fixture
+def follow(checkout, cli, tiny, monkeypatch):
+    """Runs a page's commands and examples in this process, with a tiny encoder for any other."""
+
+    def small(schema, tree, **more):
+        if schema is Settings:
+            tree["encoder"]["name"], tree["trainer"]["max_epochs"] = str(tiny), 1
+            if tree["data"]["name"] == "paraphrase":  # made-up files, in place of the download
+                tree["data"]["path"] = str(made_up)
+        return validated(schema, tree, **more)
+
+    def run(line):
+        words = shlex.split(line.replace("python train.py", "dissensus train"))
+        with monkeypatch.context() as patch:
+            if words[0] == "export" or "=" in words[0]:
+                setting = words.pop(words[0] == "export").split("=")
+                (monkeypatch if words == ["export"] else patch).setenv(*setting)
+            if words[0] == "dissensus":
+                cli(*(next(Path().glob(word)) if "*" in word else word for word in words[1:]))
+            elif words == ["make", "demo"]:
+                recipe = re.search(r"(?ms)^demo:.*?\n(.*?)\n\n", (ROOT / "Makefile").read_text())
+                for step in recipe[1].splitlines():
+                    run(step.replace("$(BIN)/", ""))
+            elif words[0] not in ("make", "source", "export"):  # .ci/run itself installs and tests
+                shell(line, checkout, library="")
+
+    def follow(page):
+        names = {"__name__": "example"}
+        for above, language, code in blocks(page):
+            if created := re.search(r"Create `(.+)`:", above):
+                Path(created[1]).parent.mkdir(parents=True, exist_ok=True)
+                Path(created[1]).write_text(code)
+            elif language == "python":
+                exec(code, names)
+            elif language == "sh":
+                for line in code.replace("\\\n", "").splitlines():
+                    run(line)
+        return names
+
+    made_up = write_set(checkout, "paraphrase")
+    monkeypatch.chdir(checkout)
+    monkeypatch.setattr("dissensus.config.composition.validated", small)
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    with ExitStack() as restoring:
+        for registry in (KINDS, HEADS, LOSSES, MODELS, WEIGHTINGS):
+            restoring.enter_context(mock.patch.dict(registry))
+        yield follow
+
+
+def rows_of(path):
+    with Path(path).open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+def compared():
+    return [row["name"] for row in rows_of("report/results.csv")]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -63,7 +120,9 @@ def test_commands_work_in_zsh_as_printed(page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_files_and_headings(page):
-    links = re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8"))
+    links = re.findall(
+        r'(?:\]\(|src=")(?!http)([^)#"]*)#?([^)"]*)', page.read_text(encoding="utf-8")
+    )
     for path, anchor in links:
         target = page.parent / path if path else page
         assert target.exists()
@@ -72,33 +131,71 @@ def test_links_lead_to_files_and_headings(page):
             assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/reference/*.md")), ids=lambda p: p.name)
+def test_the_reference_follows_the_code(page):
+    assert page.read_text("utf-8") == generate.filled(page), "Run: make docs"
+    assert not re.search(r"(?m)^\| `[\w.]+` \|.*\|  \|$", page.read_text("utf-8")), (
+        "Comment that key"
+    )
+
+
+def test_the_architecture_names_files_that_exist():
+    paths = re.findall(r"`(\w+/[\w/.]*)`", (ROOT / "docs/architecture.md").read_text("utf-8"))
+    assert len(paths) > 20
+    assert [
+        p for p in paths if not ((ROOT / p).exists() or (ROOT / "src/dissensus" / p).exists())
+    ] == []
+
+
+def test_every_guide_is_followed():
+    followed = re.findall(r'follow\(ROOT / "(.+?)"\)', Path(__file__).read_text("utf-8"))
+    assert {ROOT / name for name in followed} == set(GUIDES)
+
+
 @pytest.mark.slow
-def test_the_guide_to_own_annotations(checkout):
-    follow("own-annotations.md", checkout)
-    with (checkout / "ranked.csv").open(encoding="utf-8-sig") as file:
-        scores = [float(row["score"]) for row in csv.DictReader(file)]
-    assert len(scores) == len(read_json(checkout / "tasks.json")) == 10
+def test_the_readme(follow):
+    assert follow(ROOT / "README.md")["run"].metrics["cross_entropy"] > 0
+    assert {"tfidf", "constituents"} <= {name.split()[0] for name in compared()}
+    assert Path("review/review.html").is_file()
+
+
+@pytest.mark.slow
+def test_the_quick_start(follow):
+    follow(ROOT / "docs/quickstart.md")
+    assert {"uncertainty_predicted", "span_predicted"} <= rows_of("scored.csv")[0].keys()
+
+
+@pytest.mark.slow
+def test_the_guide_to_sweeps(follow):
+    follow(ROOT / "docs/guides/sweep.md")
+    assert len(compared()) == 1 + 3 + 2 + 1 and len(rows_of("report/lambda.csv")) == 6
+    assert len(list(Path("runs/search").iterdir())) == 5
+
+
+@pytest.mark.slow
+def test_the_guide_to_ones_own_corpus(follow):
+    assert "soft_label" in follow(ROOT / "docs/guides/own-corpus.md")["prediction"].also
+    scores = [float(row["score"]) for row in rows_of("ranked.csv")]
+    assert len(scores) == len(read_json(Path("tasks.json"))) == 10
     assert scores == sorted(scores, reverse=True)
-    assert "cosine" in (checkout / "why.html").read_text(encoding="utf-8")
+    assert "cosine" in Path("why.html").read_text(encoding="utf-8")
 
 
 @pytest.mark.slow
-def test_the_examples_of_extending(checkout):
-    follow("extending.md", checkout)
-    compared = read_json(checkout / "report" / "comparison.json")["configurations"]
-    assert sorted(row["model"] for row in compared) == ["length", *["multitask"] * 2, "trivial"]
-    assert (checkout / "lengths.csv").is_file()
-    [record] = checkout.glob("amounts/*/run.json")
+def test_the_guide_to_review(follow):
+    first_week = follow(ROOT / "docs/guides/review.md")["review"].labels
+    votes = [int(row["votes"]) for row in rows_of("review/labels.csv")]
+    assert (len(votes), sum(votes)) == (len(first_week), first_week["votes"].sum() + 2)
+
+
+@pytest.mark.slow
+def test_the_guide_to_extending(follow):
+    follow(ROOT / "docs/guides/extend.md")
+    models = sorted(row["model"] for row in rows_of("report/results.csv"))
+    assert models == ["length", *["multitask"] * 3, "trivial"]
+    assert Path("lengths.csv").is_file()
+    [record] = Path().glob("amounts/*/run.json")
     assert read_json(record)["metric"] == "miss"
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("page", ["README.md", "docs/python.md"])
-def test_the_python_examples(page, checkout):
-    script = "".join(code for _, language, code in blocks(ROOT / page) if language == "python")
-    (checkout / "example.py").write_text(script, encoding="utf-8")
-    shell("python example.py", checkout, checkout / "src")
-    assert list(checkout.glob("runs/soft_label-*/model"))
 
 
 @pytest.mark.slow
@@ -125,32 +222,22 @@ def test_the_wheel_trains_outside_the_checkout(checkout, tmp_path_factory, tiny)
 
 
 @pytest.mark.slow
-def test_the_small_environment_serves_an_export(checkout, trained):
-    run = trained("task=disagreement")
-    scripts = [code for _, language, code in blocks(ROOT / "docs/serving.md") if language == "sh"]
-    shell(scripts[0].replace("RUN", f"'{run.folder}'"), checkout, checkout / "src")
-    shell(scripts[1], checkout, library="")
-    with (checkout / "scored.csv").open(encoding="utf-8-sig") as file:
-        rows = list(csv.DictReader(file))
+def test_the_guide_to_serving(follow):
+    follow(ROOT / "docs/guides/serve.md")
+    run, rows = dissensus.Run("runs/votes"), rows_of("scored.csv")
     expected = [each.score for each in run.model.predict([row["text"] for row in rows])]
     assert [float(row["score"]) for row in rows] == pytest.approx(expected, abs=0.01)
     arguments = ["small/bin/dissensus", "predict", run.folder, "scored.csv", "--out", "again.csv"]
-    refused = subprocess.run(arguments, cwd=checkout, capture_output=True, text=True)
+    refused = subprocess.run(arguments, capture_output=True, text=True)
     assert refused.stderr.startswith("error: This needs torch")
+    assert dissensus.Run("runs/both").model.name == "ensemble"
 
 
 @pytest.mark.slow
-def test_the_guide_for_researchers(cli, tiny, tmp_path, monkeypatch):
-    """On made-up files and a tiny encoder, in place of the downloads."""
-    monkeypatch.chdir(tmp_path)
-    offline = [f"data.path={write_set(tmp_path, 'paraphrase')}", f"encoder.name={tiny}"]
-    scripts = {language: code for _, language, code in blocks(ROOT / "docs" / "lewidi2025.md")}
-    for line in scripts["sh"].replace("python train.py", "dissensus train").splitlines():
-        words = [next(Path().glob(word)) if "*" in word else word for word in line.split()[1:]]
-        cli(*words, *(offline if words[0] == "train" else []))
-    names = ZipFile("submission/submission.zip").namelist()
-    assert names == ["Paraphrase_test_soft.tsv", "Paraphrase_test_pe.tsv"]
+def test_the_guide_to_perspectives(follow):
+    names = follow(ROOT / "docs/guides/perspectives.md")
+    submitted = ZipFile("submission/submission.zip").namelist()
+    assert submitted == ["Paraphrase_test_soft.tsv", "Paraphrase_test_pe.tsv"]
     assert "By group of annotators" in Path("report/report.html").read_text(encoding="utf-8")
-    monkeypatch.setattr("dissensus.train", partial(dissensus.train, encoder={"name": tiny}))
-    exec(scripts["python"], names := {})
-    assert scripts["python"].endswith(f"# {names['known'].predicted} {names['new'].predicted}\n")
+    shown = f"# {names['known'].predicted} {names['new'].predicted}\n"
+    assert shown in (ROOT / "docs/guides/perspectives.md").read_text("utf-8")

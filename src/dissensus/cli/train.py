@@ -42,7 +42,7 @@ def train(
     folds=       0 for the corpus's own split, or k for cross-validation
     seed=  name=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
 
-    Every key is explained in docs/configuration.md.
+    Every key is explained in docs/reference/keys.md.
     """
     from dissensus.api.train.command import settings_as_yaml, train_command
 

@@ -23,31 +23,33 @@ Turns = bool | Literal["fields"]  # of a dialogue: the last, all joined, or a fi
 
 
 class Columns(Section):
-    id: str | list[str] | None = None
-    text: str | list[str] | None = None
-    annotator: str | None = None
-    label: str | None = None
-    split: str | None = None
-    group: str | None = None
-    gold: str | None = None
-    votes: Names | None = None
-    counts: Names | None = None
-    choices: Names | None = None
-    traits: Names | None = None
+    id: str | list[str] | None = None  # the item's; several columns make one id
+    text: str | list[str] | None = None  # one column, or one for each field
+    annotator: str | None = None  # who voted
+    label: str | None = None  # the vote
+    split: str | None = None  # train, validation (dev) or test
+    group: str | None = None  # items that share its value stay in one split
+    gold: str | None = None  # known answers, used only to judge annotators
+    votes: Names | None = None  # a column for each annotator
+    counts: Names | None = None  # a column for each class, with its number of votes
+    choices: Names | None = None  # a column for each box that can be ticked
+    traits: Names | None = None  # attributes of annotators
 
 
 class DataSettings(Section):
-    name: str = "votes"
-    path: str | list[str] | None = None
-    language: str = "auto"
-    all_turns: Turns = False
-    question: str | None = None
+    name: str = "votes"  # `data=NAME` for short: a bundled corpus's reader, or `votes` for your own
+    path: str | list[str] | None = None  # files or a folder; without it, a sample or a download
+    language: str = "auto"  # such as `en`; it picks the recipe's encoder
+    all_turns: Turns = False  # ConvAbuse: `true` joins the four turns, `fields` keeps them apart
+    question: str | None = None  # which of an export's questions to read
     columns: Columns = Columns()
-    annotators: str | None = None
-    labels: Names | None = None
-    missing: Names = Field(default_factory=list)
+    annotators: str | None = None  # a table with a row for each annotator
+    labels: Names | None = None  # all of them; ordered levels from low to high
+    missing: Names = Field(default_factory=list)  # labels that mean no vote
+    # by default, as the file shows
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
-    tolerance: int = Field(default=1, ge=0)
+    tolerance: int = Field(default=1, ge=0)  # the steps by which ratings may differ and still agree
+    # learn from this share of train; the same items for every model and seed
     train_share: float = Field(default=1.0, gt=0, le=1)
 
     def files(self) -> list[Path]:

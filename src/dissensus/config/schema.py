@@ -1,4 +1,7 @@
-"""The configuration as typed values, with their ranges and choices. The defaults live in conf/."""
+"""The configuration as typed values, with their ranges and choices.
+
+The defaults live in conf/. Each key's comment is its entry in docs/reference/keys.md.
+"""
 
 import re
 from typing import Annotated, Any, Literal, Self
@@ -30,16 +33,16 @@ class Tie(Section):
 
 
 class HeadSettings(Section):
-    column: str = ""
-    kind: str = "multiclass"
-    view: str = "paragraph"
-    weight: Weight | None = None
-    metric: str | None = None
+    column: str = ""  # of the view, which holds its labels
+    kind: str = "multiclass"  # of label, such as `binary`, `ordinal`, `multilabel` or `soft`
+    view: str = "paragraph"  # the texts that it reads: `paragraph` (whole items) or `span`
+    weight: Weight | None = None  # its own λ, in place of `aux_weight`
+    metric: str | None = None  # its headline, in place of the kind's own
     module: str | None = None  # a registered head, in place of the kind's own
     loss: str | None = None  # a registered loss, in place of the head's own
     title: str = ""  # what pages call a yes, if not the head's name
     any_label: str | None = None  # a yes/no column that this head answers: yes with any label
-    tied: Tie | None = None
+    tied: Tie | None = None  # its form beside one main head; setting any key but `weight` unties it
 
 
 class StageSettings(Section):
@@ -48,19 +51,19 @@ class StageSettings(Section):
 
 
 class EncoderSettings(Section):
-    name: str | None
-    defaults: dict[str, str]
-    default_layers: Count | None = None
-    layers: Count | None = None
-    frozen_layers: Annotated[int, Field(ge=0)] | None
-    frozen_share: Share
-    int8: bool = False
-    train_embeddings: bool
-    max_length: Annotated[int, Field(ge=4)]
-    pooling: Literal["gate", "mean", "first"]
-    dropout: Rate
-    attention_dropout: Rate
-    head_dropout: Rate
+    name: str | None  # on the Hugging Face Hub, or a folder; for `llm`, an instruction model
+    defaults: dict[str, str]  # the recipe's encoder, by corpus and then by language
+    default_layers: Count | None  # how many of that encoder's lowest layers are kept
+    layers: Count | None  # keep only this many of the lowest; a named encoder keeps all
+    frozen_layers: Annotated[int, Field(ge=0)] | None  # how many do not learn; one always does
+    frozen_share: Share  # the same as a share of the kept layers
+    int8: bool  # training texts pass the frozen layers in int8, on a CPU with AVX-512 VNNI
+    train_embeddings: bool  # only where no layer is frozen
+    max_length: Annotated[int, Field(ge=4)]  # in tokens; a run counts the texts that it cuts
+    pooling: Literal["gate", "mean", "first"]  # from the tokens' states to the text's
+    dropout: Rate  # after each sublayer that learns
+    attention_dropout: Rate  # on the attention weights
+    head_dropout: Rate  # on the pooled text
 
     def layers_to_freeze(self, depth: int) -> int:
         if self.frozen_layers is not None:
@@ -69,43 +72,45 @@ class EncoderSettings(Section):
 
 
 class TrainingSettings(Section):
-    epochs: Count
-    min_steps: int
-    patience: Count | None = None
-    frozen_epochs: int
-    batch_size: Count
-    batch_tokens: Count | None
-    token_share: Annotated[float, Field(ge=0.05, le=1)] = 1.0  # users' own recipes may lack it
-    negatives: Count | None
-    class_weights: Names
-    encoder_lr: Share
-    head_lr: Share
-    beta2: Annotated[float, Field(ge=0, le=0.99999)]
-    weight_decay: Share
-    clip: Weight
-    warmup: Share
-    final_lr_share: Share
-    calibrate: bool
+    epochs: Count  # the best on validation is kept
+    min_steps: int  # a small corpus gets more epochs to reach this, up to 15
+    patience: Count | None  # stop after this many epochs that validate no better
+    frozen_epochs: int  # first epochs that train only the heads
+    batch_size: Count  # texts of the main head's view in a step
+    batch_tokens: Count | None  # and the most tokens that they may have
+    # of a text's tokens, drawn at each step, that pass from the frozen layers to those that learn
+    token_share: Annotated[float, Field(ge=0.05, le=1)]
+    negatives: Count | None  # for each positive in an epoch, taking turns; null is all
+    class_weights: Names  # the kinds of head that are weighted by N / (classes × count)
+    encoder_lr: Share  # AdamW's peak learning rate
+    head_lr: Share  # the same for the heads and the gates
+    beta2: Annotated[float, Field(ge=0, le=0.99999)]  # AdamW's
+    weight_decay: Share  # AdamW's
+    clip: Weight  # the largest norm of a step's gradient; 0 is no limit
+    warmup: Share  # the share of the steps in which the rate rises
+    final_lr_share: Share  # of the peak, to which it then falls
+    calibrate: bool  # otherwise scores stay raw, and 0.5 decides
 
 
 class ScorerSettings(Section):
-    words: Literal["all", "pos"]
-    aggregation: Aggregation | None
-    psi: Annotated[float, Field(ge=0.01, le=1)] | None
-    pi: Annotated[float, Field(ge=-1e6, le=1e6)] | None
-    exact_words: Annotated[int, Field(ge=0)]
+    words: Literal["all", "pos"]  # the constituents; `pos` is the paper's, and needs spaCy
+    aggregation: Aggregation | None  # of the words' scores; null chooses on validation
+    psi: Annotated[float, Field(ge=0.01, le=1)] | None  # ψ, the least cosine of a neighbour
+    pi: Annotated[float, Field(ge=-1e6, le=1e6)] | None  # π, which decides; it needs `aggregation`
+    exact_words: Annotated[int, Field(ge=0)]  # a larger index is searched by cells
 
 
 class ProbeEncoders(Section):
-    encoders: Names | None  # `encoder.name` replaces them
+    # the frozen models, unless `encoder.name` is given; `[]` is n-grams alone
+    encoders: Names | None
 
 
 class LlmSettings(Section):
-    epochs: Count
-    lr: Share
-    rank: Annotated[int, Field(ge=1, le=1024)]
-    batch_tokens: Count
-    max_length: Count
+    epochs: Count  # of LoRA, on every linear layer
+    lr: Share  # its learning rate
+    rank: Annotated[int, Field(ge=1, le=1024)]  # its rank
+    batch_tokens: Count  # in a step
+    max_length: Count  # the tokens that are kept of a text
 
 
 class TrainerSettings(Section):
@@ -113,14 +118,15 @@ class TrainerSettings(Section):
 
     model_config = ConfigDict(extra="allow")
 
-    max_epochs: Count | None = None
+    max_epochs: Count | None = None  # in place of `training.epochs` and `min_steps`
+    # `auto` takes a GPU that works
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    devices: int | list[int] | str = 1
-    strategy: str = "auto"
-    precision: str = "auto"
-    accumulate_grad_batches: Count = 1
-    enable_progress_bar: bool = True
-    log_every_n_steps: Count = 50  # reading a loss makes a GPU wait, so it is done seldom
+    devices: int | list[int] | str = 1  # more than one trains with DDP
+    strategy: str = "auto"  # `auto` or `ddp`
+    precision: str = "auto"  # `32`, `bf16-mixed` or `16-mixed`; `auto` is bf16 where it is native
+    accumulate_grad_batches: Count = 1  # steps that make one update
+    enable_progress_bar: bool = True  # false hides it
+    log_every_n_steps: Count = 50  # for history.csv; reading a loss makes a GPU wait
 
     @property
     def others(self) -> dict[str, Any]:
@@ -160,22 +166,22 @@ class Stage(Section):
 
 
 class Settings(Section):
-    task: str
-    model: str
-    recipe: str
-    aux: Names
-    aux_weight: Weight
-    tie_heads: bool
-    weighting: str
-    learn_from: str | None
-    mode: Literal["joint", "sequential"]
-    stages: list[StageSettings]
-    folds: Annotated[int, Field(ge=0, le=100)]
-    seed: Annotated[int, Field(ge=0, le=2**32 - 1)]
-    name: str | None
-    out: str
-    rerun: bool
-    logger: Literal["csv", "wandb"]
+    task: str  # the head whose labels are predicted and scored
+    model: str  # `blend` for `disagreement`, `probe` on LeWiDi 2025, and otherwise `multitask`
+    recipe: str  # `base` for `multitask` on PCL, unless an encoder is named; otherwise `fast`
+    aux: Names  # the auxiliary heads; order and repeats do not matter
+    aux_weight: Weight  # λ, the weight of each auxiliary head's loss
+    tie_heads: bool  # false keeps `uncertainty` and `span` as the published linear heads
+    weighting: str  # `fixed`, or `uncertainty` for weights that start at λ and are learnt
+    learn_from: str | None  # a head that answers the task in its place: `votes` or `annotators`
+    mode: Literal["joint", "sequential"]  # `sequential` trains `stages` in order
+    stages: list[StageSettings]  # a non-empty `aux` replaces the last one's
+    folds: Annotated[int, Field(ge=0, le=100)]  # 0 is the corpus's own split
+    seed: Annotated[int, Field(ge=0, le=2**32 - 1)]  # of training; it never changes the splits
+    name: str | None  # what reports call the run; no part of its identity
+    out: str  # the folder that receives run folders
+    rerun: bool  # train a finished run again
+    logger: Literal["csv", "wandb"]  # `wandb` logs to Weights & Biases as well
     data: DataSettings
     encoder: EncoderSettings
     training: TrainingSettings
@@ -184,7 +190,7 @@ class Settings(Section):
     llm: LlmSettings
     trainer: TrainerSettings
     heads: dict[str, HeadSettings]
-    options: dict[str, Any] = Field(default_factory=dict)  # of a model that the user registers
+    options: dict[str, Any] = Field(default_factory=dict)  # the settings of a model of your own
 
     def plan(self) -> list[Stage]:
         """The stages to train. A head at λ = 0 is left out, since it would teach nothing."""

@@ -90,12 +90,6 @@ def kappa_with_others(votes: Annotations) -> list[float | None]:
     ]
 
 
-def differing_pairs(counts: np.ndarray) -> np.ndarray:
-    """The share of each item's pairs of votes that differ."""
-    sizes = counts.sum(axis=1).astype(float)
-    return ratio(sizes**2 - (counts.astype(float) ** 2).sum(axis=1), sizes * (sizes - 1))
-
-
 def disagreeing_pairs(annotations: Annotations) -> np.ndarray:
     """The share of each item's pairs of votes that do not match, on any scale."""
     sizes = annotations.sizes.astype(float)
