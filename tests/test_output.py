@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import dissensus
+from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
 from dissensus.output import RECORD
 from dissensus.runs.experiment import Experiment
@@ -81,7 +82,7 @@ def test_a_users_bytes_survive_every_command(command, tmp_path, name, output):
     path.unlink()
     for file in (file for file in ours if file.name != "checksums.json"):
         (out / file).write_bytes(f"the user's {file}".encode())
-    for file in ("folder notes.txt", "fold0.txt"):
+    for file in ("folder notes.txt", "fold1.json"):
         (next(out.glob("*/")) if name == "train" else out).joinpath(file).write_text(file)
     if name in ("ensemble", "export"):  # their folder is known by this file
         (out / "model.json" if name == "export" else out / "run.json").write_bytes(
@@ -147,3 +148,11 @@ def test_a_chart_that_a_new_comparison_lacks_is_removed(trained, tmp_path):
     (tmp_path / "differences.csv").write_text("edited")
     dissensus.compare(trained(*TFIDF), out=tmp_path)
     assert [path.name for path in tmp_path.glob("differences.*")] == ["differences.csv"]
+
+
+def test_a_users_own_list_of_checksums_makes_nothing_ours(command, tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out" / "new.csv").write_text("mine")
+    write_checksums(tmp_path / "out", [tmp_path / "out" / "new.csv"])
+    command("predict")
+    assert (tmp_path / "out" / "new.kept.csv").read_text() == "mine"

@@ -136,7 +136,8 @@ class Output:
     def _checksummed(self) -> dict[str, str]:
         """The digests that a run or an export holds, which is all that earlier releases kept."""
         digests: dict[str, str] = {}
-        for inside in ("", "model/"):
+        is_stored = any((self.folder / name).exists() for name in ("run.json", "model.json"))
+        for inside in ("", "model/") if is_stored else ():
             with suppress(Damaged), reading(self.folder / inside / CHECKSUMS):
                 listed = read_json(self.folder / inside / CHECKSUMS)
                 digests |= {inside + name: value for name, value in listed.items()}

@@ -79,6 +79,8 @@ def test_an_experiment_of_ones_own_picks_files_as_the_command_line_does(own_file
 @pytest.mark.parametrize(
     ("text", "name", "message"),
     [
+        ("# @package _global_\ndefaults: 3", "mine", "must be a list"),
+        ("# @package _global_\njobs: {a: {seed: 1}}", "mine", "a list of maps"),
         ("seed: 2", "mine", "must start with"),
         ("# @package _global_\nseed: [2", "mine", "line 2"),
         ("# @package _global_\nhydra: {run: {dir: x}}", "mine", "no effect"),
@@ -96,3 +98,10 @@ def test_a_name_is_for_reports_and_makes_no_new_run(train):
     assert again.folder == first.folder
     assert "&lt;n-grams&gt;" in (again.folder / "report.html").read_text("utf-8")
     assert train("model=tfidf").info()["name"] == "<n-grams>"
+
+
+def test_a_head_that_an_experiment_redefines_is_no_longer_tied(own_files):
+    heads = own_files(
+        "# @package _global_\nheads: {uncertainty: {column: keyword}, span: {weight: 2}}"
+    )["heads"]
+    assert heads["uncertainty"]["tied"] is None and heads["span"]["tied"]

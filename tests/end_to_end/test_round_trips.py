@@ -92,6 +92,10 @@ def test_an_anonymous_export_counts_once_beside_its_copy_or_a_later_one(tmp_path
     assert "count once" in " ".join(dissensus.inspect([whole, copy])["notes"])
     first, second = (votes.groupby("id").nth(n) for n in (0, 1))
     assert counts([first, second]) == (200, 400)
+    agreeing = first[first["label"] == first["label"].mode()[0]].head(25)
+    assert counts([first, agreeing]) == (200, 225)
+    first.head(5).to_csv(tmp_path / "few.csv", index=False)
+    assert counts([tmp_path / "few.csv", shutil.copy(tmp_path / "few.csv", copy)]) == (5, 5)
 
 
 def test_new_tasks_hold_nothing_of_an_earlier_vote(cli, trained, tmp_path):

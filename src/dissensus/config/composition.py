@@ -33,10 +33,8 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
         )
     if "layers" in _section(given, "encoder"):  # so that null means all of them
         tree["encoder"]["default_layers"] = None
-    for name, head in _section(given, "heads").items():
-        if name in tree["heads"] and isinstance(head, dict) and head.keys() - {"weight"}:
-            tree["heads"][name]["tied"] = None  # a head that the user redefines is trained as told
     _merge(tree, given)
+    _untie_redefined(_section(tree, "heads"))
     return validated(Settings, tree)
 
 
@@ -83,6 +81,16 @@ def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
         tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given)})
     del tree["default_recipe"]
     return {"task": used["task"], **tree, "recipe": used["recipe"]}
+
+
+def _untie_redefined(heads: dict[str, Any]) -> None:
+    """A bundled head that the user has changed, in anything but its λ, is trained as told."""
+    for name, bundled in ConfigFiles().compose({})[0]["heads"].items():
+        own = _section(heads, name)
+        if own.get("tied") == bundled.get("tied") and own | {"weight": 0} != bundled | {
+            "weight": 0
+        }:
+            own["tied"] = None
 
 
 def _choices(tree: dict[str, Any]) -> dict[str, Any]:

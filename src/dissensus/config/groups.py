@@ -87,6 +87,12 @@ def _check_users_file(path: Path) -> None:
         raise DissensusError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
     if b"@package _global_" not in path.read_bytes() or not isinstance(keys, dict):
         raise DissensusError(f'{path} must start with "# @package _global_", and then set keys.')
+    jobs, defaults = keys.get("jobs") or [], keys.get("defaults") or []
+    is_listed = isinstance(jobs, list) and isinstance(defaults, list)
+    if not is_listed or not all(isinstance(job, dict) for job in jobs):
+        raise DissensusError(
+            f"In {path}, defaults must be a list of files, and jobs a list of maps."
+        )
     if "hydra" in keys or "hydra/" in str(keys.get("defaults")):
         raise DissensusError(
             f"{path} has settings for Hydra itself, which would have no effect there. "

@@ -5,15 +5,26 @@ bytecode, its defaults and closure, and whatever it names outside the libraries.
 """
 
 import hashlib
+import re
 import sys
 import sysconfig
+from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from functools import partial
-from types import CodeType, FunctionType, MethodType, ModuleType
+from enum import Enum
+from functools import cached_property, partial
+from pathlib import PurePath
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
-PLAIN = (str, bytes, int, float, complex, type(None))
+PLAIN = (str, bytes, int, float, complex, type(None), PurePath, re.Pattern, Enum, range)
 
 
 def code_digest(code: Any) -> str:
@@ -26,6 +37,8 @@ def code_digest(code: Any) -> str:
 def _pieces(value: Any, package: str, seen: dict[int, Any]) -> Iterator[Any]:
     if isinstance(value, PLAIN):
         yield value
+    elif isinstance(value, BuiltinFunctionType):
+        yield value.__qualname__
     elif hasattr(value, "tolist") and not isinstance(value, type):
         yield value.tolist()
     elif isinstance(value, type | FunctionType | ModuleType) and not _is_users(value, package):
@@ -48,7 +61,7 @@ def _parts(value: Any, package: str) -> list[Any]:
             return [value.co_code, value.co_names, *value.co_consts]
         case type():
             own = vars(value).items()
-            hidden = ("__", "_abc", "model_")  # what Python and pydantic keep for themselves
+            hidden = ("__", "_abc")  # what Python and pydantic keep for themselves
             kept = [
                 (n, v) for n, v in own if isinstance(v, FunctionType) or not n.startswith(hidden)
             ]
@@ -59,6 +72,10 @@ def _parts(value: Any, package: str) -> list[Any]:
             return [value.__func__]
         case property():
             return [value.fget]
+        case cached_property():
+            return [value.func]
+        case SimpleNamespace() | Namespace():
+            return [vars(value)]
         case partial():
             return [value.func, value.args, value.keywords]
         case Mapping():
@@ -71,7 +88,8 @@ def _parts(value: Any, package: str) -> list[Any]:
             return []
     # An instance: the user's own, or one that is called, such as a loss with its settings.
     is_data = callable(value) or _is_users(type(value), package) or _package(value) == "dissensus"
-    return [type(value), getattr(value, "__dict__", None) if is_data else None]
+    slots = [getattr(value, name, None) for name in getattr(type(value), "__slots__", ())]
+    return [type(value), *([getattr(value, "__dict__", None), slots] if is_data else [])]
 
 
 def _named(code: CodeType, scope: Mapping[str, Any]) -> list[Any]:

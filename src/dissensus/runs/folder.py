@@ -123,8 +123,7 @@ class RunFolder:
     @contextmanager
     def workspace(self) -> Iterator["RunFolder"]:
         """Where to train: here, or aside if an earlier result is here. It then replaces that."""
-        results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
-        if any(map(Path.exists, results)) and not self.resume_files():
+        if self._holds_a_result():
             yield self.rerun
             Output(self.path).take_from(self.rerun.path)
             remove(self.rerun.path)
@@ -174,6 +173,13 @@ class RunFolder:
         self.write(record)
         for path in self.resume_files():
             remove(path)
+
+    def _holds_a_result(self) -> bool:
+        with suppress(Damaged):
+            if self.finished:
+                return True
+        results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
+        return any(map(Path.exists, results)) and not self.resume_files()
 
     def _seconds_kept(self) -> float:
         """The time that earlier attempts spent on the work that is being resumed."""

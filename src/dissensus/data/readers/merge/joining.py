@@ -1,5 +1,6 @@
 """Joining the items of several files: by id where they share their ids, and else by text."""
 
+import filecmp
 import re
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -23,7 +24,7 @@ from dissensus.data.tables import listed
 from dissensus.data.tables.formulas import bare, unguarded
 from dissensus.errors import DissensusError
 
-FEWEST_REPEATED = 20
+FEWEST_TELLING = 20  # votes after an item's first, or against the commonest label
 
 
 @dataclass
@@ -144,14 +145,12 @@ def _drop_repeated_exports(
         if _names_nobody([file])
     }
     for file, own in list(ballots.items()):
-        has_several = own.total() > len({item for item, _ in own})
-        is_returned = any(draft.origin == "returned" for draft in file.drafts)
         for other, theirs in ballots.items():
-            # A few single votes can all agree with another file's by chance.
-            is_telling = has_several or (
-                own.total() >= FEWEST_REPEATED and (own == theirs or not is_returned)
-            )
-            if other is not file and is_telling and own <= theirs:
+            if (
+                other is not file
+                and own <= theirs
+                and (_are_copies(file, other) or _is_telling(own))
+            ):
                 for draft in file.drafts:
                     for vote in draft.votes.values():
                         file.leave_out(vote.number, "another file has the same vote")
@@ -162,6 +161,22 @@ def _drop_repeated_exports(
                     "they count once. If other people cast them, name those in a column."
                 )
                 break
+
+
+def _are_copies(*files: Collector) -> bool:
+    first, second = (file.table.source for file in files)
+    are_files = isinstance(first, Path) and isinstance(second, Path)
+    return are_files and filecmp.cmp(str(first), str(second), shallow=False)
+
+
+def _is_telling(ballots: Counter[tuple[ItemBuilder, str]]) -> bool:
+    """Whether other people could hardly have cast the same votes.
+
+    Two careful annotators can agree on a few dozen items, above all on the commonest label.
+    """
+    labels = Counter(label for _, label in ballots.elements())
+    further_votes = ballots.total() - len({item for item, _ in ballots})
+    return further_votes + ballots.total() - max(labels.values()) >= FEWEST_TELLING
 
 
 def _names_nobody(files: list[Collector]) -> bool:
