@@ -111,6 +111,7 @@ def test_next_weeks_export_joins_this_weeks(field, sample, tmp_path, capsys):
     expected[before.next["id"]] += 1
     for exports in (weeks[:2], weeks[1::-1], weeks[2], weeks):
         assert review(exports).labels.set_index("id")["votes"].to_dict() == expected.to_dict()
+    assert "earlier export" not in capsys.readouterr().err
 
     write_json(
         weeks[1], annotated(sent[:3], 6, 1) + [{**task, "annotations": []} for task in sent[3:]]
@@ -128,7 +129,7 @@ def test_a_file_of_bare_texts_adds_unvoted_items():
 
 
 def test_one_vote_goes_to_the_tie():
-    assert review(CASES / "two_votes.csv", budget=1).next["id"].tolist() == ["2"]
+    assert review(CASES / "two_votes.csv", budget=1).next["id"].tolist() == [2]
 
 
 def test_quiet_prints_nothing_and_the_result_repeats(sample, capsys):
@@ -176,7 +177,7 @@ def test_thin_votes_give_labels_and_no_flag(shape, sample, tmp_path):
         ({"panel": 0}, "panel is a whole number"),
         ({"folds": 3}, 'no use for "folds"'),
         ({"model": "llm"}, "cannot use model=llm"),
-        ({"out": SAMPLE}, "must be a folder"),
+        ({"out": SAMPLE}, "which is a file"),
     ],
 )
 def test_a_wrong_argument_is_refused(keywords, message):

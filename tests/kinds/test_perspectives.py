@@ -200,7 +200,7 @@ def test_the_report_holds_the_predictions_against_each_groups_own_votes(camps, t
     dissensus.compare(camps, out=tmp_path)
     votes = two_camps(tmp_path)[0]
     strict = votes[votes["annotator"].str[1:].astype(int) % 2 == 1]
-    share = (strict["label"] == "rude").groupby(strict["id"].astype(str)).mean()
+    share = (strict["label"] == "rude").groupby(strict["id"]).mean()
     lines = camps.predictions[camps.predictions["id"].isin(share.index)]
     gold, chance = share[lines["id"]].to_numpy(), np.array([s["rude"] for s in lines["score"]])
     expected = -(gold * np.log(chance) + (1 - gold) * np.log(1 - chance)).mean()

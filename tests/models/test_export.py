@@ -106,7 +106,7 @@ main(["predict", {str(exported)!r}, "new.txt", "--out", "scored.csv"])
 def test_a_cut_or_missing_file_is_named_in_one_line(cli, exported, tmp_path):
     folder, texts = shutil.copytree(exported, tmp_path / "copy"), tmp_path / "new.txt"
     texts.write_text("Thanks.\n")
-    files = list(folder.iterdir())
+    files = list(folder.glob("[!.]*"))
     assert len(files) >= 8
     for file in files:
         whole = file.read_bytes()
@@ -160,7 +160,7 @@ def test_what_cannot_be_exported_is_refused_by_name(cli, trained, exported, tmp_
         run = trained(*BLEND, f"model={model}")
         assert f"model={model}" in cli("export", run.folder, "--out", tmp_path / "x", code=1).err
     assert "an export already" in cli("export", exported, "--out", tmp_path / "x", code=1).err
-    shutil.copytree(exported, tmp_path / "mine")
+    (tmp_path / "mine").mkdir()
     (tmp_path / "mine" / "notes.txt").touch()
     printed = cli("export", trained(*BLEND).folder, "--out", tmp_path / "mine", code=1)
     assert "holds other files" in printed.err

@@ -8,7 +8,7 @@ SCOPES = [
     "from types import SimpleNamespace; x = SimpleNamespace(gamma=VALUE)",
     "from argparse import Namespace; x = Namespace(gamma=VALUE)",
     "from dataclasses import dataclass\n@dataclass(slots=True)\nclass C: gamma: int\nx = C(VALUE)",
-    "from functools import cached_property\nclass x:\n @cached_property\n def a(self): return VALUE",
+    "from functools import cached_property\nclass x:\n @cached_property\n def a(s): return VALUE",
     "class x: model_name = 'VALUE'",
     "import re; x = re.compile('VALUE')",
     "from pathlib import Path; x = Path('VALUE')",

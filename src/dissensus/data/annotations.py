@@ -75,6 +75,7 @@ class Annotations:
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
     task_fields: list[str] = field(default_factory=list)  # extras that annotators were shown
     integers: list[str] = field(default_factory=list)  # "id" and "annotator", if those are numbers
+    is_later_round: bool = False  # every item is a task that we sent out for more votes
 
     @classmethod
     def of(

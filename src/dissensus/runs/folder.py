@@ -176,7 +176,7 @@ class RunFolder:
 
     def _holds_a_result(self) -> bool:
         with suppress(Damaged):
-            if self.finished:
+            if (self.path / CHECKSUMS).exists() or self.finished:
                 return True
         results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
         return any(map(Path.exists, results)) and not self.resume_files()

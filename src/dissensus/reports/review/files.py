@@ -20,7 +20,7 @@ def checked_output(folder: Path, votes: Any, data: DataSettings) -> Output:
     """Refuse, before any work, a folder that cannot be written or would lose an input."""
     given = votes if isinstance(votes, list | tuple) else [votes]
     paths = [Path(each).expanduser() for each in given if isinstance(each, str | os.PathLike)]
-    if folder.resolve() in map(Path.resolve, paths):
+    if folder.is_dir() and folder.resolve() in map(Path.resolve, paths):
         raise DissensusError(
             f"--out {folder} would write over its own input. Choose another folder."
         )

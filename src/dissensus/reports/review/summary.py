@@ -10,7 +10,7 @@ from dissensus.crowd.annotators.flags import ENOUGH_VOTES
 from dissensus.crowd.panel.labels import STATUSES
 from dissensus.data.annotations import Annotations
 from dissensus.progress import counted
-from dissensus.reports.review.tables import ReviewTables, voters
+from dissensus.reports.review.tables import ReviewTables
 from dissensus.scoring.agreement import nominal_alpha
 
 ENOUGH_OVERLAP = 50  # items with two votes or more
@@ -87,10 +87,10 @@ def next_votes(tables: ReviewTables) -> str:
 
 def cautions(tables: ReviewTables) -> Iterator[str]:
     annotations = tables.assessment.annotations
-    if incomplete := _lack_earlier_votes(annotations):
+    if annotations.is_later_round:
         yield (
-            f"The votes that {counted(incomplete, 'items')} had before next.json was written are "
-            "not here. To count them, name the earlier export too."
+            "All these items were sent out by dissensus. To count any votes that they had "
+            "before, name the earlier export too."
         )
     overlap = int((tables.labels["votes"] > 1).sum())
     if overlap < ENOUGH_OVERLAP:
@@ -119,20 +119,6 @@ def _agree_by_chance(annotations: Annotations) -> bool:
         return False
     alpha = nominal_alpha(annotations)
     return alpha is not None and alpha < LEAST_ALPHA
-
-
-def _lack_earlier_votes(annotations: Annotations) -> int:
-    """A task that we sent out names those who had voted on it."""
-    earlier = {
-        row: set(item.extras["voted_by"].split(", "))
-        for row, item in enumerate(annotations.items)
-        if item.extras.get("voted_by")
-    }
-    present = voters(annotations, np.array(list(earlier)))
-    return sum(
-        not names <= set(here.split(", "))
-        for names, here in zip(earlier.values(), present, strict=True)
-    )
 
 
 def percent(share: float) -> str:

@@ -78,6 +78,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         varying=varying,
         task_fields=list(dict.fromkeys(name for file in files for name in file.task_fields)),
         integers=_integers(files, id=[item.id for item in items.values()], annotator=names),
+        is_later_round=all(draft.origin == "returned" for file in files for draft in file.drafts),
     )
 
 
