@@ -33,6 +33,10 @@ class ItemColumns:
         """Those whose values an item has once, however many rows it has."""
         return list(filter(None, [*self.id, *self.text, self.returned_id, self.split, self.gold]))
 
+    def split_of(self, name: str) -> str | None:
+        """Empty for an empty cell, and None for a name that is no split's."""
+        return SPLITS.get(name.lower()) if name else ""
+
     def others(self, columns: Sequence[str]) -> list[str]:
         """Those with no role. The parts of an id can still be heads, and so can the group."""
         parts = self.id if len(self.id) > 1 else ()
@@ -70,3 +74,7 @@ def usual_split(columns: Sequence[str], sample: Sample) -> str:
     column = usual("split", columns) or ""
     names_a_split = any(trimmed(row.get(column)).lower() in SPLITS for row in sample)
     return column if names_a_split or named("split", [column]) else ""
+
+
+def unknown_split(name: str) -> str:
+    return f'the split is "{name}". Use train, validation or test, or rename the column.'

@@ -8,7 +8,7 @@ from typing import Any
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
-from dissensus.data.readers.columns.items import SPLITS, ItemColumns
+from dissensus.data.readers.columns.items import ItemColumns, unknown_split
 from dissensus.data.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, trimmed
@@ -192,12 +192,10 @@ class Collector:
 
     def _split(self, number: int, row: Row) -> str:
         name = trimmed(row.get(self.columns.split)) if self.columns.split else ""
-        if name and name.lower() not in SPLITS:
-            raise self.table.error(
-                number,
-                f'the split is "{name}". Use train, validation or test, or rename the column.',
-            )
-        return SPLITS.get(name.lower(), "")
+        split = self.columns.split_of(name)
+        if split is None:
+            raise self.table.error(number, unknown_split(name))
+        return split
 
 
 def joined_id(parts: Sequence[str]) -> str:
