@@ -11,7 +11,7 @@ from dissensus.config.section import Section
 from dissensus.errors import unknown
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
-FREE_TEXT = re.compile(r"data\.(path|annotators|question|language|labels|missing|columns\.\w+)")
+FREE_TEXT = re.compile(r"data\.(path|annotators|machines|question|language|labels|missing|columns\.\w+)")
 
 
 def _as_list(value: Any) -> Any:
@@ -44,6 +44,7 @@ class DataSettings(Section):
     question: str | None = None  # which of an export's questions to read
     columns: Columns = Columns()
     annotators: str | None = None  # a table with a row for each annotator
+    machines: Names | None = None  # annotators that are models; a name may hold `*`
     labels: Names | None = None  # all of them; ordered levels from low to high
     missing: Names = Field(default_factory=list)  # labels that mean no vote
     # by default, as the file shows

@@ -13,6 +13,7 @@ from dissensus.data.tables import as_number
 
 NO_ANNOTATOR = ""
 LABEL_SEPARATOR = "|"
+NOTHING: Mapping[str, Any] = MappingProxyType({})
 
 ScaleName = Literal["nominal", "ordinal", "multilabel"]
 
@@ -40,14 +41,20 @@ class Item(NamedTuple):
     text: Text
     split: str = ""  # train, validation or evaluation, if the source says
     group: str = ""  # items of one group stay in one split
-    extras: Mapping[str, Any] = MappingProxyType({})  # any of them can be a head
+    extras: Mapping[str, Any] = NOTHING  # any of them can be a head
     tie_break: str | None = None  # the published hard label, which settles a tied vote
     gold: str | None = None  # the known answer: a label, or several joined by LABEL_SEPARATOR
+    decision: str | None = None  # the lead's final word, spelt like `gold`
+    decided_by: str = ""  # the annotator whose vote is that decision, if there is one
+    machine_answers: Mapping[str, str] = NOTHING  # by model; may be off the scale
+    task_data: Mapping[str, Any] = NOTHING  # what its tool showed, beside the text
+    is_pending: bool = False  # a task that we ordered for it has no vote yet
+    also_asked: tuple[str, ...] = ()  # those who skipped it, or whose answer was rejected
 
 
 class Annotator(NamedTuple):
     name: str
-    traits: Mapping[str, str] = MappingProxyType({})
+    traits: Mapping[str, str] = NOTHING
 
 
 class LeftOut(NamedTuple):
@@ -73,7 +80,9 @@ class Annotations:
     absent: list[Annotator] = field(default_factory=list)  # with traits, but with no vote
     seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
-    task_fields: list[str] = field(default_factory=list)  # extras that annotators were shown
+    machines: list[str] = field(default_factory=list)  # their answers are the items', and no votes
+    names: dict[str, str] = field(default_factory=dict)  # what to call an annotator
+    capacities: dict[str, int] = field(default_factory=dict)  # the most votes for them in a round
     integers: list[str] = field(default_factory=list)  # "id" and "annotator", if those are numbers
     is_later_round: bool = False  # every item is a task that we sent out for more votes
 

@@ -53,7 +53,7 @@ def _tasks(tables: ReviewTables) -> list[dict[str, Any]]:
         item = annotations.items[position]
         data = {
             "id": item.id,
-            **{name: cell for name, cell in item.extras.items() if name in annotations.task_fields},
+            **item.task_data,
             **dict(zip(annotations.fields, item.text, strict=True)),
             "dissensus_id": item.id,
         }

@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.annotations import (
     LABEL_SEPARATOR,
     NO_ANNOTATOR,
+    NOTHING,
     Annotations,
     Item,
     LeftOut,
@@ -22,9 +24,12 @@ from dissensus.data.inputs import Text, is_blank
 from dissensus.data.readers.columns.roles import REMARKS, key
 from dissensus.data.readers.columns.texts import possible_texts, text_key
 from dissensus.data.readers.merge.joining import join
+from dissensus.data.readers.merge.machines import Answers, OnlyMachinesError, take_answers
+from dissensus.data.readers.merge.roster import read_roster, unify_names
+from dissensus.data.readers.merge.snapshots import newest
 from dissensus.data.readers.merge.traits import with_traits
 from dissensus.data.readers.votes.collector import Collector, ItemBuilder
-from dissensus.data.readers.votes.labels import label_key, parts_of
+from dissensus.data.readers.votes.labels import Label, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale, ScaleReader
 from dissensus.data.tables import Row, as_text, listed, trimmed
 from dissensus.data.tables.table import SAMPLED_ROWS
@@ -36,21 +41,30 @@ _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
 
 
 def assemble(files: list[Collector], data: DataSettings) -> Annotations:
+    files, replaced = newest(files)
+    roster = read_roster(data)
+    unify_names(files, roster)
     joined = join(files, may_name_annotators=data.columns.annotator is None)
+    answers = take_answers(joined.drafts, data.machines or (), roster.names)
+    machines = sorted({name for by_machine in answers.values() for name in by_machine})
     voted = [draft for draft in joined.drafts if draft.votes]
-    if not voted:
+    if not (voted or machines):
         raise _no_votes(files)
     votes = [vote for draft in voted for vote in draft.votes.values()]
     counted = Counter(vote.label for vote in votes)
+    if len(counted) < 2:  # then only the models' answers show what can be said
+        counted.update(label for by_machine in answers.values() for label in by_machine.values())
     reader = ScaleReader(counted, files[0].labels.places, _question(files), data)
     position = {label: number for number, label in enumerate(counted)}
     names, annotator = numbered([vote.annotator for vote in votes])
     seconds = np.array([vote.seconds for vote in votes])
     fields = next((file.columns.text for file in files if file.columns.text), [])
-    items = _items(joined.drafts, reader, len(fields))
+    items = _items(joined.drafts, reader, len(fields), answers)
     varying = _varying(voted)
-    notes = joined.notes + _of_each(files, [file.notes for file in files]) + reader.notes
-    notes += _remarks(voted, reader)
+    notes = replaced + joined.notes + _of_each(files, [file.notes for file in files])
+    notes += [*reader.notes, *_remarks(voted, reader), *_voted_again(files, roster.names)]
+    if machines:
+        notes.append(f"Models, whose answers are no votes: {listed(machines)}.")
     guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
     guesses += _doubts(voted, fields, names, annotator, data)
     guesses += _missing_fields(voted, fields)
@@ -61,7 +75,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     unread = _unread_texts(with_text, list(items.values())[:SAMPLED_ROWS], varying)
     (notes if data.columns.text else guesses).extend(unread)
     annotators, absent = with_traits(names, files, data, notes)
-    return Annotations(
+    annotations = Annotations(
         items=[items[draft] for draft in voted],
         annotators=annotators,
         scale=reader.scale,
@@ -73,13 +87,18 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         notes=notes,
         guesses=guesses,
         unvoted=[item for draft, item in items.items() if not draft.votes],
-        absent=absent,
+        absent=[annotator for annotator in absent if annotator.name not in machines],
         seconds=None if np.isnan(seconds).all() else seconds,
         varying=varying,
-        task_fields=list(dict.fromkeys(name for file in files for name in file.task_fields)),
+        machines=machines,
+        names=roster.names,
+        capacities=roster.capacities,
         integers=_integers(files, id=[item.id for item in items.values()], annotator=names),
-        is_later_round=all(draft.origin == "returned" for file in files for draft in file.drafts),
+        is_later_round=all(draft.is_copy for draft in joined.drafts),
     )
+    if not voted:
+        raise OnlyMachinesError(annotations)
+    return annotations
 
 
 def _integers(files: list[Collector], **names: list[str]) -> list[str]:
@@ -98,7 +117,14 @@ def _question(files: list[Collector]) -> DeclaredScale:
     )
 
 
-def _items(drafts: list[ItemBuilder], reader: ScaleReader, width: int) -> dict[ItemBuilder, Item]:
+def _items(
+    drafts: list[ItemBuilder], reader: ScaleReader, width: int, answers: Answers
+) -> dict[ItemBuilder, Item]:
+    @cache
+    def spelt(answer: Label) -> str:
+        on_scale = reader.gold(answer)
+        return LABEL_SEPARATOR.join(parts_of(answer)).strip() if on_scale is None else on_scale
+
     names = _unique_names(drafts)
     return {
         draft: Item(
@@ -108,6 +134,14 @@ def _items(drafts: list[ItemBuilder], reader: ScaleReader, width: int) -> dict[I
             group=_commonest(draft.groups) if draft.groups else "",
             extras={name: _commonest(values) for name, values in _values(draft.extras).items()},
             gold=reader.gold(draft.gold) if draft.gold else None,
+            decision=reader.gold(draft.decision) if draft.decision else None,
+            decided_by=draft.decided_by,
+            machine_answers={name: spelt(label) for name, label in answers[draft].items()}
+            if answers
+            else NOTHING,
+            task_data=draft.task_data or NOTHING,
+            is_pending=draft.is_pending,
+            also_asked=draft.also_asked,
         )
         for draft in drafts
     }
@@ -198,7 +232,7 @@ def _doubts(
                 "Every id has one vote, though texts repeat. If the ids only number the rows, "
                 f"group the votes by text with {by_text}"
             )
-    if names[0] == NO_ANNOTATOR and names[1:]:
+    if names[1:] and names[0] == NO_ANNOTATOR:
         yield (
             f"Votes that name no annotator were counted too: {(voters == 0).sum():,}. "
             "If another column names them, add data.columns.annotator=NAME"
@@ -226,6 +260,12 @@ def _remarks(drafts: list[ItemBuilder], reader: ScaleReader) -> Iterator[str]:
     if strays := [draft.gold for draft in drafts if draft.gold and reader.gold(draft.gold) is None]:
         answers = sorted({LABEL_SEPARATOR.join(parts_of(gold)) for gold in strays})
         yield f"Known answers not used, as no vote has them ({listed(answers)}): {len(strays):,}."
+
+
+def _voted_again(files: list[Collector], called: Mapping[str, str]) -> Iterator[str]:
+    again = sorted({pair for file in files for pair in file.voted_again})
+    if cases := [f"{called.get(annotator, annotator)} on item {id_}" for annotator, id_ in again]:
+        yield f"Voted twice, and only the last vote counts: annotator {listed(cases, 5)}."
 
 
 def _of_each(files: list[Collector], messages: list[list[str]]) -> list[str]:

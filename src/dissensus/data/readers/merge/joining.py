@@ -199,10 +199,12 @@ def _are_apart(draft: ItemBuilder, item: ItemBuilder) -> bool:
 def _merge(draft: ItemBuilder, item: ItemBuilder, owners: dict[int, Collector]) -> None:
     for vote in draft.votes.values():
         if earlier := item.cast(vote):
-            reason = (
-                "a later file has the same vote" if earlier.label == vote.label else VOTED_AGAIN
-            )
-            owners[id(earlier.table)].leave_out(earlier.number, reason)
+            owner = owners[id(earlier.table)]
+            if earlier.label == item.votes[vote.annotator].label:
+                owner.leave_out(earlier.number, "a later file has the same vote")
+            else:
+                owner.leave_out(earlier.number, VOTED_AGAIN)
+                owner.voted_again.append((vote.annotator, item.id))
     if item.origin == "made" and draft.origin != "made":
         item.id, item.origin = draft.id, draft.origin
     if is_blank(item.text) or tuple(map(unguarded, item.text)) == draft.text:
@@ -210,6 +212,13 @@ def _merge(draft: ItemBuilder, item: ItemBuilder, owners: dict[int, Collector]) 
     if unguarded(item.id) == draft.id:
         item.id = draft.id
     item.split, item.gold = item.split or draft.split, draft.gold or item.gold
+    if draft.decision:
+        item.decision, item.decided_by = draft.decision, draft.decided_by
+    item.is_pending |= draft.is_pending
+    item.also_asked += draft.also_asked
+    if item.is_copy and not draft.is_copy:
+        item.is_copy, item.task_data = False, draft.task_data or item.task_data
+    item.task_data = item.task_data or draft.task_data
     item.groups += draft.groups
     item.extras += draft.extras
 

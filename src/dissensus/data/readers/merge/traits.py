@@ -11,6 +11,8 @@ from dissensus.errors import DissensusError
 
 Traits = dict[str, dict[str, str]]  # by annotator
 
+NAME, CAPACITY = "name", "capacity"  # columns that are no traits, unless the key lists them
+
 
 def with_traits(
     names: list[str], files: list[Collector], data: DataSettings, notes: list[str]
@@ -28,7 +30,7 @@ def with_traits(
         in_rows = [name for file in files for name in file.columns.traits]
         described = read_table_of_annotators(data.annotators, data, in_rows)
         absent = [name for name in names if name not in described and name != NO_ANNOTATOR]
-        if described.keys().isdisjoint(names):
+        if names and described.keys().isdisjoint(names):
             raise DissensusError(
                 f"{data.annotators} lists {listed(list(described), 5) or 'nobody'}, but the votes "
                 f"are by {listed(absent, 5)}. Use the same names, in a column called annotator."
@@ -53,10 +55,15 @@ def chosen_traits(traits: Traits, wanted: list[str], source: str) -> Traits:
     }
 
 
-def read_table_of_annotators(path: str, data: DataSettings, in_rows: Sequence[str] = ()) -> Traits:
+def open_table_of_annotators(path: str, data: DataSettings) -> tuple[Table, str]:
+    """The table, and its column that says who is meant."""
     usual = [*as_list(data.columns.annotator), *USUAL["annotator"].split(), "id", "name"]
     table = open_table(path, lambda cells: len(cells) > 1 and bool(first_named(usual, cells)))
-    who = first_named(usual, table.columns) or table.columns[0]
+    return table, first_named(usual, table.columns) or table.columns[0]
+
+
+def read_table_of_annotators(path: str, data: DataSettings, in_rows: Sequence[str] = ()) -> Traits:
+    table, who = open_table_of_annotators(path, data)
     traits: Traits = {}
     columns = _trait_columns(table, who, data, in_rows)
     for number, row in table.rows():
@@ -69,6 +76,6 @@ def read_table_of_annotators(path: str, data: DataSettings, in_rows: Sequence[st
 
 def _trait_columns(table: Table, who: str, data: DataSettings, in_rows: Sequence[str]) -> list[str]:
     if not data.columns.traits:
-        return [name for name in table.columns if name != who]
+        return [name for name in table.columns if name != who and not named(name, (NAME, CAPACITY))]
     wanted = [name for name in data.columns.traits if not named(name, in_rows)]
     return all_required("traits", wanted, table.columns, table.source)

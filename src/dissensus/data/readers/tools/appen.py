@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.tools.flat import answer_columns, likeliest, page_timer
+from dissensus.data.readers.tools.flat import answer_columns, likeliest, page_timer, varying_columns
 from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Table, trimmed
@@ -30,7 +30,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         if not name.lower().startswith(("_", "orig__")) and not name.lower().endswith(GOLD_SUFFIXES)
     ]
     golden = {name: exact[twin] for name in names if (twin := f"{name.lower()}_gold") in exact}
-    asked, guesses = answer_columns(table, unit, names, list(golden), data)
+    varying = varying_columns(table, lambda row: trimmed(row.get(unit)), names)
+    asked, guesses = answer_columns(table, varying, names, list(golden), data)
     columns = [name for name in names if name not in asked]
     timer = page_timer(table, worker, started, created)
 

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
 from dissensus.config.data import DataSettings
@@ -26,9 +26,12 @@ def varying_columns(table: Table, item_of: Callable[[Row], Any], names: Sequence
 
 
 def answer_columns(
-    table: Table, item: str, names: list[str], evident: list[str], data: DataSettings
+    table: Table, varying: list[str], names: list[str], evident: list[str], data: DataSettings
 ) -> tuple[list[str], list[str]]:
-    """Which of `names` hold answers, beside the `evident` ones; and any guess that this took."""
+    """Which of `names` hold answers, beside the `evident` ones; and any guess that this took.
+
+    Those in `varying` differ between the rows of an item.
+    """
     given = [named(name, names) for name in as_list(data.question or data.columns.label)]
     texts = [named(name, names) for name in as_list(data.columns.text)] or [
         name for name in usual_texts(names, table.sample) if not named("comment", [name])
@@ -38,8 +41,7 @@ def answer_columns(
         for name in names
         if name in (*evident, *given) or not (name in texts or _is_a_remark(name))
     ]
-    varying = varying_columns(table, lambda row: trimmed(row.get(item)), names)
-    varying = [name for name in varying if _could_be_labels(table, name)]
+    varying = [name for name in varying if name in names and _could_be_labels(table, name)]
     if answers := [name for name in names if name in (*evident, *given, *varying)]:
         rival = usual("label", [name for name in names if name not in answers])
         if rival is None or evident or given:
@@ -75,6 +77,15 @@ def likeliest(questions: list[str]) -> str:
 def seconds(cell: Any) -> float:
     value = cell if cell is None or isinstance(cell, float) else as_number(cell)
     return math.nan if value is None or value < 0 else value
+
+
+def timestamp(cell: Any) -> float:
+    """In seconds; NaN unless the cell holds an ISO date."""
+    try:
+        time = datetime.fromisoformat(trimmed(cell))
+    except ValueError:
+        return math.nan
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def page_timer(table: Table, worker: str, start: str, end: str) -> Callable[[Row], float]:

@@ -1,12 +1,15 @@
 """Label Studio's JSON export, and the tasks that it imports. Predictions are not votes."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns.roles import named, usual
-from dissensus.data.readers.tools.flat import seconds
+from dissensus.data.readers.columns.roles import RETURNED_ID, named, usual
+from dissensus.data.readers.merge.machines import matches
+from dissensus.data.readers.tools import label_studio_project as project
+from dissensus.data.readers.tools.flat import seconds, timestamp
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.votes.collector import Snapshot
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, structured
 from dissensus.errors import DissensusError
@@ -15,6 +18,10 @@ TOOL = "Label Studio"
 KINDS = ("choices", "rating", "taxonomy")
 RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no other
 REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
+ACCEPTED = ("accepted", "fixed_and_accepted")
+IMPORT_SECONDS = 60  # an import makes its tasks, and then their annotations
+
+IsTruth = Callable[[Row, Row], bool]  # of a task, and one of its annotations
 
 
 class Questions(NamedTuple):
@@ -30,21 +37,22 @@ def fits(table: Table) -> bool:
     return has_data and (is_bare or bool({"annotations", "completions"} & set(table.columns)))
 
 
-def read(table: Table, data: DataSettings) -> ToolExport:
-    questions = Questions({}, set())
+def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
+    """`is_whole` unless the table holds only some of its tasks' annotations."""
+    questions, snapshot = Questions({}, set()), Snapshot()
     try:
-        # An import marks all that it brings as ground truth, which then says nothing.
-        has_gold = any(
-            not annotation.get("ground_truth") and not annotation.get("was_cancelled")
-            for _, task in table.rows()
-            for annotation in _annotations(task)
-        )
+        is_truth = _truth_test(table, is_whole)
     except (AttributeError, TypeError):
-        has_gold = False  # the loop below names the task
+        is_truth = _is_marked  # the loop below names the task
     entries = []
     for number, task in table.rows():
         try:
-            entries.append(_entry(number, task, has_gold, questions))
+            entry = _entry(number, task, is_truth, questions)
+            entry.answers.extend(_predictions(task, data.machines or [], questions))
+            entries.append(entry)
+            project.note_task(snapshot, task)
+            for annotation in _annotations(task):
+                project.note_annotation(snapshot, annotation.get("id"), annotation)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise table.error(
                 number, "this is not shaped like a Label Studio task. Export again, as JSON."
@@ -55,7 +63,16 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
     names = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
     asked = [DeclaredScale(name, kinds[name] == "rating") for name in names or sorted(kinds)]
-    return ToolExport(TOOL, table, columns, asked, lambda: entries, sets_inputs_apart=True)
+    return ToolExport(
+        TOOL,
+        table,
+        columns,
+        asked,
+        lambda: entries,
+        sets_inputs_apart=True,
+        id_column=project.own_id_column(columns, entries),
+        snapshot=snapshot,
+    )
 
 
 def answer_in(value: Mapping[str, Any]) -> Any:
@@ -80,17 +97,55 @@ def _annotations(task: Row) -> list[Row]:
     return structured(task.get("annotations") or task.get("completions")) or []
 
 
-def _entry(number: int, task: Row, has_gold: bool, questions: Questions) -> ExportRow:
+def _truth_test(table: Table, is_whole: bool) -> IsTruth:
+    """An import marks all that it brings as ground truth, and then the mark says nothing."""
+    marked, unmarked, tasks, imported_tasks = 0, 0, 0, 0
+    for _, task in table.rows():
+        answered = [each for each in _annotations(task) if not each.get("was_cancelled")]
+        marked += sum(_is_marked(task, each) for each in answered)
+        unmarked += sum(not _is_marked(task, each) for each in answered)
+        if answered and RETURNED_ID not in structured(task.get("data")):
+            imported = [_is_marked(task, each) for each in answered if _came_with(task, each)]
+            tasks += 1
+            imported_tasks += bool(imported) and all(imported)
+    if is_whole and marked and not unmarked:
+        return lambda task, annotation: False
+    if 2 * imported_tasks > tasks:
+        return lambda task, each: _is_marked(task, each) and not _came_with(task, each)
+    return _is_marked
+
+
+def _is_marked(task: Row, annotation: Row) -> bool:
+    return bool(annotation.get("ground_truth"))
+
+
+def _came_with(task: Row, annotation: Row) -> bool:
+    created = [timestamp(record.get("created_at")) for record in (task, annotation)]
+    return created[1] - created[0] < IMPORT_SECONDS and not annotation.get("updated_by")
+
+
+def _entry(number: int, task: Row, is_truth: IsTruth, questions: Questions) -> ExportRow:
+    """Its known answer is the one ground truth or, without one, what the reviewers accepted."""
     annotations = _annotations(task)
     answers = [_answer(annotation, questions) for annotation in annotations]
-    truths = [
-        answer.values
-        for annotation, answer in zip(annotations, answers, strict=True)
-        if annotation.get("ground_truth") and not answer.left_out
-    ]
-    gold = truths[0] if has_gold and len(truths) == 1 else {}
+    given = [pair for pair in zip(annotations, answers, strict=True) if not pair[1].left_out]
+    truths = [answer.values for annotation, answer in given if is_truth(task, annotation)]
+    accepted = [answer.values for annotation, answer in given if _verdict(annotation) in ACCEPTED]
+    is_agreed = accepted and accepted.count(accepted[0]) == len(accepted)
+    gold = truths[0] if len(truths) == 1 else accepted[0] if is_agreed else {}
     answers += [ToolAnswer(None, left_out="a draft") for _ in structured(task.get("drafts")) or ()]
     return ExportRow(number, task.get("id"), dict(structured(task["data"])), answers, gold, task)
+
+
+def _predictions(task: Row, machines: list[str], questions: Questions) -> list[ToolAnswer]:
+    """Those of the models that data.machines names. An export may give only their numbers."""
+    return [
+        _answer(prediction | {"completed_by": prediction["model_version"]}, questions)
+        for prediction in (structured(task.get("predictions")) or () if machines else ())
+        if isinstance(prediction, dict)
+        and prediction.get("result")
+        and matches(as_text(prediction.get("model_version")), machines)
+    ]
 
 
 def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
@@ -112,17 +167,19 @@ def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
             values[name] = answer_in(value)
             questions.kinds.setdefault(name, kind)
     reason = ABOUT_A_REGION if has_regions and not values else ""
-    if _is_rejected(annotation):
+    if _verdict(annotation) == "rejected":
         reason = "rejected by a reviewer"
-    return ToolAnswer(annotator, values, seconds(annotation.get("lead_time")), reason)
+    took = seconds(annotation.get("lead_time"))
+    return ToolAnswer(annotator, values, took, reason, project.changed_at(annotation))
 
 
-def _is_rejected(annotation: Row) -> bool:
+def _verdict(annotation: Row) -> str:
+    """What was last done to it, such as a reviewer's "accepted" or "rejected"."""
     action, reviews = annotation.get("last_action"), annotation.get("reviews")
     if action or not reviews:
-        return bool(action == "rejected")
+        return as_text(action)
     last = max(reversed(reviews), key=lambda review: review.get("created_at") or "")
-    return last.get("accepted") is False
+    return {True: "accepted", False: "rejected"}.get(last.get("accepted"), "")
 
 
 def _kind(value: Mapping[str, Any]) -> str:

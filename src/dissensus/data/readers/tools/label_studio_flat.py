@@ -4,20 +4,34 @@ They put a task's data and its answers side by side, and do not say which is whi
 is a string, several are `{"choices": [...]}`, and any other answer is a list of values.
 """
 
+import json
+import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns.roles import RETURNED_ID, named, usual
+from dissensus.data.readers.columns.roles import RETURNED_ID, as_list, named, usual
 from dissensus.data.readers.columns.texts import possible_texts, usual_texts
 from dissensus.data.readers.tools import label_studio
+from dissensus.data.readers.tools import label_studio_project as project
 from dissensus.data.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.tools.records import (
+    ABOUT_A_REGION,
+    SENT_WITH_A_TASK,
+    ExportRow,
+    ToolAnswer,
+    ToolExport,
+)
+from dissensus.data.readers.votes.collector import Snapshot
 from dissensus.data.readers.votes.scales import DeclaredScale
-from dissensus.data.tables import Table, structured, trimmed
+from dissensus.data.tables import Row, Table, as_number, structured, trimmed
 
 SIGNATURE = ("id", "annotator", "annotation_id")
 BOOKKEEPING = ("lead_time", "created_at", "updated_at", "agreement", "history", "was_cancelled")
+RENAMED = "_data_"  # before a field of the task's, where a question has the same name
+_JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,9}[1-9])?")
 
 
 def fits(table: Table) -> bool:
@@ -30,10 +44,27 @@ def fits(table: Table) -> bool:
 
 def read(table: Table, data: DataSettings) -> ToolExport:
     tool = {name: named(name, table.columns) or "" for name in SIGNATURE + BOOKKEEPING}
+    returned = named(RETURNED_ID, table.columns) or ""
+
+    def task_of(row: Row) -> tuple[str, str]:
+        """A task that we sent out has the `id` of the user's own."""
+        return trimmed(row.get(tool["id"])), trimmed(row.get(returned))
+
     names = [name for name in table.columns if name not in tool.values()]
+    fields = {name: name.removeprefix(RENAMED) for name in names}
+    renamed = [field for name, field in fields.items() if name != field and field in names]
     kinds = _kinds(table, names)
-    placed = _placed_as_answers(table, names)
-    varying = varying_columns(table, lambda row: trimmed(row.get(tool["id"])), names)
+    placed = [*_placed_as_answers(table, names), *renamed]
+    inputs, sizes, snapshot = {returned}, Counter[tuple[str, str]](), Snapshot()
+    for _, row in table.rows():
+        sizes[task_of(row)] += 1
+        project.note_annotation(snapshot, row.get(tool["annotation_id"]), row)
+        if not any(trimmed(row.get(tool[name])) for name in ("annotation_id", "annotator")):
+            inputs.update(name for name in names if trimmed(row.get(name)))
+    if returned and "voted_by" in names:
+        inputs.update(SENT_WITH_A_TASK)
+    inputs.update(name for name, field in fields.items() if name != field)
+    varying = varying_columns(table, task_of, [name for name in names if name not in inputs])
     # Choices on several regions become a list of strings, which a task's data may hold too.
     regions = [
         name
@@ -44,33 +75,60 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         raise label_studio.about_regions(table, data.question)
     names = [name for name in names if name not in regions]
     evident = [name for name in names if kinds[name] & {*label_studio.KINDS} or name in placed]
-    asked, guesses = answer_columns(table, tool["id"], names, evident, data)
+    given = [named(name, names) for name in as_list(data.question or data.columns.label)]
+    unknown = [name for name in names if name not in inputs or name in given]
+    evident = [name for name in evident if name in unknown]
+    asked, guesses = answer_columns(table, varying, unknown, evident, data)
     if regions and not (evident or data.question or set(asked) & set(varying)):
         asked, guesses = [], []
     columns = [name for name in names if name not in asked]
     remarks = [name for name in possible_texts(asked, table.sample) if name != data.question]
     asked = [name for name in asked if name not in remarks] or asked
 
-    def entries() -> Iterator[ExportRow]:
-        for number, row in table.rows():
-            values = {name: _label(row.get(name)) for name in asked}
-            answer = ToolAnswer(
-                row.get(tool["annotator"]), values, seconds(row.get(tool["lead_time"]))
-            )
-            if trimmed(row.get(tool["was_cancelled"])).lower() == "true":
-                answer = answer._replace(left_out="skipped by the annotator")
-            elif regions and not asked:
-                answer = answer._replace(left_out=ABOUT_A_REGION)
-            is_annotated = trimmed(row.get(tool["annotation_id"])) or any(values.values())
-            cells = {name: row.get(name) for name in columns}
-            yield ExportRow(
-                number, row.get(tool["id"]), cells, [answer] if is_annotated else [], row=row
-            )
+    def entry(number: int, row: Row) -> ExportRow:
+        values = {name: _label(row.get(name)) for name in asked}
+        took = seconds(row.get(tool["lead_time"]))
+        answer = ToolAnswer(row.get(tool["annotator"]), values, took, "", project.changed_at(row))
+        if trimmed(row.get(tool["was_cancelled"])).lower() == "true":
+            answer = answer._replace(left_out="skipped by the annotator")
+        elif regions and not asked:
+            answer = answer._replace(left_out=ABOUT_A_REGION)
+        is_annotated = trimmed(row.get(tool["annotation_id"])) or any(values.values())
+        cells = {fields[name]: row.get(name) for name in columns}
+        return ExportRow(
+            number, row.get(tool["id"]), cells, [answer] if is_annotated else [], row=row
+        )
 
-    questions = [DeclaredScale(name, is_rating="rating" in kinds[name]) for name in asked]
+    def entries() -> Iterator[ExportRow]:
+        """A task's newest annotation stands first, and should count if there are no times."""
+        for _, rows in groupby(table.rows(), lambda numbered: task_of(numbered[1])):
+            in_order = sorted(rows, key=lambda x: as_number(x[1].get(tool["annotation_id"])) or 0)
+            yield from (entry(number, row) for number, row in in_order)
+
+    # Where most tasks have one row, a column that does not vary may hold an answer all the same.
+    is_proven = 2 * sum(size > 1 for size in sizes.values()) > len(sizes)
+    shown = [fields[name] for name in columns]
     return ToolExport(
-        label_studio.TOOL, table, columns, questions, entries, [], likeliest(asked), guesses
+        label_studio.TOOL,
+        table,
+        shown,
+        [DeclaredScale(name, is_rating="rating" in kinds[name]) for name in asked],
+        entries,
+        likeliest=likeliest(asked),
+        guesses=guesses,
+        sets_inputs_apart=True,
+        unsure=[n for n in columns if n not in inputs and (n in varying or not is_proven)],
+        id_column=project.own_id_column(shown, entries()),
+        snapshot=snapshot,
+        as_imported=_as_imported,
     )
+
+
+def _as_imported(cell: Any) -> Any:
+    """CSV spells out a task's numbers, lists and objects."""
+    if isinstance(cell, str) and _JSON_NUMBER.fullmatch(cell):
+        return json.loads(cell)
+    return {"True": True, "False": False}.get(cell, structured(cell))
 
 
 def _placed_as_answers(table: Table, names: list[str]) -> list[str]:

@@ -6,14 +6,15 @@ A reader is a module with `fits(table)`, which knows the tool's signature, and
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
+from dissensus.data.annotations import NOTHING
+from dissensus.data.inputs import Text
 from dissensus.data.readers.columns.items import ItemColumns, given_columns, usual_split
 from dissensus.data.readers.columns.roles import (
     RETURNED_ID,
@@ -26,15 +27,14 @@ from dissensus.data.readers.columns.roles import (
 )
 from dissensus.data.readers.columns.texts import no_text, usual_texts
 from dissensus.data.readers.plain.identity import check_tools_identity
-from dissensus.data.readers.votes.collector import Collector
+from dissensus.data.readers.votes.collector import Collector, ItemBuilder, Snapshot, comparable
 from dissensus.data.readers.votes.labels import LabelVocabulary, label_key
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.readers.votes.ticks import ticked_columns
-from dissensus.data.tables import Row, Table, as_text, listed
+from dissensus.data.tables import Row, Table, as_text, listed, trimmed
 from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.errors import DissensusError
 
-NOTHING: Mapping[str, Any] = MappingProxyType({})
 SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # beside the item's fields, by some release
 JUDGEMENTS = re.compile(
     "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
@@ -51,6 +51,7 @@ class ToolAnswer(NamedTuple):
     values: Mapping[str, Any] = NOTHING  # by question
     seconds: float = math.nan
     left_out: str = ""  # why it is no vote, if it is none
+    time: float = math.nan  # when it was last changed
 
 
 class ExportRow(NamedTuple):
@@ -60,7 +61,7 @@ class ExportRow(NamedTuple):
     id: Any  # the tool's, of the item
     cells: Row  # the item's own data, without the tool's columns
     answers: list[ToolAnswer]
-    gold: Mapping[str, Any] = NOTHING  # by question
+    gold: Mapping[str, Any] = NOTHING  # by question: the tool's ground truth, or a review's
     row: Mapping[str, Any] = NOTHING  # as it is in the file, for a key that names a column there
 
 
@@ -77,6 +78,10 @@ class ToolExport:
     advice: str = ""  # another way on, for a user who is asked to pick a question
     skipped: list[tuple[int, str]] = field(default_factory=list)  # rows that are about no item
     sets_inputs_apart: bool = False  # whether `columns` are sure to hold no annotator's answer
+    unsure: Collection[str] = ()  # but for these
+    id_column: str = ""  # the user's own ids, if they stand in for the tool's
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    as_imported: Callable[[Any], Any] = lambda cell: cell  # undoes what the export did to an input
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -91,7 +96,7 @@ class ToolExport:
         return [
             name
             for name in self.columns
-            if name not in (*SENT_WITH_A_TASK, RETURNED_ID)
+            if name not in ("id", "voted_by", RETURNED_ID, *self.unsure)
             and not JUDGEMENTS.search(name)
             and not {key for row in self.sample for key in _keys(row.get(name))} <= labels
         ]
@@ -112,7 +117,7 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     reachable = [*export.columns, *table.columns]
     columns = _item_columns(export, data, reachable)
     collector = Collector(table, columns, labels, export.tool)
-    collector.task_fields = [name for name in export.task_fields() if name in columns.extras]
+    collector.snapshot = export.snapshot
     collector.guesses += export.guesses
     collector.left_out += export.skipped
     answer_of = _answer_reader(export, data, collector, reachable)
@@ -123,28 +128,77 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
     collector.notes.append(f"An export from {export.tool}: {text}{about}.")
-    for entry in export.entries():
-        row = {**entry.row, **entry.cells}
-        draft = collector.item(entry.number, row, entry.id)
-        if question in entry.gold and not columns.gold:
-            collector.know(entry.number, draft, entry.gold[question])
+    inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
+    inputs = ["id", *(name for name in inputs if name not in columns.text)]
+    for entry, row, draft in _items(export, collector):
+        is_returned = entry.number in collector.returned_rows
+        if draft.task_data is None and export.sets_inputs_apart:
+            cells = {name: row.get(name) for name in inputs if name in entry.cells}
+            draft.task_data = {
+                name: cell if table.is_typed else export.as_imported(cell)
+                for name, cell in cells.items()
+                if trimmed(cell) or (table.is_typed and cell == entry.cells[name])
+            }
+        if question in entry.gold:
+            if decision := labels.spelt(entry.gold[question], table.place(entry.number)):
+                authors = (each.annotator for each in entry.answers if each.values is entry.gold)
+                draft.decision, draft.decided_by = decision, trimmed(next(authors, ""))
+            if not (columns.gold or (is_returned and draft.gold)):
+                collector.know(entry.number, draft, entry.gold[question])
+        draft.is_pending |= is_returned and all(answer.left_out for answer in entry.answers)
         if not entry.answers:
             collector.leave_out(entry.number, "no annotation")
         for answer in entry.answers:
             if answer.left_out:
                 collector.leave_out(entry.number, answer.left_out)
+                if trimmed(answer.annotator):
+                    draft.also_asked += (trimmed(answer.annotator),)
                 continue
             if answer.values and question and question not in answer.values:
                 collector.leave_out(entry.number, "another question")
                 continue
             who = (row.get(annotator) if annotator else None) or answer.annotator
             cell = answer_of(entry.number, answer, row)
-            collector.vote(entry.number, draft, who, cell, answer.seconds)
+            collector.vote(entry.number, draft, who, cell, answer.seconds, answer.time)
             if columns.traits:
                 collector.describe(who, row)
     if not data.columns.id:
         check_tools_identity(collector)
     return collector
+
+
+def _items(
+    export: ToolExport, collector: Collector
+) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
+    """Each entry with its item. The tasks that we sent out come last, and join the user's own.
+
+    They may know the item by the tool's number or by the user's id, whichever it had then.
+    """
+    columns, returned = collector.columns, []
+    own: dict[tuple[str, Text], str] = {}
+
+    def names(entry: ExportRow, row: Row, *ids: Any) -> list[tuple[str, Text]]:
+        text = comparable(collector.text(entry.number, row))
+        return [(trimmed(id_), text) for id_ in (*ids, *map(row.get, ("id", *columns.id[:1])))]
+
+    for entry in export.entries():
+        row = {**entry.row, **entry.cells}
+        if collector.is_returned(row):
+            returned.append((entry, row))
+            continue
+        draft = collector.item(entry.number, row, entry.id)
+        if columns.returned_id:
+            for name in names(entry, row, entry.id):
+                own.setdefault(name, draft.id)
+            own[draft.id.strip(), comparable(draft.text)] = draft.id
+        yield entry, row, draft
+    for entry, row in returned:
+        if "voted_by" in row:  # the release that sent it wrote its own priority over the user's
+            row |= {"priority": None, "voted_by": None}
+        sent = row[columns.returned_id]
+        known = (own[name] for name in names(entry, row, sent) if name in own)
+        row[columns.returned_id] = next(known, sent)
+        yield entry, row, collector.item(entry.number, row, entry.id)
 
 
 def without_prefix(name: str) -> str:
@@ -167,6 +221,8 @@ def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) 
     if export.columns and not columns.text:
         refusal = no_text(export.columns, export.sample, export.table.source)
         raise DissensusError(f"{refusal}\n{export.advice}".strip())
+    if not columns.id and export.id_column not in ("", *columns.text):
+        columns.id = [export.id_column]
     columns.split = columns.split or usual_split(export.columns, export.sample)
     columns.extras = columns.others(export.columns)
     return columns

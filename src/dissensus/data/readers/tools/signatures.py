@@ -10,6 +10,7 @@ from dissensus.data.readers.tools import (
     doccano,
     label_studio,
     label_studio_flat,
+    label_studio_storage,
     mturk,
     potato,
     prodigy,
@@ -23,6 +24,7 @@ from dissensus.data.tables.headers import IsHeader
 TOOLS = (
     appen_json,
     label_studio,
+    label_studio_storage,
     prodigy,
     mturk,
     toloka,

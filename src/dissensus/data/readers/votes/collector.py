@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,6 +26,15 @@ class Vote:
     annotator: str
     label: Label
     seconds: float
+    time: float = math.nan  # when it was last changed, if the tool says
+
+
+@dataclass
+class Snapshot:
+    """What tells an export of a whole project from an earlier one of the same project."""
+
+    time: float = -math.inf  # of its last change
+    marks: set[Hashable] = field(default_factory=set)  # that no other project's export has
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +48,12 @@ class ItemBuilder:
     text: Text
     split: str = ""
     gold: Label | None = None
+    decision: Label | None = None
+    decided_by: str = ""
+    is_copy: bool = False  # whether its only rows are tasks that we sent out
+    is_pending: bool = False
+    also_asked: tuple[str, ...] = ()
+    task_data: Row | None = None
     groups: list[str] = field(default_factory=list)  # for each row
     extras: list[Row] = field(default_factory=list)  # for each row
     votes: dict[str | int, Vote] = field(default_factory=dict)  # by annotator, if they are named
@@ -46,9 +61,11 @@ class ItemBuilder:
     def cast(self, vote: Vote) -> Vote | None:
         """Of two votes by one person, the last counts. Returns the other."""
         voter = len(self.votes) if vote.annotator == NO_ANNOTATOR else vote.annotator
-        earlier = self.votes.get(voter)
+        other = self.votes.get(voter)
+        if other and other.time > vote.time:
+            return vote
         self.votes[voter] = vote
-        return earlier
+        return other
 
 
 class Collector:
@@ -62,7 +79,9 @@ class Collector:
         self.drafts: list[ItemBuilder] = []
         self.left_out: list[tuple[int, str]] = []
         self.traits: dict[str, dict[str, str]] = {}  # by annotator
-        self.task_fields: list[str] = []  # the extras that the tool showed its annotators
+        self.snapshot = Snapshot()
+        self.returned_rows: set[int] = set()  # the tasks that we sent out
+        self.voted_again: list[tuple[str, str]] = []  # the annotator, and the item's id
         self.typed_as_text: set[str] = set()  # "id" and "annotator", if a typed cell said so
         self._by_id: dict[str, ItemBuilder] = {}
         self._sharing_an_id: dict[tuple[str, Text], ItemBuilder] = {}
@@ -80,6 +99,10 @@ class Collector:
                 draft = self._by_cells[cells] = self._draft(number, row, made_id)
         except TypeError:  # a cell holds a list or an object
             draft = self._draft(number, row, made_id)
+        if self.is_returned(row):
+            self.returned_rows.add(number)
+            if not draft.is_copy:  # the user's own row says what its fields hold
+                return draft
         if self.columns.group:
             draft.groups.append(trimmed(row.get(self.columns.group)))
         if self.columns.extras:
@@ -88,8 +111,17 @@ class Collector:
             draft.extras.append(draft.extras[-1] if is_repeated else extras)
         return draft
 
+    def is_returned(self, row: Row) -> bool:
+        return bool(self.columns.returned_id and trimmed(row.get(self.columns.returned_id)))
+
     def vote(
-        self, number: int, draft: ItemBuilder, annotator: Any, cell: Any, seconds: float = math.nan
+        self,
+        number: int,
+        draft: ItemBuilder,
+        annotator: Any,
+        cell: Any,
+        seconds: float = math.nan,
+        time: float = math.nan,
     ) -> None:
         label = self.labels.recall(cell) or self.labels.read(cell, self.table.place(number))
         if label is None:
@@ -98,13 +130,16 @@ class Collector:
             return
         if self.table.is_typed and isinstance(annotator, str):
             self.typed_as_text.add("annotator")
-        vote = Vote(self.table, number, trimmed(annotator), label, seconds)
+        self.cast(draft, Vote(self.table, number, trimmed(annotator), label, seconds, time))
+
+    def cast(self, draft: ItemBuilder, vote: Vote) -> None:
         earlier = draft.cast(vote)
         if earlier and self.rows_are_ticks:
-            ticks = sorted({*parts_of(earlier.label), *parts_of(label)})
-            vote.label = tuple(ticks) if ticks[1:] else label
+            ticks = sorted({*parts_of(earlier.label), *parts_of(vote.label)})
+            vote.label = tuple(ticks) if ticks[1:] else vote.label
         elif earlier:
             self.leave_out(earlier.number, VOTED_AGAIN)
+            self.voted_again.append((vote.annotator, draft.id))
 
     def know(self, number: int, draft: ItemBuilder, cell: Any) -> None:
         """Takes the item's known answer, if the cell holds one."""
@@ -139,7 +174,7 @@ class Collector:
         return [name for name in self.columns.extras if name in differing]
 
     def _draft(self, number: int, row: Row, made_id: Any) -> ItemBuilder:
-        text, split = self._text(number, row), self._split(number, row)
+        text, split = self.text(number, row), self._split(number, row)
         id_, origin = self._id(number, row, made_id)
         draft = self._by_id.get(id_.strip())
         if draft and differ(draft.text, text):
@@ -150,7 +185,7 @@ class Collector:
                 )
             draft = self._sharing_an_id.get((id_.strip(), comparable(text)))
         if draft is None:
-            draft = ItemBuilder(id_, origin, self.table, number, text)
+            draft = ItemBuilder(id_, origin, self.table, number, text, is_copy=True)
             self.drafts.append(draft)
             if self._by_id.setdefault(id_.strip(), draft) is not draft:
                 self._sharing_an_id[id_.strip(), comparable(text)] = draft
@@ -158,6 +193,8 @@ class Collector:
             draft.text = text
         if origin == "returned":
             draft.origin = origin
+        else:
+            draft.is_copy = False
         if split and draft.split not in ("", split):
             raise self.table.error(number, f'the id "{id_}" is in two splits. Keep it in one.')
         draft.split = draft.split or split
@@ -177,7 +214,7 @@ class Collector:
             raise self.table.error(number, "the id is empty. Give every row its item's id.")
         return encodable(joined_id(parts)), "column"
 
-    def _text(self, number: int, row: Row) -> Text:
+    def text(self, number: int, row: Row) -> Text:
         cells = list(map(row.get, self.columns.text)) or [""]
         if dict in map(type, cells):
             raise self.table.error(
