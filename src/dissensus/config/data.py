@@ -11,7 +11,9 @@ from dissensus.config.section import Section
 from dissensus.errors import unknown
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
-FREE_TEXT = re.compile(r"data\.(path|annotators|machines|question|language|labels|missing|columns\.\w+)")
+FREE_TEXT = re.compile(
+    r"data\.(path|annotators|machines|question|language|labels|missing|columns\.\w+)"
+)
 
 
 def _as_list(value: Any) -> Any:

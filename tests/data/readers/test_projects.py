@@ -59,6 +59,15 @@ def test_our_tasks_come_back_as_the_users_items(name):
     assert (votes.guesses, votes.is_later_round) == ([], False)
 
 
+def test_json_min_has_lost_the_users_ids_and_still_joins_our_tasks(saved):
+    rows = [
+        {"text": "Nice hat.", "id": 841, "tone": "fine", "annotator": 2, "annotation_id": 1},
+        {"text": "Nice hat.", "dissensus_id": "900", "id": 847, "tone": "rude"}
+        | {"annotator": 3, "annotation_id": 2},
+    ]
+    assert ballots(read(saved(rows))) == {"841": {"2": "fine", "3": "rude"}}
+
+
 def test_ids_that_stand_for_several_tasks_are_not_used(saved):
     tasks = week(1)
     tasks[1]["data"]["id"] = 900

@@ -172,14 +172,17 @@ def _items(
 ) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
     """Each entry with its item. The tasks that we sent out come last, and join the user's own.
 
-    They may know the item by the tool's number or by the user's id, whichever it had then.
+    They may know the item by the tool's number or by the user's id, whichever it had then. An
+    export may have neither, as JSON-MIN has lost the user's: then a text that comes once will do.
     """
     columns, returned = collector.columns, []
     own: dict[tuple[str, Text], str] = {}
+    by_text: dict[Text, set[str]] = {}
 
     def names(entry: ExportRow, row: Row, *ids: Any) -> list[tuple[str, Text]]:
         text = comparable(collector.text(entry.number, row))
-        return [(trimmed(id_), text) for id_ in (*ids, *map(row.get, ("id", *columns.id[:1])))]
+        ids += tuple(map(row.get, ("id", *columns.id[:1])))
+        return [(id_, text) for id_ in map(trimmed, ids) if id_]
 
     for entry in export.entries():
         row = {**entry.row, **entry.cells}
@@ -191,13 +194,17 @@ def _items(
             for name in names(entry, row, entry.id):
                 own.setdefault(name, draft.id)
             own[draft.id.strip(), comparable(draft.text)] = draft.id
+            by_text.setdefault(comparable(draft.text), set()).add(draft.id)
         yield entry, row, draft
     for entry, row in returned:
         if "voted_by" in row:  # the release that sent it wrote its own priority over the user's
             row |= {"priority": None, "voted_by": None}
         sent = row[columns.returned_id]
-        known = (own[name] for name in names(entry, row, sent) if name in own)
-        row[columns.returned_id] = next(known, sent)
+        known = [own[name] for name in names(entry, row, sent) if name in own]
+        text = comparable(collector.text(entry.number, row))
+        if any(text) and len(by_text.get(text, ())) == 1:
+            known += by_text[text]
+        row[columns.returned_id] = next(iter(known), sent)
         yield entry, row, collector.item(entry.number, row, entry.id)
 
 

@@ -99,7 +99,7 @@ class Collector:
                 draft = self._by_cells[cells] = self._draft(number, row, made_id)
         except TypeError:  # a cell holds a list or an object
             draft = self._draft(number, row, made_id)
-        if self.is_returned(row):
+        if self.columns.returned_id and self.is_returned(row):
             self.returned_rows.add(number)
             if not draft.is_copy:  # the user's own row says what its fields hold
                 return draft
@@ -112,7 +112,7 @@ class Collector:
         return draft
 
     def is_returned(self, row: Row) -> bool:
-        return bool(self.columns.returned_id and trimmed(row.get(self.columns.returned_id)))
+        return bool(trimmed(row.get(self.columns.returned_id)))
 
     def vote(
         self,
