@@ -92,6 +92,13 @@ def test_a_deleted_task_is_gone_but_a_filtered_export_speaks_only_for_its_own(sa
     assert ballots(only_ours) == ballots(read(WEEKS / "week2.json"))
 
 
+def test_an_export_of_only_annotated_tasks_does_not_delete_the_others(saved):
+    waiting = {"id": 850, "data": {"text": "Later.", "id": 906}, "annotations": []}
+    votes = read([saved([*week(1), waiting], "all.json"), saved(week(3)[:8])])
+    assert [item.id for item in votes.unvoted] == ["906"]
+    assert ballots(votes) == ballots(read(WEEKS / "week3.json"))
+
+
 def test_another_installation_with_the_same_numbers_is_another_project(saved):
     theirs = json.loads(json.dumps(week(1)).replace("2026-12-30", "2026-12-31"))
     for task in theirs:
