@@ -9,6 +9,21 @@ class DissensusError(Exception):
     """A problem with the input or the configuration. The message says how to fix it."""
 
 
+class Question(DissensusError):
+    """A file has several readings: each in words, with its keys as they are typed in a shell."""
+
+    def __init__(self, finding: str, readings: dict[str, list[str]]) -> None:
+        super().__init__(finding, readings)
+        self.finding, self.readings = finding, readings
+
+    def __str__(self) -> str:
+        lines = (
+            f"  {number}. {words}: {' '.join(keys)}"
+            for number, (words, keys) in enumerate(self.readings.items(), start=1)
+        )
+        return "\n".join([f"{self.finding} Add the keys at the end of the right line.", *lines])
+
+
 class Damaged(DissensusError):
     """A file of a run is not as it was written."""
 

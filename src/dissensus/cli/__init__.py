@@ -16,6 +16,7 @@ from typer import Option
 
 from dissensus import __version__, console
 from dissensus.api.boundary import public
+from dissensus.cli.asking import with_answers
 from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare
 from dissensus.cli.ensemble import ensemble
@@ -58,7 +59,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     try:
         with _tidy_stops(), public(console.Screen()):
             import_plugins()
-            app(arguments, prog_name="dissensus")
+            typed = sys.argv[1:] if arguments is None else arguments
+            with_answers(lambda words: app(words, prog_name="dissensus"), typed)
     except DissensusError as error:
         console.warn(str(error), label="error")
         sys.exit(1)

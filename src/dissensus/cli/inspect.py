@@ -49,9 +49,12 @@ def _show(summary: dict[str, Any]) -> None:
     also = [name for name in ("unvoted_items", "known_answers") if summary[name]]
     for line in (("items", "annotators", "votes"), ("disagreements", "single_vote_items", *also)):
         console.say(", ".join(counted(summary[name], name) for name in line))
-    _show_agreement(summary)
     for note in summary["notes"]:
         console.say(note)
+    if summary["unused_columns"]:
+        console.say(f"Columns not used: {_some(summary['unused_columns'], SHOWN_PLACES)}.")
+    _show_example(summary["example"])
+    _show_agreement(summary)
     _show_labels(summary)
     console.table(["votes on an item", "items"], summary["votes_per_item"].items())
     _show_annotators(summary["by_annotator"])
@@ -62,6 +65,23 @@ def _show(summary: dict[str, Any]) -> None:
         ]
         console.table(["id", "votes", "text"], rows, "Most contested")
     _show_left_out(summary["left_out"])
+
+
+def _show_example(item: dict[str, Any]) -> None:
+    votes = []
+    for vote in item["votes"]:
+        label = vote["label"]
+        said = label if isinstance(label, str) else " + ".join(label) or "nothing ticked"
+        votes.append(f"{vote['annotator']}: {said}" if vote["annotator"] else said)
+    console.say("\nOne item, as it was read:")
+    console.say(f"  id     {_start(item['id'])}")
+    console.say(f"  text   {_start(item['text'], 300) or '(none)'}")
+    console.say(f"  votes  {_some(votes, SHOWN_ANNOTATORS)}\n")
+
+
+def _some(names: list[str], most: int) -> str:
+    more = f", and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(_start(name, 60) for name in names[:most]) + more
 
 
 def _show_agreement(summary: dict[str, Any]) -> None:

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator, model_serializer
 
 from dissensus.config.section import Section
 from dissensus.errors import unknown
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
 FREE_TEXT = re.compile(
-    r"data\.(path|annotators|machines|question|language|labels|missing|columns\.\w+)"
+    r"data\.(path|annotators|machines|question|language|labels|missing|(columns|splits)\.\w+)"
 )
 
 
@@ -27,15 +27,32 @@ Turns = bool | Literal["fields"]  # of a dialogue: the last, all joined, or a fi
 class Columns(Section):
     id: str | list[str] | None = None  # the item's; several columns make one id
     text: str | list[str] | None = None  # one column, or one for each field
-    annotator: str | None = None  # who voted
+    annotator: str | list[str] | None = None  # who voted, or in each seat; `null` for nobody
     label: str | None = None  # the vote
-    split: str | None = None  # train, validation (dev) or test
+    split: str | None = None  # train, validation (dev) or test; `null` to read none
     group: str | None = None  # items that share its value stay in one split
     gold: str | None = None  # known answers, used only to judge annotators
-    votes: Names | None = None  # a column for each annotator
-    counts: Names | None = None  # a column for each class, with its number of votes
+    votes: Names | None = None  # a column for each annotator or seat, or one that lists votes
+    counts: Names | None = None  # a column for each class's number of votes, or one that maps them
     choices: Names | None = None  # a column for each box that can be ticked
+    items: Names | None = None  # a column for each item, or the one that lists a record's items
     traits: Names | None = None  # attributes of annotators
+
+    @field_validator("annotator", "split", mode="before")
+    @classmethod
+    def _null_is_no_column(cls, value: Any) -> Any:
+        """Left out, they are found by name."""
+        return value or ""
+
+    @model_serializer(mode="wrap")
+    def _only_those_given(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        return {role: names for role, names in dump(self).items() if names is not None}
+
+
+class Splits(Section):
+    train: Names = Field(default_factory=list)  # your own names for it, in the column of splits
+    validation: Names = Field(default_factory=list)  # likewise
+    test: Names = Field(default_factory=list)  # likewise
 
 
 class DataSettings(Section):
@@ -45,6 +62,7 @@ class DataSettings(Section):
     all_turns: Turns = False  # ConvAbuse: `true` joins the four turns, `fields` keeps them apart
     question: str | None = None  # which of an export's questions to read
     columns: Columns = Columns()
+    splits: Splits = Splits()
     annotators: str | None = None  # a table with a row for each annotator
     machines: Names | None = None  # annotators that are models; a name may hold `*`
     labels: Names | None = None  # all of them; ordered levels from low to high

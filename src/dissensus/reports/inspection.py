@@ -1,6 +1,7 @@
 """What a set of annotations holds, as plain values."""
 
 from collections import Counter
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,8 @@ def describe(annotations: Annotations) -> dict[str, Any]:
     return {
         "guesses": annotations.guesses,
         **annotations.totals(),
+        "example": _example(annotations),
+        "unused_columns": list({name: 0 for item in annotations.items for name in item.extras}),
         "unvoted_items": len(annotations.unvoted),
         "known_answers": sum(item.gold is not None for item in annotations.items),
         "fields": list(annotations.fields),
@@ -52,6 +55,20 @@ def describe(annotations: Annotations) -> dict[str, Any]:
         "notes": annotations.notes,
         "warnings": _warnings(annotations),
     }
+
+
+def _example(annotations: Annotations) -> dict[str, Any]:
+    """The first item whose votes differ, or else the first, with who voted what."""
+    row, labels = int(annotations.is_split.argmax()), annotations.scale.labels
+    theirs = annotations.of_items([row])
+    votes = [
+        {
+            "annotator": annotations.annotators[who].name,
+            "label": list(compress(labels, value)) if isinstance(value, list) else labels[value],
+        }
+        for who, value in zip(theirs.annotator, theirs.value.tolist(), strict=True)
+    ]
+    return {"id": theirs.items[0].id, "text": joined(theirs.items[0].text), "votes": votes}
 
 
 def _alphas(annotations: Annotations) -> dict[str, Any]:

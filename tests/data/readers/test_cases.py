@@ -8,8 +8,10 @@ import dissensus
 from dissensus import DissensusError
 from dissensus.cli.parameters import keywords
 from dissensus.data.readers.unlabelled.new_texts import read_new_texts
+from dissensus.errors import Question
 
 from support.paths import CASES
+from support.shapes import readings
 
 COUNTS = json.loads((CASES / "counts.json").read_text(encoding="utf-8"))
 
@@ -33,6 +35,9 @@ def test_each_export_has_its_counts(case):
 def test_without_its_keys_a_file_is_refused_or_the_guess_names_them(case):
     try:
         said = " ".join(inspected(case["file"])["guesses"])
+    except Question:
+        assert readings(CASES / case["file"])[0] == case["counts"]
+        return
     except DissensusError as error:
         said = str(error)
     assert all(key in said for key in case["keys"])
@@ -41,7 +46,7 @@ def test_without_its_keys_a_file_is_refused_or_the_guess_names_them(case):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("category_columns.xlsx", r"(?s)What are they\?.*choices=\[Anger,Fear,Joy\]$"),
+        ("category_columns.xlsx", r"1\. Each row ticks .*choices=\[Anger,Fear,Joy\]'\n"),
         ("label_studio_regions.json", "choices on regions"),
         ("cut_sheet.xlsx", r"^\S*cut_sheet.xlsx is damaged[^\n]*$"),
         ("argilla.json", "several questions: preference, why"),
@@ -66,7 +71,7 @@ def test_inspect_takes_several_files_and_states_its_guesses_first(cli):
     lines = cli("inspect", *files, "data.question=tone").out.splitlines()
     assert lines[0].startswith("Guess: Items joined across files by their text")
     assert lines[1] == "3 items, 2 annotators, 6 votes"
-    assert "nominal" in lines[3]
+    assert any(line.startswith("Krippendorff") and "nominal" in line for line in lines)
 
 
 @pytest.mark.parametrize(

@@ -129,11 +129,14 @@ def test_a_second_vote_replaces_the_first_and_every_left_out_row_is_listed(read)
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (CLEAN.replace("label", "verdict"), r"Its columns are: id, text.*\n.*data.columns.label"),
+        ("id,text\n1,x\n2,y\n", r"Its columns are: id, text.*\n.*data.columns.label"),
         (CLEAN + "2,Other,c,no\n", 'line 6: the id "2" has another text on line 4'),
         (CLEAN + "3,a, b,c,no\n", "line 6: found 5 cells under 4 columns"),
         (CLEAN + '3,"open,c,no\n4,x,c,no\n', "line 6: a quote opens"),
-        (CLEAN + "".join(f"{n},t,a,l{n}\n" for n in range(9, 200)), "Is this free text"),
+        (
+            CLEAN + "".join(f"{n},t,a,l{n}\n" for n in range(9, 200)),
+            "not in label: it holds free text",
+        ),
         (CLEAN + f"3,{'a' * 1_000_001},a,no\n", "line 6: the text is over 1,000,000"),
         ("", "is empty"),
     ],
@@ -190,28 +193,6 @@ def test_inspect_prints_json_and_warns_apart(cli, tmp_path):
 def test_any_other_column_can_be_a_head(train):
     run = train("task=topic", "data=votes", "heads.topic.column=topic", "aux=[disagreement]")
     assert "software" in run.model.task.classes
-
-
-def test_metadata_in_a_wide_table_is_not_an_annotator(read):
-    votes = read("id,text,José,bob,gold,is_reply\n1,x,0,1,1,0\n2,y,1,1,1,1\n3,z,0,0,0,1\n")
-    assert names(votes) == ["José", "bob"]
-    assert any("Not counted as votes: gold, is_reply" in guess for guess in votes.guesses)
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        ("id,text,who,toxic,ironic\n1,x,a,0,1\n1,x,b,1,0\n", "may be questions"),
-        ("text,annotator_1,label_1,annotator_2,label_2\nx,ann,yes,bob,no\n", "the same labels"),
-        ("text,worker_1,answer_1,worker_2,answer_2\nx,ann,yes,bob,no\n", "the same labels"),
-        ("text,hate,neither\n" + "x,1,2\ny,3,0\nz,0,3\nw,2,1\n" * 6, "counts of votes"),
-        ("id,text,worker,task,label\n1,x,a,tone,yes\n1,x,a,irony,no\n", "several questions"),
-    ],
-    ids=range(5),
-)
-def test_a_table_of_unclear_shape_is_refused(read, content, message):
-    with pytest.raises(DissensusError, match=message):
-        read(content)
 
 
 def test_user_is_the_author_in_a_wide_table_and_the_annotator_in_a_long_one(read):

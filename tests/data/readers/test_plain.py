@@ -40,21 +40,6 @@ def workbook(path, rows, merged=()):
     return path
 
 
-def test_columns_are_annotators_only_if_they_agree_better_than_chance():
-    draw = np.random.default_rng(0)
-    truth = draw.integers(2, size=300)
-    texts = {"text": [f"t{number}" for number in range(300)]}
-    people = {name: truth ^ (draw.random(300) < 0.2) for name in ("ann", "bo", "cy")}
-    summary = dissensus.inspect(pd.DataFrame(texts | people))
-    assert summary["annotators"] == 3
-    assert summary["guesses"][0].endswith("data.columns.votes=[ann,bo,cy]")
-    for names in (["red", "big", "ripe"], ["label_1", "label_2"]):
-        with pytest.raises(DissensusError, match="no better than chance"):
-            dissensus.inspect(pd.DataFrame(texts | {n: draw.integers(2, size=300) for n in names}))
-    with pytest.raises(DissensusError, match="hold lists or objects"):
-        dissensus.inspect(pd.DataFrame(texts | {"meta": [{}] * 300, "tags": [{}] * 300}))
-
-
 def test_each_row_of_a_wide_table_is_an_item(read):
     votes = read("text,rater1,rater2\nyes,a,a\nyes,b,a\n")
     assert (votes.sizes.tolist(), votes.left_out) == ([2, 2], [])
@@ -63,7 +48,7 @@ def test_each_row_of_a_wide_table_is_an_item(read):
 def test_a_vote_at_a_later_time_replaces_the_first_but_one_in_another_context_is_asked_about(read):
     table = "text,annotator,label,timestamp\nyes,a,ok,1\nyes,a,rude,2\nyes,b,ok,1\n"
     assert len(read(table).left_out) == 1
-    with pytest.raises(DissensusError, match=r"data.columns.id=\[text,model\]$"):
+    with pytest.raises(DissensusError, match=r"1\. .* 'data.columns.id=\[text,model\]'\n"):
         read(table.replace("timestamp", "model"))
     with pytest.raises(DissensusError, match="Fill the texts down"):
         read("text,annotator,label\nx,a,ok\n,b,ok\ny,a,ok\n,b,rude\n")
@@ -78,7 +63,7 @@ def test_a_pair_under_usual_names_needs_no_key(read, names):
 def test_a_second_text_is_named_and_a_column_that_varies_is_known(read):
     rows = [f"{n},t{n},what came before {n},{w},ok,{w}{n}" for n in (1, 2) for w in "ab"]
     votes = read("\n".join(["id,text,lead_in,annotator,label,mood", *rows]))
-    assert votes.guesses[-1].endswith("data.columns.text=[text,lead_in]")
+    assert votes.guesses[-1].endswith("'data.columns.text=[text,lead_in]'")
     assert votes.varying == ["mood"]
 
 

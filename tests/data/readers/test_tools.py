@@ -294,7 +294,7 @@ def test_mturk_boxes_may_stand_alone_or_hold_a_dot(saved):
     hit = {"HITId": "H", "WorkerId": "w", "Input.text": "x"}
     form = json.dumps([{"joy": {"on": True}, "fear": {"on": False}}])
     path = saved([hit | {"Answer.taskAnswers": form}], "batch.csv")
-    with pytest.raises(DissensusError, match=r"data.columns.choices=\[joy,fear\]$"):
+    with pytest.raises(DissensusError, match=r"data.columns.choices=\[joy,fear\]'$"):
         read(path)
     assert ballots(read(path, columns={"choices": ["joy", "fear"]})) == {"H": {"w": "joy"}}
     path = saved([hit | {"Answer.q.Yes, it is.": "true", "Answer.q.No": "false"}], "batch.csv")
@@ -317,7 +317,7 @@ def test_in_prodigy_to_accept_a_typed_text_or_a_span_is_no_vote(saved, lines):
 def test_a_hash_that_leaves_out_the_context_is_doubted(saved):
     line = {"text": "x", "_input_hash": 5, "_annotator_id": "ann", "answer": "accept"}
     path = saved([line | {"target": target} for target in "pq"], "db.jsonl")
-    assert read(path).guesses[0].endswith("data.columns.id=[text,target]")
+    assert read(path).guesses[0].endswith("'data.columns.id=[text,target]'")
     assert len(read(path, columns={"id": ["text", "target"]}).items) == 2
 
 

@@ -14,15 +14,17 @@ from dissensus.data.annotations import Annotations
 from dissensus.data.corpora import SAMPLES, lewidi
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
-from dissensus.data.readers.columns.roles import NoVotesError, as_list, named
+from dissensus.data.readers.columns.items import SPLITS
+from dissensus.data.readers.columns.roles import NoVotesError, as_list, key, meant, named
 from dissensus.data.readers.columns.texts import possible_texts, usual_texts
 from dissensus.data.readers.merge.assembly import assemble
-from dissensus.data.readers.plain import text_table, vote_table
+from dissensus.data.readers.plain import question, text_table, vote_table
+from dissensus.data.readers.plain.choice import PlainTable
 from dissensus.data.readers.tools import records
 from dissensus.data.readers.tools.signatures import header_test, read_export
 from dissensus.data.readers.votes.collector import Collector
 from dissensus.data.readers.votes.labels import LabelVocabulary
-from dissensus.data.tables import Table, open_table, sources
+from dissensus.data.tables import Table, listed, open_table, sources
 from dissensus.data.tables.text import too_deep
 from dissensus.errors import DissensusError
 
@@ -46,6 +48,12 @@ def read(data: DataSettings, votes: Any = None) -> Corpus:
     annotations = read_annotations(data.path if votes is None else votes, data)
     if lacks_texts(annotations):
         raise DissensusError(" ".join([NO_TEXTS, *annotations.guesses]))
+    if unknown := sorted({item.split for item in annotations.items} - {"", *SPLITS.values()}):
+        raise DissensusError(
+            f"The splits are called {listed(unknown)}. Say which is which, as with "
+            f"{key('splits.train', unknown[:1])} {key('splits.test', unknown[1:] or ['NAME'])}\n"
+            "To have splits made instead, add data.columns.split=null"
+        )
     return Corpus.of(data.name, _with_held_out_evaluated(annotations))
 
 
@@ -98,38 +106,41 @@ def _without_garbage_collection() -> Iterator[None]:
 
 def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
-    files, without_votes = [], []
+    files, doubtful = [], []
     for part in parts:
         table = open_table(part, header_test(data))
         try:
-            files.append(_collect(table, data, labels, is_alone))
-        except NoVotesError as error:
-            without_votes.append((table, error))
+            wide = data.columns.votes or data.columns.counts
+            if not (wide and meant(wide[0], table.columns)) and (tool := read_export(table, data)):
+                labels.allow_options()
+                files.append(
+                    records.collect(tool, data if tool.columns else _textless(data), labels)
+                )
+            else:
+                keys = data if is_alone or _has_text(table, data) else _textless(data)
+                plain = PlainTable(table, is_alone)
+                if not is_alone and not _surely_has_votes(plain, keys):
+                    doubtful.append((len(files) + len(doubtful), plain, keys))
+                    continue
+                files.append(vote_table.collect(question.answer(plain, keys), keys, labels))
         except RecursionError:
             raise too_deep(table.source) from None
-    lacks_text = any(not file.columns.text for file in files)
-    for table, refusal in without_votes:
-        texts = text_table.collect(table, data, labels, lacks_text) if files else None
-        if texts is None:
-            raise refusal
-        files.append(texts)
+        if any(map(_CONFIDENCE.search, table.columns)):
+            files[-1].guesses.append(AGGREGATED)
+    has_votes, lacks_text = bool(files), any(not file.columns.text for file in files)
+    for place, plain, keys in doubtful:
+        file = text_table.collect(plain, data, labels, lacks_text) if has_votes else None
+        file = file or vote_table.collect(question.answer(plain, keys, has_votes), keys, labels)
+        files.insert(place, file)
     return files
 
 
-def _collect(
-    table: Table, data: DataSettings, labels: LabelVocabulary, is_alone: bool
-) -> Collector:
-    wide = data.columns.votes or data.columns.counts
-    if not (wide and named(wide[0], table.columns)) and (known := read_export(table, data)):
-        collector = records.collect(known, data if known.columns else _textless(data), labels)
-    else:
-        has_text = is_alone or _has_text(table, data)
-        collector = vote_table.collect(
-            table, data if has_text else _textless(data), labels, is_alone
-        )
-    if any(map(_CONFIDENCE.search, table.columns)):
-        collector.guesses.append(AGGREGATED)
-    return collector
+def _surely_has_votes(table: PlainTable, data: DataSettings) -> bool:
+    """Beside other files, one that has not may only give their texts."""
+    try:
+        return any(reading.is_named for reading in table.choice(data).survivors)
+    except NoVotesError:
+        return False
 
 
 def _has_text(table: Table, data: DataSettings) -> bool:

@@ -14,6 +14,11 @@ from dissensus.errors import DissensusError
 
 SEPARATORS = ",;\t|"
 SNIFFED = 20_000  # characters of a line
+LINES_OF_A_RECORD = 100  # on average; a survey's header holds every question
+_RECORD = re.compile(
+    r"""(?: (?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n]) | [^"\r\n]++ | " )*+ (?:\r\n?|\n)?""",
+    re.VERBOSE,
+)
 
 
 class Dialect(NamedTuple):
@@ -21,35 +26,44 @@ class Dialect(NamedTuple):
     skipinitialspace: bool = False
 
 
+class Record(NamedTuple):
+    cells: list[str]
+    dialect: Dialect  # that the file would have, if this were its header
+    last_line: int
+
+
 def read(path: Path, is_header: IsHeader) -> Table:
-    lines = first_lines(path)
-    position = header_row([cells for cells, _ in lines], is_header, path)
-    header, dialect = lines[position]
-    is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, position + 1, len(header))
+    records = first_records(path)
+    position = header_row([record.cells for record in records], is_header, path)
+    header, dialect, skip = records[position]
+    is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, skip, len(header))
     rows = _split_rows if is_unquoted else _quoted_rows
-    table = grid(path, header, lambda: rows(path, position + 1, dialect), "line")
+    table = grid(path, header, lambda: rows(path, skip, dialect), "line")
     table.is_typed = False
     table.notes += encoding_notes(path)
-    table.notes += title_notes([cells for cells, _ in lines[:position]], table.unit)
+    table.notes += title_notes([record.cells for record in records[:position]], table.unit)
     return table
 
 
-def first_lines(path: Path) -> list[tuple[list[str], Dialect]]:
-    """Each line's cells, and the dialect that the file would have if that were its header."""
+def first_records(path: Path) -> list[Record]:
+    """A line break inside a quoted cell ends no record."""
     csv.field_size_limit(MAX_FILE_BYTES)
     with open_text(path) as file:
-        lines = [line.rstrip("\r\n") for line in islice(file, HEADER_WITHIN)]
-    parsed = []
-    for number, line in enumerate(lines):
-        # The next lines settle a header that holds two separators, if their texts hold none.
-        dialect = _sniffed(lines[number : number + 5]) or _sniffed([line]) or Dialect()
-        cells = next(csv.reader([line], **dialect._asdict()), [])
-        parsed.append(([cell.strip() for cell in cells], dialect))
-    return parsed
+        start = "".join(islice(file, HEADER_WITHIN * LINES_OF_A_RECORD))
+    matches = islice(filter(lambda match: match[0], _RECORD.finditer(start)), HEADER_WITHIN)
+    texts = [match[0].rstrip("\r\n") for match in matches]
+    records, line = [], 0
+    for number, text in enumerate(texts):
+        # The next ones settle a header that holds two separators, if their texts hold none.
+        dialect = _sniffed(texts[number : number + 5]) or _sniffed([text]) or Dialect()
+        cells = next(csv.reader(re.findall(r"[^\r\n]+[\r\n]*", text), **dialect._asdict()), [])
+        line += len(re.findall(r"\r\n?|\n", text)) + 1
+        records.append(Record([cell.strip() for cell in cells], dialect, line))
+    return records
 
 
 def _sniffed(lines: list[str]) -> Dialect | None:
-    starts = "\n".join(line[:SNIFFED] for line in lines)
+    starts = "\n".join(re.sub(r"[\r\n]", "", line[:SNIFFED]) for line in lines)
     try:
         sniffed = csv.Sniffer().sniff(re.sub("[\"']", "", starts), SEPARATORS)
     except csv.Error:

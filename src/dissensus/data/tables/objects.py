@@ -1,6 +1,7 @@
 """JSON and JSONL files: an object for each row."""
 
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,30 +19,33 @@ def read(path: Path) -> Table:
         path.suffix.lower() == ".json" or start[1:].lstrip().startswith("{")
     ):
         entries = read_json_file(path)
-    elif start.partition("\n")[0].strip() == "{":
-        whole = read_json_file(path)
-        entries = _keyed_by_id(whole) or [_with_an_id(whole, path)]
-    else:
-        first = [row for _, row in islice(_lines(path), 2)]
-        entries = _keyed_by_id(first[0]) if len(first) == 1 else []
-        if not entries:
-            return _table(path, lambda: _lines(path), "line")
-    return _table(path, lambda: enumerate(entries, start=1), "entry")
+        return _table(path, lambda: enumerate(entries, start=1), "entry")
+    is_one = start.partition("\n")[0].strip() == "{"
+    first = [read_json_file(path)] if is_one else [row for _, row in islice(_lines(path), 2)]
+    if len(first) == 1 and (rows := _keyed_by_id(first[0], path)):
+        return replace(_table(path, lambda: enumerate(rows, start=1), "entry"), is_keyed=True)
+    if is_one:
+        return _table(path, lambda: [(1, _one_record(first[0], path))], "entry")
+    return _table(path, lambda: _lines(path), "line")
 
 
-def _keyed_by_id(whole: Any) -> list[Row]:
-    """The rows of {id: row}, which share a field. pandas' columns share their row numbers."""
+def _keyed_by_id(whole: Any, path: Path) -> list[Row]:
+    """The rows of {id: row}. pandas writes its columns that way, keyed by the rows' numbers."""
     rows = list(whole.values()) if isinstance(whole, dict) else []
-    if len(rows) < 2 or not all(isinstance(row, dict) for row in rows):
+    if not rows or not all(row and isinstance(row, dict) for row in rows):
         return []
-    if all(map(str.isdecimal, set(rows[0]).intersection(*rows))):
-        return []
-    return [{"id": id_, **row} for id_, row in whole.items()]
+    if "text" in whole and all(map(str.isdecimal, rows[0])):
+        raise DissensusError(f'{path} holds columns. From pandas, use orient="records".')
+    is_a_record = not {"data", "fields", "meta"}.isdisjoint(whole)
+    return [] if is_a_record else [{"id": id_, **row} for id_, row in whole.items()]
 
 
-def _with_an_id(whole: Row, path: Path) -> Row:
-    """Some tools write a file for each task, or for each user."""
-    if not any(name.endswith("id") for name in whole):
+def _one_record(whole: Row, path: Path) -> Row:
+    """Some tools write a file for each task or user, and some corpora wrap their list of items."""
+    lists_objects = any(
+        isinstance(cell, list) and dict in map(type, cell) for cell in whole.values()
+    )
+    if not (lists_objects or any(name.endswith("id") for name in whole)):
         raise DissensusError(f'{path} is one object. Give a list of rows: [{{"text": "..."}}, …].')
     return whole
 

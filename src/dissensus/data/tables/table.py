@@ -26,6 +26,8 @@ class Table:
     unit: str = "line"  # what a row's number counts
     notes: list[str] = field(default_factory=list)
     is_typed: bool = True  # whether it tells the number 7 from the text "7", as CSV does not
+    is_keyed: bool = False  # whether it is one JSON object, whose keys are the first column
+    twins: list[str] = field(default_factory=list)  # columns that shared a name: "x (1)", "x (2)"
 
     @cached_property
     def sample(self) -> list[Row]:
@@ -45,9 +47,14 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
     if has_guards := is_ours(columns):
         columns = list(map(unguarded, columns))
+    copies, seen, twins = Counter(columns), Counter[str](), []
+    for place, name in enumerate(columns):
+        if copies[name] > 1:
+            seen[name] += 1
+            columns[place] = f"{name} ({seen[name]})"
+            twins.append(columns[place])
     if len(set(columns)) < width:
-        twice = Counter(columns).most_common(1)[0][0]
-        raise DissensusError(f'{source} has two columns named "{twice}". Rename one of them.')
+        raise DissensusError(f'{source} has two columns named "{twins[0]}". Rename one of them.')
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in cells():
@@ -66,7 +73,7 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
             values = map(unguarded, row) if has_guards else row
             yield number, dict(zip(columns, values))  # noqa: B905 (a keyword makes zip slower)
 
-    return Table(source, columns, rows, unit)
+    return Table(source, columns, rows, unit, twins=twins)
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

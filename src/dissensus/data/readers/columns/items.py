@@ -1,5 +1,6 @@
 """The columns that describe an item or an annotator, and hold no vote."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -27,15 +28,18 @@ class ItemColumns:
     gold: str = ""
     traits: list[str] = field(default_factory=list)
     extras: list[str] = field(default_factory=list)
+    split_names: dict[str, str] | None = field(default_factory=dict)  # None to read no split
 
     @property
     def defining(self) -> list[str]:
         """Those whose values an item has once, however many rows it has."""
         return list(filter(None, [*self.id, *self.text, self.returned_id, self.split, self.gold]))
 
-    def split_of(self, name: str) -> str | None:
-        """Empty for an empty cell, and None for a name that is no split's."""
-        return SPLITS.get(name.lower()) if name else ""
+    def split_of(self, name: str) -> str:
+        """A name that is no split's comes back as it is. Only training needs to know it."""
+        if self.split_names is None:
+            return ""
+        return self.split_names.get(name.casefold()) or split_named(name) or name
 
     def others(self, columns: Sequence[str]) -> list[str]:
         """Those with no role. The parts of an id can still be heads, and so can the group."""
@@ -58,6 +62,7 @@ def given_columns(columns: Sequence[str], data: DataSettings, source: object) ->
             names = [name for name in names if named(name, columns)]
         return all_required(role, names, columns, source)
 
+    own_names = {name.casefold(): SPLITS[split] for split, names in data.splits for name in names}
     return ItemColumns(
         text=given("text", is_optional=False),
         id=given("id"),
@@ -66,15 +71,22 @@ def given_columns(columns: Sequence[str], data: DataSettings, source: object) ->
         group=next(iter(given("group")), ""),
         gold=next(iter(given("gold")), ""),
         traits=given("traits", is_optional=bool(returned_id or data.annotators)),
+        split_names=None if data.columns.split == "" else own_names,
     )
 
 
 def usual_split(columns: Sequence[str], sample: Sample) -> str:
     """A column with a vaguer name than `split` counts only if it names a split."""
     column = usual("split", columns) or ""
-    names_a_split = any(trimmed(row.get(column)).lower() in SPLITS for row in sample)
+    names_a_split = any(split_named(trimmed(row.get(column))) for row in sample)
     return column if names_a_split or named("split", [column]) else ""
 
 
+def split_named(name: str) -> str:
+    """The split of a name such as "dev" or "TEST_ES". Empty unless it holds just one."""
+    splits = {SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS}
+    return splits.pop() if len(splits) == 1 else ""
+
+
 def unknown_split(name: str) -> str:
-    return f'the split is "{name}". Use train, validation or test, or rename the column.'
+    return name

@@ -57,19 +57,37 @@ def usual(role: str, columns: Sequence[str]) -> str | None:
 
 
 def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
-    if column := named(given, columns):
-        return column
+    if found := meant(given, columns):
+        return found[0]
     raise missing(role, columns, source, given)
 
 
 def all_required(
     role: str, given: str | Sequence[str] | None, columns: Sequence[str], source: object
 ) -> list[str]:
-    return list(dict.fromkeys(required(role, name, columns, source) for name in as_list(given)))
+    found = [
+        meant(name, columns) or [required(role, name, columns, source)] for name in as_list(given)
+    ]
+    return list(dict.fromkeys(column for run in found for column in run))
+
+
+def meant(name: str, columns: Sequence[str]) -> list[str]:
+    """By its name; or by its place, as #3; or all those from one to another, as FIRST..LAST."""
+    if name in columns:
+        return [name]
+    ends = [
+        columns[int(end[1:]) - 1 :][:1]
+        if re.fullmatch(r"#[1-9]\d{0,8}", end)
+        else as_list(named(end, columns))
+        for end in name.split("..", 1)
+    ]
+    if not all(ends):
+        return as_list(named(name, columns))
+    return list(columns[columns.index(ends[0][0]) : columns.index(ends[-1][0]) + 1])
 
 
 def as_list(given: str | Sequence[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(given or ())
+    return [given] if given and isinstance(given, str) else list(given or ())
 
 
 def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
@@ -92,8 +110,7 @@ def key(name: str, value: str | Sequence[str]) -> str:
     if not isinstance(value, str):
         parts = (f'"{part}"' if re.search(r"[,\[\]]", part) else part for part in value)
         value = f"[{','.join(parts)}]"
-    typed = f"data.{name}={value}"
-    return typed if re.fullmatch(r"[\w.,:=/\[\]-]+", typed) else shlex.quote(typed)
+    return shlex.quote(f"data.{name}={value}")
 
 
 def named_question(given: str, questions: Sequence[str]) -> str | None:

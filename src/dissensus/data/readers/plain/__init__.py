@@ -1,1 +1,1 @@
-"""The shapes of a plain table, and the question that lists them."""
+"""The readings of a plain table, and the question that lists them."""

@@ -1,12 +1,14 @@
-"""Knowing the row of totals under a spreadsheet's votes."""
+"""Knowing the rows of totals under a spreadsheet's votes."""
 
 import re
-from collections.abc import Collection
 
-from dissensus.data.readers.plain.layout import Layout
-from dissensus.data.tables import Row, as_number, trimmed
+import numpy as np
 
-LONGEST_WORD = 24
+from dissensus.data.readers.plain.profile import Column
+from dissensus.data.readers.plain.reading import Reading
+from dissensus.data.tables import as_number, trimmed
+
+LONGEST = 24  # characters of a word or a figure
 _WORD = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|总计|合計"
     r"|average|mean|count)( [^\W\d]+)?:?",
@@ -14,29 +16,50 @@ _WORD = re.compile(
 )
 
 
-def is_total(row: Row, layout: Layout, labels: Collection[str] | None) -> bool:
-    """Whether a row has figures for votes, and a word such as "Total" in place of an item.
+def rows_of_totals(reading: Reading) -> np.ndarray:
+    """A mask of the rows with figures for votes, and a word such as "Total" in place of an item.
 
-    "Total" may be a text too. Then it has an id or an annotator, or some of the `labels` so far.
+    "Total" may be a text too. Then it has an id or an annotator, or labels that other rows have.
     """
-    item = layout.item
-    text = row.get(item.text[0]) if item.text else None
-    if isinstance(text, str) and len(text) > LONGEST_WORD:
-        return False
-    text, cells = trimmed(text), [trimmed(row.get(name)) for name in layout.votes]
-    if not (_is_figure(text) or _WORD.fullmatch(text)) or not all(map(_is_figure, cells)):
-        return False
-    naming = [trimmed(row.get(name)) for name in (*item.id, layout.annotator) if name]
-    are_labels = not labels or all(cell in labels for cell in cells if cell)
-    if _WORD.fullmatch(text):
-        return not all(naming) if naming else not are_labels
-    if item.id and _WORD.fullmatch(naming[0]):
-        return True
-    if text or any(name and not _WORD.fullmatch(name) for name in naming):
-        return False
-    has_word = any(_WORD.fullmatch(trimmed(cell)) for cell in row.values())
-    return has_word or bool(naming and any(cells) and (item.id or not are_labels))
+    table, (ids, texts) = reading.table, reading.item
+    text = table[texts[0]] if texts else Column("", [""], np.zeros(len(table), dtype=int))
+    people = () if reading.IS_WHOLE else reading.annotators
+    naming = [*(table[name] for name in ids), *people]
+    suspects = text.where(_is_figure(cell) or _is_word(cell) for cell in text.values)
+    for column in reading.votes if suspects.any() else ():
+        suspects &= column.where(map(_is_figure, column.values))
+    if naming and suspects.any():
+        is_named = [c.filled & ~c.where(map(_is_word, c.values)) for c in naming]
+        suspects &= ~np.all(is_named, axis=0)
+
+    def is_total(position: int) -> bool:
+        row = table.row(position)
+        votes = [trimmed(row[column.name]) for column in reading.votes]
+        earlier = {
+            trimmed(c.values[code]) for c in reading.votes for code in c.codes[:position][:100]
+        }
+        are_labels = not position or earlier.issuperset(filter(None, votes))
+        if _is_word(text.values[text.codes[position]]):
+            return bool(naming) or not are_labels
+        if ids and _is_word(row[ids[0]]):
+            return True
+        if text.filled[position] or any(
+            c.filled[position] and not _is_word(row[c.name]) for c in naming
+        ):
+            return False
+        return any(map(_is_word, row.values())) or bool(
+            naming and any(votes) and (ids or not are_labels)
+        )
+
+    rows = np.flatnonzero(suspects) if naming or texts else np.flatnonzero(suspects)[-3:]
+    return np.isin(np.arange(len(table)), [row for row in rows[-1000:].tolist() if is_total(row)])
 
 
-def _is_figure(cell: str) -> bool:
-    return not cell or cell[0] == "=" or as_number(cell.rstrip("%")) is not None
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and len(cell) <= LONGEST and bool(_WORD.fullmatch(cell.strip()))
+
+
+def _is_figure(cell: object) -> bool:
+    text = trimmed(cell)
+    is_number = len(text) <= LONGEST and as_number(text.rstrip("%")) is not None
+    return not text or text[0] == "=" or is_number

@@ -1,164 +1,252 @@
-"""Telling which columns of a table, if any, each hold one annotator's votes.
-
-A column for each question, for each class's count or for each box looks much the same.
-"""
+"""Readings in which a row is an item, with a column for each annotator, seat or class."""
 
 import re
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
 
-from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns.roles import key, plain
-from dissensus.data.readers.columns.texts import prose_columns
-from dissensus.data.readers.plain.chance import ENOUGH_ROWS, beat_chance, ever_agree, have_one_total
-from dissensus.data.readers.plain.readings import CLASSES, NOT_PEOPLE, ask
-from dissensus.data.readers.plain.slots import check_not_voters
-from dissensus.data.readers.votes.labels import MAX_LEVELS, label_key
-from dissensus.data.tables import Table, listed, structured, trimmed
-from dissensus.errors import DissensusError
+import numpy as np
 
-_PEOPLE = r"annotator|annotation|ann|rater|worker|coder|judge|label+er|vote|judge?ment"
-_ANSWERS = r"rating|label|a|r|answer|response|choice"  # as often numbered by question
-NUMBERED = re.compile(
-    rf"(?:(?P<person>{_PEOPLE})|{_ANSWERS})[\W_]*\d+([\W_]*label)?"
-    r"|(?P<lettered>annotator|rater|coder|judge)[\W_]+[a-z]",
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.readers.plain import families, names
+from dissensus.data.readers.plain.families import Family
+from dissensus.data.readers.plain.long import as_ticks
+from dissensus.data.readers.plain.profile import Column
+from dissensus.data.readers.plain.reading import Reading, Votes
+from dissensus.data.readers.plain.search import Search
+from dissensus.data.readers.votes.labels import label_key
+from dissensus.data.tables import as_number, trimmed
+
+MOST_COUNTED = 100_000  # votes for one class of one item
+TELLING = 10  # items on which no two people agree
+# Classes that go together, so that their columns agree as people do. It only orders a question.
+CLASSES = re.compile(
+    r"toxic|obscene|insult|threat|hate|offens|abus|sexis|racis|anger|fear|joy|sadness|fluen"
+    r"|coheren|relevan|helpful|valence|arousal|quality|clarity|correct|consisten|adequa",
     re.IGNORECASE,
 )
-WEIGHED_CELLS = 200_000
-NO_VOTE = {"na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
 
 
-@dataclass
-class Wide:
-    people: list[str] = field(default_factory=list)  # none in a long table
-    alike: list[str] = field(default_factory=list)  # hold the same labels, but are nobody's
-    guesses: list[str] = field(default_factory=list)
+@dataclass(frozen=True, eq=False)
+class Wide(Reading):
+    """A column for each annotator."""
 
+    KEY = "votes"
 
-def annotator_columns(
-    table: Table, names: list[str], label: str | None, ids: list[str], data: DataSettings
-) -> Wide:
-    missing = set(map(label_key, data.missing))
-    prose = prose_columns(names, table.sample)
-    alike = _sharing_labels(table, [name for name in names if name not in prose], missing)
-    numbered = [name for name in names if NUMBERED.fullmatch(name) and name not in prose]
-    check_not_voters(table, numbered or alike)
-    if len(numbered) > 1:
-        people = _numbered_people(table, numbered, alike, label, missing)
-        alike = alike if people[-1] in alike else []
-    else:
-        people = [name for name in alike if not NOT_PEOPLE.search(name)]
-        if len(people) < 2:
-            return Wide(guesses=_second_opinions(table, names, label, missing))
-        if label:
-            raise ask(table, people, f"may hold the votes, and so may {label}", label)
-    if label and label in _sharing_labels(table, [people[-1], label], missing):
-        alike = [*alike, label]
-    wide = Wide(people, sorted(set(alike) - set(people), key=table.columns.index))
-    override = key("columns.votes", people if len(people) <= 40 else ["A", "B"])
-    if not all(names_a_person(name) for name in people):
-        _check_evidence(table, people, ids, missing, is_numbered=len(numbered) > 1)
-        wide.guesses.append(
-            f"Read a column for each annotator: {listed(people)}. If they are classes, name them "
-            f"with data.columns.choices or data.columns.counts; if not, confirm with {override}"
+    @classmethod
+    def candidates(cls, search: Search) -> Iterator[Self]:
+        if search.key not in ("", cls.KEY):
+            return
+        for votes in [tuple(search.keyed)] if search.key else cls._families(search):
+            for people in cls._people_beside(search, votes):
+                for item in search.of_whole_rows([*votes, *people]):
+                    yield cls(search, item, votes, people)
+
+    @staticmethod
+    def _families(search: Search) -> list[Family]:
+        columns = [c for c in search.answers if not (c.is_text or c.parent)]
+        people = [c for c in columns if names.is_seat(c, names.PEOPLE)]
+        numbered = [tuple(seats.values()) for seats in families.series(people or columns)]
+        usual = [f for f in numbered if people or names.is_seat(f[-1], names.LABELS)]
+        return list(dict.fromkeys([*usual, *search.sharing_labels]))
+
+    @staticmethod
+    def _people_beside(search: Search, votes: Family) -> list[Family]:
+        is_seated = search.annotators[1:] or any(map(_are_usual, _seated(search, votes)))
+        return [] if is_seated else [()]
+
+    def ballots(self, row: int) -> Votes:
+        return [(name, label) for name, cells in self._cells if (label := cells[row]) is not None]
+
+    def objection(self) -> str:
+        search, item = self.search, self.search.usual.columns
+        if search.key:
+            is_listing = self.votes[0].is_structured or self.votes[0].separator
+            return "it is one column" if is_listing and not self.votes[1:] else ""
+        others = (tuple(seats.values()) for seats in search.series)
+        if any(self.votes in _seated(search, other) for other in others):
+            return "they say who cast the votes in other columns"
+        if self.is_named:
+            return ""
+        if search.rows_are_one_persons or (item and search.repeats_items):
+            return "an item has several rows, or a row is one person's"
+        return "no two of them ever agree" if self._never_agree else ""
+
+    @property
+    def is_named(self) -> bool:
+        are_people = all(names.is_seat(column, names.PEOPLE) for column in self.votes)
+        are_labels = all(names.is_seat(c, names.LABELS) or names.is_label(c) for c in self.votes)
+        if self.search.key or not (are_people or are_labels) or self._is_twin:
+            return bool(self.search.key)
+        usual = f"{names.PEOPLE} {names.LABELS}"
+        kin = (
+            {c for c in s.values() if names.is_seat(c, usual) or names.is_label(c)}
+            for s in self.search.series
         )
-    elif len(cells := _cells(table, people, missing)) >= ENOUGH_ROWS and not beat_chance(cells):
-        wide.guesses.append(
-            f"Read {listed(people)} as annotators, though they agree no better than chance. "
-            f"If they are, confirm with {override}"
+        is_whole = not any(set(self.votes) < columns for columns in kin)
+        is_numbered = names.is_seat(self.votes[-1], names.LABELS) and not self.panels.are_noise
+        return is_whole and not self._never_agree and (are_people or is_numbered)
+
+    @property
+    def support(self) -> int:
+        """Boxes that are ticked in place of each other agree less than chance."""
+        classes = {found[0] for c in self.votes if (found := CLASSES.search(c.name.lower()))}
+        are_classes = 2 * len(classes) > len(self.votes)
+        are_boxes = self.panels.agreement < -0.1 and all(column.is_box for column in self.votes)
+        is_unlikely = not (self.is_named or self.annotators) and (are_classes or are_boxes)
+        return 0 if is_unlikely else super().support
+
+    @property
+    def likelihood(self) -> float:
+        is_series = any(self.votes == tuple(seats.values()) for seats in self.search.series)
+        return 20 + is_series + min(len(self.votes), 8) / 3
+
+    def words(self) -> str:
+        return f"Each of {self._where()} is an annotator"
+
+    @property
+    def _is_twin(self) -> bool:
+        return any(column.name in self.table.table.twins for column in self.votes)
+
+    @property
+    def _never_agree(self) -> bool:
+        return len(self.panels) >= TELLING and not self.panels.ever_agree
+
+    @cached_property
+    def _cells(self) -> list[tuple[str, list[Any]]]:
+        """Each column's name, and its rows' labels. None is no vote."""
+        cells = []
+        for column in self.votes:
+            labels = [as_ticks(value) if trimmed(value) else None for value in column.values]
+            cells.append((column.name, [labels[code] for code in column.codes.tolist()]))
+        return cells
+
+
+class Seats(Wide):
+    """Numbered columns are places, and not people: worker_1 cast the vote in label_1."""
+
+    @staticmethod
+    def _families(search: Search) -> list[Family]:
+        votes = (tuple(seats.values()) for seats in search.series)
+        return [f for f in votes if all(c in search.answers and not c.is_text for c in f)]
+
+    @staticmethod
+    def _people_beside(search: Search, votes: Family) -> list[Family]:
+        if not search.finds_annotator:
+            return [tuple(search.annotators)] if len(search.annotators) == len(votes) > 1 else []
+        found = _seated(search, votes)
+        return [people for people in found if _are_usual(people)] or ([] if search.key else found)
+
+    def ballots(self, row: int) -> Votes:
+        seats = zip(self.annotators, self._cells, strict=True)
+        return [(who.cells[row], cells[row]) for who, (_, cells) in seats if cells[row] is not None]
+
+    @property
+    def likelihood(self) -> float:
+        return (
+            60 + 2 * _are_usual(self.annotators) + 2 * names.has_word(self.votes[0], names.LABELS)
         )
-    if wide.alike:
-        wide.guesses.append(
-            f"Not counted as votes: {listed(wide.alike)}. To count one, add it to {override}"
+
+    @property
+    def is_named(self) -> bool:
+        return super().is_named and (not self.search.finds_annotator or _are_usual(self.annotators))
+
+    def words(self) -> str:
+        return f"Each of {self._where()} is a vote, {self._by()}"
+
+
+class Counts(Wide):
+    """A column for each class, with its number of votes."""
+
+    KEY = "counts"
+
+    @staticmethod
+    def _families(search: Search) -> list[Family]:
+        return families.of_counts([c for c in search.free if not names.is_seat(c, names.PEOPLE)])
+
+    @staticmethod
+    def _people_beside(search: Search, votes: Family) -> list[Family]:
+        return [()]
+
+    def ballots(self, row: int) -> Votes:
+        return counted_votes(self, row, {column.name: column.cells[row] for column in self.votes})
+
+    def evidence(self, row: int) -> list[Any]:
+        return [trimmed(column.cells[row]) or "0" for column in self.votes]
+
+    def objection(self) -> str:
+        search = self.search
+        if search.key:
+            return "it is one column" if self.votes[0].is_structured else ""
+        if search.rows_are_one_persons or (search.usual.columns and search.repeats_items):
+            return "an item has several rows, or a row is one person's"
+        return "no class has two votes" if self._numbers.max() < 2 else ""
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.search.key)
+
+    @property
+    def support(self) -> int:
+        """Classes compete for an item's votes, so their counts do not rise and fall together."""
+        if self.is_named or self._has_one_total:
+            return 2
+        return 2 if self.panels.agreement <= 0 and (self._numbers == 0).any() else 0
+
+    @property
+    def likelihood(self) -> float:
+        return 70 if self._has_one_total else 24 if self.support else -1
+
+    def words(self) -> str:
+        return f"Each of {self._where()} is a class, with its number of votes"
+
+    @cached_property
+    def _numbers(self) -> np.ndarray:
+        """Shaped (classes, rows)."""
+        return np.array([c.counts for c in self.votes if c.counts is not None] or [[0]])
+
+    @property
+    def _has_one_total(self) -> bool:
+        totals = self._numbers.sum(axis=0)
+        others = (
+            c.counts for c in self.search.free if c not in self.votes and c.counts is not None
         )
-    return wide
+        return families.adds_up_alike(totals) or any((totals == other).all() for other in others)
 
 
-def _numbered_people(
-    table: Table, numbered: list[str], alike: list[str], label: str | None, missing: set[str]
-) -> list[str]:
-    stems: dict[str, list[str]] = {}
-    for name in numbered:
-        stems.setdefault(plain(re.sub(r"\d+|(?<=[\W_])\w$", "", name)), []).append(name)
-    if len(stems) > 1 and not set(numbered) <= set(alike):
-        keys = " or ".join(key("columns.votes", names) for names in list(stems.values())[:3])
-        raise DissensusError(
-            f"In {table.source}, {listed(numbered)} do not all hold the same labels. "
-            f"Say which columns hold votes, as with {keys}"
-        )
-    if label is None:
-        return numbered
-    if label in _sharing_labels(table, [numbered[0], label], missing):
-        is_first = list(stems) == [plain(label)] and re.sub(r"\D", "", numbered[0]) == "2"
-        return [label, *numbered] if is_first else numbered  # label, label2, label3
-    if not ever_agree(_cells(table, numbered, missing)):
-        raise ask(table, numbered, f"never agree, and the votes may be in {label}", label)
-    return numbered
+def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Votes:
+    votes: Votes = []
+    missing = set(map(label_key, reading.search.data.missing))
+    for name, cell in counts.items():
+        text = trimmed(cell)
+        count = as_number(text) if text and label_key(text) not in missing else 0.0
+        if count is None or not 0 <= count <= MOST_COUNTED or not count.is_integer():
+            raise reading.table.table.error(
+                reading.table.numbers[row],
+                f'"{text[:60]}" under {name} is no number of votes. Write a whole number.',
+            )
+        votes += [(NO_ANNOTATOR, name)] * int(count)
+    return votes
 
 
-def _second_opinions(
-    table: Table, names: list[str], label: str | None, missing: set[str]
-) -> list[str]:
-    """For a column such as label_bob, beside label."""
-    stem = plain(label or "")
-    kin = [name for name in names if stem in plain(name) and not NOT_PEOPLE.search(name)]
-    if not label or label not in (same := _sharing_labels(table, [label, *kin], missing)):
-        return []
-    return [
-        f"Only {label} was read. If each column is an annotator, add {key('columns.votes', same)}"
-    ]
+def _seated(search: Search, votes: Family) -> list[Family]:
+    """The series that could name who cast those votes: nobody has two seats in a row."""
+    seats = next((list(s) for s in search.series if tuple(s.values()) == votes), None)
+    labels = frozenset().union(*(column.labels for column in votes))
+    found = []
+    for people in (tuple(s.values()) for s in search.series if list(s) == seats):
+        cells = zip(*(column.cells[: families.SAMPLED] for column in people), strict=True)
+        rows = [[name for cell in row if (name := label_key(trimmed(cell)))] for row in cells]
+        everyone = set().union(*rows)
+        is_answer = any(c.is_text or names.is_seat(c, "label answer rating") for c in people)
+        twice = sum(len(set(row)) < len(row) for row in rows)
+        are_names = 2 * len(everyone - labels) > len(everyone) and labels
+        is_reversed = _are_usual(votes) and not _are_usual(people) and len(everyone) < len(labels)
+        if twice <= 0.05 * len(rows) and are_names and not (is_answer or is_reversed):
+            found.append(people)
+    return found
 
 
-def names_a_person(name: str) -> bool:
-    match = NUMBERED.fullmatch(name)
-    return bool(match and (match["person"] or match["lettered"]))
-
-
-def _sharing_labels(table: Table, names: list[str], missing: set[str]) -> list[str]:
-    """The largest group of columns with labels in common, as columns named after people are."""
-    values: dict[str, set[str]] = {name: set() for name in names}
-    for _, row in table.rows() if len(names) > 1 else ():
-        for name, seen in values.items():
-            if len(seen) <= MAX_LEVELS and (cell := trimmed(row.get(name))):
-                seen.add(cell)
-    labels = {
-        name: frozenset(map(label_key, seen)) - missing
-        for name, seen in values.items()
-        if len(seen) <= MAX_LEVELS
-    }
-    groups = [
-        [name for name, seen in labels.items() if 2 * len(seen & shared) >= max(len(seen), 1)]
-        for shared in dict.fromkeys(labels.values())
-    ]
-    return max((group for group in groups if len(group) > 1), key=len, default=[])
-
-
-def _check_evidence(
-    table: Table, people: list[str], ids: list[str], missing: set[str], is_numbered: bool
-) -> None:
-    cells = _cells(table, people, missing)
-    if is_numbered:
-        if len(cells) >= ENOUGH_ROWS and not beat_chance(cells):
-            raise ask(table, people, "agree no better than chance")
-        return
-    if any(isinstance(structured(row.get(n)), list | dict) for row in table.sample for n in people):
-        raise ask(table, people, "hold lists or objects")
-    items = [hash(tuple(trimmed(row.get(n)) for n in ids)) for _, row in table.rows() if ids]
-    if ids and len(set(items)) <= 0.6 * len(items):
-        raise ask(table, people, "may be questions, not people, as the ids repeat")
-    if have_one_total(cells):
-        raise ask(table, people, "look like counts of votes")
-    if not beat_chance(cells):
-        raise ask(table, people, "agree no better than chance")
-    if 2 * sum(bool(CLASSES.search(name)) for name in people) > len(people):
-        raise ask(table, people, "are named as classes or questions are")
-
-
-def _cells(table: Table, people: list[str], missing: set[str]) -> list[list[str]]:
-    """The labels in the first rows. One that means no vote is empty."""
-    rows = islice(table.rows(), max(100, WEIGHED_CELLS // len(people)))
-    typed = [[trimmed(row.get(name)) for name in people] for _, row in rows]
-    keys = {cell: label_key(cell) for cell in set().union(*typed)}
-    return [
-        ["" if keys[c] in missing or keys[c] in NO_VOTE else keys[c] for c in row] for row in typed
-    ]
+def _are_usual(people: tuple[Column, ...]) -> bool:
+    return all(names.is_seat(column, names.PEOPLE) for column in people)

@@ -2,7 +2,8 @@
 
 Version 1 has columns `question:::option`, or `label_annotations`. Version 2 keeps a
 user_state.json for each user, and exports columns `question.option`, or `labels`. It writes no
-texts.
+texts, and stores a radio button just as it does a box. Before its fix of that, it kept every
+radio button that was ever clicked.
 """
 
 import math
@@ -11,10 +12,11 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.columns.roles import as_list, first_named, named, usual
+from dissensus.data.readers.columns.roles import as_list, first_named, key, named, usual
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, structured, trimmed
+from dissensus.errors import Question
 
 STATE = "instance_id_to_label_to_value"
 USERS, IDS = ("user", "user_id"), ("instance_id", "id")
@@ -22,6 +24,8 @@ NESTED = ("label_annotations", "labels")
 SPANS = ("span_annotation", "span_annotations", "spans", "_spans")
 BESIDE_THE_ANSWER = ("free_response", "bad_text")
 TYPED = ("text_box", "slider", "number", "select-one")  # options whose value is the answer
+CLICKED_SEVERAL = "Potato kept several radio buttons, and not which was clicked last"
+MOST_CHANGED = 0.25  # of the answers; where more have several options, those are boxes
 _LIKERT = re.compile(r"scale_(\d+)")
 
 
@@ -39,6 +43,7 @@ class Page(NamedTuple):
     id: str
     marks: list[Mark]
     row: Row
+    final: Row  # by question, the option that was clicked last, where the export tells
 
 
 def fits(table: Table) -> bool:
@@ -56,8 +61,10 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     surveys = [(page.number, "a page of the survey") for page in pages if _is_survey(page)]
     pages = [page for page in pages if not _is_survey(page)]
     rated = _with_rated_options([mark for page in pages for mark in page.marks])
+    likert = _likert_questions(pages)
     is_rating: dict[str, bool] = {}
-    entries = []
+    entries, radios = [], _radio_questions(pages, table, data)
+    columns = [name for name in columns if name not in radios]
     for page in pages:
         values: dict[str, list[str]] = {}
         for mark in page.marks:
@@ -66,8 +73,14 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             question, label = _answer(mark, mark.question in rated)
             values.setdefault(question, []).append(label)
             is_level = mark.option == "slider" or bool(_LIKERT.fullmatch(mark.option))
+            is_level |= question in likert
             is_rating[question] = is_rating.get(question, True) and is_level
         reason = ABOUT_A_REGION if not values and _has_spans(page) else ""
+        for question in (name for name in radios if values.get(name, [])[1:]):
+            last = trimmed(page.final.get(question))
+            values[question] = [last] if last in values[question] else []
+            is_read = not values.keys() - {question} or data.question == question
+            reason = CLICKED_SEVERAL if is_read and not values[question] else reason
         answer = ToolAnswer(page.user, values, _seconds(page.row), reason)
         cells = {name: page.row.get(name) for name in columns}
         entries.append(ExportRow(page.number, page.id or None, cells, [answer], row=page.row))
@@ -95,14 +108,21 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
         try:
             if STATE in row:
                 for instance, stored in row[STATE].items():
-                    yield Page(number, row.get(user), instance, _marks(stored), {})
+                    yield Page(
+                        number,
+                        row.get(user),
+                        instance,
+                        _marks(stored),
+                        {},
+                        _last_clicks(row, instance),
+                    )
                 continue
             marks = _marks(structured(row.get(nested)) or {})
             for name, cell in row.items():
                 question, is_option, option = name.partition(separator)
                 if is_option:
                     marks += _marks({question: {option: cell}})
-            yield Page(number, row.get(user), trimmed(row.get(id_)), marks, row)
+            yield Page(number, row.get(user), trimmed(row.get(id_)), marks, row, row)
         except (AttributeError, KeyError, TypeError, ValueError):
             raise table.error(
                 number, "this is not shaped like Potato's output. Export it again."
@@ -112,7 +132,7 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
 def _marks(stored: Any) -> list[Mark]:
     """Those that are set, from {question: {option: value}} or from [[{schema, name}, value]]."""
     if isinstance(stored, list):
-        marks = [Mark(*map(trimmed, (key["schema"], key["name"], value))) for key, value in stored]
+        marks = [Mark(*map(trimmed, (box["schema"], box["name"], value))) for box, value in stored]
     else:
         marks = [
             Mark(question, option, trimmed(value))
@@ -129,6 +149,61 @@ def _marks(stored: Any) -> list[Mark]:
 
 def _is_ticked(mark: Mark) -> bool:
     return mark.value.lower() in ("true", "on", mark.option.lower())
+
+
+def _last_clicks(state: Row, instance: str) -> Row:
+    behaviour = (state.get("instance_id_to_behavioral_data") or {}).get(instance) or {}
+    changes = sorted(behaviour.get("annotation_changes") or [], key=lambda c: c.get("timestamp", 0))
+    clicks = (change for change in changes if change.get("action") in ("select", "update"))
+    return {click.get("schema_name"): click.get("label_name") for click in clicks}
+
+
+def _options(page: Page) -> dict[str, list[str]]:
+    """By question, the buttons whose value is their own name, as in version 2."""
+    options: dict[str, list[str]] = {}
+    for question, option, value in page.marks:
+        if option == value and option not in BESIDE_THE_ANSWER:
+            options.setdefault(question, []).append(option)
+    return options
+
+
+def _likert_questions(pages: list[Page]) -> set[str]:
+    """Version 2 names the points of a Likert scale by their numbers, from 1."""
+    used: dict[str, set[str]] = {}
+    for page in pages:
+        for question, options in _options(page).items():
+            used.setdefault(question, set()).update(options)
+    numbered = {q: set(map(int, x)) for q, x in used.items() if all(map(str.isdecimal, x))}
+    return {q for q, points in numbered.items() if min(points) > 0 and max(points) > 2}
+
+
+def _radio_questions(pages: list[Page], table: Table, data: DataSettings) -> set[str]:
+    """Those that take one option. Asks where boxes, seldom ticked together, would look the same."""
+    sizes: dict[str, list[int]] = {}
+    for page in pages if "label_annotations" not in table.columns else ():
+        for question, options in _options(page).items():
+            sizes.setdefault(question, []).append(len(options))
+    if data.scale:
+        return set() if data.scale == "multilabel" else set(sizes)
+    radios = _likert_questions(pages) | (sizes.keys() & set(table.columns))
+    for question, each in sizes.items():
+        several, is_read = (
+            sum(size > 1 for size in each),
+            data.question == question or len(sizes) == 1,
+        )
+        if is_read and question not in radios and 0 < several <= MOST_CHANGED * len(each):
+            unknown = sum(
+                len(_options(p).get(question, [])) > 1 and question not in p.final for p in pages
+            )
+            readings = {
+                f"Radio buttons, where someone changed their mind. {len(each) - unknown:,}": "nominal",
+                f"Boxes, of which several may be ticked. {len(each):,}": "multilabel",
+            }
+            raise Question(
+                f"In {table.source}, {several:,} of the answers to {question} have several options.",
+                {f"{words} votes": [key("scale", scale)] for words, scale in readings.items()},
+            )
+    return radios
 
 
 def _with_rated_options(marks: list[Mark]) -> set[str]:

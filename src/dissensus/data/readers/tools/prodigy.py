@@ -1,5 +1,6 @@
 """Prodigy's JSONL export: a line for each judgement or, after `review`, for each item."""
 
+import re
 from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
@@ -14,6 +15,7 @@ TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default",
 TOOL_KEYS |= {"flagged", "user_input"}
 REGION_VIEWS = ("ner", "spans", "pos", "dep", "relations", "image_manual", "audio_manual")
 TEXT_VIEWS = ("classification", "text", "html", "choice")
+_STAMP = re.compile(r"[-_ ]?\d{4}-\d\d-\d\d[_T ]\d\d[-:]\d\d[-:]\d\d")
 
 
 def fits(table: Table) -> bool:
@@ -29,12 +31,14 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         asked.update(as_text(judged.get("label")) for judged in _judgements(row))
     names = sorted(asked - {UNNAMED}) or [UNNAMED]
     is_typed = not data.columns.label and _only_asks_to_type(table)
+    sessions = {as_text(who) for row in table.sample for who in _annotators(row, False)}
+    is_one_persons = len({_STAMP.sub("", session) for session in sessions}) == 1
     judges_spans = not data.columns.id and _judges_spans(table)
 
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
             answers = [
-                _answer(judged, annotator, names, bool(data.columns.label))
+                _answer(judged, _person(annotator, is_one_persons), names, bool(data.columns.label))
                 for judged in _judgements(row)
                 for annotator in _annotators(judged, is_version=judged is not row)
             ]
@@ -75,6 +79,16 @@ def _annotators(judged: Row, is_version: bool) -> list[object]:
     if is_version and isinstance(judged.get("sessions"), list) and judged["sessions"]:
         return judged["sessions"]
     return [judged.get("_annotator_id") or judged.get("_session_id")]
+
+
+def _person(session: object, is_one_persons: bool) -> object:
+    """A session with no name is called by its start, perhaps after the dataset's name.
+
+    What is left of that names someone only if it tells the file's sessions apart.
+    """
+    if not (isinstance(session, str) and _STAMP.search(session)):
+        return session
+    return None if is_one_persons else _STAMP.sub("", session)
 
 
 def _answer(

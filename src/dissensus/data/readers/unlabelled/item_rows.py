@@ -3,22 +3,20 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import numpy as np
 
 from dissensus.config.data import Columns, DataSettings
 from dissensus.data.inputs import Text
-from dissensus.data.readers.columns.items import ItemColumns
-from dissensus.data.readers.columns.roles import AUTHORS, RETURNED_ID, as_list, named, plain, usual
-from dissensus.data.readers.plain.chance import ENOUGH_ROWS
-from dissensus.data.readers.plain.identity import telling_apart
-from dissensus.data.readers.plain.layout import Layout, find_layout, items_repeat
-from dissensus.data.readers.plain.row_votes import RowVotes
-from dissensus.data.readers.plain.totals import is_total
-from dissensus.data.readers.plain.wide import names_a_person
-from dissensus.data.readers.tools.flat import varying_columns
+from dissensus.data.readers.columns.roles import RETURNED_ID, named, usual
+from dissensus.data.readers.plain.chance import ENOUGH_ITEMS
+from dissensus.data.readers.plain.choice import PlainTable
+from dissensus.data.readers.plain.reading import Reading
+from dissensus.data.readers.plain.totals import rows_of_totals
+from dissensus.data.readers.plain.vote_table import item_columns
 from dissensus.data.readers.tools.records import ToolExport
 from dissensus.data.readers.votes.collector import comparable
-from dissensus.data.readers.votes.ticks import holds_ticks
 from dissensus.data.tables import Row, Table, as_text, listed, trimmed
 from dissensus.errors import DissensusError
 
@@ -77,40 +75,33 @@ def as_it_is(table: Table) -> ItemTable:
 
 def of_table(table: Table, texts: list[str]) -> ItemTable:
     """A table that holds no votes stays as it is, with every row and column."""
-    layout = _layout_of_votes(table, texts)
-    if layout is None:
+    reading = _reading_of_votes(table, texts)
+    if reading is None:
         return as_it_is(table)
-    id_column = layout.item.returned_id or next(iter(layout.item.id), None)
-    is_whole = RowVotes(table, layout, DataSettings()).is_whole
-    keys = [id_column] if id_column else [] if is_whole else telling_apart(table, layout) or texts
-
-    def item_of(row: Row) -> tuple[str, ...]:
-        return tuple(trimmed(row.get(name)) for name in keys)
-
-    dropped = {
-        layout.annotator,
-        layout.seconds,
-        *layout.votes,
-        *layout.alike,
-        *layout.voters.values(),
-    }
-    dropped |= {name for name in layout.item.extras if usual("label", [name])}
-    if keys:
-        dropped |= set(varying_columns(table, item_of, layout.item.extras))
-    columns = [name for name in table.columns if name not in dropped]
+    profile, item = reading.table, item_columns(reading)
+    id_column = item.returned_id or (item.id[0] if len(item.id) == 1 else None)
+    keys = () if reading.IS_WHOLE else reading.item.columns
+    labels = {c.name for c in profile.columns.values() if c.labels & reading.votes[0].labels}
+    kept = [
+        name
+        for name in item.extras
+        if not (name in labels or usual("label", [name]))
+        and (not keys or profile.decides(keys, name))
+    ]
+    columns = [name for name in profile.columns if name in (*item.defining, *kept)]
+    wanted = np.flatnonzero(~rows_of_totals(reading))
+    if not id_column:
+        wanted = np.sort(wanted[np.unique(reading.items[wanted], return_index=True)[1]])
 
     def rows() -> Iterator[tuple[int, Row]]:
-        for number, row in table.rows():
-            is_header = all(row.get(name) == name for name in texts + layout.votes)
-            if not (is_header or is_total(row, layout, None)):
-                yield number, {name: row.get(name) for name in columns}
+        for row in wanted.tolist():
+            yield int(profile.numbers[row]), {name: profile[name].cells[row] for name in columns}
 
-    unused = listed([name for name in table.columns if name in dropped])
+    unused = listed([name for name in table.columns if name not in columns])
     note = f"These are votes, so each item is read once, without {unused}."
     items = replace(table, columns=columns, rows=rows, notes=[*table.notes, note])
     if id_column:
         return ItemTable(_by_id(items, id_column, texts), id_column)
-    items = _each_once(items, item_of) if keys else items
     return ItemTable(_numbered(items), ID)
 
 
@@ -148,28 +139,18 @@ def joined(parts: list[tuple[ItemTable, list[str]]]) -> ItemTable:
     return first._replace(table=Table(source, unique, lambda: enumerate(rows(), 1), "row", notes))
 
 
-def _layout_of_votes(table: Table, texts: list[str]) -> Layout | None:
+def _reading_of_votes(table: Table, texts: list[str]) -> Reading | None:
     """Votes have annotators, or come several to an item. One label for each text is no vote."""
-    columns = Columns(text=texts)
     try:
-        layout = find_layout(table, DataSettings(columns=columns))
-        is_whole = RowVotes(table, layout, DataSettings()).is_whole
+        readings = PlainTable(table).choice(DataSettings(columns=Columns(text=texts))).survivors
     except DissensusError:
-        if not usual("annotator", table.columns):
-            return None
-        # One annotator's answers, under names that only the keys of training gave.
-        others = [name for name in table.columns if name not in texts]
-        boxes = [name for name in others if holds_ticks(table, name)]
-        layout = Layout(ItemColumns(texts, as_list(usual("id", others))), "choices", boxes)
-        layout.annotator = usual("annotator", others) or ""
-        layout.item.extras = [name for name in layout.item.others(others) if name not in boxes]
-        return layout if items_repeat(table, layout) else None
-    is_author = plain(layout.annotator) in AUTHORS
-    if layout.shape == "votes" and not all(map(names_a_person, layout.votes)):
-        return layout if len(table.sample) >= ENOUGH_ROWS else None  # fewer can agree by chance
-    if is_whole or (layout.annotator and not is_author):
-        return layout
-    return layout if (layout.item.id or is_author) and items_repeat(table, layout) else None
+        return None
+    for reading in readings[:1]:
+        if reading.search.rows_are_one_persons or (reading.support and reading.is_named):
+            return reading
+        if reading.support and (reading.annotators or len(reading.panels) >= ENOUGH_ITEMS):
+            return reading  # fewer can agree by chance
+    return None
 
 
 def _by_id(table: Table, id_column: str, texts: list[str]) -> Table:
@@ -187,25 +168,14 @@ def _by_id(table: Table, id_column: str, texts: list[str]) -> Table:
     return replace(table, rows=rows)
 
 
-def _each_once(table: Table, item_of: Callable[[Row], Any]) -> Table:
-    def rows() -> Iterator[tuple[int, Row]]:
-        seen = set()
-        for number, row in table.rows():
-            if (item := hash(item_of(row))) not in seen:
-                seen.add(item)
-                yield number, row
-
-    return replace(table, rows=rows)
-
-
 def _numbered(table: Table) -> Table:
     """With the ids that `inspect` gives to items that have none."""
 
     def rows() -> Iterator[tuple[int, Row]]:
         for id_, (number, row) in enumerate(table.rows(), start=1):
-            yield number, {ID: id_, **row}
+            yield number, {**row, ID: id_}
 
-    return replace(table, columns=[ID, *table.columns], rows=rows)
+    return replace(table, columns=list(dict.fromkeys([ID, *table.columns])), rows=rows)
 
 
 def _cells(export: ToolExport) -> Iterator[tuple[int, Row]]:

@@ -156,7 +156,7 @@ def _checked_rows(table: Table, columns: list[str]) -> int:
 
 def _has_header(path: Path, wanted: list[str]) -> bool:
     """Excel saves a table as .txt too, with tabs."""
-    lines = [cells for cells, dialect in delimited.first_lines(path) if dialect.delimiter == "\t"]
+    lines = [r.cells for r in delimited.first_records(path) if r.dialect.delimiter == "\t"]
     is_header = header_test(DataSettings())
     return any(named(name, cells) for cells in lines for name in wanted) or any(
         map(is_header, lines[:1])

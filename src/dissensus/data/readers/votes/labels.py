@@ -13,6 +13,7 @@ from dissensus.errors import DissensusError
 Label = str | tuple[str, ...]  # one label, or several that are ticked at once
 
 MAX_LABELS = 100
+MAX_OPTIONS = 1000  # where a tool or the user says that they are classes
 MAX_LEVELS = 101  # a slider from 0 to 100
 NOTHING_TICKED = "(none)"  # an answer too
 _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
@@ -38,9 +39,14 @@ class LabelVocabulary:
         self.is_multilabel = data.scale == "multilabel"
         self.declared = set(map(label_key, data.labels or ()))
         self.limit = MAX_LEVELS if data.scale == "ordinal" else MAX_LABELS
+        if data.labels or data.scale == "nominal":
+            self.allow_options()
         self.places: dict[str, str] = {}  # where each spelling first stands
         self.keys: set[str] = set()
         self._known: dict[str | tuple[str, ...], Label] = {}  # cells that have been read before
+
+    def allow_options(self) -> None:
+        self.limit = MAX_OPTIONS
 
     def recall(self, cell: Any) -> Label | None:
         """A quick way past `read`, as a few cells come again and again."""
@@ -103,5 +109,6 @@ class LabelVocabulary:
             raise DissensusError(
                 f'{place}: "{spelling[:60]}" takes the number of different labels past '
                 f"{self.limit}. Is this free text? Name the column of labels with "
-                "data.columns.label=NAME. If a cell lists several labels, add data.scale=multilabel"
+                "data.columns.label=NAME. If they are classes, add data.scale=nominal; if a cell "
+                "lists several, data.scale=multilabel"
             )

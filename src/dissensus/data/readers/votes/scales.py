@@ -138,7 +138,7 @@ class ScaleReader:
         classes = sorted(set(map(self._class, self.counted)))
         if name == "ordinal":
             return self._levels(classes)
-        if len(classes) > MAX_LABELS:
+        if len(classes) > max(MAX_LABELS, len(self.names)):
             raise DissensusError(
                 f"The votes combine their labels in {len(classes):,} ways, and the limit is "
                 f"{MAX_LABELS}. Use data.scale=multilabel"

@@ -1,0 +1,242 @@
+"""Readings in which a row is one vote: a label, a box for each class, or one of several ticks."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Self
+
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.data.readers.plain import names
+from dissensus.data.readers.plain.chance import ENOUGH_ITEMS
+from dissensus.data.readers.plain.profile import Column
+from dissensus.data.readers.plain.reading import Keys, Reading, Votes, names_of
+from dissensus.data.readers.plain.search import FEW, Identity, Search
+from dissensus.data.readers.votes.labels import NOTHING_TICKED, label_key
+from dissensus.data.readers.votes.ticks import is_ticked, ticked, ticked_columns
+from dissensus.data.tables import structured, trimmed
+
+
+@dataclass(frozen=True, eq=False)
+class Long(Reading):
+    KEY, IS_WHOLE = "label", False
+
+    @classmethod
+    def candidates(cls, search: Search) -> Iterator[Self]:
+        for votes in cls._columns(search) if search.key in ("", cls.KEY) else ():
+            for item, people in _voters(search, votes):
+                if not {*item.columns, *names_of(people)} & {*names_of(votes)}:
+                    yield cls(search, item, votes, people)
+
+    @classmethod
+    def _columns(cls, search: Search) -> list[tuple[Column, ...]]:
+        likely = [c for c in search.answers if names.is_label(c) or len(c.labels) > 1]
+        likely = [column for column in likely if not names.is_seat(column, names.PEOPLE)]
+        return [(column,) for column in search.keyed or likely]
+
+    def ballots(self, row: int) -> Votes:
+        return [(self._people[row], self._labels[row])]
+
+    def objection(self) -> str:
+        [column], search, table = self.votes, self.search, self.table
+        if any(person.is_structured for person in self.annotators):
+            return "its annotators are a list"
+        if column.repeats_a_part and (column.is_structured or search.data.scale != "nominal"):
+            return "a cell repeats a label, as one person's ticks would not"
+        if column.is_structured and not self._holds_ticks():
+            return "it holds structures such as spans, shares or rankings, and no labels"
+        if search.key or (
+            self.is_named
+            and (column.labels or not column.sample or search.data.scale or search.data.labels)
+        ):
+            return ""
+        if not column.labels or len(column.values) == len(table) > 2:
+            return "it holds free text, or more values than a scale has"
+        if (
+            not self.item.text
+            and not search.usual.id
+            and table[self.item.id[0]].labels & column.labels
+        ):
+            if not self.annotators:
+                return "its ids would be labels too"
+        if len(self.panels) >= ENOUGH_ITEMS:
+            if table.decides(self.item.columns, column.name):
+                return "it is the same in all of an item's rows"
+            if not self.panels.ever_agree:
+                return "no two rows of an item agree in it"
+            if self.annotators and table.decides(names_of(self.annotators), column.name):
+                return "it is the same in all of an annotator's rows"
+        return ""
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.search.key) or names.is_label(self.votes[0])
+
+    @property
+    def likelihood(self) -> float:
+        """A rare annotator or a part of an id explains more of the table than none."""
+        has_boxes = self.votes[0].is_box and sum(c.is_box for c in self.search.answers) > 1
+        is_hinted = names.has_word(self.votes[0], f"{names.LABELS} sentiment response")
+        people = len(self.annotators[0].values) if self.annotators else 0
+        explained = bool(people) + (0 < people <= self.items.max() + 1) / 5 + bool(self.item.id) / 5
+        is_trait = people and self.table.decides(names_of(self.annotators), self.votes[0].name)
+        return (
+            30
+            - 8 * has_boxes
+            + 2 * is_hinted
+            + 2 * explained
+            - 5 * (bool(is_trait) + self._loses_votes + 2 * self.panels.are_noise)
+        )
+
+    def words(self) -> str:
+        what = "the labels ticked" if self.votes[0].is_structured else "a vote"
+        return f"Each row is {what} in {self._where()}, {self._by()}"
+
+    def keys(self, in_full: bool = False) -> Keys:
+        scale = "multilabel" if self.votes[0].is_structured else "nominal"
+        return super().keys(in_full) | ({"scale": scale} if self._needs_scale(in_full) else {})
+
+    def _needs_scale(self, in_full: bool) -> bool:
+        has_rival = self.votes[0].is_structured or TickRows(*self._fields()).objection() == ""
+        return in_full and has_rival and not self.search.data.scale
+
+    def _fields(self) -> tuple[Search, Identity, tuple[Column, ...], tuple[Column, ...]]:
+        return self.search, self.item, self.votes, self.annotators
+
+    @property
+    def _loses_votes(self) -> bool:
+        doubled = sum(self.search.double_votes(self.item.columns, who) for who in self.annotators)
+        return doubled > FEW * len(self.table)
+
+    def _holds_ticks(self) -> bool:
+        """A list of labels, a map of boxes, or Label Studio's {"choices": […]}."""
+        ticks = [as_ticks(cell) for cell in self.votes[0].sample]
+        parts = [part for cell in ticks for part in (cell if isinstance(cell, list) else [cell])]
+        is_votes = self.search.data.scale in ("nominal", "ordinal") and not self.annotators
+        return not is_votes and not any(isinstance(part, list | dict | float) for part in parts)
+
+    @cached_property
+    def _people(self) -> list[Any]:
+        return self.annotators[0].cells if self.annotators else [NO_ANNOTATOR] * len(self.table)
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        labels = list(map(as_ticks, self.votes[0].values))
+        return [labels[code] for code in self.votes[0].codes.tolist()]
+
+
+class TickRows(Long):
+    """An annotator's rows on an item add up to one vote."""
+
+    def objection(self) -> str:
+        [column], scale = self.votes, self.search.data.scale
+        if not self.annotators or column.is_structured or scale not in (None, "multilabel"):
+            return "no row is a single tick"
+        if scale:  # `Long` then adds the rows up
+            return "the scale is given"
+        item, [person] = self.item.columns, self.annotators
+        doubled = self.search.double_votes(item, person)
+        is_rare = doubled <= max(2, len(self.table) // 10)
+        if is_rare or self.search.double_votes((*item, column.name), person):
+            return "an annotator's rows on an item are not different ticks"
+        return super().objection()
+
+    @property
+    def likelihood(self) -> float:
+        return super().likelihood + 0.1
+
+    def words(self) -> str:
+        return f"Each row is one of several ticks in {self._where()}, {self._by()}"
+
+    def keys(self, in_full: bool = False) -> Keys:
+        return Reading.keys(self, in_full) | {"scale": "multilabel"}
+
+
+class Ticks(Long):
+    """A column for each box."""
+
+    KEY = "choices"
+
+    @classmethod
+    def _columns(cls, search: Search) -> list[tuple[Column, ...]]:
+        if search.key:
+            return [tuple(search.keyed)]
+        boxes = tuple(c for c in search.answers if c.is_box and not names.is_label(c))
+        runs = (tuple(run) for _, run in groupby(search.free, key=lambda column: column in boxes))
+        return [run for run in dict.fromkeys([*runs, boxes]) if run[1:] and run[0] in boxes]
+
+    def ballots(self, row: int) -> Votes:
+        """In a table that writes 0 for an unticked box, a row of empty cells is no vote."""
+        cells = {column.name: trimmed(column.cells[row]) for column in self.votes}
+        cells = {name: "" if label_key(x) in self._missing else x for name, x in cells.items()}
+        if self._writes_unticked and not any(cells.values()):
+            return []
+        place = self.table.table.place(self.table.numbers[row])
+        return [(self._people[row], ticked_columns(cells, list(cells), place))]
+
+    def evidence(self, row: int) -> list[Any]:
+        return [[bool(is_ticked(column.cells[row], column.name)) for column in self.votes]]
+
+    def objection(self) -> str:
+        return "its annotators are a list" if any(c.is_structured for c in self.annotators) else ""
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self.search.key)
+
+    @property
+    def likelihood(self) -> float:
+        return 26 + 2 * bool(self.annotators) + min(len(self.votes), 9) / 10
+
+    def words(self) -> str:
+        return f"Each row ticks any of {self._where()}, {self._by()}"
+
+    def keys(self, in_full: bool = False) -> Keys:
+        return Reading.keys(self, in_full)
+
+    @cached_property
+    def _missing(self) -> set[str]:
+        return set(map(label_key, self.search.data.missing))
+
+    @cached_property
+    def _writes_unticked(self) -> bool:
+        return any(not column.labels.isdisjoint(("0", "false", "no")) for column in self.votes)
+
+
+def as_ticks(cell: Any) -> Any:
+    """To tick nothing is an answer too. A cell that is no structure comes back as it is."""
+    cell = structured(cell)
+    if isinstance(cell, dict) and list(cell) == ["choices"]:
+        cell = cell["choices"]
+    if isinstance(cell, dict) and cell and all(tick in (0, 1) for tick in cell.values()):
+        return ticked(cell)
+    return [NOTHING_TICKED] if cell == [] else cell
+
+
+def _voters(
+    search: Search, votes: tuple[Column, ...]
+) -> Iterator[tuple[Identity, tuple[Column, ...]]]:
+    """Each way to say what an item is, with who voted on it. Nobody votes twice on an item."""
+    person = search.usual_annotator
+    if votes[0].parent and search.finds_annotator:
+        siblings = [column for column in search.free if column.parent == votes[0].parent]
+        person = names.usual_column("annotator", siblings) or person
+    is_known = person and not (search.is_author and search.repeats_items)
+    if not search.of_votes and search.key:
+        yield Identity((), ()), (person,) if person else ()
+    for item in search.of_votes:
+        if person and is_known:
+            doubled, finer = search.double_votes(item.columns, person), None
+            if doubled and not search.item.id and (item.text or search.usual.id):
+                finer = search.refined(item, person, names_of(votes))
+            if finer:
+                yield finer, (person,)
+            # Of two votes by one person the last counts, where the names leave no doubt.
+            is_sure = search.key or names.is_label(votes[0]) or not finer
+            is_usual = item.id == search.usual.id or len(search.of_votes) == 1
+            if (is_sure and is_usual) or doubled <= FEW * len(search.table):
+                yield item, (person,)
+            continue
+        if search.finds_annotator:
+            yield from search.unnamed_voters(item)
+        yield item, ()

@@ -1,0 +1,146 @@
+"""The question about a table that has several readings. Each is tried before it is offered."""
+
+import re
+from collections.abc import Sequence
+from itertools import combinations
+
+from dissensus.config.data import DataSettings
+from dissensus.data.readers.columns.roles import NoVotesError, key
+from dissensus.data.readers.merge.assembly import assemble
+from dissensus.data.readers.plain.cells import Lists, Maps
+from dissensus.data.readers.plain.choice import Choice, PlainTable
+from dissensus.data.readers.plain.long import Long
+from dissensus.data.readers.plain.reading import Keys, Reading, names_of
+from dissensus.data.readers.plain.vote_table import collect
+from dissensus.data.readers.votes.labels import LabelVocabulary
+from dissensus.data.tables import listed
+from dissensus.errors import DissensusError, Question
+from dissensus.progress import counted
+
+MOST_LINES, MOST_OF_A_KIND, MOST_TRIED = 10, 6, 40
+MOST_WITHOUT_PANELS = 2  # below a reading that has them
+TRIED_CELLS = 50_000
+LONGEST_KEY = 160
+
+
+def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -> Reading:
+    """The reading of the table. Raises a `Question` if there are several.
+
+    A table beside others `may_have_none`, and then one value for each item is no vote for sure.
+    """
+    choice = table.choice(data)
+    if (only := choice.settled) and (only.support or only.annotators or not may_have_none):
+        return only
+    lines: dict[str, tuple[Reading, list[str]]] = {}
+    failures, offered = [], set[object]()
+    for reading in choice.survivors[:MOST_TRIED]:
+        first, weak = choice.survivors[0], sum(not other.support for other, _ in lines.values())
+        if len(lines) == MOST_LINES or (first.support and weak == MOST_WITHOUT_PANELS):
+            break
+        # The choice of texts is offered once, unless it changes the items.
+        alike = type(reading), reading.votes, reading.annotators, reading.items.tobytes()
+        kin = sum(type(other) is type(reading) is not Long for other, _ in lines.values())
+        if (alike in offered and reading.votes != first.votes) or kin == MOST_OF_A_KIND:
+            continue
+        try:
+            typed, outcome = _tried(table, reading, data)
+        except DissensusError as error:
+            failures.append((reading, error))
+        else:
+            lines.setdefault(f"{reading.description()} {outcome}", (reading, typed))
+            offered.add(alike)
+    for reading, error in failures:
+        if reading.is_named or not lines:
+            raise error
+    if not lines:
+        raise _unreadable(table, choice)
+    if len(choice.survivors) == len(failures) + 1 > 1 and not choice.ruled_out:
+        if only := Choice([reading for reading, _ in lines.values()]).settled:
+            return only
+    opening = "can be read in several ways" if len(lines) > 1 else "has no usual column of votes"
+    finding = " ".join([f"{table.table.source} {opening}.", *_objections(choice)])
+    raise Question(finding, {words: typed for words, (_, typed) in lines.items()})
+
+
+def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[list[str], str]:
+    """The fewest keys that leave only this reading, and what they give."""
+    fewest, further = reading.keys(), reading.keys(in_full=True)
+    more = [name for name in further if name not in fewest]
+    for added in (part for size in range(len(more) + 1) for part in combinations(more, size)):
+        keys = fewest | {name: further[name] for name in added}
+        chosen = table.choice(keyed := _with_keys(data, keys)).settled
+        if chosen and _roles(chosen) == _roles(reading):
+            break
+    else:
+        raise DissensusError(f"No keys choose this reading of {table.table.source}.")
+    rows = chosen.items * len(chosen.votes) * len(chosen.table) < TRIED_CELLS * (
+        chosen.items.max() + 1
+    )
+    votes = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed)
+    totals = votes.totals()
+    outcome = ", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes"))
+    columns = table.table.columns
+    typed = [key(name, _shortened(value, columns)) for name, value in keys.items()]
+    return typed, outcome if rows.all() else f"{outcome} in its first part"
+
+
+def _roles(reading: Reading) -> tuple[object, ...]:
+    named = names_of(reading.votes + reading.annotators)
+    return reading.KEY, named, reading.item.columns, reading.item.text
+
+
+def _with_keys(data: DataSettings, keys: Keys) -> DataSettings:
+    """The user's own key for the votes gives way, as it may be the less exact."""
+    columns = data.columns.model_dump(exclude={"label"}, exclude_none=True)
+    columns |= {
+        name.removeprefix("columns."): value[0] if value and len(value) == 1 else value
+        for name, value in keys.items()
+        if name != "scale"
+    }
+    given = {"columns": columns, "scale": keys.get("scale", data.scale), "annotators": None}
+    columns.pop("traits", None)
+    return DataSettings.model_validate(data.model_dump() | given)
+
+
+def _shortened(value: str | Sequence[str] | None, columns: list[str]) -> str | Sequence[str]:
+    """Neighbouring columns as FIRST..LAST, and one with an awkward name by its place, as #3."""
+    if value is None or isinstance(value, str):
+        return "null" if value is None else _shortened([value], columns)
+    places = {name: place for place, name in enumerate(columns)}
+
+    def typed(name: str) -> str:
+        is_awkward = len(name) > 30 or re.search(r"""["'\n\r\t\[\]$]|\.\.|^\.|\.$|: """, name)
+        return f"#{places[name] + 1}" if is_awkward and name in places else name
+
+    runs: list[list[str]] = []
+    is_long = len(",".join(value)) > LONGEST_KEY or list(map(typed, value)) != list(value)
+    for name in value:
+        if is_long and runs and places.get(name, -1) == places.get(runs[-1][-1], -9) + 1:
+            runs[-1].append(name)
+        else:
+            runs.append([name])
+    parts = [f"{typed(run[0])}..{typed(run[-1])}" if run[1:] else typed(run[0]) for run in runs]
+    return parts[0] if len(value) == 1 else parts
+
+
+def _objections(choice: Choice) -> list[str]:
+    """For each column with a usual name, that of the reading which suits its cells."""
+    reasons: dict[str, str] = {}
+    for reading in choice.ruled_out:
+        column = reading.votes[0]
+        if type(reading) in (Lists, Maps) or (type(reading) is Long and column.name not in reasons):
+            reasons[column.parent or column.name] = reading.objection()
+    return [f"The votes are not in {name}: {reason}." for name, reason in reasons.items()]
+
+
+def _unreadable(table: PlainTable, choice: Choice) -> DissensusError:
+    return NoVotesError(
+        "\n".join(
+            [
+                f"{table.table.source} has no column of votes. Its columns are: "
+                f"{listed(table.table.columns)}.",
+                *_objections(choice),
+                "Name the right one with data.columns.label=NAME.",
+            ]
+        )
+    )

@@ -1,0 +1,151 @@
+"""The reading of a form or a survey: a row for each annotator, and a column for each item."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dissensus.config.data import Columns
+from dissensus.data.readers.columns.roles import REMARKS, plain
+from dissensus.data.readers.columns.texts import is_prose
+from dissensus.data.readers.plain import families, names
+from dissensus.data.readers.plain.families import Family
+from dissensus.data.readers.plain.long import Long
+from dissensus.data.readers.plain.profile import Column, Profile
+from dissensus.data.readers.plain.reading import Keys, names_of, short
+from dissensus.data.readers.plain.search import Search
+from dissensus.data.tables import listed, trimmed
+
+HINTS = "name respondent participant response email"  # of the column that says who answered
+
+
+@dataclass(frozen=True, eq=False)
+class Survey(Long):
+    """A long table that is made of those columns."""
+
+    questions: Family = ()
+    respondent: Column | None = None
+    is_keyed: bool = False
+
+    KEY = "items"
+
+    @classmethod
+    def candidates(cls, search: Search) -> Iterator[Self]:
+        if search.key not in ("", cls.KEY) or (_has_texts(search) and not search.key):
+            return
+        table, titles = _without_titles(search.table)
+        free = [table[column.name] for column in search.free]
+        answers = [table[c.name] for c in search.answers]
+        keyed = [tuple(table[column.name] for column in search.keyed)]
+        spelt_out = tuple(
+            c for c in answers if c.labels and len(titles.get(c.name, c.name).split()) > 3
+        )
+        found = keyed if search.key else [spelt_out] if spelt_out[2:] else []
+        for questions in dict.fromkeys(
+            found + ([] if search.key else families.sharing_labels(answers))
+        ):
+            person = _respondent(search, table, [c for c in free if c not in questions])
+            data = search.data.model_copy(update={"columns": Columns(label="label")})
+            inner = Search(_melted(table, questions, titles, person), data)
+            people = (inner.table["annotator"],)
+            yield cls(
+                inner, inner.usual, tuple(inner.keyed), people, questions, person, bool(search.key)
+            )
+
+    def objection(self) -> str:
+        repeated = self.search.double_votes(self.item.id, self.annotators[0])
+        return "someone has many rows" if 4 * repeated > len(self.table) else ""
+
+    @property
+    def is_named(self) -> bool:
+        return self.is_keyed
+
+    @property
+    def support(self) -> int:
+        return (
+            super().support if self.is_named or self.item.text or not self.panels.are_noise else 0
+        )
+
+    @property
+    def likelihood(self) -> float:
+        is_person = self.respondent and names.has_word(self.respondent, f"{HINTS} {names.PEOPLE}")
+        is_tall = len(self.annotators[0].values) > len(self.questions)
+        share = len(self.questions) / (len(self.questions) + 3)
+        return 12 + 25 * bool(self.item.text or is_person) - 3 * is_tall + 12 * share
+
+    def description(self) -> str:
+        return f"{self.words()}."
+
+    def words(self) -> str:
+        who = f", named in {self.respondent.name}" if self.respondent else ""
+        items = short(names_of(self.questions), most=2)
+        return f"Each row is an annotator{who}, and each of {items} is an item"
+
+    def keys(self, in_full: bool = False) -> Keys:
+        person = self.respondent.name if self.respondent else None
+        return {"columns.items": names_of(self.questions), "columns.annotator": person}
+
+
+def _has_texts(search: Search) -> bool:
+    """Then the rows are about those. A respondent's comment is none."""
+    return bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
+
+
+def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
+    """Qualtrics writes each question under its short name, and then a row of its own ids."""
+    top = [table.row(position) for position in range(min(2, len(table)))]
+    is_header = [
+        any(
+            plain(trimmed(x)) == plain(name) or '{"ImportId"' in trimmed(x)
+            for name, x in row.items()
+        )
+        for row in top
+    ]
+    if not is_header[:1] == [True]:
+        return table, {}
+    rest = table.without(np.arange(len(table)) < sum(is_header), "a further row of the header")
+    return rest, {name: trimmed(cell) for name, cell in top[0].items()}
+
+
+def _respondent(search: Search, table: Profile, others: list[Column]) -> Column | None:
+    if search.usual_annotator or not search.finds_annotator:
+        return search.usual_annotator and table[search.usual_annotator.name]
+    others = [*others, *(table[name] for name in search.usual.id)]
+    apart = [c for c in others if len(c.values) >= 0.9 * len(table) and c.filled.all()]
+    apart = [c for c in apart if not (names.has_word(c, names.CIRCUMSTANCES) or c.is_text)]
+    return max(apart, key=lambda c: (len(c.values), names.has_word(c, HINTS)), default=None)
+
+
+def _melted(
+    table: Profile, questions: Family, titles: dict[str, str], person: Column | None
+) -> Profile:
+    item, row = np.nonzero([column.filled for column in questions])
+    starts = np.cumsum([0, *(len(column.values) for column in questions)])
+    codes = np.array([column.codes for column in questions])[item, row] + starts[item]
+    rows = [f"{table.table.unit} {number}" for number in table.numbers.tolist()]
+    person = person or Column("", rows, np.arange(len(table)))
+    columns = [
+        Column("id", list(names_of(questions)), item),
+        Column("annotator", person.values, person.codes[row]),
+        Column("label", [value for column in questions for value in column.values], codes),
+    ]
+    if is_prose(texts := _own_parts([titles.get(c.name, c.name) for c in questions])):
+        columns.append(Column("text", texts, item))
+    unused = [n for n, c in table.columns.items() if c not in questions and c is not person]
+    notes = [*table.table.notes, *([f"Columns not used: {listed(unused)}."] if unused else [])]
+    melted = Profile(replace(table.table, notes=notes), table.numbers[row], columns)
+    melted.left_out = table.left_out
+    return melted
+
+
+def _own_parts(titles: list[str]) -> list[str]:
+    """Without the instruction that they share, as in "How does this sound? [TEXT]"."""
+    shared = (
+        re.match(r"(?s).*(\[|[:?\n]\s*| - )", os.path.commonprefix(titles)) if titles[1:] else None
+    )
+    start = shared.end() if shared else 0
+    is_bracketed = bool(shared and shared[1] == "[")
+    return [title[start:].removesuffix("]" if is_bracketed else "") for title in titles]
