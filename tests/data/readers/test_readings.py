@@ -176,7 +176,8 @@ def test_a_survey_gives_its_items_their_texts_and_skips_its_further_headers():
 def test_splits_may_have_the_users_own_names():
     def splits(names, **data):
         table = long(label=TRUTH + SECOND, split=(names * 15) * 2)
-        return [item.split for item in load.read(DataSettings(**data), table).annotations.items[:2]]
+        corpus = load.read(DataSettings(**data), table)
+        return [item.split for item in corpus.whole.annotations.items[:2]]
 
     assert splits(["TRAIN_ES", "test-en"]) == ["train", "evaluation"]
     assert splits(["A", "B"], splits={"train": "a", "test": "B"}) == ["train", "evaluation"]

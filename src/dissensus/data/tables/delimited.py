@@ -15,10 +15,8 @@ from dissensus.errors import DissensusError
 SEPARATORS = ",;\t|"
 SNIFFED = 20_000  # characters of a line
 LINES_OF_A_RECORD = 100  # on average; a survey's header holds every question
-_RECORD = re.compile(
-    r"""(?: (?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n]) | [^"\r\n]++ | " )*+ (?:\r\n?|\n)?""",
-    re.VERBOSE,
-)
+_QUOTED_CELL = r"""(?<![^,;\t|\r\n])"(?:[^"]++|"")*+"(?![^,;\t|\r\n])"""
+_RECORD = re.compile(rf"""(?:{_QUOTED_CELL}|[^"\r\n]++|")*+(?:\r\n?|\n)?""")
 
 
 class Dialect(NamedTuple):

@@ -37,7 +37,7 @@ class ItemColumns:
 
     def split_of(self, name: str) -> str:
         """A name that is no split's comes back as it is. Only training needs to know it."""
-        if self.split_names is None:
+        if self.split_names is None or not name:
             return ""
         return self.split_names.get(name.casefold()) or split_named(name) or name
 

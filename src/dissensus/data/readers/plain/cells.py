@@ -18,7 +18,6 @@ from dissensus.data.tables import as_text, structured, trimmed
 
 TELLING = 5  # items on which no two people agree
 _WORD_TAG = re.compile(r"[BI]-\w+")
-_OFFSETS = {"start", "start_offset"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +72,7 @@ class Lists(Reading):
         if people and len(people) != len(labels):
             raise self.table.table.error(
                 self.table.numbers[row],
-                f"{len(labels)} labels by {len(people)} annotators. Make the two lists equally long.",
+                f"{len(labels)} labels by {len(people)} annotators. Make the lists equally long.",
             )
         return list(zip(people or [NO_ANNOTATOR] * len(labels), map(as_ticks, labels), strict=True))
 
@@ -87,7 +86,7 @@ class Lists(Reading):
         is_span = [part for part in parts if isinstance(part, list) and len(part) == 3]
         if any(isinstance(part, dict) and as_ticks(part) is part for part in parts):
             return "it lists objects, and none of their fields holds labels"
-        if self._siblings() & _OFFSETS or any(
+        if self._siblings() & names.OFFSETS or any(
             list(map(type, x)) == [int, int, str] for x in is_span
         ):
             return "it holds spans, and no label of the whole text"
@@ -150,7 +149,9 @@ class Lists(Reading):
         panels = self.panels
         if panels.have_one_total and (panels.are_noise or "." in "".join(panels.items[0])):
             return "its numbers add up alike, as each class's count or share does"
-        if len(panels) >= TELLING and not (panels.ever_agree or (self.is_named and self.annotators)):
+        if len(panels) >= TELLING and not (
+            panels.ever_agree or (self.is_named and self.annotators)
+        ):
             return "no two entries of a cell agree, as people's votes would"
         return ""
 

@@ -52,7 +52,11 @@ class Panels:
     @property
     def evidence(self) -> float:
         """Agreement among more people says more."""
-        return self.agreement * math.sqrt(fmean(map(len, self.items)) - 1) if self.items else 0.0
+        return (
+            self.agreement * math.sqrt(min(fmean(map(len, self.items)), 6) - 1)
+            if self.items
+            else 0.0
+        )
 
     @cached_property
     def have_one_total(self) -> bool:

@@ -1,4 +1,4 @@
-"""The one procedure: list every reading, drop those that the facts rule out, and see what is left."""
+"""The rule: list every reading, drop those that the facts rule out, and see what is left."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from dissensus.data.tables import Table, trimmed
 from dissensus.errors import DissensusError
 
 READINGS = (Long, TickRows, Ticks, Lists, Maps, CellCounts, Wide, Seats, Counts, Survey)
+MOST_SURVIVORS = 60  # of one kind; it is a question by then
 
 
 @dataclass
@@ -38,7 +39,8 @@ class Choice:
             "annotator",
             "id",
         }
-        return None if is_doubtful and not reading.is_named else reading
+        is_noise = reading.IS_WHOLE and reading.panels.are_noise
+        return reading if reading.is_named or not (is_doubtful or is_noise) else None
 
 
 class PlainTable:
@@ -58,13 +60,18 @@ class PlainTable:
             except DissensusError as error:  # a key may name a field of nested items
                 refusals.append(error)
                 continue
-            for reading in (r for kind in READINGS for r in kind.candidates(search)):
-                if not reading.objection():
-                    survivors.append(reading)
-                elif reading.is_named or any(map(names.is_label, reading.votes)):
-                    ruled_out.append(reading)
+            for kind in READINGS:
+                enough = len(survivors) + MOST_SURVIVORS
+                for reading in kind.candidates(search):
+                    if not reading.objection():
+                        survivors.append(reading)
+                    elif reading.is_named or any(map(names.is_label, reading.votes)):
+                        ruled_out.append(reading)
+                    if len(survivors) == enough:
+                        break
             if any(
-                r.support and (r.is_named or (r.annotators and r.votes[0].parent)) for r in survivors
+                r.support and (r.is_named or (r.annotators and r.votes[0].parent))
+                for r in survivors
             ):
                 break
         if refusals and not (survivors or ruled_out):

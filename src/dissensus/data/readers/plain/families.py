@@ -115,7 +115,7 @@ def _pruned(family: Family) -> Iterator[Family]:
 
 
 def _follows(column: Column, others: Sequence[Column]) -> int:
-    """On how many split votes of the others it sides with their majority; −1 if it ever does not."""
+    """How often it sides with the majority of a split vote; −1 if it ever goes against one."""
     split = 0
     for own, *votes in zip(*map(_labels, (column, *others)), strict=True):
         (first, most), *rest = Counter(filter(None, votes)).most_common(2) or [(own, 0)]

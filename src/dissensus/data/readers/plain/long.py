@@ -6,6 +6,8 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any, Self
 
+import numpy as np
+
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.readers.plain import names
 from dissensus.data.readers.plain.chance import ENOUGH_ITEMS
@@ -30,8 +32,10 @@ class Long(Reading):
 
     @classmethod
     def _columns(cls, search: Search) -> list[tuple[Column, ...]]:
-        likely = [c for c in search.answers if names.is_label(c) or len(c.labels) > 1]
-        likely = [column for column in likely if not names.is_seat(column, names.PEOPLE)]
+        others = [c for c in search.free if c is not search.usual_annotator and len(c.labels) > 1]
+        others = [c for c in others if not names.has_word(c, names.CIRCUMSTANCES)]
+        others = [c for c in others if not names.is_seat(c, names.PEOPLE)]
+        likely = dict.fromkeys([*filter(names.is_label, search.free), *others])
         return [(column,) for column in search.keyed or likely]
 
     def ballots(self, row: int) -> Votes:
@@ -45,21 +49,20 @@ class Long(Reading):
             return "a cell repeats a label, as one person's ticks would not"
         if column.is_structured and not self._holds_ticks():
             return "it holds structures such as spans, shares or rankings, and no labels"
+        has_labels = column.labels or column.is_structured or not column.sample
         if search.key or (
-            self.is_named
-            and (column.labels or not column.sample or search.data.scale or search.data.labels)
+            self.is_named and (has_labels or search.data.scale or search.data.labels)
         ):
             return ""
-        if not column.labels or len(column.values) == len(table) > 2:
+        if not has_labels or len(column.values) == len(table) > 2:
             return "it holds free text, or more values than a scale has"
-        if (
-            not self.item.text
-            and not search.usual.id
-            and table[self.item.id[0]].labels & column.labels
-        ):
-            if not self.annotators:
-                return "its ids would be labels too"
-        if len(self.panels) >= ENOUGH_ITEMS:
+        is_bare = not (self.item.text or search.usual.id or self.annotators)
+        if is_bare and table[self.item.id[0]].labels & column.labels:
+            return "its ids would be labels too"
+        is_summary = self.panels and names.has_word(column, names.SUMMARIES)
+        if is_summary and table.decides(self.item.columns, column.name):
+            return "it sums the votes up"
+        if np.count_nonzero(np.bincount(self.items) > 1) >= ENOUGH_ITEMS:
             if table.decides(self.item.columns, column.name):
                 return "it is the same in all of an item's rows"
             if not self.panels.ever_agree:
@@ -74,19 +77,14 @@ class Long(Reading):
 
     @property
     def likelihood(self) -> float:
-        """A rare annotator or a part of an id explains more of the table than none."""
+        """Annotators and an id explain more of the table; and items usually outnumber people."""
         has_boxes = self.votes[0].is_box and sum(c.is_box for c in self.search.answers) > 1
         is_hinted = names.has_word(self.votes[0], f"{names.LABELS} sentiment response")
         people = len(self.annotators[0].values) if self.annotators else 0
         explained = bool(people) + (0 < people <= self.items.max() + 1) / 5 + bool(self.item.id) / 5
         is_trait = people and self.table.decides(names_of(self.annotators), self.votes[0].name)
-        return (
-            30
-            - 8 * has_boxes
-            + 2 * is_hinted
-            + 2 * explained
-            - 5 * (bool(is_trait) + self._loses_votes + 2 * self.panels.are_noise)
-        )
+        doubts = bool(is_trait) + self._loses_votes + 2 * self.panels.are_noise
+        return 30 + 2 * (is_hinted + explained) - 8 * has_boxes - 5 * doubts
 
     def words(self) -> str:
         what = "the labels ticked" if self.votes[0].is_structured else "a vote"
@@ -94,14 +92,15 @@ class Long(Reading):
 
     def keys(self, in_full: bool = False) -> Keys:
         scale = "multilabel" if self.votes[0].is_structured else "nominal"
-        return super().keys(in_full) | ({"scale": scale} if self._needs_scale(in_full) else {})
+        return super().keys(in_full) | ({"scale": scale} if in_full else {})
 
-    def _needs_scale(self, in_full: bool) -> bool:
-        has_rival = self.votes[0].is_structured or TickRows(*self._fields()).objection() == ""
-        return in_full and has_rival and not self.search.data.scale
-
-    def _fields(self) -> tuple[Search, Identity, tuple[Column, ...], tuple[Column, ...]]:
-        return self.search, self.item, self.votes, self.annotators
+    @property
+    def counted_rows(self) -> np.ndarray:
+        """Of two votes by one person on an item, the last."""
+        if not (self.annotators and self.item.columns and self._loses_votes):
+            return super().counted_rows
+        votes = self.table.groups([*self.item.columns, *names_of(self.annotators)])
+        return np.sort(len(votes) - 1 - np.unique(votes[::-1], return_index=True)[1])
 
     @property
     def _loses_votes(self) -> bool:
@@ -228,7 +227,7 @@ def _voters(
         if person and is_known:
             doubled, finer = search.double_votes(item.columns, person), None
             if doubled and not search.item.id and (item.text or search.usual.id):
-                finer = search.refined(item, person, names_of(votes))
+                finer = search.finer(item, person, names_of(votes))
             if finer:
                 yield finer, (person,)
             # Of two votes by one person the last counts, where the names leave no doubt.
@@ -239,4 +238,7 @@ def _voters(
             continue
         if search.finds_annotator:
             yield from search.unnamed_voters(item)
-        yield item, ()
+        if not (
+            search.table.table.is_keyed and search.unnamed_voters(item) and search.finds_annotator
+        ):
+            yield item, ()

@@ -1,10 +1,12 @@
 """A table held by its columns, so that facts about them are quick to check."""
 
 import re
+from array import array
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -15,7 +17,7 @@ from dissensus.data.readers.votes.ticks import is_ticked
 from dissensus.data.tables import Row, Table, as_text, structured, trimmed
 from dissensus.data.tables.table import SAMPLED_ROWS
 
-CELLS_AT_ONCE = 100_000
+CELLS_AT_ONCE = 4000
 SEPARATORS = ";|, "
 NO_VOTE = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
 _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disagree"
@@ -122,21 +124,20 @@ class Profile:
 
     @classmethod
     def of(cls, table: Table) -> "Profile":
-        names, rows, numbers = table.columns, iter(table.rows()), []
-        known: list[dict[Any, int]] = [{} for _ in names]
-        values: list[list[Any]] = [[] for _ in names]
-        codes: list[list[np.ndarray]] = [[np.empty(0, np.int32)] for _ in names]
-        while chunk := list(islice(rows, CELLS_AT_ONCE // len(names) + 1)):
-            numbers += [number for number, _ in chunk]
-            for name, seen, distinct, coded in zip(names, known, values, codes, strict=True):
-                cells = [row.get(name) for _, row in chunk]
-                keys = [c if type(c) is str or c is None else repr(c) for c in cells]
-                for key, cell in dict(zip(keys, cells, strict=True)).items():
-                    if seen.setdefault(key, len(seen)) == len(distinct):
-                        distinct.append(cell)
-                coded.append(np.fromiter(map(seen.__getitem__, keys), np.int32, len(keys)))
-        columns = map(Column, names, values, map(np.concatenate, codes))
-        return cls(table, np.array(numbers, dtype=np.int64), columns)
+        names, rows, numbers = table.columns, iter(table.rows()), array("q")
+        known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in names]
+        typed: dict[Any, Any] = {}  # cells that are no text, by the keys that stand for them
+        codes = [array("i") for _ in names]
+        while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(names), 20))):
+            numbers.extend(number for number, _ in chunk)
+            for name, seen, coded in zip(names, known, codes, strict=True):
+                keys = cells = [row.get(name) for _, row in chunk]
+                if table.is_typed:
+                    keys = [x if x is None or type(x) is str else (repr(x),) for x in cells]
+                    typed.update(p for p in zip(keys, cells, strict=True) if p[0] is not p[1])
+                coded.extend(map(seen.__getitem__, keys))
+        values = ([typed.get(key, key) for key in seen] for seen in known)
+        return cls(table, np.array(numbers), map(Column, names, values, map(np.array, codes)))
 
     def __len__(self) -> int:
         return len(self.numbers)

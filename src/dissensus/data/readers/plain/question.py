@@ -18,8 +18,8 @@ from dissensus.errors import DissensusError, Question
 from dissensus.progress import counted
 
 MOST_LINES, MOST_OF_A_KIND, MOST_TRIED = 10, 6, 40
-MOST_WITHOUT_PANELS = 2  # below a reading that has them
-TRIED_CELLS = 50_000
+MOST_SINGLE = 2  # lines with one vote for each item, below one with several
+TRIED_CELLS = 60_000
 LONGEST_KEY = 160
 
 
@@ -31,35 +31,47 @@ def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -
     choice = table.choice(data)
     if (only := choice.settled) and (only.support or only.annotators or not may_have_none):
         return only
-    lines: dict[str, tuple[Reading, list[str]]] = {}
-    failures, offered = [], set[object]()
-    for reading in choice.survivors[:MOST_TRIED]:
-        first, weak = choice.survivors[0], sum(not other.support for other, _ in lines.values())
-        if len(lines) == MOST_LINES or (first.support and weak == MOST_WITHOUT_PANELS):
-            break
-        # The choice of texts is offered once, unless it changes the items.
-        alike = type(reading), reading.votes, reading.annotators, reading.items.tobytes()
-        kin = sum(type(other) is type(reading) is not Long for other, _ in lines.values())
-        if (alike in offered and reading.votes != first.votes) or kin == MOST_OF_A_KIND:
-            continue
-        try:
-            typed, outcome = _tried(table, reading, data)
-        except DissensusError as error:
-            failures.append((reading, error))
-        else:
-            lines.setdefault(f"{reading.description()} {outcome}", (reading, typed))
-            offered.add(alike)
-    for reading, error in failures:
+    lines, failures = _lines(table, choice.survivors, data)
+    for reading, error in failures.items():
         if reading.is_named or not lines:
             raise error
     if not lines:
         raise _unreadable(table, choice)
-    if len(choice.survivors) == len(failures) + 1 > 1 and not choice.ruled_out:
-        if only := Choice([reading for reading, _ in lines.values()]).settled:
-            return only
+    others = [reading for reading in choice.survivors if reading not in failures]
+    if failures and not may_have_none and (only := Choice(others, choice.ruled_out).settled):
+        return only
     opening = "can be read in several ways" if len(lines) > 1 else "has no usual column of votes"
-    finding = " ".join([f"{table.table.source} {opening}.", *_objections(choice)])
-    raise Question(finding, {words: typed for words, (_, typed) in lines.items()})
+    raise Question(" ".join([f"{table.table.source} {opening}.", *_objections(choice)]), lines)
+
+
+def _lines(
+    table: PlainTable, readings: list[Reading], data: DataSettings
+) -> tuple[dict[str, list[str]], dict[Reading, DissensusError]]:
+    """The keys of each reading that is worth a line, by its words; and those that fail."""
+    lines, failures, offered = {}, {}, list[Reading]()
+    for reading in readings[:MOST_TRIED]:
+        if len(offered) < MOST_LINES and _is_worth_a_line(reading, offered):
+            try:
+                typed, outcome = _tried(table, reading, data)
+            except DissensusError as error:
+                failures[reading] = error
+            else:
+                lines[f"{reading.description()} {outcome}"] = typed
+                offered.append(reading)
+    return lines, failures
+
+
+def _is_worth_a_line(reading: Reading, offered: list[Reading]) -> bool:
+    """Readings of one vote for each item come by the dozen, and the text is chosen only once."""
+    first = offered[0] if offered else reading
+    if first.support and not reading.support:
+        is_explained = first.annotators and {*reading.votes} & {*first.votes, *first.annotators}
+        return not is_explained and sum(not other.support for other in offered) < MOST_SINGLE
+    kin = [other for other in offered if type(other) is type(reading)]
+    twins = (x for x in kin if (x.votes, x.annotators) == (reading.votes, reading.annotators))
+    if reading.votes != first.votes and any((x.items == reading.items).all() for x in twins):
+        return False
+    return type(reading) is Long or len(kin) < MOST_OF_A_KIND
 
 
 def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[list[str], str]:
@@ -73,9 +85,8 @@ def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[lis
             break
     else:
         raise DissensusError(f"No keys choose this reading of {table.table.source}.")
-    rows = chosen.items * len(chosen.votes) * len(chosen.table) < TRIED_CELLS * (
-        chosen.items.max() + 1
-    )
+    share = TRIED_CELLS / (len(chosen.table) * (len(chosen.votes) if chosen.IS_WHOLE else 1))
+    rows = chosen.items <= share * chosen.items.max()
     votes = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed)
     totals = votes.totals()
     outcome = ", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes"))

@@ -16,7 +16,7 @@ from dissensus.data.tables import trimmed
 Votes = list[tuple[Any, Any]]  # the annotator, and the cell that holds the label
 Keys = dict[str, str | Names | None]  # under `data`, as in "columns.label"
 
-SAMPLED_ITEMS, SAMPLED_VOTES = 300, 50_000
+SAMPLED_ITEMS, SAMPLED_VOTES = 200, 20_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,12 +94,17 @@ class Reading:
             return np.arange(len(self.table))
         return self.table.groups(self.item.columns)
 
+    @property
+    def counted_rows(self) -> np.ndarray:
+        return np.arange(len(self.table))
+
     @cached_property
     def panels(self) -> Panels:
         """The labels of a sample of the items, spread over the table."""
         wanted = max(min(SAMPLED_ITEMS, SAMPLED_VOTES // len(self.votes)), 20)
         step = int(self.items.max(initial=0)) // wanted + 1
-        rows = np.flatnonzero(self.items % step == 0)[:SAMPLED_VOTES]
+        rows = self.counted_rows
+        rows = rows[self.items[rows] % step == 0][:SAMPLED_VOTES]
         missing = NO_VOTE | set(map(label_key, self.search.data.missing))
         items: dict[int, list[str]] = {}
         for row, item in zip(rows.tolist(), self.items[rows].tolist(), strict=True):

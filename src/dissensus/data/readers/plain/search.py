@@ -1,4 +1,4 @@
-"""What every reading starts from: the user's keys, and the columns that could say what an item is."""
+"""What every reading starts from: the keys, and the columns that could say what an item is."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -36,6 +36,7 @@ class Identity(NamedTuple):
 class Search:
     def __init__(self, table: Profile, data: DataSettings, path: str = "") -> None:
         self.table, self.data, self.path = table, data, path
+        self._finer: dict[tuple[Identity, Column], Identity | None] = {}
         self._voters: dict[Identity, list[tuple[Identity, tuple[Column]]]] = {}
         columns, source = list(table.columns), table.table.source
         keys = [key for key in VOTE_KEYS if getattr(data.columns, key)]
@@ -127,7 +128,7 @@ class Search:
                 if not own or self.double_votes(own.id, person) or not self.repeats(own.id):
                     continue
             found.append((own or item, (person,)))
-        return found
+        return found[:MOST_PARTS]
 
     def of_whole_rows(self, votes: Sequence[Column]) -> Iterator[Identity]:
         """Where each row is an item. Rows that share an id are told apart by what else differs."""
@@ -169,15 +170,25 @@ class Search:
             if not (table[name].is_structured or names.has_word(table[name], names.CIRCUMSTANCES))
         ]
         if options == [()]:
+            ids = sorted(ids, key=lambda name: -len(table[name].values))[:MOST_PAIRED]
             return [
                 Identity((name,), ()) for name in ids if table[name] is not self.usual_annotator
             ]
         finer = [  # two items may have one text
             Identity((name,), options[0])
             for name in ids
-            if table.count([name, *options[0]]) == table.count([name]) > table.count(options[0])
+            if table.count([name, *options[0]]) == table.count([name]) > table.count(options[0]) > 1
         ]
-        return [*finer, *(Identity((), texts) for texts in options)]
+        return [*finer[:MOST_PARTS], *(Identity((), texts) for texts in options)]
+
+    def finer(self, identity: Identity, annotator: Column, label: Names) -> Identity | None:
+        """As `refined`, which need seldom be asked again for another column of labels."""
+        if (identity, annotator) not in self._finer:
+            self._finer[identity, annotator] = self.refined(identity, annotator, ())
+        finer = self._finer[identity, annotator]
+        return (
+            self.refined(identity, annotator, label) if finer and {*label} & {*finer.id} else finer
+        )
 
     def refined(self, identity: Identity, annotator: Column, label: Names) -> Identity | None:
         """With the columns that tell one person's two votes on an item apart, if some do.
@@ -232,7 +243,7 @@ class Search:
         return [column for column in texts if column.filled.mean() > 0.5]
 
     def _texts(self, prose: list[Column], has_id: bool) -> list[Names]:
-        """With an id, the votes do not depend on the text, so several are left for a key to name."""
+        """With an id, the votes do not depend on the texts, so several are left to a key."""
         found = tuple(column.name for column in prose)
         if self.usual.text or not found[1:]:
             return [self.usual.text or found]

@@ -12,6 +12,7 @@ from dissensus.config.data import Columns
 from dissensus.data.readers.columns.roles import REMARKS, plain
 from dissensus.data.readers.columns.texts import is_prose
 from dissensus.data.readers.plain import families, names
+from dissensus.data.readers.plain.chance import ENOUGH_ITEMS
 from dissensus.data.readers.plain.families import Family
 from dissensus.data.readers.plain.long import Long
 from dissensus.data.readers.plain.profile import Column, Profile
@@ -43,10 +44,8 @@ class Survey(Long):
         spelt_out = tuple(
             c for c in answers if c.labels and len(titles.get(c.name, c.name).split()) > 3
         )
-        found = keyed if search.key else [spelt_out] if spelt_out[2:] else []
-        for questions in dict.fromkeys(
-            found + ([] if search.key else families.sharing_labels(answers))
-        ):
+        found = keyed if search.key else [spelt_out, *families.sharing_labels(answers)]
+        for questions in (family for family in dict.fromkeys(found) if family[1:]):
             person = _respondent(search, table, [c for c in free if c not in questions])
             data = search.data.model_copy(update={"columns": Columns(label="label")})
             inner = Search(_melted(table, questions, titles, person), data)
@@ -90,8 +89,10 @@ class Survey(Long):
 
 
 def _has_texts(search: Search) -> bool:
-    """Then the rows are about those. A respondent's comment is none."""
-    return bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
+    """Then the rows are about those. A respondent's comment is none, and does not repeat."""
+    repeating = (c for c in search.free if c.is_text and not c.labels and search.repeats([c.name]))
+    is_usual = bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
+    return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
 
 
 def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
@@ -104,7 +105,7 @@ def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
         )
         for row in top
     ]
-    if not is_header[:1] == [True]:
+    if is_header[:1] != [True]:
         return table, {}
     rest = table.without(np.arange(len(table)) < sum(is_header), "a further row of the header")
     return rest, {name: trimmed(cell) for name, cell in top[0].items()}
@@ -143,9 +144,8 @@ def _melted(
 
 def _own_parts(titles: list[str]) -> list[str]:
     """Without the instruction that they share, as in "How does this sound? [TEXT]"."""
-    shared = (
-        re.match(r"(?s).*(\[|[:?\n]\s*| - )", os.path.commonprefix(titles)) if titles[1:] else None
-    )
+    common = os.path.commonprefix(titles)  # noqa: RUF071 (these are no paths)
+    shared = re.match(r"(?s).*(\[|[:?\n]\s*| - )", common) if titles[1:] else None
     start = shared.end() if shared else 0
     is_bracketed = bool(shared and shared[1] == "[")
     return [title[start:].removesuffix("]" if is_bracketed else "") for title in titles]

@@ -23,7 +23,8 @@ def unfolded(table: Table, path: str = "", depth: int = 0) -> Iterator[tuple[str
     profile = _with_fields(_without_headers(Profile.of(_melted(table))))
     yield path, profile
     for column in profile.columns.values() if depth < DEEPEST else ():
-        if not column.parent and any(_are_objects(cell) for cell in column.sample):
+        lists_objects = not column.parent and any(map(_are_objects, column.sample))
+        if lists_objects and names.OFFSETS.isdisjoint(_fields(column)):
             inner = _exploded(profile.table, column.name, _fields(column))
             yield from unfolded(inner, f"{path}.{column.name}".lstrip("."), depth + 1)
 

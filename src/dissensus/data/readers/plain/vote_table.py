@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from itertools import repeat
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from dissensus.data.readers.plain.long import Long, Ticks
 from dissensus.data.readers.plain.reading import Reading, names_of
 from dissensus.data.readers.plain.totals import rows_of_totals
 from dissensus.data.readers.tools.flat import seconds
-from dissensus.data.readers.votes.collector import Collector
+from dissensus.data.readers.votes.collector import Collector, ItemBuilder
 from dissensus.data.readers.votes.labels import LabelVocabulary
 from dissensus.data.readers.votes.scales import DeclaredScale
 
@@ -39,25 +38,29 @@ def collect(
         collector.rows_are_ticks = True
         collector.notes.append("An annotator's rows on one item were read as their ticks.")
     _check_blank_texts(reading)
-    needed = list({*columns.defining, *columns.extras, *columns.traits, columns.group} - {""})
+    if rows is not None:
+        columns.extras = []
+    names_needed = {*columns.defining, *columns.extras, *columns.traits, columns.group} - {""}
+    needed = [(name, table[name].cells) for name in names_needed]
+    # Rows that only repeat their item's cells need not be looked at again.
+    is_plain = len(names_needed) == len({*columns.defining}) and not reading.IS_WHOLE
+    alike = table.groups(columns.defining).tolist() if is_plain and needed else range(len(table))
     timed = None if reading.IS_WHOLE else first_named(names.SECONDS, columns.extras)
-    times = map(seconds, table[timed].cells) if timed else repeat(math.nan)
-    is_read = (~totals if rows is None else ~totals & rows).tolist()
-    cells = zip(*(table[name].cells for name in needed)) if needed else repeat(())
+    times = list(map(seconds, table[timed].cells)) if timed else [math.nan] * len(table)
+    numbers, items = table.numbers.tolist(), reading.items.tolist()
     made: dict[int, int] = {}  # ids, where the table has none
-    count, has_traits = 0, bool(columns.traits)
-    places = zip(table.numbers.tolist(), reading.items.tolist(), cells, times, is_read)
-    for position, (number, item, values, time, is_wanted) in enumerate(places):
-        if not is_wanted:
-            continue
-        row = dict(zip(needed, values))  # noqa: B905 (a keyword makes zip slower)
-        draft = collector.item(
-            number, row, None if columns.id else made.setdefault(item, len(made) + 1)
-        )
-        for annotator, cell in reading.ballots(position) or [(NO_ANNOTATOR, "")]:
-            collector.vote(number, draft, annotator, cell, time)
+    drafts: dict[int, ItemBuilder] = {}
+    count, vote, ballots = 0, collector.vote, reading.ballots
+    for position in np.flatnonzero(~totals if rows is None else ~totals & rows).tolist():
+        number, draft = numbers[position], drafts.get(alike[position])
+        if draft is None:
+            row = {name: cells[position] for name, cells in needed}
+            made_id = None if columns.id else made.setdefault(items[position], len(made) + 1)
+            draft = drafts[alike[position]] = collector.item(number, row, made_id)
+        for annotator, cell in ballots(position) or [(NO_ANNOTATOR, "")]:
+            vote(number, draft, annotator, cell, times[position])
             count += 1
-            if has_traits:
+            if columns.traits:
                 collector.describe(annotator, row)
         if count > MAX_VOTES:
             raise table.table.error(

@@ -196,11 +196,11 @@ def _radio_questions(pages: list[Page], table: Table, data: DataSettings) -> set
                 len(_options(p).get(question, [])) > 1 and question not in p.final for p in pages
             )
             readings = {
-                f"Radio buttons, where someone changed their mind. {len(each) - unknown:,}": "nominal",
+                f"Radio buttons, with a change of mind. {len(each) - unknown:,}": "nominal",
                 f"Boxes, of which several may be ticked. {len(each):,}": "multilabel",
             }
             raise Question(
-                f"In {table.source}, {several:,} of the answers to {question} have several options.",
+                f"In {table.source}, answers to {question} with several options: {several:,}.",
                 {f"{words} votes": [key("scale", scale)] for words, scale in readings.items()},
             )
     return radios

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 from dissensus.config.data import DataSettings
@@ -19,6 +20,7 @@ NOTHING_TICKED = "(none)"  # an answer too
 _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
 
 
+@lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
     """Labels are one if they differ only in case, outer spaces, a full stop, or as 1 and 1.0."""
     folded = re.sub(
