@@ -41,10 +41,14 @@ def commands() -> Iterator[str]:
         yield _table(["argument", "meaning"], rows) + "\n"
 
 
+def _default(key: str, tree: Any) -> Any:
+    return reduce(lambda branch, name: branch.get(name), key.split("."), tree)
+
+
 def keys() -> Iterator[str]:
     defaults = compose_settings({}).model_dump(mode="json")
     rows = [
-        (f"`{key}`", _shown(reduce(dict.__getitem__, key.split("."), defaults)), meaning)
+        (f"`{key}`", _shown(_default(key, defaults)), meaning)
         for key, meaning in _fields(Settings)
         if key != "heads"
     ]

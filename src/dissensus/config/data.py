@@ -46,7 +46,9 @@ class Columns(Section):
 
     @model_serializer(mode="wrap")
     def _only_those_given(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-        return {role: names for role, names in dump(self).items() if names is not None}
+        """So that they are still left out when the dump is read."""
+        unset = [role for role in ("annotator", "split") if getattr(self, role) is None]
+        return {role: names for role, names in dump(self).items() if role not in unset}
 
 
 class Splits(Section):

@@ -149,7 +149,8 @@ class Experiment:
         return self.corpus.unvoted_with(columns - {heads[stage.main].column for stage in stages})
 
     def _unvoted_identity(self) -> dict[str, str]:
-        items = json.dumps(self._unvoted).encode()
+        fields = [(item.key, item.text, item.group, dict(item.extras)) for item in self._unvoted]
+        items = json.dumps(fields).encode()
         return {"unvoted_items": hashlib.sha256(items).hexdigest()[:16]} if self._unvoted else {}
 
     def _is_kept(self, stored: Path, fold: int) -> bool:

@@ -48,7 +48,7 @@ def test_each_row_of_a_wide_table_is_an_item(read):
 def test_a_vote_at_a_later_time_replaces_the_first_but_one_in_another_context_is_asked_about(read):
     table = "text,annotator,label,timestamp\nyes,a,ok,1\nyes,a,rude,2\nyes,b,ok,1\n"
     assert len(read(table).left_out) == 1
-    with pytest.raises(DissensusError, match=r"1\. .* 'data.columns.id=\[text,model\]'\n"):
+    with pytest.raises(DissensusError, match=r"2 items.* 'data.columns.id=\[text,model\]'"):
         read(table.replace("timestamp", "model"))
     with pytest.raises(DissensusError, match="Fill the texts down"):
         read("text,annotator,label\nx,a,ok\n,b,ok\ny,a,ok\n,b,rude\n")

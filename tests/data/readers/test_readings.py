@@ -240,3 +240,17 @@ def test_one_object_from_id_to_item_is_a_table(tmp_path, indent):
     wide(label=TRUTH).to_json(tmp_path / "columns.json", indent=indent)
     with pytest.raises(DissensusError, match="records"):
         dissensus.inspect(tmp_path / "columns.json")
+
+
+def test_a_folder_gives_the_files_that_label_studio_names_by_a_number(tmp_path):
+    for path in (READING / "ls_storage").iterdir():
+        (tmp_path / path.stem).write_bytes(path.read_bytes())
+    assert counts(tmp_path) == [4, 3, 12, 2]
+
+
+def test_a_review_in_prodigy_decides_the_label(tmp_path):
+    versions = [{"answer": x, "sessions": [x]} for x in ("accept", "reject")]
+    line = {"text": "x", "_input_hash": 1, "answer": "reject", "versions": versions}
+    (tmp_path / "review.jsonl").write_text(json.dumps(line))
+    [item] = load.read_annotations(tmp_path / "review.jsonl", DataSettings()).items
+    assert item.decision == "reject"

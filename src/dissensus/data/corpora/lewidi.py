@@ -53,6 +53,8 @@ def _part_of(path: Path) -> str:
 def _annotations(
     lewidi: LewidiSet, files: list[tuple[str, Path]], described: Path | None, data: DataSettings
 ) -> Annotations:
+    if data.machines:
+        raise DissensusError(f"All of {lewidi.name}'s annotators are people. Drop data.machines.")
     splits, guesses = _splits(lewidi, {part for part, _ in files})
     traits = read_traits(described) if described else {}
     items: list[Item] = []

@@ -106,7 +106,8 @@ def _without_garbage_collection() -> Iterator[None]:
 
 def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
-    files, doubtful = [], []
+    files: list[Collector] = []
+    doubtful: list[tuple[int, PlainTable, DataSettings]] = []  # each with its place
     for part in parts:
         table = open_table(part, header_test(data))
         try:

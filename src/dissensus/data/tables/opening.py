@@ -31,7 +31,9 @@ def open_table(source: Any, is_header: IsHeader) -> Table:
     if path.is_dir():
         return hugging_face.read_folder(path)
     check_file(path)
-    suffix = path.suffix.lower()
+    suffix = (
+        ".json" if path.name.isdecimal() else path.suffix.lower()
+    )  # as in Label Studio's storage
     if suffix in DELIMITED + PLAIN_TEXT:
         return delimited.read(path, is_header)
     if suffix in WORKBOOKS:
@@ -69,7 +71,10 @@ def _tables(folder: Path, pattern: str) -> list[Path]:
     files = [
         path
         for path in folder.glob(pattern)
-        if path.suffix.lower() in DELIMITED + WORKBOOKS + OBJECTS + PARQUET
+        if (
+            path.suffix.lower() in DELIMITED + WORKBOOKS + OBJECTS + PARQUET
+            or path.name.isdecimal()
+        )
         and not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
         and path.is_file()
     ]

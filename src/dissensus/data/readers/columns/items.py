@@ -86,7 +86,3 @@ def split_named(name: str) -> str:
     """The split of a name such as "dev" or "TEST_ES". Empty unless it holds just one."""
     splits = {SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS}
     return splits.pop() if len(splits) == 1 else ""
-
-
-def unknown_split(name: str) -> str:
-    return name

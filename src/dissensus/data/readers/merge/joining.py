@@ -1,7 +1,6 @@
 """Joining the items of several files: by id where they share their ids, and else by text."""
 
 import filecmp
-import re
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.inputs import Text, is_blank
-from dissensus.data.readers.columns.items import SPLITS
+from dissensus.data.readers.columns.items import split_named
 from dissensus.data.readers.tools.label_studio import TOOL as LABEL_STUDIO
 from dissensus.data.readers.votes.collector import (
     VOTED_AGAIN,
@@ -245,14 +244,11 @@ def _short_names(files: list[Collector]) -> list[str]:
 
 
 def _split_by_file(files: list[Collector], names: list[str]) -> bool:
-    splits = [
-        {SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS}
-        for name in names
-    ]
+    splits = list(map(split_named, names))
     has_column = any(file.columns.split for file in files)
-    if has_column or any(len(split) != 1 for split in splits) or len(set().union(*splits)) < 2:
+    if has_column or not all(splits) or len(set(splits)) < 2:
         return False
-    for file, [split] in zip(files, splits, strict=True):
+    for file, split in zip(files, splits, strict=True):
         for draft in file.drafts:
             draft.split = split
     return True

@@ -22,7 +22,7 @@ TELLING = 12  # split votes, on all of which a column sides with the majority
 
 def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
     """Columns whose names differ in one word or number, by that part: rude_G1, rude_G2."""
-    found: dict[tuple[object, ...], dict[str, Column]] = {}
+    found: dict[tuple[tuple[str, ...], tuple[str, ...], bool], dict[str, Column]] = {}
     bare = {tuple(names.words(column.name)): column for column in columns}
     for words, column in bare.items():
         for place, part in enumerate(words if 1 < len(words) <= 6 else ()):
@@ -32,7 +32,7 @@ def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
     for (stem, rest, is_numbered), seats in found.items():
         second = seats.get("1") or seats.get("2")  # label, label2; or pandas' label, label.1
         if is_numbered and not rest and second and second.name.endswith(("2", ".1")):
-            first = bare.get(stem)  # type: ignore[arg-type]
+            first = bare.get(stem)
             found[stem, rest, is_numbered] = {"": first, **seats} if first else seats
     return [seats for seats in found.values() if len(seats) > 1]
 

@@ -108,7 +108,12 @@ def _with_keys(data: DataSettings, keys: Keys) -> DataSettings:
         for name, value in keys.items()
         if name != "scale"
     }
-    given = {"columns": columns, "scale": keys.get("scale", data.scale), "annotators": None}
+    given = {
+        "columns": columns,
+        "scale": keys.get("scale", data.scale),
+        "annotators": None,
+        "machines": None,
+    }
     columns.pop("traits", None)
     return DataSettings.model_validate(data.model_dump() | given)
 

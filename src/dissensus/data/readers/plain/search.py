@@ -197,8 +197,8 @@ class Search:
         """
         table, id_, person = self.table, identity.columns, annotator.name
         doubled = start = self.double_votes(id_, annotator)
-        parts = [c for c in self.free if c is not annotator and c.name not in label]
-        parts = [c.name for c in parts if not names.has_word(c, names.CIRCUMSTANCES)]
+        others = [c for c in self.free if c is not annotator and c.name not in label]
+        parts = [c.name for c in others if not names.has_word(c, names.CIRCUMSTANCES)]
         votes = np.bincount(table.groups([*id_, person]))[table.groups([*id_, person])]
         is_clean = ~np.isin(table.groups(id_), table.groups(id_)[votes > 1])
 
@@ -254,8 +254,11 @@ class Search:
         # The column of texts may serve as the ids too.
         text = item.text or usual_texts([*self._plain_names(), *item.id], sample)
         self._take(text)
-        id_ = item.id or as_list(item.returned_id)
-        if not id_ and (column := names.usual_column("id", (c for c in self.free if not c.parent))):
+        is_returned = item.returned_id and self.table[item.returned_id].filled.all()
+        id_ = [item.returned_id] if is_returned and not item.id else item.id
+        if not (id_ or item.returned_id) and (
+            column := names.usual_column("id", (c for c in self.free if not c.parent))
+        ):
             id_ = [column.name]
         self._take(id_)
         return Identity(tuple(id_), tuple(text))

@@ -90,7 +90,9 @@ def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
             record = {new: row.get(old) for old, new in outer.items()}
             yield from ((number, record | part) for part in _objects(row.get(listing)))
 
-    return replace(table, columns=[*fields, *outer.values()], rows=rows, is_keyed=False)
+    return replace(
+        table, columns=[*fields, *outer.values()], rows=rows, is_typed=True, is_keyed=False
+    )
 
 
 def _melted(table: Table) -> Table:

@@ -43,7 +43,9 @@ def collect(
     names_needed = {*columns.defining, *columns.extras, *columns.traits, columns.group} - {""}
     needed = [(name, table[name].cells) for name in names_needed]
     # Rows that only repeat their item's cells need not be looked at again.
-    is_plain = len(names_needed) == len({*columns.defining}) and not reading.IS_WHOLE
+    is_plain = len(names_needed) == len({*columns.defining}) and not (
+        reading.IS_WHOLE or columns.returned_id
+    )
     alike = table.groups(columns.defining).tolist() if is_plain and needed else range(len(table))
     timed = None if reading.IS_WHOLE else first_named(names.SECONDS, columns.extras)
     times = list(map(seconds, table[timed].cells)) if timed else [math.nan] * len(table)

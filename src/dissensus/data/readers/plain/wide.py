@@ -204,7 +204,7 @@ class Counts(Wide):
     @cached_property
     def _numbers(self) -> np.ndarray:
         """Shaped (classes, rows)."""
-        return np.array([c.counts for c in self.votes if c.counts is not None] or [[0]])
+        return np.array([c.counts for c in self.votes if c.counts is not None] or [np.zeros(1)])
 
     @property
     def _has_one_total(self) -> bool:

@@ -46,11 +46,12 @@ def read(table: Table, data: DataSettings) -> ToolExport:
                 answers = [ToolAnswer(None, left_out="a typed text is no vote")]
             if judges_spans and row.get("spans"):
                 answers = [ToolAnswer(None, left_out=ABOUT_A_REGION)]
+            decision = _answer(row, None, names, False).values if row.get("versions") else {}
             if row.get("versions"):
                 answers.append(
                     ToolAnswer(None, left_out="the reviewer's decision, made from the votes")
                 )
-            yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, row=row)
+            yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, decision, row=row)
 
     return ToolExport(
         "Prodigy", table, list(columns), [DeclaredScale(name) for name in names], entries

@@ -26,7 +26,7 @@ from dissensus.data.readers.columns.roles import (
     required,
 )
 from dissensus.data.readers.columns.texts import no_text, usual_texts
-from dissensus.data.readers.plain.identity import check_tools_identity
+from dissensus.data.readers.tools.identity import check_tools_identity
 from dissensus.data.readers.votes.collector import Collector, ItemBuilder, Snapshot, comparable
 from dissensus.data.readers.votes.labels import LabelVocabulary, label_key
 from dissensus.data.readers.votes.scales import DeclaredScale
@@ -122,9 +122,10 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     collector.left_out += export.skipped
     answer_of = _answer_reader(export, data, collector, reachable)
     question = collector.question.name
-    annotator = data.columns.annotator and named(data.columns.annotator, reachable)
-    if data.columns.annotator and not (annotator or columns.returned_id):
-        required("annotator", data.columns.annotator, reachable, table.source)
+    given = next(iter(as_list(data.columns.annotator)), "")
+    annotator = given and named(given, reachable)
+    if given and not (annotator or columns.returned_id):
+        required("annotator", given, reachable, table.source)
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
     collector.notes.append(f"An export from {export.tool}: {text}{about}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
-from dissensus.data.readers.columns.items import ItemColumns, unknown_split
+from dissensus.data.readers.columns.items import ItemColumns
 from dissensus.data.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, trimmed
@@ -174,7 +174,8 @@ class Collector:
         return [name for name in self.columns.extras if name in differing]
 
     def _draft(self, number: int, row: Row, made_id: Any) -> ItemBuilder:
-        text, split = self.text(number, row), self._split(number, row)
+        text, named_split = self.text(number, row), self.columns.split
+        split = self.columns.split_of(trimmed(row.get(named_split))) if named_split else ""
         id_, origin = self._id(number, row, made_id)
         draft = self._by_id.get(id_.strip())
         if draft and differ(draft.text, text):
@@ -226,13 +227,6 @@ class Collector:
                 number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it."
             )
         return text
-
-    def _split(self, number: int, row: Row) -> str:
-        name = trimmed(row.get(self.columns.split)) if self.columns.split else ""
-        split = self.columns.split_of(name)
-        if split is None:
-            raise self.table.error(number, unknown_split(name))
-        return split
 
 
 def joined_id(parts: Sequence[str]) -> str:
