@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from types import MappingProxyType
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from dissensus.data.tables import as_number
 
 NO_ANNOTATOR = ""
 LABEL_SEPARATOR = "|"
-NOTHING: Mapping[str, Any] = MappingProxyType({})
+NOTHING: Mapping[str, Any] = {}  # no read-only proxy, which DDP could not pickle
 
 ScaleName = Literal["nominal", "ordinal", "multilabel"]
 

@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import os
 import warnings
 from contextlib import ExitStack
 from pathlib import Path
@@ -96,6 +97,7 @@ def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
         # Spawned workers run only the fit. The usual ones would run the whole command again.
         # A frozen epoch leaves the encoder unused, and a very small view its heads.
         chosen["strategy"] = DDPStrategy(start_method="spawn", find_unused_parameters=True)
+        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or each worker says that none is
         return build()
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise DissensusError(f"Lightning refuses the trainer.* settings: {error}") from None
