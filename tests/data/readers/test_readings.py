@@ -254,3 +254,55 @@ def test_a_review_in_prodigy_decides_the_label(tmp_path):
     (tmp_path / "review.jsonl").write_text(json.dumps(line))
     [item] = load.read_annotations(tmp_path / "review.jsonl", DataSettings()).items
     assert item.decision == "reject"
+
+
+STARS = np.random.default_rng(2).multinomial(9, [0.2, 0.3, 0.5], size=30)
+PAIRS = list(zip(TRUTH, SECOND, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("table", "expected"),
+    [
+        (wide(**{f"vote_{n}": STARS[:, n] for n in range(3)}), [30, 0, 270, 30]),
+        (wide(judgements=[f"{a}#{a}#{b}" for a, b in PAIRS]), [30, 0, 90, 4]),
+        (wide(annotator_a=TRUTH, annotator_b=TRUTH, annotator_pia=SECOND), [30, 3, 90, 4]),
+        (
+            wide(by_class=[{a: ["w1"]} | {b: ["w1", "w2"][a != b :]} for a, b in PAIRS]),
+            [30, 2, 60, 4],
+        ),
+        (long(label=["0,5", "1", "1,5"] * 20).drop(columns="annotator"), [30, 0, 60, 0]),
+        (long(label=["Other|Other", "Pets|Cats"] * 30), [30, 2, 60, 0]),
+        (
+            long(label=TRUTH + SECOND, text=[f"{n}.png" for n in ITEMS] * 2)
+            .rename(columns={"text": "image"})
+            .assign(id=range(60)),
+            [30, 2, 60, 4],
+        ),
+        (
+            pd.concat([long(label=TRUTH + SECOND, batch=1), long(label="ok", batch=2)[:1]]),
+            [30, 2, 60, 4],
+        ),
+        (
+            pd.DataFrame(
+                {
+                    "doc_id": 1,
+                    "annotator": ["ann", "bo"],
+                    "parts": [
+                        [{"text": text, "label": x} for text, x in zip(TEXTS, labels, strict=True)]
+                        for labels in (TRUTH, SECOND)
+                    ],
+                }
+            ),
+            [30, 2, 60, 4],
+        ),
+        (
+            pd.concat([long(label=TRUTH + SECOND, target=t) for t in "ab"])[
+                ["text", "target", "label"]
+            ],
+            [60, 0, 120, 8],
+        ),
+    ],
+    ids=range(10),
+)
+def test_a_usual_name_hides_no_other_shape(table, expected):
+    assert readings(table)[0] == expected

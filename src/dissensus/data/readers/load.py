@@ -37,6 +37,7 @@ AGGREGATED = (
     "This looks like a report of aggregated answers, so each was read as its item's only vote. "
     "For each annotator's vote, download the full results."
 )
+SURE = 4  # more than any reading's support, with its annotators
 _CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # Toloka's and Appen's, in their answer
 
 
@@ -106,42 +107,47 @@ def _without_garbage_collection() -> Iterator[None]:
 
 def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
-    files: list[Collector] = []
-    doubtful: list[tuple[int, PlainTable, DataSettings]] = []  # each with its place
-    for part in parts:
+    files: dict[int, Collector] = {}  # by place
+    doubtful: list[tuple[int, PlainTable, DataSettings]] = []
+    for place, part in enumerate(parts):
         table = open_table(part, header_test(data))
         try:
             wide = data.columns.votes or data.columns.counts
             if not (wide and meant(wide[0], table.columns)) and (tool := read_export(table, data)):
                 labels.allow_options()
-                files.append(
-                    records.collect(tool, data if tool.columns else _textless(data), labels)
+                files[place] = records.collect(
+                    tool, data if tool.columns else _textless(data), labels
                 )
             else:
                 keys = data if is_alone or _has_text(table, data) else _textless(data)
                 plain = PlainTable(table, is_alone)
-                if not is_alone and not _surely_has_votes(plain, keys):
-                    doubtful.append((len(files) + len(doubtful), plain, keys))
+                if not is_alone and _support(plain, keys) < SURE:
+                    doubtful.append((place, plain, keys))
                     continue
-                files.append(vote_table.collect(question.answer(plain, keys), keys, labels))
+                files[place] = vote_table.collect(question.answer(plain, keys), keys, labels)
         except RecursionError:
             raise too_deep(table.source) from None
         if any(map(_CONFIDENCE.search, table.columns)):
-            files[-1].guesses.append(AGGREGATED)
-    has_votes, lacks_text = bool(files), any(not file.columns.text for file in files)
-    for place, plain, keys in doubtful:
-        file = text_table.collect(plain, data, labels, lacks_text) if has_votes else None
-        file = file or vote_table.collect(question.answer(plain, keys, has_votes), keys, labels)
-        files.insert(place, file)
-    return files
+            files[place].guesses.append(AGGREGATED)
+    has_votes = bool(files)
+    for place, plain, keys in sorted(doubtful, key=lambda each: -_support(*each[1:])):
+        textless = [file for file in files.values() if not file.columns.text]
+        may_have_none = has_votes or bool(textless)
+        texts = text_table.collect(plain, data, labels, textless) if may_have_none else None
+        files[place] = texts or vote_table.collect(
+            question.answer(plain, keys, may_have_none), keys, labels
+        )
+    return [files[place] for place in sorted(files)]
 
 
-def _surely_has_votes(table: PlainTable, data: DataSettings) -> bool:
-    """Beside other files, one that has not may only give their texts."""
+def _support(table: PlainTable, data: DataSettings) -> int:
+    """How surely it has votes. Beside other files, a table may only give their texts."""
     try:
-        return any(reading.is_named for reading in table.choice(data).survivors)
+        readings = table.choice(data).survivors
     except NoVotesError:
-        return False
+        return 0
+    is_named = any(reading.is_named for reading in readings)
+    return SURE if is_named else max((r.support + bool(r.annotators) for r in readings), default=0)
 
 
 def _has_text(table: Table, data: DataSettings) -> bool:

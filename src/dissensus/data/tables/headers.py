@@ -29,7 +29,9 @@ def header_row(rows: list[list[str]], is_header: IsHeader, path: Path) -> int:
         # A title such as "Task, week 2" can fit too, but it fills fewer cells than the header.
         return next((n for n in fitting if filled[n] >= statistics.median(filled[n:])), fitting[0])
     usual = Counter(len(row) for row in rows if any(row)).most_common(1)[0][0]
-    return max((n for n, row in enumerate(rows) if len(row) == usual), key=filled.__getitem__)
+    fullest = max((n for n, row in enumerate(rows) if len(row) == usual), key=filled.__getitem__)
+    # A survey leaves a question's further columns unnamed, and has more columns than a title.
+    return next((n for n in range(fullest) if filled[n] > 3 and len(rows[n]) == usual), fullest)
 
 
 def title_notes(above: list[list[str]], unit: str) -> list[str]:

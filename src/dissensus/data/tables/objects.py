@@ -23,15 +23,21 @@ def read(path: Path) -> Table:
     is_one = start.partition("\n")[0].strip() == "{"
     first = [read_json_file(path)] if is_one else [row for _, row in islice(_lines(path), 2)]
     if len(first) == 1 and (rows := _keyed_by_id(first[0], path)):
-        return replace(_table(path, lambda: enumerate(rows, start=1), "entry"), is_keyed=True)
+        is_keyed = isinstance(next(iter(first[0].values())), dict)
+        return replace(_table(path, lambda: enumerate(rows, start=1), "entry"), is_keyed=is_keyed)
     if is_one:
         return _table(path, lambda: [(1, _one_record(first[0], path))], "entry")
     return _table(path, lambda: _lines(path), "line")
 
 
 def _keyed_by_id(whole: Any, path: Path) -> list[Row]:
-    """The rows of {id: row}. pandas writes its columns that way, keyed by the rows' numbers."""
+    """The rows of {id: row} or {name: rows}. pandas writes its columns much that way."""
     rows = list(whole.values()) if isinstance(whole, dict) else []
+    if rows[1:] and all(isinstance(row, list) and {*map(type, row)} == {dict} for row in rows):
+        if len({frozenset(row[0]) for row in rows}) > 1:  # lists of different things
+            return []
+        name = "outer_key" if {"train", "test"}.isdisjoint(whole) else "split"
+        return [{name: key, **row} for key, listed in whole.items() for row in listed]
     if not rows or not all(row and isinstance(row, dict) for row in rows):
         return []
     if "text" in whole and all(map(str.isdecimal, rows[0])):

@@ -44,6 +44,11 @@ class Table:
 def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     """A table from rows of cells, each of which must be as wide as the header."""
     width = max(place for place, name in enumerate(header, start=1) if name)
+    for _, first in islice(cells(), 1) if header[width:] else ():
+        if first[width:] and all(
+            map(trimmed, first[width:])
+        ):  # a survey leaves a question's further columns unnamed
+            width = len(header)
     columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
     if has_guards := is_ours(columns):
         columns = list(map(unguarded, columns))

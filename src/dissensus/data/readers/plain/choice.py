@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import first_named, named, one_question, plain
 from dissensus.data.readers.plain import names
-from dissensus.data.readers.plain.cells import CellCounts, Lists, Maps
+from dissensus.data.readers.plain.lists import Lists
 from dissensus.data.readers.plain.long import Long, TickRows, Ticks
+from dissensus.data.readers.plain.maps import CellCounts, Maps
 from dissensus.data.readers.plain.profile import Profile
 from dissensus.data.readers.plain.reading import Reading
 from dissensus.data.readers.plain.search import Search
@@ -18,6 +19,7 @@ from dissensus.data.tables import Table, trimmed
 from dissensus.errors import DissensusError
 
 READINGS = (Long, TickRows, Ticks, Lists, Maps, CellCounts, Wide, Seats, Counts, Survey)
+MOST_QUESTIONS = 20  # a column with more holds the texts
 MOST_SURVIVORS = 60  # of one kind; it is a question by then
 
 
@@ -32,13 +34,8 @@ class Choice:
         if len(self.survivors) != 1:
             return None
         [reading] = self.survivors
-        twins = [plain(name.rpartition(" ")[0]) for name in reading.table.table.twins]
-        is_doubtful = self.ruled_out or {*twins} & {
-            *names.LABELS.split(),
-            "text",
-            "annotator",
-            "id",
-        }
+        twins = {plain(name.rpartition(" ")[0]) for name in reading.table.table.twins}
+        is_doubtful = self.ruled_out or twins & set(f"{names.LABELS} text annotator id".split())
         is_noise = reading.IS_WHOLE and reading.panels.are_noise
         return reading if reading.is_named or not (is_doubtful or is_noise) else None
 
@@ -69,10 +66,7 @@ class PlainTable:
                         ruled_out.append(reading)
                     if len(survivors) == enough:
                         break
-            if any(
-                r.support and (r.is_named or (r.annotators and r.votes[0].parent))
-                for r in survivors
-            ):
+            if any(map(_needs_no_unfolding, survivors)):
                 break
         if refusals and not (survivors or ruled_out):
             raise refusals[0]
@@ -96,13 +90,16 @@ class PlainTable:
         search = Search(table, data, path)
         free, item = [column.name for column in search.free], list(search.usual.columns)
         column = first_named(names.QUESTIONS, free)
-        if not column:
+        if not column or (len(table[column].values) > MOST_QUESTIONS and not data.question):
             if self.is_alone:
                 one_question([], data.question, self.table.source)
             return search
         if search.usual_annotator and not named("question", [column]):  # the others are vaguer
             item.append(search.usual_annotator.name)
-        if not data.question and (not search.usual.columns or table.decides(item, column)):
+        is_the_text = table[column].is_text and not search.usual.text
+        if not data.question and (
+            not search.usual.columns or is_the_text or table.decides(item, column)
+        ):
             return search
         asked = table[column]
         question = one_question(
@@ -110,6 +107,11 @@ class PlainTable:
         )
         others = asked.where(trimmed(value) != question for value in asked.values)
         return Search(table.without(others, "another question"), data, path)
+
+
+def _needs_no_unfolding(reading: Reading) -> bool:
+    has_people = names.usual_column("annotator", reading.annotators)
+    return bool(reading.support and (reading.is_named or has_people))
 
 
 def _by_name(survivors: list[Reading]) -> list[Reading]:

@@ -11,9 +11,10 @@ import numpy as np
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.readers.plain import names
 from dissensus.data.readers.plain.chance import ENOUGH_ITEMS
+from dissensus.data.readers.plain.identities import FEW, TELLING, Identity
 from dissensus.data.readers.plain.profile import Column
 from dissensus.data.readers.plain.reading import Keys, Reading, Votes, names_of
-from dissensus.data.readers.plain.search import FEW, Identity, Search
+from dissensus.data.readers.plain.search import Search
 from dissensus.data.readers.votes.labels import NOTHING_TICKED, label_key
 from dissensus.data.readers.votes.ticks import is_ticked, ticked, ticked_columns
 from dissensus.data.tables import structured, trimmed
@@ -35,6 +36,10 @@ class Long(Reading):
         others = [c for c in search.free if c is not search.usual_annotator and len(c.labels) > 1]
         others = [c for c in others if not names.has_word(c, names.CIRCUMSTANCES)]
         others = [c for c in others if not names.is_seat(c, names.PEOPLE)]
+        has_fields = search.rows_are_one_persons  # then an object may hold their answers
+        others = [
+            c for c in others if not c.parent or (has_fields and len(search.table.siblings(c)) < 9)
+        ]
         likely = dict.fromkeys([*filter(names.is_label, search.free), *others])
         return [(column,) for column in search.keyed or likely]
 
@@ -45,10 +50,15 @@ class Long(Reading):
         [column], search, table = self.votes, self.search, self.table
         if any(person.is_structured for person in self.annotators):
             return "its annotators are a list"
-        if column.repeats_a_part and (column.is_structured or search.data.scale != "nominal"):
+        is_one_label = (
+            search.data.scale == "nominal" or search.rows_are_one_persons or search.repeats_items
+        )
+        if column.repeats_a_part and (column.is_structured or not is_one_label):
             return "a cell repeats a label, as one person's ticks would not"
         if column.is_structured and not self._holds_ticks():
             return "it holds structures such as spans, shares or rankings, and no labels"
+        if any(other.lists_texts for other in (column, *table.siblings(column))):
+            return "it lists texts, or items that have their own"
         has_labels = column.labels or column.is_structured or not column.sample
         if search.key or (
             self.is_named and (has_labels or search.data.scale or search.data.labels)
@@ -62,11 +72,11 @@ class Long(Reading):
         is_summary = self.panels and names.has_word(column, names.SUMMARIES)
         if is_summary and table.decides(self.item.columns, column.name):
             return "it sums the votes up"
+        if len(self.panels) >= ENOUGH_ITEMS / 4 and not self.panels.ever_agree:
+            return "no two rows of an item agree in it"
         if np.count_nonzero(np.bincount(self.items) > 1) >= ENOUGH_ITEMS:
             if table.decides(self.item.columns, column.name):
                 return "it is the same in all of an item's rows"
-            if not self.panels.ever_agree:
-                return "no two rows of an item agree in it"
             if self.annotators and table.decides(names_of(self.annotators), column.name):
                 return "it is the same in all of an annotator's rows"
         return ""
@@ -104,7 +114,7 @@ class Long(Reading):
 
     @property
     def _loses_votes(self) -> bool:
-        doubled = sum(self.search.double_votes(self.item.columns, who) for who in self.annotators)
+        doubled = sum(self.table.double_votes(self.item.columns, who) for who in self.annotators)
         return doubled > FEW * len(self.table)
 
     def _holds_ticks(self) -> bool:
@@ -134,9 +144,9 @@ class TickRows(Long):
         if scale:  # `Long` then adds the rows up
             return "the scale is given"
         item, [person] = self.item.columns, self.annotators
-        doubled = self.search.double_votes(item, person)
+        doubled = self.table.double_votes(item, person)
         is_rare = doubled <= max(2, len(self.table) // 10)
-        if is_rare or self.search.double_votes((*item, column.name), person):
+        if is_rare or self.table.double_votes((*item, column.name), person):
             return "an annotator's rows on an item are not different ticks"
         return super().objection()
 
@@ -160,7 +170,7 @@ class Ticks(Long):
     def _columns(cls, search: Search) -> list[tuple[Column, ...]]:
         if search.key:
             return [tuple(search.keyed)]
-        boxes = tuple(c for c in search.answers if c.is_box and not names.is_label(c))
+        boxes = tuple(c for c in search.answers if c.is_box and not (names.is_label(c) or c.parent))
         runs = (tuple(run) for _, run in groupby(search.free, key=lambda column: column in boxes))
         return [run for run in dict.fromkeys([*runs, boxes]) if run[1:] and run[0] in boxes]
 
@@ -216,29 +226,35 @@ def _voters(
     search: Search, votes: tuple[Column, ...]
 ) -> Iterator[tuple[Identity, tuple[Column, ...]]]:
     """Each way to say what an item is, with who voted on it. Nobody votes twice on an item."""
-    person = search.usual_annotator
-    if votes[0].parent and search.finds_annotator:
-        siblings = [column for column in search.free if column.parent == votes[0].parent]
-        person = names.usual_column("annotator", siblings) or person
-    is_known = person and not (search.is_author and search.repeats_items)
-    if not search.of_votes and search.key:
+    person, table, items = search.usual_annotator, search.table, search.items
+    if search.finds_annotator:
+        person = names.usual_column("annotator", table.siblings(votes[0])) or person
+    if not items.of_votes and search.key:
         yield Identity((), ()), (person,) if person else ()
-    for item in search.of_votes:
-        if person and is_known:
-            doubled, finer = search.double_votes(item.columns, person), None
-            if doubled and not search.item.id and (item.text or search.usual.id):
-                finer = search.finer(item, person, names_of(votes))
-            if finer:
-                yield finer, (person,)
-            # Of two votes by one person the last counts, where the names leave no doubt.
-            is_sure = search.key or names.is_label(votes[0]) or not finer
-            is_usual = item.id == search.usual.id or len(search.of_votes) == 1
-            if (is_sure and is_usual) or doubled <= FEW * len(search.table):
-                yield item, (person,)
+    has_none = person and all(table.double_votes(item.columns, person) for item in items.of_votes)
+    if person and has_none and (whole := items.by_all_columns(person, names_of(votes))):
+        yield whole, (person,)
+    for item in items.of_votes:
+        is_usual = item.id == search.usual.id or len(items.of_votes) == 1
+        if not person or (search.is_author and search.repeats_items):
+            unnamed = items.unnamed_voters(item) if search.finds_annotator else []
+            yield from ((own, (column,)) for own, column in unnamed)
+            if (is_usual or item.text or not search.usual.id) and not (
+                unnamed and table.table.is_keyed
+            ):
+                yield item, ()
             continue
-        if search.finds_annotator:
-            yield from search.unnamed_voters(item)
-        if not (
-            search.table.table.is_keyed and search.unnamed_voters(item) and search.finds_annotator
-        ):
-            yield item, ()
+        doubled = table.double_votes(item.columns, person)
+        # Many rows that repeat a vote to the letter are no other item.
+        are_repeats = (
+            TELLING <= doubled == table.double_votes((*item.columns, *names_of(votes)), person)
+        )
+        are_repeats &= bool(item.text or is_usual)
+        is_item = item.text or is_usual or item.id[0].lower().endswith("id")
+        finer = items.finer(item, person, names_of(votes)) if is_item and not are_repeats else None
+        if finer:
+            yield finer, (person,)
+        # Of two votes by one person the last counts, where the names leave no doubt.
+        is_sure = search.key or names.is_label(votes[0]) or not finer
+        if (is_sure and is_usual) or are_repeats or doubled <= FEW * len(table):
+            yield item, (person,)

@@ -7,7 +7,7 @@ from dissensus.data.readers.columns.roles import AUTHORS, USUAL, first_named, pl
 from dissensus.data.readers.plain.profile import Column
 
 LABELS = "label vote annotation answer rating judgement judgment choice annotatorlabel"
-PEOPLE = "annotator ann rater worker coder judge labeler labeller turker vote annotation judgement"
+PEOPLE = "annotator ann rater worker coder judge labeler labeller turker"
 SECONDS = ("seconds", "lead_time", "work_time_in_seconds", "time_spent", "time_taken")
 OFFSETS = {"start", "start_offset"}  # among the fields of a span
 QUESTIONS = ("question", "task", "aspect", "criterion", "dimension")

@@ -14,11 +14,12 @@ import numpy as np
 from dissensus.data.readers.columns.texts import possible_texts
 from dissensus.data.readers.votes.labels import MAX_LEVELS, label_key
 from dissensus.data.readers.votes.ticks import is_ticked
-from dissensus.data.tables import Row, Table, as_text, structured, trimmed
+from dissensus.data.tables import Row, Table, as_number, as_text, structured, trimmed
 from dissensus.data.tables.table import SAMPLED_ROWS
 
 CELLS_AT_ONCE = 4000
-SEPARATORS = ";|, "
+SEPARATORS = ";|,\n#/ "
+FEW_PARTS = 10  # different ones, where only some cells are parted, or by a sign that texts use too
 NO_VOTE = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
 _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disagree"
 
@@ -55,11 +56,16 @@ class Column:
     def separator(self) -> str:
         """The one that parts most cells into a few recurring words, as in "ok,ok,rude"."""
         texts = [] if self.is_structured else [as_text(cell) for cell in self.sample]
-        for mark in SEPARATORS:
-            if 2 * sum(mark in text.strip() for text in texts) > len(texts):
-                parts = {part for text in texts for part in parted(text, mark)}
-                is_words = mark == " " and any(re.search(r"\w\w", part) for part in parts)
-                return "" if is_words or len(parts) > MAX_LEVELS else mark
+        halves = [text.partition(",") for text in texts]
+        are_numbers = all(as_number(text) is not None for text in texts)
+        if are_numbers and {x[0] for x in halves} != {x[2] for x in halves}:  # a decimal comma
+            return ""
+        for mark in filter(lambda mark: any(mark in text.strip() for text in texts), SEPARATORS):
+            cells = [parted(text, mark) for text in texts]
+            is_usual = mark in ";|," and 2 * sum(len(parts) > 1 for parts in cells) > len(cells)
+            recurs = is_usual or any(len(set(parts)) < len(parts) for parts in cells)
+            if recurs and len(set().union(*cells)) <= (MAX_LEVELS if is_usual else FEW_PARTS):
+                return mark
         return ""
 
     def lists(self, separator: str) -> list[list[Any]]:
@@ -81,6 +87,14 @@ class Column:
             return False
         rows = [{self.name: self.values[code]} for code in self.codes[:SAMPLED_ROWS].tolist()]
         return bool(possible_texts([self.name], rows))
+
+    @cached_property
+    def lists_texts(self) -> bool:
+        texts = [
+            x for cell in self.sample if isinstance(cell, list) for x in cell if isinstance(x, str)
+        ]
+        are_long = 2 * sum(len(text.split()) > 3 for text in texts) > len(texts)
+        return bool(texts) and (self.field == "text" or (are_long and len(set(texts)) > 7))
 
     @cached_property
     def labels(self) -> frozenset[str]:
@@ -171,6 +185,21 @@ class Profile:
     def count(self, names: Sequence[str]) -> int:
         return int(self.groups(names).max(initial=-1)) + 1
 
+    def repeats(self, names: Sequence[str]) -> bool:
+        """Whether a good share of the rows repeat an earlier one in those columns."""
+        filled = self[names[0]].filled
+        different = np.count_nonzero(np.bincount(self.groups(names)[filled]))
+        return bool(filled.mean() > 0.5 and different <= 0.8 * filled.sum())
+
+    def double_votes(self, item: Sequence[str], annotator: Column) -> int:
+        """The rows in which someone votes on an item again."""
+        pairs = self.groups([*item, annotator.name])[annotator.filled]
+        return len(pairs) - int(np.count_nonzero(np.bincount(pairs)))
+
+    def siblings(self, column: Column) -> list[Column]:
+        """The fields of the objects that it is a field of."""
+        return [c for c in self.columns.values() if column.parent and c.parent == column.parent]
+
     def decides(self, names: Sequence[str], other: str) -> bool:
         """Whether `other` is a function of those columns, where it is filled."""
         groups, codes = (
@@ -188,7 +217,7 @@ def parted(cell: Any, separator: str) -> list[Any]:
     if not separator or not isinstance(cell, str):
         return [cell]
     inner = text[1:-1] if text[0] + text[-1] in ("()", "[]") else text
-    return [part.strip(" '\"") for part in inner.split(separator.strip() or None)]
+    return [part.strip(" '\"") for part in inner.split(None if separator == " " else separator)]
 
 
 def is_count(label: str) -> bool:

@@ -7,10 +7,12 @@ from itertools import combinations
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import NoVotesError, key
 from dissensus.data.readers.merge.assembly import assemble
-from dissensus.data.readers.plain.cells import Lists, Maps
 from dissensus.data.readers.plain.choice import Choice, PlainTable
+from dissensus.data.readers.plain.lists import Lists
 from dissensus.data.readers.plain.long import Long
+from dissensus.data.readers.plain.maps import Maps
 from dissensus.data.readers.plain.reading import Keys, Reading, names_of
+from dissensus.data.readers.plain.survey import Survey
 from dissensus.data.readers.plain.vote_table import collect
 from dissensus.data.readers.votes.labels import LabelVocabulary
 from dissensus.data.tables import listed
@@ -33,14 +35,18 @@ def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -
         return only
     lines, failures = _lines(table, choice.survivors, data)
     for reading, error in failures.items():
-        if reading.is_named or not lines:
+        if not lines or (reading.is_named and not isinstance(error, NoVotesError)):
             raise error
     if not lines:
         raise _unreadable(table, choice)
     others = [reading for reading in choice.survivors if reading not in failures]
     if failures and not may_have_none and (only := Choice(others, choice.ruled_out).settled):
         return only
-    opening = "can be read in several ways" if len(lines) > 1 else "has no usual column of votes"
+    opening = (
+        "can be read in several ways"
+        if len(lines) > 1
+        else "can be read in one way, if you confirm it"
+    )
     raise Question(" ".join([f"{table.table.source} {opening}.", *_objections(choice)]), lines)
 
 
@@ -64,6 +70,8 @@ def _lines(
 def _is_worth_a_line(reading: Reading, offered: list[Reading]) -> bool:
     """Readings of one vote for each item come by the dozen, and the text is chosen only once."""
     first = offered[0] if offered else reading
+    if isinstance(first, Survey) and first.item.text:  # its columns are questions, and nothing else
+        return isinstance(reading, Survey) and len(offered) < MOST_OF_A_KIND
     if first.support and not reading.support:
         is_explained = first.annotators and {*reading.votes} & {*first.votes, *first.annotators}
         return not is_explained and sum(not other.support for other in offered) < MOST_SINGLE
@@ -84,7 +92,7 @@ def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[lis
         if chosen and _roles(chosen) == _roles(reading):
             break
     else:
-        raise DissensusError(f"No keys choose this reading of {table.table.source}.")
+        raise _unreadable(table, Choice([]))
     share = TRIED_CELLS / (len(chosen.table) * (len(chosen.votes) if chosen.IS_WHOLE else 1))
     rows = chosen.items <= share * chosen.items.max()
     votes = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed)

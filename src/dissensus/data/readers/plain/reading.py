@@ -8,8 +8,9 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from dissensus.data.readers.plain.chance import Panels
+from dissensus.data.readers.plain.identities import Identity, Names
 from dissensus.data.readers.plain.profile import NO_VOTE, Column, Profile
-from dissensus.data.readers.plain.search import Identity, Names, Search
+from dissensus.data.readers.plain.search import Search
 from dissensus.data.readers.votes.labels import label_key
 from dissensus.data.tables import trimmed
 

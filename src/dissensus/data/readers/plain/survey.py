@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -41,10 +42,13 @@ class Survey(Long):
         free = [table[column.name] for column in search.free]
         answers = [table[c.name] for c in search.answers]
         keyed = [tuple(table[column.name] for column in search.keyed)]
-        spelt_out = tuple(
-            c for c in answers if c.labels and len(titles.get(c.name, c.name).split()) > 3
+        spelt_out = [c for c in answers if len(titles.get(c.name, c.name).split()) > 3 and c.labels]
+        others = families.sharing_labels(answers)
+        found = (
+            keyed
+            if search.key
+            else [tuple(spelt_out), *families.sharing_labels(spelt_out), *others]
         )
-        found = keyed if search.key else [spelt_out, *families.sharing_labels(answers)]
         for questions in (family for family in dict.fromkeys(found) if family[1:]):
             person = _respondent(search, table, [c for c in free if c not in questions])
             data = search.data.model_copy(update={"columns": Columns(label="label")})
@@ -55,7 +59,7 @@ class Survey(Long):
             )
 
     def objection(self) -> str:
-        repeated = self.search.double_votes(self.item.id, self.annotators[0])
+        repeated = self.table.double_votes(self.item.id, self.annotators[0])
         return "someone has many rows" if 4 * repeated > len(self.table) else ""
 
     @property
@@ -73,7 +77,21 @@ class Survey(Long):
         is_person = self.respondent and names.has_word(self.respondent, f"{HINTS} {names.PEOPLE}")
         is_tall = len(self.annotators[0].values) > len(self.questions)
         share = len(self.questions) / (len(self.questions) + 3)
-        return 12 + 25 * bool(self.item.text or is_person) - 3 * is_tall + 12 * share
+        seen = Counter(label for column in self.questions for label in column.labels)
+        # A question on age has answers of its own, and a column such as Finished has no question.
+        has_strays = any(
+            len(c.labels) > 1 == max(seen[x] for x in c.labels) for c in self.questions
+        )
+        is_mixed = self.item.text and any(len(x.split()) < 3 for x in self.table["text"].values)
+        is_series = len({re.sub(r"\d+", "", column.name) for column in self.questions}) == 1
+        is_series &= not self.questions[0].name.startswith("column ")  # which had no name
+        return (
+            2 * is_series
+            + 25 * bool(self.item.text or is_person)
+            + 30 * share
+            - 3 * is_tall
+            - 6 * bool(has_strays or is_mixed)
+        )
 
     def description(self) -> str:
         return f"{self.words()}."
@@ -90,13 +108,15 @@ class Survey(Long):
 
 def _has_texts(search: Search) -> bool:
     """Then the rows are about those. A respondent's comment is none, and does not repeat."""
-    repeating = (c for c in search.free if c.is_text and not c.labels and search.repeats([c.name]))
+    repeating = (
+        c for c in search.free if c.is_text and not c.labels and search.table.repeats([c.name])
+    )
     is_usual = bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
     return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
 
 
 def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
-    """Qualtrics writes each question under its short name, and then a row of its own ids."""
+    """Qualtrics and SurveyMonkey write each question in a second row; Qualtrics has a third."""
     top = [table.row(position) for position in range(min(2, len(table)))]
     is_header = [
         any(
@@ -105,7 +125,11 @@ def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
         )
         for row in top
     ]
-    if is_header[:1] != [True]:
+    first = next(iter(table.columns.values())).filled
+    is_header[:1] = [
+        any(is_header[:1]) or bool(len(first) > 2 and first[1:].all() and not first[0])
+    ]
+    if not is_header[0]:
         return table, {}
     rest = table.without(np.arange(len(table)) < sum(is_header), "a further row of the header")
     return rest, {name: trimmed(cell) for name, cell in top[0].items()}

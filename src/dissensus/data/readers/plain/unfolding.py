@@ -46,9 +46,7 @@ def _with_fields(profile: Profile) -> Profile:
         for field in fields:
             values = [_field(cell, field) for cell in cells]
             inner = Column(f"{column.name}.{field}", values, column.codes, column.name)
-            holds_more = inner.is_structured or names.is_label(inner)
-            if holds_more or first_named(names.LABELS.split(), fields):
-                profile.columns.setdefault(inner.name, inner)
+            profile.columns.setdefault(inner.name, inner)
     return profile
 
 
@@ -105,9 +103,16 @@ def _melted(table: Table) -> Table:
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in table.rows():
             (_, outer), *answers = row.items()
-            yield from ((number, {OUTER: outer, INNER: k, "label": v}) for k, v in answers)
+            for name, answer in answers:
+                cells = answer if isinstance(answer, dict) else {"label": answer}
+                yield number, {OUTER: outer, INNER: name, **cells}
 
-    labels = [as_text(row["label"]) for _, row in islice(rows(), 10 * SAMPLED_ROWS)]
+    first = [row for _, row in islice(rows(), 10 * SAMPLED_ROWS)]
+    fields = list({name: 0 for row in first for name in row})
+    if all(len(row) == len(fields) for row in first) and fields != [OUTER, INNER, "label"]:
+        return replace(table, columns=fields, rows=rows)
+
+    labels = [as_text(row.get("label", row)) for row in first]
     is_one_scale = 2 * len(set(labels)) <= len(labels) and not first_named(["text"], inner)
     if not is_one_scale or any(len(label) > 30 for label in labels):
         return table

@@ -40,7 +40,7 @@ class Wide(Reading):
             return
         for votes in [tuple(search.keyed)] if search.key else cls._families(search):
             for people in cls._people_beside(search, votes):
-                for item in search.of_whole_rows([*votes, *people]):
+                for item in search.items.of_whole_rows([*votes, *people]):
                     yield cls(search, item, votes, people)
 
     @staticmethod
@@ -79,14 +79,26 @@ class Wide(Reading):
         are_labels = all(names.is_seat(c, names.LABELS) or names.is_label(c) for c in self.votes)
         if self.search.key or not (are_people or are_labels) or self._is_twin:
             return bool(self.search.key)
-        usual = f"{names.PEOPLE} {names.LABELS}"
-        kin = (
-            {c for c in s.values() if names.is_seat(c, usual) or names.is_label(c)}
-            for s in self.search.series
+        if self._never_agree or any(map(self._is_kin, set(self.search.answers) - set(self.votes))):
+            return False
+        panels, search = self.panels, self.search
+        has_rivals = search.rows_are_one_persons or panels.have_one_total
+        has_rivals |= not self.item.text and len(self.votes) > 3  # then it may be a form
+        are_apart = panels.are_noise or (len(panels) >= TELLING and panels.agreement < 0)
+        return are_people or (
+            names.is_seat(self.votes[-1], names.LABELS) and not (has_rivals or are_apart)
         )
-        is_whole = not any(set(self.votes) < columns for columns in kin)
-        is_numbered = names.is_seat(self.votes[-1], names.LABELS) and not self.panels.are_noise
-        return is_whole and not self._never_agree and (are_people or is_numbered)
+
+    def _is_kin(self, column: Column) -> bool:
+        """Whether it may be one more, as `label` is beside label2, but not beside label_1."""
+        last = self.votes[-1]
+        own, theirs = names.words(column.name), names.words(last.name)
+        is_alike = column.labels & last.labels or names.is_seat(column, " ".join(theirs[:1]))
+        if is_alike and own[:1] == theirs[:1] and len(own) == len(theirs):
+            return own[2:] == theirs[2:] or own[:-1] == theirs[:-1]
+        return names.is_label(column) and any(
+            {column, *self.votes} <= {*s.values()} for s in self.search.series
+        )
 
     @property
     def support(self) -> int:
@@ -241,7 +253,8 @@ def _seated(search: Search, votes: Family) -> list[Family]:
         everyone = set().union(*rows)
         is_answer = any(c.is_text or names.is_seat(c, "label answer rating") for c in people)
         twice = sum(len(set(row)) < len(row) for row in rows)
-        are_names = 2 * len(everyone - labels) > len(everyone) and labels
+        is_named = _are_usual(people) and not _are_usual(votes) and len(rows) > 2
+        are_names = labels and (is_named or 2 * len(everyone - labels) > len(everyone))
         is_reversed = _are_usual(votes) and not _are_usual(people) and len(everyone) < len(labels)
         if twice <= 0.05 * len(rows) and are_names and not (is_answer or is_reversed):
             found.append(people)
