@@ -14,7 +14,7 @@ import pandas as pd
 
 from benchmarks.replay_votes import PANEL, Deal
 from dissensus.crowd.assessment import assess
-from dissensus.crowd.inference.text import RidgeTextModel
+from dissensus.crowd.inference.text import TextModel
 from dissensus.data.annotations import Annotations
 
 BUDGETS = (1.0, 1.25, 1.5, 1.75, 2.0)  # votes an item, after each round
@@ -35,7 +35,7 @@ Rounds = Iterator[tuple[float, Verdict]]
 @dataclass(frozen=True)
 class Methods:
     deal: Deal
-    text: RidgeTextModel
+    text: TextModel
     seed: int
 
     def all(self) -> dict[str, Rounds]:

@@ -1,14 +1,14 @@
 """Real votes, dealt in a random order so that they can be bought one at a time."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from dissensus.api.text_models import text_models
+from dissensus.config.composition import compose_settings
 from dissensus.config.data import DataSettings
-from dissensus.crowd.embeddings import embed
-from dissensus.crowd.inference.text import RidgeTextModel
+from dissensus.crowd.inference.text import TextModel
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpora import read_corpus
 
@@ -21,8 +21,6 @@ CORPORA = {
     "convabuse": "ConvAbuse",
 }
 DEALS = dict.fromkeys(CORPORA, 1) | {"hs_brexit": 5, "convabuse": 5}  # more for a small corpus
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
@@ -59,14 +57,15 @@ class Deal:
 def votes_of(name: str, folder: Path) -> Annotations:
     """Every split's items that have a full panel of votes."""
     name = name.removesuffix("_tfidf")
-    data = DataSettings(name=name, path=str(folder / ("lewidi2025" if name == "mp" else "lewidi")))
+    edition = "lewidi2025" if name in ("mp", "csc") else "lewidi"
+    data = DataSettings(name=name, path=str(folder / edition))
     annotations = read_corpus(data).whole.annotations
     return annotations.of_items(np.flatnonzero(annotations.sizes >= PANEL).tolist())
 
 
-def load(name: str, folder: Path) -> tuple[Annotations, RidgeTextModel]:
-    """Those, and the default text models."""
+def load(name: str, folder: Path) -> tuple[Annotations, TextModel]:
+    """Those, and the default text model."""
     annotations = votes_of(name, folder)
-    encoder = MULTILINGUAL if name == "mp" else ENGLISH
-    vectors = partial(embed, name=encoder, max_length=128, accelerator="auto")
-    return annotations, RidgeTextModel(annotations.items, None if name == "mp_tfidf" else vectors)
+    keys = {"task": "soft_label"} | ({"model": "tfidf"} if name.endswith("_tfidf") else {})
+    [text] = text_models(annotations, compose_settings(keys), fine_tune=False)
+    return annotations, text

@@ -146,7 +146,7 @@ def test_chosen_votes_beat_random_ones_and_meet_the_outlook():
     assessment = assess(first(votes, bought), PANEL)
     promised = assessment.outlook(700).after(2800)
     for _ in range(4):
-        bought[assessment.next_items(700)] += 1
+        bought[assessment.queue(everything=True)[:700]] += 1
         assessment = assess(first(votes, bought), PANEL)
     right = credit(votes, assessment.labels.answers).mean()
     evenly = assess(first(votes, 2 + (np.arange(3000) < 100)), PANEL)

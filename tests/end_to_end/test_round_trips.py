@@ -68,7 +68,7 @@ def cli_once(trained, tmp_path_factory):
 
     run = trained(*TFIDF).folder
     with pytest.MonkeyPatch.context() as patch:  # the page takes most of a small review's time
-        patch.setattr("dissensus.reports.review.page.write_review", lambda path, _: path.touch())
+        patch.setattr("dissensus.reports.review.page.write_review", lambda path, *_: path.touch())
         yield lambda source, out: predict_file(run, [source], out), tmp_path_factory.mktemp("trip")
 
 

@@ -1,8 +1,9 @@
 """`dissensus.review`."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,18 @@ from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.api.text_models import text_models
 from dissensus.config.composition import compose_settings, nested
+from dissensus.config.data import DataSettings
 from dissensus.crowd.assessment import assess
+from dissensus.crowd.machines.report import judge_machines
+from dissensus.crowd.orders import order, team_of
 from dissensus.data.annotations import Annotations
+from dissensus.data.readers.decisions import with_decisions
 from dissensus.data.readers.load import read_annotations
+from dissensus.data.readers.merge.machines import OnlyMachinesError
+from dissensus.data.tables import sources
 from dissensus.errors import DissensusError
 from dissensus.reports.review import files, summary, tables
 
-USUAL_PANEL = 5
 KEYS = ("data", "encoder", "model", "recipe", "seed", "trainer", "training")
 
 
@@ -28,10 +34,13 @@ class Review:
     annotators: pd.DataFrame  # the most skilled first
     next: pd.DataFrame  # the items that should get one more vote, best first
     quality: float  # the expected share of right labels
+    repeatable: float  # the share of them that a fresh panel is expected to give
+    machines: pd.DataFrame  # a row for each of data.machines, and one for a constant answer
 
     def __repr__(self) -> str:
+        figures = (f"{name}={getattr(self, name):.3f}" for name in ("quality", "repeatable"))
         counts = (f"{name}: {len(getattr(self, name)):,} rows" for name in files.TABLES)
-        return f"Review(quality={self.quality:.3f}, {', '.join(counts)})"
+        return f"Review({', '.join([*figures, *counts])})"
 
 
 def review(
@@ -39,6 +48,9 @@ def review(
     *,
     budget: int | None = None,
     panel: int | None = None,
+    decisions: Any = None,
+    team: str | Sequence[str] | None = None,
+    epsilon: float = 0.1,
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
     **settings: Any,
@@ -46,9 +58,11 @@ def review(
     """Final labels, the quality of annotators, and the `budget` items most worth one more vote.
 
     `votes` is a DataFrame, a Dataset, a path or a list of paths. A label is right if a `panel`
-    of votes, those so far among them, would give it; no item gets more votes than that. With
-    `out`, the tables, the Label Studio tasks and the page are written to that folder. Other
-    keywords are the configuration's keys, nested as dictionaries.
+    of votes, those so far among them, would give it; no item gets more votes than that.
+    `decisions` is a DataFrame or a path, with the lead's final `label` for some `id`s. `team`
+    names those who can cast the next votes. `epsilon` is the allowance that a model gets in the
+    alternative annotator test. With `out`, the tables, the Label Studio tasks and the page are
+    written to that folder. Other keywords are the configuration's keys, nested as dictionaries.
 
     >>> import dissensus, pandas as pd
     >>> votes = pd.DataFrame(
@@ -61,26 +75,62 @@ def review(
     with public(screen(quiet)):
         _check_count("budget", budget, least=0)
         _check_count("panel", panel, least=1)
+        if not (isinstance(epsilon, Real) and 0 <= epsilon < 1):
+            raise DissensusError(
+                f"epsilon is a share from 0 to under 1, such as 0.1, not {epsilon!r}."
+            )
         keys = nested(settings)
         for key in keys.keys() - set(KEYS):
             raise DissensusError(f'review has no use for "{key}". Its keys are: {", ".join(KEYS)}.')
         composed = compose_settings({"task": "soft_label", **keys})
-        output = out and files.checked_output(Path(out).expanduser(), votes, composed.data)
+        output = out and files.checked_output(
+            Path(out).expanduser(), [*_as_list(votes), decisions], composed.data
+        )
 
-        voted = read_annotations(votes, composed.data)
-        _check_classes(voted)
-        summary.before(voted)
+        voted = _read(votes, decisions, composed.data)
+        members = [] if team is None else team_of(voted, _names(team))
+        summary.before(voted, members)
         annotations = replace(voted, items=voted.items + voted.unvoted, unvoted=[])
-        panel = panel or max(USUAL_PANEL, int(voted.sizes.max()))
         assessment = assess(annotations, panel, text_models(voted, composed, "recipe" in keys))
+        machines = judge_machines(assessment.counted, epsilon) if voted.machines else None
 
-        reviewed = tables.ReviewTables.of(assessment, budget)
+        reviewed = tables.ReviewTables(
+            assessment, budget, order(assessment, budget, members), machines
+        )
         summary.after(reviewed)
         if output:
             progress.say(f"Page: {files.write(output, reviewed)}")
-        frames = (getattr(reviewed, name) for name in files.TABLES)
-        typed = (f.astype({name: "int64" for name in voted.integers if name in f}) for f in frames)
-        return Review(**dict(zip(files.TABLES, typed, strict=True)), quality=assessment.quality)
+        integers = [name for name in voted.integers if name == "id" or not voted.names]
+        labels, annotators, to_buy = (
+            frame.astype({name: "int64" for name in integers if name in frame})
+            for frame in (reviewed.labels, reviewed.annotators, reviewed.next)
+        )
+        repeatable = assessment.repeatability.overall.value
+        return Review(labels, annotators, to_buy, assessment.quality, repeatable, reviewed.machines)
+
+
+def _read(votes: Any, decisions: Any, data: DataSettings) -> Annotations:
+    if isinstance(decisions, str | os.PathLike):  # they may lie in the folder of votes
+        theirs = Path(decisions).expanduser().resolve()
+        parts = sources(votes)
+        votes = [x for x in parts if not (isinstance(x, Path) and x.resolve() == theirs)] or parts
+    try:
+        annotations = read_annotations(votes, data)
+    except OnlyMachinesError as error:
+        annotations = error.annotations
+    _check_classes(annotations)
+    return annotations if decisions is None else with_decisions(annotations, decisions)
+
+
+def _as_list(given: Any) -> list[Any]:
+    return list(given) if isinstance(given, list | tuple) else [given]
+
+
+def _names(team: str | Sequence[str]) -> list[str]:
+    parts = team.split(",") if isinstance(team, str) else team
+    if not (names := [name for part in parts if (name := str(part).strip())]):
+        raise DissensusError("The team is empty. Name its people, as in --team Ines,Bo.")
+    return names
 
 
 def _check_count(name: str, count: Any, least: int) -> None:
@@ -92,7 +142,7 @@ def _check_count(name: str, count: Any, least: int) -> None:
 
 def _check_classes(annotations: Annotations) -> None:
     labels = annotations.scale.labels
-    if not len(annotations.item):
+    if not (len(annotations.item) or annotations.machines):
         raise DissensusError("There are no votes to review. Start with one vote for some items.")
     if len(labels) < 2 and annotations.scale.name != "multilabel":
         raise DissensusError(

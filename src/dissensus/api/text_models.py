@@ -37,7 +37,7 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
         progress.say("Most items have no text, so the labels rest on the votes alone.")
         return []
     if len(voted.items) < LEAST_ITEMS:
-        progress.say(f"Under {LEAST_ITEMS} items are too few to learn from their texts.")
+        progress.say(f"Under {LEAST_ITEMS} voted items are too few to learn from their texts.")
         return []
     items = voted.items + voted.unvoted
     if settings.model == "tfidf":

@@ -1,7 +1,7 @@
 """`dissensus review`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -17,11 +17,20 @@ def review(
     ],
     out: Annotated[Path, Option(help="The folder to write to.")],
     budget: Annotated[
-        int | None, Option(help="The votes to buy next. By default, all that could change a label.")
+        int | None, Option(help="The votes to buy next. By default, all that are worth buying.")
     ] = None,
     panel: Annotated[
-        int | None, Option(help="The most votes for an item: 5, or the most that one has.")
+        int | None, Option(help="The most votes for an item: 5, or as many as most items have.")
     ] = None,
+    decisions: Annotated[
+        Path | None, Option(help="A table of id and label: your final word on those items.")
+    ] = None,
+    team: Annotated[
+        str | None, Option(metavar="A,B,C", help="Who can take the next votes.")
+    ] = None,
+    epsilon: Annotated[
+        float, Option(help="A model's allowance in the alternative annotator test.")
+    ] = 0.1,
 ) -> None:
     """Give final labels, tell whom to trust, and choose the items for the next votes."""
     settings = [typed for typed in arguments if "=" in typed and not Path(typed).exists()]
@@ -29,7 +38,14 @@ def review(
     if not files:
         raise DissensusError("Name an export of votes: dissensus review FILE --out FOLDER.")
     keys = keywords(settings)
-    for name in keys.keys() & {"budget", "panel", "out"}:
+    options: dict[str, Any] = {
+        "budget": budget,
+        "panel": panel,
+        "decisions": decisions,
+        "team": team,
+    }
+    options |= {"epsilon": epsilon, "out": out}
+    for name in keys.keys() & options.keys():
         raise DissensusError(f"Write --{name} {keys[name]}, not {name}={keys[name]}.")
     votes = files if len(files) > 1 else files[0]
-    dissensus.review(votes, budget=budget, panel=panel, out=out, **keys)
+    dissensus.review(votes, **(options | keys))

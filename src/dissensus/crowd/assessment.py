@@ -3,31 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from statistics import median_high
 
 import numpy as np
 
 from dissensus import progress
+from dissensus.crowd.annotators.copies import counted_once, originals
 from dissensus.crowd.annotators.flags import AnnotatorQuality, judge
 from dissensus.crowd.annotators.groups import OpinionGroups, find_groups
-from dissensus.crowd.inference.choices import single_choices
-from dissensus.crowd.inference.grid import grid_for
+from dissensus.crowd.annotators.noise import noise_ceiling
+from dissensus.crowd.inference.choices import SingleChoice, coded, single_choices
+from dissensus.crowd.inference.grid import blind, grid_for
 from dissensus.crowd.inference.posterior import Posterior, infer
 from dissensus.crowd.inference.text import RegressionTargets, TextModel
 from dissensus.crowd.panel.full_panel import FullPanel
-from dissensus.crowd.panel.labels import FinalLabels, final_labels
+from dissensus.crowd.panel.labels import WORTH_A_VOTE, FinalLabels, final_labels
 from dissensus.crowd.panel.outlook import Outlook, outlook
+from dissensus.crowd.panel.repeatability import Repeatability, repeatability
 from dissensus.data.annotations import Annotations
 
+USUAL_PANEL = 5
 HALF_RELIABLE = 2  # votes; the mean of this many is about half signal and half noise
 MOST_ROUNDS_A_PASS = 10  # in the outlook, a round has a vote for at least a tenth of the items
+
+Scores = list[list[np.ndarray]]  # for each question, each text model's
 
 
 @dataclass(frozen=True)
 class Assessment:
     annotations: Annotations
+    counted: Annotations  # the same, but with one vote for identical voters
+    original: np.ndarray  # (annotators,) under whose name each one's votes are counted
     panels: list[FullPanel]  # one for each question
     labels: FinalLabels
     annotators: AnnotatorQuality
+    is_noise: bool
 
     @property
     def posteriors(self) -> list[Posterior]:
@@ -39,48 +49,66 @@ class Assessment:
         return float(self.labels.confidence.mean())
 
     @cached_property
+    def repeatability(self) -> Repeatability:
+        return repeatability(self.panels, self.labels, self.annotations.scale.name == "multilabel")
+
+    @cached_property
+    def is_pending(self) -> np.ndarray:
+        """Whether a vote on each item has been ordered, and is still to come."""
+        return np.array([item.is_pending and item.decision is None for item in self.counted.items])
+
+    @cached_property
     def groups(self) -> OpinionGroups | None:
         eligible = ~self.annotators.too_few & ~self.annotators.flagged
+        if not eligible.any():
+            return None
         return find_groups([panel.question for panel in self.panels], eligible)
 
-    def next_items(self, budget: int | None) -> np.ndarray:
-        """The positions of the items whose label another vote could change, best first."""
+    def queue(self, everything: bool) -> np.ndarray:
+        """The items that are worth another vote, best first; or all whose label it could change."""
         priority = self.labels.priority
         # Equal priorities are shuffled, or the top of the file would get all the votes.
         order = np.lexsort((np.random.default_rng(0).random(len(priority)), -priority))
-        return order[priority[order] > 0][:budget]
+        is_wanted = priority > 0 if everything else priority >= WORTH_A_VOTE
+        return order[(is_wanted & ~self.is_pending)[order]]
 
     def outlook(self, budget: int | None) -> Outlook:
         items = len(self.annotations.items)
         round_size = min(max(budget or 0, -(-items // MOST_ROUNDS_A_PASS)), items)
-        return outlook(self.panels, self.quality, round_size)
+        return outlook(self.panels, self.quality, round_size, self.labels.status == "decided")
 
 
 def assess(
-    annotations: Annotations, panel: int, text_models: Sequence[TextModel] = ()
+    annotations: Annotations, panel: int | None, text_models: Sequence[TextModel] = ()
 ) -> Assessment:
-    """`panel` is the most votes that an item may get."""
-    posteriors = _infer_all(annotations, [])
+    """`panel` is the most votes that an item may get: by default, as many as most items have."""
+    original = originals(annotations)
+    counted = counted_once(annotations, original)
+    questions = single_choices(counted)
+    texts: Scores = [[] for _ in questions]
     if text_models:
-        targets = _regression_targets(posteriors)
-        scores = [score for model in text_models for score in model(targets)]
-        posteriors.clear()  # they are large
-        posteriors = _infer_all(annotations, scores)
-    annotators = judge(annotations, posteriors)
-    panels = [FullPanel(posterior, panel, annotators.set_aside) for posterior in posteriors]
-    return Assessment(
-        annotations, panels, final_labels(panels, annotations.scale.tolerance), annotators
-    )
+        targets = _regression_targets(_infer_all(questions, texts))
+        parts = [np.hsplit(x, len(questions)) for model in text_models for x in model(targets)]
+        texts = [[own[number] for own in parts] for number in range(len(questions))]
+    ceilings = list(map(noise_ceiling, questions, texts))
+    noise = None if None in ceilings else float(np.max(np.array(ceilings)))
+    posteriors = _infer_all(questions, texts, is_noise=noise is not None)
+    annotators = judge(counted, posteriors, noise)
+    size = panel or max(USUAL_PANEL, median_high(counted.sizes[counted.sizes > 0].tolist() or [0]))
+    panels = [FullPanel(posterior, size, annotators.set_aside) for posterior in posteriors]
+    decisions = coded(counted, [item.decision for item in counted.items])
+    labels = final_labels(panels, counted.scale.tolerance, decisions)
+    return Assessment(annotations, counted, original, panels, labels, annotators, noise is not None)
 
 
-def _infer_all(annotations: Annotations, scores: list[np.ndarray]) -> list[Posterior]:
-    questions, posteriors = single_choices(annotations), []
-    by_question = [np.hsplit(score, len(questions)) for score in scores]
+def _infer_all(
+    questions: list[SingleChoice], texts: Scores, is_noise: bool = False
+) -> list[Posterior]:
+    posteriors = []
     with progress.steps("Weighing the votes", len(questions)) as advance:
-        for number, question in enumerate(questions):
-            posteriors.append(
-                infer(question, grid_for(question), [parts[number] for parts in by_question])
-            )
+        for question, scores in zip(questions, texts, strict=True):
+            grid = blind(grid_for(question), question) if is_noise else grid_for(question)
+            posteriors.append(infer(question, grid, scores))
             advance(1)
     return posteriors
 

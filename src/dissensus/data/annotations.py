@@ -119,6 +119,9 @@ class Annotations:
     def is_anonymous(self) -> bool:
         return all(annotator.name == NO_ANNOTATOR for annotator in self.annotators)
 
+    def called(self, annotator: str) -> str:
+        return self.names.get(annotator, annotator)
+
     def totals(self) -> dict[str, int]:
         return {
             "items": len(self.items),

@@ -18,7 +18,7 @@ import pandas as pd
 from scipy.special import bdtr, logsumexp
 
 from dissensus.crowd.annotators.skill import Skill, lean, skill
-from dissensus.crowd.inference.choices import NO_GOLD, label_names
+from dissensus.crowd.inference.choices import NO_ANSWER, label_names
 from dissensus.crowd.inference.posterior import Posterior
 from dissensus.data.annotations import Annotations
 from dissensus.scoring.agreement import agreement_with_others
@@ -38,7 +38,6 @@ class AnnotatorQuality:
     """Each array has a row for each annotator, but for `is_compared`."""
 
     is_compared: np.ndarray  # (votes,) whether the item has someone else's vote, or gold
-    votes: np.ndarray
     compared: np.ndarray
     too_few: np.ndarray
     skill: Skill
@@ -51,16 +50,19 @@ class AnnotatorQuality:
 
     @property
     def flagged(self) -> np.ndarray:
-        return np.array([bool(reason) for reason in self.flags])
+        return np.array([bool(reason) for reason in self.flags], dtype=bool)
 
 
-def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> AnnotatorQuality:
+def judge(
+    annotations: Annotations, posteriors: Sequence[Posterior], noise: float | None
+) -> AnnotatorQuality:
+    """`noise` is as `noise_ceiling` gives it."""
     question = posteriors[0].question
 
     def total(per_vote: np.ndarray) -> np.ndarray:
         return np.bincount(question.annotator[per_vote], minlength=question.annotators)
 
-    has_gold = question.gold[question.item] != NO_GOLD
+    has_gold = (question.gold[question.item] != NO_ANSWER) & ~_is_the_decision(annotations)
     pairs = question.item * question.annotators + question.annotator
     voters = np.bincount(np.unique(pairs) // question.annotators, minlength=question.items)
     is_compared = has_gold | (voters[question.item] > 1)
@@ -71,8 +73,9 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
     seconds, usual_seconds = _median_seconds(annotations)
     hasty = seconds < HASTY * usual_seconds
     evidence = _log_bayes_factor(posteriors) + hasty * np.log(HASTE_EVIDENCE)
+    evidence *= noise is None
     is_fixed = _never_varies(annotations, total(voters[question.item] > 1))
-    skills, misses_gold = skill(posteriors, is_fixed), _misses_gold(gold_votes, gold_right)
+    skills, misses_gold = skill(posteriors, is_fixed, noise), _misses_gold(gold_votes, gold_right)
 
     flags = [""] * question.annotators
     needed = np.where(total(is_compared) < PLENTY_OF_VOTES, STRONG_EVIDENCE, SOME_EVIDENCE)
@@ -88,7 +91,6 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
         flags[person] = "; ".join(reasons)
     return AnnotatorQuality(
         is_compared=is_compared,
-        votes=total(np.ones_like(is_compared)),
         compared=total(is_compared),
         too_few=too_few,
         skill=skills,
@@ -100,6 +102,13 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior]) -> Annotato
         flags=flags,
         set_aside=((evidence > np.log(STRONG_EVIDENCE)) | misses_gold) & ~too_few,
     )
+
+
+def _is_the_decision(annotations: Annotations) -> np.ndarray:
+    """Whether each vote is its item's ground truth, which it cannot be judged against."""
+    number = {each.name: place for place, each in enumerate(annotations.annotators) if each.name}
+    deciders = [number.get(item.decided_by, -1) for item in annotations.items]
+    return np.array(deciders)[annotations.item] == annotations.annotator
 
 
 def _log_bayes_factor(posteriors: Sequence[Posterior]) -> np.ndarray:

@@ -30,11 +30,15 @@ class Skill:
     high: np.ndarray
 
 
-def skill(posteriors: Sequence[Posterior], is_fixed: np.ndarray) -> Skill:
+def skill(posteriors: Sequence[Posterior], is_fixed: np.ndarray, noise: float | None) -> Skill:
     """Several questions are averaged, each weighted by how much its answer varies.
 
     Those in the mask `is_fixed` never changed their answer, and get 0 without the benefit of doubt.
+    If the votes are `noise`, that is the most skill which anyone could have.
     """
+    if noise is not None:
+        nothing = np.zeros(len(is_fixed))
+        return Skill(nothing, nothing - noise, nothing + noise)
     means, variances, weights = [], [], []
     for posterior in posteriors:
         by_habit, spread = _correlations(posterior)

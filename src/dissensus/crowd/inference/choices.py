@@ -1,5 +1,6 @@
 """The votes as single-choice questions: one in all, or a yes/no one for each label to tick."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,7 +9,7 @@ from scipy import sparse
 
 from dissensus.data.annotations import LABEL_SEPARATOR, NO_ANNOTATOR, Annotations
 
-NO_GOLD = -1
+NO_ANSWER = -1
 
 
 @dataclass(frozen=True)
@@ -18,8 +19,9 @@ class SingleChoice:
     value: np.ndarray  # (votes,) from 0 to `classes` − 1
     classes: int
     ordered: bool
-    gold: np.ndarray  # (items,) the known answer, or NO_GOLD
+    gold: np.ndarray  # (items,) the known answer or the lead's decision, or NO_ANSWER
     named: np.ndarray  # (annotators,) false for the stand-in who casts all anonymous votes
+    machines: np.ndarray  # (models, items) the answers of those that differ, or NO_ANSWER
 
     @property
     def items(self) -> int:
@@ -67,25 +69,50 @@ class SingleChoice:
 
 
 def single_choices(annotations: Annotations) -> list[SingleChoice]:
-    labels, items = annotations.scale.labels, annotations.items
-    named = np.array([annotator.name != NO_ANNOTATOR for annotator in annotations.annotators])
-
-    def question(value: np.ndarray, classes: int, gold: list[int]) -> SingleChoice:
-        ordered = annotations.scale.name == "ordinal"
-        votes = (annotations.item, annotations.annotator, value.astype(np.int64))
-        return SingleChoice(*votes, classes, ordered, np.array(gold), named)
-
-    if annotations.scale.name != "multilabel":
-        number: dict[str | None, int] = {label: place for place, label in enumerate(labels)}
-        gold = [number.get(item.gold, NO_GOLD) for item in items]
-        return [question(annotations.value, len(labels), gold)]
-    answers = [None if item.gold is None else item.gold.split(LABEL_SEPARATOR) for item in items]
+    items, scale = annotations.items, annotations.scale
+    named = np.array([each.name != NO_ANNOTATOR for each in annotations.annotators], dtype=bool)
+    known = [item.gold if item.decision is None else item.decision for item in items]
+    gold, value = coded(annotations, known), coded_votes(annotations)
+    by_machine = {
+        tuple(item.machine_answers.get(name) for item in items) for name in annotations.machines
+    }
+    # In an order of their own, so that a model's name and its copies change nothing.
+    in_order = sorted((coded(annotations, answers) for answers in by_machine), key=bytes)
+    machines = np.array(in_order, dtype=int).reshape(len(in_order), *gold.shape)
     return [
-        question(
-            ticks, 2, [NO_GOLD if answer is None else int(label in answer) for answer in answers]
+        SingleChoice(
+            annotations.item,
+            annotations.annotator,
+            np.ascontiguousarray(value[:, number]),
+            2 if scale.name == "multilabel" else len(scale.labels),
+            scale.name == "ordinal",
+            gold[:, number],
+            named,
+            machines[:, :, number],
         )
-        for label, ticks in zip(labels, annotations.value.T, strict=True)
+        for number in range(gold.shape[1])
     ]
+
+
+def coded_votes(annotations: Annotations) -> np.ndarray:
+    """As (votes, questions)."""
+    value = annotations.value.astype(np.int64)
+    return value if annotations.scale.name == "multilabel" else value[:, None]
+
+
+def coded(annotations: Annotations, answers: Sequence[str | None]) -> np.ndarray:
+    """As (rows, questions), with NO_ANSWER for None and for what is not on the scale."""
+    labels = annotations.scale.labels
+
+    def code(answer: str | None) -> list[int]:
+        if annotations.scale.name != "multilabel":
+            return [labels.index(answer) if answer in labels else NO_ANSWER]
+        if answer is None:
+            return [NO_ANSWER] * len(labels)
+        return [int(label in answer.split(LABEL_SEPARATOR)) for label in labels]
+
+    codes = {answer: code(answer) for answer in set(answers)}
+    return np.array([codes[answer] for answer in answers])
 
 
 def label_names(annotations: Annotations, answers: np.ndarray) -> list[str]:

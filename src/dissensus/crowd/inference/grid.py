@@ -11,7 +11,7 @@ way they lean. Both are finite grids, so that every scale shares one algorithm.
 Careless habits ignore the item (a coin, a favourite answer), or swap the two classes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -61,6 +61,12 @@ def grid_for(question: SingleChoice) -> Grid:
     careless_shares = np.full(len(careless), CARELESS_SHARE / len(careless))
     habits = np.concatenate([(1 - CARELESS_SHARE) * shares / shares.sum(), careless_shares])
     return Grid(states, votes.astype(np.float32), habits, np.arange(len(habits)) >= len(shares))
+
+
+def blind(grid: Grid, question: SingleChoice) -> Grid:
+    """For votes that are noise: in every state, everyone votes by the base rates."""
+    rates = question.base_rates.astype(np.float32)
+    return replace(grid, votes=np.broadcast_to(rates, grid.votes.shape))
 
 
 def _two_classes() -> tuple[States, np.ndarray, np.ndarray]:

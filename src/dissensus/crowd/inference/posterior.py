@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import softmax
 
-from dissensus.crowd.inference.choices import NO_GOLD, SingleChoice
+from dissensus.crowd.inference.choices import NO_ANSWER, SingleChoice
 from dissensus.crowd.inference.grid import Grid
 from dissensus.crowd.inference.prior import Prior
 
@@ -27,7 +27,7 @@ GOLD_DOUBT = 0.01  # the odds left to a state that contradicts the gold answer
 class Posterior:
     question: SingleChoice
     grid: Grid
-    prior: np.ndarray  # (items, states), from the text alone
+    prior: np.ndarray  # (items, states), from the text and the models' answers alone
     states: np.ndarray  # (items, states)
     states_without: np.ndarray  # (votes, states): the item's, without that vote but with gold
     habits: np.ndarray  # (annotators, habits)
@@ -51,7 +51,7 @@ class Posterior:
 
 def infer(question: SingleChoice, grid: Grid, scores: Sequence[np.ndarray] = ()) -> Posterior:
     """`scores` are the text models' cross-fitted predictions of each item's position."""
-    prior = Prior(grid.states, scores, question.items)
+    prior = Prior(question, grid, scores)
     voted = np.flatnonzero(question.sizes)
     shares = grid.habits
     habits = np.tile(shares.astype(np.float32), (question.annotators, 1))
@@ -123,4 +123,4 @@ def _team(question: SingleChoice, grid: Grid, habits: np.ndarray) -> np.ndarray:
 def _gold_odds(question: SingleChoice, grid: Grid, habits: np.ndarray) -> np.ndarray:
     verdicts = verdict_of(_team(question, grid, habits), question.ordered)
     gold = question.gold[:, None]
-    return np.where((gold == NO_GOLD) | (gold == verdicts), np.float32(1), np.float32(GOLD_DOUBT))
+    return np.where((gold == NO_ANSWER) | (gold == verdicts), np.float32(1), np.float32(GOLD_DOUBT))

@@ -6,23 +6,27 @@ are filled at random from the team, so for the counts n of the votes still to co
     P(one sequence with counts n) = Σ state P(state | text, votes) × Π class P(class | state) ^ n
 
 Every n is enumerated. To keep that small, an item's unlikely classes share a bucket (on an
-ordinal scale, one at each end), and a very large panel is looked at only some votes ahead.
+ordinal scale, one at each end), and a very large panel is enumerated only some votes ahead. The
+rest of its votes then count by a normal approximation.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from math import comb
 
 import numpy as np
+from scipy.special import ndtr, softmax
 
 from dissensus.crowd.inference.posterior import Posterior
-from dissensus.crowd.panel.median import median_chances
+from dissensus.crowd.panel.median import median_chances, median_given_state
+from dissensus.crowd.panel.off_grid import OffGrid
 
 MOST_BUCKETS = 5
 MOST_FUTURES = 500  # of one item
 SMALL_TEAM = 30  # up to this size, it matters who has not voted yet
 CELLS = 2_000_000  # of the largest array in a batch of items
+FRESH_PANELS = 5000  # simulated for each state; fewer where that would exceed ten times CELLS
 
 
 @dataclass(frozen=True)
@@ -50,49 +54,55 @@ class FullPanel:
         self.question = question = posterior.question
         self.counts = question.counts(~set_aside[question.annotator])
         self.buckets = min(question.classes, MOST_BUCKETS)
+        is_unordered = question.classes > 2 and not question.ordered
+        self._off_grid = OffGrid(posterior, self.counts) if is_unordered else None
         self.horizon = 1
         while comb(self.horizon + 1 + self.buckets, self.buckets) <= MOST_FUTURES:
             self.horizon += 1
 
     def continuations(self, rows: np.ndarray) -> Iterator[VoteContinuations]:
         """Those items in batches, as far ahead as votes can still be bought."""
-        seats = np.clip(self.size - self.counts[rows].sum(axis=1), 0, self.horizon)
-        buyable = np.clip(self.size - self.question.sizes[rows], 0, seats)
+        seats = np.maximum(self.size - self.counts[rows].sum(axis=1), 0)
+        buyable = np.clip(self.size - self.question.sizes[rows], 0, self.horizon)
         for empty, depth in np.unique(np.column_stack([seats, buyable]), axis=0).tolist():
-            for batch in self._batches(rows[(seats == empty) & (buyable == depth)], empty):
-                yield self._continuations(
-                    batch, self.counts[batch], empty, depth, self._next_voter(batch, empty)
-                )
+            ahead = min(empty, self.horizon)
+            for batch in self._batches(rows[(seats == empty) & (buyable == depth)], ahead):
+                yield self._continuations(batch, empty, depth)
 
-    def fresh(self, labels: np.ndarray) -> np.ndarray:
-        """The chance that a panel of all new votes would give each item that label."""
-        chance, seats = np.zeros(len(labels)), min(self.size, self.horizon)
-        team = self.posterior.team[None]
-        for batch in self._batches(np.arange(len(labels)), seats):
-            nothing = np.zeros_like(self.counts[batch])
-            if self.question.ordered:
-                medians = median_chances(self.posterior.states[batch], nothing, seats, team)
-                chance[batch] = medians[np.arange(len(batch)), labels[batch]]
-            else:
-                continuations = self._continuations(batch, nothing, seats, 0, team)
-                chance[batch] = (
-                    continuations.odds * (continuations.labels == labels[batch, None])
-                ).sum(axis=1)
-        return chance
+    @cached_property
+    def fresh(self) -> np.ndarray:
+        """The chance that a panel of all new votes gives each class, as (items, classes)."""
+        team, states = self.posterior.team.astype(np.float64), self.posterior.states
+        if self._off_grid is None:
+            return (states @ median_given_state(team, self.size)).clip(max=1)
+        draws = np.clip(10 * CELLS // team.size, 200, FRESH_PANELS)
+        random, team = np.random.default_rng(0), team / team.sum(axis=1, keepdims=True)
+        panels = (random.multinomial(self.size, shares, draws) for shares in team)
+        on_grid = states @ np.array([_winners(counts, False).mean(axis=0) for counts in panels])
+        off_grid = self._off_grid.winners(0 * self.counts, np.full(len(states), self.size))
+        return (on_grid + self._off_grid.chance[:, None] * (off_grid - on_grid)).clip(max=1)
+
+    def confidence(self, labels: np.ndarray, on_grid: np.ndarray) -> np.ndarray:
+        """The chance that the full panel gives each label, from that chance by the states."""
+        if self._off_grid is None:
+            return on_grid
+        seats = np.maximum(self.size - self.counts.sum(axis=1), 0)
+        off_grid = self._off_grid.winners(self.counts, seats)[np.arange(len(labels)), labels]
+        return on_grid + self._off_grid.chance * (off_grid - on_grid)
 
     def _batches(self, rows: np.ndarray, seats: int) -> list[np.ndarray]:
         width = max(len(_counts(seats, self.buckets)), self.question.classes)
         size = max(CELLS // (width * self.posterior.states.shape[1]), 1)
         return np.split(rows, range(size, len(rows), size))
 
-    def _continuations(
-        self, rows: np.ndarray, counts: np.ndarray, seats: int, depth: int, voter: np.ndarray
-    ) -> VoteContinuations:
+    def _continuations(self, rows: np.ndarray, empty: int, depth: int) -> VoteContinuations:
+        counts, voter = self.counts[rows], self._next_voter(rows, empty)
+        seats = min(empty, self.horizon)
         shares, ordered = self.posterior.shares[rows], self.question.ordered
         if ordered:
-            standing = median_chances(self.posterior.states[rows], counts, seats, voter)
+            standing = median_chances(self.posterior.states[rows], counts, empty, voter)
         else:
-            standing = counts + seats * shares
+            standing = counts + empty * shares
         standing += 1e-6 * shares  # settles a tie
         members = _members(standing, self.buckets, ordered)
         labels = ((standing[:, :, None] + 1) * members).argmax(axis=1)
@@ -101,10 +111,14 @@ class FullPanel:
 
         to_come = _counts(seats, self.buckets)
         log_chances = np.log(voter @ members).astype(np.float64)
-        sequences = np.einsum(
-            "is,isf->fi", self.posterior.states[rows], np.exp(log_chances @ to_come.T)
-        )
-        joint = [sequences[:, :, None] * _winners(held + to_come[:, None], ordered)]
+        states, given_state = self.posterior.states[rows], np.exp(log_chances @ to_come.T)
+        final = held + to_come[:, None]
+        if empty == seats:
+            sequences = np.einsum("is,isf->fi", states, given_state)
+            joint = [sequences[:, :, None] * _winners(final, ordered)]
+        else:
+            wins = _later_winners(final, empty - seats, voter, members, ordered)
+            joint = [np.einsum("isf,fisb->fib", states[:, :, None] * given_state, wins)]
         children = [_children(cast, self.buckets) for cast in range(seats)]
         for leads_to in reversed(children):
             joint.insert(0, joint[0][leads_to].sum(axis=1))
@@ -161,6 +175,24 @@ def _winners(counts: np.ndarray, ordered: bool) -> np.ndarray:
     else:
         wins = counts == counts.max(axis=-1, keepdims=True)
     return wins / wins.sum(axis=-1, keepdims=True)
+
+
+def _later_winners(
+    counts: np.ndarray, rest: int, voter: np.ndarray, members: np.ndarray, ordered: bool
+) -> np.ndarray:
+    """Each bucket's chance after `rest` more votes: (continuations, items, states, buckets)."""
+    so_far, voter = counts[:, :, None].astype(np.float32), voter.astype(np.float32)
+    if ordered:
+        at_most = (voter @ members).cumsum(axis=-1)[..., :-1].clip(max=1)
+        half = (so_far.sum(axis=-1, keepdims=True) + rest) / 2
+        lead = so_far.cumsum(axis=-1)[..., :-1] - half + rest * at_most
+        return np.diff(
+            ndtr(lead / np.sqrt(rest * at_most * (1 - at_most) + 0.02)), prepend=0, append=1
+        ).clip(min=0)
+    rates = (voter[..., None] * members[:, None]).max(axis=2)  # of a bucket's likeliest class
+    second, first = np.moveaxis(np.sort(rates, axis=-1)[..., -2:], -1, 0)
+    spread = np.sqrt(rest * (first + second - (first - second) ** 2) + 0.02)[..., None]
+    return softmax(1.7 * (so_far + rest * rates) / spread, axis=-1)  # 1.7 makes it a normal curve
 
 
 @cache

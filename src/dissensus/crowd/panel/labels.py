@@ -1,8 +1,10 @@
 """Each item's final label, its confidence, and its status.
 
-    unvoted    no vote: the label comes from the text and the base rates
+    decided    the lead has had the last word
+    unvoted    no vote: the label comes from the text, the models' answers and the base rates
     contested  its votes differ, and people probably split 70 to 30 on it, or more evenly
     suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
+    open       otherwise, if another vote is worth buying or could well change the label
     settled    the rest
 
 On a multilabel scale, a label is right when every tick is, and the ticks count as independent.
@@ -13,11 +15,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dissensus.crowd.inference.choices import NO_ANSWER
 from dissensus.crowd.inference.posterior import verdict_of
 from dissensus.crowd.panel.full_panel import FullPanel
 from dissensus.crowd.panel.next_vote import joint_priority, priority
 
-STATUSES = ("settled", "contested", "suspect", "unvoted")
+STATUSES = ("decided", "settled", "open", "contested", "suspect", "unvoted")
+WORTH_A_VOTE = 0.01  # the least priority: one more right label for a hundred votes
+SURE = 0.9  # the least confidence of a settled label
 MINORITY = 0.3
 DOUBTFUL = 0.4  # the chance that most people would answer otherwise than the votes
 
@@ -35,8 +40,12 @@ class FinalLabels:
     status: np.ndarray
 
 
-def final_labels(panels: Sequence[FullPanel], tolerance: int) -> FinalLabels:
-    """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart."""
+def final_labels(panels: Sequence[FullPanel], tolerance: int, decisions: np.ndarray) -> FinalLabels:
+    """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart.
+
+    `decisions` is shaped (items, questions).
+    """
+    is_decided = decisions[:, 0] != NO_ANSWER
     shape = (len(panels), panels[0].question.items)
     answers, overruled = np.zeros(shape, dtype=int), np.zeros(shape, dtype=bool)
     confidence, repeatable, worth, divided, doubt = np.zeros((5, *shape))
@@ -45,7 +54,10 @@ def final_labels(panels: Sequence[FullPanel], tolerance: int) -> FinalLabels:
             answers[number, continuations.rows] = continuations.choice
             confidence[number, continuations.rows] = continuations.right[0][0].clip(max=1)
             worth[number, continuations.rows] = priority(continuations)
-        repeatable[number] = panel.fresh(answers[number])
+        confidence[number] = panel.confidence(answers[number], confidence[number])
+        answers[number, is_decided] = decisions[is_decided, number]
+        confidence[number, is_decided], worth[number, is_decided] = 1, 0
+        repeatable[number] = panel.fresh[np.arange(shape[1]), answers[number]]
 
         question, posterior = panel.question, panel.posterior
         levels = np.arange(question.classes)
@@ -59,20 +71,21 @@ def final_labels(panels: Sequence[FullPanel], tolerance: int) -> FinalLabels:
         doubt[number] = (posterior.states * ~agree[voted_for][:, posterior.verdicts]).sum(axis=1)
         overruled[number] = ~agree[voted_for, answers[number]] | ~given.any(axis=1)
 
-    status = np.select(
-        [
-            panels[0].question.sizes == 0,
-            divided.max(axis=0) >= 0.5,
-            overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
-        ],
-        ["unvoted", "contested", "suspect"],
-        "settled",
-    )
+    right, next_vote = confidence.prod(axis=0), joint_priority(worth, confidence)
+    is_full = panels[0].counts.sum(axis=1) >= panels[0].size
+    statuses = {
+        "decided": is_decided,
+        "unvoted": panels[0].question.sizes == 0,
+        "contested": (divided.max(axis=0) >= 0.5) | (is_full & (right < SURE)),  # a tie
+        "suspect": overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
+        "open": (next_vote >= WORTH_A_VOTE) | (right < SURE),
+    }
+    status = np.select(list(statuses.values()), list(statuses), "settled")
     return FinalLabels(
         answers.T,
-        confidence.prod(axis=0),
+        right,
         repeatable.prod(axis=0),
-        joint_priority(worth, confidence),
+        next_vote,
         divided.max(axis=0),
         doubt.max(axis=0),
         status,

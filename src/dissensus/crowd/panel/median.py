@@ -7,6 +7,7 @@ votes to come that are at most k is binomial.
 from math import comb
 
 import numpy as np
+from scipy.special import bdtrc
 
 
 def median_chances(
@@ -24,4 +25,11 @@ def median_chances(
         cumulative += np.einsum("is,isk->ik", states, binomial) * np.heaviside(
             cast + more - half, 0.5
         )
+    return np.diff(cumulative, prepend=0).clip(min=0)
+
+
+def median_given_state(shares: np.ndarray, seats: int) -> np.ndarray:
+    """For a panel with no votes yet, as (states, levels), from how each state is voted on."""
+    at_most = shares.cumsum(axis=1).clip(max=1)
+    cumulative = (bdtrc(seats // 2, seats, at_most) + bdtrc((seats - 1) // 2, seats, at_most)) / 2
     return np.diff(cumulative, prepend=0).clip(min=0)

@@ -29,7 +29,9 @@ class Outlook:
         return float(np.interp(votes, self.votes, self.quality))
 
 
-def outlook(panels: Sequence[FullPanel], quality: float, round_size: int) -> Outlook:
+def outlook(
+    panels: Sequence[FullPanel], quality: float, round_size: int, is_decided: np.ndarray
+) -> Outlook:
     """From a panel for each question, and the share of right labels now."""
     random, items = np.random.default_rng(0), panels[0].question.items
     rows = np.sort(random.permutation(items)[:MOST_ITEMS])
@@ -39,6 +41,7 @@ def outlook(panels: Sequence[FullPanel], quality: float, round_size: int) -> Out
     )
     confidence = np.prod(confidences, axis=0)
     priority = joint_priority(np.array(priorities), np.array(confidences))
+    priority[np.repeat(is_decided[rows], copies)] = 0
 
     paths = np.arange(len(confidence))
     bought = np.zeros_like(paths)

@@ -17,7 +17,7 @@ def quality_curve(outlook: Outlook, planned: int) -> str:
         quality, colour = outlook.after(votes), COLOURS[1] if votes else COLOURS[0]
         axes.plot(votes, quality, "o", color=colour, label=f"{name}: {quality:.1%}")
     axes.legend(loc="lower right")
-    axes.set(xlabel="further votes", ylabel="labels expected to be right")
+    axes.set(xlabel="further votes", ylabel="labels that would stand")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     axes.yaxis.set_major_formatter(PercentFormatter(1))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dissensus.crowd.panel.labels import STATUSES
 from dissensus.reports.pages import write_page
-from dissensus.reports.review import charts, summary
+from dissensus.reports.review import charts, machines, summary
 from dissensus.reports.review.confusion import confusions
 from dissensus.reports.review.tables import ReviewTables
 
@@ -17,7 +17,10 @@ SHOWN_ANNOTATORS = 1000
 MATRIX_CELLS = 20_000  # on the whole page
 
 
-def write_review(path: Path, tables: ReviewTables) -> None:
+def write_review(
+    path: Path, tables: ReviewTables, record: dict[str, Any], task_files: dict[str, str]
+) -> None:
+    """`record` is review.json, and `task_files` has each person's file of tasks."""
     assessment, labels, outlook = tables.assessment, tables.labels, tables.outlook
     annotations = assessment.annotations
     people = tables.annotators
@@ -29,7 +32,10 @@ def write_review(path: Path, tables: ReviewTables) -> None:
         path,
         "review.html",
         summary=summary,
+        machines=machines,
         tables=tables,
+        record=record,
+        task_files=task_files,
         scale=annotations.scale.name,
         notes=[*annotations.guesses, *annotations.notes, *summary.left_out(annotations)],
         statuses=[(name, *by_status.loc[name]) for name in STATUSES if name in by_status.index],
@@ -41,9 +47,10 @@ def write_review(path: Path, tables: ReviewTables) -> None:
         people=_worst_first(people).head(SHOWN_ANNOTATORS).to_dict("records"),
         groups=[] if assessment.groups is None else _groups(judged),
         classes=matrices.names,
-        matrices=dict(
-            zip((person.name for person in annotations.annotators), matrices.counts, strict=True)
-        ),
+        matrices={
+            annotations.called(person.name): matrices.counts[original]
+            for person, original in zip(annotations.annotators, assessment.original, strict=True)
+        },
         most_matrices=MATRIX_CELLS // len(matrices.names) ** 2,
         suspect=_items(labels, "suspect", assessment.labels.doubt),
         contested=_items(labels, "contested", assessment.labels.divided),

@@ -1,23 +1,26 @@
 """The review in a few sentences, for the screen and for the top of the page."""
 
 from collections import Counter
-from collections.abc import Iterator
-
-import numpy as np
+from collections.abc import Iterator, Sequence
 
 from dissensus import progress
 from dissensus.crowd.annotators.flags import ENOUGH_VOTES
+from dissensus.crowd.inference.choices import label_names
 from dissensus.crowd.panel.labels import STATUSES
 from dissensus.data.annotations import Annotations
+from dissensus.data.tables import listed
 from dissensus.progress import counted
+from dissensus.reports.review import machines
 from dissensus.reports.review.tables import ReviewTables
-from dissensus.scoring.agreement import nominal_alpha
 
 ENOUGH_OVERLAP = 50  # items with two votes or more
-LEAST_ALPHA = 0.05
+NOISE = (
+    "The votes are noise: the annotators agree no more than chance would, so neither labels nor "
+    "skills mean anything. Check the guidelines and the export before you buy more votes."
+)
 
 
-def before(annotations: Annotations) -> None:
+def before(annotations: Annotations, team: Sequence[str]) -> None:
     for guess in annotations.guesses:
         progress.say(guess)
     totals = annotations.totals() | {"items": len(annotations.items) + len(annotations.unvoted)}
@@ -26,15 +29,24 @@ def before(annotations: Annotations) -> None:
     )
     for note in (*annotations.notes, *left_out(annotations)):
         progress.say(note)
+    known = {each.name for each in annotations.annotators + annotations.absent}
+    if strangers := [name for name in team if name not in known]:
+        progress.warn(
+            f"Taken for newcomers, as no vote has their names: {listed(strangers)}. If they have "
+            "voted under other names, give those a `name` in data.annotators."
+        )
 
 
 def after(tables: ReviewTables) -> None:
     statuses = Counter(tables.labels["status"])
+    progress.say(headline(tables))
     progress.say(quality(tables))
     progress.say(
         ", ".join(f"{statuses[name]:,} {name}" for name in STATUSES if statuses[name]) + "."
     )
     progress.say(annotators(tables))
+    if tables.machine_reports:
+        progress.say(f"{machines.verdict(tables)} {machines.people_needed(tables)}")
     progress.say(next_votes(tables))
     for caution in cautions(tables):
         progress.warn(caution)
@@ -45,14 +57,30 @@ def left_out(annotations: Annotations) -> list[str]:
     return [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
 
 
+def headline(tables: ReviewTables) -> str:
+    assessment, fresh = tables.assessment, tables.assessment.repeatability
+    share = fresh.overall
+    [commonest] = label_names(assessment.annotations, fresh.commonest[None])
+    constant = f'answering "{commonest}"' if commonest else "ticking nothing"
+    return (
+        f"A fresh panel of {assessment.panels[0].size:,} would give the same label on "
+        f"{percent(share.value)} of the items ({interval(share.low, share.high)}). "
+        f"Always {constant} would match it on {percent(fresh.baseline)}."
+    )
+
+
 def quality(tables: ReviewTables) -> str:
     share, votes = percent(tables.assessment.quality), tables.assessment.panels[0].size
     amount = {"100%": "All", "over 99%": "Over 99%"}.get(share, f"About {share}")
-    return f"{amount} of the labels are what a full panel of {counted(votes, 'votes')} would give."
+    return (
+        f"{amount} of the labels would stand if every item had its full {counted(votes, 'votes')}."
+    )
 
 
 def annotators(tables: ReviewTables) -> str:
     people = tables.annotators
+    if not len(tables.assessment.annotations.item):
+        return "No person has voted yet."
     if people.empty:
         return "The votes are anonymous, so no annotator is judged."
     unjudged = int(people["too_few_to_judge"].sum())
@@ -72,53 +100,69 @@ def annotators(tables: ReviewTables) -> str:
 
 
 def next_votes(tables: ReviewTables) -> str:
-    count, budget = len(tables.next), tables.budget
+    count, wanted, budget = len(tables.next), tables.orders.wanted, tables.budget
+    pending = int(tables.assessment.is_pending.sum())
     if budget == 0:
-        return "The budget is 0, so no item is listed for another vote."
-    if not count:
-        return "No further vote could change a label, unless the panel is made larger."
-    sentence = f"Next: one more vote for {counted(count, 'items')}."
-    if budget is not None and count < budget:
+        sentence = "The budget is 0, so no item is listed for another vote."
+    elif wanted:
+        sentence = f"Next: one more vote for {counted(count, 'items')}."
+    elif pending:
+        sentence = "There is nothing new to order."
+    else:
+        sentence = "No further vote is worth buying, unless the panel is made larger."
+    if budget and 0 < wanted < budget:
         sentence += (
             f" The budget is {budget:,}, but a vote on any other item could not change its label."
         )
+    if pending:
+        sentence += f" Tasks that are still open, and are not ordered again: {pending:,}."
     return sentence
 
 
 def cautions(tables: ReviewTables) -> Iterator[str]:
-    annotations = tables.assessment.annotations
+    annotations, people = tables.assessment.annotations, tables.annotators
+    if tables.assessment.is_noise:
+        yield NOISE
     if annotations.is_later_round:
         yield (
             "All these items were sent out by dissensus. To count any votes that they had "
             "before, name the earlier export too."
         )
     overlap = int((tables.labels["votes"] > 1).sum())
-    if overlap < ENOUGH_OVERLAP:
+    if overlap < ENOUGH_OVERLAP and not tables.assessment.is_noise:
         some = {0: "No item has", 1: "Only 1 item has"}.get(overlap, f"Only {overlap} items have")
         yield (
             f"{some} a second vote, so the confidences are rough: they assume that your annotators "
             "agree about as often as those who judge offensive language or irony."
         )
-    elif _agree_by_chance(annotations):
+    if "same_as" in people:
+        for original, copies in people[people["same_as"] != ""].groupby("same_as")["annotator"]:
+            yield (
+                f"{listed([original, *copies])} never differ, so their votes count once. "
+                "If they are a model, name them in data.machines."
+            )
+    yield from _team_cautions(tables)
+
+
+def _team_cautions(tables: ReviewTables) -> Iterator[str]:
+    orders, people = tables.orders, len(tables.annotators)
+    if orders.passed_over:
+        yield f"No task goes to {listed(orders.passed_over)}, whose votes are set aside."
+    if len(orders.items) < orders.wanted:
         yield (
-            "The annotators agree hardly more than chance would, so neither labels nor flags mean "
-            "much. Look at the guidelines before you buy more votes."
+            f"The team has capacity for only {len(orders.items):,} of the {orders.wanted:,} next "
+            "votes, as nobody gets an item twice. Raise a capacity, or add people to --team."
         )
-    team = len(tables.annotators)
-    has_names = team == len(annotations.annotators)
-    if has_names and (exhausted := int((tables.next["votes"] >= team).sum())):
+    has_names = 0 < people == len(tables.assessment.annotations.annotators)
+    if has_names and not orders.team and (exhausted := int((tables.next["votes"] >= people).sum())):
         yield (
             f"Everyone has voted already on {exhausted:,} of the next items. "
             "Bring in someone new, or make --panel smaller."
         )
 
 
-def _agree_by_chance(annotations: Annotations) -> bool:
-    """Judged only where most items have several votes: the few that we choose are the hardest."""
-    if annotations.scale.name != "nominal" or np.median(annotations.sizes) < 2:
-        return False
-    alpha = nominal_alpha(annotations)
-    return alpha is not None and alpha < LEAST_ALPHA
+def interval(low: float, high: float) -> str:
+    return f"{100 * low:.0f} to {high:.0%}"
 
 
 def percent(share: float) -> str:

@@ -1,5 +1,6 @@
-"""An assessment as three tables: labels, annotators, and the next votes."""
+"""An assessment as tables: labels, annotators, the next votes, and machines."""
 
+from collections import Counter
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,28 +9,50 @@ import pandas as pd
 
 from dissensus.crowd.assessment import Assessment
 from dissensus.crowd.inference.choices import label_names
+from dissensus.crowd.machines.report import MachineReports, merit
+from dissensus.crowd.orders import Orders
+from dissensus.crowd.panel.labels import WORTH_A_VOTE
 from dissensus.crowd.panel.outlook import Outlook
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Scale
 from dissensus.data.inputs import joined
+
+MACHINE_COLUMNS = ["annotator", "votes", "winning_rate", "advantage", "passes"]
 
 
 @dataclass(frozen=True)
 class ReviewTables:
     assessment: Assessment
     budget: int | None
-    labels: pd.DataFrame
-    annotators: pd.DataFrame
-    next: pd.DataFrame
-    next_items: np.ndarray  # the position of each row of `next` among the items
+    orders: Orders
+    machine_reports: MachineReports | None
 
-    @classmethod
-    def of(cls, assessment: Assessment, budget: int | None) -> "ReviewTables":
-        labels, chosen = _labels(assessment), assessment.next_items(budget)
-        to_buy = labels.iloc[chosen][["id", "text", "label", "confidence", "votes"]]
-        to_buy = to_buy.reset_index(drop=True)
-        to_buy.insert(2, "priority", assessment.labels.priority[chosen].round(6))
-        to_buy["voted_by"] = voters(assessment.annotations, chosen)
-        return cls(assessment, budget, labels, _annotators(assessment), to_buy, chosen)
+    @cached_property
+    def labels(self) -> pd.DataFrame:
+        table = _labels(self.assessment)
+        is_ordered = self.assessment.is_pending | table.index.isin(self.orders.items)
+        table.loc[is_ordered & (table["status"] == "settled"), "status"] = "open"
+        return table
+
+    @cached_property
+    def annotators(self) -> pd.DataFrame:
+        return _annotators(self.assessment)
+
+    @cached_property
+    def next(self) -> pd.DataFrame:
+        chosen = self.orders.items
+        table = self.labels.iloc[chosen][["id", "text", "label", "confidence", "votes"]]
+        table = table.reset_index(drop=True)
+        table.insert(2, "priority", self.assessment.labels.priority[chosen].round(6))
+        table["voted_by"] = _voters(self.assessment.annotations, chosen)
+        if self.orders.team:
+            table["assigned_to"] = self.orders.assigned_to
+        return table
+
+    @cached_property
+    def machines(self) -> pd.DataFrame:
+        if self.machine_reports is None:
+            return pd.DataFrame(columns=MACHINE_COLUMNS)
+        return _machines(self.machine_reports, self.assessment.annotations)
 
     @cached_property
     def outlook(self) -> Outlook:
@@ -43,7 +66,7 @@ def _labels(assessment: Assessment) -> pd.DataFrame:
         ", ".join(f"{name}: {count}" for name, count in zip(names, counts, strict=True) if count)
         for counts in annotations.counts.tolist()
     ]
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "id": [item.id for item in annotations.items],
             "text": [joined(item.text) for item in annotations.items],
@@ -55,6 +78,15 @@ def _labels(assessment: Assessment) -> pd.DataFrame:
             "repeatable": labels.repeatable.round(4),
         }
     )
+    if assessment.is_pending.any():
+        table["pending"] = assessment.is_pending
+    if annotations.machines:
+        answers = (Counter(item.machine_answers.values()) for item in annotations.items)
+        table["machine_tally"] = [
+            ", ".join(f"{name}: {count}" for name, count in own.most_common()) for own in answers
+        ]
+        table["needs_people"] = labels.priority >= WORTH_A_VOTE
+    return table
 
 
 def _annotators(assessment: Assessment) -> pd.DataFrame:
@@ -63,8 +95,6 @@ def _annotators(assessment: Assessment) -> pd.DataFrame:
     leans = [_lean(by_axis, annotations.scale) for by_axis in people.leans]
     table = pd.DataFrame(
         {
-            "annotator": [annotator.name for annotator in annotations.annotators],
-            "votes": people.votes,
             "skill": (people.skill.value + unknown).round(3),
             "low": (people.skill.low + unknown).round(3),
             "high": (people.skill.high + unknown).round(3),
@@ -82,8 +112,33 @@ def _annotators(assessment: Assessment) -> pd.DataFrame:
         table["gold_votes"], table["gold_right"] = people.gold_votes, people.gold_right
     if np.isfinite(people.seconds).any():
         table["median_seconds"] = people.seconds.round(1)
+    table = table.iloc[assessment.original].reset_index(drop=True)
+    names = np.array([annotations.called(each.name) for each in annotations.annotators], object)
+    table.insert(0, "annotator", names)
+    table.insert(1, "votes", np.bincount(annotations.annotator, minlength=len(names)))
+    if (is_copy := assessment.original != table.index).any():
+        table["same_as"] = np.where(is_copy, names[assessment.original], "")
+        table["flag"] = table["flag"].mask(is_copy, "never differs from " + table["same_as"])
     table = table[table["annotator"] != NO_ANNOTATOR]
     return table.sort_values("skill", ascending=False, kind="stable").reset_index(drop=True)
+
+
+def _machines(reports: MachineReports, annotations: Annotations) -> pd.DataFrame:
+    """The best model first, and the constant last."""
+    rows = []
+    for report in (*sorted(reports.models, key=merit, reverse=True), reports.constant):
+        test = report.test
+        figures = (
+            (test.winning_rate, test.advantage, test.passes) if test else (np.nan, np.nan, None)
+        )
+        cells = annotations.called(report.name), report.answers, *figures
+        errors = zip(annotations.scale.labels, report.errors, strict=True)
+        rows.append(
+            dict(zip(MACHINE_COLUMNS, cells, strict=True))
+            | {"agreement": report.agreement, "votes_needed": report.votes_needed}
+            | {f"errors_{label}": share for label, share in errors}
+        )
+    return pd.DataFrame(rows).round(3)
 
 
 def _lean(by_axis: np.ndarray, scale: Scale) -> tuple[str, float]:
@@ -101,10 +156,10 @@ def _lean(by_axis: np.ndarray, scale: Scale) -> tuple[str, float]:
     return (name, towards[name]) if towards[name] > 0 else ("", 0.0)
 
 
-def voters(annotations: Annotations, rows: np.ndarray) -> list[str]:
+def _voters(annotations: Annotations, rows: np.ndarray) -> list[str]:
     """Who has voted on each of those items."""
     by_item: dict[int, list[str]] = {row: [] for row in rows.tolist()}
     for item, person in zip(annotations.item.tolist(), annotations.annotator.tolist(), strict=True):
         if item in by_item and (name := annotations.annotators[person].name) != NO_ANNOTATOR:
-            by_item[item].append(name)
+            by_item[item].append(annotations.called(name))
     return [", ".join(names) for names in by_item.values()]
