@@ -13,9 +13,9 @@ from scipy.special import ndtri
 
 from dissensus.crowd.inference.choices import NO_ANSWER, SingleChoice
 
-LEAST_PAIRS = 50  # of votes on one item
-FALSE_ALARMS = 0.001  # of each test, on real coins
-MOST_CORRELATION = 0.2  # above this, few votes may merely lack the power to show it
+LEAST_ITEMS = 30  # with a second vote
+FALSE_ALARMS = 0.005  # of each test, on real coins
+MOST_CORRELATION = 0.3  # of two votes. If its interval reaches further, they are too few to say.
 
 
 def noise_ceiling(question: SingleChoice, scores: Sequence[np.ndarray]) -> float | None:
@@ -26,7 +26,7 @@ def noise_ceiling(question: SingleChoice, scores: Sequence[np.ndarray]) -> float
     means = (question.by_annotator @ coded + question.base_rates @ question.coding) / (cast + 1)
     residual = coded - means[question.annotator]
     others = question.sizes[question.item] - 1
-    if others.sum() < 2 * LEAST_PAIRS:
+    if (question.sizes > 1).sum() < LEAST_ITEMS:
         return None
     products = (residual * ((question.by_item @ residual)[question.item] - residual)).sum(axis=1)
     by_item, scale = question.by_item @ products, others @ (residual**2).sum(axis=1) + 1e-9
@@ -44,7 +44,7 @@ def noise_ceiling(question: SingleChoice, scores: Sequence[np.ndarray]) -> float
     is_related = any(x.sum() > -ndtri(FALSE_ALARMS) * np.linalg.norm(x) for x in for_team) or (
         (np.abs(for_each) > -ndtri(FALSE_ALARMS / question.annotators) * spread).any()
     )
-    if is_related or abs(correlation) > MOST_CORRELATION:
+    if is_related or abs(correlation) + 1.96 * error > MOST_CORRELATION:
         return None
     # Two votes correlate by about the product of their annotators' skills.
     return float(np.sqrt(max(correlation, 0) + 1.96 * error))

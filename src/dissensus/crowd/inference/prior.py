@@ -23,6 +23,7 @@ MOST_ITEMS = 20_000  # enough to fix a handful of weights
 # Each trust's mean and standard deviation, before any vote is seen. The machines have one for
 # their average, and a smaller one each, so that few votes weigh them alike.
 TEXT_TRUST, SHARED_TRUST, OWN_TRUST = (0.0, 1.0), (0.5, 1.0), (0.0, 0.3)
+TAILS = 1  # a machine's trust is Student's t with this freedom, so that votes can raise it far
 MACHINE_SLIPS = 0.05  # so that no one answer rules a state out
 
 
@@ -43,6 +44,7 @@ class Prior:
         trusts = [trust for kind in self.evidence for trust in kind.trusts]
         self.assumed = np.r_[self.states.weights, [mean for mean, _ in trusts]]
         self.prior_sd = np.r_[self.states.prior_sd, [sd for _, sd in trusts]]
+        self.is_machines = np.arange(len(self.assumed))[::-1] < len(kinds[1].scores)
         self.parameters = self.assumed
 
     def probabilities(self) -> np.ndarray:
@@ -67,8 +69,12 @@ class Prior:
                 trusts += [(by_axis * score[rows]).sum() for score in kind.scores]
             gradient = np.r_[surprise.sum(axis=0) @ self.states.features, trusts]
             z_scores = (parameters - self.assumed) / self.prior_sd
-            value = z_scores @ z_scores / 2 - np.log(evidence).sum()
-            return value / len(rows), (z_scores / self.prior_sd - gradient) / len(rows)
+            squares = z_scores**2
+            tailed = (1 + TAILS) * np.log1p(squares / TAILS)
+            penalty = np.where(self.is_machines, tailed, squares) / 2
+            slope = np.where(self.is_machines, (1 + TAILS) / (TAILS + squares), 1) * z_scores
+            value = penalty.sum() - np.log(evidence).sum()
+            return value / len(rows), (slope / self.prior_sd - gradient) / len(rows)
 
         weights = len(self.states.weights)
         bounds = [(None, None)] * weights + [(0, None)] * (len(self.assumed) - weights)

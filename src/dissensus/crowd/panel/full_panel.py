@@ -148,8 +148,8 @@ class FullPanel:
         if question.annotators > SMALL_TEAM or not seats:
             return posterior.team[None]
         voted = (question.by_item[rows] @ question.by_annotator.T).toarray() > 0
-        free = ~voted & ~self.set_aside & question.named
-        activity = free * question.by_annotator.sum(axis=1)
+        activity = (~voted & ~self.set_aside & question.named) * question.by_annotator.sum(axis=1)
+        free = activity > 0
         habits = activity / np.maximum(activity.sum(axis=1, keepdims=True), 1) @ posterior.habits
         filled = np.minimum(free.sum(axis=1) / seats, 1)[:, None, None]
         theirs = np.tensordot(habits, posterior.grid.votes, axes=1)

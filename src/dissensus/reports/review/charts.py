@@ -7,10 +7,12 @@ from dissensus.crowd.panel.outlook import Outlook
 from dissensus.reports.charts.drawing import COLOURS, GREY, new_chart, svg
 
 MOST_NAMED = 25
+WIDTH = 4.4  # inches, so that a phone shows the letters at about their size
 
 
 def quality_curve(outlook: Outlook, planned: int) -> str:
-    figure, axes = new_chart(2.7)
+    figure, axes = new_chart(2.5)
+    figure.set_figwidth(WIDTH)
     axes.plot(outlook.votes, outlook.quality)
     marks = {"now": 0, "after next.csv": planned} if planned else {"now": 0}
     for name, votes in marks.items():
@@ -28,6 +30,7 @@ def skills(judged: pd.DataFrame) -> str:
     """A small team by name, with intervals; a large one as skill against the number of votes."""
     by_name = len(judged) <= MOST_NAMED
     figure, axes = new_chart(1.0 + 0.24 * len(judged) if by_name else 3.2)
+    figure.set_figwidth(WIDTH)
     kinds = pd.Series("not flagged", judged.index)
     if "group" in judged:
         kinds = kinds.mask(judged["group"] != "", "group " + judged["group"])
@@ -56,5 +59,5 @@ def skills(judged: pd.DataFrame) -> str:
         axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
         axes.axhline(0, color=GREY, linewidth=0.8)
     if kinds.nunique() > 1:
-        figure.legend(loc="outside upper center", ncols=4)
+        figure.legend(loc="outside upper center", ncols=2)
     return svg(figure)
