@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from benchmarks import replay_cost, replay_flags, replay_report
+from benchmarks import replay_cost, replay_flags, replay_headline, replay_machines, replay_report
 from benchmarks.measure import Bench
 from benchmarks.replay_methods import Methods, Rounds
 from benchmarks.replay_votes import CORPORA, DEALS, Deal, load
@@ -56,13 +56,19 @@ def run(corpora: Path, out: Path, names: list[str]) -> None:
 
 
 def every_target(bench: Bench) -> None:
-    """The replay, the flags and the cost, on the corpora in the folder DISSENSUS_CORPORA."""
+    """The replays, the flags and the cost, on the corpora in the folder DISSENSUS_CORPORA."""
     if not (folder := os.environ.get("DISSENSUS_CORPORA")):
-        print("Left out: set DISSENSUS_CORPORA to the folder that holds lewidi/ and lewidi2025/.")
+        print(
+            "Left out: set DISSENSUS_CORPORA to the folder of lewidi/, lewidi2025/ and alt_test/."
+        )
         return
     run(Path(folder), bench.folder(), list(CORPORA))
     print()
     replay_flags.run(Path(folder), list(CORPORA))
+    print()
+    replay_headline.run(Path(folder))
+    print()
+    replay_machines.run(Path(folder), list(replay_machines.EPSILONS))
     print()
     replay_cost.run(
         Path(folder), bench.folder(), ["weeks", "large" if bench.full else "large_tfidf"]

@@ -1,7 +1,7 @@
 """python -m benchmarks.replay_headline CORPORA: the review's headline, against a real fresh panel.
 
 Each item's votes are dealt in a random order. The last of them are the fresh panel, and `review`
-sees some of the others. No text is read.
+sees some of the others. Texts are read as by model=tfidf.
 """
 
 import sys
@@ -14,6 +14,7 @@ from benchmarks import replay_machines
 from benchmarks.measure import table
 from benchmarks.replay_votes import Deal, votes_of
 from dissensus.crowd.assessment import assess
+from dissensus.crowd.inference.text import RidgeTextModel, TextModel
 from dissensus.data.annotations import Annotations
 
 DEALS = 3
@@ -38,10 +39,12 @@ def panel_gives(votes: Annotations, labels: np.ndarray) -> np.ndarray:
     return wins[np.arange(len(labels)), labels] / wins.sum(axis=1)
 
 
-def figures(annotations: Annotations, seen: int, panel: int, seed: int) -> list[float]:
+def figures(
+    annotations: Annotations, texts: list[TextModel], seen: int, panel: int, seed: int
+) -> list[float]:
     """The claim, its interval, and the truth."""
     deal = Deal.of(annotations, seed)
-    assessment = assess(deal.first(seen), panel)
+    assessment = assess(deal.first(seen), panel, texts)
     fresh = annotations.of_votes((deal.turn >= seen) & (deal.turn < seen + panel))
     claim = assessment.repeatability.overall
     truth = panel_gives(fresh, assessment.labels.answers[:, 0]).mean()
@@ -54,7 +57,8 @@ def rows(corpora: Path) -> Iterator[list[str]]:
         whole = replay_machines.load(name, corpora) if is_alt_test else votes_of(name, corpora)
         for seen, panel in cases:
             enough = whole.of_items(np.flatnonzero(whole.sizes >= seen + panel).tolist())
-            deals = [figures(enough, seen, panel, seed) for seed in range(DEALS)]
+            texts: list[TextModel] = [] if is_alt_test else [RidgeTextModel(enough.items, None)]
+            deals = [figures(enough, texts, seen, panel, seed) for seed in range(DEALS)]
             claim, low, high, truth = np.mean(deals, axis=0)
             sizes = f"{len(enough.items):,}", str(seen), str(panel)
             yield [name, *sizes, f"{claim:.3f} ({low:.3f} to {high:.3f})", f"{truth:.3f}"]

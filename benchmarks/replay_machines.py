@@ -14,7 +14,7 @@ import pandas as pd
 from benchmarks.measure import table
 from benchmarks.replay_methods import BUDGETS
 from benchmarks.replay_votes import PANEL, Deal
-from dissensus.config.data import DataSettings
+from dissensus.config.data import Columns, DataSettings
 from dissensus.crowd.assessment import assess
 from dissensus.crowd.inference.choices import coded
 from dissensus.crowd.machines.report import judge_machines
@@ -32,15 +32,12 @@ BEST_MODEL, THREE = "the best model", "three people"
 
 def load(name: str, corpora: Path) -> Annotations:
     folder = corpora / "alt_test" / name
-    people, models = (read_json(folder / f"{who}_annotations.json") for who in ("human", "llm"))
-    rows = [
-        (item, annotator, label)
-        for annotator, labels in (people | models).items()
-        for item, label in labels.items()
-    ]
-    scale = "ordinal" if name in RATINGS else "nominal"
-    votes = pd.DataFrame(rows, columns=["id", "annotator", "label"])
-    return read_annotations(votes, DataSettings(machines=list(models), scale=scale))
+    data = DataSettings(
+        machines=list(read_json(folder / "llm_annotations.json")),
+        scale="ordinal" if name in RATINGS else "nominal",
+        columns=Columns(annotator="outer_key", id="inner_key"),
+    )
+    return read_annotations(folder, data)
 
 
 def outcomes(annotations: Annotations, seed: int) -> Iterator[tuple[str, np.ndarray]]:

@@ -61,6 +61,8 @@ def test_the_weeks_of_a_project(tmp_path):
     assert "902" in previous["changed"]
     assert "Since the last review" in page_of(tmp_path).text
 
+    review(WEEKS / "week2.json", out=tmp_path)
+    assert "had 1 more decided item." in page_of(tmp_path).text
     (tmp_path / "review.json").write_text("[cut")
     review(WEEKS / "week2.csv", out=tmp_path)
     assert read_json(tmp_path / "review.json")["previous"] is None

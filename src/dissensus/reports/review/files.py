@@ -6,11 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from dissensus import progress
 from dissensus.config.data import DataSettings
 from dissensus.data.tables import sources
 from dissensus.errors import DissensusError
 from dissensus.files import json_line, write_json, write_text
 from dissensus.output import Output
+from dissensus.progress import counted
 from dissensus.reports.review.record import RECORD, record_of
 from dissensus.reports.review.tables import ReviewTables
 from dissensus.reports.spreadsheet import write_csv
@@ -36,6 +38,13 @@ def write(output: Output, tables: ReviewTables) -> Path:
     from dissensus.reports.review.page import write_review
 
     record, tasks, orders = record_of(tables, output.folder), _tasks(tables), tables.orders
+    decided = record["statuses"]["decided"]
+    if (lost := (record["previous"] or record)["statuses"].get("decided", 0) - decided) > 0:
+        record["warnings"].append(
+            f"The last review here had {counted(lost, 'more_decided_items')}. "
+            "To keep your decisions, name them with --decisions every time."
+        )
+        progress.warn(record["warnings"][-1])
     personal = _task_files(orders.team)
     with output.writing(outdates=lambda name: name == "machines.csv" or name.startswith("next/")):
         for name in TABLES:
