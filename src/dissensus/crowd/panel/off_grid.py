@@ -15,7 +15,7 @@ from dissensus.crowd.inference.posterior import Posterior
 
 CONCENTRATIONS = np.array([0.5, 1.5, 4, 10, 30])
 ASSUMED_ITEMS = np.r_[5, np.full(len(CONCENTRATIONS), 0.1)]  # on the grid, and at each of those
-EM_STEPS = 60
+EM_STEPS = 30
 CELLS = 1_000_000  # simulated at once
 FEWEST_DRAWS, MOST_DRAWS = 40, 400  # for each item
 
@@ -30,8 +30,11 @@ class OffGrid:
             likelihoods.append(
                 rises.sum(axis=1) + gammaln(total) - gammaln(total + counts.sum(axis=1))
             )
-        likelihood, weights = softmax(np.column_stack(likelihoods), axis=1), ASSUMED_ITEMS
+        likelihood = softmax(np.column_stack(likelihoods), axis=1)
         telling = likelihood[counts.sum(axis=1) > 1]
+        # Few votes fit both kinds, so the start matters. More classes leave more off the grid.
+        start = (counts.shape[1] - 2) / 4 / len(CONCENTRATIONS)
+        weights = np.r_[1, np.full(len(CONCENTRATIONS), start)]
         for _ in range(EM_STEPS):
             weights = ASSUMED_ITEMS + weights * ((1 / (telling @ weights)) @ telling)
         kinds = likelihood * weights / (likelihood @ weights)[:, None]
