@@ -53,7 +53,8 @@ def test_our_tasks_come_back_as_the_users_items(name):
     assert len(votes.item) == 13
     assert ballots(votes)["901"] == {"2": "rude", "3": "fine", "4": "rude"}
     assert [item.id for item in votes.items if item.is_pending] == ["900"]
-    assert all(FIELDS.items() <= item.task_data.items() for item in votes.items)
+    assert all(item.task_data.items() >= FIELDS.items() for item in votes.items)
+    assert [item.task_data["id"] for item in votes.items] == list(range(900, 906))
     assert all(item.extras["priority"] == "high" for item in votes.items)
     assert "annotator 2 on item 903" in " ".join(votes.notes)
     assert (votes.guesses, votes.is_later_round) == ([], False)

@@ -106,7 +106,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             yield from (entry(number, row) for number, row in in_order)
 
     # Where most tasks have one row, a column that does not vary may hold an answer all the same.
-    is_proven = 2 * sum(size > 1 for size in sizes.values()) > len(sizes)
+    own = [size for (_, sent), size in sizes.items() if not sent]
+    is_proven = 2 * sum(size > 1 for size in own) > len(own)
     shown = [fields[name] for name in columns]
     return ToolExport(
         label_studio.TOOL,
@@ -119,6 +120,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         sets_inputs_apart=True,
         unsure=[n for n in columns if n not in inputs and (n in varying or not is_proven)],
         id_column=project.own_id_column(shown, entries()),
+        id_is_input=not table.is_typed,
         snapshot=snapshot,
         as_imported=_as_imported,
     )

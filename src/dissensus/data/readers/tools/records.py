@@ -80,6 +80,7 @@ class ToolExport:
     sets_inputs_apart: bool = False  # whether `columns` are sure to hold no annotator's answer
     unsure: Collection[str] = ()  # but for these
     id_column: str = ""  # the user's own ids, if they stand in for the tool's
+    id_is_input: bool = False  # whether the export writes a task's own `id` over the tool's
     snapshot: Snapshot = field(default_factory=Snapshot)
     as_imported: Callable[[Any], Any] = lambda cell: cell  # undoes what the export did to an input
 
@@ -135,10 +136,12 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
         is_returned = entry.number in collector.returned_rows
         if draft.task_data is None and export.sets_inputs_apart:
             cells = {name: row.get(name) for name in inputs if name in entry.cells}
+            if export.id_is_input:
+                cells["id"] = entry.id
             draft.task_data = {
                 name: cell if table.is_typed else export.as_imported(cell)
                 for name, cell in cells.items()
-                if trimmed(cell) or (table.is_typed and cell == entry.cells[name])
+                if trimmed(cell) or (table.is_typed and cell == entry.cells.get(name))
             }
         if question in entry.gold:
             if decision := labels.spelt(entry.gold[question], table.place(entry.number)):
