@@ -72,7 +72,11 @@ class FullPanel:
     @cached_property
     def fresh(self) -> np.ndarray:
         """The chance that a panel of all new votes gives each class, as (items, classes)."""
-        team, states = self.posterior.team.astype(np.float64), self.posterior.states
+        # Its voters are drawn from all who hold a seat now, though some may be careless.
+        grid, states = self.posterior.grid, self.posterior.states
+        activity = self.question.by_annotator.sum(axis=1) * ~self.set_aside
+        habits = activity @ self.posterior.habits + grid.habits
+        team = np.tensordot(habits / habits.sum(), grid.votes, axes=1)
         if self._off_grid is None:
             return (states @ median_given_state(team, self.size)).clip(max=1)
         draws = np.clip(10 * CELLS // team.size, 200, FRESH_PANELS)
