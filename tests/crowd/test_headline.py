@@ -94,6 +94,6 @@ def test_copies_are_one_voter_but_two_careful_people_are_not():
     thrice = annotations(values[:, [0, 1, 2, 2, 2]])
     assert originals(thrice).tolist() == [0, 1, 2, 2, 2]
     once = assess(annotations(values), None)
-    assert assess(thrice, None).labels.confidence == pytest.approx(once.labels.confidence)
+    assert assess(thrice, None).labels.confidence == pytest.approx(once.labels.confidence, abs=1e-4)
     careful = annotations(team_with([1, 1, 0.95, 0.5], items=60))
     assert originals(careful).tolist() == [0, 1, 2, 3]

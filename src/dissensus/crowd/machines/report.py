@@ -53,7 +53,7 @@ def judge_machines(annotations: Annotations, epsilon: float) -> MachineReports:
     def report(name: str, given: list[str | None]) -> MachineReport:
         answers, answered = coded(annotations, given), np.array([g is not None for g in given])
         values = numbers(answers)
-        if levels is not None and np.array_equal(levels, _values(annotations.scale.labels)):
+        if levels is not None and None not in _values(annotations.scale.labels):
             values = np.array(_values(given), dtype=float)  # also a level that nobody has used
         test = alt_test(votes, values, answered, epsilon)
         compared = answered[annotations.item]
