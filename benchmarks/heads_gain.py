@@ -1,0 +1,49 @@
+"""What the auxiliary heads add to average precision: python -m benchmarks.heads_gain RUNS
+
+`compare` gives the task's own metric. F1 also depends on a threshold, so it is the noisier one.
+"""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from dissensus.reports.compare.results import RunResult, read_results
+from dissensus.scoring.intervals import Interval, bootstrap
+
+
+def average_precision(run: RunResult) -> Callable[[np.ndarray], np.ndarray]:
+    """As a function of the times that each item is drawn, shaped (resamples, items)."""
+    order = np.argsort([-line.score for line in run.lines], kind="stable")
+    gold = np.array([line.gold for line in run.lines], dtype=float)[order]
+
+    def weighted(times: np.ndarray) -> np.ndarray:
+        drawn = times[:, order]
+        precision = (drawn * gold).cumsum(axis=1) / drawn.cumsum(axis=1).clip(min=1)
+        return np.asarray((precision * drawn) @ gold / (drawn @ gold))
+
+    return weighted
+
+
+def main(folder: Path) -> None:
+    by_heads: dict[str, list[RunResult]] = {}
+    for run in read_results([folder])[0]:
+        if stages := run.settings.get("stages"):
+            by_heads.setdefault(str(stages[-1]["aux"]), []).append(run)
+    single = by_heads.pop("{}")
+    items = len(single[0].lines)
+    for heads, runs in by_heads.items():
+        sides = [list(map(average_precision, side)) for side in (runs, single)]
+        own, theirs = ([float(f(np.ones((1, items)))[0]) for f in side] for side in sides)
+        resampled = [bootstrap(side, items).mean(axis=0) for side in sides]
+        value = float(np.mean(own) - np.mean(theirs))
+        gain = Interval.of(value, resampled[0] - resampled[1], own, theirs)
+        print(
+            f"{heads}, {len(runs)} seeds: {np.mean(own):.3f} against {np.mean(theirs):.3f}, "
+            f"{gain.value:+.3f} ({gain.low:+.3f} to {gain.high:+.3f})"
+        )
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
