@@ -101,6 +101,12 @@ def test_a_model_counts_by_how_well_it_predicts_people_and_only_once():
     assert only_coin["label"][200:].astype(int).tolist() == votes["label"][200:900].tolist()
 
 
+def test_a_model_changes_nobodys_skill():
+    votes, _ = made_up(150, {"ann": 0.7, "bo": 0.7, "cy": 0.7})
+    echo = votes[votes["annotator"] == "ann"].assign(annotator="llm")
+    assert review(pd.concat([votes, echo])).annotators.equals(review(votes, []).annotators)
+
+
 @pytest.mark.parametrize(
     ("seen", "needed"),
     [

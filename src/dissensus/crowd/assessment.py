@@ -1,7 +1,7 @@
 """From annotations to everything that `review` reports."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import median_high
 
@@ -34,14 +34,11 @@ class Assessment:
     annotations: Annotations
     counted: Annotations  # the same, but with one vote for identical voters
     original: np.ndarray  # (annotators,) under whose name each one's votes are counted
-    panels: list[FullPanel]  # one for each question
+    posteriors: list[Posterior]  # one for each question, without the models' answers
+    panels: list[FullPanel]  # one for each question, with them
     labels: FinalLabels
     annotators: AnnotatorQuality
     is_noise: bool
-
-    @property
-    def posteriors(self) -> list[Posterior]:
-        return [panel.posterior for panel in self.panels]
 
     @property
     def quality(self) -> float:
@@ -85,20 +82,26 @@ def assess(
     original = originals(annotations)
     counted = counted_once(annotations, original)
     questions = single_choices(counted)
+    # People are judged without the models, or copying one would pass for skill.
+    of_people = [replace(question, machines=question.machines[:0]) for question in questions]
     texts: Scores = [[] for _ in questions]
     if text_models:
-        targets = _regression_targets(_infer_all(questions, texts))
+        targets = _regression_targets(_infer_all(of_people, texts))
         parts = [np.hsplit(x, len(questions)) for model in text_models for x in model(targets)]
         texts = [[own[number] for own in parts] for number in range(len(questions))]
     ceilings = list(map(noise_ceiling, questions, texts))
     noise = None if None in ceilings else float(np.max(np.array(ceilings)))
-    posteriors = _infer_all(questions, texts, is_noise=noise is not None)
+    is_noise = noise is not None
+    posteriors = _infer_all(of_people, texts, is_noise)
     annotators = judge(counted, posteriors, noise)
+    informed = _infer_all(questions, texts, is_noise) if counted.machines else posteriors
     size = panel or max(USUAL_PANEL, median_high(counted.sizes[counted.sizes > 0].tolist() or [0]))
-    panels = [FullPanel(posterior, size, annotators.set_aside) for posterior in posteriors]
+    panels = [FullPanel(posterior, size, annotators.set_aside) for posterior in informed]
     decisions = coded(counted, [item.decision for item in counted.items])
     labels = final_labels(panels, counted.scale.tolerance, decisions)
-    return Assessment(annotations, counted, original, panels, labels, annotators, noise is not None)
+    return Assessment(
+        annotations, counted, original, posteriors, panels, labels, annotators, is_noise
+    )
 
 
 def _infer_all(

@@ -15,6 +15,7 @@ from dissensus.reports.review.tables import ReviewTables
 
 MOST_ANSWERS = 12  # the rows of `by_answer`
 DIFFER, NONE = "(they differ)", "(no answer)"
+UNPROVEN = "No model has shown that it can replace a person"
 
 
 def verdict(tables: ReviewTables) -> str:
@@ -34,9 +35,9 @@ def verdict(tables: ReviewTables) -> str:
     share = f"{len(best.test.replaceable)} of the {best.test.tested} tested"
     always = f'always answering "{reports.constant_answer}"'
     if not best.test.passes:
-        return f"No model can replace one of your people: {name} is as good as {share}, not half."
+        return f"{UNPROVEN}: {name} is as good as {share}, and a pass takes half."
     if merit(constant) >= merit(best):
-        return f"No model has shown that it can replace a person: {always} does as well as {name}."
+        return f"{UNPROVEN}: {always} does as well as {name}."
     sentence = f"{name} can replace one of your people: it is as good as {share}."
     if passing := [annotations.called(x.name) for x in others if x.test and x.test.passes]:
         sentence += f" Also passing: {listed(passing)}."
