@@ -189,6 +189,18 @@ def test_gold_and_haste_judge_annotators_and_gold_is_no_vote():
     assert assessment.labels.confidence[:2].max() < 0.7
 
 
+@pytest.mark.parametrize(("scale", "classes"), [("nominal", 2), ("nominal", 4), ("ordinal", 5)])
+def test_two_votes_that_tie_are_no_slip(scale, classes):
+    votes = first(crowd(scale, classes, items=200), 2)
+    status = assess(votes, PANEL).labels.status[votes.counts.max(axis=1) == 1]
+    assert set(status) <= {"open", "contested"} and len(status) > 20
+
+
+def test_a_few_agreeing_pairs_make_no_point_of_view():
+    votes = first(crowd(items=60, team=5, leans=[0] * 5, seed=41), 2)
+    assert assess(votes, PANEL).groups is None
+
+
 def test_a_slip_is_suspect_and_an_even_split_is_contested():
     texts = ["lovely thanks", "awful idiot", "hmm perhaps"]
     items = [Item(str(row), str(row), (f"{texts[row % 3]} {row}",)) for row in range(150)]

@@ -74,7 +74,9 @@ def _ratio(question: SingleChoice, coded: np.ndarray, group_of_vote: np.ndarray)
     if not within[1].any() or not between[1].any():
         return 0
     inside, across = (total.sum() / pairs.sum() for total, pairs in (within, between))
-    influence = (between[0] - across * between[1]) / between[1].sum()
-    influence -= (within[0] - inside * within[1]) / within[1].sum()
+    # Pooled, as a few pairs that all agree would otherwise leave no room for chance.
+    pooled = (within + between)[0].sum() / (within + between)[1].sum()
+    influence = (between[0] - pooled * between[1]) / between[1].sum()
+    influence -= (within[0] - pooled * within[1]) / within[1].sum()
     is_clear = across - inside > DEVIATIONS * np.linalg.norm(influence) + 1e-6
     return across / max(inside, across / 100) if is_clear else 0

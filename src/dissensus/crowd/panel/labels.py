@@ -16,7 +16,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from dissensus.crowd.inference.choices import NO_ANSWER
-from dissensus.crowd.inference.posterior import verdict_of
 from dissensus.crowd.panel.full_panel import FullPanel
 from dissensus.crowd.panel.next_vote import joint_priority, priority
 
@@ -66,10 +65,9 @@ def final_labels(panels: Sequence[FullPanel], tolerance: int, decisions: np.ndar
         given = panel.counts > 0
         is_split = (given @ ~agree & given).any(axis=1)
         divided[number] = is_split * (posterior.states @ is_divided)
-        ties_to_label = 0.1 * (levels == answers[number, :, None])
-        voted_for = verdict_of(question.counts() + ties_to_label, question.ordered)
-        doubt[number] = (posterior.states * ~agree[voted_for][:, posterior.verdicts]).sum(axis=1)
-        overruled[number] = ~agree[voted_for, answers[number]] | ~given.any(axis=1)
+        fits = _leading(question.counts(), question.ordered) @ agree
+        doubt[number] = (posterior.states * ~fits[:, posterior.verdicts]).sum(axis=1)
+        overruled[number] = ~fits[np.arange(shape[1]), answers[number]] | ~given.any(axis=1)
 
     right, next_vote = confidence.prod(axis=0), joint_priority(worth, confidence)
     is_full = panels[0].counts.sum(axis=1) >= panels[0].size
@@ -90,6 +88,14 @@ def final_labels(panels: Sequence[FullPanel], tolerance: int, decisions: np.ndar
         doubt.max(axis=0),
         status,
     )
+
+
+def _leading(counts: np.ndarray, ordered: bool) -> np.ndarray:
+    """Which classes each item's votes stand for: the median or commonest, and all that tie."""
+    if not ordered:
+        return counts == counts.max(axis=1, keepdims=True)
+    up_to, half = counts.cumsum(axis=1), counts.sum(axis=1, keepdims=True) / 2
+    return (up_to >= half) & (up_to - counts <= half)
 
 
 def _is_divided(shares: np.ndarray, agree: np.ndarray, ordered: bool) -> np.ndarray:
