@@ -106,11 +106,17 @@ def test_a_wrong_decision_gets_one_line(rows, message, tmp_path):
     assert "\n" not in str(refusal.value)
 
 
-def test_a_multilabel_decision_lists_its_ticks():
+@pytest.mark.parametrize("ticks", ["y|X", "x, y", "x;y;", "['x', 'y']"])
+def test_a_multilabel_decision_lists_its_ticks(ticks):
     votes = pd.DataFrame({"id": [1, 1, 2], "annotator": list("aba"), "label": ["x|y", "x", "y"]})
-    decisions = pd.DataFrame({"id": [1, 2], "label": ["(none)", "y|X"]})
+    decisions = pd.DataFrame({"comment_id": [1, 2], "label": ["(none)", ticks]})
     labels = review(votes, decisions=decisions, data={"scale": "multilabel"}).labels
     assert labels["label"].tolist() == ["", "x|y"]
+
+
+def test_a_file_of_tasks_keeps_its_persons_name_where_it_can(tmp_path):
+    review(WEEKS / "week1.json", team=["O'Neil", "अनिल", "../a:b"], out=tmp_path)
+    assert {path.stem for path in tmp_path.glob("next/*")} == {"O'Neil", "अनिल", "_._a_b"}
 
 
 def test_a_team_gets_what_it_has_room_for_and_has_not_seen(tmp_path, capsys):

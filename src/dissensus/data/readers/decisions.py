@@ -1,10 +1,11 @@
 """The lead's decisions: a table of `id` and `label`."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Scale
-from dissensus.data.readers.columns.roles import named
+from dissensus.data.readers.columns.roles import named, usual
 from dissensus.data.readers.votes.labels import NOTHING_TICKED, label_key
 from dissensus.data.tables import listed, open_table, trimmed
 from dissensus.data.tables.formulas import bare
@@ -13,8 +14,8 @@ from dissensus.errors import DissensusError
 
 def with_decisions(annotations: Annotations, source: Any) -> Annotations:
     """From a path or a DataFrame. A row with an empty label decides nothing."""
-    table = open_table(source, lambda cells: all(named(name, cells) for name in ("id", "label")))
-    id_column, label_column = (named(name, table.columns) for name in ("id", "label"))
+    table = open_table(source, lambda cells: all(_columns(cells)))
+    id_column, label_column = _columns(table.columns)
     if not (id_column and label_column):
         raise DissensusError(
             f"The decisions need the columns id and label. {table.source} has: "
@@ -55,13 +56,20 @@ def with_decisions(annotations: Annotations, source: Any) -> Annotations:
     return replace(annotations, items=items, unvoted=unvoted)
 
 
+def _columns(names: Sequence[str]) -> tuple[str | None, str | None]:
+    return named("id", names) or usual("id", names), named("label", names)
+
+
 def _on_scale(cell: Any, scale: Scale) -> str | None:
     """As the scale spells it; None if it is not there."""
     spelling = {label_key(label): label for label in scale.labels}
-    if scale.name != "multilabel":
-        return spelling.get(label_key(trimmed(cell)))
-    parts = cell if isinstance(cell, list) else trimmed(cell).split(LABEL_SEPARATOR)
-    ticks = {label_key(trimmed(part)) for part in parts} - {NOTHING_TICKED}
+    whole = spelling.get(label_key(trimmed(cell)))
+    if whole or scale.name != "multilabel":
+        return whole
+    text = trimmed(cell).removeprefix("[").removesuffix("]")
+    separator = next((mark for mark in "|;\n," if mark in text), LABEL_SEPARATOR)
+    parts = cell if isinstance(cell, list) else [x.strip(" '\"") for x in text.split(separator)]
+    ticks = {label_key(trimmed(part)) for part in parts} - {NOTHING_TICKED, ""}
     if not ticks <= spelling.keys():
         return None
     return LABEL_SEPARATOR.join(label for key, label in spelling.items() if key in ticks)

@@ -65,7 +65,7 @@ def _task_files(team: list[str]) -> dict[str, str]:
     """Each person's file, under a name that any system allows and that no other has."""
     files: dict[str, str] = {}
     for person in team:
-        stem = re.sub(r"[^\w@+()., -]|^[. ]", "_", person)[:LONGEST_NAME]
+        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[. ]', "_", person)[:LONGEST_NAME]
         while f"next/{stem}.json".casefold() in map(str.casefold, files.values()):
             stem += "_"
         files[person] = f"next/{stem}.json"
