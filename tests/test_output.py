@@ -9,7 +9,7 @@ import pytest
 import dissensus
 from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
-from dissensus.output import RECORD
+from dissensus.output import RECORD, Output
 from dissensus.runs.experiment import Experiment
 
 from support.full_disk import room_for
@@ -156,3 +156,12 @@ def test_a_users_own_list_of_checksums_makes_nothing_ours(command, tmp_path):
     write_checksums(tmp_path / "out", [tmp_path / "out" / "new.csv"])
     command("predict")
     assert (tmp_path / "out" / "new.kept.csv").read_text() == "mine"
+
+
+def test_an_outdated_file_of_ours_stays_while_it_is_an_input(tmp_path):
+    with Output(tmp_path).writing() as output:
+        for name in ("read.txt", "unread.txt"):
+            output.file(name).write_text("ours")
+    with Output(tmp_path, [tmp_path / "read.txt"]).writing(outdates=lambda name: True):
+        pass
+    assert list(map(str, contents(tmp_path))) == ["read.txt"]

@@ -104,6 +104,7 @@ class Output:
     def _commit(self, outdates: Callable[[str], bool]) -> None:
         known = self._known()
         outdated = [n for n in known if n not in self._staged and outdates(n) and self._is_ours(n)]
+        outdated = [n for n in outdated if not any(_holds(x, self.folder / n) for x in self.inputs)]
         new = {name: digest(path) for name, path in self._staged.items()}
         others = [name for name in new if not self._is_ours(name, new[name])]
         # The record goes first, with both digests, so that it is true wherever a kill falls.

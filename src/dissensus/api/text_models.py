@@ -34,7 +34,7 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
     if fine_tune and settings.model == "tfidf":
         raise DissensusError("A recipe fine-tunes an encoder, which model=tfidf lacks. Drop one.")
     if lacks_texts(voted):
-        progress.say("Most items have no text, so the labels rest on the votes alone.")
+        progress.say("Most items have no text, so nothing is learnt from texts.")
         return []
     if len(voted.items) < LEAST_ITEMS:
         progress.say(f"Under {LEAST_ITEMS} voted items are too few to learn from their texts.")

@@ -306,3 +306,10 @@ PAIRS = list(zip(TRUTH, SECOND, strict=True))
 )
 def test_a_usual_name_hides_no_other_shape(table, expected):
     assert readings(table)[0] == expected
+
+
+def test_our_guess_in_a_filled_in_next_csv_is_no_vote():
+    ours = {"label": "spam", "confidence": 0.6, "votes": 2, "voted_by": "ann|bo", "priority": 0.1}
+    filled = wide(id=ITEMS, **ours, annotator="cy", answer=TRUTH)
+    assert counts([long(label=TRUTH * 2), filled]) == [30, 3, 90, 0]
+    assert counts([long(label=TRUTH * 2), wide(id=ITEMS, **ours)]) == [30, 2, 60, 0]

@@ -93,6 +93,7 @@ class Long(Reading):
         people = len(self.annotators[0].values) if self.annotators else 0
         explained = bool(people) + (0 < people <= self.items.max() + 1) / 5 + bool(self.item.id) / 5
         is_trait = people and self.table.decides(names_of(self.annotators), self.votes[0].name)
+        explained += 2 * (len(self.item.id) > 1 and self.item.id != self.item.text)
         doubts = bool(is_trait) + self._loses_votes + 2 * self.panels.are_noise
         return 30 + 2 * (is_hinted + explained) - 8 * has_boxes - 5 * doubts
 

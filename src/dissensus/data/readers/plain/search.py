@@ -42,6 +42,10 @@ class Search:
         self.usual = self._usual_identity()
         self.item.split = self.item.split or usual_split(self._plain_names(), table.table.sample)
         self._take([self.item.split])
+        if {"confidence", "voted_by"} <= set(columns):  # our next.csv, filled in
+            self._take(["priority", "confidence", "votes", "voted_by", "assigned_to"])
+            if not self.usual_annotator or self.answers[1:]:
+                self._take(["label"])  # still our guess
 
     @cached_property
     def usual_annotator(self) -> Column | None:
