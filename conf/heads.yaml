@@ -7,18 +7,20 @@ heads:
   pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1, title: PCL}
   pcl_subtask2: {view: paragraph, column: categories, kind: multilabel, any_label: pcl}
   pcl_disagreement: {view: paragraph, column: annotators_differ, kind: binary}
+  country: {view: paragraph, column: country, kind: multiclass}
+
+  # Any corpus with votes or spans, PCL among them
   uncertainty:
     view: paragraph
     column: uncertainty
     kind: multiclass
     tied: {to: pcl_subtask1, module: thresholds, kind: multiclass, column: uncertainty}
-  country: {view: paragraph, column: country, kind: multiclass}
   span:
     view: span
     column: category
     kind: multiclass
-    tied: {to: pcl_subtask1, module: gates, kind: spans, column: categories}
-  span_tags: {view: paragraph, column: categories, kind: spans} # the spans, in their paragraph
+    tied: {to: pcl_subtask1, module: gates, kind: spans, column: marked_spans}
+  span_tags: {view: paragraph, column: marked_spans, kind: spans, metric: character_f1}
   agreement: {view: span, column: agreement, kind: multiclass}
 
   # Corpora of votes. The last three take the kind that suits the scale.

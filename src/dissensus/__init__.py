@@ -8,6 +8,7 @@ from dissensus.errors import DissensusError, DissensusWarning
 if TYPE_CHECKING:
     from dissensus.api.comparing import compare
     from dissensus.api.ensembling import ensemble
+    from dissensus.api.evaluating import evaluate
     from dissensus.api.exporting import export
     from dissensus.api.inspecting import inspect
     from dissensus.api.loading import load
@@ -27,6 +28,7 @@ __all__ = [
     "Run",
     "compare",
     "ensemble",
+    "evaluate",
     "explain",
     "export",
     "inspect",
@@ -43,6 +45,7 @@ _HOMES = {
     "Run": "api.train.run",
     "compare": "api.comparing",
     "ensemble": "api.ensembling",
+    "evaluate": "api.evaluating",
     "explain": "api.predict.explanation",
     "export": "api.exporting",
     "inspect": "api.inspecting",

@@ -20,6 +20,7 @@ from dissensus.cli.asking import with_answers
 from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare
 from dissensus.cli.ensemble import ensemble
+from dissensus.cli.evaluate import evaluate
 from dissensus.cli.explain import explain
 from dissensus.cli.export import export
 from dissensus.cli.inspect import inspect
@@ -30,7 +31,10 @@ from dissensus.cli.train import train
 from dissensus.errors import DissensusError
 from dissensus.plugins import import_plugins
 
-COMMANDS = (train, predict, explain, compare, inspect, review, ensemble, export, submit, cache)
+COMMANDS = (
+    *(train, predict, explain, evaluate, compare),
+    *(inspect, review, ensemble, export, submit, cache),
+)
 
 app = typer.Typer(
     help="Train text classifiers on annotator disagreement, and predict where annotators disagree.",

@@ -1,11 +1,15 @@
 """The arguments that several commands share."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from dissensus.errors import DissensusError
+
+LONGEST_PATH = 255
+_KEY = re.compile(r"\+*[\w.]+=")
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Texts = Annotated[
@@ -29,3 +33,13 @@ def keywords(settings: list[str] | None) -> dict[str, Any]:
     for argument in parsed.launching:
         raise DissensusError(f"{argument} is for train -m, and has no effect here. Leave it out.")
     return parsed.jobs[0]
+
+
+def files_and_keywords(arguments: list[str]) -> tuple[list[Path], dict[str, Any]]:
+    """Of a command that takes both. A file's name may look like KEY=VALUE."""
+    settings = [text for text in arguments if _KEY.match(text) and not _is_file(text)]
+    return [Path(text) for text in arguments if text not in settings], keywords(settings)
+
+
+def _is_file(text: str) -> bool:
+    return len(text.encode()) < LONGEST_PATH and Path(text).exists()

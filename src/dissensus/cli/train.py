@@ -31,8 +31,8 @@ def train(
 
     \b
     task=        pcl_subtask1, pcl_subtask2, pcl_disagreement,
-                 disagreement, hard_label, soft_label, perspectives
-    data=        pcl, hs_brexit, armis, convabuse, md_agreement, votes
+                 disagreement, hard_label, soft_label, perspectives, span_tags
+    data=        pcl, toxic_spans, hs_brexit, armis, convabuse, md_agreement, votes
     data.path=   the corpus's folder, or your own file of votes
     model=       multitask, blend, constituents, g_minimum, tfidf, llm
     aux=         auxiliary heads, such as [uncertainty,span]

@@ -48,7 +48,8 @@ def parse_arguments(arguments: Sequence[str], multirun: bool = False) -> Argumen
         if re.match(r"hydra\b", key):
             launching.append(argument)
             continue
-        is_free = data.FREE_TEXT.fullmatch(key) or schema.FREE_TEXT.fullmatch(key)
+        as_of_data = re.sub(r"^views\.[^.]+", "data", key)
+        is_free = data.FREE_TEXT.fullmatch(as_of_data) or schema.FREE_TEXT.fullmatch(key)
         choices[key] = _as_typed(text, multirun) if is_free else _as_hydra_reads(key, text)
         if isinstance(choices[key][0], Range) and not multirun:
             raise DissensusError(f"{argument} is a search. Give it to train with -m.")

@@ -7,7 +7,7 @@ from typing import Any
 
 from dissensus.config.arguments import parse_arguments
 from dissensus.config.data import DataSettings
-from dissensus.config.groups import GROUPS, ConfigFiles
+from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
 from dissensus.config.schema import Settings
 from dissensus.config.validation import validated
 from dissensus.errors import DissensusError
@@ -35,7 +35,11 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
         tree["encoder"]["default_layers"] = None
     _merge(tree, given)
     _untie_redefined(_section(tree, "heads"))
-    return validated(Settings, tree)
+    _suit_the_votes(_section(tree, "heads"), _section(tree, "views"))
+    settings = validated(Settings, tree)
+    for view in settings.views.values():
+        ConfigFiles().check("data", view.name)
+    return settings
 
 
 def jobs_of(keys: dict[str, Any], config_dir: Path | None = None) -> list[dict[str, Any]]:
@@ -71,6 +75,8 @@ def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
 def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
     """What the files say. An experiment's `model: tfidf` picks a file, as `model=tfidf` does."""
     chosen = _choices(given)
+    if "data" not in chosen and _names_a_file(given) and not _has_a_corpus(chosen):
+        chosen["data"] = "votes"
     while True:
         tree, used = files.compose(chosen)
         named = {group: name for group, name in _choices(tree).items() if name != used[group]}
@@ -83,6 +89,16 @@ def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
     return {"task": used["task"], **tree, "recipe": used["recipe"]}
 
 
+def _names_a_file(given: dict[str, Any]) -> bool:
+    """PCL, which is the default corpus, is a folder."""
+    path = _section(given, "data").get("path")
+    return isinstance(path, list) or (isinstance(path, str) and Path(path).expanduser().is_file())
+
+
+def _has_a_corpus(chosen: dict[str, Any]) -> bool:
+    return "experiment" in chosen or "task" not in chosen or bool(corpus_of_task(chosen["task"]))
+
+
 def _untie_redefined(heads: dict[str, Any]) -> None:
     """A bundled head that the user has changed, in anything but its λ, is trained as told."""
     for name, bundled in ConfigFiles().compose({})[0]["heads"].items():
@@ -91,6 +107,14 @@ def _untie_redefined(heads: dict[str, Any]) -> None:
             "weight": 0
         }:
             own["tied"] = None
+
+
+def _suit_the_votes(heads: dict[str, Any], views: dict[str, Any]) -> None:
+    """A head on another file's votes takes the kind that suits their scale, unless it names one."""
+    kinds = {"hard_label": "majority", "soft_label": "distribution"}
+    for head in (_section(heads, name) for name in heads):
+        if str(head.get("view")) in views and str(head.get("column")) in kinds:
+            head.setdefault("kind", kinds[head["column"]])
 
 
 def _choices(tree: dict[str, Any]) -> dict[str, Any]:

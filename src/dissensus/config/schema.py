@@ -35,11 +35,11 @@ class Tie(Section):
 class HeadSettings(Section):
     column: str = ""  # of the view, which holds its labels
     kind: str = "multiclass"  # of label, such as `binary`, `ordinal`, `multilabel` or `soft`
-    view: str = "paragraph"  # the texts that it reads: `paragraph` (whole items) or `span`
+    view: str = "paragraph"  # its texts: `paragraph` (whole items), `span`, or one of `views`
     weight: Weight | None = None  # its own λ, in place of `aux_weight`
     metric: str | None = None  # its headline, in place of the kind's own
     module: str | None = None  # a registered head, in place of the kind's own
-    loss: str | None = None  # a registered loss, in place of the head's own
+    loss: str | None = None  # `kl`, `js`, `mse`, `focal` or a registered one, in place of its own
     title: str = ""  # what pages call a yes, if not the head's name
     any_label: str | None = None  # a yes/no column that this head answers: yes with any label
     tied: Tie | None = None  # its form beside one main head; setting any key but `weight` unties it
@@ -183,6 +183,8 @@ class Settings(Section):
     rerun: bool  # train a finished run again
     logger: Literal["csv", "wandb"]  # `wandb` logs to Weights & Biases as well
     data: DataSettings
+    # other files, by name, each with the keys of `data`; `heads.HEAD.view=NAME` reads one
+    views: dict[str, DataSettings] = Field(default_factory=dict)
     encoder: EncoderSettings
     training: TrainingSettings
     scorer: ScorerSettings
@@ -199,6 +201,10 @@ class Settings(Section):
         *earlier, last = self.stages
         stages = [self._stage(stage.task, stage.aux) for stage in earlier]
         return [*stages, self._stage(last.task, self.aux or last.aux)]
+
+    def views_in_use(self) -> dict[str, DataSettings]:
+        read = {self.heads[name].view for stage in self.plan() for name in stage.weights}
+        return {name: data for name, data in self.views.items() if name in read}
 
     def tied_heads(self) -> dict[str, HeadSettings]:
         """The heads that take their tied form, in that form. Each serves only the head it names."""
@@ -242,4 +248,23 @@ class Settings(Section):
                     f"{unknown('head', used, defined)} "
                     f"To make a head of a column, add heads.{used}.column={used}."
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _views_have_heads(self) -> Self:
+        for name, data in self.views.items():
+            if name in ("paragraph", "span"):
+                raise DissensusError(f"{name} is a view of the main corpus. Rename views.{name}.")
+            if data.name == "votes" and data.path is None:
+                raise DissensusError(f"The view {name} has no file. Add views.{name}.path=FILE.")
+            if all(head.view != name for head in self.heads.values()):
+                raise DissensusError(
+                    f"No head reads the view {name}. Add heads.{name}.view={name} "
+                    f"heads.{name}.column=hard_label 'aux=[{name}]'."
+                )
+        if (view := self.heads[self.task].view) in self.views:
+            raise DissensusError(
+                f"The task is scored on the main corpus, and {self.task} reads the view {view}. "
+                "List it in aux, or as an earlier stage."
+            )
         return self

@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from dissensus.config.data import DataSettings
 from dissensus.config.schema import HeadSettings
 from dissensus.errors import DissensusError, unknown
 
@@ -27,6 +28,8 @@ def _reworded(
     match problem["type"]:
         case "extra_forbidden" if path[0] == "heads":
             return unknown("key of a head", path[-1], HeadSettings.model_fields)
+        case "extra_forbidden" if path[0] == "views":
+            return unknown("key", key, _keys(DataSettings, f"views.{path[1]}."))
         case "extra_forbidden":
             return unknown("key", key + _first_leaf(value), _keys(schema, prefix))
         case "missing":

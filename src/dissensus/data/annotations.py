@@ -78,6 +78,8 @@ class Annotations:
     unvoted: list[Item] = field(default_factory=list)  # in the export, but with no usable vote
     absent: list[Annotator] = field(default_factory=list)  # with traits, but with no vote
     seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
+    # for each vote, a tuple of the spans that its annotator marked; None if they were not asked
+    spans: np.ndarray | None = None
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
     machines: list[str] = field(default_factory=list)  # their answers are the items', and no votes
     names: dict[str, str] = field(default_factory=dict)  # what to call an annotator
@@ -146,6 +148,7 @@ class Annotations:
             annotator=self.annotator[kept],
             value=self.value[kept],
             seconds=None if self.seconds is None else self.seconds[kept],
+            spans=None if self.spans is None else self.spans[kept],
         )
 
 

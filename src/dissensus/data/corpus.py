@@ -4,6 +4,8 @@ The `paragraph` view holds whole items, in the order of `annotations.items`. Its
 `id` (as in the source), `key` (unique in the corpus) and `text` (a list of fields), then any
 labels of the item itself. Any other view holds parts of items, with `id`, `text` and the
 `paragraph_id` that they follow. Labels that come from votes are derived on request.
+
+Another file can be a view too. It is a subset of its own, whose items are the view's rows.
 """
 
 import hashlib
@@ -16,7 +18,8 @@ from typing import TYPE_CHECKING, Any
 
 from dissensus.data.annotations import Annotations, Item
 from dissensus.data.inputs import Text, composed, is_blank
-from dissensus.data.targets import ON_THE_SCALE, TARGETS
+from dissensus.data.spans import MARKED, SPAN_VIEW, span_labels
+from dissensus.data.targets import DERIVED, ON_THE_SCALE, TARGETS
 
 if TYPE_CHECKING:
     from datasets import Dataset
@@ -31,6 +34,7 @@ class Subset:
 
     views: dict[str, "Dataset"]
     annotations: Annotations
+    others: dict[str, "Subset"] = field(default_factory=dict)  # other files, by their view's name
 
     @classmethod
     def of(cls, annotations: Annotations) -> "Subset":
@@ -42,15 +46,25 @@ class Subset:
         }
         for extra, name in _extra_columns(annotations).items():
             columns[name] = [item.extras.get(extra) for item in items]
-        return cls({ITEMS: dataset(columns)}, annotations)
+        if annotations.spans is None:
+            return cls({ITEMS: dataset(columns)}, annotations)
+        columns[MARKED], spans = span_labels(annotations)
+        views = {SPAN_VIEW: dataset_of_rows(spans)} if spans else {}
+        return cls({ITEMS: dataset(columns), **views}, annotations)
 
     def __len__(self) -> int:
         return len(self.annotations.items)
 
+    @property
+    def view_names(self) -> list[str]:
+        return [*self.views, *self.others]
+
     def label_columns(self, view: str) -> set[str]:
+        if view in self.others:
+            return self.others[view].label_columns(ITEMS) - {"votes", "ballots"}
         names = set(self.views[view].column_names) - set(NOT_LABELS)
         if view == ITEMS:
-            names |= TARGETS.keys() - ({"ballots"} if self.annotations.is_anonymous else set())
+            names |= DERIVED.keys() - ({"ballots"} if self.annotations.is_anonymous else set())
         return names
 
     def column(self, name: str, view: str = ITEMS) -> list[Any]:
@@ -64,8 +78,10 @@ class Subset:
         return {}
 
     def _read(self, name: str, view: str) -> list[Any]:
-        if view == ITEMS and name in TARGETS:
-            labels = zip(TARGETS[name](self.annotations), self.annotations.sizes, strict=True)
+        if view in self.others:
+            return self.others[view].column(name)
+        if view == ITEMS and name in DERIVED and name not in self.views[ITEMS].column_names:
+            labels = zip(DERIVED[name](self.annotations), self.annotations.sizes, strict=True)
             return [label if votes else None for label, votes in labels]
         # Through Arrow, which is far quicker than iterating over `view[name]`.
         return self.views[view].with_format("arrow", columns=[name])[:][name].to_pylist()
@@ -76,7 +92,8 @@ class Subset:
     def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Subset":
         """With only those rows of one view."""
         annotations = self.annotations.of_items(rows) if view == ITEMS else self.annotations
-        return Subset({**self.views, view: self.views[view].select(rows)}, annotations)
+        views = {**self.views, view: self.views[view].select(rows)}
+        return replace(self, views=views, annotations=annotations)
 
     def of_items(self, rows: Sequence[int]) -> "Subset":
         """With only those items, and the parts of them in every other view."""
@@ -104,6 +121,7 @@ class Corpus:
     levels: dict[str, dict[str, str]] = field(default_factory=lambda: {"": {"votes": "votes"}})
     notes: list[str] = field(default_factory=list)
     sample: bool = False
+    others: dict[str, "Corpus"] = field(default_factory=dict)  # other files, by their view's name
 
     @classmethod
     def of(cls, name: str, annotations: Annotations, sample: bool = False) -> "Corpus":
@@ -112,8 +130,17 @@ class Corpus:
             if renamed != extra:
                 notes.append(f'For a head, your column "{extra}" is called "{renamed}".')
         reasons = Counter(row.reason for row in annotations.left_out)
-        notes += [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
-        return cls(name, Subset.of(annotations), annotations.totals(), notes=notes, sample=sample)
+        firsts = {row.reason: row.place for row in reversed(annotations.left_out)}
+        notes += [f"Left out {n:,}: {why}. The first: {firsts[why]}." for why, n in reasons.items()]
+        counts = annotations.totals()
+        if annotations.spans is not None:
+            counts["spans"] = sum(map(len, filter(None, annotations.spans)))
+        return cls(name, Subset.of(annotations), counts, notes=notes, sample=sample)
+
+    def with_others(self, others: dict[str, "Corpus"]) -> "Corpus":
+        """They are no part of its fingerprint, so runs with them and without can be compared."""
+        whole = replace(self.whole, others={name: other.whole for name, other in others.items()})
+        return replace(self, whole=whole, others=others)
 
     def without_users_test(self) -> "Corpus":
         """For cross-validation, which pools published splits, but not a user's test set."""
@@ -134,8 +161,10 @@ class Corpus:
         labelled = (item for item in annotations.unvoted if any(map(item.extras.get, extras)))
         return [item for item in labelled if not is_blank(item.text)]
 
-    def classes_of(self, column: str) -> list[str] | None:
+    def classes_of(self, column: str, view: str = ITEMS) -> list[str] | None:
         """A column's classes, if the corpus fixes them and their order."""
+        if view in self.others:
+            return self.others[view].classes_of(column)
         if column in ON_THE_SCALE:
             return self.whole.annotations.scale.labels
         return self.classes.get(column)
@@ -151,8 +180,10 @@ class Corpus:
             [(item.split, item.group, item.tie_break) for item in annotations.items],
             whole.column("ballots"),
         ]
+        if annotations.spans is not None:
+            content.append(whole.column(MARKED))
         for view in sorted(whole.views):
-            names = sorted(whole.views[view].column_names)
+            names = sorted(set(whole.views[view].column_names) - {MARKED})  # PCL's follow a view
             content += [(name, whole.column(name, view)) for name in names]
         for piece in content:
             digest.update(json.dumps(piece).encode())
@@ -163,7 +194,7 @@ def _extra_columns(annotations: Annotations) -> dict[str, str]:
     """Each of the items' own columns, and its name in the view."""
     items = (*annotations.items, *annotations.unvoted)
     return {
-        name: f"input_{name}" if name in NOT_LABELS or name in TARGETS else name
+        name: f"input_{name}" if name in (*NOT_LABELS, *TARGETS, MARKED) else name
         for name in dict.fromkeys(name for item in items for name in item.extras)
     }
 
@@ -172,3 +203,7 @@ def dataset(columns: dict[str, list[Any]]) -> "Dataset":
     from datasets import Dataset
 
     return Dataset.from_dict(columns)
+
+
+def dataset_of_rows(rows: Sequence[dict[str, Any]], without: Collection[str] = ()) -> "Dataset":
+    return dataset({name: [row[name] for row in rows] for name in rows[0] if name not in without})

@@ -40,6 +40,24 @@ def soft_label(annotations: Annotations) -> list[list[float]]:
     return (annotations.counts / annotations.sizes.clip(min=1)[:, None]).tolist()
 
 
+def uncertainty(annotations: Annotations) -> list[int | None]:
+    """Five levels, of which only unanimous votes reach the ends. One vote gives no label.
+
+    On two labels or ordered ones, it is the mean vote in quarters of the scale, so 2 is the most
+    doubtful. PCL's sum of two judgements is that. Otherwise it is the share of dissenting votes.
+    """
+    counts, sizes = annotations.counts, annotations.sizes.clip(min=1)
+    labels = counts.shape[1]
+    if annotations.scale.name == "multilabel":
+        share = np.minimum(counts, sizes[:, None] - counts).max(axis=1) / sizes
+    elif annotations.scale.name == "ordinal" or labels == 2:
+        share = counts @ np.arange(labels) / (sizes * max(labels - 1, 1))
+    else:
+        share = 1 - counts.max(axis=1) / sizes
+    levels = np.where(share % 1 == 0, 4 * share, (4 * share).round().clip(1, 3))
+    return [int(level) if size > 1 else None for level, size in zip(levels, sizes, strict=True)]
+
+
 def votes(annotations: Annotations) -> list[list[int]]:
     return annotations.counts.tolist()
 
@@ -58,5 +76,7 @@ def ballots(annotations: Annotations) -> list[list[Ballot]]:
 TARGETS: dict[str, Callable[[Annotations], list[Any]]] = {
     derive.__name__: derive for derive in (disagreement, hard_label, soft_label, votes, ballots)
 }
+# With those that give way to a corpus's own column of the same name.
+DERIVED = {**TARGETS, "uncertainty": uncertainty}
 # Those whose classes are the scale's labels.
 ON_THE_SCALE = ("hard_label", "soft_label", "votes", "ballots")

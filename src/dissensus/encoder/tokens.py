@@ -8,6 +8,7 @@ token starts and ends at 0.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import tokenizers
@@ -16,6 +17,22 @@ from dissensus.data.inputs import FIELD_SEPARATOR, Text
 
 ID, SEGMENT, OFFSETS = 0, 1, slice(2, 4)
 CHUNK = 1024  # fields at a time, since the library's encodings are large
+STRIDE = 0.75  # of a window, so that a word at one window's edge has its context in the next
+
+
+class Windows(NamedTuple):
+    """Each text's first window, in order, and then the further ones of any long text."""
+
+    tokens: list[np.ndarray]
+    owners: list[int]  # the text that each is of
+    truncated: int = 0  # how many texts go on past their last window
+
+    def by_text(self, rows: Sequence[np.ndarray] | np.ndarray) -> list[list[np.ndarray]]:
+        """From a row for each window."""
+        gathered: dict[int, list[np.ndarray]] = {}
+        for owner, row in zip(self.owners, rows, strict=True):
+            gathered.setdefault(owner, []).append(row)
+        return list(gathered.values())
 
 
 class Tokenizer:
@@ -58,20 +75,43 @@ class Tokenizer:
         return [tokens for tokens, _ in each], sum(is_cut for _, is_cut in each)
 
     def each_cut(self, texts: Sequence[Text], limit: int) -> Iterator[tuple[np.ndarray, bool]]:
+        for windows in self._each_in_windows(texts, limit):
+            yield next(windows), next(windows, None) is not None
+
+    def windows(self, texts: Sequence[Text], limit: int, to_the_end: bool = False) -> Windows:
+        """The texts as `cut` gives them and, if asked, overlapping windows on all the rest."""
+        if not to_the_end:
+            tokens, truncated = self.cut(texts, limit)
+            return Windows(tokens, list(range(len(texts))), truncated)
+        each = [list(windows) for windows in self._each_in_windows(texts, limit)]
+        further = [(owner, window) for owner, own in enumerate(each) for window in own[1:]]
+        return Windows(
+            [own[0] for own in each] + [window for _, window in further],
+            [*range(len(texts)), *(owner for owner, _ in further)],
+        )
+
+    def windows_once(self, texts: Sequence[Text], limit: int, to_the_end: bool = False) -> Windows:
+        """`windows`, remembered, so that the jobs of a sweep share their tokens."""
+        return _remembered(self, tuple(texts), limit, to_the_end)
+
+    def _each_in_windows(self, texts: Sequence[Text], limit: int) -> Iterator[Iterator[np.ndarray]]:
         whole = self.whole([field for text in texts for field in text])
         for text in texts:
             fields, start = list(islice(whole, len(text))), 0
             for field, tokens in zip(text, fields, strict=True):
                 tokens[:, OFFSETS] += start
                 start += len(field) + len(FIELD_SEPARATOR)
-            lengths = [len(tokens) for tokens in fields]
-            allowed = share_room(lengths, limit - self.specials(len(text)))
-            kept = [tokens[:n] for tokens, n in zip(fields, allowed, strict=True)]
-            yield self.wrap(kept), allowed != lengths
+            yield self._sliding(fields, limit - self.specials(len(text)))
 
-    def cut_once(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
-        """`cut`, remembered, so that the jobs of a sweep share their tokens."""
-        return _remembered(self, tuple(texts), limit)
+    def _sliding(self, fields: Sequence[np.ndarray], room: int) -> Iterator[np.ndarray]:
+        """Every field moves on in each window, until it has reached its end."""
+        allowed = np.array(share_room([len(tokens) for tokens in fields], room))
+        last, starts = [len(tokens) for tokens in fields] - allowed, np.zeros_like(allowed)
+        while True:
+            yield self.wrap([f[s : s + n] for f, s, n in zip(fields, starts, allowed, strict=True)])
+            if (starts == last).all():
+                return
+            starts = np.minimum(starts + (STRIDE * allowed).astype(int).clip(min=1), last)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Tokenizer) and self.definition == other.definition
@@ -115,4 +155,4 @@ def _backend(definition: str) -> tokenizers.Tokenizer:
     return backend
 
 
-_remembered = lru_cache(maxsize=16)(Tokenizer.cut)
+_remembered = lru_cache(maxsize=16)(Tokenizer.windows)

@@ -7,6 +7,7 @@ from typing import Any
 from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import HeadSettings
 from dissensus.data.corpus import Corpus, Subset
+from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.targets import ON_THE_SCALE
 from dissensus.errors import DissensusError, unknown
 from dissensus.kinds.labels.binary import Binary
@@ -66,7 +67,8 @@ def resolved(head: HeadSettings, scale: str) -> HeadSettings:
 
 
 def fits(head: HeadSettings, corpus: Corpus) -> bool:
-    return head.view in corpus.whole.views and head.column in corpus.whole.label_columns(head.view)
+    whole = corpus.whole
+    return head.view in whole.view_names and head.column in whole.label_columns(head.view)
 
 
 def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> Task:
@@ -75,7 +77,7 @@ def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> 
         raise DissensusError(
             f"The head {name} does not fit data={corpus.name}. {_why_not(name, head, corpus)}"
         )
-    classes = corpus.classes_of(head.column) or []
+    classes = corpus.classes_of(head.column, head.view) or []
     about = head.column, head.metric or "", head.view, classes, head.module, head.title
     task = KINDS[head.kind](name, *about).prepared(train, corpus.whole)
     if len(task.classes) > MAX_CLASSES:
@@ -105,10 +107,19 @@ def not_registered(what: str, name: str) -> DissensusError:
 
 
 def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
-    if head.column == "ballots":
+    if head.column == "ballots" and head.view not in corpus.others:
         return "It needs to know who cast each vote: see data.columns.annotator."
     if corpus_of_task(name) not in (None, "votes", corpus.name):
         return "On votes, use task=disagreement, task=hard_label or task=soft_label."
-    if head.view not in corpus.whole.views:
-        return unknown("view", head.view, corpus.whole.views)
-    return unknown("column", head.column, corpus.whole.label_columns(head.view))
+    if head.column == MARKED or (head.view == SPAN_VIEW and SPAN_VIEW not in corpus.whole.views):
+        if corpus.name == "pcl":
+            return "It needs marked spans: add the file of categories to the folder of data.path."
+        return (
+            "It needs marked spans. With data=votes, name their column with "
+            "data.columns.spans=NAME, or their table with data.spans=FILE."
+        )
+    if head.view not in corpus.whole.view_names:
+        refusal = unknown("view", head.view, corpus.whole.view_names)
+        return f"{refusal} To make another file a view, add views.{head.view}.path=FILE."
+    refusal = unknown("column", head.column, corpus.whole.label_columns(head.view))
+    return f"{refusal} Name the head's with heads.{name}.column=NAME."

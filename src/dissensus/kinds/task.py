@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from itertools import compress
 from typing import Any, ClassVar, Literal, Self
@@ -30,8 +30,7 @@ class Task(ABC):
     metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
     # How outputs become scores, so that a linear model knows which regression to fit.
     link: ClassVar[Literal["logistic", "softmax"] | None] = None
-    # Whether its head gives outputs for each token. Such a head is only ever an auxiliary one.
-    tags_tokens: ClassVar[bool] = False
+    tags_tokens: ClassVar[bool] = False  # whether its head gives outputs for each token
     answers_each_annotator: ClassVar[bool] = False
 
     name: str
@@ -48,8 +47,16 @@ class Task(ABC):
     def read(self, value: Any) -> Any:
         """A cell of the column as a label that JSON can hold."""
 
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> Any:
+        """A cell of other data, with each class that it names put through `rename`."""
+        return value
+
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """With what it must know of the corpus, such as its classes."""
+        return self
+
+    def as_main(self) -> Self:
+        """As it is when it is the run's task, and no auxiliary head."""
         return self
 
     def gold(self, part: Subset) -> list[Any]:

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -62,7 +62,7 @@ def side_by_side(slices: Sequence[OutputSlice]) -> list[OutputSlice]:
 class Estimator(ABC):
     """The part of a model that learns. Calibration and predictions are the decoder's work."""
 
-    explained_by: ClassVar[str] = ""
+    explained_by = ""
 
     task: Task
     span_tagger: Spans | None = None  # the task of its head that marks spans

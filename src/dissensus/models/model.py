@@ -2,20 +2,23 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, TypeVar
 
 from dissensus import progress
+from dissensus.data.annotations import Scale
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
 from dissensus.data.readers.columns.roles import named
 from dissensus.data.tables import listed
 from dissensus.data.words import encodable, places_before_composing
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import Prediction
+from dissensus.kinds.prediction import MarkedSpan, Prediction, Word
 from dissensus.kinds.readout import Panel
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
 from dissensus.models.estimator import Estimator
 from dissensus.models.panels import GivenAnnotators, checked_panel
+
+Piece = TypeVar("Piece", Word, MarkedSpan)
 
 
 @dataclass(eq=False, repr=False)
@@ -29,6 +32,9 @@ class Model:
     note: str = ""  # what a user of its predictions should know
     composes: bool = True  # whether it learnt from composed Unicode; those of format 1 did not
     truncated: int = 0  # how many texts so far were longer than it reads
+    # For scoring it on other data. Models before format 3 kept neither.
+    scale: Scale | None = None  # of the votes that it learnt from
+    learnt: frozenset[str] | None = None  # its training texts' digests
 
     def __repr__(self) -> str:
         return f"<dissensus.Model: {self.name}, for {self.task.name}>"
@@ -41,6 +47,11 @@ class Model:
     def probabilities(self) -> bool:
         """Whether its scores read as probabilities."""
         return self.decoder.gives_probabilities
+
+    @property
+    def thresholds(self) -> list[float]:
+        tagger = self.estimator.span_tagger
+        return [tagger.threshold] if tagger and tagger.tags_all else self.decoder.thresholds
 
     @property
     def usual_votes(self) -> int | None:
@@ -71,23 +82,29 @@ class Model:
         """Each text for its own panel."""
         if not texts:
             return []
-        read = [self.as_read(text) for text in texts]
-        outputs = self.estimator.outputs(read)
+        outputs = self.estimator.outputs([self.as_read(text) for text in texts])
         self.truncated += outputs.truncated
         answers = self.decoder.for_panels(outputs.values, panels)
-        pairs = zip(answers, texts, strict=True)
-        predictions = [replace(p, text=text[0] if len(text) == 1 else text) for p, text in pairs]
         for name in ("words", "spans"):
             for row, pieces in enumerate(getattr(outputs, name)):
-                if read[row] != texts[row]:
-                    places = places_before_composing(joined(texts[row]))
-                    pieces = [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
-                predictions[row] = replace(predictions[row], **{name: pieces})
-        if tagger := self.estimator.span_tagger:
-            return [
-                replace(p, also={**p.also, tagger.name: tagger.of(p.spans)}) for p in predictions
-            ]
-        return predictions
+                answers[row] = replace(answers[row], **{name: pieces})
+        return list(map(self.about, answers, texts))
+
+    def about(self, prediction: Prediction, text: Text) -> Prediction:
+        """A prediction for a text as it is read, with its words and spans placed in `text`."""
+        words = self.placed(prediction.words, text)
+        prediction = replace(prediction, words=words, text=text[0] if len(text) == 1 else text)
+        tagger = self.estimator.span_tagger
+        if tagger is None:
+            return prediction
+        return tagger.marking(prediction, self.placed(prediction.spans, text))
+
+    def placed(self, pieces: Sequence[Piece], text: Text) -> Sequence[Piece]:
+        """From their places in the text as it is read to those in `text` itself."""
+        if not pieces or self.as_read(text) == text:
+            return pieces
+        places = places_before_composing(joined(text))
+        return [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
 
     def as_read(self, text: Text) -> Text:
         return composed(text) if self.composes else text

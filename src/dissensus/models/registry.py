@@ -46,7 +46,8 @@ HEADS: dict[str, Any] = {
     "thresholds": "multitask.heads.tied:ThresholdHead",
     "gates": "multitask.heads.tied:GateHead",
 }
-LOSSES: dict[str, Callable[..., Any]] = {}  # for `heads.NAME.loss`
+# For `heads.NAME.loss`.
+LOSSES: dict[str, Any] = {name: f"multitask.losses:{name}" for name in ("kl", "js", "mse", "focal")}
 WEIGHTINGS: dict[str, Any] = {
     "fixed": "multitask.weighting.fixed:Fixed",
     "uncertainty": "multitask.weighting.uncertainty:Uncertainty",
@@ -59,7 +60,11 @@ MODELS = {
     "blend": ModelEntry(
         "blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3
     ),
-    "probe": ModelEntry("probe.estimator:Probe", settings.ProbeSettings, lambda k: k.kind in HEADS),
+    "probe": ModelEntry(
+        "probe.estimator:Probe",
+        settings.ProbeSettings,
+        lambda kind: kind.kind in HEADS and not kind.tags_tokens,
+    ),
     "constituents": ModelEntry(
         "constituents.scorer:Constituents",
         settings.ConstituentsSettings,

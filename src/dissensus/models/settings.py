@@ -107,9 +107,8 @@ class NeuralSettings(ModelSettings):
 def _may_have_negatives(head: HeadSettings) -> bool:
     """A user's own head may, whatever its kind."""
     kind = KINDS[head.kind]
-    return (
-        issubclass(kind, YesNo) or bool(head.module) or not kind.__module__.startswith("dissensus.")
-    )
+    is_users = bool(head.module) or not kind.__module__.startswith("dissensus.")
+    return issubclass(kind, YesNo) or kind.tags_tokens or is_users
 
 
 class ProbeSettings(ModelSettings):

@@ -1,24 +1,30 @@
 """What a run says as it starts and as it ends. The breakdowns stay in run.json and the report."""
 
 from dissensus import progress
+from dissensus.data.corpus import Corpus
 from dissensus.data.splits import PARTS
+from dissensus.kinds.labels.spans import Spans
 from dissensus.reports.heads import head_summaries
 from dissensus.runs.evaluation import UNSEEN
 from dissensus.runs.experiment import Experiment
 from dissensus.runs.folder import RunFolder
-from dissensus.runs.record import RunRecord
+from dissensus.runs.record import TRAINED_ON, RunRecord
 
 BESIDE_THE_HEADLINE = ("precision", "recall", "roc_auc", "manhattan", "mae", "macro_f1")
 MOST_BESIDE = 3
 
 
-def before_training(experiment: Experiment) -> None:
-    settings, corpus, counts = experiment.settings, experiment.corpus, experiment.record.counts
-    for guess in experiment.record.guesses:
+def of_corpus(corpus: Corpus) -> None:
+    for guess in corpus.whole.annotations.guesses:
         progress.say(guess)
     progress.say(f"{corpus.name}: {_listed(corpus.counts)}")
     for note in corpus.notes:
         progress.say(note)
+
+
+def before_training(experiment: Experiment) -> None:
+    settings, corpus, counts = experiment.settings, experiment.corpus, experiment.record.counts
+    of_corpus(corpus)
     fold = ", first fold" if settings.folds else ""
     if settings.data.train_share < 1:
         fold += f", {settings.data.train_share * 100:g}% of train"
@@ -27,6 +33,10 @@ def before_training(experiment: Experiment) -> None:
         progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
     if learnt := counts.get("unvoted_in_train"):
         progress.say(f"{learnt:,} items without votes teach the auxiliary heads.")
+    for name, other in corpus.others.items():
+        for note in other.notes:
+            progress.say(note)
+        progress.say(_of_view(name, counts))
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
@@ -37,7 +47,12 @@ def before_training(experiment: Experiment) -> None:
 def after_training(record: RunRecord, folder: RunFolder) -> None:
     listener, headline = progress.listener(), record.metric
     beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
-    of_tagger = [name for name in record.metrics if name.endswith("/span_f1")]
+    of_tagger = [
+        name
+        for name in record.metrics
+        if name.rpartition("/")[2] in Spans.metrics
+        and name not in (headline, f"{UNSEEN}/{headline}")
+    ]
     rows = [
         (name, record.metrics[name], record.validation.get(name, ""), record.trivial.get(name, ""))
         for name in (headline, *beside[:MOST_BESIDE], *of_tagger)
@@ -57,7 +72,17 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
         progress.say(f"Evaluation texts{fold} that are longer than the model reads: {cut:,}.")
     for warning in record.warnings:
         progress.warn(warning)
-    progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
+    if TRAINED_ON not in record.settings:
+        progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
+
+
+def _of_view(name: str, counts: dict[str, int]) -> str:
+    own = {part: counts[f"views/{name}/{part}"] for part in (*PARTS, "dropped")}
+    unused = f" Its own {own['evaluation']:,} test items take no part." * bool(own["evaluation"])
+    return (
+        f"View {name}: {own['train']:,} train, {own['validation']:,} validation; "
+        f"{own['dropped']:,} dropped, since the main corpus holds out their texts.{unused}"
+    )
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -95,6 +95,7 @@ def _limits(record: RunRecord) -> Iterator[str]:
     if record.guesses:  # they can name annotators, and files
         yield f"Reading the data took {counted(len(record.guesses), 'assumptions')}: see its run."
     yield from map(_escaped, record.warnings)
+    yield "Its files hold a short hash of each training text, which tells whether a text was one."
     if kept := KEPT_OF_THE_DATA.get(record.model):
         yield f"Its files hold {kept}."
     if any(head["kind"] == "annotators" for head in record.settings["heads"].values()):

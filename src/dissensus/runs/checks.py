@@ -3,11 +3,13 @@
 import math
 from collections import Counter
 from collections.abc import Mapping
+from itertools import product
 from typing import get_args
 
 from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import ITEMS, Subset
+from dissensus.data.spans import SPAN_VIEW
 from dissensus.data.splits import PARTS, Split
 from dissensus.data.tables import listed
 from dissensus.errors import DissensusError, unknown
@@ -40,26 +42,36 @@ def check_settings(settings: Settings) -> Settings:
         if head.module and head.module not in HEADS:
             raise unknown("registered head", head.module, HEADS)
         if head.loss and head.loss not in LOSSES:
-            raise unknown("registered loss", head.loss, LOSSES)
+            raise unknown("loss", head.loss, LOSSES)
     if settings.trainer.others:
         from dissensus.models.multitask.trainer import check_arguments
 
         check_arguments(settings.trainer)
     refusals = []
-    for scale in get_args(ScaleName):
+    views = settings.views_in_use()
+    for scale, *theirs in product(get_args(ScaleName), repeat=1 + len(views)):
         try:
-            return on_scale(settings, scale)
+            return on_scale(settings, scale, dict(zip(views, theirs, strict=True)))
         except DissensusError as refusal:
             refusals.append(refusal)
     raise refusals[0]
 
 
-def on_scale(settings: Settings, scale: str) -> Settings:
-    """With each head's kind and metric for votes on that scale, if the model can then answer."""
-    heads = {name: resolved(head, scale) for name, head in _with_ties(settings).items()}
+def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Settings:
+    """With each head's kind and metric for votes on that scale, if the model can then answer.
+
+    `of_views` has the scale of each other file that is read. The heads of the rest stay as they are.
+    """
+    heads = {
+        name: head
+        if head.view in settings.views.keys() - of_views.keys()
+        else resolved(head, of_views.get(head.view, scale))
+        for name, head in _with_ties(settings).items()
+    }
     settings = settings.model_copy(update={"heads": heads})
     _check_span_taggers(settings)
     _check_ties(settings)
+    _check_losses(settings)
     if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
             f"The {settings.task} head answers other tasks. "
@@ -101,17 +113,26 @@ def _check_ties(settings: Settings) -> None:
                 )
 
 
+def _check_losses(settings: Settings) -> None:
+    for name in (name for stage in settings.plan() for name in stage.weights):
+        head = settings.heads[name]
+        if isinstance(LOSSES.get(head.loss or ""), str) and KINDS[head.kind].link is None:
+            raise DissensusError(
+                f"heads.{name}.loss={head.loss} is for labels and shares of votes, and that head "
+                f"is of the kind {head.kind}. Leave it out."
+            )
+
+
 def _check_span_taggers(settings: Settings) -> None:
     heads = settings.heads
     for stage in settings.plan():
         used = dict.fromkeys([settings.task, *stage.weights])
         taggers = [name for name in used if KINDS[heads[name].kind].tags_tokens]
         views = {heads[name].view for name in (settings.task, *taggers)}
-        is_main = not {settings.task, stage.main}.isdisjoint(taggers)
-        if taggers and (is_main or len(taggers) > 1 or views != {ITEMS}):
+        if taggers and (len(taggers) > 1 or views != {ITEMS}):
             raise DissensusError(
-                f"A head such as {taggers[0]} marks words in paragraphs. A model takes one, beside "
-                "a task about paragraphs, as in task=pcl_subtask1 aux=[span_tags]."
+                f"A head such as {taggers[0]} marks words in paragraphs. A model takes one: as its "
+                "task, or beside a task about paragraphs, as in task=hard_label aux=[span_tags]."
             )
 
 
@@ -188,6 +209,12 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
             raise DissensusError(
                 f"No training item has a label for the head {head.name}. {_more_labels(head)}"
             )
+        if head.link == "softmax" and len(head.classes) == 1 and head is not task:
+            other = " For where the spans lie, use span_tags." if head.view == SPAN_VIEW else ""
+            raise DissensusError(
+                f'Every training item has the label "{head.classes[0]}" for the head {head.name}, '
+                f"so it has nothing to learn. Leave it out of aux.{other}"
+            )
         if head.column in split.train.annotations.varying:
             warnings.append(
                 f'The column "{head.column}" varies within most items, so the head {head.name} '
@@ -209,6 +236,6 @@ def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> 
 
 
 def _more_labels(task: Task) -> str:
-    if task.is_about_disagreement:
+    if task.is_about_disagreement or task.column in ("uncertainty", "agreement"):
         return "Each split needs items with two votes or more: add some, or use fewer folds."
     return "Add labelled items to it, or use fewer folds."

@@ -1,7 +1,7 @@
 """From a model's outputs to the lines of predictions.jsonl, and from those to a run's metrics."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,10 @@ import numpy as np
 from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
-from dissensus.kinds.labels.spans import Spans
-from dissensus.kinds.prediction import MarkedSpan, Prediction
+from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Task
-from dissensus.models.decoder import Decoder
+from dissensus.models.estimator import Outputs
+from dissensus.models.model import Model
 from dissensus.runs.record import FoldSpread, HeadRecord, RunRecord
 from dissensus.scoring.scored import ScoredPrediction, grouped
 
@@ -21,32 +21,32 @@ UNSEEN = "unseen_texts"
 
 
 def scored_lines(
-    decoder: Decoder, outputs: np.ndarray, part: Subset, fold: int
+    model: Model, outputs: Outputs, part: Subset, fold: int = 0
 ) -> list[ScoredPrediction]:
     """A line for each row of `part`. Other answers go under `also`, with their own gold."""
-    task = decoder.task
-    predictions = decoder.for_panels(outputs, task.panels(part))
+    decoder, task = model.decoder, model.task
+    predictions = decoder.for_panels(outputs.values, task.panels(part))
+    if tagger := model.estimator.span_tagger:
+        predictions = list(map(tagger.marking, predictions, outputs.spans))
     lines = _lines(task, part, predictions, fold)
-    for name, other in decoder.other_tasks.items():
+    for name, other in other_tasks(model, part).items():
         answers = _lines(other, part, [prediction.also[name] for prediction in predictions], fold)
         for line, answer in zip(lines, answers, strict=True):
             line.also[name] = answer
     # The published methods cannot see an item's number of votes, so this is not the headline.
     if sizes := decoder.readout.own_sizes(task, part):
-        answers = _lines(task, part, decoder.for_panels(outputs, sizes), fold)
+        answers = _lines(task, part, decoder.for_panels(outputs.values, sizes), fold)
         for line, answer in zip(lines, answers, strict=True):
             line.also[OWN_COUNT] = answer
     return lines
 
 
-def add_spans(
-    lines: Sequence[ScoredPrediction],
-    tagger: Spans,
-    spans: Sequence[Sequence[MarkedSpan]],
-    part: Subset,
-) -> None:
-    for line, gold, marked in zip(lines, tagger.gold(part), spans, strict=True):
-        line.also[tagger.name] = tagger.line(gold, marked)
+def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
+    """By its name in `also`, each other answer that `part` has the labels to score."""
+    others, tagger = model.decoder.other_tasks, model.estimator.span_tagger
+    if tagger and not tagger.tags_all:
+        others[tagger.name] = tagger
+    return {name: t for name, t in others.items() if t.column in part.label_columns(t.view)}
 
 
 def trivial_lines(
@@ -58,10 +58,10 @@ def trivial_lines(
 
 
 def describe_items(
-    lines: Sequence[ScoredPrediction], task: Task, part: Subset, train: Subset, corpus: Corpus
+    lines: Sequence[ScoredPrediction], task: Task, part: Subset, learnt: Set[str], corpus: Corpus
 ) -> None:
     """Note what results are broken down by, and what tells an item in another export."""
-    texts, learnt = task.texts(part), {_word_for_word(text) for text in task.texts(train)}
+    texts = task.texts(part)
     columns = corpus.levels.get(task.column, corpus.levels[""])
     for name, column in columns.items():
         if column in part.label_columns(task.view):
@@ -70,12 +70,18 @@ def describe_items(
     for line, text in zip(lines, texts, strict=True):
         line.about["text"] = text[0] if len(text) == 1 else list(text)
         line.about["text_digest"] = text_digest(text)
-        if _word_for_word(text) in learnt:
+        if line.about["text_digest"] in learnt:
             line.about["in_train"] = True
 
 
 def text_digest(text: Text) -> str:
     return copy_key(text)[:6].hex()
+
+
+def learnt_texts(task: Task, train: Subset) -> frozenset[str]:
+    """The digests of the task's training texts, and of those of any other file."""
+    views = (task.view, *train.others)
+    return frozenset(text_digest(text) for view in views for text in train.texts(view))
 
 
 def fill_in(
@@ -87,7 +93,8 @@ def fill_in(
 ) -> None:
     """Give a record the figures of its evaluation and validation lines, over all the folds."""
     record.metrics = summary(task, others, lines, record.probabilities)
-    record.validation = summary(task, others, validation, record.probabilities)
+    if validation:
+        record.validation = summary(task, others, validation, record.probabilities)
     record.warnings += one_answer_warning(task, lines)
     record.counts["evaluation_texts_in_train"] = sum("in_train" in line.about for line in lines)
     if record.settings["folds"]:
@@ -148,7 +155,3 @@ def _lines(
 ) -> list[ScoredPrediction]:
     rows = zip(task.gold(part), predictions, part.column("id", task.view), strict=True)
     return [ScoredPrediction(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]
-
-
-def _word_for_word(text: Text) -> Text:
-    return tuple(field.strip() for field in text)

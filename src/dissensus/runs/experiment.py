@@ -16,6 +16,7 @@ from dissensus.data.annotations import Item
 from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
 from dissensus.data.splits import PARTS, Split, splits, with_train_share, with_unvoted
+from dissensus.data.views import with_view
 from dissensus.errors import Damaged
 from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
@@ -53,7 +54,8 @@ class Experiment:
     """One configuration on one corpus."""
 
     def __init__(self, settings: Settings, corpus: Corpus) -> None:
-        settings = checks.on_scale(settings, corpus.whole.annotations.scale.name)
+        scales = {name: own.annotations.scale.name for name, own in corpus.whole.others.items()}
+        settings = checks.on_scale(settings, corpus.whole.annotations.scale.name, scales)
         if settings.folds:
             corpus = corpus.without_users_test()
         self.settings, self.corpus = _with_encoder(settings, corpus), corpus
@@ -64,7 +66,7 @@ class Experiment:
             metric=settings.heads[settings.task].metric or "",
             sample=corpus.sample,
             fingerprint=corpus.fingerprint,
-            settings=identity.pinned(identity.effective(self.settings)) | self._unvoted_identity(),
+            settings=identity.pinned(identity.effective(self.settings)) | self._other_data(),
             integer_ids="id" in corpus.whole.annotations.integers,
             guesses=corpus.whole.annotations.guesses,
         )
@@ -74,16 +76,21 @@ class Experiment:
     def checked_splits(self) -> list[Split]:
         """The folds, once all that can be refused without training has been."""
         share, folds, warnings = self.settings.data.train_share, [], []
+        of_views: dict[str, int] = {}  # in the first fold
         for whole in splits(self.corpus, self.settings.folds):
-            folds.append(split := with_train_share(whole, self.corpus, share))
+            split = with_train_share(whole, self.corpus, share)
             if share < 1:
                 task = self.tasks(whole)[self.settings.task]
                 checks.check_train_share(share, task, whole.train, split.train)
-            folds[-1] = split = with_unvoted(split, self._unvoted)
+            split = with_unvoted(split, self._unvoted)
+            for name, other in self.corpus.whole.others.items():
+                split, counts = with_view(split, name, other, self.settings.views[name].train_share)
+                of_views = {f"views/{name}/{part}": n for part, n in counts.items()} | of_views
+            folds.append(split)
             tasks = self.tasks(split)
             warnings += checks.check_split(split, tasks[self.settings.task], tasks)
         self.record.warnings = list(dict.fromkeys(warnings))
-        self.record.counts = self.corpus.counts | self._split_counts(folds[0])
+        self.record.counts = self.corpus.counts | self._split_counts(folds[0]) | of_views
         if self.settings.logger == "wandb":
             check_wandb()
         self.entry.estimator.check(self.model_settings)
@@ -128,10 +135,11 @@ class Experiment:
             tracker.summarise(self.record)
 
     def tasks(self, split: Split) -> dict[str, Task]:
-        return {
+        tasks = {
             name: build_task(name, self.settings.heads[name], self.corpus, split.train)
             for name in identity.heads_in_use(self.settings)
         }
+        return tasks | {self.settings.task: tasks[self.settings.task].as_main()}
 
     def job(self, split: Split, tracker: Tracker) -> Job:
         tasks, plan = self.tasks(split), self.model_settings.plan()
@@ -148,10 +156,17 @@ class Experiment:
         columns = {heads[name].column for stage in stages for name in stage.aux}
         return self.corpus.unvoted_with(columns - {heads[stage.main].column for stage in stages})
 
-    def _unvoted_identity(self) -> dict[str, str]:
+    def _other_data(self) -> dict[str, Any]:
+        """What tells apart the data that it learns from, beyond the corpus's fingerprint."""
         fields = [(item.key, item.text, item.group, dict(item.extras)) for item in self._unvoted]
         items = json.dumps(fields).encode()
-        return {"unvoted_items": hashlib.sha256(items).hexdigest()[:16]} if self._unvoted else {}
+        views = {
+            name: other.fingerprint + (f" × {share:g}" if share < 1 else "")
+            for name, other in self.corpus.others.items()
+            for share in [self.settings.views[name].train_share]
+        }
+        unvoted = hashlib.sha256(items).hexdigest()[:16] if self._unvoted else ""
+        return {key: own for key, own in (("unvoted_items", unvoted), ("views", views)) if own}
 
     def _is_kept(self, stored: Path, fold: int) -> bool:
         """Whether an earlier attempt finished the fold, and what it wrote is still whole."""
@@ -175,25 +190,22 @@ class Experiment:
         task, estimator = job.task, self.entry.estimator.fit(job)
         validated = estimator.validation_outputs or estimator.outputs(task.texts(job.validation))
         decoder = Decoder.fit(task, estimator.slices(), validated.values, job.validation)
+        note = f"This is the model of the first of {folds} folds." if folds else ""
+        votes, learnt = split.train.annotations, evaluation.learnt_texts(task, split.train)
+        model = Model(self.settings.model, estimator, decoder, votes.fields, note)
+        model.scale, model.learnt = votes.scale, learnt
         held_out = task.labelled(split.evaluation)
         outputs = estimator.outputs(task.texts(held_out))
-        lines = evaluation.scored_lines(decoder, outputs.values, held_out, fold)
-        evaluation.describe_items(lines, task, held_out, split.train, self.corpus)
-        validation = evaluation.scored_lines(decoder, validated.values, job.validation, fold)
-        evaluation.describe_items(validation, task, job.validation, split.train, self.corpus)
-        others = decoder.other_tasks
-        if tagger := estimator.span_tagger:
-            others[tagger.name] = tagger
-            evaluation.add_spans(lines, tagger, outputs.spans, held_out)
-            evaluation.add_spans(validation, tagger, validated.spans, job.validation)
+        lines = evaluation.scored_lines(model, outputs, held_out, fold)
+        evaluation.describe_items(lines, task, held_out, learnt, self.corpus)
+        validation = evaluation.scored_lines(model, validated, job.validation, fold)
+        evaluation.describe_items(validation, task, job.validation, learnt, self.corpus)
+        others = evaluation.other_tasks(model, held_out)
         if fold == 0:
-            note = f"This is the model of the first of {folds} folds." if folds else ""
-            fields = split.train.annotations.fields
-            model = Model(self.settings.model, estimator, decoder, fields, note)
             store.save(model, self.folder.path / "model")
         trivial = evaluation.trivial_lines(task, split.train, held_out, fold)
         counted = {
-            "thresholds": decoder.thresholds,
+            "thresholds": model.thresholds,
             "truncated_evaluation_texts": outputs.truncated,
         }
         return FoldResult(

@@ -106,9 +106,11 @@ class RunFolder:
         return [path for path in self.path.glob("fold*") if RESUME_FILE.fullmatch(path.name)]
 
     def data_files(self) -> list[Path]:
-        """Those that it was trained on, as far as it says."""
-        with suppress(Damaged):
-            return self.data_settings().files()
+        """Those that it was trained or evaluated on, as far as it says."""
+        with suppress(Damaged, yaml.YAMLError), reading(self.path / "config.yaml"):
+            config = yaml.safe_load((self.path / "config.yaml").read_bytes())
+            sections = [config["data"], *config.get("views", {}).values(), config.get("evaluated")]
+            return [file for keys in sections if keys for file in DataSettings(**keys).files()]
         return []
 
     @property

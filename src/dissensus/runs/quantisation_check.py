@@ -74,7 +74,7 @@ class QuantisationCheck:
 
     def _lines(self, model: Model) -> list[list[ScoredPrediction]]:
         return [
-            scored_lines(model.decoder, model.estimator.outputs(self.task.texts(p)).values, p, 0)
+            scored_lines(model, model.estimator.outputs(self.task.texts(p)), p)
             for p in (self.validation, self.train)
         ]
 

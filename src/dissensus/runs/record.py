@@ -9,6 +9,7 @@ from dissensus.kinds.task import Task
 
 FORMAT = 1
 TRAIN_SHARE = "data.train_share"  # in a run's settings, if it is below 1
+TRAINED_ON = "trained_on"  # in the settings of a run that `evaluate` wrote
 
 
 class FoldSpread(BaseModel):

@@ -63,7 +63,7 @@ def tracking(settings: Settings, history: Path, folder: Path, sweep: str) -> Ite
         return
     import wandb
 
-    config = settings.model_dump(mode="json", exclude={"out"})
+    config = settings.model_dump(mode="json", exclude={"out", "views"})
     config["data"] = settings.data.model_dump(include=SHARED_DATA_KEYS)
     run = wandb.init(
         project=os.environ.get("WANDB_PROJECT", "dissensus"),

@@ -3,12 +3,12 @@
 Each takes arrays whose last axis is the classes, from low to high where order matters.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import entr, expit, logit, rel_entr
 
-from dissensus.scoring.metrics import Metric
+from dissensus.scoring.metrics import Metric, Weighted, ratio
 from dissensus.scoring.scored import ScoredPrediction
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -28,6 +28,20 @@ def manhattan(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
 def wasserstein(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
     """The steps that the predicted shares must move, on average, to become the gold ones."""
     return np.abs((gold - shares).cumsum(axis=-1)).sum(axis=-1)
+
+
+def jensen_shannon(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The divergence, in nats: the square of scipy's `jensenshannon`."""
+    between = (gold + shares) / 2
+    return (rel_entr(gold, between) + rel_entr(shares, between)).sum(axis=-1) / 2
+
+
+def entropy(shares: np.ndarray) -> np.ndarray:
+    return entr(shares).sum(axis=-1)
+
+
+def entropy_of_ticks(shares: np.ndarray) -> np.ndarray:
+    return entropy(shares) + entropy(1 - shares)
 
 
 def by_label(distance: Distance) -> Distance:
@@ -63,6 +77,29 @@ def between_shares(label: str, distance: Distance) -> Metric:
         return float(distance(np.array(gold), np.array(shares)))
 
     return Metric.loss(label, of_line)
+
+
+def entropy_correlation(of_shares: Callable[[np.ndarray], np.ndarray]) -> Metric:
+    """Pearson's r between the entropies of the items' votes and of their predicted shares.
+
+    It asks whether the model doubts where people do (Uma et al., 2021). A constant answer has 0.
+    """
+
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        gold, said = (
+            np.array([of_shares(np.array([*getattr(line, side).values()])) for line in lines])
+            for side in ("gold", "score")
+        )
+
+        def correlation(weights: np.ndarray) -> np.ndarray:
+            weights = weights / weights.sum(axis=1, keepdims=True)
+            x, y = ((each - (weights @ each)[:, None]).round(12) for each in (gold, said))
+            xy, xx, yy = ((weights * a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y)))
+            return np.where(xx > 0, ratio(xy, np.sqrt(xx * yy)), np.nan)
+
+        return correlation
+
+    return Metric("entropy correlation", weighted, factor=1)
 
 
 def in_order(shares: Mapping[str, float]) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import repeat
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,10 +66,10 @@ def explain(
         output = path and file_output(path, (".html", ".htm"), inputs)
         model = model if isinstance(model, Model) else load(model)
         wanted = None if label is None else _number(model.task, label)
-        read = list(map(model.as_read, model.checked(texts)))
-        answers = model.predict(read)
-        explained = _explained(model, list(zip(repeat(""), read, answers)), wanted)
-        page = explanations_page(model, "your list", len(read), explained, wanted)
+        given = model.checked(texts)
+        answers = model.predict(list(map(model.as_read, given)))
+        explained = _explained(model, list(zip(repeat(""), given, answers)), wanted)
+        page = explanations_page(model, "your list", len(given), explained, wanted)
         if path and output:
             with output.writing():
                 write_text(output.file(path.name), page)
@@ -78,6 +78,7 @@ def explain(
         for item, each in enumerate(explained)
         for word in each.explanation.words
     ]
+    answers = list(map(model.about, answers, given))
     return Explanations(answers, pd.DataFrame(words, columns=["item", "word", *Word._fields]), page)
 
 
@@ -96,7 +97,7 @@ def explain_file(
     texts = texts_for(run, model.fields, inputs, text_columns)
     wanted = None if label is None else _number(model.task, label)
     ranked = [
-        (as_text(row.get(texts.id_column or "")), model.as_read(texts.text(row)), prediction)
+        (as_text(row.get(texts.id_column or "")), texts.text(row), prediction)
         for row, prediction in predictions(model, texts, top, as_read=True)
     ]
     names = ", ".join(path.name for path in inputs)
@@ -109,11 +110,14 @@ def explain_file(
 def _explained(
     model: Model, texts: Sequence[tuple[str, Text, Prediction]], label: int | None
 ) -> list[Explained]:
+    """The predictions are about the texts as they are read, and the result about the user's own."""
     explained = []
     with progress.steps("Explaining", len(texts)) as advance:
         for id_, text, prediction in texts:
-            question, spans = model.task.question(prediction, label), quoted_spans(prediction, text)
-            explanation = model.estimator.explain(text, prediction, question.label)
+            question = model.task.question(prediction, label)
+            explanation = model.estimator.explain(model.as_read(text), prediction, question.label)
+            explanation = replace(explanation, words=model.placed(explanation.words, text))
+            spans = quoted_spans(model.about(prediction, text), text)
             explained.append(Explained(id_, joined(text), question, explanation, spans))
             advance(1)
     return explained

@@ -45,9 +45,8 @@ def inputs_of(run: Path) -> list[Path]:
     stored = [file for model in models for file in model.rglob("*.json*")]
     # An export is served without what reading a run needs. A damaged run is named as it loads.
     with suppress(DissensusError, ModuleNotFoundError):
-        return [
-            *own,
-            *stored,
-            *(file for path in trained_on(run).files() for file in sources(path)),
-        ]
+        from dissensus.runs.folder import RunFolder
+
+        data = (path for home in homes for path in RunFolder(home).data_files())
+        return [*own, *stored, *(file for path in data for file in sources(path))]
     return [*own, *stored]

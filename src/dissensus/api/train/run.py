@@ -18,9 +18,11 @@ from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
 from dissensus.data.readers.load import read as read_votes
+from dissensus.data.views import read_view
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import reading
 from dissensus.models.model import Model
+from dissensus.models.registry import MODELS
 from dissensus.reports import summary
 from dissensus.runs.checks import check_settings
 from dissensus.runs.experiment import Experiment, names_of
@@ -107,7 +109,7 @@ def train(votes: Any = None, *, quiet: bool = False, **settings: Any) -> Run:
         if votes is None and not isinstance(settings.get("data", ""), str | dict):
             votes = settings.pop("data")
         keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
-        if votes is None or _is_paths(votes):
+        if votes is None or is_paths(votes):
             paths = {} if votes is None else {"data.path": votes}
             return train_once(compose_settings({**keys, **paths}))
         composed = compose_settings(keys)
@@ -121,7 +123,7 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
     experiment = None
     try:
         check_settings(settings)
-        experiment = Experiment(settings, read(settings.data))
+        experiment = Experiment(settings, _corpus(settings, read))
         with suppress(Damaged):  # it is named below, once the folder is ours
             if _is_done(experiment):
                 return Run(experiment.folder.path)
@@ -142,6 +144,13 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
         summary.before_training(experiment)
         experiment.train(folds, sweep)
     return announce(experiment.record, folder.path)
+
+
+def _corpus(settings: Settings, read: Reader) -> Corpus:
+    """With the other files that its model's heads read."""
+    views = settings.views_in_use() if MODELS[settings.model].settings.has_heads else {}
+    corpus = read(settings.data)
+    return corpus.with_others({n: read_view(n, data, read_corpus) for n, data in views.items()})
 
 
 def announce(record: RunRecord, folder: Path) -> Run:
@@ -168,7 +177,7 @@ def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:
     return {"task": "disagreement", **keys}
 
 
-def _is_paths(votes: Any) -> bool:
+def is_paths(votes: Any) -> bool:
     paths = votes if isinstance(votes, list | tuple) else [votes]
     return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
 

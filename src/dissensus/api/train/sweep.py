@@ -61,7 +61,8 @@ def meaning(settings: Settings) -> str:
     """The same for jobs that would be one run. It refuses what it can without the data."""
     unresolved = {"defaults", "default_layers"}
     place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
-    return json.dumps([effective(check_settings(settings)), place], sort_keys=True)
+    views = {name: data.model_dump() for name, data in settings.views_in_use().items()}
+    return json.dumps([effective(check_settings(settings)), place, views], sort_keys=True)
 
 
 def attempt(settings: Settings, group: str) -> Run | None:

@@ -13,6 +13,7 @@ SAMPLES = Path(__file__).parents[2] / "samples"
 # The value of `data`, and the module whose `read(DataSettings) -> Corpus` reads it.
 READERS = {
     "pcl": "dissensus.data.corpora.pcl",
+    "toxic_spans": "dissensus.data.corpora.toxic_spans",
     **dict.fromkeys(SETS, "dissensus.data.corpora.lewidi"),
     "votes": "dissensus.data.readers.load",
 }

@@ -10,8 +10,10 @@ import numpy as np
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Annotator, Item, Scale
 from dissensus.data.corpora import SAMPLES
-from dissensus.data.corpus import Corpus, Subset, dataset
+from dissensus.data.corpus import ITEMS, Corpus, Subset, dataset_of_rows
+from dissensus.data.inputs import composed, joined
 from dissensus.data.readers.votes.collector import label_key
+from dissensus.data.spans import MARKED, SPAN_VIEW, LabelledSpan
 from dissensus.data.tables.delimited import unquoted
 from dissensus.data.tables.text import open_text
 from dissensus.errors import DissensusError
@@ -56,6 +58,7 @@ def read(data: DataSettings) -> Corpus:
     notes = _assign_splits(folder, paragraphs)
     if has_spans:
         _add_categories(paragraphs, spans)
+        _add_marked(paragraphs, spans)
     else:
         notes.append(f"{SPANS} is missing, so there are no spans or categories.")
     if data.path is None:
@@ -67,7 +70,11 @@ def read(data: DataSettings) -> Corpus:
     spans = [span for span in spans if paragraphs[span["paragraph_id"]]["split"]]
     annotations = _annotations(rows)
     strata = [row["stratum"] for row in rows]
-    views = {name: _view(own) for name, own in (("paragraph", rows), ("span", spans)) if own}
+    views = {
+        name: dataset_of_rows(own, without=("split", "stratum"))
+        for name, own in ((ITEMS, rows), (SPAN_VIEW, spans))
+        if own
+    }
     return Corpus(
         name="pcl",
         whole=Subset(views, annotations),
@@ -79,6 +86,7 @@ def read(data: DataSettings) -> Corpus:
         classes={
             "categories": CATEGORIES,
             "category": CATEGORIES,
+            MARKED: CATEGORIES,
             "uncertainty": LEVELS,
             "agreement": ["1", "2"],
         },
@@ -91,11 +99,6 @@ def read(data: DataSettings) -> Corpus:
         notes=notes,
         sample=data.path is None,
     )
-
-
-def _view(rows: list[dict[str, Any]]) -> Any:
-    names = [name for name in rows[0] if name not in ("split", "stratum")]
-    return dataset({name: [row[name] for row in rows] for name in names})
 
 
 def _annotations(rows: list[dict[str, Any]]) -> Annotations:
@@ -164,6 +167,23 @@ def _add_categories(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str,
         # The last category is the rarest. Sorting by it first spreads it over the splits.
         bits = "".join(str(int(level > 0)) for level in reversed(row["category_agreement"]))
         row["stratum"] = f"{row['pcl']}{bits}{row['uncertainty']}"
+
+
+def _add_marked(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
+    """One of two annotators is half of them, so every span is gold.
+
+    It lies where its text first occurs. A paragraph that lacks that text has no label.
+    """
+    for row in paragraphs.values():
+        row[MARKED] = []
+    for span in spans:
+        row = paragraphs[span["paragraph_id"]]
+        words = joined(composed(span["text"])).strip()
+        start = joined(composed(row["text"])).find(words)
+        if start < 0 or row[MARKED] is None:
+            row[MARKED] = None
+        else:
+            row[MARKED].append(LabelledSpan(start, start + len(words), span["category"])._asdict())
 
 
 def _assign_splits(folder: Path, paragraphs: dict[str, dict[str, Any]]) -> list[str]:

@@ -1,6 +1,6 @@
 """`binary`: one yes or no."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
@@ -45,6 +45,17 @@ class Binary(YesNo):
                 f'The column "{self.column}" holds "{value}", which is not yes or no, 1 or 0. '
                 f"Use heads.{self.name}.kind=multiclass."
             ) from None
+
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> int:
+        """A no and a yes may also go by what pages call them."""
+        sides, name = self.sides(None), str(value).strip().lower()
+        spellings = SPELLINGS | {side.lower(): yes for yes, side in enumerate(sides)}
+        if name not in spellings:
+            raise DissensusError(
+                f'The model does not know the label "{value}". It answers yes or no: write 1 or '
+                f'"{sides[1]}", and 0 or "{sides[0]}".'
+            )
+        return spellings[name]
 
     @property
     def width(self) -> int:

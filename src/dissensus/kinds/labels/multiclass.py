@@ -1,6 +1,6 @@
 """`multiclass`: one of several classes, which have no order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -34,6 +34,9 @@ class Multiclass(Task):
 
     def read(self, value: Any) -> Any:
         return str(value)
+
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> Any:
+        return rename(value)
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         return replace(self, classes=self.classes or sorted(set(self.gold(train)) - {None}))

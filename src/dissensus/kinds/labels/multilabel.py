@@ -1,7 +1,7 @@
 """`multilabel`: a yes or a no for each of several labels."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
@@ -33,6 +33,9 @@ class Multilabel(YesNo):
     def read(self, value: Any) -> list[int]:
         names = _names(value)
         return [int(name in names) for name in self.classes]
+
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[str]:
+        return list(map(rename, _names(value)))
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """From the whole corpus, since every fold must give the same list of bits."""

@@ -19,6 +19,7 @@ TINY = 1e-9
 DISTANCES = {
     "manhattan": by_label(distances.manhattan),
     "cross_entropy": by_label(distances.cross_entropy),
+    "js": by_label(distances.jensen_shannon),
 }
 
 
@@ -28,6 +29,8 @@ class Shares(Task):
     metrics: ClassVar = {
         "manhattan": between_shares("Manhattan distance", DISTANCES["manhattan"]),
         "cross_entropy": between_shares("cross-entropy", DISTANCES["cross_entropy"]),
+        "js": between_shares("Jensen-Shannon divergence", DISTANCES["js"]),
+        "entropy_correlation": distances.entropy_correlation(distances.entropy_of_ticks),
     }
 
     def read(self, value: Any) -> dict[str, float]:
@@ -47,12 +50,16 @@ class Shares(Task):
         return [Prediction(_ticked_by_most(shares), shares) for shares in scores]
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
-        distance = DISTANCES[self.metric]
+        distance = self._distance
         return fit_temperature(lambda trial: distance(targets, expit(trial.scaled(outputs))).sum())
 
     def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
         calibrated = self.fit_calibration(outputs, targets).scaled(outputs)
-        return -float(DISTANCES[self.metric](targets, expit(calibrated)).sum())
+        return -float(self._distance(targets, expit(calibrated)).sum())
+
+    @property
+    def _distance(self) -> distances.Distance:
+        return DISTANCES.get(self.metric, DISTANCES["cross_entropy"])
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         return logit(targets.clip(TINY, 1 - TINY))

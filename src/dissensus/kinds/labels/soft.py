@@ -17,7 +17,11 @@ from dissensus.scoring.distances import between_shares
 from dissensus.scoring.metrics import Metric
 from dissensus.scoring.scored import ScoredPrediction
 
-DISTANCES = {"manhattan": distances.manhattan, "wasserstein": distances.wasserstein}
+DISTANCES = {
+    "manhattan": distances.manhattan,
+    "wasserstein": distances.wasserstein,
+    "js": distances.jensen_shannon,
+}
 
 
 def check_holds_votes(task: Task, columns: Sequence[str] = ("soft_label", "votes")) -> None:
@@ -33,6 +37,8 @@ class Soft(Multiclass):
         "cross_entropy": between_shares("cross-entropy", distances.cross_entropy),
         "manhattan": between_shares("Manhattan distance", distances.manhattan),
         "wasserstein": between_shares("Wasserstein distance", distances.wasserstein),
+        "js": between_shares("Jensen-Shannon divergence", distances.jensen_shannon),
+        "entropy_correlation": distances.entropy_correlation(distances.entropy),
     }
 
     def read(self, value: Any) -> dict[str, float]:

@@ -1,27 +1,28 @@
-"""`spans`: which words of an item carry which label. Its head tags tokens, beside a main head."""
+"""`spans`: which words of an item carry which label. Its head tags tokens."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
 from statistics import median_low, mode
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+import regex
 from scipy.special import expit
 
 from dissensus.data.corpus import Subset
 from dissensus.data.inputs import Text, joined
+from dissensus.data.spans import MARKED, UNLABELLED, LabelledSpan, runs
 from dissensus.data.words import word_spans
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import MarkedSpan, Prediction
+from dissensus.kinds.prediction import BinaryDecision, MarkedSpan, Prediction
 from dissensus.kinds.task import Task
 from dissensus.scoring.calibration import Calibration
-from dissensus.scoring.metrics import Metric, Weighted, ratio
+from dissensus.scoring.metrics import ratio
+from dissensus.scoring.overlap import CHARACTER_F1, SPAN_F1
 from dissensus.scoring.scored import ScoredPrediction
 
-SPAN_VIEW, SPAN_LABEL = "span", "category"
 THRESHOLDS = np.arange(1, 19) / 20
+_BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
 
@@ -30,60 +31,38 @@ class WordChances(NamedTuple):
     words: list[tuple[int, int]]
     chances: np.ndarray  # (words, labels)
 
-    @classmethod
-    def of(cls, text: Text, outputs: np.ndarray) -> Self:
-        """From a row for each token: its logits, then its start and end. A word takes the mean."""
-        words = np.array(word_spans(joined(text)), dtype=int).reshape(-1, 2)
-        words = words[words[:, 0] < outputs[:, -1].max()]  # the model read no further
-        overlaps = (words[:, :1] < outputs[:, -1]) & (outputs[:, -2] < words[:, 1:])
-        chances = ratio(overlaps @ expit(outputs[:, :-2]), overlaps.sum(axis=1, keepdims=True))
-        return cls([(start, end) for start, end in words.tolist()], chances)
-
-
-def _overlap_f1(lines: Sequence[ScoredPrediction]) -> Weighted:
-    """Over pairs of a character and a label, so that a span which is partly right partly counts."""
-    pairs = [(_characters(line.gold), _characters(line.predicted)) for line in lines]
-    hits = np.array([sum((g[name] & p[name]).bit_count() for name in g) for g, p in pairs])
-    sizes = np.array([sum(map(int.bit_count, (*g.values(), *p.values()))) for g, p in pairs])
-    return lambda weights: ratio(2 * weights @ hits, weights @ sizes)
-
-
-def _characters(marks: Marks) -> dict[str, int]:
-    """For each label, a number whose bits are the marked characters."""
-    bits: dict[str, int] = defaultdict(int)
-    for start, end, label in marks:
-        bits[label] |= (1 << end) - (1 << start)
-    return bits
-
 
 @dataclass(frozen=True)
 class Spans(Task):
     kind = "spans"
-    metrics: ClassVar = {"span_f1": Metric("span F1", _overlap_f1)}
+    metrics: ClassVar = {"span_f1": SPAN_F1, "character_f1": CHARACTER_F1}
     tags_tokens = True
 
     threshold: float = 0.5
+    # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
+    tags_all: bool = False
 
     def read(self, value: Any) -> Marks:
-        return value
-
-    def prepared(self, train: Subset, whole: Subset) -> Self:
-        labels = whole.column(SPAN_LABEL, SPAN_VIEW) if SPAN_VIEW in whole.views else []
-        if not labels or not set(labels) <= set(self.classes):
+        if not (isinstance(value, list) and all(isinstance(span, Mapping) for span in value)):
             raise DissensusError(
                 f'The head {self.name} needs marked spans, and "{self.column}" has none. '
-                "Use a column whose labels the corpus's spans carry."
+                f"Use heads.{self.name}.column={MARKED}, with data.columns.spans or data.spans."
             )
-        return self
+        return [[span["start"], span["end"], span["label"]] for span in value]
 
-    def gold(self, part: Subset) -> list[Marks | None]:
-        """A span lies where its text first occurs. An item that lacks that text has no label."""
-        marked = defaultdict(list)
-        owners, labels = (part.column(name, SPAN_VIEW) for name in ("paragraph_id", SPAN_LABEL))
-        for owner, text, label in zip(owners, part.texts(SPAN_VIEW), labels, strict=True):
-            marked[owner].append((joined(text).strip(), label))
-        items = zip(part.column("key"), map(joined, part.texts()), strict=True)
-        return [_located(marked[key], text) for key, text in items]
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
+        """To a tagger with one label, a span that has none is of that label."""
+        only = {UNLABELLED: self.classes[0]} if self.width == 1 else {}
+        spans = (LabelledSpan(*marks) for marks in self.read(value))
+        return [s._replace(label=only.get(s.label) or rename(s.label))._asdict() for s in spans]
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        """From the whole corpus, since every fold must know the same labels."""
+        labels = {label for marks in self.gold(whole) for _, _, label in marks or ()}
+        return replace(self, classes=self.classes or sorted(labels) or [UNLABELLED])
+
+    def as_main(self) -> Self:
+        return replace(self, tags_all=True)
 
     def targets(self, labels: Sequence[Marks | None]) -> np.ndarray:
         """Shaped (items, most spans, 3): start, end and class. An unused row covers nothing."""
@@ -93,38 +72,49 @@ class Spans(Task):
                 row[place] = start, end, self.classes.index(label)
         return rows
 
-    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
-        raise TypeError("Spans come from each token's outputs.")
+    # From outputs to predictions
 
-    def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
-        """Marks the same stretch of every text, as far as the usual span ends, in the usual way."""
-        marked = [span for marks in train for span in marks]
-        if not marked:
-            return [Prediction([], [])] * len(held_out)
-        _, ends, labels = zip(*marked, strict=True)
-        return [Prediction([[0, median_low(ends), mode(labels)]], [1.0])] * len(held_out)
+    def chances(self, text: Text, windows: Sequence[np.ndarray]) -> WordChances:
+        """A window has a row for each token: its logits, start and end. A word takes the mean."""
+        whole = joined(text)
+        words = np.array(_pieces(whole) if self.tags_all else word_spans(whole), int).reshape(-1, 2)
+        words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # it read no more
+        totals, tokens = np.zeros((len(words), self.width)), np.zeros((len(words), 1))
+        for rows in windows:
+            starts, ends = rows[:, -2], rows[:, -1]
+            first = starts[ends > 0].min(initial=len(whole))
+            near = np.flatnonzero((words[:, 1] > first) & (words[:, 0] < ends.max()))
+            overlaps = (words[near, :1] < ends) & (starts < words[near, 1:])
+            totals[near] += overlaps @ expit(rows[:, :-2])
+            tokens[near] += overlaps.sum(axis=1, keepdims=True)
+        return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
 
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
-        found = []
-        for number in np.flatnonzero((scored.chances > self.threshold).any(axis=0)):
-            label, chances = self.classes[number], scored.chances[:, number]
-            for is_marked, run in groupby(range(len(chances)), (chances > self.threshold).item):
-                if is_marked:
-                    rows = list(run)
-                    start, end = scored.words[rows[0]][0], scored.words[rows[-1]][1]
-                    found.append(MarkedSpan(start, end, label, float(chances[rows].mean())))
+        found, is_marked = [], scored.chances > self.threshold
+        for number in np.flatnonzero(is_marked.any(axis=0)):
+            for first, after in runs(is_marked[:, number]):
+                start, end = scored.words[first][0], scored.words[after - 1][1]
+                score = float(scored.chances[first:after, number].mean())
+                found.append(MarkedSpan(start, end, self.classes[number], score))
         return sorted(found)
 
-    def of(self, spans: Sequence[MarkedSpan]) -> Prediction:
-        return Prediction([list(span[:3]) for span in spans], [span.score for span in spans])
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        """Outputs for a whole text place no span. `marking` adds those of its tokens."""
+        return [Prediction([], [])] * len(outputs)
+
+    def marking(self, prediction: Prediction, spans: Sequence[MarkedSpan]) -> Prediction:
+        """With the spans: as its answer if they are the task, and otherwise under `also`."""
+        own = Prediction([list(span[:3]) for span in spans], [span.score for span in spans])
+        if self.tags_all:
+            return replace(prediction, predicted=own.predicted, score=own.score, spans=spans)
+        return replace(prediction, also={**prediction.also, self.name: own}, spans=spans)
 
     def line(self, gold: Marks | None, spans: Sequence[MarkedSpan]) -> ScoredPrediction:
-        marked = self.of(spans)
-        return ScoredPrediction(gold, marked.predicted, marked.score)
+        return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
-        """With the threshold that gives the best span F1 on those items."""
+        """With the threshold that gives the best headline on those items."""
         labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
         if not any(marks for marks, _ in labelled):
             return self
@@ -133,8 +123,40 @@ class Spans(Task):
             key=lambda task: task.headline([task.line(g, task.spans(s)) for g, s in labelled]),
         )
 
+    def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
+        """Marks every text as far as the usual span ends or, if that suits train better, none."""
+        answers = [Prediction([], [])]
+        if marked := [span for marks in train for span in marks]:
+            _, ends, labels = zip(*marked, strict=True)
+            answers.insert(0, Prediction([[0, median_low(ends), mode(labels)]], [1.0]))
 
-def _located(spans: list[tuple[str, str]], text: str) -> Marks | None:
-    if not all(words in text for words, _ in spans):
-        return None
-    return [[text.find(words), text.find(words) + len(words), label] for words, label in spans]
+        def on_train(answer: Prediction) -> float:
+            return self.headline([ScoredPrediction(g, answer.predicted, None) for g in train])
+
+        return [max(answers, key=on_train)] * len(held_out)
+
+    def rank(self, prediction: Prediction) -> float:
+        return max(prediction.score, default=0.0)
+
+    def is_right(self, line: ScoredPrediction) -> bool:
+        """Whether it gets half of the text's F1 or more. Few spans are exactly right."""
+        return CHARACTER_F1([line]) >= 0.5
+
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
+        spans = [s for s in prediction.spans if label is None or s.label == self.classes[label]]
+        if not spans:
+            return BinaryDecision(label or 0, self.sides(label), 0, 0.0)
+        surest = max(spans, key=lambda span: span.score)
+        number = self.classes.index(surest.label)
+        return BinaryDecision(number, self.sides(number), 1, surest.score)
+
+    def sides(self, label: int | None) -> tuple[str, str]:
+        return ("not marked", "marked") if label is None else super().sides(label)
+
+
+def _pieces(text: str) -> list[tuple[int, int]]:
+    """Its words, and the numbers and runs of signs between them."""
+    words = word_spans(text)
+    gaps = zip([0, *(end for _, end in words)], [*(s for s, _ in words), len(text)], strict=True)
+    others = [piece.span() for gap in gaps for piece in _BETWEEN_WORDS.finditer(text, *gap)]
+    return sorted(words + others)

@@ -20,7 +20,7 @@ from dissensus.checksums import CHECKSUMS
 from dissensus.data.inputs import Text
 from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import Damaged, DissensusError, require
-from dissensus.kinds.labels.spans import Spans, WordChances
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
@@ -49,18 +49,21 @@ class Graph(Estimator):
         raise TypeError("A graph is made of a trained network.")
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        tokens, truncated = self.tokenizer.cut(texts, self.max_length)
-        rows, spans = [], []
+        tagger, rows, tags = self.span_tagger, [], []
+        windows = self.tokenizer.windows(texts, self.max_length, bool(tagger and tagger.tags_all))
         with (
-            progress.steps("Predicting", len(tokens)) as advance,
+            progress.steps("Predicting", len(windows.tokens)) as advance,
             ThreadPoolExecutor(_cores()) as pool,
         ):
-            for text, (row, *tags) in zip(texts, pool.map(self.run, tokens), strict=True):
+            for row, *of_tokens in pool.map(self.run, windows.tokens):
                 rows.append(row)
-                if self.span_tagger:
-                    spans.append(self.span_tagger.spans(WordChances.of(text, *tags)))
+                tags += of_tokens
                 advance(1)
-        return Outputs(np.array(rows, dtype=float), truncated, spans=spans)
+        outputs = Outputs(np.array(rows[: len(texts)], dtype=float), windows.truncated)
+        if tagger is None:
+            return outputs
+        scored = map(tagger.chances, texts, windows.by_text(tags))
+        return outputs._replace(spans=list(map(tagger.spans, scored)))
 
     def run(self, tokens: np.ndarray) -> list[np.ndarray]:
         """The head's outputs, then any tagger's."""

@@ -1,6 +1,6 @@
 """`model=multitask`: a trained network that gives outputs, saves and loads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,9 +14,10 @@ from dissensus.data.inputs import Text
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
+from dissensus.encoder.tokens import Windows
 from dissensus.errors import DissensusError
 from dissensus.kinds.labels.spans import Spans, WordChances
-from dissensus.kinds.prediction import Explanation, Prediction
+from dissensus.kinds.prediction import Explanation, Prediction, Word
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice, side_by_side
@@ -42,6 +43,8 @@ class Multitask(Estimator):
         self.head, self.calibrate = network.main, calibrate
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
+        if self.head.task.tags_tokens:
+            self.explained_by = "their chance of being marked, against the threshold"
         self.packer: Packer = pack
         self.auxiliary = [
             OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
@@ -73,9 +76,7 @@ class Multitask(Estimator):
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
         model.packer = stages.packers.held_out
         model.fit_details, model.fit_heads = trained.details, trained.heads
-        model.auxiliary = [each for each in trained.auxiliary if each.is_auxiliary]
-        fitted = (each.readout.head for each in trained.auxiliary)
-        model.span_tagger = next((task for task in fitted if isinstance(task, Spans)), None)
+        model.auxiliary, model.span_tagger = trained.auxiliary, trained.tagger
         # Another view's heads never met these texts. They are calibrated already, on their own.
         texts = job.task.texts(job.validation)
         outputs = {
@@ -84,27 +85,26 @@ class Multitask(Estimator):
             else torch.zeros(len(texts), head.task.width)
             for name, head in trained.network.heads.items()
         }
-        model.validation_outputs = model._finished(texts, outputs)
+        model.validation_outputs = model._finished(texts, trained.windows, outputs)
         return model
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        network = self.network
-        tokens, truncated = network.encoder.tokenizer.cut(texts, self.max_length)
-        with progress.steps("Predicting", sum(map(len, tokens))) as advance:
-            heads = list(network.heads)
-            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
-        return self._finished(texts, outputs)._replace(truncated=truncated)
+        return self._finished(texts, *self._head_outputs(texts))
 
-    def joined(self, outputs: Mapping[str, Tensor]) -> Tensor:
-        """The outputs of every head but a tagger, shaped (texts, outputs)."""
-        own = [(head, outputs[head.task.name]) for head in self._heads]
-        return torch.cat([head.corrected(v) if self.calibrate else v for head, v in own], dim=1)
+    def joined(self, outputs: Mapping[str, Tensor], texts: int | None = None) -> Tensor:
+        """The outputs of every head but an auxiliary tagger, shaped (texts, outputs)."""
+        own = [(head, outputs[head.task.name][:texts]) for head in self._heads]
+        return torch.cat([head.of_texts(values, self.calibrate) for head, values in own], dim=1)
 
     def slices(self) -> list[OutputSlice]:
         main = OutputSlice(self.head.readout(), calibrations=None if self.calibrate else {})
         return side_by_side([main, *self.auxiliary])
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        if (tagger := self.span_tagger) and tagger.tags_all:
+            [(words, chances)] = self._chances(tagger, [text], *self._head_outputs([text]))
+            leans = (chances[:, label] - tagger.threshold).tolist()
+            return Explanation([Word(*at, lean) for at, lean in zip(words, leans, strict=True)])
         head = self.head.readout()
 
         def evidence(outputs: np.ndarray) -> np.ndarray:
@@ -136,7 +136,8 @@ class Multitask(Estimator):
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         stored = [state["head"], *state.get("auxiliary", []), state.get("tagger")]
-        tasks = map(task_from_json, filter(None, stored))
+        # A tagger that is the main head comes twice, and the second has its threshold.
+        tasks = {each["name"]: task_from_json(each) for each in stored if each}.values()
         encoder = Encoder.load_saved(folder / "encoder")
         network = Network(encoder, tasks, state["pooling"])
         for name, part in _parts(network).items():
@@ -149,26 +150,44 @@ class Multitask(Estimator):
     def _heads(self) -> list[Head]:
         return _text_heads(self.network)
 
-    def _finished(self, texts: Sequence[Text], outputs: Mapping[str, Tensor]) -> Outputs:
-        values = self.joined({name: own.double() for name, own in outputs.items()}).numpy()
+    def _head_outputs(self, texts: Sequence[Text]) -> tuple[Windows, dict[str, Tensor]]:
+        network, tagger = self.network, self.span_tagger
+        to_the_end = tagger is not None and tagger.tags_all
+        windows = network.encoder.tokenizer.windows(texts, self.max_length, to_the_end)
+        with progress.steps("Predicting", sum(map(len, windows.tokens))) as advance:
+            heads, tokens = list(network.heads), windows.tokens
+            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
+        return windows, outputs
+
+    def _finished(
+        self, texts: Sequence[Text], windows: Windows, outputs: Mapping[str, Tensor]
+    ) -> Outputs:
+        exact = {name: own.double() for name, own in outputs.items()}
+        finished = Outputs(self.joined(exact, len(texts)).numpy(), windows.truncated)
         if (tagger := self.span_tagger) is None:
-            return Outputs(values)
-        scored = map(WordChances.of, texts, outputs[tagger.name].numpy())
-        return Outputs(values, spans=[tagger.spans(words) for words in scored])
+            return finished
+        scored = self._chances(tagger, texts, windows, outputs)
+        return finished._replace(spans=list(map(tagger.spans, scored)))
+
+    @staticmethod
+    def _chances(
+        tagger: Spans, texts: Sequence[Text], windows: Windows, outputs: Mapping[str, Tensor]
+    ) -> Iterator[WordChances]:
+        return map(tagger.chances, texts, windows.by_text(outputs[tagger.name].numpy()))
 
 
 def _text_heads(network: Network) -> list[Head]:
-    """Those that answer about a whole text, the main one first."""
-    return [head for head in network.heads.values() if not head.task.tags_tokens]
+    """The main one, and the others that answer about a whole text."""
+    main, *auxiliary = network.heads.values()
+    return [main, *(head for head in auxiliary if not head.task.tags_tokens)]
 
 
 def _parts(network: Network) -> dict[str, nn.Module]:
     """All that lies above the encoder, by the name of its file."""
-    main, *auxiliary = _text_heads(network)
-    tagger = next((head for head in network.heads.values() if head.task.tags_tokens), None)
+    main, *auxiliary = kept = _text_heads(network)
     parts = {
         "head": main,
-        "tagger": tagger,
+        "tagger": next((head for head in network.heads.values() if head not in kept), None),
         "gates": network.gates,
         **{f"auxiliary{number}": head for number, head in enumerate(auxiliary, start=1)},
     }

@@ -185,7 +185,7 @@ class MultitaskModule(LightningModule):
         """Each process takes its own items, with no padding, so that each counts once."""
         share = slice(self.global_rank, None, self.trainer.world_size)
         parts: dict[str, Tensor] = {}
-        for view, texts in self.validation.tokens.items():
+        for view, (texts, _, _) in self.validation.windows.items():
             heads = [name for name, head in self.network.heads.items() if head.task.view == view]
             packer = self.packers.held_out
             parts |= head_outputs(self.network, heads, texts, packer, self.hardware, share=share)

@@ -1,6 +1,6 @@
 """One shared encoder under a dictionary of heads."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import torch
@@ -14,9 +14,8 @@ from dissensus.kinds.registry import not_registered
 from dissensus.kinds.task import Task
 from dissensus.models.multitask.gates import GatedPooling
 from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.losses import Loss
 from dissensus.models.registry import HEADS, imported
-
-Loss = Callable[[Tensor, Tensor], Tensor]  # outputs and targets to (items,)
 
 
 class HeadLabels(NamedTuple):

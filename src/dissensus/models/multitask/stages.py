@@ -16,15 +16,18 @@ from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed import int8
+from dissensus.encoder.tokens import Windows
 from dissensus.errors import DissensusError
+from dissensus.kinds.labels.spans import Spans
+from dissensus.kinds.task import Task
 from dissensus.models.estimator import Job, OutputSlice
 from dissensus.models.multitask.batches import Batches, Packers, View
 from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.losses import loss_for
 from dissensus.models.multitask.module import MultitaskModule
 from dissensus.models.multitask.network import HeadLabels, Network
 from dissensus.models.multitask.trainer import fit, may_end_early
 from dissensus.models.multitask.validation import Validation
-from dissensus.models.registry import LOSSES
 from dissensus.models.settings import NeuralSettings
 
 MOST_EPOCHS = 15  # however small the corpus
@@ -35,7 +38,9 @@ SEEDS_APART = 1_000_003  # from one fold to the next
 class Trained:
     network: Network
     outputs: dict[str, Tensor]  # of the last stage's heads on validation, at its best epoch
+    windows: Windows  # of validation's items, which the rows of those outputs are about
     auxiliary: list[OutputSlice]  # how to read its auxiliary heads
+    tagger: Spans | None  # with its threshold
     heads: dict[str, dict[str, Any]]  # every stage's heads on validation
     details: dict[str, Any]
 
@@ -63,8 +68,7 @@ class Stages:
     def run(self) -> Trained:
         """Each stage starts from the best encoder of the one before, with new heads."""
         encoder, plan, prefix = self.encoder, self.settings.stages, self.job.checkpoints
-        texts = self.job.task.texts(self.job.train)
-        _, truncated = encoder.tokenizer.cut_once(texts, self.max_length)
+        truncated = self._windows(self.job.train, self.job.task.view, self.job.task).truncated
         progress.say(
             f"{self.settings.encoder.name} on {self.hardware}: {encoder.frozen_layers or 0} of "
             f"{encoder.depth} layers frozen; {truncated:,} training texts cut to "
@@ -100,14 +104,21 @@ class Stages:
             "best_epochs": epochs,
             "truncated_training_texts": truncated,
         }
-        auxiliary = [validation.fitted(network.heads[n], outputs[n]).slice for n in stage.aux]
-        return Trained(network, outputs, auxiliary, summaries, details)
+        fitted = [
+            validation.fitted(head, outputs[name])
+            for name, head in network.heads.items()
+            if name in stage.aux or head.task.tags_tokens
+        ]
+        auxiliary = [each.slice for each in fitted if each.slice.is_auxiliary]
+        tagger = next((each.task for each in fitted if isinstance(each.task, Spans)), None)
+        windows = validation.windows[network.main.task.view]
+        return Trained(network, outputs, windows, auxiliary, tagger, summaries, details)
 
     def module(self, stage: Stage, number: int) -> MultitaskModule:
         settings, training = self.settings, self.settings.training
         torch.manual_seed(self.seed + number)
         tasks = [self.job.tasks[name] for name in stage.weights]
-        losses = {name: LOSSES[head.loss] for name, head in settings.heads.items() if head.loss}
+        losses = {t.name: loss_for(n, t) for t in tasks if (n := settings.heads[t.name].loss)}
         pooling, dropout = settings.encoder.pooling, settings.encoder.head_dropout
         network = Network(self.encoder, tasks, pooling, dropout, losses)
         main, heads = network.main, network.heads.values()
@@ -142,29 +153,34 @@ class Stages:
 
     def _view(self, heads: list[Head], main: Head) -> View:
         train, training = self.job.train, self.settings.training
-        tokens, _ = self.encoder.tokenizer.cut_once(heads[0].task.texts(train), self.max_length)
-        labels = {head.task.name: _labels(head, train) for head in heads}
-        view = View.of(tokens, labels)
+        windows = self._windows(train, heads[0].task.view, main.task)
+        labels = {head.task.name: _labels(head, train, windows) for head in heads}
+        view = View.of(windows.tokens, labels)
         if main in heads and training.negatives:
             targets, present = labels[main.task.name]
             if (positive := main.positives(targets)) is not None:
                 view = view.subsampled(positive, present.bool() & ~positive, training.negatives)
         for head in heads:
             targets, present = labels[head.task.name]
-            kept, balance = present.bool(), head.task.kind in training.class_weights
+            kept, has_own_loss = present.bool(), not self.settings.heads[head.task.name].loss
+            balance = has_own_loss and head.task.kind in training.class_weights  # it holds them
             head.prepare(targets[kept], view.shares()[kept], balance)
         return view
 
     def _validation(self, network: Network) -> Validation:
-        job, cut = self.job, self.encoder.tokenizer.cut_once
-        views = dict.fromkeys(head.task.view for head in network.heads.values())
-        tokens = {view: cut(job.validation.texts(view), self.max_length)[0] for view in views}
-        labels = {name: _labels(head, job.validation) for name, head in network.heads.items()}
+        job, heads = self.job, network.heads
+        views = dict.fromkeys(head.task.view for head in heads.values())
+        windows = {view: self._windows(job.validation, view, network.main.task) for view in views}
+        labels = {n: _labels(h, job.validation, windows[h.task.view]) for n, h in heads.items()}
         judge, calibrated = (
             network.main.task.readout.judged_by(job.task),
             self.settings.training.calibrate,
         )
-        return Validation(job.validation, job.train, tokens, labels, judge, calibrated)
+        return Validation(job.validation, job.train, windows, labels, judge, calibrated)
+
+    def _windows(self, part: Subset, view: str, main: Task) -> Windows:
+        to_the_end = isinstance(main, Spans) and main.tags_all and view == main.view
+        return self.encoder.tokenizer.windows_once(part.texts(view), self.max_length, to_the_end)
 
 
 def _prepared(settings: EncoderSettings) -> Encoder:
@@ -181,8 +197,11 @@ def _prepared(settings: EncoderSettings) -> Encoder:
     return encoder
 
 
-def _labels(head: Head, part: Subset) -> HeadLabels:
+def _labels(head: Head, part: Subset, windows: Windows) -> HeadLabels:
+    """A row for each window. Only a tagger learns from those past a text's first."""
     gold = head.task.gold(part)
+    further = windows.owners[len(gold) :]
+    gold += [gold[owner] if head.task.tags_tokens else None for owner in further]
     return HeadLabels(
         head.targets(gold), torch.tensor([float(label is not None) for label in gold])
     )

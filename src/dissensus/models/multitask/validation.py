@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any, NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from dissensus.data.corpus import Subset
-from dissensus.kinds.labels.spans import Spans, WordChances
+from dissensus.encoder.tokens import Windows
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.decoder import Decoder
 from dissensus.models.estimator import OutputSlice
@@ -40,13 +40,16 @@ class Fitted(NamedTuple):
 class Validation:
     part: Subset
     train: Subset  # for the trivial answers
-    tokens: dict[str, list[np.ndarray]]  # by view
+    windows: dict[str, Windows]  # by view
     labels: dict[str, HeadLabels]  # by head
     task: Task  # whose metric judges the main head
     calibrated: bool
 
     def quality(self, head: Head, outputs: Tensor) -> Quality:
         """Of the main head: by the task's choice of metric or, failing that, the likelihood."""
+        if head.task.tags_tokens:
+            task, lines, _ = self.fitted(head, outputs)
+            return Quality(task.metric, task.headline(lines))
         if name := self.task.selection_metric(self.calibrated):
             decoder = Decoder(self.task, [OutputSlice(head.readout())], {})
             predictions = decoder.for_panels(outputs.double().numpy(), self.task.panels(self.part))
@@ -130,7 +133,8 @@ class Validation:
 
     def _fitted_tagger(self, tagger: Spans, outputs: Tensor) -> Fitted:
         gold = tagger.gold(self.part)
-        scored = list(map(WordChances.of, tagger.texts(self.part), outputs.numpy()))
+        windows = self.windows[tagger.view].by_text(outputs.numpy())
+        scored = list(map(tagger.chances, tagger.texts(self.part), windows))
         tuned = tagger.tuned(scored, gold)
         pairs = zip(gold, scored, strict=True)
         lines = [

@@ -11,8 +11,8 @@ from dissensus import progress
 from dissensus.encoder.states import TokenStates
 from dissensus.kinds.task import Task
 from dissensus.models.multitask.heads.base import Head
+from dissensus.models.multitask.losses import loss_for
 from dissensus.models.multitask.network import head_for
-from dissensus.models.registry import LOSSES
 from dissensus.models.settings import ProbeSettings
 
 PENALTIES = (0.3, 2.0)
@@ -50,7 +50,7 @@ def _fitted(
     task: Task, features: np.ndarray, gold: Sequence[Any], penalty: float, loss: str | None
 ) -> Head:
     head, states = head_for(task, features.shape[1]).eval(), _states(features)
-    targets, losses = head.targets(gold), LOSSES[loss] if loss else head.losses
+    targets, losses = head.targets(gold), loss_for(loss, task) if loss else head.losses
     head.prepare(targets, torch.ones(len(gold)), balance=False)
     optimiser = torch.optim.LBFGS(
         head.parameters(),

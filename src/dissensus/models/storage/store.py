@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors import SafetensorError, safe_open
 
 from dissensus.checksums import verify, write_checksums
+from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
 from dissensus.kinds.registry import task_from_json
@@ -15,6 +16,7 @@ from dissensus.models.registry import estimator_of
 from dissensus.models.storage.migration import migrated
 
 FORMAT = 3
+LEARNT = "learnt.json"
 
 
 def save(model: Model, folder: Path) -> None:
@@ -27,10 +29,13 @@ def save(model: Model, folder: Path) -> None:
             "fields": model.fields,
             "note": model.note,
             "composes": model.composes,
+            "scale": model.scale and vars(model.scale),
             "decoder": model.decoder.to_json(),
             "state": model.estimator.save(scratch),
         }
         write_json(scratch / "model.json", stored)
+        if model.learnt is not None:
+            write_json(scratch / LEARNT, sorted(model.learnt))
         for weights in scratch.rglob("*.safetensors"):  # the library makes them private
             shutil.copymode(scratch / "model.json", weights)
         write_checksums(scratch, filter(Path.is_file, scratch.rglob("*")))
@@ -57,7 +62,10 @@ def load(run: Path) -> Model:
         estimator = estimator_class.load(folder, task, stored["state"])
         decoder = Decoder.from_json(task, estimator.slices(), stored["decoder"])
         fields, composes = tuple(stored["fields"]), stored.get("composes", False)
-        return Model(stored["model"], estimator, decoder, fields, stored["note"], composes)
+        model = Model(stored["model"], estimator, decoder, fields, stored["note"], composes)
+        model.scale = Scale(**stored["scale"]) if stored.get("scale") else None
+        model.learnt = frozenset(read_json(folder / LEARNT)) if (folder / LEARNT).exists() else None
+        return model
     except (*MISSHAPEN, FileNotFoundError, SafetensorError) as error:
         _check_each_file(folder)
         raise Damaged(folder, f"is damaged ({' '.join(str(error).split())})") from None

@@ -90,11 +90,11 @@ def write_ensemble(members: Sequence[Member], output: Output) -> RunRecord:
     ensemble.scales = averages[0].scales
     decoder = Decoder(ensemble.task, ensemble.slices(), averages[0].calibrations)
     record = _record(members, decoder, lines, validation)
-    first = members[0].folder
+    first, known = members[0].folder, [m.learnt for m in models if m.learnt is not None]
+    learnt = frozenset[str]().union(*known) if len(known) == len(models) else None
+    model = replace(models[0], name=NAME, estimator=ensemble, decoder=decoder, learnt=learnt)
     with RunFolder(output.folder).locked(), output.replacing_all() as path:
-        store.save(
-            replace(models[0], name=NAME, estimator=ensemble, decoder=decoder), path / "model"
-        )
+        store.save(model, path / "model")
         write_jsonl(path / "predictions.jsonl", (line.to_json() for line in lines))
         write_jsonl(path / "validation.jsonl", (line.to_json() for line in validation))
         write_text(path / "config.yaml", yaml.safe_dump(_config(members), sort_keys=False))

@@ -44,6 +44,11 @@ def check_members(members: Sequence[Member]) -> None:
             f"An ensemble needs two runs or more, and {members[0].folder} is the only one given. "
             "Train another, with a different seed or model."
         )
+    if members[0].record.scored_task().tags_tokens:
+        raise DissensusError(
+            f"{members[0].folder} marks spans, and a run keeps no score for the words that it "
+            "leaves unmarked, so taggers cannot be averaged. Pick one on validation with compare."
+        )
     for member in members[1:]:
         _check_task(members[0], member)
         _check_splits(members[0], member)

@@ -60,6 +60,10 @@ class Head(nn.Module):
         """Outputs on the CPU, as they would be without subsampling and class weights."""
         return outputs
 
+    def of_texts(self, outputs: Tensor, corrected: bool) -> Tensor:
+        """What the model gives of its outputs, shaped (texts, task.width)."""
+        return self.corrected(outputs) if corrected else outputs
+
     def readout(self) -> Readout:
         """How to read its outputs, with any weights that doing so needs."""
         return self.task.readout

@@ -27,6 +27,13 @@ class TagHead(Head):
     def shape(self, tokens: int) -> tuple[int, ...]:
         return tokens, self.task.width + 2
 
+    def positives(self, targets: Tensor) -> Tensor:
+        return (targets[..., 1] > 0).any(dim=1)
+
+    def of_texts(self, outputs: Tensor, corrected: bool) -> Tensor:
+        """Each label's highest logit among the tokens."""
+        return outputs[..., :-2].masked_fill(outputs[..., -1:] == 0, RARE).amax(dim=1)
+
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """The sum over the labels, and the mean over the tokens that are not special."""
         logits, starts, ends = outputs[..., :-2], outputs[..., -2:-1], outputs[..., -1:]

@@ -1,0 +1,99 @@
+"""`dissensus.evaluate`."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from dissensus import progress
+from dissensus.api.boundary import public, screen
+from dissensus.api.loading import load
+from dissensus.api.sharing import local_folder
+from dissensus.api.train.run import Run, announce, is_paths
+from dissensus.config.composition import data_settings, nested
+from dissensus.config.data import DataSettings
+from dissensus.data.corpora import read_corpus
+from dissensus.data.corpus import Corpus
+from dissensus.data.readers.load import read as read_votes
+from dissensus.data.splits import own_split
+from dissensus.data.tables import listed
+from dissensus.errors import DissensusError
+from dissensus.models.model import Model
+from dissensus.models.storage import store
+from dissensus.output import model_output
+from dissensus.reports import summary
+from dissensus.runs.identity import folder_name
+from dissensus.runs.other_data.matching import matched, reading_keys, vote_labels
+from dissensus.runs.other_data.scoring import Trained, is_evaluation, write_evaluation
+
+Folder = str | os.PathLike[str]
+
+
+def evaluate(
+    run: Folder,
+    votes: Any = None,
+    *,
+    out: Folder | None = None,
+    name: str | None = None,
+    device: str = "auto",
+    quiet: bool = False,
+    **settings: Any,
+) -> Run:
+    """Score a run's model, or an export, on other labelled data, and write a run of that.
+
+    `votes` is a DataFrame, a Dataset or paths, and all of it is scored. Other keywords are the
+    `data` keys; `data="pcl"` and the like name a corpus, whose evaluation split is scored.
+    `out` is the new run's folder, by default one under runs/.
+
+    >>> import dissensus, pandas as pd
+    >>> run = dissensus.train(task="hard_label", model="tfidf", quiet=True)
+    >>> votes = pd.DataFrame({"text": ["Thanks a lot.", "You idiot."], "label": ["fine", "rude"]})
+    >>> dissensus.evaluate(run, votes, quiet=True).predictions["gold"].tolist()
+    ['fine', 'rude']
+    """
+    with public(screen(quiet)):
+        keys = nested(settings | ({"data.path": votes} if is_paths(votes) else {}))
+        for key in keys.keys() - {"data"}:
+            raise DissensusError(f'evaluate trains nothing, and has no use for "{key}". Drop it.')
+        given = data_settings(keys)
+        if votes is None and given.name == "votes" and given.path is None:
+            raise DissensusError("Name the labelled files, or a corpus such as data=hs_brexit.")
+        source = store.model_folder(local_folder(Path(run).expanduser()))
+        trained = Trained.of(load(source, device), source)
+        corpus = _read(trained.model, given, None if is_paths(votes) else votes)
+        record = trained.record(corpus, given)
+        record.name = name or record.name
+        usual = Path("runs") / folder_name(record.settings, f"on-{corpus.name}", corpus.fingerprint)
+        folder = usual if out is None else Path(out).expanduser()
+        home = trained.run.path if trained.run else source
+        output = model_output(folder, is_evaluation(folder), [home])
+        items = corpus.whole if corpus.name == "votes" else own_split(corpus).evaluation
+        part = matched(items, trained.model)
+        summary.of_corpus(corpus)
+        if unlabelled := len(items) - len(part):
+            progress.say(f"{unlabelled:,} items have no {record.task} label, and are not scored.")
+        write_evaluation(trained, corpus, part, given, record, output)
+        return announce(record, folder)
+
+
+def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
+    """With the fields of text that the model reads, in its order."""
+    data = reading_keys(model, given) if given.name == "votes" else given
+    try:
+        corpus = read_corpus(data) if votes is None else read_votes(data, votes)
+    except DissensusError as error:
+        if "data.labels" not in str(error) or given.labels or not vote_labels(model):
+            raise
+        raise DissensusError(
+            f"{error}\nHere, data.labels are the model's own. Rename any other label in the data "
+            "or, to leave its votes out, list it in data.missing."
+        ) from None
+    fields = corpus.whole.annotations.fields
+    if fields != model.fields and set(fields) == set(model.fields) and not given.columns.text:
+        columns = given.columns.model_copy(update={"text": list(model.fields)})
+        return _read(model, given.model_copy(update={"columns": columns}), votes)
+    if len(fields) != len(model.fields):
+        raise DissensusError(
+            f"The model reads {listed(model.fields)}, and this data was read as {listed(fields)}. "
+            f"Name a column for each with data.columns.text=[{','.join(model.fields)}]."
+        )
+    return corpus

@@ -1,0 +1,77 @@
+"""From a cell that lists spans to those spans, with their offsets as the file has them."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from dissensus.data.spans import UNLABELLED
+from dissensus.data.tables import as_number, as_text, structured, trimmed
+from dissensus.data.words import encodable
+from dissensus.errors import DissensusError
+
+# What tools call each part of a span.
+STARTS, ENDS = ("start", "start_offset", "begin"), ("end", "end_offset", "finish", "stop")
+LABELS = ("label", "labels", "annotation", "name", "category", "type", "tag")
+QUOTES, FIELDS = ("text", "span"), ("field", "target_field")
+SHAPES = '{"start": 0, "end": 4, "label": "A"}, [0, 4, "A"] or [0, 4]'
+
+
+class GivenSpan(NamedTuple):
+    start: int
+    end: int
+    label: str
+    place: str  # its file and line
+    quote: str = ""  # the words that the file says it covers
+    field: str = ""  # of the item's text, if the file says
+    in_utf16: bool = False  # a browser counts an emoji as two, where Python counts one
+
+
+GivenSpans = list[GivenSpan]
+
+
+def spans_in(cell: Any, place: str, in_utf16: bool = False) -> GivenSpans | None:
+    """None for an empty cell, which is no judgement."""
+    listed = structured(cell.strip() if isinstance(cell, str) else cell)
+    if not isinstance(listed, list | tuple):
+        if trimmed(listed):
+            raise _no_spans(cell, place)
+        return None
+    return [span for entry in listed for span in _of_entry(entry, place, in_utf16)]
+
+
+def _of_entry(entry: Any, place: str, in_utf16: bool) -> GivenSpans:
+    """One for each of its labels."""
+    if isinstance(entry, list | tuple) and len(entry) in (2, 3):
+        entry = dict(zip(("start", "end", "label"), entry, strict=False))
+    if not isinstance(entry, Mapping):
+        raise _no_spans(entry, place)
+    start, end = (offset(_first(entry, names)) for names in (STARTS, ENDS))
+    if start is None or end is None:
+        raise _no_spans(entry, place)
+    labels = _first(entry, LABELS)
+    quote, field = (as_text(_first(entry, names)) for names in (QUOTES, FIELDS))
+    return [
+        GivenSpan(start, end, label_of(label), place, quote, field, in_utf16)
+        for label in (
+            labels if isinstance(labels, list) and labels else [None if labels == [] else labels]
+        )
+    ]
+
+
+def offset(cell: Any) -> int | None:
+    number = cell if type(cell) is int else as_number(cell)
+    return None if number is None or number % 1 else int(number)
+
+
+def label_of(cell: Any) -> str:
+    return encodable(trimmed(cell)) or UNLABELLED
+
+
+def _first(entry: Mapping[str, Any], names: tuple[str, ...]) -> Any:
+    return next((entry[name] for name in names if entry.get(name) is not None), None)
+
+
+def _no_spans(found: Any, place: str) -> DissensusError:
+    return DissensusError(
+        f"{place}: found {as_text(found)[:60]} in place of a span. A cell lists its spans, "
+        f"each as {SHAPES}."
+    )

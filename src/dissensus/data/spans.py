@@ -1,0 +1,113 @@
+"""The spans that annotators mark, and the labels that follow from them."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dissensus.data.annotations import Annotations
+from dissensus.data.inputs import Text, composed, joined
+from dissensus.data.words import places_before_composing
+
+SPAN_VIEW = "span"  # a row for each span, with its `category` and `agreement`
+MARKED = "marked_spans"  # the column of an item's gold spans
+UNLABELLED = "span"  # the label of a span that was given none
+
+
+class LabelledSpan(NamedTuple):
+    """`text[start:end]`, counted in code points of an item's joined fields."""
+
+    start: int
+    end: int
+    label: str = UNLABELLED
+
+
+Judgement = Sequence[LabelledSpan]  # all that one annotator marked in one text
+
+
+def judgements(annotations: Annotations) -> list[list[Judgement]]:
+    """For each item, those of the annotators who were asked for spans."""
+    by_item: list[list[Judgement]] = [[] for _ in annotations.items]
+    if annotations.spans is not None:
+        for item, marked in zip(annotations.item.tolist(), annotations.spans, strict=True):
+            if marked is not None:
+                by_item[item].append(marked)
+    return by_item
+
+
+def span_labels(annotations: Annotations) -> tuple[list[Any], list[dict[str, Any]]]:
+    """The column `MARKED`, and the rows of the span view. Both count in the composed text."""
+    gold, rows = [], []
+    for item, given in zip(annotations.items, judgements(annotations), strict=True):
+        text, marked = joined(composed(item.text)), in_composed(given, item.text)
+        counts = _markers_by_label(marked, len(text))
+        gold.append([s._asdict() for s in _majority(marked, counts, len(text))] if marked else None)
+        for start, end, label in sorted({span for own in marked for span in own}):
+            is_shared = 2 * np.count_nonzero(counts[label][start:end] > 1) >= end - start
+            rows.append(
+                {
+                    "id": f"{item.key}:{start}-{end}:{label}",
+                    "paragraph_id": item.key,
+                    "text": [text[start:end]],
+                    "category": label,
+                    "agreement": 1 + int(is_shared) if len(marked) > 1 else None,
+                }
+            )
+    return gold, rows
+
+
+def in_composed(given: list[Judgement], text: Text) -> list[Judgement]:
+    """Placed in the text as models read it. A span that cuts a letter from its accent gains it."""
+    if composed(text) == text:
+        return given
+    places = np.array(places_before_composing(joined(text)))
+
+    def moved(span: LabelledSpan) -> LabelledSpan:
+        start, end = places.searchsorted(span.start, "right") - 1, places.searchsorted(span.end)
+        return LabelledSpan(int(start), int(end), span.label)
+
+    return [list(map(moved, own)) for own in given]
+
+
+def runs(is_marked: np.ndarray) -> Iterator[tuple[int, int]]:
+    """The start and the end of each stretch of a mask."""
+    edges = np.flatnonzero(np.diff(is_marked, prepend=False, append=False)).tolist()
+    return zip(edges[::2], edges[1::2], strict=True)
+
+
+def _majority(
+    marked: list[Judgement], counts: dict[str, np.ndarray], length: int
+) -> list[LabelledSpan]:
+    """The characters that half of the annotators or more marked, with whichever label.
+
+    Each takes the labels that half gave it or, if the annotators differ on that, the commonest.
+    """
+    if not counts:
+        return []
+    half = len(marked) / 2
+    is_gold, enough = _markers(marked, length) >= half, np.max([*counts.values()], 0).clip(max=half)
+    return sorted(
+        LabelledSpan(start, end, label)
+        for label, markers in counts.items()
+        for start, end in runs(is_gold & (markers >= enough))
+    )
+
+
+def _markers_by_label(marked: list[Judgement], length: int) -> dict[str, np.ndarray]:
+    by_label: dict[str, dict[int, list[LabelledSpan]]] = defaultdict(lambda: defaultdict(list))
+    for annotator, own in enumerate(marked):
+        for span in own:
+            by_label[span.label][annotator].append(span)
+    return {label: _markers([*theirs.values()], length) for label, theirs in by_label.items()}
+
+
+def _markers(marked: Sequence[Judgement], length: int) -> np.ndarray:
+    """For each character, how many annotators marked it."""
+    counts = np.zeros(length, dtype=np.int32)
+    for own in marked:
+        reached = 0  # so that one person's overlapping spans count once
+        for start, end, _ in sorted(own):
+            counts[max(start, reached) : end] += 1
+            reached = max(reached, end)
+    return counts

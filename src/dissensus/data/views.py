@@ -1,0 +1,76 @@
+"""Other files as views: reading them, and keeping the main corpus's held-out texts out of them."""
+
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from dissensus.config.data import DataSettings
+from dissensus.data.corpus import Corpus, Subset
+from dissensus.data.inputs import Text, is_blank, joined
+from dissensus.data.placement import ByContent, copy_key
+from dissensus.data.splits import VALIDATION_SHARE, Split
+from dissensus.errors import DissensusError
+
+MOST_VALIDATED = 1000  # about; a view's head is judged after every epoch, and decides nothing
+_KEY = re.compile(rf"(?<![\w./-])data(?=\.({'|'.join(DataSettings.model_fields)})\b)")
+
+
+def read_view(name: str, data: DataSettings, read: Callable[[DataSettings], Corpus]) -> Corpus:
+    """What the reader says of `data.*` keys is said of the view's own."""
+
+    def reworded(message: str) -> str:
+        return _KEY.sub(lambda _: f"views.{name}", message)
+
+    try:
+        corpus = read(data)
+    except DissensusError as error:
+        raise DissensusError(reworded(str(error))) from None
+    said = [*corpus.whole.annotations.guesses, *corpus.notes]
+    return replace(corpus, notes=[f"View {name}: {reworded(note)}" for note in said])
+
+
+def with_view(split: Split, name: str, other: Subset, share: float) -> tuple[Split, dict[str, int]]:
+    """Train and validation gain that view, and keep their own items. Also gives its counts.
+
+    The view's own test items take no part. It validates on its own dev items, or else on a share.
+    """
+    items = other.annotations.items
+    placement, parts = ByContent(items), np.array([item.split or "train" for item in items], object)
+    parts[_among(other.texts(), split.validation.texts() + split.evaluation.texts())] = "dropped"
+    if "validation" not in parts:
+        usual = min(VALIDATION_SHARE, MOST_VALIDATED / len(items))
+        parts[placement.share_of(parts == "train", usual, "validation")] = "validation"
+    if share < 1:
+        parts[(parts == "train") & ~placement.share_of(parts == "train", share, "train")] = ""
+    counts = {
+        part: int((parts == part).sum())
+        for part in ("train", "validation", "dropped", "evaluation")
+    }
+    if not counts["train"]:
+        raise DissensusError(
+            f"The view {name} has nothing left to learn from: the main corpus holds out "
+            f"{counts['dropped']:,} of its {len(items):,} texts. Give views.{name}.path other texts."
+        )
+
+    def gaining(own: Subset, part: str) -> Subset:
+        theirs = other.of_items(np.flatnonzero(parts == part).tolist())
+        return replace(own, others={**own.others, name: theirs})
+
+    train, validation = gaining(split.train, "train"), gaining(split.validation, "validation")
+    return replace(split, train=train, validation=validation), counts
+
+
+def _among(texts: list[Text], held_out: list[Text]) -> list[bool]:
+    """Whether each is a copy of a held-out text, or holds one as a field, or is a field of one."""
+
+    def whole(text: Text) -> bytes:
+        return copy_key((joined(text),))
+
+    def fields(text: Text) -> Iterable[bytes]:
+        return (copy_key((field,)) for field in text if not is_blank((field,)))
+
+    wholes = set(map(whole, held_out))
+    pieces = wholes | {key for text in held_out for key in fields(text)}
+    return [whole(text) in pieces or not wholes.isdisjoint(fields(text)) for text in texts]
