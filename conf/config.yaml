@@ -11,6 +11,7 @@ defaults:
 
 default_recipe: # unless you name one
   pcl: base # for model=multitask, with no encoder.name
+  toxic_spans: short # likewise
   other: fast
 
 aux: []

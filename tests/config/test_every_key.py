@@ -87,7 +87,7 @@ INERT = {
     "trainer.log_every_n_steps": "1",
 }
 # `data.*` acts through the data's fingerprint; the others have tests of their own.
-ELSEWHERE = ("data.", "out", "options", "trainer.devices")
+ELSEWHERE = ("data.", "views", "out", "options", "trainer.devices")
 
 
 def keys_of(section, prefix=""):

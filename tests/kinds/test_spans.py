@@ -21,7 +21,7 @@ from dissensus.models.multitask.heads.tags import TagHead
 from dissensus.scoring.scored import ScoredPrediction
 
 TAGGED = ("aux=[span_tags]",)
-TASK = Spans("span_tags", "categories", "span_f1", classes=["A", "B"])
+TASK = Spans("span_tags", "marked_spans", "span_f1", classes=["A", "B"])
 TEXTS = ["Like lambs left out in a storm , the poor need us", "", "café poor " * 100]
 
 
@@ -49,7 +49,7 @@ def test_neighbouring_words_make_one_span_and_unread_words_none():
         (20, 24, 0.7, 0.1),
         (0, 0, 0.9, 0.9),
     )
-    spans = TASK.spans(WordChances.of(text, outputs))
+    spans = TASK.spans(TASK.chances(text, [outputs]))
     assert [span[:3] for span in spans] == [(0, 14, "A"), (6, 14, "B"), (20, 24, "A")]
     assert [span.score for span in spans] == pytest.approx([0.7, 0.7, 0.7])
 
@@ -147,8 +147,7 @@ def test_it_goes_with_other_settings_and_into_an_ensemble(trained, tmp_path, set
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["task=span_tags"], r"aux=\[span_tags\]"),
-        (["learn_from=span_tags"], r"aux=\[span_tags\]"),
+        (["learn_from=span_tags"], "cannot answer task=pcl_subtask1"),
         (["task=span", *TAGGED], "about paragraphs"),
         (["aux=[span_tags,b]", "heads.b.column=categories", "heads.b.kind=spans"], "takes one"),
         (["task=soft_label", *TAGGED], "does not fit data=votes"),

@@ -22,7 +22,7 @@ from dissensus.models.storage import store
 from dissensus.output import model_output
 from dissensus.reports import summary
 from dissensus.runs.identity import folder_name
-from dissensus.runs.other_data.matching import matched, reading_keys, vote_labels
+from dissensus.runs.other_data.matching import matched, reading_keys
 from dissensus.runs.other_data.scoring import Trained, is_evaluation, write_evaluation
 
 Folder = str | os.PathLike[str]
@@ -81,7 +81,7 @@ def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
     try:
         corpus = read_corpus(data) if votes is None else read_votes(data, votes)
     except DissensusError as error:
-        if "data.labels" not in str(error) or given.labels or not vote_labels(model):
+        if "data.labels" not in str(error) or data.labels == given.labels:
             raise
         raise DissensusError(
             f"{error}\nHere, data.labels are the model's own. Rename any other label in the data "

@@ -38,7 +38,7 @@ def train(
     aux=         auxiliary heads, such as [uncertainty,span]
     aux_weight=  their loss weight, λ; with -m, interval(0.05,2) searches it
     weighting=   fixed, or uncertainty for weights that are learnt
-    recipe=      fast, thin, base, large, best, paper
+    recipe=      fast, short, thin, base, large, best, paper
     folds=       0 for the corpus's own split, or k for cross-validation
     seed=  name=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
 

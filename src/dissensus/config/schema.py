@@ -168,7 +168,7 @@ class Stage(Section):
 class Settings(Section):
     task: str  # the head whose labels are predicted and scored
     model: str  # `blend` for `disagreement`, `probe` on LeWiDi 2025, and otherwise `multitask`
-    recipe: str  # `base` for `multitask` on PCL, unless an encoder is named; otherwise `fast`
+    recipe: str  # for `multitask` with no encoder named, its corpus's own; otherwise `fast`
     aux: Names  # the auxiliary heads; order and repeats do not matter
     aux_weight: Weight  # λ, the weight of each auxiliary head's loss
     tie_heads: bool  # false keeps `uncertainty` and `span` as the published linear heads

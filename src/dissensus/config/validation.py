@@ -29,7 +29,9 @@ def _reworded(
         case "extra_forbidden" if path[0] == "heads":
             return unknown("key of a head", path[-1], HeadSettings.model_fields)
         case "extra_forbidden" if path[0] == "views":
-            return unknown("key", key, _keys(DataSettings, f"views.{path[1]}."))
+            return unknown(
+                "key", key + _first_leaf(value), _keys(DataSettings, f"views.{path[1]}.")
+            )
         case "extra_forbidden":
             return unknown("key", key + _first_leaf(value), _keys(schema, prefix))
         case "missing":

@@ -51,7 +51,7 @@ def with_view(split: Split, name: str, other: Subset, share: float) -> tuple[Spl
     if not counts["train"]:
         raise DissensusError(
             f"The view {name} has nothing left to learn from: the main corpus holds out "
-            f"{counts['dropped']:,} of its {len(items):,} texts. Give views.{name}.path other texts."
+            f"{counts['dropped']:,} of its {len(items):,} texts. Change views.{name}.path."
         )
 
     def gaining(own: Subset, part: str) -> Subset:

@@ -60,7 +60,7 @@ def check_settings(settings: Settings) -> Settings:
 def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Settings:
     """With each head's kind and metric for votes on that scale, if the model can then answer.
 
-    `of_views` has the scale of each other file that is read. The heads of the rest stay as they are.
+    `of_views` has the scale of each other file that is read. Heads on the rest stay as they are.
     """
     heads = {
         name: head

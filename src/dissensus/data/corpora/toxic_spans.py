@@ -19,6 +19,7 @@ from dissensus.data.readers.votes.collector import VOTED_AGAIN
 from dissensus.data.spans import LabelledSpan, in_composed, runs, span_labels
 from dissensus.data.tables import Row, Table, open_table, structured, trimmed
 from dissensus.errors import DissensusError
+from dissensus.progress import counted
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ipavlopoulos/toxic_spans/"
@@ -167,7 +168,7 @@ def _with_lists(annotations: Annotations, folder: str | None) -> Annotations:
         own, item = waiting[item.text[0], split], item._replace(split=split or "train")
         dealt.append(_with_gold(item, own.pop(0)) if own else item)
     notes = [
-        f"{count:,} texts of {name} are in a later list too, or in no comment, and are left out."
+        f"Left out {counted(count, 'texts')} of {name}: in a later list too, or in no comment."
         for name, part in LISTS.items()
         if (count := sum(len(own) for (_, split), own in waiting.items() if split == part))
     ]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from statistics import median_low, mode
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -22,6 +23,7 @@ from dissensus.scoring.overlap import CHARACTER_F1, SPAN_F1
 from dissensus.scoring.scored import ScoredPrediction
 
 THRESHOLDS = np.arange(1, 19) / 20
+RELATIVE = (0.0, 0.6)  # 0.5 to 0.7 do alike on Toxic Spans' trial list
 _BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
@@ -39,6 +41,7 @@ class Spans(Task):
     tags_tokens = True
 
     threshold: float = 0.5
+    relative: float = 0.0  # a word also needs this share of the highest chance in its text
     # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
     tags_all: bool = False
 
@@ -89,9 +92,12 @@ class Spans(Task):
             tokens[near] += overlaps.sum(axis=1, keepdims=True)
         return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
 
+    def threshold_in(self, scored: WordChances) -> float:
+        return max(self.threshold, self.relative * scored.chances.max(initial=0))
+
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
-        found, is_marked = [], scored.chances > self.threshold
+        found, is_marked = [], scored.chances > self.threshold_in(scored)
         for number in np.flatnonzero(is_marked.any(axis=0)):
             for first, after in runs(is_marked[:, number]):
                 start, end = scored.words[first][0], scored.words[after - 1][1]
@@ -114,12 +120,13 @@ class Spans(Task):
         return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
-        """With the threshold that gives the best headline on those items."""
+        """With the thresholds that give the best headline on those items."""
         labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
         if not any(marks for marks, _ in labelled):
             return self
+        rules = product(RELATIVE if self.tags_all else [0.0], THRESHOLDS.tolist())
         return max(
-            (replace(self, threshold=threshold) for threshold in THRESHOLDS.tolist()),
+            (replace(self, relative=relative, threshold=least) for relative, least in rules),
             key=lambda task: task.headline([task.line(g, task.spans(s)) for g, s in labelled]),
         )
 

@@ -42,7 +42,7 @@ def focal(logits: Tensor, shares: Tensor) -> Tensor:
 
 
 def loss_for(name: str, task: Task) -> Loss:
-    """One of ours takes a yes/no label as two classes. A user's own gets the outputs as they are."""
+    """One of ours takes a yes/no label as two classes. A user's gets the outputs as they are."""
     loss = imported(LOSSES[name])
     is_ours = isinstance(LOSSES[name], str)
     return partial(_by_label, loss) if is_ours and task.link == "logistic" else loss

@@ -23,14 +23,15 @@ def reading_keys(model: Model, data: DataSettings) -> DataSettings:
     if model.scale is None or model.task.column not in TARGETS:
         return data
     scale = model.scale
-    learnt = {"scale": scale.name, "labels": vote_labels(model) or None}
-    learnt |= {"tolerance": scale.tolerance} if scale.name == "ordinal" else {}
+    learnt: dict[str, Any] = {"scale": scale.name, "labels": _vote_labels(model) or None}
+    if scale.name == "ordinal":
+        learnt |= {"labels": scale.labels, "tolerance": scale.tolerance}
     return data.model_copy(
         update={k: v for k, v in learnt.items() if k not in data.model_fields_set}
     )
 
 
-def vote_labels(model: Model) -> list[str]:
+def _vote_labels(model: Model) -> list[str]:
     """Those that the model tells apart. One that only predicts a split may know none."""
     head = model.decoder.readout.head
     return head.classes if head.column in TARGETS else []
@@ -39,7 +40,7 @@ def vote_labels(model: Model) -> list[str]:
 def matched(part: Subset, model: Model) -> Subset:
     """Only the items that have the task's label, in the column and the spelling that it reads."""
     task = model.task
-    if labels := vote_labels(model):
+    if labels := _vote_labels(model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))
     if task.view not in part.views:
         raise DissensusError(f"{task.name} is about spans, and this data has none. {_SPAN_KEYS}")

@@ -1,0 +1,79 @@
+"""Other files as views."""
+
+import pandas as pd
+import pytest
+
+import dissensus
+from dissensus.config.data import DataSettings
+from dissensus.data.corpora import read_corpus
+from dissensus.data.readers.load import read
+from dissensus.data.splits import own_split
+from dissensus.data.views import with_view
+
+from support.made_up import PLANTED, votes_table
+
+HEAD = ("heads.mood.view=second", "heads.mood.column=soft_label")
+
+
+@pytest.fixture(scope="module")
+def split():
+    return own_split(read_corpus(DataSettings()))
+
+
+@pytest.fixture(scope="module")
+def second(split, tmp_path_factory):
+    """Ratings of other texts, and of five that the sample holds out."""
+    table = votes_table(PLANTED, items=40)
+    table["label"] = table["label"].map({"fine": 1, "rude": 3}) + table.index % 2
+    held_out = split.evaluation.texts()[:3] + split.validation.texts()[:2]
+    copies = [(f"copy{n}", f" {text.upper()}", "ann", 2) for n, (text,) in enumerate(held_out)]
+    path = tmp_path_factory.mktemp("second") / "second.csv"
+    pd.concat([table, pd.DataFrame(copies, columns=table.columns)]).to_csv(path, index=False)
+    return "task=hard_label", f"views.second.path={path}", "views.second.scale=ordinal", *HEAD
+
+
+def test_a_view_teaches_its_head_and_changes_no_split(trained, second):
+    alone, both = trained("task=hard_label"), trained(*second, "aux=[mood]")
+    assert [line["id"] for line in alone.records()] == [line["id"] for line in both.records()]
+    assert [line["score"] for line in alone.records()] != [line["score"] for line in both.records()]
+    info = both.info()
+    assert (info["counts"]["views/second/dropped"], info["heads"]["mood"]["metric"]) == (
+        *(5, "wasserstein"),
+    )
+    assert list(both.model.predict(["a text"])[0].also["mood"].score) == list("1234")
+    assert len(dissensus.compare([alone, both]).comparisons) == 1
+    assert trained(*second).folder == alone.folder
+
+
+def test_a_view_can_be_an_earlier_stage(train, second):
+    run = train(*second, "mode=sequential", "stages=[{task:mood},{task:hard_label}]")
+    assert {name: head["stage"] for name, head in run.info()["heads"].items()} == {
+        "mood": 1,
+        "hard_label": 2,
+    }
+
+
+def test_a_held_out_text_is_dropped_as_a_field_too_and_the_views_own_test_is_unused(split):
+    [held_out], [learnt] = split.evaluation.texts()[0], split.train.texts()[0]
+    rows = [(held_out, "train"), (learnt, "train"), ("new", "dev"), ("newer", "test")]
+    table = pd.DataFrame(rows, columns=["post", "split"]).assign(reply="ok", label=list("abab"))
+    other = read(DataSettings(columns={"text": ["post", "reply"]}), table).whole
+    gained, counts = with_view(split, "second", other, share=1)
+    assert gained.train.texts("second") == [(learnt, "ok")]
+    assert counts == {"train": 1, "validation": 1, "dropped": 1, "evaluation": 1}
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["aux=[mood]", "views.second.columns.label=nope"], r"views\.second\.columns\.label"),
+        (["aux=[mood]", "heads.mood.column=nope"], 'no column "nope"'),
+        (["views.second.colums.label=x"], r"views\.second\.columns\.label"),
+        (["views.third.path=x.csv"], "No head reads the view third"),
+        (["aux=[b]", "heads.b.view=third", "heads.b.column=x"], r"views\.third\.path=FILE"),
+        (["task=mood"], "scored on the main corpus"),
+    ],
+)
+def test_a_view_out_of_place_is_refused(train, second, more, message):
+    with pytest.raises(dissensus.DissensusError, match=message):
+        train(*second, *more)
