@@ -19,6 +19,7 @@ from nbclient import NotebookClient
 import dissensus
 from dissensus.config.schema import Settings
 from dissensus.config.validation import validated
+from dissensus.data.corpora import toxic_spans
 from dissensus.files import read_json
 from dissensus.kinds.registry import KINDS
 from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
@@ -61,6 +62,8 @@ def follow(checkout, cli, tiny, monkeypatch):
             tree["encoder"]["name"], tree["trainer"]["max_epochs"] = str(tiny), 1
             if tree["data"]["name"] == "paraphrase":  # made-up files, in place of the download
                 tree["data"]["path"] = str(made_up)
+            if tree["data"]["name"] == "toxic_spans":
+                tree["data"]["path"] = str(toxic_spans.SAMPLE)
         return validated(schema, tree, **more)
 
     def run(line):
@@ -179,6 +182,19 @@ def test_the_guide_to_ones_own_corpus(follow):
     assert len(scores) == len(read_json(Path("tasks.json"))) == 10
     assert scores == sorted(scores, reverse=True)
     assert "cosine" in Path("why.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_the_guide_to_spans(follow):
+    follow(ROOT / "docs/guides/spans.md")
+    assert len(compared()) == 1 + 2 + 1 and Path("report/lambda.csv").is_file()
+    assert Path("marked.jsonl").read_text("utf-8").count('"spans"') == len(rows_of("new.csv"))
+
+
+@pytest.mark.slow
+def test_the_guide_to_other_corpora(follow):
+    follow(ROOT / "docs/guides/other-corpora.md")
+    assert len(compared()) == 2 + 1 and len(dissensus.Run("tested/both").predictions) == 4
 
 
 @pytest.mark.slow

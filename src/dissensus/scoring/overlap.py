@@ -19,7 +19,7 @@ Stretches = dict[str, list[list[int]]]  # by label: [start, end] in order, with 
 
 def stretches(marks: Marks, with_labels: bool = True) -> Stretches:
     merged: Stretches = defaultdict(list)
-    for start, end, label in sorted(marks):
+    for start, end, label in sorted(marks, key=tuple):
         own = merged[label if with_labels else ""]
         if own and start <= own[-1][1]:
             own[-1][1] = max(own[-1][1], end)

@@ -87,10 +87,8 @@ def _renaming(known: Sequence[str]) -> Callable[[Any], str]:
 def _on_labels(annotations: Annotations, labels: list[str]) -> Annotations:
     """With the model's labels in the model's order, whichever of them these votes use."""
     rename, scale = _renaming(labels), annotations.scale
-    is_used = annotations.counts.any(axis=0)
-    place = np.array(
-        [labels.index(rename(n)) if u else 0 for n, u in zip(scale.labels, is_used, strict=True)]
-    )
+    totals = zip(scale.labels, annotations.counts.sum(axis=0).tolist(), strict=True)
+    place = np.array([labels.index(rename(name)) if votes else 0 for name, votes in totals])
     if scale.name == "multilabel":
         value = annotations.value @ (place[:, None] == np.arange(len(labels))) > 0
     else:
