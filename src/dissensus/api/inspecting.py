@@ -24,4 +24,13 @@ def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
     (1, 2, 1)
     """
     with public():
-        return describe(read_annotations(votes, data_settings(settings)))
+        data = data_settings(settings)
+        if data.name == "toxic_spans":  # its tables are no files of votes
+            from dissensus.data.corpora import toxic_spans
+
+            folders = [
+                str(path) for path in (votes if isinstance(votes, list) else [votes]) if path
+            ]
+            path = folders if folders[1:] else next(iter(folders), data.path)
+            return describe(toxic_spans.read_annotations(data.model_copy(update={"path": path})))
+        return describe(read_annotations(votes, data))

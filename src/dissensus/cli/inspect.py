@@ -1,20 +1,16 @@
 """`dissensus inspect`."""
 
 import json
-import re
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 import dissensus
 from dissensus import console
-from dissensus.cli.parameters import keywords
+from dissensus.cli.parameters import files_and_keywords
 from dissensus.progress import counted
 
 SHOWN_ANNOTATORS, SHOWN_PLACES = 30, 100
-LONGEST_PATH = 255
-_KEY = re.compile(r"\+*[\w.]+=")
 
 
 def inspect(
@@ -28,19 +24,14 @@ def inspect(
     as_json: Annotated[bool, Option("--json", help="Print JSON, for a program.")] = False,
 ) -> None:
     """Show what files of votes hold, before any training."""
-    settings = [text for text in arguments if _KEY.match(text) and not _is_file(text)]
-    files = [Path(text) for text in arguments if text not in settings]
-    summary = dissensus.inspect(files, **keywords(settings))
+    files, keys = files_and_keywords(arguments)
+    summary = dissensus.inspect(files, **keys)
     if as_json:
         console.say(json.dumps(summary, indent=2))
     else:
         _show(summary)
     for warning in summary["warnings"]:
         console.warn(warning)
-
-
-def _is_file(text: str) -> bool:
-    return len(text.encode()) < LONGEST_PATH and Path(text).exists()
 
 
 def _show(summary: dict[str, Any]) -> None:
@@ -88,6 +79,9 @@ def _show_agreement(summary: dict[str, Any]) -> None:
     kinds = {"alpha": "nominal", "alpha_ordinal": "ordinal", "alpha_interval": "interval"}
     alphas = [f"{_alpha(summary[key])} {kind}" for key, kind in kinds.items() if key in summary]
     console.say(f"Krippendorff's α: {', '.join(alphas)} (1 is full agreement, 0 is chance)")
+    if summary["spans"]:
+        f1 = _alpha(summary["span_f1"])
+        console.say(f"{counted(summary['spans'], 'spans')}; two annotators' F1 on them: {f1}")
     if summary["scale"] == "ordinal":
         steps = counted(summary["tolerance"], "steps")
         console.say(f"The scale is ordinal: votes disagree when more than {steps} apart.")

@@ -12,7 +12,7 @@ from dissensus.errors import unknown
 
 # Keys whose values are paths, names or labels. The command line takes them as they are typed.
 FREE_TEXT = re.compile(
-    r"data\.(path|annotators|machines|question|language|labels|missing|(columns|splits)\.\w+)"
+    r"data\.(path|spans|annotators|machines|question|language|labels|missing|(columns|splits)\.\w+)"
 )
 
 
@@ -36,6 +36,7 @@ class Columns(Section):
     counts: Names | None = None  # a column for each class's number of votes, or one that maps them
     choices: Names | None = None  # a column for each box that can be ticked
     items: Names | None = None  # a column for each item, or the one that lists a record's items
+    spans: str | None = None  # the spans that the row's annotator marked, or an export's question
     traits: Names | None = None  # attributes of annotators
 
     @field_validator("annotator", "split", mode="before")
@@ -65,6 +66,7 @@ class DataSettings(Section):
     question: str | None = None  # which of an export's questions to read
     columns: Columns = Columns()
     splits: Splits = Splits()
+    spans: str | None = None  # a table with a row for each marked span
     annotators: str | None = None  # a table with a row for each annotator
     machines: Names | None = None  # annotators that are models; a name may hold `*`
     labels: Names | None = None  # all of them; ordered levels from low to high
@@ -78,7 +80,8 @@ class DataSettings(Section):
     def files(self) -> list[Path]:
         """The files and folders that these keys name."""
         paths = [self.path] if isinstance(self.path, str) else self.path or []
-        return [Path(path).expanduser() for path in filter(None, [*paths, self.annotators])]
+        beside = self.annotators, self.spans
+        return [Path(path).expanduser() for path in filter(None, [*paths, *beside])]
 
     @field_validator("all_turns", mode="wrap")
     @classmethod

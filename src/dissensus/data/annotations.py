@@ -118,6 +118,10 @@ class Annotations:
         return self.scale.is_split(self.counts, self.sizes)
 
     @property
+    def span_count(self) -> int:
+        return 0 if self.spans is None else sum(map(len, filter(None, self.spans)))
+
+    @property
     def is_anonymous(self) -> bool:
         return all(annotator.name == NO_ANNOTATOR for annotator in self.annotators)
 

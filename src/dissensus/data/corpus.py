@@ -134,7 +134,7 @@ class Corpus:
         notes += [f"Left out {n:,}: {why}. The first: {firsts[why]}." for why, n in reasons.items()]
         counts = annotations.totals()
         if annotations.spans is not None:
-            counts["spans"] = sum(map(len, filter(None, annotations.spans)))
+            counts["spans"] = annotations.span_count
         return cls(name, Subset.of(annotations), counts, notes=notes, sample=sample)
 
     def with_others(self, others: dict[str, "Corpus"]) -> "Corpus":

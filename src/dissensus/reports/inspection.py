@@ -10,6 +10,7 @@ from dissensus.data.annotations import NO_ANNOTATOR, Annotations, rating_values
 from dissensus.data.inputs import joined
 from dissensus.data.readers.load import NO_TEXTS, lacks_texts
 from dissensus.scoring import agreement
+from dissensus.scoring.overlap import span_agreement
 
 CONTESTED = 10
 ENOUGH_ITEMS, ENOUGH_OF_EACH = 200, 30
@@ -36,6 +37,8 @@ def describe(annotations: Annotations) -> dict[str, Any]:
         "scale": annotations.scale.name,
         "tolerance": annotations.scale.tolerance,
         **_alphas(annotations),
+        "spans": annotations.span_count,
+        "span_f1": span_agreement(annotations),
         "labels": dict(zip(labels, counts.sum(axis=0).tolist(), strict=True)),
         "votes_per_item": {str(size): items for size, items in sizes},
         "by_annotator": [

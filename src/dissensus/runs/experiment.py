@@ -250,7 +250,7 @@ class Experiment:
 
 def names_of(settings: Settings) -> dict[str, Any]:
     """The fields of a run's record that are known before any data is read."""
-    paths = settings.data.model_copy(update={"annotators": None}).files()
+    paths = settings.data.model_copy(update={"annotators": None, "spans": None}).files()
     return {
         "name": settings.name,
         "task": settings.task,

@@ -7,6 +7,7 @@ from pathlib import Path
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora.lewidi_sets import SETS
 from dissensus.data.corpus import Corpus
+from dissensus.errors import DissensusError
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 
@@ -20,5 +21,7 @@ READERS = {
 
 
 def read_corpus(data: DataSettings) -> Corpus:
+    if data.name != "votes" and (data.spans or data.columns.spans):
+        raise DissensusError(f"data={data.name} has its own files. For your spans, use data=votes.")
     read: Callable[[DataSettings], Corpus] = import_module(READERS[data.name]).read
     return read(data)

@@ -20,6 +20,8 @@ from dissensus.data.readers.columns.texts import possible_texts, usual_texts
 from dissensus.data.readers.merge.assembly import assemble
 from dissensus.data.readers.plain import question, text_table, vote_table
 from dissensus.data.readers.plain.choice import PlainTable
+from dissensus.data.readers.spans.column import SpanColumn
+from dissensus.data.readers.spans.table import join_spans
 from dissensus.data.readers.tools import records
 from dissensus.data.readers.tools.signatures import header_test, read_export
 from dissensus.data.readers.votes.collector import Collector
@@ -82,15 +84,25 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
     if data.scale == "ordinal" and classes and not data.labels:
         data = data.model_copy(update={"labels": classes})
     parts = sources(source)
-    if data.annotators and len(parts) > 1:  # their table may lie in the folder of votes
-        theirs = Path(data.annotators).expanduser().resolve()
+    if len(parts) > 1:  # the tables of annotators and of spans may lie in the folder of votes
+        beside = {Path(p).expanduser().resolve() for p in (data.annotators, data.spans) if p}
         parts = [
-            part for part in parts if not (isinstance(part, Path) and part.resolve() == theirs)
+            part for part in parts if not (isinstance(part, Path) and part.resolve() in beside)
         ]
+    if data.spans and data.columns.spans:
+        raise DissensusError("data.spans and data.columns.spans both give the spans. Drop one.")
     if published := lewidi.read_files(parts, data):
         return published
     with _without_garbage_collection():
-        return assemble(_collect_all(parts, data), data)
+        files = _collect_all(parts, data)
+        unjoined = join_spans(data.spans, files) if data.spans else []
+        annotations = assemble(files, data)
+    if data.columns.spans and annotations.spans is None:
+        raise DissensusError(
+            f'No vote has spans in "{data.columns.spans}". Give data.columns.spans the column, or '
+            "the export's question, that holds them."
+        )
+    return replace(annotations, left_out=annotations.left_out + unjoined)
 
 
 @contextmanager
@@ -109,6 +121,7 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
     files: dict[int, Collector] = {}  # by place
     doubtful: list[tuple[int, PlainTable, DataSettings]] = []
+    with_spans: dict[int, SpanColumn] = {}
     for place, part in enumerate(parts):
         table = open_table(part, header_test(data))
         try:
@@ -120,6 +133,9 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
                 )
             else:
                 keys = data if is_alone or _has_text(table, data) else _textless(data)
+                if column := SpanColumn.find(table, keys, is_alone):
+                    table, keys = column.for_votes(keys)
+                    with_spans[place] = column
                 plain = PlainTable(table, is_alone)
                 if not is_alone and _support(plain, keys) < SURE:
                     doubtful.append((place, plain, keys))
@@ -137,6 +153,8 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
         files[place] = texts or vote_table.collect(
             question.answer(plain, keys, may_have_none), keys, labels
         )
+    for place, column in with_spans.items():
+        column.give_to(files[place])
     return [files[place] for place in sorted(files)]
 
 

@@ -28,6 +28,7 @@ from dissensus.data.readers.merge.machines import Answers, OnlyMachinesError, ta
 from dissensus.data.readers.merge.roster import read_roster, unify_names
 from dissensus.data.readers.merge.snapshots import newest
 from dissensus.data.readers.merge.traits import with_traits
+from dissensus.data.readers.spans.votes import votes_spans
 from dissensus.data.readers.votes.collector import Collector, ItemBuilder
 from dissensus.data.readers.votes.labels import Label, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale, ScaleReader
@@ -75,6 +76,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     unread = _unread_texts(with_text, list(items.values())[:SAMPLED_ROWS], varying)
     (notes if data.columns.text else guesses).extend(unread)
     annotators, absent = with_traits(names, files, data, notes)
+    marked = votes_spans(voted, fields)
     annotations = Annotations(
         items=[items[draft] for draft in voted],
         annotators=annotators,
@@ -83,12 +85,13 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         annotator=annotator,
         value=reader.values(list(counted))[[position[vote.label] for vote in votes]],
         fields=tuple(fields) or ("text",),
-        left_out=_left_out(files),
-        notes=notes,
+        left_out=_left_out(files) + marked.left_out,
+        notes=notes + marked.notes,
         guesses=guesses,
         unvoted=[item for draft, item in items.items() if not draft.votes],
         absent=[annotator for annotator in absent if annotator.name not in machines],
         seconds=None if np.isnan(seconds).all() else seconds,
+        spans=marked.spans,
         varying=varying,
         machines=machines,
         names=roster.names,
@@ -293,5 +296,5 @@ def _no_votes(files: list[Collector]) -> DissensusError:
     names = ", ".join(str(file.table.source) for file in files)
     return DissensusError(
         f"{names} {'hold' if files[1:] else 'holds'} no votes.{why} "
-        "Export items whose whole text has been given a choice or a rating."
+        "Export items whose whole text has been given a choice or a rating, or marked with spans."
     )

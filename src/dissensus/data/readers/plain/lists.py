@@ -95,7 +95,7 @@ class Lists(Reading):
         if any(isinstance(part, dict) and as_ticks(part) is part for part in parts):
             return "it lists objects, and none of their fields holds labels"
         if any(map(_is_span, parts)) or any(field.field in names.OFFSETS for field in fields):
-            return "it holds spans, and no label of the whole text"
+            return "it holds spans, which data.columns.spans=NAME reads"
         if not people and any(map(_lists_further_objects, fields)):
             return "its objects hold lists of their own, as items do"
         if any(len(set(map(as_text, cell))) < 0.75 * len(cell) for cell in people):

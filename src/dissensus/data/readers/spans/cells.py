@@ -38,15 +38,25 @@ def spans_in(cell: Any, place: str, in_utf16: bool = False) -> GivenSpans | None
     return [span for entry in listed for span in _of_entry(entry, place, in_utf16)]
 
 
-def _of_entry(entry: Any, place: str, in_utf16: bool) -> GivenSpans:
-    """One for each of its labels."""
+def tool_spans(listed: Any, place: str, in_utf16: bool = False) -> GivenSpans:
+    """Of a tool's list of regions, those in a text. Others are boxes, or stretches of sound."""
+    entries = map(_by_name, listed if isinstance(listed, list) else ())
+    in_text = (e for e in entries if all(type(_first(e, names)) is int for names in (STARTS, ENDS)))
+    return [span for entry in in_text for span in _of_entry(entry, place, in_utf16)]
+
+
+def _by_name(entry: Any) -> Mapping[str, Any]:
     if isinstance(entry, list | tuple) and len(entry) in (2, 3):
-        entry = dict(zip(("start", "end", "label"), entry, strict=False))
-    if not isinstance(entry, Mapping):
-        raise _no_spans(entry, place)
+        return dict(zip(("start", "end", "label"), entry, strict=False))
+    return entry if isinstance(entry, Mapping) else {}
+
+
+def _of_entry(given: Any, place: str, in_utf16: bool) -> GivenSpans:
+    """One for each of its labels."""
+    entry = _by_name(given)
     start, end = (offset(_first(entry, names)) for names in (STARTS, ENDS))
     if start is None or end is None:
-        raise _no_spans(entry, place)
+        raise _no_spans(given, place)
     labels = _first(entry, LABELS)
     quote, field = (as_text(_first(entry, names)) for names in (QUOTES, FIELDS))
     return [

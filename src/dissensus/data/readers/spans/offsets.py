@@ -55,7 +55,7 @@ def _found(span: GivenSpan, text: Text, fields: Sequence[str]) -> tuple[int, int
         (field, *place)
         for field in named or range(len(text))
         for in_utf16 in units
-        if (place := _within(text[field], span, in_utf16))
+        if (place := within(text[field], span, in_utf16))
     ]
     if not inside:
         return OUTSIDE
@@ -67,7 +67,7 @@ def _found(span: GivenSpan, text: Text, fields: Sequence[str]) -> tuple[int, int
     return quoted[0] if quoted else MISQUOTED
 
 
-def _within(text: str, span: GivenSpan, in_utf16: bool) -> tuple[int, int] | None:
+def within(text: str, span: GivenSpan, in_utf16: bool) -> tuple[int, int] | None:
     ends = _utf16_ends(text) if in_utf16 and not text.isascii() else None
     if span.start < 0 or span.end > (len(text) if ends is None else ends[-1]):
         return None

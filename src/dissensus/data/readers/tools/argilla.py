@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import RETURNED_ID
 from dissensus.data.readers.columns.texts import possible_texts, text_key, usual_texts
+from dissensus.data.readers.spans.cells import tool_spans
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, listed, structured, trimmed
@@ -67,7 +68,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
                 is_rating.setdefault(response.question, type(response.value) is int)
         cells = {**metadata, **{name: _spoken(row.get(name)) for name in flat}, **shown}
         id_ = trimmed(row.get("external_id")) or trimmed(row.get("id")) or None
-        entries.append(ExportRow(number, id_, cells, _answers(responses), row=row))
+        answers = _answers(responses, table.place(number))
+        entries.append(ExportRow(number, id_, cells, answers, row=row))
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
     questions = [DeclaredScale(name, rated) for name, rated in is_rating.items()]
     texts = [name for name in fields if name != RETURNED_ID]
@@ -98,16 +100,24 @@ def _marks_spans(response: Response) -> bool:
     return any(isinstance(part, dict) and "start" in part for part in parts)
 
 
-def _answers(responses: list[Response]) -> list[ToolAnswer]:
-    """One for each user. Responses that name no user stay apart."""
-    answers: dict[object, tuple[str, str, Row]] = {}
+def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
+    """One for each user. Responses that name no user stay apart.
+
+    The offsets of a span are the browser's, so they count UTF-16 units.
+    """
+    answers: dict[object, tuple[str, str, Row, Row]] = {}
     for position, response in enumerate(responses):
         user = "" if trimmed(response.user) == "None" else trimmed(response.user)
         reason = UNUSABLE.get(trimmed(response.status).lower(), "")
-        reason = reason or (ABOUT_A_REGION if _marks_spans(response) else "")
-        *_, values = answers.setdefault((user or position, reason), (user, reason, {}))
-        values[response.question] = response.value
-    return [ToolAnswer(user, values, left_out=reason) for user, reason, values in answers.values()]
+        *_, values, spans = answers.setdefault((user or position, reason), (user, reason, {}, {}))
+        if _marks_spans(response):
+            spans[response.question] = tool_spans(response.value, place, in_utf16=True)
+        else:
+            values[response.question] = response.value
+    return [
+        ToolAnswer(user, values, left_out=why or ABOUT_A_REGION * (not values), spans=spans)
+        for user, why, values, spans in answers.values()
+    ]
 
 
 def _early(row: Row) -> list[Response]:

@@ -1,10 +1,14 @@
-"""doccano's export: a file for each user, in which `label` lists what that user ticked."""
+"""doccano's export: a file for each user, in which `label` lists what that user ticked or marked.
+
+Its offsets are the browser's, so they count UTF-16 units.
+"""
 
 from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import AUTHORS, first_named, named, plain, usual
+from dissensus.data.readers.spans.cells import tool_spans
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Table, structured, trimmed
@@ -40,20 +44,24 @@ def read(table: Table, data: DataSettings) -> ToolExport:
 
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
-            ticks = _ticks(row.get(label))
+            ticks, place = _ticks(row.get(label)), table.place(number)
+            entities = tool_spans(structured(row.get("entities")), place, in_utf16=True)
             answers = [
                 ToolAnswer(
-                    user, {label: ticked}, left_out=ABOUT_A_REGION if _has_spans(ticked) else ""
+                    user,
+                    {label: ticked},
+                    left_out=ABOUT_A_REGION if _has_spans(ticked) or not label else "",
+                    spans={label: tool_spans(ticked, place, in_utf16=True), "entities": entities},
                 )
                 for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
             ]
-            if not label:
-                answers = [ToolAnswer(None, left_out=ABOUT_A_REGION)]
             cells = {name: row.get(name) for name in columns}
             yield ExportRow(number, row.get("id"), cells, answers, row=row)
 
     texts = ["data"] if "data" in columns and not usual("text", columns) else []
-    return ToolExport("doccano", table, columns, [DeclaredScale(label)], entries, texts)
+    lists_spans = any(_has_spans(_ticks(row.get(label))) for row in table.sample) and not is_shared
+    questions = [] if lists_spans else [DeclaredScale(label)]
+    return ToolExport("doccano", table, columns, questions, entries, texts)
 
 
 def _lists_annotations(table: Table) -> bool:

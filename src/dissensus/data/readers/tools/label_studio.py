@@ -1,32 +1,37 @@
 """Label Studio's JSON export, and the tasks that it imports. Predictions are not votes."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import RETURNED_ID, named, usual
 from dissensus.data.readers.merge.machines import matches
+from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.data.readers.tools import label_studio_project as project
 from dissensus.data.readers.tools.flat import seconds, timestamp
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.collector import Snapshot
 from dissensus.data.readers.votes.scales import DeclaredScale
-from dissensus.data.tables import Row, Table, as_text, structured
+from dissensus.data.tables import Row, Table, as_text, listed, structured
 from dissensus.errors import DissensusError
 
 TOOL = "Label Studio"
 KINDS = ("choices", "rating", "taxonomy")
 RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no other
 REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
+NOT_IN_A_TEXT = {"channel", "original_length", "startOffset"}
 ACCEPTED = ("accepted", "fixed_and_accepted")
 IMPORT_SECONDS = 60  # an import makes its tasks, and then their annotations
 
 IsTruth = Callable[[Row, Row], bool]  # of a task, and one of its annotations
+Marks = Callable[[Row], dict[str, GivenSpans]]  # an annotation's spans, by question
 
 
 class Questions(NamedTuple):
     kinds: dict[str, str]  # of each question about the whole text
     on_regions: set[str]
+    on_spans: set[str]  # those of the regions' that are choices on spans, and not their labels
 
 
 def fits(table: Table) -> bool:
@@ -39,15 +44,16 @@ def fits(table: Table) -> bool:
 
 def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
     """`is_whole` unless the table holds only some of its tasks' annotations."""
-    questions, snapshot = Questions({}, set()), Snapshot()
+    questions, snapshot = Questions({}, set(), set()), Snapshot()
     try:
         is_truth = _truth_test(table, is_whole)
     except (AttributeError, TypeError):
         is_truth = _is_marked  # the loop below names the task
     entries = []
     for number, task in table.rows():
+        marks = partial(_spans, table.place(number), data.columns.spans)
         try:
-            entry = _entry(number, task, is_truth, questions)
+            entry = _entry(number, task, is_truth, questions, marks)
             entry.answers.extend(_predictions(task, data.machines or [], questions))
             entries.append(entry)
             project.note_task(snapshot, task)
@@ -57,9 +63,14 @@ def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
             raise table.error(
                 number, "this is not shaped like a Label Studio task. Export again, as JSON."
             ) from None
-    kinds, on_regions = questions
+    kinds, on_regions, on_spans = questions
     if data.question and named(data.question, sorted(on_regions - kinds.keys())):
         raise about_regions(table, data.question)
+    if on_spans and not (kinds or data.columns.spans):
+        raise DissensusError(
+            f"{table.source} has only choices on regions, which are no votes on the text. For "
+            f"its spans, pick one with data.columns.spans=NAME: {listed(sorted(on_regions))}."
+        )
     columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
     names = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
     asked = [DeclaredScale(name, kinds[name] == "rating") for name in names or sorted(kinds)]
@@ -84,6 +95,16 @@ def answer_in(value: Mapping[str, Any]) -> Any:
 
 def is_region(value: Mapping[str, Any]) -> bool:
     return any(value[name] is not None for name in REGION_KEYS.intersection(value))
+
+
+def spans_in_values(values: Any, place: str) -> GivenSpans:
+    """Offsets count characters, but UTF-16 units in older versions, as a span's `text` shows.
+
+    Those of sound, of HTML and of paragraphs count in no field of text.
+    """
+    values = values if isinstance(values, list) else [values]
+    in_text = (v for v in values if isinstance(v, dict) and NOT_IN_A_TEXT.isdisjoint(v))
+    return tool_spans([{"label": value.get("choices"), **value} for value in in_text], place)
 
 
 def about_regions(table: Table, question: str) -> DissensusError:
@@ -124,10 +145,12 @@ def _came_with(task: Row, annotation: Row) -> bool:
     return created[1] - created[0] < IMPORT_SECONDS and not annotation.get("updated_by")
 
 
-def _entry(number: int, task: Row, is_truth: IsTruth, questions: Questions) -> ExportRow:
+def _entry(
+    number: int, task: Row, is_truth: IsTruth, questions: Questions, marks: Marks
+) -> ExportRow:
     """Its known answer is the one ground truth or, without one, what the reviewers accepted."""
     annotations = _annotations(task)
-    answers = [_answer(annotation, questions) for annotation in annotations]
+    answers = [_answer(each, questions)._replace(spans=marks(each)) for each in annotations]
     given = [pair for pair in zip(annotations, answers, strict=True) if not pair[1].left_out]
     truths = [answer.values for annotation, answer in given if is_truth(task, annotation)]
     accepted = [answer.values for annotation, answer in given if _verdict(annotation) in ACCEPTED]
@@ -163,6 +186,8 @@ def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
         if is_region(value) or result.get("item_index") is not None:  # or one entry of a list
             has_regions = True
             questions.on_regions.add(name)
+            if kind and "start" in value:
+                questions.on_spans.add(name)
         elif kind:
             values[name] = answer_in(value)
             questions.kinds.setdefault(name, kind)
@@ -171,6 +196,18 @@ def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
         reason = "rejected by a reviewer"
     took = seconds(annotation.get("lead_time"))
     return ToolAnswer(annotator, values, took, reason, project.changed_at(annotation))
+
+
+def _spans(place: str, wanted: str | None, annotation: Row) -> dict[str, GivenSpans]:
+    """A choice on a span stands for its label only where the key asks for that."""
+    spans: dict[str, GivenSpans] = {}
+    for result in annotation.get("result") or ():
+        value = result.get("value") or {}
+        if "labels" in value or (wanted and "start" in value):
+            of_result = {**result, **value, "field": result.get("to_name"), "type": None}
+            own = spans.setdefault(as_text(result.get("from_name")), [])
+            own += spans_in_values([of_result], place)
+    return spans
 
 
 def _verdict(annotation: Row) -> str:

@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import as_list, first_named, key, named, usual
+from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, structured, trimmed
 from dissensus.errors import Question
 
-STATE = "instance_id_to_label_to_value"
+STATE, SPAN_STATE = "instance_id_to_label_to_value", "instance_id_to_span_to_value"
 USERS, IDS = ("user", "user_id"), ("instance_id", "id")
 NESTED = ("label_annotations", "labels")
 SPANS = ("span_annotation", "span_annotations", "spans", "_spans")
@@ -75,13 +76,14 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             is_level = mark.option == "slider" or bool(_LIKERT.fullmatch(mark.option))
             is_level |= question in likert
             is_rating[question] = is_rating.get(question, True) and is_level
-        reason = ABOUT_A_REGION if not values and _has_spans(page) else ""
+        spans = _spans(page, table.place(page.number))
+        reason = ABOUT_A_REGION if not values and any(spans.values()) else ""
         for question in (name for name in radios if values.get(name, [])[1:]):
             last = trimmed(page.final.get(question))
             values[question] = [last] if last in values[question] else []
             is_read = not values.keys() - {question} or data.question == question
             reason = CLICKED_SEVERAL if is_read and not values[question] else reason
-        answer = ToolAnswer(page.user, values, _seconds(page.row), reason)
+        answer = ToolAnswer(page.user, values, _seconds(page.row), reason, spans=spans)
         cells = {name: page.row.get(name) for name in columns}
         entries.append(ExportRow(page.number, page.id or None, cells, [answer], row=page.row))
     questions = [DeclaredScale(name, is_rating[name]) for name in is_rating]
@@ -107,15 +109,11 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
     for number, row in table.rows():
         try:
             if STATE in row:
-                for instance, stored in row[STATE].items():
-                    yield Page(
-                        number,
-                        row.get(user),
-                        instance,
-                        _marks(stored),
-                        {},
-                        _last_clicks(row, instance),
-                    )
+                marked = row.get(SPAN_STATE) or {}
+                for instance in row[STATE] | marked:
+                    marks, own = _marks(row[STATE].get(instance, {})), marked.get(instance)
+                    final = _last_clicks(row, instance)
+                    yield Page(number, row.get(user), instance, marks, {"spans": own}, final)
                 continue
             marks = _marks(structured(row.get(nested)) or {})
             for name, cell in row.items():
@@ -240,8 +238,24 @@ def _is_span(mark: Mark) -> bool:
     return mark.question in SPANS or mark.option in SPANS
 
 
-def _has_spans(page: Page) -> bool:
-    return any(map(_is_span, page.marks)) or any(structured(page.row.get(n)) for n in SPANS)
+def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
+    """Version 1 counts characters, and quotes each as `span`. Version 2 counts UTF-16 units."""
+    listed: list[tuple[Row, Any]] = [  # what the place of a list says of its spans, and the list
+        ({"schema": m.question} if m.option in SPANS else {"annotation": m.option}, m.value)
+        for m in filter(_is_span, page.marks)
+    ]
+    for stored in (structured(page.row.get(name)) for name in SPANS):
+        by_schema = stored if isinstance(stored, dict) else {"": stored}
+        listed += [({"schema": schema}, own) for schema, own in by_schema.items()]
+    spans: dict[str, GivenSpans] = {}
+    for known, cell in listed:
+        for entry in entries if isinstance(entries := structured(cell), list) else ():
+            own = entry[0] if isinstance(entry, list) and entry else entry  # beside its value
+            if isinstance(own, dict):
+                own = known | own
+                found = tool_spans([own], place, in_utf16="span" not in own)
+                spans.setdefault(trimmed(own.get("schema")), []).extend(found)
+    return spans
 
 
 def _seconds(row: Row) -> float:

@@ -4,10 +4,12 @@ import re
 from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
+from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.labels import NOTHING_TICKED
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, structured
+from dissensus.errors import DissensusError
 
 UNNAMED = ""  # the question of a line that has no `label`
 TOOL_KEYS = {"answer", "accept", "label", "options", "config", "meta", "score", "priority"}
@@ -15,6 +17,8 @@ TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default",
 TOOL_KEYS |= {"flagged", "user_input"}
 REGION_VIEWS = ("ner", "spans", "pos", "dep", "relations", "image_manual", "audio_manual")
 TEXT_VIEWS = ("classification", "text", "html", "choice")
+MANUAL_VIEWS = ("ner_manual", "spans_manual", "pos_manual")
+MIXED_VIEWS = ("", "blocks", "pages", "relations", "review")  # with tokens, they edit spans too
 _STAMP = re.compile(r"[-_ ]?\d{4}-\d\d-\d\d[_T ]\d\d[-:]\d\d[-:]\d\d")
 
 
@@ -38,7 +42,9 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
             answers = [
-                _answer(judged, _person(annotator, is_one_persons), names, bool(data.columns.label))
+                _answer(
+                    judged, _person(annotator, is_one_persons), names, bool(data.columns.label)
+                )._replace(spans=_spans(judged, row, table.place(number)))
                 for judged in _judgements(row)
                 for annotator in _annotators(judged, is_version=judged is not row)
             ]
@@ -108,6 +114,37 @@ def _answer(
     label = as_text(judged.get("label"))
     vote = (accepted or NOTHING_TICKED) if has_options else answer
     return ToolAnswer(annotator, dict.fromkeys([label] if label else questions, vote))
+
+
+def _spans(judged: Row, row: Row, place: str) -> dict[str, GivenSpans] | None:
+    """Those that the annotator could edit, and accepted. In other views a model marked them.
+
+    Offsets count characters. `token_start` and `token_end`, which is inclusive, stand in for them.
+    """
+    view = as_text(judged.get("_view_id") or judged.get("view_id") or row.get("_view_id"))
+    tokens = structured(judged.get("tokens") or row.get("tokens"))
+    is_editable = view in MANUAL_VIEWS or (view in MIXED_VIEWS and bool(tokens))
+    if judged.get("answer") != "accept" or not (is_editable or _is_bare(judged, view)):
+        return None
+    listed = structured(judged.get("spans")) or []
+    try:
+        spans = [span if "start" in span else span | _edges(span, tokens) for span in listed]
+    except (KeyError, IndexError, TypeError):
+        raise DissensusError(
+            f"{place}: a span has neither offsets nor tokens of this line. Export it again."
+        ) from None
+    return {"spans": tool_spans(spans, place)}
+
+
+def _is_bare(judged: Row, view: str) -> bool:
+    """Older versions do not name the view."""
+    spans = structured(judged.get("spans"))
+    is_listed = isinstance(spans, list) and not any("points" in span for span in spans)
+    return not view and is_listed and not judged.get("label")
+
+
+def _edges(span: Row, tokens: list[Row]) -> Row:
+    return {"start": tokens[span["token_start"]]["start"], "end": tokens[span["token_end"]]["end"]}
 
 
 def _only_asks_to_type(table: Table) -> bool:

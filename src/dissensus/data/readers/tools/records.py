@@ -26,6 +26,8 @@ from dissensus.data.readers.columns.roles import (
     required,
 )
 from dissensus.data.readers.columns.texts import no_text, usual_texts
+from dissensus.data.readers.spans.cells import GivenSpans, spans_in
+from dissensus.data.readers.spans.votes import ONLY_SPANS, marked_or_not
 from dissensus.data.readers.tools.identity import check_tools_identity
 from dissensus.data.readers.votes.collector import Collector, ItemBuilder, Snapshot, comparable
 from dissensus.data.readers.votes.labels import LabelVocabulary, label_key
@@ -52,6 +54,7 @@ class ToolAnswer(NamedTuple):
     seconds: float = math.nan
     left_out: str = ""  # why it is no vote, if it is none
     time: float = math.nan  # when it was last changed
+    spans: Mapping[str, GivenSpans] | None = None  # by question; None where none can be marked
 
 
 class ExportRow(NamedTuple):
@@ -132,6 +135,7 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     collector.notes.append(f"An export from {export.tool}: {text}{about}.")
     inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
     inputs = ["id", *(name for name in inputs if name not in columns.text)]
+    spans_of, without_votes = _span_reader(table, data, reachable), []
     for entry, row, draft in _items(export, collector):
         is_returned = entry.number in collector.returned_rows
         if draft.task_data is None and export.sets_inputs_apart:
@@ -153,22 +157,73 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
         if not entry.answers:
             collector.leave_out(entry.number, "no annotation")
         for answer in entry.answers:
-            if answer.left_out:
-                collector.leave_out(entry.number, answer.left_out)
-                if trimmed(answer.annotator):
-                    draft.also_asked += (trimmed(answer.annotator),)
-                continue
-            if answer.values and question and question not in answer.values:
-                collector.leave_out(entry.number, "another question")
-                continue
             who = (row.get(annotator) if annotator else None) or answer.annotator
-            cell = answer_of(entry.number, answer, row)
-            collector.vote(entry.number, draft, who, cell, answer.seconds, answer.time)
-            if columns.traits:
-                collector.describe(who, row)
+            work = _Work(entry.number, row, draft, answer, who, spans_of(entry.number, answer, row))
+            if answer.left_out:
+                without_votes.append((work, answer.left_out))
+            elif answer.values and question and question not in answer.values:
+                collector.leave_out(entry.number, "another question")
+            elif (cell := answer_of(entry.number, answer, row)) is None and not question:
+                without_votes.append((work, "no label"))
+            else:
+                _cast(collector, work, cell)
+    _settle(collector, without_votes)
     if not data.columns.id:
         check_tools_identity(collector)
     return collector
+
+
+class _Work(NamedTuple):
+    """An answer, with all that is needed to cast it."""
+
+    number: int
+    row: Row
+    draft: ItemBuilder
+    answer: ToolAnswer
+    annotator: Any
+    spans: GivenSpans | None
+
+
+def _cast(collector: Collector, work: _Work, cell: Any) -> None:
+    number, row, draft, answer, who, spans = work
+    vote = collector.vote(number, draft, who, cell, answer.seconds, answer.time)
+    if vote and spans is not None:
+        vote.spans, vote.text = spans, collector.text(number, row) if spans else ()
+    if collector.columns.traits:
+        collector.describe(who, row)
+
+
+def _settle(collector: Collector, without_votes: list[tuple[_Work, str]]) -> None:
+    """In a project that asks only for spans, to mark some or none is the vote."""
+    votes = [vote for draft in collector.drafts for vote in draft.votes.values()]
+    only_spans = not votes and any(work.spans for work, _ in without_votes)
+    collector.notes += [ONLY_SPANS] * only_spans
+    for work, reason in without_votes:
+        if only_spans and work.spans is not None and reason in (ABOUT_A_REGION, "no label"):
+            _cast(collector, work, marked_or_not(work.spans))
+            continue
+        collector.leave_out(work.number, reason)
+        if work.answer.left_out and (name := trimmed(work.answer.annotator)):
+            work.draft.also_asked += (name,)
+    if not any(vote.spans for vote in votes):  # nothing shows that any were asked for
+        for vote in votes:
+            vote.spans = None
+
+
+def _span_reader(
+    table: Table, data: DataSettings, reachable: list[str]
+) -> Callable[[int, ToolAnswer, Row], GivenSpans | None]:
+    """Those of the question or the column that the key names, or else of all the questions."""
+    wanted = data.columns.spans
+    column = wanted and named(wanted, reachable)
+
+    def spans_of(number: int, answer: ToolAnswer, row: Row) -> GivenSpans | None:
+        if answer.spans is None:
+            return spans_in(row.get(column), table.place(number)) if column else None
+        own = answer.spans.items()
+        return [s for name, spans in own if not wanted or named(wanted, [name]) for s in spans]
+
+    return spans_of
 
 
 def _items(

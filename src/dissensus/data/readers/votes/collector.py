@@ -9,6 +9,7 @@ from typing import Any
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, is_blank
 from dissensus.data.readers.columns.items import ItemColumns
+from dissensus.data.readers.spans.cells import GivenSpans
 from dissensus.data.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, trimmed
@@ -27,6 +28,8 @@ class Vote:
     label: Label
     seconds: float
     time: float = math.nan  # when it was last changed, if the tool says
+    spans: GivenSpans | None = None  # None if its annotator was not asked for any
+    text: Text = ()  # which those count in, if its own row has one
 
 
 @dataclass
@@ -122,15 +125,17 @@ class Collector:
         cell: Any,
         seconds: float = math.nan,
         time: float = math.nan,
-    ) -> None:
+    ) -> Vote | None:
         label = self.labels.recall(cell) or self.labels.read(cell, self.table.place(number))
         if label is None:
             is_empty = trimmed(cell) in ("", "[]", "{}")
             self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
-            return
+            return None
         if self.table.is_typed and isinstance(annotator, str):
             self.typed_as_text.add("annotator")
-        self.cast(draft, Vote(self.table, number, trimmed(annotator), label, seconds, time))
+        vote = Vote(self.table, number, trimmed(annotator), label, seconds, time)
+        self.cast(draft, vote)
+        return vote
 
     def cast(self, draft: ItemBuilder, vote: Vote) -> None:
         earlier = draft.cast(vote)
@@ -157,6 +162,12 @@ class Collector:
 
     def leave_out(self, number: int, reason: str) -> None:
         self.left_out.append((number, reason))
+
+    def votes_by_row(self) -> dict[int, list[Vote]]:
+        votes: dict[int, list[Vote]] = {}
+        for vote in (vote for draft in self.drafts for vote in draft.votes.values()):
+            votes.setdefault(vote.number, []).append(vote)
+        return votes
 
     def replaced(self) -> set[int]:
         """The rows whose vote gave way to a later one by the same person."""

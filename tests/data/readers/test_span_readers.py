@@ -1,0 +1,237 @@
+"""Spans from a column, a table of their own, and each tool's export."""
+
+import json
+
+import pandas as pd
+import pytest
+
+import dissensus
+from dissensus import DissensusError
+from dissensus.config.data import DataSettings
+from dissensus.data.readers.load import read_annotations
+
+from support.paths import ROOT
+
+TEXT = "😀😀 you utter fool, go"  # "fool" is 13 to 17 in characters, and 15 to 19 in UTF-16
+TOKENS = [{"start": 0, "end": 2}, {"start": 3, "end": 12}, {"start": 13, "end": 17}]
+ROWS = [
+    {"id": 1, "text": TEXT, "annotator": "ann", "label": "rude"},
+    {"id": 1, "text": TEXT, "annotator": "bo", "label": "fine"},
+]
+EXPECTED = [[("fool", "A")], []]
+
+
+@pytest.fixture
+def save(tmp_path):
+    def saved(rows, name):
+        if name.endswith(".csv"):
+            spelt = pd.DataFrame(rows).map(lambda x: json.dumps(x) if isinstance(x, list) else x)
+            spelt.to_csv(tmp_path / name, index=False)
+        else:
+            (tmp_path / name).write_text("\n".join(map(json.dumps, rows)), "utf-8")
+        return str(tmp_path / name)
+
+    return saved
+
+
+def read(source, **keys):
+    return read_annotations(source, DataSettings(**keys))
+
+
+def quoted(votes):
+    texts = ("\n".join(votes.items[item].text) for item in votes.item)
+    return [
+        None if own is None else [(text[start:end], label) for start, end, label in own]
+        for text, own in zip(texts, votes.spans, strict=True)
+    ]
+
+
+def labels(votes):
+    return [votes.scale.labels[value] for value in votes.value]
+
+
+def studio(start, with_choice=True, **more):
+    span = {"start": start, "end": start + 4, "text": "fool", "labels": ["A"], **more}
+    marks = [{"from_name": "why", "to_name": "text", "type": "labels", "value": span}]
+    tone = [{"from_name": "tone", "value": {"choices": ["rude"]}}] * with_choice
+    results = [tone + marks, tone]
+    annotations = [{"completed_by": n, "result": own} for n, own in enumerate(results)]
+    return [{"id": 1, "data": {"text": TEXT}, "annotations": annotations}]
+
+
+def studio_flat(span):
+    row = {"text": TEXT, "id": 1, "lead_time": 1}
+    return [
+        row | {"tone": tone, "why": own, "annotator": n, "annotation_id": n}
+        for n, (tone, own) in enumerate([("rude", [span]), ("fine", None)], start=1)
+    ]
+
+
+def prodigy(span, **more):
+    line = {"text": TEXT, "_input_hash": 1, "answer": "accept", "tokens": TOKENS, **more}
+    return [line | {"_annotator_id": "ann", "spans": [span]}, line | {"_annotator_id": "bo"}]
+
+
+def argilla(start, with_choice=True):
+    marks = [("u", [{"start": start, "end": start + 4, "label": "A"}]), ("v", [])]
+    responses = {"why": [{"user_id": user, "value": own} for user, own in marks]}
+    if with_choice:
+        responses["tone"] = [{"user_id": user, "value": "rude"} for user in "uv"]
+    return [{"id": "r", "fields": {"text": TEXT}, "responses": responses}]
+
+
+def potato_1():
+    span = {"start": 13, "end": 17, "span": "fool", "annotation": "A"}
+    page = {"id": "1", "displayed_text": TEXT, "label_annotations": {"tone": {"rude": "true"}}}
+    return [page | {"user_id": u, "span_annotations": own} for u, own in (("u", [span]), ("v", []))]
+
+
+EXPORTS = {
+    "label_studio.jsonl": studio(13),
+    "older_label_studio.jsonl": studio(15),
+    "label_studio_only_spans.jsonl": studio(13, with_choice=False),
+    "label_studio.csv": studio_flat({"start": 13, "end": 17, "text": "fool", "labels": ["A"]}),
+    "prodigy.jsonl": prodigy({"start": 13, "end": 17, "label": "A"}, _view_id="ner_manual"),
+    "prodigy_tokens.jsonl": prodigy(
+        {"token_start": 2, "token_end": 2, "label": "A"}, _view_id="blocks", accept=["rude"]
+    ),
+    "argilla.jsonl": argilla(15),
+    "argilla_only_spans.jsonl": argilla(15, with_choice=False),
+    "argilla_filled_by_a_program.jsonl": argilla(13),
+    "potato.jsonl": potato_1(),
+}
+
+
+@pytest.mark.parametrize("name", EXPORTS)
+def test_each_tool_gives_the_words_that_were_marked(save, name):
+    votes = read(save(EXPORTS[name], name))
+    assert (quoted(votes), votes.left_out) == (EXPECTED, [])
+    assert any("emoji" in note for note in votes.notes) == name.startswith("argilla")
+    is_derived = "only" in name or name == "prodigy.jsonl"
+    assert (labels(votes) == ["marked", "unmarked"]) == is_derived
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [
+        lambda *span: {"label": [[*span, "A"]]},
+        lambda a, b: {"entities": [{"id": 1, "label": "A", "start_offset": a, "end_offset": b}]},
+    ],
+)
+def test_doccano_has_a_file_for_each_user(save, marks):
+    nothing = dict.fromkeys(marks(0, 1), [])  # noqa: RUF024
+    files = [
+        save(
+            [
+                {"id": 1, "text": TEXT, **own, "Comments": []},
+                {"id": 2, "text": "go", **marks(0, 2), "Comments": []},
+            ],
+            name,
+        )
+        for name, own in (("ann.jsonl", marks(15, 19)), ("bo.jsonl", nothing))
+    ]
+    assert quoted(read(files)) == [*EXPECTED, [("go", "A")], [("go", "A")]]
+
+
+SPAN = {"schema": "why", "name": "A", "start": 15, "end": 19}
+STATE = {"instance_id_to_label_to_value": {"1": [[{"schema": "tone", "name": "rude"}, True]]}}
+
+
+@pytest.mark.parametrize(
+    ("name", "row"),
+    [
+        ("a.csv", {"instance_id": 1, "user_id": "u", "tone.rude": "rude", "why._spans": [SPAN]}),
+        ("a.jsonl", {"instance_id": 1, "user_id": "u", "labels": {}, "spans": {"why": [SPAN]}}),
+        ("b.jsonl", {"user_id": "u", **STATE, "instance_id_to_span_to_value": {"1": [[SPAN, 1]]}}),
+    ],
+)
+def test_potato_2_takes_its_texts_from_another_file(save, name, row):
+    files = [save([row], name), save([{"id": 1, "text": TEXT}], "items.csv")]
+    assert quoted(read(files)) == EXPECTED[:1]
+
+
+def test_what_is_no_annotators_span_in_a_text_is_not_read(save):
+    suggested = prodigy({"start": 13, "end": 17}, _view_id="choice", accept=["rude"])
+    assert read(save(suggested, "a.jsonl")).spans is None
+    assert read(save(studio(13, channel=0), "b.jsonl")).spans is None
+
+
+def test_a_choice_on_each_span_can_be_its_label():
+    votes = read(ROOT / "tests/cases/label_studio_regions.json", columns={"spans": "tone"})
+    assert quoted(votes)[0] == [("soup", "good"), ("waiter", "bad")]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl"])
+def test_a_cell_lists_spans_in_any_shape_and_an_empty_one_is_no_judgement(save, name):
+    cells = [[{"start": 13, "end": 17, "label": "A"}, [3, 6, "B"], [7, 12]], [], None]
+    rows = [*ROWS, ROWS[0] | {"annotator": "cy"}]
+    path = save([row | {"why": cell} for row, cell in zip(rows, cells, strict=True)], name)
+    votes = read(path, columns={"spans": "why"})
+    assert quoted(votes) == [[("you", "B"), ("utter", "span"), ("fool", "A")], [], None]
+    assert (labels(votes), votes.items[0].extras) == (["rude", "fine", "rude"], {})
+
+
+def test_a_table_of_only_spans_has_votes_all_the_same():
+    table = pd.DataFrame(ROWS).drop(columns="label").assign(spans=[[(13, 17, "A")], []])
+    assert (quoted(read(table)), labels(read(table))) == (EXPECTED, ["marked", "unmarked"])
+
+
+def test_inspect_counts_them_and_names_the_line_of_each_that_does_not_fit(save):
+    misquoted = {"start": 0, "end": 2, "text": "go"}
+    cells = [[[13, 17, "A"], [9, 4, "A"]], [[15, 17, "A"], [13, 99, "A"], misquoted]]
+    path = save([row | {"spans": cell} for row, cell in zip(ROWS, cells, strict=True)], "a.csv")
+    summary = dissensus.inspect(path)
+    assert (summary["votes"], summary["spans"]) == (2, 2)
+    assert summary["span_f1"] == pytest.approx(2 * 2 / (4 + 2))
+    assert [row["place"][-6:] for row in summary["left_out"]] == ["line 2", "line 3", "line 3"]
+
+
+def test_a_span_counts_in_its_own_field_and_its_own_rows_text():
+    cells = [[{"start": 0, "end": 2, "field": "reply"}, {"start": 0, "end": 2}], [[3, 6]]]
+    pairs = pd.DataFrame(ROWS).assign(reply="no way", spans=[cells[0], []])
+    votes = read(pairs, columns={"text": ["text", "reply"]})
+    assert (quoted(votes), len(votes.left_out)) == ([[("no", "span")], []], 1)
+    respaced = read(pd.DataFrame(ROWS).assign(text=["a b you", "a  b you"], spans=[[], cells[1]]))
+    assert (quoted(respaced), len(respaced.left_out)) == ([[], []], 1)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        {"id": 1, "annotator": "ann", "label": "A"},
+        {"id": 1, "annotator": "ann", "label": "rude", "type": "A"},
+        {"id": 1, "annotator": "ann", "label": "A", "text": "fool"},
+        {"text": TEXT, "annotator": "ann", "label": "A"},
+        {"id": 1, "worker": "ann", "label": "A"},
+    ],
+)
+def test_a_table_of_spans_joins_by_the_columns_that_it_shares(save, row, tmp_path):
+    save(ROWS, "votes.csv")
+    row = row | {"start": 13, "end": 17}
+    stray = {name: "cy" if cell == "ann" else cell for name, cell in row.items()}
+    votes = read(tmp_path, spans=save([row, stray], "spans.csv"))
+    assert quoted(votes) == EXPECTED
+    assert [place[-17:] for place, _ in votes.left_out] == ["spans.csv, line 3"]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ({"id": 1, "start": 0, "end": 2}, "line 2: 2 votes have this id"),
+        ({"item": 1, "start": 0, "end": 2}, "shares no column"),
+        ({"id": 7, "start": 0, "end": 2}, "No row"),
+        ({"id": 1, "start": "x", "end": 2}, "line 2: start or end"),
+        ({"id": 1, "from": 0, "to": 2}, "needs the columns start and end"),
+    ],
+)
+def test_a_table_that_cannot_be_joined_is_refused(save, row, message):
+    with pytest.raises(DissensusError, match=message):
+        read(save(ROWS, "votes.csv"), spans=save([row], "spans.csv"))
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("why", "line 2: found 3 in place of a span"), ("nope", "nope")]
+)
+def test_a_column_without_spans_is_refused(save, name, message):
+    with pytest.raises(DissensusError, match=message):
+        read(save([row | {"why": [3, 6]} for row in ROWS], "a.csv"), columns={"spans": name})
