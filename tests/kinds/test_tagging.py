@@ -65,6 +65,15 @@ def test_a_word_far_below_its_texts_surest_is_left_out_if_validation_says_so():
     assert [[span[:2] for span in tuned.spans(each)] for each in scored] == [[(0, 4)]] * 2
 
 
+def test_a_dip_inside_a_long_span_is_smoothed_over_if_validation_says_so():
+    task = Spans("tags", "tags", "span_f1", classes=["A"]).as_main()
+    words = [(2 * n, 2 * n + 1) for n in range(9)]
+    dipping, lone = ([[0.01 if (n == 4) == dips else 0.9] for n in range(9)] for dips in (1, 0))
+    scored = [WordChances(words, np.array(chances)) for chances in (dipping, lone)]
+    tuned = task.tuned(scored, [[[0, 17, "A"]], []])
+    assert [[span[:2] for span in tuned.spans(each)] for each in scored] == [[(0, 17)], []]
+
+
 def test_the_run_scores_what_its_model_marks(tagger):
     lines, info = tagger.records(), tagger.info()
     predictions = tagger.model.predict([line["text"] for line in lines])

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from statistics import median_low, mode
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import regex
+from scipy.ndimage import gaussian_filter1d
 from scipy.special import expit
 
 from dissensus.data.corpus import Subset
@@ -23,7 +23,9 @@ from dissensus.scoring.overlap import CHARACTER_F1, SPAN_F1
 from dissensus.scoring.scored import ScoredPrediction
 
 THRESHOLDS = np.arange(1, 19) / 20
-RELATIVE = (0.0, 0.6)  # 0.5 to 0.7 do alike on Toxic Spans' trial list
+# Pairs of `relative` and `smoothing`. On validation, the second suits Toxic Spans' single words,
+# and the third PCL's clauses. Nearby values do as well.
+RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
 _BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
@@ -42,6 +44,7 @@ class Spans(Task):
 
     threshold: float = 0.5
     relative: float = 0.0  # a word also needs this share of the highest chance in its text
+    smoothing: float = 0.0  # the SD, in words, of a moving average over the chances
     # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
     tags_all: bool = False
 
@@ -92,11 +95,18 @@ class Spans(Task):
             tokens[near] += overlaps.sum(axis=1, keepdims=True)
         return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
 
+    def smoothed(self, scored: WordChances) -> WordChances:
+        if not (self.smoothing and scored.words):
+            return scored
+        chances = gaussian_filter1d(scored.chances, self.smoothing, axis=0, mode="nearest")
+        return scored._replace(chances=chances)
+
     def threshold_in(self, scored: WordChances) -> float:
         return max(self.threshold, self.relative * scored.chances.max(initial=0))
 
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
+        scored = self.smoothed(scored)
         found, is_marked = [], scored.chances > self.threshold_in(scored)
         for number in np.flatnonzero(is_marked.any(axis=0)):
             for first, after in runs(is_marked[:, number]):
@@ -120,15 +130,20 @@ class Spans(Task):
         return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
-        """With the thresholds that give the best headline on those items."""
+        """With the threshold, and as the task the rule, that give the best headline there."""
         labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
         if not any(marks for marks, _ in labelled):
             return self
-        rules = product(RELATIVE if self.tags_all else [0.0], THRESHOLDS.tolist())
-        return max(
-            (replace(self, relative=relative, threshold=least) for relative, least in rules),
-            key=lambda task: task.headline([task.line(g, task.spans(s)) for g, s in labelled]),
-        )
+        values = {}
+        for relative, smoothing in RULES if self.tags_all else RULES[:1]:
+            smoother = replace(self, smoothing=smoothing)
+            smooth = [(marks, smoother.smoothed(words)) for marks, words in labelled]
+            for least in THRESHOLDS.tolist():
+                task = replace(self, threshold=least, relative=relative, smoothing=0)
+                lines = [task.line(marks, task.spans(words)) for marks, words in smooth]
+                values[least, relative, smoothing] = task.headline(lines)
+        least, relative, smoothing = max(values, key=values.__getitem__)
+        return replace(self, threshold=least, relative=relative, smoothing=smoothing)
 
     def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
         """Marks every text as far as the usual span ends or, if that suits train better, none."""

@@ -102,7 +102,9 @@ class Multitask(Estimator):
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         if (tagger := self.span_tagger) and tagger.tags_all:
-            [scored] = self._chances(tagger, [text], *self._head_outputs([text]))
+            [scored] = map(
+                tagger.smoothed, self._chances(tagger, [text], *self._head_outputs([text]))
+            )
             leans = (scored.chances[:, label] - tagger.threshold_in(scored)).tolist()
             return Explanation([Word(*at, by) for at, by in zip(scored.words, leans, strict=True)])
         head = self.head.readout()
