@@ -13,7 +13,7 @@ from dissensus.config.composition import data_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
-from dissensus.data.readers.load import read as read_votes
+from dissensus.data.readers.load import NO_TEXTS, lacks_texts, read_annotations
 from dissensus.data.splits import own_split
 from dissensus.data.tables import listed
 from dissensus.errors import DissensusError
@@ -57,6 +57,8 @@ def evaluate(
         given = data_settings(keys)
         if votes is None and given.name == "votes" and given.path is None:
             raise DissensusError("Name the labelled files, or a corpus such as data=hs_brexit.")
+        if not (votes is None or is_paths(votes) or given.name == "votes"):
+            raise DissensusError("A table in memory is data=votes. Leave out data.")
         source = store.model_folder(local_folder(Path(run).expanduser()))
         trained = Trained.of(load(source, device), source)
         corpus = _read(trained.model, given, None if is_paths(votes) else votes)
@@ -79,7 +81,12 @@ def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
     """With the fields of text that the model reads, in its order."""
     data = reading_keys(model, given) if given.name == "votes" else given
     try:
-        corpus = read_corpus(data) if votes is None else read_votes(data, votes)
+        if data.name == "votes":
+            corpus = Corpus.of(
+                "votes", read_annotations(data.path if votes is None else votes, data)
+            )
+        else:
+            corpus = read_corpus(data)
     except DissensusError as error:
         if "data.labels" not in str(error) or data.labels == given.labels:
             raise
@@ -87,6 +94,8 @@ def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
             f"{error}\nHere, data.labels are the model's own. Rename any other label in the data "
             "or, to leave its votes out, list it in data.missing."
         ) from None
+    if lacks_texts(corpus.whole.annotations):
+        raise DissensusError(NO_TEXTS)
     fields = corpus.whole.annotations.fields
     if fields != model.fields and set(fields) == set(model.fields) and not given.columns.text:
         columns = given.columns.model_copy(update={"text": list(model.fields)})

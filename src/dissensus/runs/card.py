@@ -26,7 +26,7 @@ def model_card(
 ) -> str:
     header = {
         "library_name": "dissensus",
-        "pipeline_tag": "text-classification",
+        "pipeline_tag": "token-classification" if task.tags_tokens else "text-classification",
         "tags": ["dissensus", "annotator-disagreement"],
     }
     sections = {
