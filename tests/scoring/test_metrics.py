@@ -121,6 +121,7 @@ def test_soft_label_metrics_on_paper():
         {
             "cross_entropy": -(math.log(0.25) + math.log(0.75)) / 2,
             "manhattan": 0.5,
+            "js": (math.log(4 / 3 * 4 / 5) / 2 + math.log(2 / 3) / 4 + 3 * math.log(6 / 5) / 4) / 2,
             "gold_entropy": math.log(2),
         }
     )
