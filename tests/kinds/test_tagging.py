@@ -63,6 +63,7 @@ def test_a_word_far_below_its_texts_surest_is_left_out_if_validation_says_so():
     scored = [WordChances(words, np.array([[high], [high / 2]])) for high in (0.9, 0.3)]
     tuned = task.tuned(scored, [[[0, 4, "A"]]] * 2)
     assert [[span[:2] for span in tuned.spans(each)] for each in scored] == [[(0, 4)]] * 2
+    assert tuned.threshold == 0.25  # the highest that does as well
 
 
 def test_a_dip_inside_a_long_span_is_smoothed_over_if_validation_says_so():
@@ -91,7 +92,7 @@ def test_predict_and_explain_reach_the_end_of_the_users_own_text(tagger, cli, tm
     explained = dissensus.explain(tagger, [LONG, ""], quiet=True)
     assert explained.predictions[0].predicted == [[s["start"], s["end"], "toxic"] for s in spans]
     last = explained.words.iloc[-1]
-    assert (last["word"], last["end"], last["lean"] > 0) == ("moron", len(LONG), True)
+    assert (last["word"], last["end"]) == (spans[-1]["text"], len(LONG))
 
 
 @pytest.mark.slow

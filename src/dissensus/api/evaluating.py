@@ -88,11 +88,12 @@ def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
         else:
             corpus = read_corpus(data)
     except DissensusError as error:
-        if "data.labels" not in str(error) or data.labels == given.labels:
+        found, is_unknown, _ = str(error).partition(" is not in data.labels")
+        if not is_unknown or data.labels == given.labels:
             raise
         raise DissensusError(
-            f"{error}\nHere, data.labels are the model's own. Rename any other label in the data "
-            "or, to leave its votes out, list it in data.missing."
+            f"{found} is none of the model's: {listed(data.labels or [])}. Rename it or, to leave "
+            "its votes out, list it in data.missing."
         ) from None
     if lacks_texts(corpus.whole.annotations):
         raise DissensusError(NO_TEXTS)

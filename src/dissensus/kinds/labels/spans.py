@@ -26,6 +26,7 @@ THRESHOLDS = np.arange(1, 19) / 20
 # Pairs of `relative` and `smoothing`. On validation, the second suits Toxic Spans' single words,
 # and the third PCL's clauses. Nearby values do as well.
 RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
+AS_GOOD = 0.002  # of an F1: about one text in five hundred
 _BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
@@ -57,10 +58,10 @@ class Spans(Task):
         return [[span["start"], span["end"], span["label"]] for span in value]
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
-        """To a tagger with one label, a span that has none is of that label."""
-        only = {UNLABELLED: self.classes[0]} if self.width == 1 else {}
-        spans = (LabelledSpan(*marks) for marks in self.read(value))
-        return [s._replace(label=only.get(s.label) or rename(s.label))._asdict() for s in spans]
+        """A tagger with one label tells none apart, so to it every span is of that label."""
+        respelt = rename if self.width > 1 else lambda _: self.classes[0]
+        marks = self.read(value)
+        return [LabelledSpan(start, end, respelt(label))._asdict() for start, end, label in marks]
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """From the whole corpus, since every fold must know the same labels."""
@@ -95,19 +96,17 @@ class Spans(Task):
             tokens[near] += overlaps.sum(axis=1, keepdims=True)
         return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
 
-    def smoothed(self, scored: WordChances) -> WordChances:
+    def _smoothed(self, scored: WordChances) -> WordChances:
         if not (self.smoothing and scored.words):
             return scored
         chances = gaussian_filter1d(scored.chances, self.smoothing, axis=0, mode="nearest")
         return scored._replace(chances=chances)
 
-    def threshold_in(self, scored: WordChances) -> float:
-        return max(self.threshold, self.relative * scored.chances.max(initial=0))
-
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
         """Each run of words above the threshold, for each label, in the order of the text."""
-        scored = self.smoothed(scored)
-        found, is_marked = [], scored.chances > self.threshold_in(scored)
+        scored = self._smoothed(scored)
+        threshold = max(self.threshold, self.relative * scored.chances.max(initial=0))
+        found, is_marked = [], scored.chances > threshold
         for number in np.flatnonzero(is_marked.any(axis=0)):
             for first, after in runs(is_marked[:, number]):
                 start, end = scored.words[first][0], scored.words[after - 1][1]
@@ -137,12 +136,17 @@ class Spans(Task):
         values = {}
         for relative, smoothing in RULES if self.tags_all else RULES[:1]:
             smoother = replace(self, smoothing=smoothing)
-            smooth = [(marks, smoother.smoothed(words)) for marks, words in labelled]
+            smooth = [(marks, smoother._smoothed(words)) for marks, words in labelled]
             for least in THRESHOLDS.tolist():
                 task = replace(self, threshold=least, relative=relative, smoothing=0)
                 lines = [task.line(marks, task.spans(words)) for marks, words in smooth]
                 values[least, relative, smoothing] = task.headline(lines)
-        least, relative, smoothing = max(values, key=values.__getitem__)
+        least, relative, smoothing = best = max(values, key=values.__getitem__)
+        if relative:  # then any low threshold does as well, and would mark a word in every text
+            floor = values[best] - AS_GOOD
+            least = max(
+                rule[0] for rule in values if rule[1:] == best[1:] and values[rule] >= floor
+            )
         return replace(self, threshold=least, relative=relative, smoothing=smoothing)
 
     def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:

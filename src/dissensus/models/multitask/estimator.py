@@ -1,6 +1,6 @@
 """`model=multitask`: a trained network that gives outputs, saves and loads."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import Windows
 from dissensus.errors import DissensusError
-from dissensus.kinds.labels.spans import Spans, WordChances
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import Explanation, Prediction, Word
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
@@ -44,7 +44,7 @@ class Multitask(Estimator):
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         if self.head.task.tags_tokens:
-            self.explained_by = "their chance of being marked, against the threshold"
+            self.explained_by = "the score of the span that they are in"
         self.packer: Packer = pack
         self.auxiliary = [
             OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
@@ -89,7 +89,13 @@ class Multitask(Estimator):
         return model
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        return self._finished(texts, *self._head_outputs(texts))
+        network, tagger = self.network, self.span_tagger
+        to_the_end = tagger is not None and tagger.tags_all
+        windows = network.encoder.tokenizer.windows(texts, self.max_length, to_the_end)
+        with progress.steps("Predicting", sum(map(len, windows.tokens))) as advance:
+            heads, tokens = list(network.heads), windows.tokens
+            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
+        return self._finished(texts, windows, outputs)
 
     def joined(self, outputs: Mapping[str, Tensor], texts: int | None = None) -> Tensor:
         """The outputs of every head but an auxiliary tagger, shaped (texts, outputs)."""
@@ -101,12 +107,9 @@ class Multitask(Estimator):
         return side_by_side([main, *self.auxiliary])
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        if (tagger := self.span_tagger) and tagger.tags_all:
-            [scored] = map(
-                tagger.smoothed, self._chances(tagger, [text], *self._head_outputs([text]))
-            )
-            leans = (scored.chances[:, label] - tagger.threshold_in(scored)).tolist()
-            return Explanation([Word(*at, by) for at, by in zip(scored.words, leans, strict=True)])
+        if self.task.tags_tokens:
+            spans = (span for span in prediction.spans if span.label == self.task.classes[label])
+            return Explanation([Word(span.start, span.end, span.score) for span in spans])
         head = self.head.readout()
 
         def evidence(outputs: np.ndarray) -> np.ndarray:
@@ -152,15 +155,6 @@ class Multitask(Estimator):
     def _heads(self) -> list[Head]:
         return _text_heads(self.network)
 
-    def _head_outputs(self, texts: Sequence[Text]) -> tuple[Windows, dict[str, Tensor]]:
-        network, tagger = self.network, self.span_tagger
-        to_the_end = tagger is not None and tagger.tags_all
-        windows = network.encoder.tokenizer.windows(texts, self.max_length, to_the_end)
-        with progress.steps("Predicting", sum(map(len, windows.tokens))) as advance:
-            heads, tokens = list(network.heads), windows.tokens
-            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
-        return windows, outputs
-
     def _finished(
         self, texts: Sequence[Text], windows: Windows, outputs: Mapping[str, Tensor]
     ) -> Outputs:
@@ -168,14 +162,8 @@ class Multitask(Estimator):
         finished = Outputs(self.joined(exact, len(texts)).numpy(), windows.truncated)
         if (tagger := self.span_tagger) is None:
             return finished
-        scored = self._chances(tagger, texts, windows, outputs)
+        scored = map(tagger.chances, texts, windows.by_text(outputs[tagger.name].numpy()))
         return finished._replace(spans=list(map(tagger.spans, scored)))
-
-    @staticmethod
-    def _chances(
-        tagger: Spans, texts: Sequence[Text], windows: Windows, outputs: Mapping[str, Tensor]
-    ) -> Iterator[WordChances]:
-        return map(tagger.chances, texts, windows.by_text(outputs[tagger.name].numpy()))
 
 
 def _text_heads(network: Network) -> list[Head]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
-from dissensus.data.corpus import ITEMS, Subset
+from dissensus.data.corpus import ITEMS, Subset, dataset
 from dissensus.data.readers.votes.labels import label_key
 from dissensus.data.spans import MARKED
 from dissensus.data.tables import listed
@@ -48,9 +48,8 @@ def matched(part: Subset, model: Model) -> Subset:
         values = part.column(_column(part, task))
         rename = _renaming(task.classes)
         own = [None if value is None else task.renamed(value, rename) for value in values]
-        items = part.views[ITEMS]
-        items = items.remove_columns(list({task.column} & {*items.column_names}))
-        part = replace(part, views={**part.views, ITEMS: items.add_column(task.column, own)})
+        columns = {name: part.column(name) for name in part.views[ITEMS].column_names}
+        part = replace(part, views={**part.views, ITEMS: dataset(columns | {task.column: own})})
     if not task.texts(labelled := task.labelled(part)):
         raise DissensusError(f"No item has a label for {task.name}, so there is nothing to score.")
     return labelled

@@ -69,6 +69,7 @@ class Trained:
             guesses=annotations.guesses,
             integer_ids="id" in annotations.integers,
             counts=dict(corpus.counts),
+            details={key: value for key, value in earlier.details.items() if key == "hardware"},
         )
 
 
@@ -91,7 +92,7 @@ def write_evaluation(
     evaluation.fill_in(record, task, others, lines, [replace(x, also={}) for x in validation])
     record.trivial = task.evaluate(trivial)
     record.counts["evaluation"] = len(lines)
-    record.details = {
+    record.details |= {
         "thresholds": model.thresholds,
         "truncated_evaluation_texts": outputs.truncated,
     }
