@@ -67,6 +67,7 @@ def test_ratings_keep_their_order_and_their_tolerance(evaluate, tmp_path):
     assert [line["gold"] for line in evaluate(run, other).records()] == [0, 1]
 
 
+@pytest.mark.slow
 def test_seeds_are_pooled_and_a_pcl_model_takes_yes_and_no(trained, evaluate):
     other = OTHER.assign(label=["PCL", "not pcl", "yes", "0"])
     results = [evaluate(trained(f"seed={seed}"), other, f"seed{seed}") for seed in (1, 2)]

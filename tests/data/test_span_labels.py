@@ -62,9 +62,8 @@ def test_a_span_takes_the_commonest_label_and_is_agreed_on_if_another_marked_mos
     judgements = [[(0, 4, "A"), (10, 14, "A")], [(1, 10, "A")], [(0, 4, "B")], None]
     [gold], rows = span_labels(marked(judgements))
     assert [tuple(span.values()) for span in gold] == [(0, 1, "B"), (0, 4, "A")]
-    assert [(row["category"], row["agreement"]) for row in rows] == [
-        *[("A", 2), ("B", 1), ("A", 1), ("A", 1)]
-    ]
+    assert [row["category"] for row in rows] == list("ABAA")
+    assert [row["agreement"] for row in rows] == [2, 1, 1, 1]
 
 
 def test_spans_follow_a_text_into_its_composed_form():

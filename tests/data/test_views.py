@@ -37,14 +37,16 @@ def test_a_view_teaches_its_head_and_changes_no_split(trained, second):
     assert [line["id"] for line in alone.records()] == [line["id"] for line in both.records()]
     assert [line["score"] for line in alone.records()] != [line["score"] for line in both.records()]
     info = both.info()
-    assert (info["counts"]["views/second/dropped"], info["heads"]["mood"]["metric"]) == (
-        *(5, "wasserstein"),
-    )
+    assert info["counts"]["views/second/dropped"] == 5
+    assert info["heads"]["mood"]["metric"] == "wasserstein"
     assert list(both.model.predict(["a text"])[0].also["mood"].score) == list("1234")
     assert len(dissensus.compare([alone, both]).comparisons) == 1
     assert trained(*second).folder == alone.folder
+    without_heads = trained(*second, "aux=[mood]", "model=tfidf")
+    assert without_heads.folder == trained("task=hard_label", "model=tfidf").folder
 
 
+@pytest.mark.slow
 def test_a_view_can_be_an_earlier_stage(train, second):
     run = train(*second, "mode=sequential", "stages=[{task:mood},{task:hard_label}]")
     assert {name: head["stage"] for name, head in run.info()["heads"].items()} == {
@@ -71,6 +73,7 @@ def test_a_held_out_text_is_dropped_as_a_field_too_and_the_views_own_test_is_unu
         (["views.second.colums.label=x"], r"views\.second\.columns\.label"),
         (["views.third.path=x.csv"], "No head reads the view third"),
         (["aux=[b]", "heads.b.view=third", "heads.b.column=x"], r"views\.third\.path=FILE"),
+        (["task=soft_label", "learn_from=mood", "heads.mood.column=hard_label"], "cannot answer"),
         (["task=mood"], "scored on the main corpus"),
     ],
 )

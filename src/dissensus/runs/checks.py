@@ -60,14 +60,12 @@ def check_settings(settings: Settings) -> Settings:
 def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Settings:
     """With each head's kind and metric for votes on that scale, if the model can then answer.
 
-    `of_views` has the scale of each other file that is read. Heads on the rest stay as they are.
+    `of_views` has the scale of each other file that is read. No metric can suit one that is not.
     """
-    heads = {
-        name: head
-        if head.view in settings.views.keys() - of_views.keys()
-        else resolved(head, of_views.get(head.view, scale))
-        for name, head in _with_ties(settings).items()
-    }
+    heads, unread = _with_ties(settings), settings.views.keys() - of_views.keys()
+    for name, head in heads.items():
+        own = head.model_copy(update={"metric": None}) if head.view in unread else head
+        heads[name] = resolved(own, of_views.get(head.view, scale))
     settings = settings.model_copy(update={"heads": heads})
     _check_span_taggers(settings)
     _check_ties(settings)
@@ -155,11 +153,8 @@ def _other_way(settings: Settings, fitting: list[str]) -> str:
 def _check_answers(settings: Settings, main: str) -> None:
     head, task = settings.heads[main], settings.heads[settings.task]
     is_any_label = head.kind == "multilabel" and head.any_label == task.column
-    if (
-        main == settings.task
-        or is_any_label
-        or KINDS[head.kind].can_answer(head.column, task.column)
-    ):
+    can_answer = is_any_label or KINDS[head.kind].can_answer(head.column, task.column)
+    if main == settings.task or (can_answer and head.view == task.view):
         return
     cause, fix = "learn_from is", "learn_from=null"
     if settings.mode == "sequential":
