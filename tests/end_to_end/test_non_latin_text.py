@@ -61,7 +61,8 @@ def test_a_scorers_page_shades_whole_words_of_a_decomposed_text(trained, cli, tm
     run = trained("task=disagreement", "model=constituents")
     cli("explain", run.folder, tmp_path / "new.txt", "--out", tmp_path / "why.html")
     page = BeautifulSoup((tmp_path / "why.html").read_bytes(), "html.parser")
-    assert [word.text for word in page.select(".text [title]")] == ["très", "élégant", "you"]
+    shaded = [word.text for word in page.select(".text [title]")]
+    assert shaded == decomposed("très élégant you").split()
 
 
 @given(st.text("ae \n\u0301\u0323\u0654\u0627\u1100\u1161\u11a8\u304b\u3099\u0958\u212b"))
