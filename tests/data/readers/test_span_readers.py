@@ -8,6 +8,7 @@ import pytest
 import dissensus
 from dissensus import DissensusError
 from dissensus.config.data import DataSettings
+from dissensus.data.corpora import toxic_spans
 from dissensus.data.readers.load import read_annotations
 
 from support.paths import ROOT
@@ -212,6 +213,18 @@ def test_a_table_of_spans_joins_by_the_columns_that_it_shares(save, row, tmp_pat
     votes = read(tmp_path, spans=save([row, stray], "spans.csv"))
     assert quoted(votes) == EXPECTED
     assert [place[-17:] for place, _ in votes.left_out] == ["spans.csv, line 3"]
+
+
+def test_the_tables_of_toxic_spans_read_the_same_by_keys_as_by_name():
+    folder = toxic_spans.SAMPLE
+    columns = {"id": "comment_id", "text": "comment_text", "label": "not toxic"}
+    by_keys = dissensus.inspect(
+        [folder / "comments.csv", folder / "annotations.csv"],
+        data={"columns": columns, "spans": folder / "spans.csv"},
+    )
+    by_name = dissensus.inspect(folder, data="toxic_spans")
+    assert by_keys["spans"] == by_name["spans"] == len(pd.read_csv(folder / "spans.csv"))
+    assert by_keys["span_f1"] == pytest.approx(by_name["span_f1"])
 
 
 @pytest.mark.parametrize(
