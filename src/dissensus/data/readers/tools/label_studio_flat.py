@@ -90,8 +90,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         took = seconds(row.get(tool["lead_time"]))
         answer = ToolAnswer(row.get(tool["annotator"]), values, took, "", project.changed_at(row))
         if regions:
-            cells, place = ((n, structured(row.get(n))) for n in regions), table.place(number)
-            spans = {name: label_studio.spans_in_values(cell, place) for name, cell in cells}
+            listed, place = ((n, structured(row.get(n))) for n in regions), table.place(number)
+            spans = {name: label_studio.spans_in_values(cell, place) for name, cell in listed}
             answer = answer._replace(spans=spans)
         if trimmed(row.get(tool["was_cancelled"])).lower() == "true":
             answer = answer._replace(left_out="skipped by the annotator")
