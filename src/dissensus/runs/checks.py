@@ -204,13 +204,14 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
             raise DissensusError(
                 f"No training item has a label for the head {head.name}. {_more_labels(head)}"
             )
-        if head.link == "softmax" and len(head.classes) == 1 and head is not task:
+        is_a_trait = head.column in split.train.annotations.varying
+        if head.link == "softmax" and len(head.classes) == 1 and not (head is task or is_a_trait):
             other = " For where the spans lie, use span_tags." if head.view == SPAN_VIEW else ""
             raise DissensusError(
                 f'Every training item has the label "{head.classes[0]}" for the head {head.name}, '
                 f"so it has nothing to learn. Leave it out of aux.{other}"
             )
-        if head.column in split.train.annotations.varying:
+        if is_a_trait:
             warnings.append(
                 f'The column "{head.column}" varies within most items, so the head {head.name} '
                 "learns only its commonest value among an item's rows. If it describes the "

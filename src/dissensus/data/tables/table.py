@@ -41,13 +41,24 @@ class Table:
         return DissensusError(f"{self.place(number)}: {problem}")
 
 
+@dataclass(frozen=True)
+class GridRows:
+    """A grid's `rows`. Whoever wants whole columns takes the `cells`, and saves naming each."""
+
+    columns: list[str]
+    cells: Cells
+
+    def __call__(self) -> Iterator[tuple[int, Row]]:
+        # A keyword makes zip slower.
+        return ((n, dict(zip(self.columns, row))) for n, row in self.cells())  # noqa: B905
+
+
 def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     """A table from rows of cells, each of which must be as wide as the header."""
     width = max(place for place, name in enumerate(header, start=1) if name)
     for _, first in islice(cells(), 1) if header[width:] else ():
-        if first[width:] and all(
-            map(trimmed, first[width:])
-        ):  # a survey leaves a question's further columns unnamed
+        # A survey leaves a question's further columns unnamed.
+        if first[width:] and all(map(trimmed, first[width:])):
             width = len(header)
     columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
     if has_guards := is_ours(columns):
@@ -61,12 +72,14 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     if len(set(columns)) < width:
         raise DissensusError(f'{source} has two columns named "{twins[0]}". Rename one of them.')
 
-    def rows() -> Iterator[tuple[int, Row]]:
+    def checked() -> Iterator[tuple[int, Sequence[Any]]]:
         for number, row in cells():
+            is_whole = len(row) == width
             # With one column, an empty cell is an empty text. A blank line has no cell at all.
-            if not any(map(trimmed, row)) and (width > 1 or list(row) != [""]):
+            is_filled = (is_whole and trimmed(row[0])) or any(map(trimmed, row))
+            if not is_filled and (width > 1 or list(row) != [""]):
                 continue
-            if len(row) != width and (
+            if not is_whole and (
                 any(map(trimmed, row[width:]))
                 or not OMITTED.issuperset(map(str.lower, columns[len(row) :]))
             ):
@@ -75,10 +88,9 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
                     f"({listed(columns)}). Mend that row; a text that holds the separator or "
                     "a line break needs double quotes around it."
                 )
-            values = map(unguarded, row) if has_guards else row
-            yield number, dict(zip(columns, values))  # noqa: B905 (a keyword makes zip slower)
+            yield number, list(map(unguarded, row)) if has_guards else row
 
-    return Table(source, columns, rows, unit, twins=twins)
+    return Table(source, columns, GridRows(columns, checked), unit, twins=twins)
 
 
 def listed(names: Sequence[str], most: int = 40) -> str:

@@ -135,7 +135,7 @@ def _items(
             text=draft.text + ("",) * (width - len(draft.text)),
             split=draft.split,
             group=_commonest(draft.groups) if draft.groups else "",
-            extras={name: _commonest(values) for name, values in _values(draft.extras).items()},
+            extras=_extras(draft.extras) if draft.extras else NOTHING,
             gold=reader.gold(draft.gold) if draft.gold else None,
             decision=reader.gold(draft.decision) if draft.decision else None,
             decided_by=draft.decided_by,
@@ -164,6 +164,10 @@ def _unique_names(drafts: list[ItemBuilder]) -> dict[ItemBuilder, tuple[str, str
         names[draft] = id_, unique
         taken.add(unique)
     return names
+
+
+def _extras(rows: list[Row]) -> dict[str, str]:
+    return {name: _commonest(values) for name, values in _values(rows).items()}
 
 
 def _values(rows: list[Row]) -> dict[str, list[str]]:

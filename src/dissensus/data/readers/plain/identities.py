@@ -113,7 +113,9 @@ class Identities:
     def _refined(self, item: Identity, person: Column, label: Names) -> Identity | None:
         table, id_ = self.table, item.columns
         start = table.double_votes(id_, person)
-        parts = [c.name for c in self.free if c is not person and c.filled.mean() > 1 - FEW]
+        parts = [
+            c.name for c in self.free if c is not person and c.filled.sum() > (1 - FEW) * len(table)
+        ]
         parts = [name for name in parts if name not in label]
         if self.given.id or not start:
             return None

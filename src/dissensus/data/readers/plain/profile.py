@@ -3,10 +3,10 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import count, islice
+from itertools import chain, count, islice, repeat, zip_longest
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from dissensus.data.readers.columns.texts import possible_texts
 from dissensus.data.readers.votes.labels import MAX_LEVELS, label_key
 from dissensus.data.readers.votes.ticks import is_ticked
 from dissensus.data.tables import Row, Table, as_number, as_text, structured, trimmed
-from dissensus.data.tables.table import SAMPLED_ROWS
+from dissensus.data.tables.table import SAMPLED_ROWS, GridRows
 
 CELLS_AT_ONCE = 4000
 SEPARATORS = ";|,\n#/ "
@@ -41,7 +41,7 @@ class Column:
 
     @cached_property
     def filled(self) -> np.ndarray:
-        return self.where(value == 0 or bool(value and trimmed(value)) for value in self.values)
+        return self.where(map(bool, map(trimmed, self.values)))
 
     @cached_property
     def sample(self) -> list[Any]:
@@ -138,14 +138,21 @@ class Profile:
 
     @classmethod
     def of(cls, table: Table) -> "Profile":
-        names, rows, numbers = table.columns, iter(table.rows()), array("q")
+        names, numbers = table.columns, array("q")
+        rows: Iterator[tuple[int, Sequence[Any]]]
+        if isinstance(table.rows, GridRows):
+            rows = iter(table.rows.cells())
+        else:
+            rows = ((number, list(map(row.get, names))) for number, row in table.rows())
         known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in names]
         typed: dict[Any, Any] = {}  # cells that are no text, by the keys that stand for them
         codes = [array("i") for _ in names]
         while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(names), 20))):
-            numbers.extend(number for number, _ in chunk)
-            for name, seen, coded in zip(names, known, codes, strict=True):
-                keys = cells = [row.get(name) for _, row in chunk]
+            places, lists = zip(*chunk, strict=True)
+            numbers.extend(places)
+            columns = chain(zip_longest(*lists), repeat((None,) * len(chunk)))
+            for seen, coded, cells in zip(known, codes, columns, strict=False):
+                keys: Sequence[Any] = cells
                 if table.is_typed:
                     keys = [x if x is None or type(x) is str else (repr(x),) for x in cells]
                     typed.update(p for p in zip(keys, cells, strict=True) if p[0] is not p[1])
@@ -189,7 +196,7 @@ class Profile:
         """Whether a good share of the rows repeat an earlier one in those columns."""
         filled = self[names[0]].filled
         different = np.count_nonzero(np.bincount(self.groups(names)[filled]))
-        return bool(filled.mean() > 0.5 and different <= 0.8 * filled.sum())
+        return bool(2 * filled.sum() > len(self) and different <= 0.8 * filled.sum())
 
     def double_votes(self, item: Sequence[str], annotator: Column) -> int:
         """The rows in which someone votes on an item again."""

@@ -25,7 +25,7 @@ def rows_of_totals(reading: Reading) -> np.ndarray:
     text = table[texts[0]] if texts else Column("", [""], np.zeros(len(table), dtype=int))
     people = () if reading.IS_WHOLE else reading.annotators
     naming = [*(table[name] for name in ids), *people]
-    suspects = text.where(_is_figure(cell) or _is_word(cell) for cell in text.values)
+    suspects = text.where(map(_could_be_a_total, text.values))
     for column in reading.votes if suspects.any() else ():
         suspects &= column.where(map(_is_figure, column.values))
     if naming and suspects.any():
@@ -53,6 +53,11 @@ def rows_of_totals(reading: Reading) -> np.ndarray:
 
     rows = np.flatnonzero(suspects) if naming or texts else np.flatnonzero(suspects)[-3:]
     return np.isin(np.arange(len(table)), [row for row in rows[-1000:].tolist() if is_total(row)])
+
+
+def _could_be_a_total(text: object) -> bool:
+    is_long = isinstance(text, str) and len(text) > LONGEST and text[0] != "="
+    return not is_long and (_is_figure(text) or _is_word(text))
 
 
 def _is_word(cell: object) -> bool:

@@ -133,8 +133,12 @@ class Collector:
             return None
         if self.table.is_typed and isinstance(annotator, str):
             self.typed_as_text.add("annotator")
-        vote = Vote(self.table, number, trimmed(annotator), label, seconds, time)
-        self.cast(draft, vote)
+        name = annotator.strip() if type(annotator) is str else trimmed(annotator)
+        vote = Vote(self.table, number, name, label, seconds, time)
+        if name and name not in draft.votes:  # as nearly all are, and quicker than `cast`
+            draft.votes[name] = vote
+        else:
+            self.cast(draft, vote)
         return vote
 
     def cast(self, draft: ItemBuilder, vote: Vote) -> None:
