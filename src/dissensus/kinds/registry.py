@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any
 
-from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import HeadSettings
 from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.spans import MARKED, SPAN_VIEW
@@ -107,6 +106,8 @@ def not_registered(what: str, name: str) -> DissensusError:
 
 
 def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
+    from dissensus.config.groups import corpus_of_task  # needs Hydra, which serving does not
+
     if head.column == "ballots" and head.view not in corpus.others:
         return "It needs to know who cast each vote: see data.columns.annotator."
     if corpus_of_task(name) not in (None, "votes", corpus.name):
