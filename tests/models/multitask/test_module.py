@@ -191,7 +191,9 @@ def test_on_pretrained_weights_a_larger_lambda_moves_the_model_farther(trained, 
     assert 0 < near < 0.8 * far
     assert (weights(1e-6) - alone).norm() < 0.05 * near
     if "mode=sequential" not in settings:
-        assert trained(*real, *settings, "aux_weight=0").folder == trained(*real, *settings[1:]).folder
+        assert (
+            trained(*real, *settings, "aux_weight=0").folder == trained(*real, *settings[1:]).folder
+        )
 
 
 def test_a_large_validation_split_is_read_less_often_but_always_at_the_end(train):
