@@ -120,7 +120,7 @@ def _without_garbage_collection() -> Iterator[None]:
 def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
     files: dict[int, Collector] = {}  # by place
-    doubtful: list[tuple[int, PlainTable, DataSettings]] = []
+    doubtful: list[tuple[int, int, PlainTable, DataSettings]] = []  # support and place first
     with_spans: dict[int, SpanColumn] = {}
     for place, part in enumerate(parts):
         table = open_table(part, header_test(data))
@@ -137,8 +137,8 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
                     table, keys = column.for_votes(keys)
                     with_spans[place] = column
                 plain = PlainTable(table, is_alone)
-                if not is_alone and _support(plain, keys) < SURE:
-                    doubtful.append((place, plain, keys))
+                if not is_alone and (support := _support(plain, keys)) < SURE:
+                    doubtful.append((support, place, plain, keys))
                     continue
                 files[place] = vote_table.collect(question.answer(plain, keys), keys, labels)
         except RecursionError:
@@ -146,7 +146,7 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
         if any(map(_CONFIDENCE.search, table.columns)):
             files[place].guesses.append(AGGREGATED)
     has_votes = bool(files)
-    for place, plain, keys in sorted(doubtful, key=lambda each: -_support(*each[1:])):
+    for _, place, plain, keys in sorted(doubtful, key=lambda each: -each[0]):
         textless = [file for file in files.values() if not file.columns.text]
         may_have_none = has_votes or bool(textless)
         texts = text_table.collect(plain, data, labels, textless) if may_have_none else None

@@ -113,7 +113,7 @@ class Long(Reading):
         votes = self.table.groups([*self.item.columns, *names_of(self.annotators)])
         return np.sort(len(votes) - 1 - np.unique(votes[::-1], return_index=True)[1])
 
-    @property
+    @cached_property
     def _loses_votes(self) -> bool:
         doubled = sum(self.table.double_votes(self.item.columns, who) for who in self.annotators)
         return doubled > FEW * len(self.table)
@@ -178,7 +178,9 @@ class Ticks(Long):
     def ballots(self, row: int) -> Votes:
         """In a table that writes 0 for an unticked box, a row of empty cells is no vote."""
         cells = {column.name: trimmed(column.cells[row]) for column in self.votes}
-        cells = {name: "" if label_key(x) in self._missing else x for name, x in cells.items()}
+        cells = {
+            name: "" if label_key(x) in self.search.missing else x for name, x in cells.items()
+        }
         if self._writes_unticked and not any(cells.values()):
             return []
         place = self.table.table.place(self.table.numbers[row])
@@ -203,10 +205,6 @@ class Ticks(Long):
 
     def keys(self, in_full: bool = False) -> Keys:
         return Reading.keys(self, in_full)
-
-    @cached_property
-    def _missing(self) -> set[str]:
-        return set(map(label_key, self.search.data.missing))
 
     @cached_property
     def _writes_unticked(self) -> bool:

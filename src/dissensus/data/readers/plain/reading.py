@@ -106,7 +106,7 @@ class Reading:
         step = int(self.items.max(initial=0)) // wanted + 1
         rows = self.counted_rows
         rows = rows[self.items[rows] % step == 0][:SAMPLED_VOTES]
-        missing = NO_VOTE | set(map(label_key, self.search.data.missing))
+        missing = NO_VOTE | self.search.missing
         items: dict[int, list[str]] = {}
         for row, item in zip(rows.tolist(), self.items[rows].tolist(), strict=True):
             labels = (label_key(trimmed(cell)) for cell in self.evidence(row))

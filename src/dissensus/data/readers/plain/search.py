@@ -10,6 +10,7 @@ from dissensus.data.readers.columns.texts import usual_texts
 from dissensus.data.readers.plain import families, names
 from dissensus.data.readers.plain.identities import Identities, Identity
 from dissensus.data.readers.plain.profile import Column, Profile
+from dissensus.data.readers.votes.labels import label_key
 from dissensus.errors import DissensusError
 
 VOTE_KEYS = ("votes", "counts", "choices", "items", "label")  # each says where the votes are
@@ -46,6 +47,11 @@ class Search:
             self._take(["priority", "confidence", "votes", "voted_by", "assigned_to"])
             if not self.usual_annotator or self.answers[1:]:
                 self._take(["label"])  # still our guess
+
+    @cached_property
+    def missing(self) -> set[str]:
+        """The labels that the user says are no vote."""
+        return set(map(label_key, self.data.missing))
 
     @cached_property
     def usual_annotator(self) -> Column | None:

@@ -40,15 +40,10 @@ class Survey(Long):
             return
         table, titles = _without_titles(search.table)
         free = [table[column.name] for column in search.free]
-        answers = [table[c.name] for c in search.answers]
-        keyed = [tuple(table[column.name] for column in search.keyed)]
-        spelt_out = [c for c in answers if len(titles.get(c.name, c.name).split()) > 3 and c.labels]
-        others = families.sharing_labels(answers)
-        found = (
-            keyed
-            if search.key
-            else [tuple(spelt_out), *families.sharing_labels(spelt_out), *others]
-        )
+        if search.key:
+            found = [tuple(table[column.name] for column in search.keyed)]
+        else:
+            found = _possible_questions([table[c.name] for c in search.answers], titles)
         for questions in (family for family in dict.fromkeys(found) if family[1:]):
             person = _respondent(search, table, [c for c in free if c not in questions])
             data = search.data.model_copy(update={"columns": Columns(label="label")})
@@ -104,6 +99,12 @@ class Survey(Long):
     def keys(self, in_full: bool = False) -> Keys:
         person = self.respondent.name if self.respondent else None
         return {"columns.items": names_of(self.questions), "columns.annotator": person}
+
+
+def _possible_questions(answers: list[Column], titles: dict[str, str]) -> list[Family]:
+    spelt_out = [c for c in answers if len(titles.get(c.name, c.name).split()) > 3 and c.labels]
+    alike = [*families.sharing_labels(spelt_out), *families.sharing_labels(answers)]
+    return [tuple(spelt_out), *alike]
 
 
 def _has_texts(search: Search) -> bool:

@@ -229,7 +229,7 @@ class Counts(Wide):
 
 def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Votes:
     votes: Votes = []
-    missing = set(map(label_key, reading.search.data.missing))
+    missing = reading.search.missing
     for name, cell in counts.items():
         text = trimmed(cell)
         count = as_number(text) if text and label_key(text) not in missing else 0.0

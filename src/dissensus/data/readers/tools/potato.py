@@ -64,7 +64,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     rated = _with_rated_options([mark for page in pages for mark in page.marks])
     likert = _likert_questions(pages)
     is_rating: dict[str, bool] = {}
-    entries, radios = [], _radio_questions(pages, table, data)
+    entries, radios = [], _radio_questions(pages, likert, table, data)
     columns = [name for name in columns if name not in radios]
     for page in pages:
         values: dict[str, list[str]] = {}
@@ -175,7 +175,9 @@ def _likert_questions(pages: list[Page]) -> set[str]:
     return {q for q, points in numbered.items() if min(points) > 0 and max(points) > 2}
 
 
-def _radio_questions(pages: list[Page], table: Table, data: DataSettings) -> set[str]:
+def _radio_questions(
+    pages: list[Page], likert: set[str], table: Table, data: DataSettings
+) -> set[str]:
     """Those that take one option. Asks where boxes, seldom ticked together, would look the same."""
     sizes: dict[str, list[int]] = {}
     for page in pages if "label_annotations" not in table.columns else ():
@@ -183,7 +185,7 @@ def _radio_questions(pages: list[Page], table: Table, data: DataSettings) -> set
             sizes.setdefault(question, []).append(len(options))
     if data.scale:
         return set() if data.scale == "multilabel" else set(sizes)
-    radios = _likert_questions(pages) | (sizes.keys() & set(table.columns))
+    radios = likert | (sizes.keys() & set(table.columns))
     for question, each in sizes.items():
         several, is_read = (
             sum(size > 1 for size in each),
