@@ -4,26 +4,13 @@
 """
 
 import sys
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from dissensus.reports.compare.results import RunResult, read_results
 from dissensus.scoring.intervals import Interval, bootstrap
-
-
-def average_precision(run: RunResult) -> Callable[[np.ndarray], np.ndarray]:
-    """As a function of the times that each item is drawn, shaped (resamples, items)."""
-    order = np.argsort([-line.score for line in run.lines], kind="stable")
-    gold = np.array([line.gold for line in run.lines], dtype=float)[order]
-
-    def weighted(times: np.ndarray) -> np.ndarray:
-        drawn = times[:, order]
-        precision = (drawn * gold).cumsum(axis=1) / drawn.cumsum(axis=1).clip(min=1)
-        return np.asarray((precision * drawn) @ gold / (drawn @ gold))
-
-    return weighted
+from dissensus.scoring.metrics import AVERAGE_PRECISION
 
 
 def main(folder: Path) -> None:
@@ -34,8 +21,8 @@ def main(folder: Path) -> None:
     single = by_heads.pop("{}")
     items = len(single[0].lines)
     for heads, runs in by_heads.items():
-        sides = [list(map(average_precision, side)) for side in (runs, single)]
-        own, theirs = ([float(f(np.ones((1, items)))[0]) for f in side] for side in sides)
+        sides = [[AVERAGE_PRECISION.weighted(run.lines) for run in side] for side in (runs, single)]
+        own, theirs = ([AVERAGE_PRECISION(run.lines) for run in side] for side in (runs, single))
         resampled = [bootstrap(side, items).mean(axis=0) for side in sides]
         value = float(np.mean(own) - np.mean(theirs))
         gain = Interval.of(value, resampled[0] - resampled[1], own, theirs)
