@@ -2,8 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests' models are tiny, so a process for each core beats a thread for each.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
+CORE_TESTS := tests/encoder tests/models tests/end_to_end/test_released.py
 
-.PHONY: install demo docs test test-slow lint bench
+.PHONY: install demo docs test test-slow test-oldest check-gpu lint bench
 
 install: .venv/.installed
 
@@ -25,6 +26,19 @@ test: install
 
 test-slow: install
 	$(PYTEST) -m slow
+
+# The lowest versions that we support are there first, as on Colab, and the install must keep them.
+OLDEST := .venv-oldest/bin/python
+test-oldest:
+	$(PYTHON) -m venv .venv-oldest
+	$(OLDEST) -m pip install --quiet --requirement requirements-oldest.txt
+	$(OLDEST) -m pip install --quiet --editable ".[llm,explain]" accelerate beautifulsoup4 hypothesis pytest-xdist
+	$(OLDEST) -m pip install --quiet --no-index --requirement requirements-oldest.txt
+	OMP_NUM_THREADS=1 $(OLDEST) -m pytest -n auto --maxprocesses 4 --dist loadfile $(CORE_TESTS)
+
+# It installs and downloads nothing, so without .venv it uses the Python that you have.
+check-gpu:
+	HF_HUB_OFFLINE=1 $(firstword $(wildcard $(BIN)/python) $(PYTHON)) -m benchmarks.check_gpu $(OPTIONS)
 
 lint: install
 	$(BIN)/ruff check .

@@ -6,7 +6,18 @@ import platform
 import tempfile
 from pathlib import Path
 
-from benchmarks import cells, commands, equal_f1, jobs, predicting, replay, search, serving, steps
+from benchmarks import (
+    cells,
+    commands,
+    equal_f1,
+    jobs,
+    predicting,
+    release,
+    replay,
+    search,
+    serving,
+    steps,
+)
 from benchmarks.inputs import grown_pcl, share_of_pcl
 from benchmarks.measure import Bench
 from dissensus.data.corpora import SAMPLES
@@ -18,6 +29,7 @@ BENCHMARKS = {
     "cells": cells.against_exact,
     "commands": commands.everyday,
     "job": jobs.headline,
+    "release": release.against_another,
     "equal_f1": equal_f1.against_trainer,
     "frozen": jobs.later_job,
     "int8": jobs.frozen_in_int8,
@@ -41,6 +53,7 @@ def parsed() -> argparse.Namespace:
     add("--steps", type=int, default=Bench.steps, help="timed training steps of each side")
     add("--seeds", type=int, default=Bench.seeds)
     add("--keep", type=Path, help="a folder for equal_f1's finished jobs, so that it can resume")
+    add("--other", type=Path, help="a checkout of another release, for `release`")
     add("--full", action="store_true", help="run what is otherwise scaled down or left out")
     arguments = parser.parse_args()
     if wrong := set(arguments.names) - set(BENCHMARKS):
@@ -62,7 +75,7 @@ def main() -> None:
             print(f"On {given.share:.0%} of the paragraphs, in every split.")
             pcl = share_of_pcl(pcl, scratch / "share", given.share)
         options = given.encoder, tuple(given.set), given.steps, given.seeds, given.keep
-        bench = Bench(pcl.resolve(), scratch, given.full, *options)
+        bench = Bench(pcl.resolve(), scratch, given.full, *options, given.other)
         for name in given.names or BENCHMARKS:
             print(f"\n## {name}\n", flush=True)
             BENCHMARKS[name](bench)

@@ -5,8 +5,6 @@ from statistics import mean
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, ratio, table
-from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packed import int8
 from dissensus.files import read_jsonl
 
 HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")
@@ -42,9 +40,6 @@ def later_job(bench: Bench) -> None:
 
 def frozen_in_int8(bench: Bench) -> None:
     """What `encoder.int8` saves on a cold run, and what it costs on validation."""
-    if not int8.is_quicker(Hardware.pick()):
-        print("Skipped: encoder.int8 does nothing without AVX-512 VNNI.")
-        return
     seeds = [
         [
             bench.train(

@@ -58,6 +58,7 @@ class Bench:
     steps: int = 16
     seeds: int = 3
     kept: Path | None = None  # the folder for results that a later call may reuse
+    other: Path | None = None  # a checkout of another release
 
     @property
     def settings(self) -> list[str]:
@@ -127,14 +128,14 @@ def ratio(first: Sequence[Any], second: Sequence[Any], cost: Callable[[Any], flo
 
 def precisions() -> list[str]:
     """Values of trainer.precision, the quickest first. Emulated bf16 is of no use to anyone."""
-    return ["bf16-mixed", "32"] if Hardware.pick().bf16 else ["32"]
+    return list(dict.fromkeys([Hardware.pick().settings.precision, "32-true"]))
 
 
-def matmul_rate(bf16: bool, rounds: int = 5) -> float:
+def matmul_rate(dtype: torch.dtype = torch.float32, rounds: int = 5) -> float:
     """Operations a second on large square matrices, in the quickest layout that torch has."""
     device = Hardware.pick().device
     size = 1536 if device.type == "cpu" else 8192
-    matrix = torch.randn(size, size, device=device, dtype=torch.bfloat16 if bf16 else torch.float32)
+    matrix = torch.randn(size, size, device=device, dtype=dtype)
     layouts = [matrix]
     if matrix.is_cpu and torch.backends.mkldnn.is_available():
         layouts.append(matrix.to_mkldnn())

@@ -21,7 +21,7 @@ class Work(NamedTuple):
     operations: int  # for each token, in the matrix products of the layers that learn
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Chosen(Batches):
     steps: list[list[Draw]]
 
@@ -29,12 +29,16 @@ class Chosen(Batches):
         return self.steps
 
 
-def take_steps(clock: Clock, overrides: Sequence[str], scratch: str) -> None:
+def stages_of(overrides: Sequence[str], scratch: Path) -> Stages:
     settings = load_settings(overrides)
     experiment = Experiment(settings, read_corpus(settings.data))
     [split] = experiment.checked_splits()
-    stages = Stages(experiment.job(split, Tracker(Path(scratch) / "history.csv")))
-    module = stages.module(settings.plan()[0], 0)
+    return Stages(experiment.job(split, Tracker(scratch / "history.csv")))
+
+
+def take_steps(clock: Clock, overrides: Sequence[str], scratch: str) -> None:
+    stages = stages_of(overrides, Path(scratch))
+    module = stages.module(stages.settings.stages[0], 0)
     views, plan = module.batches.views, module.batches.plan(0)
     texts = [[views[view].tokens[row] for view, rows, _ in step for row in rows] for step in plan]
     tokens = [sum(map(len, batch)) for batch in texts]

@@ -26,7 +26,7 @@ def against_scipy(bench: Bench) -> None:
         (
             ENTRIES * QUERIES / median_seconds(lambda: index.scores(on_device, PSIS), 2),
             LOOPED / median_seconds(lambda: [cosine(query, one) for one in looped], 2),
-            matmul_rate(bf16=False) / (2 * WIDTH),
+            matmul_rate() / (2 * WIDTH),
         )
         for _ in range(3)
     ]

@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks import our_side, trainer_side
 from benchmarks.clock import Step, sides
 from benchmarks.measure import EVERY_WEIGHT, Bench, matmul_rate, precisions, ratio, table
+from dissensus.encoder.devices import PRECISIONS
 
 # Trainer's classifier reads the first token, and meets every negative in each epoch.
 LIKE_TRAINER = ("training.negatives=null", "encoder.pooling=first")
@@ -17,11 +18,14 @@ WORKLOADS = {
 PAPER_EPOCHS = 9  # and one with the encoder frozen, which the estimate leaves out
 
 
-def against_trainer(bench: Bench) -> None:
+def against_trainer(
+    bench: Bench, only: Sequence[str] | None = None, works: Sequence[str] | None = None
+) -> None:
+    """In each precision and on each workload, unless some are named."""
     rows = [
-        (precision, name, *_turns(bench, precision, settings))
-        for precision in precisions()
-        for name, settings in WORKLOADS.items()
+        (precision, name, *_turns(bench, precision, WORKLOADS[name]))
+        for precision in only or precisions()
+        for name in works or WORKLOADS
     ]
     header = ["precision", "work", "Trainer, tokens a second", "ours", "× Trainer"]
     table([*header, "matrix rate, GFLOPS", "our share of it"], rows)
@@ -32,7 +36,7 @@ def _turns(bench: Bench, precision: str, settings: Sequence[str]) -> list[str]:
     settings = [*bench.settings, *settings, f"trainer.precision={precision}"]
     with sides(trainers, settings, bench.steps, str(bench.folder())) as (peer, us):
         turns = [
-            (peer.step(), us.step(), matmul_rate(precision != "32", rounds=1))
+            (peer.step(), us.step(), matmul_rate(PRECISIONS[precision], rounds=1))
             for _ in range(bench.steps)
         ]
     theirs, ours, rates = zip(*turns, strict=True)

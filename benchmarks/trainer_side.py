@@ -64,6 +64,7 @@ class Peer:
             train_sampling_strategy="group_by_length",
             use_cpu=settings.trainer.accelerator == "cpu",
             bf16=settings.trainer.precision == "bf16-mixed",
+            fp16=settings.trainer.precision == "16-mixed",
             eval_strategy="epoch",
             save_strategy="best",
             save_only_model=True,

@@ -10,7 +10,8 @@ defaults:
   - experiment: null
 
 default_recipe: # unless you name one
-  pcl: base # for model=multitask, with no encoder.name
+  gpu: large # for model=multitask, with no encoder.name
+  pcl: base # likewise, on a CPU or a Mac
   toxic_spans: short # likewise
   other: fast
 
@@ -34,7 +35,7 @@ encoder:
   name: null # the recipe's choice for the corpus
   layers: null # all, or the recipe's number of its own encoder
   frozen_layers: null # the recipe's share of the depth
-  int8: false
+  int8: null # wherever it is quicker
 
 scorer:
   words: all
@@ -59,3 +60,4 @@ trainer: # any other argument of Lightning's Trainer can be added
   devices: 1
   strategy: auto
   precision: auto
+  pass_tokens: null # lower it if a GPU runs out of memory

@@ -87,7 +87,11 @@ def make_encoder(tmp_path_factory):
 
     def make(family="bert", layers=2, seed=0):
         folder = tmp_path_factory.mktemp(family)
-        wide = {"hidden_dim": 64} if family == "distilbert" else {"intermediate_size": 64}
+        own = {"hidden_dim": 64} if family == "distilbert" else {"intermediate_size": 64}
+        if family == "modernbert":  # so that the window matters, and attention is not uniform
+            own |= {"local_attention": 8, "initializer_range": 0.2}
+        if family in ("qwen3", "gemma3_text", "eurobert"):
+            own |= {"num_key_value_heads": 1, "head_dim": 16}
         config = AutoConfig.for_model(
             family,
             vocab_size=len(pieces),
@@ -96,7 +100,7 @@ def make_encoder(tmp_path_factory):
             num_attention_heads=2,
             max_position_embeddings=66,
             pad_token_id=1,
-            **wide,
+            **own,
         )
         torch.manual_seed(seed)
         AutoModel.from_config(config).save_pretrained(folder)

@@ -8,7 +8,7 @@ encoder:
   frozen_share: 0.34
   train_embeddings: false
   max_length: 128
-  pooling: mean
+  pooling: auto # the mean, or a causal encoder's last token
   dropout: 0.1
   attention_dropout: 0.0
   head_dropout: 0.1

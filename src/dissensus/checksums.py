@@ -8,6 +8,10 @@ from dissensus.errors import Damaged
 from dissensus.files import read_json, reading, write_json
 
 CHECKSUMS = "checksums.json"
+# Files that hold no code. Only these are fetched from the Hub, and no other is ever loaded.
+DATA_FILES = [
+    f"*.{end}" for end in ("json", "jsonl", "safetensors", "txt", "model", "jinja", "onnx", "data")
+]
 
 
 def write_checksums(folder: Path, files: Iterable[Path]) -> None:
@@ -22,7 +26,8 @@ def verify(folder: Path, only: str | None = None) -> None:
     with reading(folder / CHECKSUMS):
         digests = read_json(folder / CHECKSUMS).items()
     for name, expected in digests:
-        if only not in (None, name):
+        is_fetched = any(map(Path(name).match, DATA_FILES))
+        if only not in (None, name) or not (is_fetched or (folder / name).exists()):
             continue
         if not (folder / name).is_file():
             raise Damaged(folder / name, "is missing")

@@ -1,6 +1,8 @@
 """The error that a user can fix, and help in wording it."""
 
-from collections.abc import Iterable
+import traceback
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib.util import find_spec
 
@@ -54,3 +56,15 @@ def require(module: str, extra: str, purpose: str) -> None:
         raise DissensusError(
             f'{purpose} needs {module}. In the checkout, run: pip install ".[{extra}]"'
         )
+
+
+@contextmanager
+def if_the_gpu_is_full(fix: str) -> Iterator[None]:
+    """CUDA, MPS and DDP's workers each report it with an error of another class."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, DissensusError) or "out of memory" not in str(error):
+            raise
+        traceback.clear_frames(error.__traceback__)  # or a notebook would hold on to the tensors
+        raise DissensusError(f"The GPU ran out of memory. {fix}") from None

@@ -87,7 +87,7 @@ INERT = {
     "trainer.log_every_n_steps": "1",
 }
 # `data.*` acts through the data's fingerprint; the others have tests of their own.
-ELSEWHERE = ("data.", "views", "out", "options", "trainer.devices")
+ELSEWHERE = ("data.", "views", "out", "options", "trainer.devices", "trainer.pass_tokens")
 
 
 def keys_of(section, prefix=""):
@@ -132,7 +132,6 @@ def test_a_key_changes_the_identity_if_and_only_if_it_acts(both, quick):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("key", ACTING)
-def test_a_key_that_acts_changes_the_result(both, trained, plain_tagger, monkeypatch, key):
-    monkeypatch.setattr("dissensus.encoder.packed.int8.is_quicker", lambda hardware: True)
+def test_a_key_that_acts_changes_the_result(both, trained, plain_tagger, key):
     before, after = (trained(*arguments) for arguments in both(key))
     assert before.records() != after.records() or len(before.history) != len(after.history)

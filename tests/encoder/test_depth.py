@@ -7,6 +7,7 @@ from safetensors import safe_open
 import dissensus
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
@@ -52,7 +53,9 @@ def test_the_scorer_embeds_with_the_kept_layers(train, deep):
 def test_the_cache_is_shared_only_below_the_cut(deep, monkeypatch, tmp_path):
     def computed(layers, stop):
         encoder = Encoder.load(deep, layers=layers)
-        states = FrozenStates(encoder, Hardware(torch.device("cpu"), False), ArrayCache(), stop)
+        states = FrozenStates(
+            FrozenLayers(encoder, Hardware(torch.device("cpu")), stop), ArrayCache()
+        )
         states(encoder.tokenizer.cut(TEXTS, 32)[0])
         return states.computed
 

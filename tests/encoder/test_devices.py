@@ -1,16 +1,26 @@
 """Every kind trains, predicts and explains on a GPU, which here is a fake one."""
 
+from functools import cache
+
 import pytest
 import torch
+import yaml
+from transformers.activations import GELUActivation, SiLUActivation
 
 import dissensus
 from dissensus import DissensusError, progress
+from dissensus.config.composition import load_settings
 from dissensus.console import Screen
 from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
+from dissensus.models.multitask.batches import Epoch
+from dissensus.models.multitask.network import Network
 from dissensus.models.registry import HEADS
 
 from support.fake_gpu import FakeGpu
+from support.stored import runs_in
 
 TEXT = "wrong, read the manual"
 # By the kind of head that validation judges.
@@ -42,6 +52,7 @@ def gpu(monkeypatch):
     for package in ("pytorch_lightning", "lightning_fabric"):
         method = f"{package}.accelerators.MPSAccelerator.is_available"
         monkeypatch.setattr(method, staticmethod(lambda: True))
+    monkeypatch.setattr(devices, "free_bytes", lambda gpu: 10**9)
     return FakeGpu()
 
 
@@ -128,3 +139,149 @@ def test_an_absent_device_is_refused(cli, trained, tmp_path, device, message):
     run = trained("task=hard_label", "model=tfidf").folder
     options = ["--out", tmp_path / "out.csv", "--device", device]
     assert message in cli("predict", run, tmp_path / "new.txt", *options, code=1).err
+
+
+@pytest.mark.parametrize("free", [10**9, 0])
+def test_a_step_on_a_gpu_reads_no_file_and_never_waits(gpu, train, monkeypatch, free):
+    fetch, run, waits, encoded = Epoch.__getitem__, FrozenLayers._run, [], []
+
+    def step_begins(epoch, step):
+        waits.append(gpu.waits)
+        return fetch(epoch, step)
+
+    def counted(layers, project, texts):
+        encoded.extend(text.tobytes() for text in texts)
+        return run(layers, project, texts)
+
+    monkeypatch.setattr(devices, "free_bytes", lambda gpu: free)
+    monkeypatch.setattr(Epoch, "__getitem__", step_begins)
+    monkeypatch.setattr(FrozenLayers, "_run", counted)
+    monkeypatch.delattr(ArrayCache, "get")
+    with gpu:
+        train(
+            *KINDS["gates"],
+            "aux=[uncertainty,span]",
+            "trainer.max_epochs=2",
+            "trainer.accelerator=mps",
+        )
+    first_epoch = waits[1 : len(waits) // 2]
+    assert len(first_epoch) > 3 and first_epoch[0] == first_epoch[-1] < gpu.waits
+    assert (len(encoded) == len(set(encoded))) == bool(free)
+
+
+@pytest.fixture
+def t4s(monkeypatch):
+    """What torch says on a machine with two of them."""
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(
+        torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation
+    )
+    monkeypatch.setattr(devices, "_fault", cache(lambda device: None))
+
+
+@pytest.mark.parametrize(
+    ("keys", "chosen"),
+    [
+        ([], "cuda, float16"),
+        (["trainer.devices=[1]"], "cuda:1, float16"),
+        (["trainer.devices='1,'", "trainer.precision=32"], "cuda:1, float32"),
+        (["trainer.devices=2"], "cuda, float16"),
+        (["trainer.accelerator=cpu", "trainer.precision=32"], "cpu, float32"),
+    ],
+)
+def test_the_device_and_precision_beside_two_t4s(t4s, keys, chosen):
+    hardware = Hardware.of(load_settings(keys).trainer)
+    assert str(hardware) == str(Hardware.of(hardware.settings)) == chosen
+
+
+def test_a_gpu_that_is_listed_must_be_there(t4s):
+    with pytest.raises(DissensusError, match=r"Leave out trainer\.devices"):
+        Hardware.of(load_settings(["trainer.devices=[2]"]).trainer)
+
+
+def test_a_pass_on_cuda_builds_no_attention_plans(t4s):
+    with Hardware(torch.device("cuda")).computing():
+        assert not torch.backends.cuda.cudnn_sdp_enabled()
+    assert torch.backends.cuda.cudnn_sdp_enabled()
+
+
+@pytest.mark.parametrize(
+    ("keys", "recipe"),
+    [
+        ([], "large"),
+        (["task=hard_label"], "large"),
+        (["trainer.accelerator=cpu"], "base"),
+        (["recipe=fast"], "fast"),
+        (["encoder.name=mine"], "fast"),
+        (["model=tfidf"], "fast"),
+        (["experiment=mtmw_unc_span"], "paper"),
+    ],
+)
+def test_the_default_recipe_on_a_gpu(t4s, cli, keys, recipe):
+    assert yaml.safe_load(cli("train", "--cfg", "job", *keys).out)["recipe"] == recipe
+
+
+def test_a_run_says_that_the_gpu_chose_its_recipe(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("dissensus.runs.identity.pinned", lambda described: described)
+    monkeypatch.setattr("dissensus.models.multitask.estimator.Multitask.check", lambda _: None)
+    printed = cli("train", "trainer.accelerator=cuda", f"out={tmp_path}", code=1)
+    assert "On a GPU the default is recipe=large" in printed.out and "recipe=base" in printed.out
+
+
+@pytest.mark.parametrize("model", ["multitask", "probe", "constituents", "llm"])
+def test_float16_reaches_every_pass_of_every_model(train, tiny, decoder, model):
+    dtypes = set()
+
+    def seen(module, inputs, outputs):
+        if isinstance(module, GELUActivation | SiLUActivation):
+            dtypes.add(outputs.dtype)
+
+    keys = {"multitask": ["encoder.frozen_layers=1"], "llm": [f"encoder.name={decoder}"]}
+    with torch.nn.modules.module.register_module_forward_hook(seen):
+        run = train(
+            "task=disagreement",
+            f"model={model}",
+            "trainer.precision=16-mixed",
+            *keys.get(model, []),
+        )
+    assert dtypes == {torch.float16}
+    assert run.info()["details"]["hardware"] == "cpu, float16"
+
+
+def test_float16_clips_and_reports_unscaled_gradients(train, monkeypatch):
+    clip, norms = torch.nn.utils.clip_grad_norm_, []
+    monkeypatch.setattr(
+        torch.nn.utils, "clip_grad_norm_", lambda *given: norms.append(float(clip(*given)))
+    )
+    exact, half = (train(f"trainer.precision={p}").history for p in ("32", "16-mixed"))
+    assert norms[len(norms) // 2] == pytest.approx(norms[0], rel=0.01)
+    [wanted], [found] = (h[h["name"].str.endswith("/norm")]["value"] for h in (exact, half))
+    assert found == pytest.approx(wanted, rel=0.05)
+
+
+def test_a_full_gpu_gets_one_line_and_the_run_resumes_in_parts(cli, quick, tmp_path, monkeypatch):
+    keys = [*quick, "aux=[uncertainty,span]", "encoder.dropout=0", "encoder.head_dropout=0"]
+    keys = ["train", *(key.replace("max_epochs=1", "max_epochs=2") for key in keys)]
+    cli(*keys, f"out={tmp_path / 'whole'}")
+    forward, sizes = Network.forward, []
+
+    def limited(network, batch, *more):
+        if any(tmp_path.glob("runs/*/*.ckpt")):
+            sizes.append(len(batch.tokens))
+            if sizes[-1] > 256:
+                raise torch.OutOfMemoryError(
+                    "CUDA out of memory. Tried to allocate 2.00 GiB.\nMore"
+                )
+        return forward(network, batch, *more)
+
+    monkeypatch.setattr(Network, "forward", limited)
+    keys.append(f"out={tmp_path / 'runs'}")
+    [line] = cli(*keys, code=1).err.splitlines()
+    assert "trainer.pass_tokens=512" in line
+    assert "trainer.pass_tokens=256" in cli(*keys, "trainer.pass_tokens=512", code=1).err
+    resumed = cli(*keys, "trainer.pass_tokens=256").out
+    assert "Resuming" in resumed and "Epoch 1 of 2" not in resumed
+    [whole], [parts] = runs_in(tmp_path / "whole"), runs_in(tmp_path / "runs")
+    scores = [[line["score"] for line in run.records()] for run in (whole, parts)]
+    assert scores[1] == pytest.approx(scores[0], abs=1e-4)

@@ -1,5 +1,7 @@
 """The cache of frozen layers, and int8, leave a run's result alone."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 import torch
@@ -8,12 +10,13 @@ from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed import int8
 from dissensus.models.multitask.batches import Epoch
 
-CPU = Hardware(torch.device("cpu"), bf16=False)
+CPU = Hardware(torch.device("cpu"))
 TEXTS = [
     ("The poor need our help more than ever",),
     ("Rents", "rose"),
@@ -30,7 +33,7 @@ def empty_cache(monkeypatch, tmp_path):
 def computed(folder, texts=TEXTS, depth=1, limit=32):
     """How many of the texts were not in the cache."""
     encoder = Encoder.load(folder)
-    states = FrozenStates(encoder, CPU, ArrayCache(), depth)
+    states = FrozenStates(FrozenLayers(encoder, CPU, depth), ArrayCache())
     states(encoder.tokenizer.cut(texts, limit)[0])
     return states.computed
 
@@ -103,18 +106,40 @@ def test_int8_is_close_to_float32_even_beside_a_huge_feature(tiny):
     assert 0 < error.norm() < 0.02 * linear(states).norm()
 
 
-def test_int8_touches_only_training_and_only_where_it_is_quicker(train, monkeypatch):
-    def run(has_vnni, wanted):
-        monkeypatch.setattr(int8, "is_quicker", lambda hardware: has_vnni)
-        done = train("encoder.frozen_layers=1", f"encoder.int8={wanted}", "rerun=true")
-        assert done.info()["details"]["frozen_in_int8"] == (has_vnni and wanted)
-        return done, [line["score"] for line in done.records()]
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert"])
+def test_a_texts_int8_states_do_not_depend_on_its_company(make_encoder, family):
+    encoder = Encoder.load(make_encoder(family))
+    texts = encoder.tokenizer.cut(TEXTS, 32)[0]
+    exact, rounded = (FrozenStates(FrozenLayers(encoder, CPU, 1, int8=on), None) for on in (0, 1))
+    together, wanted = np.concatenate(rounded(texts)), np.concatenate(exact(texts))
+    alone = np.concatenate([rounded([text])[0] for text in texts])
+    error = np.linalg.norm(together - wanted)
+    assert np.linalg.norm(together - alone) < 0.1 * error < 0.005 * np.linalg.norm(wanted)
 
-    rounded, scores = run(True, True)
+
+def test_int8_is_the_default_only_where_it_is_quicker(monkeypatch):
+    def chosen(width, hardware=CPU, instructions="AVX2"):
+        monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+        return int8.is_quicker(SimpleNamespace(width=width), hardware)
+
+    assert chosen(768) and chosen(1024, instructions="AVX512")
+    assert not chosen(384) and not chosen(768, instructions="DEFAULT")
+    assert not chosen(768, Hardware(CPU.device, torch.bfloat16))
+    assert not chosen(768, Hardware(torch.device("cuda")))
+
+
+def test_a_saved_int8_model_predicts_as_its_run_did(train, monkeypatch):
+    def run(is_quicker, wanted):
+        monkeypatch.setattr(int8, "is_quicker", lambda *_: is_quicker)
+        done = train("encoder.frozen_layers=1", f"encoder.int8={wanted}", "rerun=true")
+        return done, done.info()["details"]["frozen_in_int8"], [r["score"] for r in done.records()]
+
+    rounded, in_int8, scores = run(True, "null")
     items = read_corpus(DataSettings(name="pcl")).whole.annotations.items
     texts = {item.id: item.text for item in items}
     predicted = rounded.model.predict([texts[line["id"]] for line in rounded.records()])
-    assert [each.score for each in predicted] == pytest.approx(scores, abs=1e-7)
-    plain = run(True, False)[1]
-    assert run(False, True)[1] == plain != scores
-    assert scores == pytest.approx(plain, abs=1e-3)
+    _, is_rounded, plain = run(True, "false")
+    assert in_int8 and not is_rounded and run(False, "null")[1:] == (False, plain)
+    assert run(False, "true")[1:] == (True, scores)
+    drift = np.abs(np.subtract([each.score for each in predicted], scores)).mean()
+    assert drift < 0.1 * np.abs(np.subtract(scores, plain)).mean() < 1e-4

@@ -9,6 +9,7 @@ from transformers import AutoTokenizer
 
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.attention import attend
@@ -20,7 +21,7 @@ from dissensus.kinds.registry import task_from_json
 from dissensus.models.multitask.network import Network
 from dissensus.models.registry import HEADS
 
-CPU = Hardware(torch.device("cpu"), bf16=False)
+CPU = Hardware(torch.device("cpu"))
 TEXTS = [
     ("The poor need our help more than ever",),
     ("Rents", "rose"),
@@ -48,7 +49,9 @@ def plain_pass(encoder, ids):
     return torch.cat([encoder.model(**text).last_hidden_state[0] for text in inputs])
 
 
-@pytest.mark.parametrize("family", ["bert", "roberta", "xlm-roberta", "distilbert", "mpnet"])
+@pytest.mark.parametrize(
+    "family", ["bert", "roberta", "xlm-roberta", "distilbert", "modernbert", "mpnet"]
+)
 @pytest.mark.parametrize("frozen", [0, 2])
 def test_packing_and_caching_give_the_plain_loss_and_gradients(make_encoder, family, frozen):
     encoder = Encoder.load(make_encoder(family, layers=3))
@@ -56,14 +59,14 @@ def test_packing_and_caching_give_the_plain_loss_and_gradients(make_encoder, fam
     if frozen:
         encoder.freeze(frozen)
     if frozen and encoder.packs:
-        FrozenStates(encoder, CPU, ArrayCache(), frozen).fill(ids)
-        states = FrozenStates(encoder, CPU, ArrayCache(), frozen)(ids)
+        FrozenStates(FrozenLayers(encoder, CPU, frozen), ArrayCache()).fill(ids)
+        states = FrozenStates(FrozenLayers(encoder, CPU, frozen), ArrayCache())(ids)
     expected = loss_and_gradients(encoder, plain_pass(encoder, ids))
     found = loss_and_gradients(encoder, encoder(pack(ids, states)))
     torch.testing.assert_close(found, expected, atol=1e-6, rtol=1e-3)
 
 
-@pytest.mark.parametrize("family", ["bert", "distilbert", "mpnet"])
+@pytest.mark.parametrize("family", ["bert", "distilbert", "modernbert", "mpnet"])
 def test_skipping_the_top_layers_other_tokens_gives_the_plain_gradients(make_encoder, family):
     encoder = Encoder.load(make_encoder(family))
     ids = encoder.tokenizer.cut(TEXTS, 32)[0]
@@ -96,16 +99,20 @@ def test_a_head_that_may_read_other_tokens_gets_them(tiny, monkeypatch, head):
     assert network.first_only == (head is YesNoHead)
 
 
-@given(st.lists(st.integers(1, 4), min_size=1, max_size=8))
-def test_attention_stays_within_each_text(lengths):
+@given(st.lists(st.integers(1, 6), min_size=1, max_size=8), st.integers(0, 6))
+def test_attention_stays_within_each_text_and_its_reach(lengths, reach):
     torch.manual_seed(0)
     parts, expected = torch.randn(sum(lengths), 3, 2, 4), []
     for text in parts.split(lengths):
         queries, keys, values = text.permute(1, 2, 0, 3)
-        expected.append(((queries @ keys.mT / 2).softmax(dim=-1) @ values).transpose(0, 1))
+        places = torch.arange(len(text))
+        scores = (queries @ keys.mT / 2).masked_fill((places - places[:, None]).abs() > reach, -1e9)
+        expected.append((scores.softmax(dim=-1) @ values).transpose(0, 1))
     batch = pack([np.zeros((length, 4), int) for length in lengths])
     for rate in (0.0, 1e-9):  # without padding, and with
-        torch.testing.assert_close(attend(parts, batch, rate), torch.cat(expected).flatten(1))
+        torch.testing.assert_close(
+            attend(parts, batch, rate, reach), torch.cat(expected).flatten(1)
+        )
 
 
 def test_a_pair_has_the_tokenizers_own_encoding(tiny):
@@ -129,17 +136,30 @@ def test_cutting_takes_from_the_longest_field_first(lengths, room):
 
 
 @pytest.mark.parametrize("rates", [(0.0, 0.0), (0.5, 0.0), (0.0, 0.5)])
-def test_an_encoder_that_does_not_pack_heeds_the_rates_of_dropout(make_encoder, rates):
-    encoder = Encoder.load(make_encoder("mpnet"), rates).train()
+@pytest.mark.parametrize("family", ["mpnet", "modernbert", "qwen3", "gemma3_text", "eurobert"])
+def test_every_family_heeds_the_rates_of_dropout(make_encoder, family, rates):
+    encoder = Encoder.load(make_encoder(family), rates).train()
     batch = pack(encoder.tokenizer.cut(TEXTS, 32)[0])
     assert torch.equal(encoder(batch), encoder(batch)) == (not any(rates))
+    assert torch.equal(encoder.eval()(batch), encoder(batch))
+
+
+@pytest.mark.parametrize("family", ["bert", "modernbert", "mpnet", "electra", "deberta-v2"])
+@pytest.mark.parametrize(("stop", "read"), [(2, [1, 2]), (None, [2, 3])])
+def test_the_layers_that_are_read_are_those_below_the_stop(make_encoder, family, stop, read):
+    encoder = Encoder.load(make_encoder(family, layers=3))
+    [ids], _ = encoder.tokenizer.cut(TEXTS[:1], 32)
+    inputs = encoder.inputs(torch.tensor(ids).long()[None])
+    layers = encoder.model(**inputs, output_hidden_states=True).hidden_states
+    expected = sum(layers[number][0] for number in read)
+    torch.testing.assert_close(encoder(pack([ids]), stop, last=2), expected, atol=1e-5, rtol=1e-4)
 
 
 def test_bf16_gives_the_plain_loss_and_gradients_within_its_rounding(tiny):
     encoder = Encoder.load(tiny)
     ids = encoder.tokenizer.cut(TEXTS, 32)[0]
     expected = loss_and_gradients(encoder, plain_pass(encoder, ids))
-    with Hardware(CPU.device, bf16=True).autocast():
+    with Hardware(CPU.device, torch.bfloat16).computing():
         states = encoder(pack(ids))
     loss, gradients = loss_and_gradients(encoder, states)
     assert abs(loss - expected[0]) < 1e-3
@@ -147,14 +167,14 @@ def test_bf16_gives_the_plain_loss_and_gradients_within_its_rounding(tiny):
 
 
 def test_frozen_weights_rounded_once_give_what_autocast_gives(tiny):
-    encoder, hardware = Encoder.load(tiny), Hardware(CPU.device, bf16=True)
+    encoder, hardware = Encoder.load(tiny), Hardware(CPU.device, torch.bfloat16)
     ids = sorted(encoder.tokenizer.cut(TEXTS, 32)[0], key=len)
-    with torch.no_grad(), hardware.autocast():
+    with torch.no_grad(), hardware.computing():
         expected = encoder(pack(ids), 2).numpy()
-    states = FrozenStates(encoder, hardware, None, 2)
+    states = FrozenStates(FrozenLayers(encoder, hardware, 2), None)
     for _ in range(2):  # as it rounds them, and once it has
         np.testing.assert_array_equal(np.concatenate(states(ids)), expected)
-    assert len(states.project.rounded) == 2 * 4
+    assert len(states.layers.project.rounded) == 2 * 4
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3])

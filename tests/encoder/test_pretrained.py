@@ -20,7 +20,7 @@ from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import ID
 
-from support.mock_hub import TOKEN
+from support.mock_hub import COMMIT, TOKEN
 
 TEXT = "the poor need help"
 
@@ -229,3 +229,11 @@ def test_a_causal_bert_stays_causal(copy):
     batch = pack(encoder.tokenizer.cut([(TEXT,)], 16)[0])
     expected = AutoModel.from_pretrained(copy)(batch.tokens[None, :, ID]).last_hidden_state[0]
     assert torch.allclose(encoder(batch), expected, atol=1e-5)
+
+
+def test_an_encoder_at_a_revision(train, tiny, hub):
+    hub.publish("lab/encoder", tiny)
+    hub.fail(500, "/main/")
+    run = train("encoder.name=lab/encoder@v2")
+    assert run.info()["settings"]["encoder.revision"] == COMMIT
+    assert any("/resolve/v2/" in path for _, path in hub.requests)

@@ -1,15 +1,25 @@
 """The benchmarks' reasoning. Nothing here is timed."""
 
 import math
+import os
+import re
+import subprocess
+import sys
+import tomllib
 
+import numpy as np
 import pytest
 
+from benchmarks import check_gpu
+from benchmarks.agreement import Agreement, error
 from benchmarks.clock import Clock
 from benchmarks.equal_f1 import Attempt, Plan, verdict
 from benchmarks.inputs import share_of_pcl
 from benchmarks.measure import ratio
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import SAMPLES, read_corpus
+
+from support.paths import ROOT
 
 GOLD = [1, 0] * 20
 PERFECT, ALL_YES = GOLD, [1] * 40
@@ -52,3 +62,30 @@ def test_a_share_of_pcl_keeps_its_paragraphs_in_their_splits(tmp_path):
     whole, half = splits(SAMPLES / "pcl"), splits(share_of_pcl(SAMPLES / "pcl", tmp_path, 0.5))
     assert half < whole
     assert len(half) / len(whole) == pytest.approx(0.5, abs=0.1)
+
+
+def test_the_gpu_check_fails_a_constant_and_a_nan(monkeypatch, capsys, tmp_path):
+    expected = np.array([1.0, 2.0, 6.0])
+    errors = {
+        "predict": error(np.full(3, 3.0), expected),
+        "explain": error(expected * np.nan, expected),
+    }
+    monkeypatch.setattr(Agreement, "errors", lambda *_: {**errors, "a step": 0.0})
+    assert errors["predict"] == 1 and not check_gpu.agrees([], tmp_path)
+    assert "FAILED: predict in 32-true, explain in 32-true, predict" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_the_gpu_check_runs_to_its_end_with_nothing_to_download(tmp_path):
+    command = [sys.executable, "-m", "benchmarks.check_gpu", "--small"]
+    offline = {**os.environ, "HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)}
+    done = subprocess.run(command, cwd=ROOT, env=offline, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "Every check passed" in done.stdout and done.stdout.count("× Trainer") == 2
+
+
+def test_the_oldest_versions_are_the_lowest_that_we_allow():
+    allowed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    pins = re.findall(r"(\S+)==(\S+)\.\*", (ROOT / "requirements-oldest.txt").read_text())
+    assert {f"{name}>={version}" for name, version in pins} <= {d.split(",")[0] for d in allowed}
+    assert {"torch", "transformers"} <= dict(pins).keys()

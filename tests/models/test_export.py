@@ -1,7 +1,9 @@
+import os
 import shutil
 import subprocess
 import sys
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -58,7 +60,10 @@ def test_each_neural_kind_predicts_as_its_run_does(settings, trained, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("family", ["bert", "roberta", "distilbert", "mpnet", "deberta-v2"])
+@pytest.mark.parametrize(
+    "family",
+    ["bert", "roberta", "distilbert", "mpnet", "deberta-v2", "modernbert", "qwen3", "gemma3_text"],
+)
 def test_ratings_of_pairs_on_each_family(family, make_encoder, train, tmp_path):
     votes = votes_table(PLANTED, items=60)
     votes = votes.assign(reply=votes["text"].str[::-1], label=1 + np.arange(len(votes)) % 4)
@@ -177,3 +182,22 @@ def test_a_head_that_a_trace_gets_wrong_is_refused(train, tmp_path, monkeypatch)
     with pytest.raises(dissensus.DissensusError, match='"branching" cannot be exported'):
         dissensus.export(run, tmp_path / "export", float32=True)
     assert not (tmp_path / "export").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("model", ["blend", "constituents", "export"])
+def test_a_loaded_model_maps_no_file_so_windows_can_replace_it(trained, exported, tmp_path, model):
+    source = exported if model == "export" else trained(*BLEND, f"model={model}").folder
+    loaded = dissensus.load(shutil.copytree(source, tmp_path / "copy"))
+    assert loaded.predict(TEXTS[:1])
+    assert str(tmp_path) not in Path("/proc/self/maps").read_text()
+
+
+def test_an_export_loads_through_links_as_the_hubs_cache_has_them(trained, exported, tmp_path):
+    shutil.copytree(exported, tmp_path / "links", copy_function=os.symlink)
+    assert_alike(trained(*BLEND), tmp_path / "links")
+
+
+def test_exporting_from_inside_another_export(trained, exported, tmp_path, monkeypatch):
+    monkeypatch.chdir(exported)
+    assert_alike(trained(*BLEND), dissensus.export(trained(*BLEND), tmp_path, float32=True))

@@ -11,6 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 GPU = torch.device("mps", 0)
 # These may take tensors from both places, or take no notice of where one is.
 ANYWHERE = {"copy_", "to", "__set__", "_has_compatible_shallow_copy_type", "__setitem__"}
+WAITING = {"item", "tolist", "cpu", "numpy", "nonzero", "__bool__", "__float__", "__int__"}
 ON_HOST_ONLY = {"numpy", "__array__"}
 
 
@@ -25,6 +26,7 @@ def names_gpu(value):
 
 class FakeGpu(TorchFunctionMode):
     calls = 0  # that ran on the GPU
+    waits = 0  # of those, the ones that make the host wait for it
 
     def __torch_function__(self, function, types, args=(), kwargs=None):
         kwargs = kwargs or {}
@@ -39,6 +41,7 @@ class FakeGpu(TorchFunctionMode):
             if function.__self__.__name__ in places:
                 return places[function.__self__.__name__]
         self.calls += 1
+        self.waits += name in WAITING
         check(name, args, kwargs, leaves)
         if sent:
             args, kwargs = tree_map(lambda v: "cpu" if names_gpu(v) else v, (args, kwargs))

@@ -4,15 +4,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dissensus import progress
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, if_the_gpu_is_full
 from dissensus.files import NO_ROOM
+
+ON_CPU = "Free some, or use the CPU: --device cpu or, to train or review, trainer.accelerator=cpu."
 
 
 @contextmanager
 def public(listener: progress.Listener | None = None) -> Iterator[None]:
     """Progress goes to `listener`, if given, and trouble with a file is a `DissensusError`."""
     try:
-        with progress.reporting_to(listener or progress.listener()):
+        with progress.reporting_to(listener or progress.listener()), if_the_gpu_is_full(ON_CPU):
             yield
     except ModuleNotFoundError as error:  # as in a small environment, made to serve exports
         raise DissensusError(

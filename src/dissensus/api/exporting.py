@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory, mkdtemp
 from dissensus import progress
 from dissensus.api.boundary import public, screen
 from dissensus.checksums import CHECKSUMS
-from dissensus.errors import DissensusError, require
+from dissensus.errors import DissensusError
 from dissensus.models.export.converting import check_exportable, with_graphs
 from dissensus.models.export.graph import GRAPH, WEIGHTS
 from dissensus.models.model import Model
@@ -37,8 +37,6 @@ def export(
     >>> dissensus.load(folder).predict(["a text"])  # doctest: +SKIP
     """
     with public(screen(quiet)), TemporaryDirectory() as scratch:
-        for module in ("onnx", "onnxruntime"):
-            require(module, "export", "Exporting")
         from dissensus.models.export.tracing import traced
 
         source, folder = store.model_folder(Path(run).expanduser()), Path(out).expanduser()

@@ -48,7 +48,8 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
     name = encoder.name or encoder.defaults.get(language) or encoder.defaults["other"]
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     layers = encoder.layers or LAYERS
-    frozen = FrozenEncoder(name, encoder.max_length, settings.trainer.accelerator, layers=layers)
+    place = settings.trainer.model_copy(update={"precision": "32-true"})  # alike on any machine
+    frozen = FrozenEncoder(name, encoder.max_length, place, layers)
 
     def embed(texts: list[str]) -> np.ndarray:
         features = frozen([(text,) for text in texts], ArrayCache())

@@ -21,10 +21,12 @@ def load_settings(arguments: Sequence[str] = ()) -> Settings:
     return compose_settings(keys)
 
 
-def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:
+def compose_settings(
+    keys: Mapping[str, Any], config_dir: Path | None = None, on_gpu: bool = False
+) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
-    tree = _defaults(given, ConfigFiles(config_dir))
+    tree = _defaults(given, ConfigFiles(config_dir), on_gpu)
     experiment = given.pop("experiment", None)
     if (jobs := tree.pop("jobs", None)) and not given.pop(ONE_JOB, False):
         raise DissensusError(
@@ -72,7 +74,7 @@ def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
+def _defaults(given: dict[str, Any], files: ConfigFiles, on_gpu: bool = False) -> dict[str, Any]:
     """What the files say. An experiment's `model: tfidf` picks a file, as `model=tfidf` does."""
     chosen = _choices(given)
     if "data" not in chosen and _names_a_file(given) and not _has_a_corpus(chosen):
@@ -84,7 +86,7 @@ def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
             break
         chosen = named | chosen
     if used["recipe"] is None:
-        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given)})
+        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given, on_gpu)})
     del tree["default_recipe"]
     return {"task": used["task"], **tree, "recipe": used["recipe"]}
 
@@ -123,14 +125,14 @@ def _choices(tree: dict[str, Any]) -> dict[str, Any]:
     return {group: names[group] for group in GROUPS if names.get(group) is not None}
 
 
-def _default_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str:
-    """A corpus's own recipe suits only `model=multitask` with that recipe's encoder."""
+def _default_recipe(tree: dict[str, Any], given: dict[str, Any], on_gpu: bool) -> str:
+    """A corpus's recipe, or the GPU's, suits only `model=multitask` with that recipe's encoder."""
     recipes, encoders = tree["default_recipe"], (tree["encoder"], _section(given, "encoder"))
     has_encoder = any(keys.get("name") or keys.get("defaults") for keys in encoders)
     chosen = _choices(tree) | _choices(given)
     if has_encoder or chosen["model"] != "multitask":
         return recipes["other"]
-    return recipes.get(chosen.get("data"), recipes["other"])
+    return recipes.get("gpu" if on_gpu else chosen.get("data"), recipes["other"])
 
 
 def _section(given: dict[str, Any], name: str) -> dict[str, Any]:

@@ -51,16 +51,17 @@ class StageSettings(Section):
 
 
 class EncoderSettings(Section):
-    name: str | None  # on the Hugging Face Hub, or a folder; for `llm`, an instruction model
+    name: str | None  # a folder, or a Hub NAME or NAME@REVISION; for `llm`, an instruction model
     defaults: dict[str, str]  # the recipe's encoder, by corpus and then by language
     default_layers: Count | None  # how many of that encoder's lowest layers are kept
     layers: Count | None  # keep only this many of the lowest; a named encoder keeps all
     frozen_layers: Annotated[int, Field(ge=0)] | None  # how many do not learn; one always does
     frozen_share: Share  # the same as a share of the kept layers
-    int8: bool  # training texts pass the frozen layers in int8, on a CPU with AVX-512 VNNI
+    int8: bool | None  # a CPU runs the frozen layers in int8; null is wherever that is quicker
     train_embeddings: bool  # only where no layer is frozen
     max_length: Annotated[int, Field(ge=4)]  # in tokens; a run counts the texts that it cuts
-    pooling: Literal["gate", "mean", "first"]  # from the tokens' states to the text's
+    # from the tokens' states to the text's; for a causal encoder, `auto` and `first` are `last`
+    pooling: Literal["auto", "gate", "mean", "first", "last"]
     dropout: Rate  # after each sublayer that learns
     attention_dropout: Rate  # on the attention weights
     head_dropout: Rate  # on the pooled text
@@ -121,9 +122,12 @@ class TrainerSettings(Section):
     max_epochs: Count | None = None  # in place of `training.epochs` and `min_steps`
     # `auto` takes a GPU that works
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    devices: int | list[int] | str = 1  # more than one trains with DDP
+    devices: int | list[int] | str = 1  # how many, or which GPUs; more than one trains with DDP
     strategy: str = "auto"  # `auto` or `ddp`
-    precision: str = "auto"  # `32`, `bf16-mixed` or `16-mixed`; `auto` is bf16 where it is native
+    # `32`, `bf16-mixed` or `16-mixed`; `auto` is bf16 if native, or else float16 with CUDA
+    precision: str = "auto"
+    # the most tokens on the device at once; it saves memory, and is no part of a run's identity
+    pass_tokens: Count | None = None
     accumulate_grad_batches: Count = 1  # steps that make one update
     enable_progress_bar: bool = True  # false hides it
     log_every_n_steps: Count = 50  # for history.csv; reading a loss makes a GPU wait
@@ -132,14 +136,31 @@ class TrainerSettings(Section):
     def others(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
 
+    @property
+    def has_one_device(self) -> bool:
+        return self.devices == 1 or (isinstance(self.devices, list) and len(self.devices) == 1)
+
+    @field_validator("devices")
+    @classmethod
+    def _as_lightning_reads(cls, devices: int | list[int] | str) -> int | list[int] | str:
+        if devices == [] or (isinstance(devices, list) and min(devices) < 0):
+            raise DissensusError(
+                "trainer.devices lists GPUs by their numbers, such as [0] or [1,2]."
+            )
+        if isinstance(devices, str) and re.fullmatch(r"(\d+, *)+\d*", devices):
+            return list(map(int, re.findall(r"\d+", devices)))
+        return devices
+
     @field_validator("precision")
     @classmethod
     def _one_spelling(cls, precision: str) -> str:
-        precision = {"32": "32-true", "bf16": "bf16-mixed"}.get(precision, precision)
+        precision = {"32": "32-true", "bf16": "bf16-mixed", "16": "16-mixed"}.get(
+            precision, precision
+        )
         if precision not in ("auto", "32-true", "bf16-mixed", "16-mixed"):
             raise DissensusError(
                 f"trainer.precision={precision} is not supported. "
-                "Use auto, 32, bf16-mixed or, on a GPU, 16-mixed."
+                "Use auto, 32, bf16-mixed or 16-mixed."
             )
         return precision
 
@@ -168,7 +189,7 @@ class Stage(Section):
 class Settings(Section):
     task: str  # the head whose labels are predicted and scored
     model: str  # `blend` for `disagreement`, `probe` on LeWiDi 2025, and otherwise `multitask`
-    recipe: str  # for `multitask` with no encoder named, its corpus's own; otherwise `fast`
+    recipe: str  # for `multitask` with no encoder named, the GPU's or the corpus's; else `fast`
     aux: Names  # the auxiliary heads; order and repeats do not matter
     aux_weight: Weight  # λ, the weight of each auxiliary head's loss
     tie_heads: bool  # false keeps `uncertainty` and `span` as the published linear heads
@@ -193,6 +214,7 @@ class Settings(Section):
     trainer: TrainerSettings
     heads: dict[str, HeadSettings]
     options: dict[str, Any] = Field(default_factory=dict)  # the settings of a model of your own
+    _why_this_recipe: str = ""  # if the machine chose it
 
     def plan(self) -> list[Stage]:
         """The stages to train. A head at λ = 0 is left out, since it would teach nothing."""

@@ -1,26 +1,34 @@
 """Choosing the device and precision that the machine is quickest in."""
 
-import os
 import warnings
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import cache
 
 import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dissensus import progress
+from dissensus.config.schema import TrainerSettings
+from dissensus.encoder import allocator
 from dissensus.encoder.device_choice import chosen_device
 from dissensus.errors import DissensusError
 
-# oneDNN keeps a kernel and its scratch memory for each matrix shape that it meets. Packed
-# batches seldom repeat a shape, so its two caches of 1,024 would hold gigabytes for nothing.
-for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
-    os.environ.setdefault(_limit, "64")
+allocator.tune()
+
+PRECISIONS = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
+NAMES = {torch.float32: "float32", torch.bfloat16: "bf16", torch.float16: "float16"}
+CPU_TOKENS, GPU_TOKENS = 1024, 8192  # in a pass without gradients
+# All but cuDNN's, which builds a plan for each new shape. Batches seldom repeat one.
+ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
-    bf16: bool
+    dtype: torch.dtype = torch.float32  # of the matrix products
+    pass_tokens: int | None = None  # the user's limit, where memory is short
 
     @classmethod
     def pick(
@@ -28,25 +36,86 @@ class Hardware:
     ) -> "Hardware":
         """The best that works, unless `accelerator`, given as `key`, or `precision` says which."""
         device = _first_working(accelerator, key)
-        is_native = precision == "auto" and has_native_bf16(device.type)
-        return cls(device, is_native or precision.startswith("bf16"))
+        return cls(device, quickest_dtype(device) if precision == "auto" else PRECISIONS[precision])
 
     @classmethod
-    def for_saved(cls, bf16: bool) -> "Hardware":
-        """A saved model predicts in the precision of its run, where the machine has it."""
-        return cls.pick(chosen_device(), "auto" if bf16 else "32", key="device")
+    def of(cls, trainer: TrainerSettings) -> "Hardware":
+        """On the first of `trainer.devices`."""
+        if isinstance(trainer.devices, list):
+            gpu = f"{trainer.accelerator.replace('auto', 'gpu')}:{trainer.devices[0]}"
+            hardware = cls.pick(gpu, trainer.precision, "trainer.devices")
+        else:
+            hardware = cls.pick(trainer.accelerator, trainer.precision)
+        return replace(hardware, pass_tokens=trainer.pass_tokens)
 
-    def autocast(self) -> torch.autocast:
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
+    @classmethod
+    def for_saved(cls, is_half: bool) -> "Hardware":
+        """A model whose run had 16 bits predicts in those that this machine has, if any."""
+        return cls.pick(chosen_device(), "auto" if is_half else "32-true", key="device")
+
+    @property
+    def is_half(self) -> bool:
+        return self.dtype != torch.float32
+
+    @property
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    @property
+    def batch_tokens(self) -> int:
+        """How many a pass without gradients takes."""
+        return self.pass_tokens or (CPU_TOKENS if self.is_cpu else GPU_TOKENS)
+
+    @property
+    def settings(self) -> TrainerSettings:
+        """Those that choose it."""
+        return TrainerSettings.model_construct(
+            accelerator=self.device.type,
+            devices=[self.device.index] if self.device.index else 1,
+            precision=next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype),
+            pass_tokens=self.pass_tokens,
+        )
+
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        """Every pass through a pretrained model runs inside this."""
+        with (
+            torch.autocast(self.device.type, self.dtype if self.is_half else None, self.is_half),
+            sdpa_kernel(ATTENTION) if self.device.type == "cuda" else nullcontext(),
+        ):
+            yield
+
+    def diverged(self, rates: str) -> DissensusError:
+        """Some models have states too large for float16."""
+        wider = ", or use trainer.precision=32" if self.dtype == torch.float16 else ""
+        return DissensusError(f"Training diverged. Lower {rates}{wider}.")
 
     def __str__(self) -> str:
-        return f"{self.device.type}, {'bf16' if self.bf16 else 'float32'}"
+        return f"{self.device if self.device.index else self.device.type}, {NAMES[self.dtype]}"
+
+
+def quickest_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where it is in the silicon: emulated, it is slower than float32. A T4 has float16."""
+    if device.type == "cuda":
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if has_bf16 else torch.float16
+    capabilities = torch.cpu.get_capabilities()
+    has_bf16 = any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
+    return torch.bfloat16 if device.type == "cpu" and has_bf16 else torch.float32
+
+
+def free_bytes(gpu: torch.device) -> int:
+    if gpu.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    reusable = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
+    return torch.cuda.mem_get_info(gpu)[0] + reusable
 
 
 def _first_working(accelerator: str, key: str) -> torch.device:
-    wanted = {"auto": ["cuda", "mps", "cpu"], "gpu": ["cuda", "mps"]}.get(accelerator)
+    name, colon, index = accelerator.partition(":")
+    kinds = {"auto": ["cuda", "mps", "cpu"], "gpu": ["cuda", "mps"]}.get(name, [name])
     problem = f'This machine has no accelerator "{accelerator}" that its torch was built for'
-    for device in filter(_is_present, map(torch.device, wanted or [accelerator])):
+    for device in filter(_is_present, (torch.device(kind + colon + index) for kind in kinds)):
         if not (fault := _fault(device)):
             return device
         problem = f'This torch cannot run on "{device}" ({fault})'
@@ -59,7 +128,7 @@ def _is_present(device: torch.device) -> bool:
             return torch.cuda.is_available() and (
                 not device.index or device.index < torch.cuda.device_count()
             )
-    return device.type == "cpu" or torch.backends.mps.is_available()
+    return not device.index and (device.type == "cpu" or torch.backends.mps.is_available())
 
 
 @cache
@@ -73,11 +142,3 @@ def _fault(device: torch.device) -> str | None:
         progress.say(f'Passing over "{device}", on which torch {torch.__version__} fails: {fault}')
         return fault
     return None
-
-
-def has_native_bf16(kind: str) -> bool:
-    """Whether bf16 is in the silicon. Emulated, it is slower than float32."""
-    if kind == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    capabilities = torch.cpu.get_capabilities()
-    return kind == "cpu" and any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))

@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import json
 from pathlib import Path
 from typing import Any
 
@@ -9,29 +10,26 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel
 
-from dissensus.encoder.packed.layers import FAMILIES, Projection, project, run_layer
+from dissensus.encoder.packed.layers import FAMILIES, Pass
 from dissensus.encoder.packed.packing import Packed
-from dissensus.encoder.pretrained import hub
+from dissensus.encoder.packed.projection import Projection, project
+from dissensus.encoder.pretrained import dropouts, hub
 from dissensus.encoder.pretrained.depth import keep_lowest
 from dissensus.encoder.states import TokenStates
 from dissensus.encoder.tokens import ID, OFFSETS, SEGMENT, Tokenizer
 from dissensus.errors import DissensusError
 
-# What the library's configurations call each rate of dropout.
-DROPOUT_NAMES = {
-    "encoder.dropout": ("hidden_dropout_prob", "dropout", "mlp_dropout", "resid_pdrop"),
-    "encoder.attention_dropout": (
-        "attention_probs_dropout_prob",
-        "attention_dropout",
-        "attn_pdrop",
-    ),
-}
+# The settings, beside the weights, that decide what a layer computes.
+SHAPE = (
+    *("model_type", "num_attention_heads", "hidden_act", "activation", "layer_norm_eps"),
+    *("hidden_activation", "norm_eps", "local_attention", "rope_parameters"),
+)
 NO_DROPOUT = (0.0, 0.0)
 NO_LIMIT = 2**31  # the window of a model with relative positions only, such as XLNet
 
 
 class Encoder(nn.Module):
-    """BERT, RoBERTa, XLM-R and DistilBERT run packed. Others use the library's padded pass."""
+    """Those of `FAMILIES` run packed. Others use the library's padded pass."""
 
     def __init__(self, model: Any, tokenizer: Any) -> None:
         super().__init__()
@@ -41,7 +39,8 @@ class Encoder(nn.Module):
         self.config = model.config
         self.width: int = self.config.hidden_size
         self.depth: int = self.config.num_hidden_layers
-        self.packs = self.config.model_type in FAMILIES and not _is_causal(self.config)
+        is_decoder = getattr(self.config, "is_decoder", False)
+        self.packs = self.config.model_type in FAMILIES and not is_decoder
         # RoBERTa's positions start after its padding index.
         padding = getattr(getattr(model, "embeddings", None), "padding_idx", None)
         self._first_position = 0 if padding is None else padding + 1
@@ -57,11 +56,7 @@ class Encoder(nn.Module):
         """The encoder's configuration, or the reason that it cannot be used."""
         config = hub.pretrained_config(name)
         _check_architecture(str(name), config)
-        for (key, names), rate in zip(DROPOUT_NAMES.items(), dropout_rates, strict=True):
-            present = [attribute for attribute in names if hasattr(config, attribute)]
-            if rate and not present:
-                raise DissensusError(f'"{name}" has no such dropout as {key}. Use {key}=0.')
-            config.update(dict.fromkeys(present, rate))
+        dropouts.configure(config, *dropout_rates, name=str(name))
         if layers is not None:
             keep_lowest(config, layers, str(name))
         return config
@@ -72,9 +67,12 @@ class Encoder(nn.Module):
         try:
             config = hub.pretrained_config(folder)
             tokenizer = hub.pretrained_tokenizer(folder, of_a_run=True)
-            return cls._load(folder, config, tokenizer, use_safetensors=True)
+            encoder = cls._load(folder, config, tokenizer, use_safetensors=True)
         except hub.Unloadable as error:
             raise ValueError(f"{folder.name}: {error.reason}") from None
+        for weights in encoder.state_dict(keep_vars=True).values():
+            weights.data = weights.data.clone()  # Windows cannot replace a file that is mapped
+        return encoder
 
     @classmethod
     def load(
@@ -90,6 +88,7 @@ class Encoder(nn.Module):
         config = cls.check(name, dropout_rates, layers)
         encoder = cls._load(name, config, cls.load_tokenizer(name), **options)
         encoder.dropout_rates = dropout_rates
+        dropouts.add_if_lacking(config, encoder.layers, dropout_rates[0])
         return encoder
 
     @classmethod
@@ -127,6 +126,16 @@ class Encoder(nn.Module):
                 return list(stacks[0])
         return []
 
+    @torch.no_grad()
+    def is_causal(self) -> bool:
+        """Whether no token sees a later one. Configurations do not say, so two texts are tried."""
+        if self.packs:
+            return False
+        ids = torch.tensor([[5, 6, 7], [5, 8, 9]], device=next(self.parameters()).device)
+        self.eval()
+        states = self.model(input_ids=ids, attention_mask=torch.ones_like(ids)).last_hidden_state
+        return torch.allclose(states[0, 0], states[1, 0], rtol=1e-6, atol=1e-7)
+
     def freeze(self, layers: int) -> None:
         """Fix the embeddings and the lowest `layers` layers, which then run without dropout."""
         self.frozen_layers = min(layers, len(self.layers))
@@ -159,21 +168,20 @@ class Encoder(nn.Module):
             passed = self.model(
                 **inputs, attention_mask=batch.mask.long(), output_hidden_states=True
             )
-            return batch.unpadded(torch.stack(passed.hidden_states[-last:]).sum(dim=0))
-        frozen = self.frozen_layers or 0
-        if batch.states is not None:
-            start, states = frozen, batch.states
-        else:
-            positions = batch.positions + self._first_position
-            inputs = self.inputs(batch.tokens[None])
-            embedded = self.model.embeddings(**inputs, position_ids=positions[None])
-            start, states = 0, embedded[0]
+            below = passed.hidden_states[: None if stop is None else stop + 1]
+            return batch.unpadded(torch.stack(below[-last:]).sum(dim=0))
+        frozen, run_layer = self.frozen_layers or 0, FAMILIES[self.config.model_type]
+        start, states = (
+            (0, self._embedded(batch)) if batch.states is None else (frozen, batch.states)
+        )
         outputs = [states]
-        family, heads = self.config.model_type, self.config.num_attention_heads
         for number, layer in list(enumerate(self.layers))[start:stop]:
             rates = self.dropout_rates if self.training and number >= frozen else NO_DROPOUT
-            cut = first_only and number == self.depth - 1
-            states = run_layer(layer, family, states, batch, heads, *rates, project, cut)
+            is_top = number == self.depth - 1
+            how = Pass(self.model, batch, project, *rates, first_only and is_top)
+            states = run_layer(layer, states, how)
+            if is_top and hasattr(self.model, "final_norm"):
+                states = self.model.final_norm(states)
             outputs = [*outputs, states][-last:]
         return sum(outputs[1:], outputs[0])
 
@@ -198,12 +206,19 @@ class Encoder(nn.Module):
 
     def digest(self, stop: int | None = None) -> str:
         """Identifies the function that the layers below `stop` compute."""
-        shape = ("model_type", "num_attention_heads", "hidden_act", "activation", "layer_norm_eps")
-        digest = hashlib.sha256(repr([getattr(self.config, key, None) for key in shape]).encode())
+        kinds = (getattr(self.config, "layer_types", None) or [])[:stop]
+        shape = [getattr(self.config, key, None) for key in SHAPE]
+        digest = hashlib.sha256(json.dumps([shape, kinds], sort_keys=True, default=str).encode())
         for part in [self.model] if stop is None else self._lower(stop):
             for weights in part.parameters():
                 digest.update(weights.detach().cpu().contiguous().numpy().data)
         return digest.hexdigest()
+
+    def _embedded(self, batch: Packed) -> Tensor:
+        inputs = self.inputs(batch.tokens[None])
+        if hasattr(self.model.embeddings, "position_embeddings"):  # or its layers rotate them in
+            inputs["position_ids"] = batch.positions[None] + self._first_position
+        return self.model.embeddings(**inputs)[0]
 
     def _lower(self, layers: int) -> list[nn.Module]:
         embeddings = getattr(self.model, "embeddings", None) or self.model.get_input_embeddings()
@@ -215,12 +230,8 @@ def _check_architecture(name: str, config: Any) -> None:
     if config.is_encoder_decoder or not reads_text or type(config) not in MODEL_MAPPING:
         raise DissensusError(f'"{name}" is no BERT-like encoder. Choose another encoder.name.')
     positions = getattr(config, "position_embedding_type", None) or "absolute"
-    if config.model_type in FAMILIES and positions != "absolute":
+    if config.model_type in FAMILIES.keys() - {"modernbert"} and positions != "absolute":
         raise DissensusError(
             f'"{name}" was trained with {positions} positions, which transformers ignores in '
             f"a {config.model_type} model. Choose another encoder.name."
         )
-
-
-def _is_causal(config: Any) -> bool:
-    return getattr(config, "is_decoder", False)

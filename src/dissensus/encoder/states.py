@@ -31,9 +31,12 @@ class TokenStates:
 
     @cached_property
     def pooled(self) -> Tensor:
-        """The first token or the mean, as (texts, width). Its readers share one dropout mask."""
+        """One token or the mean, as (texts, width). Its readers share one dropout mask."""
         if self.pooling == "first":
             pooled = self.values[:, 0]
+        elif self.pooling == "last":
+            lasts = self.mask.sum(dim=1)[:, None, None] - 1
+            pooled = self.values.gather(1, lasts.expand(-1, 1, self.values.shape[-1]))[:, 0]
         else:
             total = (self.values * self.mask[..., None]).sum(dim=1)
             pooled = total / self.mask.sum(dim=1, keepdim=True)

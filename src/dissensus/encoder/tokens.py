@@ -67,7 +67,8 @@ class Tokenizer:
             after = self.closing if segment == len(fields) - 1 else self.separator
             parts.append(np.concatenate([tokens, _tokens_of(after)]))
             parts[-1][:, SEGMENT] = segment
-        return np.concatenate(parts)
+        wrapped = np.concatenate(parts)
+        return wrapped if len(wrapped) else _tokens_of([0])  # Qwen3 has none for an empty text
 
     def cut(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
         """At most `limit` tokens of each text, special ones included, and how many were cut."""

@@ -1,7 +1,7 @@
 """`model=llm`: an instruction model tuned with LoRA to answer yes or no.
 
 A text's score is the odds of the two answers as the next token, and the loss is the
-cross-entropy of that choice. A base model from the Hub is saved by name, beside the adapter.
+cross-entropy of that choice. A base model from the Hub is saved by name and commit.
 """
 
 import shutil
@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from torch.amp import GradScaler
 from torch.nn import functional
 from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 
@@ -21,7 +22,7 @@ from dissensus import progress
 from dissensus.config.schema import LlmSettings
 from dissensus.data.inputs import Text, joined
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packed.packing import by_length, pack
+from dissensus.encoder.packed.packing import by_length, pack, sent
 from dissensus.encoder.pretrained import hub
 from dissensus.errors import DissensusError, require
 from dissensus.files import replacing
@@ -37,6 +38,8 @@ QUESTIONS = {  # by the task's column
     "disagreement": "Will annotators disagree about this text?",
 }
 PLACEHOLDER = "{text}"
+# Put before a chat template, which may tell the model today's date.
+SAME_DAY = "{% macro strftime_now(format) %}1 January 2025{% endmacro %}"
 
 
 class Llm(Estimator):
@@ -47,19 +50,23 @@ class Llm(Estimator):
         self.task, self.base, self.settings, self.hardware = task, base, settings, hardware
         _check_base(base)
         self.tokenizer = hub.pretrained_tokenizer(base)
-        dtype = torch.bfloat16 if hardware.bf16 else torch.float32
         network = hub.pretrained_model(
-            AutoModelForCausalLM, base, dtype=dtype, use_safetensors=True
+            AutoModelForCausalLM, base, dtype=hardware.dtype, use_safetensors=True
         )
         lora = LoraConfig(
-            r=settings.rank, lora_alpha=2 * settings.rank, target_modules="all-linear"
+            r=settings.rank,
+            lora_alpha=2 * settings.rank,
+            target_modules="all-linear",
+            exclude_modules=r".*(vision|visual|audio|multi_modal).*",
         )
         self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
         self.adapter = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
-        for weights in self.adapter.values():  # small updates would vanish in bf16
+        for weights in self.adapter.values():  # small updates would vanish in 16 bits
             weights.data = weights.data.float()
         self.opening, self.closing = self._frame()
         self.answers = [ids[0] for ids in self._ids(ANSWERS)]
+        no, yes = network.get_output_embeddings().weight[self.answers].float()
+        self.direction = yes - no  # from a last state to the log-odds
         self.best_epoch = 0
 
     @classmethod
@@ -70,7 +77,7 @@ class Llm(Estimator):
     @classmethod
     def fit(cls, job: Job) -> Self:
         settings: LoraSettings = job.settings
-        hardware = Hardware.pick(settings.accelerator, settings.precision)
+        hardware = Hardware.of(settings.trainer)
         torch.manual_seed(settings.seed)
         model = cls(job.task, str(settings.base), settings.llm, hardware)
         progress.say(f"{settings.base} on {hardware}, with LoRA of rank {settings.llm.rank}")
@@ -85,12 +92,15 @@ class Llm(Estimator):
         batches = list(by_length([len(ids) for ids in prompts], self.settings.batch_tokens))
         epochs = self.settings.epochs
         optimizer = torch.optim.AdamW(self.adapter.values(), self.settings.lr, fused=True)
+        needs_scaling = self.hardware.dtype == torch.float16  # or small gradients round to zero
+        scaler = GradScaler(self.hardware.device.type, enabled=needs_scaling)
         checkpoint = job.checkpoints.with_suffix(".ckpt")
         state: dict[str, Any] = {"epoch": 0, "best_loss": np.inf}
         if can_resume(checkpoint):
             state = torch.load(checkpoint, map_location="cpu", weights_only=True)
             self.network.load_state_dict(state["adapter"], strict=False)
             optimizer.load_state_dict(state["optimizer"])
+            scaler.load_state_dict(state.get("scaler") or scaler.state_dict())
         for epoch in range(state["epoch"], epochs):
             order = np.random.default_rng([job.settings.seed, epoch]).permutation(len(batches))
             with progress.steps(f"Epoch {epoch + 1} of {epochs}", len(batches)) as advance:
@@ -98,15 +108,15 @@ class Llm(Estimator):
                     left = 1 - step / (epochs * len(batches))
                     optimizer.param_groups[0]["lr"] = self.settings.lr * left
                     rows = batches[batch]
-                    self._step([prompts[row] for row in rows], gold[rows], optimizer)
+                    self._step([prompts[row] for row in rows], gold[rows], optimizer, scaler)
                     advance(1)
             log_odds = self.outputs(held).values
             loss = float((np.logaddexp(0, log_odds) - held_gold * log_odds).mean())
             if not np.isfinite(loss):
-                raise DissensusError("Training diverged. Lower llm.lr.")
+                raise self.hardware.diverged("llm.lr")
             progress.say(f"Epoch {epoch + 1} of {epochs}: validation loss {loss:.3f}")
             job.log({"validation/loss": loss}, 1, epoch + 1, (epoch + 1) * len(batches))
-            state |= {"epoch": epoch + 1, "adapter": self._weights()}
+            state |= {"epoch": epoch + 1, "adapter": self._weights(), "scaler": scaler.state_dict()}
             if loss <= state["best_loss"]:
                 best = state["epoch"], state["adapter"], torch.from_numpy(log_odds)
                 state |= {"best_loss": loss, "best": best}
@@ -118,27 +128,34 @@ class Llm(Estimator):
         self.network.load_state_dict(adapter, strict=False)
         return best_log_odds.numpy()
 
-    def _step(self, prompts: list[np.ndarray], gold: Tensor, optimizer: Any) -> None:
-        log_odds = self._forward(prompts)
-        functional.binary_cross_entropy_with_logits(log_odds, gold.to(log_odds)).backward()
+    def _step(
+        self, prompts: list[np.ndarray], gold: Tensor, optimizer: Any, scaler: GradScaler
+    ) -> None:
+        limit = self.hardware.pass_tokens or self.settings.batch_tokens
+        for rows in by_length(list(map(len, prompts)), limit):
+            log_odds = self._forward([prompts[row] for row in rows])
+            labels = sent(gold[rows], log_odds.device)
+            loss = functional.binary_cross_entropy_with_logits(log_odds, labels)
+            scaler.scale(loss * len(rows) / len(prompts)).backward()
+        scaler.unscale_(optimizer)
         torch.nn.utils.clip_grad_norm_(self.adapter.values(), 1.0)
-        optimizer.step()
+        scaler.step(optimizer)
+        scaler.update()
         optimizer.zero_grad()
 
     def _forward(self, prompts: Sequence[np.ndarray]) -> Tensor:
         """Only the two answers' logits are computed, not the whole vocabulary's."""
         batch = pack(prompts).to(self.hardware.device)
-        with self.hardware.autocast():  # padding comes last, so a causal model never sees it
+        with self.hardware.computing():  # padding comes last, so a causal model never sees it
             passed = self.network.base_model(input_ids=batch.padded(batch.tokens), use_cache=False)
-        last = passed.last_hidden_state[range(len(prompts)), batch.mask.sum(dim=1) - 1]
-        no, yes = self.network.get_output_embeddings().weight[self.answers].float()
-        return last.float() @ (yes - no)
+        last = batch.unpadded(passed.last_hidden_state)[batch.mask.sum(dim=1).cumsum(dim=0) - 1]
+        return last.float() @ self.direction
 
     @torch.no_grad()
     def outputs(self, texts: Sequence[Text]) -> Outputs:
         (prompts, truncated), log_odds = self.prompts(texts), np.zeros((len(texts), 1))
         with progress.steps("Predicting", len(prompts)) as advance:
-            for rows in by_length([len(ids) for ids in prompts]):
+            for rows in by_length(list(map(len, prompts)), self.hardware.batch_tokens):
                 log_odds[rows, 0] = self._forward([prompts[row] for row in rows]).cpu().numpy()
                 advance(len(rows))
         return Outputs(log_odds, truncated)
@@ -149,8 +166,9 @@ class Llm(Estimator):
         prompt = f"{PLACEHOLDER}\n\n{question} Answer yes or no."
         if self.tokenizer.chat_template:
             turn = [{"role": "user", "content": prompt}]
+            template = SAME_DAY + self.tokenizer.get_chat_template()
             prompt = self.tokenizer.apply_chat_template(
-                turn, tokenize=False, add_generation_prompt=True
+                turn, chat_template=template, tokenize=False, add_generation_prompt=True
             )
         return self.tokenizer(prompt.split(PLACEHOLDER, 1), add_special_tokens=False).input_ids
 
@@ -179,9 +197,11 @@ class Llm(Estimator):
         if local := Path(self.base).is_dir():
             shutil.copytree(self.base, folder / "base")
         return {
-            "base": None if local else self.base,
+            "base": None
+            if local
+            else f"{hub.repository(self.base).name}@{hub.revision(self.base)}",
             "settings": self.settings.model_dump(),
-            "bf16": self.hardware.bf16,
+            "bf16": self.hardware.is_half,
         }
 
     @classmethod
@@ -197,8 +217,13 @@ class Llm(Estimator):
 
 def _check_base(name: str) -> None:
     config = hub.pretrained_config(name)
-    causal = any(kind.endswith(("CausalLM", "LMHeadModel")) for kind in config.architectures or ())
-    if not causal or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING:
+    ends = ("CausalLM", "LMHeadModel", "ConditionalGeneration")  # the last may also see images
+    generates = any(kind.endswith(ends) for kind in config.architectures or ())
+    if (
+        not generates
+        or config.is_encoder_decoder
+        or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING
+    ):
         raise DissensusError(
             f'"{name}" does not generate text. Give encoder.name an instruction model, '
             "such as HuggingFaceTB/SmolLM2-135M-Instruct."

@@ -23,7 +23,7 @@ COSMETIC = {
     *("accelerator", "strategy", "num_nodes", "enable_progress_bar", "log_every_n_steps"),
     *("logger", "enable_model_summary", "enable_checkpointing", "use_distributed_sampler"),
     *("reload_dataloaders_every_n_epochs", "num_sanity_val_steps", "check_val_every_n_epoch"),
-    *("profiler", "detect_anomaly"),
+    *("profiler", "detect_anomaly", "pass_tokens"),
 }
 
 
@@ -93,6 +93,8 @@ class NeuralSettings(ModelSettings):
             del training["epochs"], training["min_steps"]
         if not any(_may_have_negatives(self.heads[stage.main]) for stage in self.stages):
             del training["negatives"]
+        devices = self.trainer.devices  # how many changes the steps, but not which
+        count = len(devices) if isinstance(devices, list) else devices
         return {
             "seed": self.seed,
             "stages": [stage.model_dump() for stage in self.stages],
@@ -100,7 +102,7 @@ class NeuralSettings(ModelSettings):
             "encoder.name": self.encoder.name,
             "encoder": encoder,
             "training": training,
-            "trainer": self.trainer.model_dump(exclude=COSMETIC),
+            "trainer": self.trainer.model_dump(exclude=COSMETIC) | {"devices": count},
         }
 
 
@@ -119,8 +121,7 @@ class ProbeSettings(ModelSettings):
     head: HeadSettings
     encoders: list[str]
     max_length: int
-    accelerator: str
-    precision: str
+    trainer: TrainerSettings
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -138,8 +139,7 @@ class ProbeSettings(ModelSettings):
             head=settings.heads[stage.main],
             encoders=[name] if name else settings.probe.encoders or [],
             max_length=settings.encoder.max_length,
-            accelerator=settings.trainer.accelerator,
-            precision=settings.trainer.precision,
+            trainer=settings.trainer,
         )
 
     @classmethod
@@ -155,7 +155,7 @@ class ProbeSettings(ModelSettings):
             "stages": [stage.model_dump() for stage in self.plan()],
             "probe.encoders": self.encoders,
             "encoder.max_length": self.max_length,
-            "trainer.precision": self.precision,
+            "trainer.precision": self.trainer.precision,
         }
 
 
@@ -163,8 +163,7 @@ class WordScorerSettings(ModelSettings):
     encoder: str | None
     layers: int | None
     scorer: ScorerSettings
-    accelerator: str
-    precision: str
+    trainer: TrainerSettings
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
@@ -172,8 +171,7 @@ class WordScorerSettings(ModelSettings):
             encoder=settings.encoder.name,
             layers=settings.encoder.layers,
             scorer=settings.scorer,
-            accelerator=settings.trainer.accelerator,
-            precision=settings.trainer.precision,
+            trainer=settings.trainer,
         )
 
     def effective(self) -> dict[str, Any]:
@@ -181,7 +179,7 @@ class WordScorerSettings(ModelSettings):
             "encoder.name": self.encoder,
             "encoder.layers": self.layers,
             "scorer": self.scorer.model_dump(),
-            "trainer.precision": self.precision,
+            "trainer.precision": self.trainer.precision,
         }
 
 
@@ -206,13 +204,16 @@ class LoraSettings(ModelSettings):
     seed: int
     base: str | None
     llm: LlmSettings
-    accelerator: str
-    precision: str
+    trainer: TrainerSettings
 
     @classmethod
     def of(cls, settings: Settings) -> Self:
         trainer = settings.trainer
-        heeded = COSMETIC | {"max_epochs", "precision"}
+        heeded = COSMETIC | {
+            "max_epochs",
+            "precision",
+            *(["devices"] if trainer.has_one_device else []),
+        }
         for key in trainer.model_dump(exclude=heeded, exclude_defaults=True):
             raise DissensusError(
                 f"model=llm has its own training loop, on one device. Leave out trainer.{key}."
@@ -225,8 +226,7 @@ class LoraSettings(ModelSettings):
             llm=settings.llm.model_copy(
                 update={"epochs": trainer.max_epochs or settings.llm.epochs}
             ),
-            accelerator=trainer.accelerator,
-            precision=trainer.precision,
+            trainer=trainer,
         )
 
     def effective(self) -> dict[str, Any]:
@@ -234,5 +234,5 @@ class LoraSettings(ModelSettings):
             "seed": self.seed,
             "encoder.name": self.base,
             "llm": self.llm.model_dump(),
-            "trainer.precision": self.precision,
+            "trainer.precision": self.trainer.precision,
         }

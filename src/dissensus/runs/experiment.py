@@ -17,7 +17,7 @@ from dissensus.data.corpus import Corpus
 from dissensus.data.language import language_of
 from dissensus.data.splits import PARTS, Split, splits, with_train_share, with_unvoted
 from dissensus.data.views import with_view
-from dissensus.errors import Damaged
+from dissensus.errors import Damaged, if_the_gpu_is_full
 from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
 from dissensus.kinds.registry import build_task, task_from_json
 from dissensus.kinds.task import Task
@@ -111,6 +111,7 @@ class Experiment:
         path, settings = self.folder.path, self.settings
         with (
             self.folder.training(self.record, afresh=settings.rerun),
+            if_the_gpu_is_full(_to_save_memory(settings)),
             tracking(settings, path / "history.csv", home, sweep) as tracker,
         ):
             config = settings.model_dump(mode="json")
@@ -259,6 +260,14 @@ def names_of(settings: Settings) -> dict[str, Any]:
         "source": "+".join(path.name for path in paths),
         "recipe": settings.recipe,
     }
+
+
+def _to_save_memory(settings: Settings) -> str:
+    """The key is no part of a run's identity, so the run goes on from its checkpoint."""
+    tokens = (settings.trainer.pass_tokens or 1024) // 2
+    if tokens < 64:
+        return "Choose a smaller model, such as recipe=fast, or use trainer.accelerator=cpu."
+    return f"Repeat the command with trainer.pass_tokens={tokens}: it resumes from its last epoch."
 
 
 def _with_encoder(settings: Settings, corpus: Corpus) -> Settings:

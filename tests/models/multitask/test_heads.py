@@ -34,7 +34,11 @@ def two_texts(network, present=(1.0, 1.0)):
         "main": HeadLabels(network.heads["main"].targets([1, 0]), torch.ones(2)),
         "aux": HeadLabels(network.heads["aux"].targets(["a", "c"]), torch.tensor(present)),
     }
-    return Batch(pack(network.encoder.tokenizer.cut([("a",), ("",)], 9)[0]), labels)
+    return Batch(
+        pack(network.encoder.tokenizer.cut([("a",), ("",)], 9)[0]),
+        labels,
+        dict.fromkeys(labels, 1.0),
+    )
 
 
 def test_the_total_loss_on_paper(network):

@@ -71,7 +71,7 @@ def by_hand(network, step):
                 if is_binary
                 else functional.cross_entropy
             )
-            losses[name] = batch.scale * loss(logits, targets)
+            losses[name] = batch.scales[name] * loss(logits, targets)
     return losses
 
 

@@ -16,10 +16,10 @@ import optuna
 from optuna.distributions import BaseDistribution, FloatDistribution, IntDistribution
 
 from dissensus import progress
+from dissensus.api.train.recipe import job_settings
 from dissensus.api.train.run import Run
 from dissensus.api.train.sweep import Keys, as_typed, attempt, meaning, shared_corpus, sweeping
 from dissensus.config.arguments import Range
-from dissensus.config.composition import compose_settings
 from dissensus.config.schema import Settings
 from dissensus.errors import DissensusError
 from dissensus.runs.experiment import Experiment
@@ -111,7 +111,7 @@ class Search:
 
     def _settings(self, keys: Keys, values: Keys) -> Settings:
         lowest = {key: interval.low for key, interval in self.ranges.items()}
-        return compose_settings(keys | lowest | values, self.config_dir)
+        return job_settings(keys | lowest | values, self.config_dir)
 
     def _rounded(self, key: str, value: float) -> float:
         low, high, _ = self.ranges[key]

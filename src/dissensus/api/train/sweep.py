@@ -103,7 +103,7 @@ def _in_turn(jobs: list[tuple[Keys, Settings]], group: str) -> list[bool]:
 
 
 def _launched(jobs: list[Settings], launcher: str, arguments: list[str], group: str) -> list[bool]:
-    if launcher == "joblib" and any(settings.trainer.devices != 1 for settings in jobs):
+    if launcher == "joblib" and any(not settings.trainer.has_one_device for settings in jobs):
         raise DissensusError(
             "joblib's workers cannot start the processes of DDP. "
             "Use trainer.devices=1, or drop hydra/launcher=joblib to run the jobs in turn."

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 
 from dissensus import progress
+from dissensus.config.schema import TrainerSettings
 from dissensus.data.inputs import Text
 from dissensus.encoder.frozen.cache import ArrayCache, content_key
 from dissensus.encoder.pretrained import hub
@@ -34,8 +35,7 @@ class FrozenEncoder:
 
     name: str
     max_length: int
-    accelerator: str
-    bf16: bool = False
+    place: TrainerSettings  # its device, and a precision other than `auto`
     layers: int | None = None  # read the sum of the embeddings and that many lowest layers instead
     is_saved: bool = False  # by a run, so that only safetensors may be read
 
@@ -61,7 +61,7 @@ class FrozenEncoder:
             "name": name,
             "revision": revision,
             "max_length": self.max_length,
-            "bf16": self.bf16,
+            "bf16": self.place.precision != "32-true",
         }
 
     @classmethod
@@ -73,26 +73,23 @@ class FrozenEncoder:
             (folder / hub.CONFIG).stat()  # or a missing folder would be taken for a name on the Hub
             name = str(folder)
         elif hub.revision(name) != revision:
-            name = str(snapshot(name, revision))
-        hardware = Hardware.for_saved(stored["bf16"])
-        encoder = cls(
-            name, stored["max_length"], str(hardware.device), hardware.bf16, is_saved=True
-        )
+            name = str(snapshot(hub.repository(name).name, revision))
+        place = Hardware.for_saved(stored["bf16"]).settings
+        encoder = cls(name, stored["max_length"], place, is_saved=True)
         assert encoder._pass  # a damaged model is refused now, and not at the first text
         return encoder
 
     @cached_property
     def _identity(self) -> bytes:
         weights = hub.identity(self.name), hub.revision(self.name)
-        return f"features {weights} {self.max_length} {self.layers} {self.bf16}".encode()
+        return f"features {weights} {self.max_length} {self.layers} {self.place.precision}".encode()
 
     @cached_property
     def _pass(self) -> "FrozenPass":
         from dissensus.encoder.devices import Hardware
         from dissensus.encoder.frozen.forward import FrozenPass
 
-        hardware = Hardware.pick(self.accelerator, "bf16" if self.bf16 else "32")
-        return FrozenPass(self.name, hardware, self.layers, self.is_saved)
+        return FrozenPass(self.name, Hardware.of(self.place), self.layers, self.is_saved)
 
     def _computed(self, texts: Sequence[Text]) -> Iterator[tuple[Text, np.ndarray]]:
         with progress.steps("Encoding", len(texts)) as advance:

@@ -15,7 +15,6 @@ from dissensus.encoder.packed.packing import by_length, pack
 from dissensus.encoder.pretrained import hub
 from dissensus.encoder.tokens import ID, SEGMENT
 
-BATCH_TOKENS = 1024
 CHUNK = 4096  # texts tokenised at a time
 
 
@@ -41,7 +40,7 @@ class FrozenPass:
         for start in range(0, len(texts), CHUNK):
             chunk = texts[start : start + CHUNK]
             tokens, is_cut = zip(*self.encoder.tokenizer.each_cut(chunk, limit), strict=True)
-            for places in by_length(list(map(len, tokens)), BATCH_TOKENS):
+            for places in by_length(list(map(len, tokens)), self.hardware.batch_tokens):
                 computed = self._compute([tokens[place] for place in places], len(chunk[0]))
                 for place, row in zip(places, computed, strict=True):
                     yield chunk[place], np.insert(row, 0, [self.labels, is_cut[place]])
@@ -54,7 +53,7 @@ class FrozenPass:
     def _compute(self, texts: Sequence[np.ndarray], fields: int) -> np.ndarray:
         batch = pack(texts).to(self.hardware.device)
         tokens = batch.padded(batch.tokens)
-        with self.hardware.autocast():
+        with self.hardware.computing():
             if self.labels:
                 tokens[..., ID].masked_fill_(~batch.mask, self.model.config.pad_token_id or 0)
                 inputs = {**self.encoder.inputs(tokens), "attention_mask": batch.mask.long()}

@@ -8,19 +8,25 @@ from dissensus.encoder.packed.dropout import dropout
 from dissensus.encoder.packed.packing import Packed
 
 
-def attend(parts: Tensor, batch: Packed, rate: float) -> Tensor:
+def attend(parts: Tensor, batch: Packed, rate: float, reach: int | None = None) -> Tensor:
     """From queries, keys and values, shaped (tokens, 3, heads, size), to (tokens, width).
 
-    On a CPU the fused kernel has no dropout, and its bf16 backward pass takes three times as
+    With `reach`, a token sees only those that are at most so many places away.
+
+    On a CPU the fused kernel has no dropout, and its 16-bit backward pass takes three times as
     long as that of two plain products. On MPS it has no dropout without gradients.
     """
     on_cpu = parts.device.type == "cpu"
-    slow_backward = parts.requires_grad and parts.dtype == torch.bfloat16
-    if on_cpu and not (slow_backward or rate):
+    slow_backward = parts.requires_grad and parts.dtype != torch.float32
+    mask = batch.mask[:, None, None, :]
+    if reach is not None and mask.shape[-1] > reach + 1:
+        places = batch.padded(batch.positions)[:, None, None, :]
+        mask = mask & (places <= places.mT + reach) & (places >= places.mT - reach)
+    elif on_cpu and not (slow_backward or rate):
         return _without_padding(parts, batch)
-    mask = batch.mask[:, None, None, :] if batch.ragged else None
-    is_plain = on_cpu or (rate and parts.is_mps)
-    return batch.unpadded((_plain if is_plain else _fused)(batch.padded(parts), mask, rate))
+    is_needed = batch.ragged or mask.shape[-2] > 1
+    kernel = _plain if (slow_backward and on_cpu) or (rate and not parts.is_cuda) else _fused
+    return batch.unpadded(kernel(batch.padded(parts), mask if is_needed else None, rate))
 
 
 def _without_padding(parts: Tensor, batch: Packed) -> Tensor:

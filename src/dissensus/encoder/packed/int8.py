@@ -1,14 +1,22 @@
-"""`encoder.int8`: the matrix products of frozen layers, in 8-bit integers."""
+"""`encoder.int8`: the matrix products of frozen layers, in ONNX Runtime's 8-bit integers.
 
-from typing import NamedTuple
+Each token has a scale of its own, and so has each output. So no text sways another's rounding.
 
+A few features are so large that they would round the rest away. Half of each feature's range, in
+logarithms, therefore moves into the weights (SmoothQuant: Xiao et al., 2023).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.layers import stacked
 from dissensus.encoder.packed.packing import pack
+from dissensus.encoder.packed.projection import project, stacked
+from dissensus.encoder.runtime import LARGEST_WEIGHT, RUNTIME_OPERATORS, open_session, rounded
 
 # Any prose shows which features run large. It is fixed, so no cached state depends on a corpus.
 PROBE = (
@@ -16,27 +24,24 @@ PROBE = (
     "It was the first of many such answers in London."
 )
 LEAST_RANGE = 0.1  # of a feature that the probe happens to leave near zero
+LEAST_WIDTH = 512  # a narrower encoder spends on rounding most of what it gains
 TINY = 1e-12
 
 
-def is_quicker(hardware: Hardware) -> bool:
-    """Without these instructions, torch multiplies integers far more slowly than floats."""
-    return hardware.device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_vnni"))
+def is_quicker(encoder: Encoder, hardware: Hardware) -> bool:
+    """Than torch: on an x86 CPU that works in float32. Beside bf16, little is left to gain."""
+    is_x86 = hardware.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
+    return is_x86 and not hardware.is_half and encoder.width >= LEAST_WIDTH
 
 
 class Quantised(NamedTuple):
     smoothing: Tensor  # (inputs,) multiplies the states, and has divided the weights
-    integers: Tensor  # (outputs, inputs)
-    scales: Tensor  # (outputs, 1)
+    session: Any  # multiplies values between −1 and 1 by those weights
     bias: Tensor
 
 
 class Int8Projection:
-    """Stands in for `layers.project`, with a scale for each token and for each output.
-
-    A few of RoBERTa's features are so large that they would round the rest away. So half of
-    each feature's range, in logarithms, moves into the weights (SmoothQuant: Xiao et al., 2023).
-    """
+    """Stands in for `project`, on one thread. Many threads may share it."""
 
     @torch.no_grad()
     def __init__(self, encoder: Encoder, stop: int | None) -> None:
@@ -45,20 +50,40 @@ class Int8Projection:
         encoder(pack(probe), stop, project=self._calibrate)
 
     def __call__(self, states: Tensor, *linears: nn.Module) -> Tensor:
-        weights = self.quantised[linears]
-        integers, scales = _rounded(states * weights.smoothing)
-        products = torch._int_mm(integers, weights.integers.T) * scales
-        return torch.addcmul(weights.bias, products, weights.scales.T)
+        """The scaling is torch's: in the graph, it takes as long as the products."""
+        smoothing, session, bias = self.quantised[linears]
+        smooth = states * smoothing
+        scales = torch.maximum(smooth.amax(1, True), -smooth.amin(1, True)).clamp(min=TINY)
+        [products] = map(torch.from_numpy, session.run(None, {"in": smooth.div_(scales).numpy()}))
+        return torch.addcmul(bias, products, scales, out=products)
 
     def _calibrate(self, states: Tensor, *linears: nn.Module) -> Tensor:
         weight, bias = stacked(linears)
         ranges = states.abs().amax(dim=0).clamp(min=LEAST_RANGE)
         smoothing = (weight.abs().amax(dim=0).clamp(min=TINY) / ranges).sqrt()
-        self.quantised[linears] = Quantised(smoothing, *_rounded(weight / smoothing), bias)
-        return nn.functional.linear(states, weight, bias)
+        session = open_session(_product((weight / smoothing).T.numpy()))
+        bias = torch.zeros(len(weight)) if bias is None else bias.detach()
+        self.quantised[linears] = Quantised(smoothing, session, bias)
+        return project(states, *linears)
 
 
-def _rounded(rows: Tensor) -> tuple[Tensor, Tensor]:
-    """Integers from −127 to 127, and the scale that restores each row."""
-    scales = rows.abs().amax(dim=1, keepdim=True).clamp(min=TINY) / 127
-    return (rows / scales).round_().to(torch.int8), scales
+def _product(weights: np.ndarray) -> bytes:
+    """A graph that rounds its input, and multiplies it by the rounded weights."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    whole, steps = rounded(weights, axis=0, largest=LARGEST_WEIGHT)
+    constants = {"whole": whole, "step": np.float32(1 / 127), "steps": steps[0], "0": np.uint8(128)}
+    nodes = [
+        helper.make_node("QuantizeLinear", ["in", "step", "0"], ["rounded"]),
+        helper.make_node(
+            "MatMulIntegerToFloat", ["rounded", *constants], ["out"], domain=RUNTIME_OPERATORS
+        ),
+    ]
+    given, made = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, ["tokens", width])]
+        for name, width in zip(("in", "out"), weights.shape, strict=True)
+    )
+    tensors = [numpy_helper.from_array(np.asarray(v), name) for name, v in constants.items()]
+    graph = helper.make_graph(nodes, "product", given, made, tensors)
+    operators = [helper.make_opsetid("", 20), helper.make_opsetid(RUNTIME_OPERATORS, 1)]
+    return helper.make_model(graph, opset_imports=operators, ir_version=9).SerializeToString()

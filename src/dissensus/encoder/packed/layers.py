@@ -1,18 +1,19 @@
-"""A BERT-style layer run on packed tokens, with the library's own weights."""
+"""One layer of an encoder, run on packed tokens with the library's own weights."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional
+from torch import Tensor
 
 from dissensus.encoder.packed.attention import attend
 from dissensus.encoder.packed.dropout import dropout
 from dissensus.encoder.packed.packing import Packed
+from dissensus.encoder.packed.projection import Projection
 
-# Where each family keeps a layer's parts, in the order that `run_layer` unpacks them.
+# Where each family keeps a layer's parts, in the order that `_bert_layer` unpacks them.
 _BERT = attrgetter(
     *(f"attention.self.{name}" for name in ("query", "key", "value")),
     *("attention.output.dense", "attention.output.LayerNorm"),
@@ -23,54 +24,62 @@ _DISTILBERT = attrgetter(
     *("attention.out_lin", "sa_layer_norm"),
     *("ffn.lin1", "ffn.activation", "ffn.lin2", "output_layer_norm"),
 )
-FAMILIES = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
-
-Projection = Callable[..., Tensor]  # as `project`
 
 
-def stacked(linears: Sequence[Any]) -> tuple[Tensor, Tensor]:
-    """The weight and the bias of linear layers that read the same input."""
-    if len(linears) == 1:
-        return linears[0].weight, linears[0].bias
-    return torch.cat([each.weight for each in linears]), torch.cat([each.bias for each in linears])
+class Pass(NamedTuple):
+    """How a batch meets one layer."""
+
+    model: Any
+    batch: Packed
+    project: Projection
+    rate: float  # of dropout after each sublayer
+    attention_rate: float
+    first_only: bool  # after attention no token affects another, so the rest can be left out
+
+    def split(self, parts: Tensor) -> Tensor:
+        """(tokens, 3 × width) to (tokens, 3, heads, size)."""
+        return parts.unflatten(-1, (3, self.model.config.num_attention_heads, -1))
+
+    def kept(self, rows: Tensor) -> Tensor:
+        return rows[self.batch.firsts] if self.first_only else rows
+
+    def added(self, states: Tensor, hidden: Tensor, linear: Any) -> Tensor:
+        """A sublayer's last product, on top of the states that it read."""
+        return states + dropout(self.project(hidden, linear), self.rate)
 
 
-def project(states: Tensor, *linears: nn.Module) -> Tensor:
-    """Their outputs side by side, from one matrix product."""
-    return functional.linear(states, *stacked(linears))
+def _bert_layer(parts_of: Callable[[Any], Any], layer: Any, states: Tensor, how: Pass) -> Tensor:
+    query, key, value, mix, mix_norm, widen, activation, narrow, norm = parts_of(layer)
+    parts = how.split(how.project(states, query, key, value))
+    context = attend(parts, how.batch, how.attention_rate)
+    states = mix_norm(how.added(how.kept(states), how.kept(context), mix))
+    return norm(how.added(states, activation(how.project(states, widen)), narrow))
 
 
-class Bf16Projection:
-    """`project` for layers that do not learn. Autocast would round their weights at every call."""
+def _modernbert_layer(layer: Any, states: Tensor, how: Pass) -> Tensor:
+    """Its norms come first, its positions rotate, and most of its layers see only near tokens."""
+    kind, batch = layer.attention_type, how.batch
+    parts = how.split(how.project(layer.attn_norm(states), layer.attn.Wqkv))
+    parts = _rotated(parts, *how.model.rotary_emb(states, batch.positions[None], kind))
+    reach = how.model.config.sliding_window if kind == "sliding_attention" else None
+    context = attend(parts, batch, how.attention_rate, reach)
+    states = how.added(how.kept(states), how.kept(context), layer.attn.Wo)
+    hidden, gate = how.project(layer.mlp_norm(states), layer.mlp.Wi).chunk(2, dim=-1)
+    return how.added(states, layer.mlp.act(hidden) * gate, layer.mlp.Wo)
 
-    def __init__(self) -> None:
-        self.rounded: dict[tuple[nn.Module, ...], list[Tensor]] = {}
 
-    def __call__(self, states: Tensor, *linears: nn.Module) -> Tensor:
-        if linears not in self.rounded:
-            self.rounded[linears] = [part.bfloat16() for part in stacked(linears)]
-        return functional.linear(states, *self.rounded[linears])
+def _rotated(parts: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
+    """Queries and keys turn by their token's angles, which are shaped (1, tokens, size)."""
+    turning, values = parts.split([2, 1], dim=1)
+    first, second = turning.chunk(2, dim=-1)
+    across = torch.cat([-second, first], dim=-1)
+    turned = turning * cosines[0, :, None, None] + across * sines[0, :, None, None]
+    return torch.cat([turned.to(parts.dtype), values], dim=1)
 
 
-def run_layer(
-    layer: nn.Module,
-    family: str,
-    states: Tensor,
-    batch: Packed,
-    heads: int,
-    rate: float = 0.0,
-    attention_rate: float = 0.0,
-    project: Projection = project,
-    first_only: bool = False,
-) -> Tensor:
-    """(tokens, width) to (tokens, width), with dropout at `rate` after each sublayer.
-
-    With `first_only` it gives (texts, width): after attention, no token affects another.
-    """
-    query, key, value, mix, mix_norm, widen, activation, narrow, norm = FAMILIES[family](layer)
-    parts = project(states, query, key, value).unflatten(-1, (3, heads, -1))
-    context = attend(parts, batch, attention_rate)
-    if first_only:
-        states, context = states[batch.firsts], context[batch.firsts]
-    states = mix_norm(states + dropout(project(context, mix), rate))
-    return norm(states + dropout(project(activation(project(states, widen)), narrow), rate))
+# From a layer and (tokens, width), to the same shape, or to (texts, width) with `first_only`.
+FAMILIES: dict[str, Callable[[Any, Tensor, Pass], Tensor]] = {
+    **dict.fromkeys(["bert", "roberta", "xlm-roberta"], partial(_bert_layer, _BERT)),
+    "distilbert": partial(_bert_layer, _DISTILBERT),
+    "modernbert": _modernbert_layer,
+}

@@ -43,10 +43,15 @@ class Packed(NamedTuple):
         return rows.index_select(0, self.slots) if self.ragged else rows
 
     def to(self, device: torch.device) -> "Packed":
-        def moved(part: Any) -> Any:
-            return part if part is None else part.to(device, non_blocking=device.type == "cuda")
+        parts: list[Any] = [part if part is None else sent(part, device) for part in self]
+        return Packed(*parts)
 
-        return Packed(*map(moved, self))
+
+def sent(values: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, a copy to a CUDA GPU joins its queue, and the host goes on."""
+    if values.is_cpu and device.type == "cuda":
+        return values.pin_memory().to(device, non_blocking=True)
+    return values.to(device)
 
 
 def pack(texts: Sequence[np.ndarray], states: Sequence[np.ndarray] = ()) -> Packed:
@@ -73,11 +78,13 @@ def thinned(batch: Packed, share: float, random: np.random.Generator) -> Packed:
     for first, length in zip(batch.firsts.tolist(), batch.mask.sum(dim=1).tolist(), strict=True):
         others = random.permutation(length - 1)[: math.ceil(share * (length - 1))]
         kept.append(first + np.append(0, np.sort(others) + 1))
-    tokens, states = batch.tokens.numpy(), batch.states.numpy()
-    return pack([tokens[rows] for rows in kept], [states[rows] for rows in kept])
+    tokens, rows = batch.tokens.numpy(), torch.from_numpy(np.concatenate(kept))
+    states = batch.states.index_select(0, sent(rows, batch.states.device))
+    fewer = pack([tokens[own] for own in kept])
+    return fewer._replace(positions=batch.positions[rows], states=states)
 
 
-def by_length(lengths: Sequence[int], tokens: int = 1024) -> Iterator[list[int]]:
+def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
     """Positions in batches of similar length, each padding to at most `tokens`."""
     batch: list[int] = []
     for position in np.argsort(lengths, kind="stable").tolist():

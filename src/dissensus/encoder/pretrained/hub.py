@@ -7,8 +7,9 @@ without its files turns every word into [UNK]. So each part is checked once it i
 import hashlib
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError, HfHubHTTPError
@@ -41,6 +42,17 @@ class Unloadable(DissensusError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.reason)
+
+
+class Repository(NamedTuple):
+    name: str
+    revision: str | None  # a branch, a tag or a commit
+
+
+def repository(name: str | Path) -> Repository:
+    """From NAME or NAME@REVISION. A folder's name may hold any character."""
+    given, _, revision = (str(name), "", "") if Path(name).is_dir() else str(name).partition("@")
+    return Repository(given, revision or None)
 
 
 def check_available(name: str) -> None:
@@ -91,7 +103,7 @@ def pretrained_config(name: str | Path) -> Any:
     from transformers import AutoConfig
 
     check_available(str(name))
-    return _loaded(str(name), [CONFIG], lambda **how: AutoConfig.from_pretrained(name, **how))
+    return _loaded(str(name), [CONFIG], AutoConfig.from_pretrained)
 
 
 def pretrained_model(loader: Any, name: str | Path, **options: Any) -> Any:
@@ -99,9 +111,7 @@ def pretrained_model(loader: Any, name: str | Path, **options: Any) -> Any:
     # With peft installed, the library asks the Hub for an adapter, even when told to stay offline.
     options["adapter_kwargs"] = {"local_files_only": True}
     options |= {"output_loading_info": True, "ignore_mismatched_sizes": True}
-    model, report = _loaded(
-        str(name), WEIGHT_FILES, lambda **how: loader.from_pretrained(name, **options, **how)
-    )
+    model, report = _loaded(str(name), WEIGHT_FILES, partial(loader.from_pretrained, **options))
     unfit = {*report["missing_keys"], *(key for key, *_ in report["mismatched_keys"])}
     if random := sorted(key for key in unfit if not key.startswith("pooler.")):
         raise Unloadable(
@@ -118,8 +128,8 @@ def pretrained_tokenizer(name: str | Path, of_a_run: bool = False) -> Any:
 
     rows = getattr(pretrained_config(name).get_text_config(), "vocab_size", None)
 
-    def load(**how: Any) -> Any:
-        tokenizer = AutoTokenizer.from_pretrained(name, **how)
+    def load(source: str, **how: Any) -> Any:
+        tokenizer = AutoTokenizer.from_pretrained(source, **how)
         _check_files(str(name), tokenizer)
         if rows and (mismatch := _mismatch(tokenizer, rows)):
             if not of_a_run:
@@ -136,8 +146,10 @@ def _loaded(name: str, files: Sequence[str], load: Callable[..., Loaded]) -> Loa
     Damaged files make the libraries raise errors of every type.
     """
     quieten()
+    source, revision = repository(name)
+    load = partial(load, source, revision=revision or "main", trust_remote_code=False)
     try:
-        return load(local_files_only=True, trust_remote_code=False)
+        return load(local_files_only=True)
     except Exception as error:
         if Path(name).is_dir():
             raise _unloadable(name, error) from None
@@ -145,7 +157,7 @@ def _loaded(name: str, files: Sequence[str], load: Callable[..., Loaded]) -> Loa
     if files != [CONFIG]:
         progress.say(f"Downloading {name}")
     try:
-        return load(trust_remote_code=False)
+        return load()
     except Exception as error:
         if getattr(error.__cause__ or error, "errno", None) in NO_ROOM:
             raise DissensusError(
@@ -161,9 +173,10 @@ def _loaded(name: str, files: Sequence[str], load: Callable[..., Loaded]) -> Loa
 def _ask_for(name: str, files: Sequence[str]) -> str | None:
     """The commit of the first of `files` that the Hub has. Nothing is retried."""
     huggingface_hub.logging.set_verbosity_error()
+    source, revision = repository(name)
     for file in files:
         try:
-            address = huggingface_hub.hf_hub_url(name, file)
+            address = huggingface_hub.hf_hub_url(source, file, revision=revision)
             return huggingface_hub.get_hf_file_metadata(address, timeout=10).commit_hash
         except EntryNotFoundError:
             continue
@@ -207,8 +220,9 @@ def has_file(name: str, file: str) -> bool:
 
 
 def _cached(name: str, file: str) -> Path | None:
+    source, revision = repository(name)
     try:
-        path = huggingface_hub.try_to_load_from_cache(name, file)
+        path = huggingface_hub.try_to_load_from_cache(source, file, revision=revision)
     except huggingface_hub.errors.HFValidationError:
         return None
     return Path(path) if isinstance(path, str) else None

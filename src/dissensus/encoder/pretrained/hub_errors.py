@@ -16,6 +16,11 @@ def refusal(name: str, error: Exception, key: str = "encoder.name") -> Dissensus
         return DissensusError(
             f'"{name}" is gated. Accept its terms at {constants.ENDPOINT}/{name}, then {LOG_IN}.'
         )
+    if isinstance(error, errors.RevisionNotFoundError):
+        return DissensusError(
+            f'The Hugging Face Hub has no such revision as "{name}" asks for. '
+            f"After the @ in {key}, give a branch, a tag or a commit."
+        )
     if isinstance(error, errors.OfflineModeIsEnabled):
         return DissensusError(
             f'"{name}" is not wholly cached, and HF_HUB_OFFLINE forbids downloads. '

@@ -7,11 +7,8 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from dissensus import progress
+from dissensus.checksums import DATA_FILES
 from dissensus.encoder.pretrained.hub_errors import refusal
-
-DATA_FILES = [
-    f"*.{end}" for end in ("json", "jsonl", "safetensors", "txt", "model", "jinja", "onnx", "data")
-]
 
 
 def snapshot(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import Tensor
 
 from dissensus import progress
@@ -61,13 +61,13 @@ class WordScorer(Estimator):
 
     @classmethod
     def check(cls, settings: WordScorerSettings) -> None:
-        Hardware.pick(settings.accelerator)
+        Hardware.of(settings.trainer)
         Encoder.check(str(settings.encoder), layers=settings.layers)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
         settings: WordScorerSettings = job.settings
-        hardware, task = Hardware.pick(settings.accelerator, settings.precision), job.task
+        hardware, task = Hardware.of(settings.trainer), job.task
         encoder = Encoder.load(str(settings.encoder), layers=settings.layers)
         model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
         train = task.labelled(job.train)
@@ -119,13 +119,13 @@ class WordScorer(Estimator):
         self.embedder.encoder.save(folder / "encoder")
         arrays = {entry.name: getattr(self.index, entry.name) for entry in fields(self.index)}
         save_file(arrays, folder / "index.safetensors")
-        return {"bf16": self.embedder.hardware.bf16, "rules": self.rules, "chosen": self.chosen}
+        return {"bf16": self.embedder.hardware.is_half, "rules": self.rules, "chosen": self.chosen}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         encoder = Encoder.load_saved(folder / "encoder")
         model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state["bf16"]), cache=None))
-        arrays = load_file(folder / "index.safetensors")
+        arrays = load((folder / "index.safetensors").read_bytes())  # Windows locks a mapped file
         model.index = (CellIndex if "cells" in arrays else Index)(**arrays)
         model.rules = {name: [Rule(*r) for r in stored] for name, stored in state["rules"].items()}
         model.chosen = [Rule(*rule) for rule in state["chosen"]]

@@ -9,6 +9,7 @@ from dissensus import progress
 from dissensus.data.words import Span
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.tokens import pieces_of
@@ -33,7 +34,7 @@ class Embedded(NamedTuple):
 class WordEmbedder:
     def __init__(self, encoder: Encoder, hardware: Hardware, cache: ArrayCache | None) -> None:
         self.encoder, self.hardware = encoder.to(hardware.device).eval(), hardware
-        self.states = FrozenStates(self.encoder, hardware, cache, last=LAYERS)
+        self.states = FrozenStates(FrozenLayers(self.encoder, hardware, last=LAYERS), cache)
 
     def __call__(
         self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str

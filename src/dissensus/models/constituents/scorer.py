@@ -7,7 +7,7 @@ from typing import Any, Self, get_args
 
 import numpy as np
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load, save_file
 from torch import Tensor
 
 from dissensus.config.schema import Aggregation
@@ -133,5 +133,5 @@ class Constituents(WordScorer):
         model.selection = state["selection"]
         model.ignores_copies = state.get("ignores_copies", False)
         model.training = read_jsonl(folder / "training.jsonl")
-        model.places = load_file(folder / "places.safetensors")["places"]
+        model.places = load((folder / "places.safetensors").read_bytes())["places"]
         return model

@@ -18,8 +18,9 @@ from safetensors.numpy import load_file, save_file
 from dissensus import progress
 from dissensus.checksums import CHECKSUMS
 from dissensus.data.inputs import Text
+from dissensus.encoder.runtime import open_session
 from dissensus.encoder.tokens import Tokenizer
-from dissensus.errors import Damaged, DissensusError, require
+from dissensus.errors import Damaged, DissensusError
 from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
@@ -42,7 +43,7 @@ class Graph(Estimator):
     ) -> None:
         self.task, self.folder, self.tokenizer = task, folder, tokenizer
         self._slices, self.max_length, self.span_tagger = slices, max_length, tagger
-        self.session = open_session(folder / GRAPH)
+        self.session = session_of(folder)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
@@ -116,19 +117,16 @@ def _prefix(number: int) -> str:
     return f"auxiliary{number}." if number else ""
 
 
-def open_session(graph: Path) -> Any:
-    require("onnxruntime", "export", "An exported model")
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the library reports its use online
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 4  # its errors are raised too
+def session_of(folder: Path, graph: bytes | None = None) -> Any:
+    """Of the folder's graph, or of another over its weights."""
+    graph, weights = graph or (folder / GRAPH).read_bytes(), (folder / WEIGHTS).read_bytes()
     try:
-        return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
+        return open_session(graph, {WEIGHTS: weights})
+    except ModuleNotFoundError:
+        raise
     except Exception as error:  # the library's errors share no class of their own
         reason = " ".join(str(error).split())
-        raise DissensusError(f"ONNX Runtime cannot open {graph}: {reason}") from None
+        raise DissensusError(f"ONNX Runtime cannot open {folder / GRAPH}: {reason}") from None
 
 
 def _cores() -> int:

@@ -14,13 +14,12 @@ import onnx
 from onnx import NodeProto, helper, numpy_helper
 
 from dissensus.data.inputs import Text
-from dissensus.models.export.graph import GRAPH, INPUT, Graph, open_session
+from dissensus.encoder.runtime import LARGEST_WEIGHT, RUNTIME_OPERATORS, rounded
+from dissensus.models.export.graph import GRAPH, INPUT, Graph, session_of
 from dissensus.models.export.tracing import save_graph
 
-LARGEST_WEIGHT = 63  # with 127, the sums of a CPU without VNNI would overflow
 LARGEST_EMBEDDING = 127
 LEAST_ROWS = 1024  # a shorter table, such as that of positions, stays float32
-RUNTIME_OPERATORS = "com.microsoft"
 
 
 class Channels(NamedTuple):
@@ -71,7 +70,7 @@ class Rewritten:
         if source not in self._narrowed:
             centred = self._node("Sub", source, self._constant(mean))
             self._narrowed[source] = self._node("Mul", centred, self._constant(1 / scale))
-        whole, steps = _rounded(weights * scale[:, None], axis=0, largest=LARGEST_WEIGHT)
+        whole, steps = rounded(weights * scale[:, None], axis=0, largest=LARGEST_WEIGHT)
         whole_name, steps_name, bias = map(self._constant, (whole, steps[0], mean @ weights))
         inputs = [self._narrowed[source], whole_name, steps_name, "", bias]
         self.nodes.append(
@@ -81,7 +80,7 @@ class Rewritten:
     def lookup(self, node: NodeProto, table: np.ndarray) -> None:
         whole, steps = (
             self._node("Gather", self._constant(part), node.input[1])
-            for part in _rounded(table, axis=1, largest=LARGEST_EMBEDDING)
+            for part in rounded(table, axis=1, largest=LARGEST_EMBEDDING)
         )
         rows = self._node("Cast", whole, to=onnx.TensorProto.FLOAT)
         self.nodes.append(helper.make_node("Mul", [rows, steps], node.output))
@@ -103,18 +102,11 @@ class Rewritten:
         return output
 
 
-def _rounded(matrix: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and the size of a step, which is one along `axis`."""
-    steps = np.abs(matrix).max(axis=axis, keepdims=True).clip(min=1e-12) / largest
-    return (matrix / steps).round().astype(np.int8), steps
-
-
 def _channels(graph: Graph, names: list[str], texts: Sequence[Text]) -> dict[str, Channels]:
     """Of the graph's values with those names. The scale is the root of a channel's reach."""
-    tapped, path = onnx.load(graph.folder / GRAPH, load_external_data=False), graph.folder / "tap"
+    tapped = onnx.load(graph.folder / GRAPH, load_external_data=False)
     tapped.graph.output.extend(map(helper.make_empty_tensor_value_info, names))
-    path.write_bytes(tapped.SerializeToString())
-    session = open_session(path)
+    session = session_of(graph.folder, tapped.SerializeToString())
     seen: dict[str, list[list[np.ndarray]]] = {name: [] for name in names}
     for tokens in graph.tokenizer.cut(texts, graph.max_length)[0]:
         tapped_values = session.run(names, {INPUT: tokens.astype(np.int64)})

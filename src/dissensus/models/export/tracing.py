@@ -1,12 +1,16 @@
 """From a trained network to a float32 ONNX graph."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 import onnx
 import torch
+from onnx.external_data_helper import set_external_data
 from torch import Tensor, nn
 
 from dissensus.encoder.packed.packing import pack
@@ -17,6 +21,7 @@ from dissensus.models.multitask.estimator import Multitask
 OPSET = 20
 PROBE = "Some words, of several kinds: 12 in all! "
 TOLERANCE = 1e-3
+LEAST_EXTERNAL = 1024  # bytes
 
 
 class OneText(nn.Module):
@@ -46,7 +51,8 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
     [example, *probes], _ = tokenizer.cut(texts, model.max_length)
     slices = model.slices()
     try:
-        save_graph(_trace(network, example), folder)
+        with _plain_attention(model.network.encoder.model):
+            save_graph(_trace(network, example), folder)
         graph = Graph(model.task, folder, tokenizer, slices, model.max_length, model.span_tagger)
         for tokens in probes:
             pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
@@ -66,8 +72,22 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
 
 
 def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
-    """The weights get a file of their own, which has no limit of size, and is read on demand."""
-    onnx.save(graph, folder / GRAPH, save_as_external_data=True, location=WEIGHTS)
+    """The weights get a file of their own, which has no limit of size."""
+    for tensor in graph.graph.initializer:  # `onnx.save` would look for it in the working folder
+        if tensor.ByteSize() >= LEAST_EXTERNAL:
+            set_external_data(tensor, WEIGHTS)
+    onnx.save(graph, folder / GRAPH)
+
+
+@contextmanager
+def _plain_attention(model: Any) -> Iterator[None]:
+    """Fused attention drops a mask that one text does not need, and some forms cannot be traced."""
+    before = model.config._attn_implementation
+    model.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(before)
 
 
 def _trace(network: OneText, tokens: np.ndarray) -> onnx.ModelProto:

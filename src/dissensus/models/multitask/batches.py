@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from dissensus.encoder.packed.packing import Packed, pack, thinned
+from dissensus.encoder.packed.packing import Packed, by_length, thinned
 from dissensus.models.multitask.network import Batch, HeadLabels, Step
 
 Packer = Callable[[Sequence[np.ndarray]], Packed]  # with or without the texts' frozen states
@@ -24,13 +24,6 @@ class Draw(NamedTuple):
     view: str
     rows: list[int]
     scale: float = 1.0  # its size, over that of the view's usual draw
-
-
-class Packers(NamedTuple):
-    """Only training may use int8. Held-out texts meet the model as it will be saved."""
-
-    training: Packer = pack
-    held_out: Packer = pack
 
 
 @dataclass(frozen=True)
@@ -76,6 +69,7 @@ class Batches:
     tokens: int | None
     token_share: float
     seed: int
+    pass_tokens: int | None = None  # a larger draw is taken in parts
 
     def plan(self, epoch: int, rank: int = 0, ranks: int = 1) -> list[list[Draw]]:
         """One process's steps. All get as many, or DDP would wait for ever."""
@@ -138,13 +132,17 @@ class Epoch(Dataset[Step]):
 
     def __getitem__(self, step: int) -> Step:
         random = np.random.default_rng([*self.place, step])
-        return [self._batch(draw, random) for draw in self.plan[step]]
+        return [batch for draw in self.plan[step] for batch in self._batches(draw, random)]
 
-    def _batch(self, draw: Draw, random: np.random.Generator) -> Batch:
-        view = self.batches.views[draw.view]
-        labels = {
-            head: HeadLabels(targets[draw.rows], present[draw.rows])
-            for head, (targets, present) in view.labels.items()
-        }
-        whole = self.packer([view.tokens[row] for row in draw.rows])
-        return Batch(thinned(whole, self.batches.token_share, random), labels, draw.scale)
+    def _batches(self, draw: Draw, random: np.random.Generator) -> Iterator[Batch]:
+        """A head's mean loss in each part counts by that part's share of its labels."""
+        view, limit = self.batches.views[draw.view], self.batches.pass_tokens
+        lengths = [len(view.tokens[row]) for row in draw.rows]
+        for places in by_length(lengths, limit) if limit else [range(len(lengths))]:
+            rows, labels, scales = [draw.rows[place] for place in places], {}, {}
+            for head, (targets, present) in view.labels.items():
+                labels[head] = HeadLabels(targets[rows], present[rows])
+                share = present[rows].sum() / present[draw.rows].sum().clamp(min=1)
+                scales[head] = draw.scale * float(share)
+            whole = self.packer([view.tokens[row] for row in rows])
+            yield Batch(thinned(whole, self.batches.token_share, random), labels, scales)

@@ -12,6 +12,8 @@ from torch import Tensor, nn
 from dissensus import progress
 from dissensus.data.inputs import Text
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.layers import FrozenLayers
+from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import Windows
@@ -46,6 +48,7 @@ class Multitask(Estimator):
         if self.head.task.tags_tokens:
             self.explained_by = "the score of the span that they are in"
         self.packer: Packer = pack
+        self.int8_layers = 0  # the lowest, which its run had in int8
         self.auxiliary = [
             OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
         ]
@@ -74,7 +77,7 @@ class Multitask(Estimator):
         stages = Stages(job)
         trained, calibrate = stages.run(), job.settings.training.calibrate
         model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
-        model.packer = stages.packers.held_out
+        model.packer, model.int8_layers = stages.packer, stages.int8_layers
         model.fit_details, model.fit_heads = trained.details, trained.heads
         model.auxiliary, model.span_tagger = trained.auxiliary, trained.tagger
         # Another view's heads never met these texts. They are calibrated already, on their own.
@@ -134,7 +137,8 @@ class Multitask(Estimator):
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
             "max_length": self.max_length,
-            "bf16": self.hardware.bf16,
+            "bf16": self.hardware.is_half,
+            "int8_layers": self.int8_layers,
             "calibrate": self.calibrate,
         }
 
@@ -149,7 +153,13 @@ class Multitask(Estimator):
             stored_weights = load_file(folder / f"{name}.safetensors")
             part.load_state_dict(head_weights(stored_weights, part.state_dict()))
         hardware = Hardware.for_saved(state["bf16"])
-        return cls(task, network, state["max_length"], hardware, state["calibrate"])
+        model = cls(task, network, state["max_length"], hardware, state["calibrate"])
+        model.int8_layers = state.get("int8_layers", 0)
+        if model.int8_layers and hardware.is_cpu:
+            encoder.freeze(model.int8_layers)
+            layers = FrozenLayers(encoder, hardware, model.int8_layers, int8=True)
+            model.packer = FrozenStates(layers, cache=None).pack
+        return model
 
     @property
     def _heads(self) -> list[Head]:

@@ -23,17 +23,24 @@ class GradientMonitor:
         samples = max(int(steps * BUDGET * len(learning) / (heads * BACKWARD)), 1)
         self.steps = {steps * number // samples for number in range(1, samples + 1)}  # from 1
 
-    def measure(self, total: Tensor, losses: Mapping[str, Tensor]) -> dict[str, float]:
-        """For history.csv. The main head comes first, and `total` is the weighted sum."""
+    def measure(
+        self, total: Tensor, losses: Mapping[str, Tensor], scale: float = 1.0
+    ) -> dict[str, float]:
+        """For history.csv. The main head comes first, and `total` is the weighted sum.
+
+        `scale` is the step's own, in float16. A gradient that overflows at it is left out.
+        """
         figures, main = {}, None
         for name, loss in losses.items():
             if not loss.requires_grad:  # its view has no text in this step
                 continue
             [weight] = torch.autograd.grad(total, loss, retain_graph=True, materialize_grads=True)
             parts = torch.autograd.grad(
-                loss, self.parameters, weight, retain_graph=True, materialize_grads=True
+                loss, self.parameters, scale * weight, retain_graph=True, materialize_grads=True
             )
-            gradient = torch.cat([part.flatten() for part in parts])
+            gradient = torch.cat([part.flatten() for part in parts]) / scale
+            if not gradient.isfinite().all():
+                break
             main, norm = gradient if main is None else main, gradient.norm()
             figures[f"weight/{name}"], figures[f"gradient/{name}/norm"] = float(weight), float(norm)
             if (both := norm * main.norm()) > 0:

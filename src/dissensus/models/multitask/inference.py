@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packed.packing import by_length
+from dissensus.encoder.packed.packing import by_length, sent
 from dissensus.models.multitask.batches import Packer
 from dissensus.models.multitask.network import Network
 from dissensus.progress import Advance
@@ -34,13 +34,13 @@ def head_outputs(
         name: torch.zeros(len(texts), *network.heads[name].shape(longest), device=device)
         for name in heads
     }
-    for batch_places in by_length([len(texts[row]) for row in places]):
-        rows = places[batch_places].tolist()
+    for batch_places in by_length([len(texts[row]) for row in places], hardware.batch_tokens):
+        rows = places[batch_places]
         batch = packer([texts[row] for row in rows]).to(device)
-        with hardware.autocast():
+        with hardware.computing():
             given = network(batch, heads)
         for name, values in given.items():
-            outputs[name][rows, : values.shape[1]] = values
+            outputs[name][sent(torch.from_numpy(rows), device), : values.shape[1]] = values
         advance(len(batch.positions))
     network.train(was_training)
     return {name: values.cpu() for name, values in outputs.items()}

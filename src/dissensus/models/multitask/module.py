@@ -11,9 +11,8 @@ from torchmetrics import MeanMetric
 
 from dissensus import progress
 from dissensus.encoder.devices import Hardware
-from dissensus.errors import DissensusError
 from dissensus.models.estimator import Log
-from dissensus.models.multitask.batches import Batches, Epoch, Packers
+from dissensus.models.multitask.batches import Batches, Epoch, Packer
 from dissensus.models.multitask.gradients import GradientMonitor
 from dissensus.models.multitask.inference import head_outputs
 from dissensus.models.multitask.network import Network, Step
@@ -29,14 +28,14 @@ class MultitaskModule(LightningModule):
         number: int,
         batches: Batches,
         validation: Validation,
-        packers: Packers,
+        packer: Packer,
         settings: NeuralSettings,
         hardware: Hardware,
         log: Log,
     ) -> None:
         super().__init__()
         self.network, self.stage, self.number = network, settings.stages[number], number
-        self.batches, self.validation, self.packers = batches, validation, packers
+        self.batches, self.validation, self.packer = batches, validation, packer
         self.settings, self.hardware, self.record = settings.training, hardware, log
         weighting = settings.weighting if self.stage.aux else "fixed"
         self.weighting = imported(WEIGHTINGS[weighting])(self.stage.weights)
@@ -52,9 +51,8 @@ class MultitaskModule(LightningModule):
     def train_dataloader(self) -> DataLoader[Step]:
         place = self.current_epoch, self.global_rank, self.trainer.world_size
         return DataLoader(
-            Epoch(self.batches, self.packers.training, *place),
+            Epoch(self.batches, self.packer, *place),
             batch_size=None,
-            pin_memory=self.device.type == "cuda",
             generator=torch.Generator(),  # or it would draw from the one that dropout uses
         )
 
@@ -71,13 +69,15 @@ class MultitaskModule(LightningModule):
     def training_step(self, step: Step, number: int) -> Tensor:
         """One weighted sum over every view. Lightning then clips its gradient, once."""
         frozen = self.current_epoch < min(self.settings.frozen_epochs, self._epochs - 1)
-        losses = self.network.losses(step, frozen)
+        with self.hardware.computing():
+            losses = self.network.losses(step, frozen, forget=bool(self.hardware.pass_tokens))
         total = self.weighting(losses)
         for mean, loss in zip(self._means, losses.values(), strict=True):
             mean.update(loss.detach())
         is_first = number % self.trainer.accumulate_grad_batches == 0  # of the optimiser's step
         if is_first and not frozen and self.global_step + 1 in self.monitor.steps:
-            self._log(self.monitor.measure(total, losses), self.global_step + 1)
+            scale = self._scaler.get_scale() if self._scaler else 1.0
+            self._log(self.monitor.measure(total, losses, scale), self.global_step + 1)
         if (number + 1) % self.log_every == 0:
             self._log(self._training_losses(), self.global_step + 1)
         return total
@@ -88,7 +88,7 @@ class MultitaskModule(LightningModule):
             return
         outputs = self._validation_outputs()
         if not all(values.isfinite().all() for values in outputs.values()):
-            raise DissensusError("Training diverged. Lower training.encoder_lr or aux_weight.")
+            raise self.hardware.diverged("training.encoder_lr or aux_weight")
         metric, value, sign = self.validation.quality(self.network.main, outputs[self.stage.main])
         figures = self._training_losses() | self.validation.figures(self.network, outputs)
         self._log({**figures, f"validation/{metric}": value}, self.global_step)
@@ -120,8 +120,7 @@ class MultitaskModule(LightningModule):
             ],
             betas=(0.9, settings.beta2),
             weight_decay=settings.weight_decay,
-            # A fused optimiser would unscale float16 gradients only after they are clipped.
-            fused=self.trainer.precision != "16-mixed",
+            fused=True,  # any other makes the host wait, to learn if float16 overflowed
         )
         steps = int(self.trainer.estimated_stepping_batches)
         schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -133,7 +132,9 @@ class MultitaskModule(LightningModule):
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
     ) -> None:
-        """Lightning's own refuses a fused optimiser in bf16, though bf16 scales no gradient."""
+        """Lightning's own refuses a fused optimiser, which would unscale only after this."""
+        if scaler := self._scaler:
+            scaler.unscale_(optimizer)
         by_value = gradient_clip_algorithm == "value"
         clip = nn.utils.clip_grad_value_ if by_value else nn.utils.clip_grad_norm_
         if gradient_clip_val:
@@ -148,6 +149,11 @@ class MultitaskModule(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         self.best = checkpoint["best"]
+
+    @property
+    def _scaler(self) -> Any:
+        """In float16, it multiplies the loss, so that small gradients do not round to zero."""
+        return getattr(self.trainer.precision_plugin, "scaler", None)
 
     @property
     def _means(self) -> list[Any]:
@@ -187,8 +193,9 @@ class MultitaskModule(LightningModule):
         parts: dict[str, Tensor] = {}
         for view, (texts, _, _) in self.validation.windows.items():
             heads = [name for name, head in self.network.heads.items() if head.task.view == view]
-            packer = self.packers.held_out
-            parts |= head_outputs(self.network, heads, texts, packer, self.hardware, share=share)
+            parts |= head_outputs(
+                self.network, heads, texts, self.packer, self.hardware, share=share
+            )
         reduce = self.trainer.strategy.reduce
         return {name: reduce(v.to(self.device), reduce_op="sum").cpu() for name, v in parts.items()}
 

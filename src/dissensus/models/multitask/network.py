@@ -1,10 +1,12 @@
 """One shared encoder under a dictionary of heads."""
 
 from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import Packed
@@ -28,10 +30,10 @@ class Batch(NamedTuple):
 
     tokens: Packed
     labels: dict[str, HeadLabels]
-    scale: float = 1.0  # multiplies its mean losses
+    scales: Mapping[str, float]  # what multiplies each head's mean loss
 
 
-Step = list[Batch]  # one of each view
+Step = list[Batch]  # one of each view, or several where memory is short
 
 
 class Network(nn.Module):
@@ -90,12 +92,17 @@ class Network(nn.Module):
             states.gated = self.gates(states) if self.gates else None
             return {name: self.heads[name](states) for name in heads}
 
-    def losses(self, step: Step, frozen: bool = False) -> dict[str, Tensor]:
-        """Every head's, the main one first. It is 0 if the step has no text for that head."""
+    def losses(self, step: Step, frozen: bool = False, forget: bool = False) -> dict[str, Tensor]:
+        """Every head's, the main one first. It is 0 if the step has no text for that head.
+
+        With `forget`, the backward pass runs each batch again, so one at a time is in memory.
+        """
+        run = partial(checkpoint, self, use_reentrant=False) if forget else self
         losses = dict.fromkeys(self.heads, torch.zeros((), device=step[0].tokens.mask.device))
         for batch in step:
-            for name, outputs in self(batch.tokens, batch.labels, frozen).items():
-                losses[name] = batch.scale * self.mean_loss(name, outputs, batch.labels[name])
+            for name, outputs in run(batch.tokens, list(batch.labels), frozen).items():
+                own = batch.scales[name] * self.mean_loss(name, outputs, batch.labels[name])
+                losses[name] = losses[name] + own
         return losses
 
     def mean_loss(self, head: str, outputs: Tensor, labels: HeadLabels) -> Tensor:

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import torch
@@ -13,15 +12,18 @@ from dissensus.config.schema import EncoderSettings, Stage
 from dissensus.data.corpus import Subset
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.frozen.layers import FrozenLayers
+from dissensus.encoder.frozen.resident import ResidentStates
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed import int8
+from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import Windows
 from dissensus.errors import DissensusError
 from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Job, OutputSlice
-from dissensus.models.multitask.batches import Batches, Packers, View
+from dissensus.models.multitask.batches import Batches, Packer, View
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.losses import loss_for
 from dissensus.models.multitask.module import MultitaskModule
@@ -49,21 +51,18 @@ class Stages:
     def __init__(self, job: Job) -> None:
         self.job = job
         self.settings: NeuralSettings = job.settings
-        trainer = self.settings.trainer
-        self.hardware = Hardware.pick(trainer.accelerator, trainer.precision)
+        self.hardware = Hardware.of(self.settings.trainer)
         # Each fold has a seed of its own, so that their spread shows that over seeds too.
         self.seed = self.settings.seed + job.fold * SEEDS_APART
         torch.manual_seed(self.settings.seed)
         self.encoder = _prepared(self.settings.encoder).to(self.hardware.device)
         self.max_length = min(self.settings.encoder.max_length, self.encoder.window)
-        self.frozen: FrozenStates | None = None  # of the training texts
-        self.packers, self.uses_int8 = Packers(), False
-        if self.encoder.packs and (stop := self.encoder.frozen_layers):
-            states = partial(FrozenStates, self.encoder, self.hardware, ArrayCache(), stop)
-            self.uses_int8 = self.settings.encoder.int8 and int8.is_quicker(self.hardware)
-            held_out = states()
-            self.frozen = states(int8=True) if self.uses_int8 else held_out
-            self.packers = Packers(self.frozen.pack, held_out.pack)
+        self.pooling = _pooling(self.settings.encoder.pooling, self.encoder)
+        self.frozen = self._frozen_states()
+        self.packer: Packer = self.frozen.pack if self.frozen else pack
+        self.int8_layers = (
+            self.frozen and self.frozen.layers.int8 and self.frozen.layers.stop
+        ) or 0
 
     def run(self) -> Trained:
         """Each stage starts from the best encoder of the one before, with new heads."""
@@ -71,11 +70,11 @@ class Stages:
         truncated = self._windows(self.job.train, self.job.task.view, self.job.task).truncated
         progress.say(
             f"{self.settings.encoder.name} on {self.hardware}: {encoder.frozen_layers or 0} of "
-            f"{encoder.depth} layers frozen; {truncated:,} training texts cut to "
-            f"{self.max_length} tokens"
+            f"{encoder.depth} layers frozen{' in int8' if self.int8_layers else ''}; "
+            f"{truncated:,} training texts cut to {self.max_length} tokens"
         )
-        if self.settings.encoder.int8 and not self.uses_int8:
-            progress.say("Not using int8, which needs cached frozen layers and AVX-512 VNNI.")
+        if self.settings.encoder.int8 and not self.int8_layers:
+            progress.say("Not using int8, which needs a CPU and cached frozen layers.")
         if self.settings.training.token_share < 1 and not self.frozen:
             progress.say("Not using training.token_share, which needs cached frozen layers.")
         epochs: list[int] = []
@@ -100,7 +99,7 @@ class Stages:
         details = {
             "hardware": str(self.hardware),
             "frozen_layers": encoder.frozen_layers or 0,
-            "frozen_in_int8": self.uses_int8,
+            "frozen_in_int8": bool(self.int8_layers),
             "best_epochs": epochs,
             "truncated_training_texts": truncated,
         }
@@ -119,8 +118,7 @@ class Stages:
         torch.manual_seed(self.seed + number)
         tasks = [self.job.tasks[name] for name in stage.weights]
         losses = {t.name: loss_for(n, t) for t in tasks if (n := settings.heads[t.name].loss)}
-        pooling, dropout = settings.encoder.pooling, settings.encoder.head_dropout
-        network = Network(self.encoder, tasks, pooling, dropout, losses)
+        network = Network(self.encoder, tasks, self.pooling, settings.encoder.head_dropout, losses)
         main, heads = network.main, network.heads.values()
         views = {
             name: self._view([head for head in heads if head.task.view == name], main)
@@ -128,13 +126,13 @@ class Stages:
         }
         validation = self._validation(network)
         limits = training.batch_size, training.batch_tokens, training.token_share
-        batches = Batches(views, *limits, self.seed)
+        batches = Batches(views, *limits, self.seed, self.hardware.pass_tokens)
         return MultitaskModule(
             network,
             number,
             batches,
             validation,
-            self.packers,
+            self.packer,
             settings,
             self.hardware,
             self.job.log,
@@ -146,9 +144,20 @@ class Stages:
         epochs = trainer.max_epochs or max(training.epochs, for_steps)
         return {"gradient_clip_val": training.clip, **trainer.model_dump(), "max_epochs": epochs}
 
+    def _frozen_states(self) -> FrozenStates | ResidentStates | None:
+        encoder, hardware, wanted = self.encoder, self.hardware, self.settings.encoder.int8
+        if not (encoder.packs and encoder.frozen_layers):
+            return None
+        layers = FrozenLayers(encoder, hardware, encoder.frozen_layers)
+        if not hardware.is_cpu:
+            return ResidentStates(layers)
+        layers.int8 = int8.is_quicker(encoder, hardware) if wanted is None else wanted
+        return FrozenStates(layers, ArrayCache())
+
     def _encode_ahead(self, module: MultitaskModule, arguments: dict[str, Any]) -> None:
         """The texts that the run is sure to see. Any other is encoded when a batch needs it."""
-        if self.frozen and not may_end_early(arguments):
+        is_shared = self.hardware.is_cpu or self.settings.trainer.has_one_device  # with workers
+        if self.frozen and is_shared and not may_end_early(arguments):
             self.frozen.fill(module.batches.texts(arguments["max_epochs"]))
 
     def _view(self, heads: list[Head], main: Head) -> View:
@@ -195,6 +204,13 @@ def _prepared(settings: EncoderSettings) -> Encoder:
             "Leave out encoder.frozen_layers."
         )
     return encoder
+
+
+def _pooling(wanted: str, encoder: Encoder) -> str:
+    """In a causal encoder, only the last token has met the whole text."""
+    if wanted in ("auto", "first") and encoder.is_causal():
+        return "last"
+    return "mean" if wanted == "auto" else wanted
 
 
 def _labels(head: Head, part: Subset, windows: Windows) -> HeadLabels:

@@ -2,17 +2,16 @@
 
 import inspect
 import logging
-import os
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins import MixedPrecision
 from pytorch_lightning.plugins.environments import LightningEnvironment
-from pytorch_lightning.strategies import DDPStrategy
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from dissensus import progress
@@ -20,6 +19,7 @@ from dissensus.config.schema import TrainerSettings
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import replacing
+from dissensus.models.multitask import workers
 from dissensus.models.storage.checkpoints import can_resume
 
 for _library in ("pytorch_lightning", "lightning_fabric"):
@@ -68,7 +68,8 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
     with warnings.catch_warnings(action="ignore"):
         trainer = _trainer(arguments, checkpoint)
         try:
-            trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
+            with workers.without_the_script() if trainer.num_devices > 1 else nullcontext():
+                trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
         except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM
             raise KeyboardInterrupt from None
     if not checkpoint.exists():
@@ -77,27 +78,28 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
 
 
 def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
-    hardware = Hardware.pick(arguments["accelerator"], arguments["precision"])
+    hardware = Hardware.of(TrainerSettings.model_construct(**arguments))
     chosen = {**arguments, **FIXED, "accelerator": hardware.device.type, "strategy": "auto"}
     chosen["enable_progress_bar"] = False  # the listener shows ours
-    if arguments["precision"] == "auto":
-        chosen["precision"] = "bf16-mixed" if hardware.bf16 else "32-true"
+    del chosen["precision"], chosen["pass_tokens"]
+    # Our own environment: under Slurm, Lightning would expect srun to start the workers.
+    plugins: list[Any] = [LightningEnvironment()]
+    if hardware.is_half:  # by name, Lightning would give a CPU bf16 for float16
+        precision: Any = hardware.settings.precision
+        plugins.append(MixedPrecision(precision, hardware.device.type))
 
     def build() -> Trainer:
-        # Our own environment: under Slurm, Lightning would expect srun to start the workers.
+        callbacks = [ShowProgress(), SaveEachEpoch(checkpoint)]
         return Trainer(
             **{**chosen, "default_root_dir": checkpoint.parent},
-            callbacks=[ShowProgress(), SaveEachEpoch(checkpoint)],
-            plugins=[LightningEnvironment()],
+            callbacks=callbacks,
+            plugins=plugins,
         )
 
     try:
         if (trainer := build()).num_devices == 1:
             return trainer
-        # Spawned workers run only the fit. The usual ones would run the whole command again.
-        # A frozen epoch leaves the encoder unused, and a very small view its heads.
-        chosen["strategy"] = DDPStrategy(start_method="spawn", find_unused_parameters=True)
-        os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or each worker says that none is
+        chosen["strategy"] = workers.strategy()
         return build()
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise DissensusError(f"Lightning refuses the trainer.* settings: {error}") from None

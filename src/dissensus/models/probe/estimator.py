@@ -46,13 +46,13 @@ class Probe(Estimator):
     @classmethod
     def fit(cls, job: Job) -> Self:
         settings: ProbeSettings = job.settings
-        hardware = Hardware.pick(settings.accelerator, settings.precision)
+        hardware = Hardware.of(settings.trainer)
         main = job.tasks[settings.main]
         train, validation = main.labelled(job.train), main.texts(job.validation)
         texts, ngrams = main.texts(train), Ngrams()
         ngrams.learn([joined(text) for text in texts])
         encoders = [
-            FrozenEncoder(name, settings.max_length, str(hardware.device), hardware.bf16)
+            FrozenEncoder(name, settings.max_length, hardware.settings)
             for name in settings.encoders
         ]
         progress.say(f"Features: {', '.join([*settings.encoders, 'TF-IDF'])}")

@@ -1,0 +1,78 @@
+"""ModernBERT, and encoders that are causal."""
+
+from dataclasses import replace
+
+import pytest
+import torch
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast
+
+import dissensus
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.layers import FrozenLayers
+from dissensus.encoder.frozen.states import FrozenStates
+from dissensus.encoder.model import Encoder
+from dissensus.encoder.packed.packing import pack
+
+MODERNBERT = "answerdotai/ModernBERT-base"
+LONG = " ".join(f"On day {day}, the poor families of the town need our help." for day in range(30))
+TEXTS = ["rents rose", LONG[:400], LONG]
+
+
+@pytest.mark.parametrize(
+    ("family", "is_causal"),
+    [
+        *[(family, True) for family in ("qwen3", "gemma3_text", "gpt2")],
+        *[(family, False) for family in ("bert", "modernbert", "eurobert", "mpnet")],
+    ],
+)
+def test_which_encoders_are_causal(make_encoder, family, is_causal):
+    assert Encoder.load(make_encoder(family)).is_causal() == is_causal
+
+
+@pytest.mark.parametrize("pooling", ["auto", "first"])
+def test_a_causal_encoder_pools_its_last_token(make_encoder, train, pooling):
+    model = train(f"encoder.name={make_encoder('qwen3')}", f"encoder.pooling={pooling}").model
+    network = model.estimator.network
+    texts, _ = network.encoder.tokenizer.cut([("rents rose",), ("the poor need our help",)], 32)
+    alone = [network.encoder.model(torch.tensor(t[None, :, 0]).long())[0][0, -1] for t in texts]
+    pooled = network.encoder.token_states(pack(texts), network.pooling).pooled
+    torch.testing.assert_close(pooled, torch.stack(alone))
+    assert len({each.score for each in model.predict(["rents rose", "the poor need help"])}) == 2
+
+
+def test_a_tokenizer_without_special_tokens_takes_an_empty_text(make_encoder, train):
+    folder = make_encoder("qwen3")
+    tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+    tokenizer.post_processor = None
+    PreTrainedTokenizerFast(tokenizer_object=tokenizer).save_pretrained(folder)
+    model = train(f"encoder.name={folder}").model
+    assert not model.estimator.network.encoder.tokenizer.specials()
+    [alone], [beside, _] = model.predict([""]), model.predict(["", "rents rose"])
+    assert 0 < alone.score == pytest.approx(beside.score)
+
+
+@pytest.mark.slow
+def test_real_modernbert_packs_and_caches_long_texts_as_the_library_reads_them():
+    encoder = Encoder.load(MODERNBERT, layers=5)
+    texts, _ = encoder.tokenizer.cut([(text,) for text in TEXTS], 512)
+    assert len(texts[-1]) > 3 * encoder.config.local_attention
+    encoder.freeze(3)
+    layers = FrozenLayers(encoder, Hardware(torch.device("cpu")), 3)
+    with torch.no_grad():
+        plain = torch.cat([encoder.model(torch.tensor(t[None, :, 0]).long())[0][0] for t in texts])
+        exact = encoder(FrozenStates(layers, None).pack(texts))
+        rounded = encoder(FrozenStates(replace(layers, int8=True), None).pack(texts))
+    torch.testing.assert_close(exact, plain, atol=1e-3, rtol=1e-3)
+    assert torch.cosine_similarity(rounded, plain).mean() > 0.99
+
+
+@pytest.mark.slow
+def test_real_modernbert_trains_on_cached_layers_and_exports(train, tmp_path):
+    keys = "encoder.layers=3", "encoder.frozen_layers=2", "encoder.max_length=320"
+    run = train(f"encoder.name={MODERNBERT}", *keys, "encoder.int8=false", "recipe=base")
+    assert run.info()["details"]["frozen_layers"] == 2
+    exported = dissensus.load(dissensus.export(run, tmp_path / "export", float32=True))
+    texts = [text[:1200] for text in TEXTS]
+    ours, theirs = ([each.score for each in m.predict(texts)] for m in (run.model, exported))
+    assert theirs == pytest.approx(ours, abs=1e-4)
