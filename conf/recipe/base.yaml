@@ -12,5 +12,7 @@ encoder:
 training:
   epochs: 2
   min_steps: 130
+  negatives: 2
+  hard_negatives: true
   encoder_lr: 1.0e-4
   head_lr: 7.5e-4

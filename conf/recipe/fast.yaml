@@ -21,6 +21,7 @@ training:
   batch_tokens: null
   token_share: 1.0 # of a text, that a step passes on from the frozen layers
   negatives: 3 # for each positive, in each epoch
+  hard_negatives: false # otherwise TF-IDF picks which
   class_weights: [multilabel] # the kinds of head that get them
   encoder_lr: 8.0e-5
   head_lr: 5.0e-4

@@ -52,6 +52,7 @@ ACTING = {
     "training.batch_tokens": ("", "200"),
     "training.token_share": ("encoder.frozen_layers=1", "0.5"),
     "training.negatives": ("", "1"),
+    "training.hard_negatives": ("training.negatives=1", "true"),
     "training.class_weights": ("", "[binary]"),
     "training.encoder_lr": ("", "0.01"),
     "training.head_lr": ("", "0.01"),

@@ -93,6 +93,8 @@ class NeuralSettings(ModelSettings):
             del training["epochs"], training["min_steps"]
         if not any(_may_have_negatives(self.heads[stage.main]) for stage in self.stages):
             del training["negatives"]
+        if not (training.get("negatives") and self.training.hard_negatives):
+            del training["hard_negatives"]
         devices = self.trainer.devices  # how many changes the steps, but not which
         count = len(devices) if isinstance(devices, list) else devices
         return {

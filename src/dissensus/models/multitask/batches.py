@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from itertools import cycle, islice
 from typing import NamedTuple
 
@@ -33,6 +33,7 @@ class View:
     always: np.ndarray  # the rows that every epoch has
     in_turn: np.ndarray  # the negatives, which take turns
     per_epoch: int  # how many of those an epoch has
+    positives: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
 
     @classmethod
     def of(cls, tokens: list[np.ndarray], labels: dict[str, HeadLabels]) -> "View":
@@ -46,7 +47,7 @@ class View:
         if not 0 < per_epoch < len(in_turn):
             return self
         always = np.setdiff1d(self.always, in_turn)
-        return replace(self, always=always, in_turn=in_turn, per_epoch=per_epoch)
+        return View(self.tokens, self.labels, always, in_turn, per_epoch, np.flatnonzero(positive))
 
     def shares(self) -> Tensor:
         """Each row's chance of being in an epoch."""

@@ -1,7 +1,7 @@
 """Training a network through its stages."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -27,6 +27,7 @@ from dissensus.models.multitask.batches import Batches, Packer, View
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.losses import loss_for
 from dissensus.models.multitask.module import MultitaskModule
+from dissensus.models.multitask.negatives import hardest
 from dissensus.models.multitask.network import HeadLabels, Network
 from dissensus.models.multitask.trainer import fit, may_end_early
 from dissensus.models.multitask.validation import Validation
@@ -127,6 +128,12 @@ class Stages:
         validation = self._validation(network)
         limits = training.batch_size, training.batch_tokens, training.token_share
         batches = Batches(views, *limits, self.seed, self.hardware.pass_tokens)
+        if training.hard_negatives and (view := views[main.task.view]).per_epoch:
+            count = view.per_epoch * self._epochs(batches)
+            chosen = hardest(view.tokens, view.positives, view.in_turn, count, self.seed)
+            batches = replace(
+                batches, views=views | {main.task.view: replace(view, in_turn=chosen)}
+            )
         return MultitaskModule(
             network,
             number,
@@ -139,10 +146,13 @@ class Stages:
         )
 
     def trainer_arguments(self, batches: Batches) -> dict[str, Any]:
-        training, trainer = self.settings.training, self.settings.trainer
+        clip, given = self.settings.training.clip, self.settings.trainer.model_dump()
+        return {"gradient_clip_val": clip, **given, "max_epochs": self._epochs(batches)}
+
+    def _epochs(self, batches: Batches) -> int:
+        training = self.settings.training
         for_steps = min(math.ceil(training.min_steps / len(batches.plan(0))), MOST_EPOCHS)
-        epochs = trainer.max_epochs or max(training.epochs, for_steps)
-        return {"gradient_clip_val": training.clip, **trainer.model_dump(), "max_epochs": epochs}
+        return self.settings.trainer.max_epochs or max(training.epochs, for_steps)
 
     def _frozen_states(self) -> FrozenStates | ResidentStates | None:
         encoder, hardware, wanted = self.encoder, self.hardware, self.settings.encoder.int8
