@@ -32,7 +32,7 @@ OLDEST := .venv-oldest/bin/python
 test-oldest:
 	$(PYTHON) -m venv .venv-oldest
 	$(OLDEST) -m pip install --quiet --requirement requirements-oldest.txt
-	$(OLDEST) -m pip install --quiet --editable ".[llm,explain]" accelerate beautifulsoup4 hypothesis pytest-xdist
+	$(OLDEST) -m pip install --quiet --editable ".[spacy,llm,explain]" accelerate beautifulsoup4 hypothesis pytest-xdist
 	$(OLDEST) -m pip install --quiet --no-index --requirement requirements-oldest.txt
 	OMP_NUM_THREADS=1 $(OLDEST) -m pytest -n auto --maxprocesses 4 --dist loadfile $(CORE_TESTS)
 

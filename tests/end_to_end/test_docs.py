@@ -169,6 +169,13 @@ def test_the_quick_start(follow):
 
 
 @pytest.mark.slow
+def test_the_guide_to_gpus(follow):
+    follow(ROOT / "docs/guides/gpu.md")
+    [config] = Path("runs").glob("*/config.yaml")
+    assert "pass_tokens: 512" in config.read_text("utf-8")
+
+
+@pytest.mark.slow
 def test_the_guide_to_sweeps(follow):
     follow(ROOT / "docs/guides/sweep.md")
     assert len(compared()) == 1 + 3 + 2 + 1 and len(rows_of("report/lambda.csv")) == 6

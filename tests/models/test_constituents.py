@@ -124,7 +124,7 @@ def test_without_spacy_the_error_says_what_to_install(cli, quick, monkeypatch, t
 
 def test_a_word_is_its_pieces_mean_over_the_last_four_layers(make_encoder):
     encoder = Encoder.load(make_encoder(layers=5))
-    embed = WordEmbedder(encoder, Hardware.pick("cpu", "32"), cache=None)
+    embed = WordEmbedder(encoder, Hardware.pick("cpu", "32-true"), cache=None)
     [found] = embed(["the zq", "poor " * 200], word_spans, "")
     ids = torch.tensor(encoder.tokenizer.cut([("the zq",)], 10)[0][0][:, 0])[None]
     states = sum(encoder.model(ids, output_hidden_states=True).hidden_states[2:])[0].detach()

@@ -82,9 +82,7 @@ class TrainingSettings(Section):
     # of a text's tokens, drawn at each step, that pass from the frozen layers to those that learn
     token_share: Annotated[float, Field(ge=0.05, le=1)]
     negatives: Count | None  # for each positive in an epoch, taking turns; null is all
-    hard_negatives: (
-        bool  # where the epochs cannot hold all, TF-IDF picks the less obvious
-    )
+    hard_negatives: bool  # where the epochs cannot hold all, TF-IDF picks the less obvious
     class_weights: Names  # the kinds of head that are weighted by N / (classes × count)
     encoder_lr: Share  # AdamW's peak learning rate
     head_lr: Share  # the same for the heads and the gates

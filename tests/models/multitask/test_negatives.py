@@ -5,6 +5,8 @@ import numpy as np
 from dissensus.models.multitask import batches
 from dissensus.models.multitask.negatives import hardest
 
+from support.made_up import votes_table
+
 
 def texts_of(*groups):
     """Each group's texts hold its own token, among random ones."""
@@ -27,7 +29,7 @@ def test_none_is_left_out_if_all_fit_or_positives_are_too_few_to_learn():
     assert len(hardest(texts, rows[:3], rows[10:], 6, 0)) == 30
 
 
-def test_each_chosen_negative_has_one_turn(train, monkeypatch):
+def test_each_chosen_negative_has_one_turn(train, monkeypatch, tmp_path):
     rows, epochs = batches.View.rows, {}
 
     def watched(view, seed, epoch):
@@ -35,7 +37,17 @@ def test_each_chosen_negative_has_one_turn(train, monkeypatch):
         return epochs[epoch][1]
 
     monkeypatch.setattr(batches.View, "rows", watched)
-    train("training.negatives=1", "training.hard_negatives=true", "trainer.max_epochs=2")
+    votes_table({"maybe": 0.5, **dict.fromkeys("abcde", 0.0)}).to_csv(
+        tmp_path / "votes.csv", index=False
+    )
+    keys = "training.negatives=1", "training.hard_negatives=true", "trainer.max_epochs=2"
+    train(
+        "task=disagreement",
+        "model=multitask",
+        "learn_from=null",
+        f"data.path={tmp_path / 'votes.csv'}",
+        *keys,
+    )
     (view, first), (_, second) = epochs.values()
     assert set(first) & set(second) == set(view.positives)
     assert len(view.in_turn) == 2 * len(view.positives) < len(view.tokens) - len(view.positives)
