@@ -45,14 +45,17 @@ class OneText(nn.Module):
 
 
 def traced(model: Multitask, fields: int, folder: Path) -> Graph:
-    """A trace follows one text, so the graph is checked on a shorter and a longer one."""
+    """A trace follows one text: the longest, or a sliding window's mask would be left out.
+
+    The graph is then checked on that and on shorter ones.
+    """
     network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
-    texts = [(text,) * fields for text in (PROBE, "a", PROBE * model.max_length)]
-    [example, *probes], _ = tokenizer.cut(texts, model.max_length)
+    texts = [(text,) * fields for text in (PROBE * model.max_length, "a", PROBE)]
+    probes, _ = tokenizer.cut(texts, model.max_length)
     slices = model.slices()
     try:
         with _plain_attention(model.network.encoder.model):
-            save_graph(_trace(network, example), folder)
+            save_graph(_trace(network, probes[0]), folder)
         graph = Graph(model.task, folder, tokenizer, slices, model.max_length, model.span_tagger)
         for tokens in probes:
             pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
@@ -81,7 +84,7 @@ def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
 
 @contextmanager
 def _plain_attention(model: Any) -> Iterator[None]:
-    """Fused attention drops a mask that one text does not need, and some forms cannot be traced."""
+    """Fused attention cannot be traced where heads share their keys, as in Qwen3."""
     before = model.config._attn_implementation
     model.set_attn_implementation("eager")
     try:
