@@ -79,6 +79,8 @@ def time_a_job(bench: Bench) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.check_gpu")
     parser.add_argument("--small", action=argparse.BooleanOptionalAction, help="a tiny encoder")
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "0").split(",")[0]
+    os.environ["CUDA_VISIBLE_DEVICES"] = first  # or Trainer would spread its batches over all
     hardware, wanted = Hardware.pick(), parser.parse_args().small
     is_small = hardware.is_cpu if wanted is None else wanted
     if missing := [name for name in ("accelerate", "captum") if not find_spec(name)]:

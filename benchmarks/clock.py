@@ -42,8 +42,8 @@ class Clock:
 
         def end_turn(*_: Any) -> None:
             nonlocal started
-            if torch.cuda.is_available():
-                torch.cuda.synchronize()
+            if torch.accelerator.is_available():
+                torch.accelerator.synchronize()
             now = time.perf_counter()
             self.pipe.send(ready if started is None else Step(now - started, next(self.tokens)))
             self.pipe.recv()

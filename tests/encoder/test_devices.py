@@ -1,5 +1,7 @@
 """Every kind trains, predicts and explains on a GPU, which here is a fake one."""
 
+from collections import defaultdict
+from contextlib import nullcontext
 from functools import cache
 
 import pytest
@@ -15,6 +17,7 @@ from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.layers import FrozenLayers
+from dissensus.encoder.model import Encoder
 from dissensus.models.multitask.batches import Epoch
 from dissensus.models.multitask.network import Network
 from dissensus.models.registry import HEADS
@@ -174,6 +177,7 @@ def t4s(monkeypatch):
     """What torch says on a machine with two of them."""
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "device", nullcontext)
     monkeypatch.setattr(
         torch.cuda, "is_bf16_supported", lambda including_emulation=True: including_emulation
     )
@@ -285,3 +289,34 @@ def test_a_full_gpu_gets_one_line_and_the_run_resumes_in_parts(cli, quick, tmp_p
     [whole], [parts] = runs_in(tmp_path / "whole"), runs_in(tmp_path / "runs")
     scores = [[line["score"] for line in run.records()] for run in (whole, parts)]
     assert scores[1] == pytest.approx(scores[0], abs=1e-4)
+
+
+def test_a_step_in_parts_repeats_its_dropout_in_the_backward_pass(train, monkeypatch):
+    forward, outputs = Encoder.forward, defaultdict(list)
+
+    def recorded(encoder, batch, *more, **options):
+        states = forward(encoder, batch, *more, **options)
+        if encoder.training:
+            outputs[batch.tokens.numpy().tobytes()].append(states.detach())
+        return states
+
+    monkeypatch.setattr(Encoder, "forward", recorded)
+    train("trainer.pass_tokens=128", "encoder.dropout=0.5", "trainer.limit_train_batches=2")
+    assert len(outputs) > 2
+    assert all(len(each) > 1 and torch.equal(each[0], each[-1]) for each in outputs.values())
+
+
+@pytest.mark.parametrize(
+    ("stored", "chosen"),
+    [({"bf16": True}, "float32"), ({"float16": True}, "float16"), ({}, "float32")],
+)
+def test_on_a_t4_only_a_model_trained_in_float16_predicts_in_it(t4s, stored, chosen):
+    assert str(Hardware.for_saved(stored)) == f"cuda, {chosen}"
+
+
+def test_an_encoder_that_overflows_float16_is_named(train, make_encoder):
+    encoder = Encoder.load(folder := make_encoder())
+    encoder.layers[0].intermediate.dense.weight.data *= 1e7
+    encoder.save(folder)
+    with pytest.raises(DissensusError, match=r"overflows float16\. Use trainer\.precision=32"):
+        train("model=constituents", f"encoder.name={folder}", "trainer.precision=16-mixed")

@@ -9,6 +9,7 @@ from transformers import PreTrainedTokenizerFast
 
 import dissensus
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.features import FrozenEncoder
 from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
@@ -76,3 +77,14 @@ def test_real_modernbert_trains_on_cached_layers_and_exports(train, tmp_path):
     texts = [text[:1200] for text in TEXTS]
     ours, theirs = ([each.score for each in m.predict(texts)] for m in (run.model, exported))
     assert theirs == pytest.approx(ours, abs=1e-4)
+
+
+@pytest.mark.parametrize("family", ["bert", "mpnet", "electra"])
+def test_review_reads_the_embeddings_and_the_lowest_layers(make_encoder, family):
+    folder, text = make_encoder(family, layers=3), ("the poor need our help",)
+    features = FrozenEncoder(str(folder), 32, Hardware.pick("cpu", "32-true").settings, layers=2)
+    whole = Encoder.load(folder)
+    [tokens], _ = whole.tokenizer.cut([text], 32)
+    passed = whole.model(torch.tensor(tokens[None, :, 0]).long(), output_hidden_states=True)
+    expected = sum(passed.hidden_states[:3]).mean(dim=1).numpy(force=True)
+    assert features([text]).states == pytest.approx(expected, abs=1e-5)

@@ -14,6 +14,7 @@ import dissensus
 from dissensus import DissensusError
 from dissensus.data.annotations import Annotator
 from dissensus.data.groups import groups_of
+from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.features import FrozenEncoder
 from dissensus.errors import DissensusWarning
@@ -65,11 +66,13 @@ def test_each_annotators_own_answer_is_learnt_on_every_scale(on_set, name):
 
 def test_a_lender_gives_its_classifiers_logits_for_the_pair_and_caches_them(classifier):
     pairs = [("that is wrong", "thanks"), ("you", "maybe it was not for you")]
-    frozen = FrozenEncoder(str(classifier), 64, "cpu")(pairs, ArrayCache())
+    frozen = FrozenEncoder(str(classifier), 64, Hardware.pick("cpu", "32-true").settings)(
+        pairs, ArrayCache()
+    )
     inputs = AutoTokenizer.from_pretrained(classifier)(pairs, padding=True, return_tensors="pt")
     expected = AutoModelForSequenceClassification.from_pretrained(classifier)(**inputs).logits
     assert frozen.logits == pytest.approx(expected.numpy(force=True), abs=1e-6)
-    again = FrozenEncoder(str(classifier), 64, "cpu")
+    again = FrozenEncoder(str(classifier), 64, Hardware.pick("cpu", "32-true").settings)
     assert np.array_equal(again(pairs[::-1], ArrayCache()).logits, frozen.logits[::-1])
     assert "_pass" not in vars(again)
 

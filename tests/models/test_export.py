@@ -185,7 +185,7 @@ def test_a_head_that_a_trace_gets_wrong_is_refused(train, tmp_path, monkeypatch)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
-@pytest.mark.parametrize("model", ["blend", "constituents", "export"])
+@pytest.mark.parametrize("model", ["blend", "constituents", "probe", "export"])
 def test_a_loaded_model_maps_no_file_so_windows_can_replace_it(trained, exported, tmp_path, model):
     source = exported if model == "export" else trained(*BLEND, f"model={model}").folder
     loaded = dissensus.load(shutil.copytree(source, tmp_path / "copy"))

@@ -27,5 +27,5 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
         if chosen_device() not in ("auto", "cpu"):  # refuse an absent one, even if it is not needed
             from dissensus.encoder.devices import Hardware
 
-            Hardware.for_saved(is_half=False)
+            Hardware.for_saved({})
         return store.load(local_folder(Path(run_folder).expanduser()))

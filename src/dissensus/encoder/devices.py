@@ -1,11 +1,13 @@
 """Choosing the device and precision that the machine is quickest in."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cache
+from typing import Any
 
+import numpy as np
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
@@ -19,7 +21,7 @@ allocator.tune()
 
 PRECISIONS = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 NAMES = {torch.float32: "float32", torch.bfloat16: "bf16", torch.float16: "float16"}
-CPU_TOKENS, GPU_TOKENS = 1024, 8192  # in a pass without gradients
+CORE_TOKENS, GPU_TOKENS = 512, 8192  # in a pass without gradients
 # All but cuDNN's, which builds a plan for each new shape. Batches seldom repeat one.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
@@ -49,9 +51,16 @@ class Hardware:
         return replace(hardware, pass_tokens=trainer.pass_tokens)
 
     @classmethod
-    def for_saved(cls, is_half: bool) -> "Hardware":
-        """A model whose run had 16 bits predicts in those that this machine has, if any."""
-        return cls.pick(chosen_device(), "auto" if is_half else "32-true", key="device")
+    def for_saved(cls, state: Mapping[str, Any]) -> "Hardware":
+        """In 16 bits if its run was, and the machine has them, but never from bf16 to float16."""
+        best = cls.pick(chosen_device(), key="device")
+        fits = state.get("float16") or (state.get("bf16") and best.dtype == torch.bfloat16)
+        return best if fits else cls(best.device)
+
+    @property
+    def stored(self) -> dict[str, bool]:
+        """For a saved model's state."""
+        return {"bf16": self.dtype == torch.bfloat16, "float16": self.dtype == torch.float16}
 
     @property
     def is_half(self) -> bool:
@@ -64,7 +73,8 @@ class Hardware:
     @property
     def batch_tokens(self) -> int:
         """How many a pass without gradients takes."""
-        return self.pass_tokens or (CPU_TOKENS if self.is_cpu else GPU_TOKENS)
+        on_cpu = CORE_TOKENS * max(torch.get_num_threads(), 2)
+        return self.pass_tokens or (min(on_cpu, GPU_TOKENS) if self.is_cpu else GPU_TOKENS)
 
     @property
     def settings(self) -> TrainerSettings:
@@ -85,6 +95,12 @@ class Hardware:
         ):
             yield
 
+    def finite(self, states: np.ndarray) -> np.ndarray:
+        """Frozen states, checked before they are cached."""
+        if self.dtype == torch.float16 and not np.isfinite(states).all():
+            raise DissensusError("This encoder overflows float16. Use trainer.precision=32.")
+        return states
+
     def diverged(self, rates: str) -> DissensusError:
         """Some models have states too large for float16."""
         wider = ", or use trainer.precision=32" if self.dtype == torch.float16 else ""
@@ -97,7 +113,8 @@ class Hardware:
 def quickest_dtype(device: torch.device) -> torch.dtype:
     """bf16 where it is in the silicon: emulated, it is slower than float32. A T4 has float16."""
     if device.type == "cuda":
-        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+        with torch.cuda.device(device) if device.index else nullcontext():
+            has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
         return torch.bfloat16 if has_bf16 else torch.float16
     capabilities = torch.cpu.get_capabilities()
     has_bf16 = any(capabilities.get(flag) for flag in ("avx512_bf16", "amx_bf16"))
@@ -115,7 +132,9 @@ def _first_working(accelerator: str, key: str) -> torch.device:
     name, colon, index = accelerator.partition(":")
     kinds = {"auto": ["cuda", "mps", "cpu"], "gpu": ["cuda", "mps"]}.get(name, [name])
     problem = f'This machine has no accelerator "{accelerator}" that its torch was built for'
-    for device in filter(_is_present, (torch.device(kind + colon + index) for kind in kinds)):
+    # A bare "cuda" would follow whichever GPU an earlier job left as the current one.
+    named = (kind + (colon + index or (":0" if kind == "cuda" else "")) for kind in kinds)
+    for device in filter(_is_present, map(torch.device, named)):
         if not (fault := _fault(device)):
             return device
         problem = f'This torch cannot run on "{device}" ({fault})'

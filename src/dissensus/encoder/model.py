@@ -67,12 +67,9 @@ class Encoder(nn.Module):
         try:
             config = hub.pretrained_config(folder)
             tokenizer = hub.pretrained_tokenizer(folder, of_a_run=True)
-            encoder = cls._load(folder, config, tokenizer, use_safetensors=True)
+            return cls._load(folder, config, tokenizer, use_safetensors=True)
         except hub.Unloadable as error:
             raise ValueError(f"{folder.name}: {error.reason}") from None
-        for weights in encoder.state_dict(keep_vars=True).values():
-            weights.data = weights.data.clone()  # Windows cannot replace a file that is mapped
-        return encoder
 
     @classmethod
     def load(
@@ -157,12 +154,11 @@ class Encoder(nn.Module):
         project: Projection = project,
         first_only: bool = False,
     ) -> Tensor:
-        """The sum of the `last` layers below `stop`, shaped (tokens, width).
+        """The sum of the `last` layers below `stop`, the embeddings being one: (tokens, width).
 
         A batch with states starts above the frozen layers, and any other at the embeddings.
         With `first_only`, an encoder that packs gives only each text's first token.
         """
-        last = min(last, self.depth)
         if not self.packs:
             inputs = self.inputs(batch.padded(batch.tokens))
             passed = self.model(

@@ -201,12 +201,12 @@ class Llm(Estimator):
             if local
             else f"{hub.repository(self.base).name}@{hub.revision(self.base)}",
             "settings": self.settings.model_dump(),
-            "bf16": self.hardware.is_half,
+            **self.hardware.stored,
         }
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        hardware = Hardware.for_saved(state["bf16"])
+        hardware = Hardware.for_saved(state)
         model = cls(
             task, state["base"] or str(folder / "base"), LlmSettings(**state["settings"]), hardware
         )

@@ -1,5 +1,6 @@
 """The settings of a job, with the default recipe that suits the machine."""
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -25,8 +26,8 @@ def job_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Set
 
 def _has_cuda(settings: Settings) -> bool:
     """A GPU that is asked for need not be here: a launcher may send the job elsewhere."""
-    if settings.trainer.accelerator != "auto":
-        return settings.trainer.accelerator in ("cuda", "gpu")
+    if (accelerator := settings.trainer.accelerator) != "auto":
+        return accelerator == "cuda" or (accelerator == "gpu" and sys.platform != "darwin")
     from dissensus.encoder.devices import Hardware
 
-    return Hardware.pick(precision="32-true").device.type == "cuda"
+    return Hardware.of(settings.trainer).device.type == "cuda"

@@ -52,6 +52,8 @@ class FrozenEncoder:
 
     def save(self, folder: Path) -> dict[str, Any]:
         """A model that the Hub has as safetensors is only named, since it has not changed."""
+        from dissensus.encoder.devices import Hardware
+
         revision = hub.revision(self.name)
         is_named = bool(revision) and hub.has_file(self.name, "model.safetensors")
         if not is_named:
@@ -61,7 +63,7 @@ class FrozenEncoder:
             "name": name,
             "revision": revision,
             "max_length": self.max_length,
-            "bf16": self.place.precision != "32-true",
+            **Hardware.of(self.place).stored,
         }
 
     @classmethod
@@ -74,7 +76,7 @@ class FrozenEncoder:
             name = str(folder)
         elif hub.revision(name) != revision:
             name = str(snapshot(hub.repository(name).name, revision))
-        place = Hardware.for_saved(stored["bf16"]).settings
+        place = Hardware.for_saved(stored).settings
         encoder = cls(name, stored["max_length"], place, is_saved=True)
         assert encoder._pass  # a damaged model is refused now, and not at the first text
         return encoder

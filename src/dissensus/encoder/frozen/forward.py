@@ -42,7 +42,7 @@ class FrozenPass:
             tokens, is_cut = zip(*self.encoder.tokenizer.each_cut(chunk, limit), strict=True)
             for places in by_length(list(map(len, tokens)), self.hardware.batch_tokens):
                 computed = self._compute([tokens[place] for place in places], len(chunk[0]))
-                for place, row in zip(places, computed, strict=True):
+                for place, row in zip(places, self.hardware.finite(computed), strict=True):
                     yield chunk[place], np.insert(row, 0, [self.labels, is_cut[place]])
 
     def save(self, folder: Path) -> None:

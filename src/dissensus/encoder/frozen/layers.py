@@ -1,5 +1,6 @@
 """A pass through layers that do not learn, in the quickest arithmetic that is allowed."""
 
+import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
@@ -64,12 +65,14 @@ class FrozenLayers:
         cores = torch.get_num_threads()
         hands = np.array_split(np.arange(len(texts)), min(cores, len(texts)))
         parts = ([texts[place] for place in hand] for hand in hands)
-        return torch.cat(list(_threads(cores).map(partial(self._run, self.project), parts)))
+        return torch.cat(
+            list(_threads(cores, os.getpid()).map(partial(self._run, self.project), parts))
+        )
 
 
 @cache
-def _threads(count: int) -> ThreadPoolExecutor:
-    """In each of them, torch uses no further ones."""
+def _threads(count: int, process: int) -> ThreadPoolExecutor:
+    """In each of them, torch uses no further ones. A forked process needs its own."""
     started = Barrier(count)
 
     def limit(_: int) -> None:

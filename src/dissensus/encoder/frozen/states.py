@@ -47,11 +47,12 @@ class FrozenStates:
         self, texts: Sequence[np.ndarray], advance: Callable[[int], None] = lambda _: None
     ) -> Iterator[tuple[str, np.ndarray]]:
         for chosen, states in self.layers(texts):
-            by_text = states.cpu().split(list(map(len, chosen)))
+            ends = np.cumsum(list(map(len, chosen)))
+            by_text = np.split(self.layers.hardware.finite(states.numpy(force=True)), ends[:-1])
             for tokens, rows in zip(chosen, by_text, strict=True):
                 if self.cache is not None:
-                    self.cache.put(self._key(tokens), rows.numpy())
-                yield self._key(tokens), rows.numpy()
+                    self.cache.put(self._key(tokens), rows)
+                yield self._key(tokens), rows
             self.computed += len(chosen)
             advance(len(states))
 

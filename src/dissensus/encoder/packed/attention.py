@@ -19,7 +19,7 @@ def attend(parts: Tensor, batch: Packed, rate: float, reach: int | None = None) 
     on_cpu = parts.device.type == "cpu"
     slow_backward = parts.requires_grad and parts.dtype != torch.float32
     mask = batch.mask[:, None, None, :]
-    if reach is not None and mask.shape[-1] > reach + 1:
+    if reach is not None:
         places = batch.padded(batch.positions)[:, None, None, :]
         mask = mask & (places <= places.mT + reach) & (places >= places.mT - reach)
     elif on_cpu and not (slow_backward or rate):

@@ -119,6 +119,9 @@ def pretrained_model(loader: Any, name: str | Path, **options: Any) -> Any:
             f"its weights do not fit its config.json, so {progress.counted(len(random), 'tensors')}"
             f" would be random, such as {random[0]}",
         )
+    if Path(name).is_dir():  # the weights are mapped, and Windows could not replace their file
+        for weights in model.state_dict(keep_vars=True).values():
+            weights.data = weights.data.clone()
     return model
 
 

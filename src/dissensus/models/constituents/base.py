@@ -119,12 +119,12 @@ class WordScorer(Estimator):
         self.embedder.encoder.save(folder / "encoder")
         arrays = {entry.name: getattr(self.index, entry.name) for entry in fields(self.index)}
         save_file(arrays, folder / "index.safetensors")
-        return {"bf16": self.embedder.hardware.is_half, "rules": self.rules, "chosen": self.chosen}
+        return {**self.embedder.hardware.stored, "rules": self.rules, "chosen": self.chosen}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         encoder = Encoder.load_saved(folder / "encoder")
-        model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state["bf16"]), cache=None))
+        model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state), cache=None))
         arrays = load((folder / "index.safetensors").read_bytes())  # Windows locks a mapped file
         model.index = (CellIndex if "cells" in arrays else Index)(**arrays)
         model.rules = {name: [Rule(*r) for r in stored] for name, stored in state["rules"].items()}

@@ -34,7 +34,8 @@ class Embedded(NamedTuple):
 class WordEmbedder:
     def __init__(self, encoder: Encoder, hardware: Hardware, cache: ArrayCache | None) -> None:
         self.encoder, self.hardware = encoder.to(hardware.device).eval(), hardware
-        self.states = FrozenStates(FrozenLayers(self.encoder, hardware, last=LAYERS), cache)
+        layers = FrozenLayers(self.encoder, hardware, last=min(LAYERS, encoder.depth))
+        self.states = FrozenStates(layers, cache)
 
     def __call__(
         self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str

@@ -137,7 +137,7 @@ class Multitask(Estimator):
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": self.network.pooling,
             "max_length": self.max_length,
-            "bf16": self.hardware.is_half,
+            **self.hardware.stored,
             "int8_layers": self.int8_layers,
             "calibrate": self.calibrate,
         }
@@ -152,7 +152,7 @@ class Multitask(Estimator):
         for name, part in _parts(network).items():
             stored_weights = load_file(folder / f"{name}.safetensors")
             part.load_state_dict(head_weights(stored_weights, part.state_dict()))
-        hardware = Hardware.for_saved(state["bf16"])
+        hardware = Hardware.for_saved(state)
         model = cls(task, network, state["max_length"], hardware, state["calibrate"])
         model.int8_layers = state.get("int8_layers", 0)
         if model.int8_layers and hardware.is_cpu:

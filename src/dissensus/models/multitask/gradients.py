@@ -44,7 +44,9 @@ class GradientMonitor:
             main, norm = gradient if main is None else main, gradient.norm()
             figures[f"weight/{name}"], figures[f"gradient/{name}/norm"] = float(weight), float(norm)
             if (both := norm * main.norm()) > 0:
-                figures[f"gradient/{name}/cosine"] = float((gradient @ main / both).clamp(-1, 1))
+                figures[f"gradient/{name}/cosine"] = float(
+                    ((gradient * main).sum() / both).clamp(-1, 1)
+                )
         return figures
 
 

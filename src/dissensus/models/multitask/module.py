@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
 from torch.utils.data import DataLoader
 from torchmetrics import MeanMetric
 
@@ -70,7 +71,8 @@ class MultitaskModule(LightningModule):
         """One weighted sum over every view. Lightning then clips its gradient, once."""
         frozen = self.current_epoch < min(self.settings.frozen_epochs, self._epochs - 1)
         with self.hardware.computing():
-            losses = self.network.losses(step, frozen, forget=bool(self.hardware.pass_tokens))
+            run = self._forgetfully if self.hardware.pass_tokens else None
+            losses = self.network.losses(step, frozen, run)
         total = self.weighting(losses)
         for mean, loss in zip(self._means, losses.values(), strict=True):
             mean.update(loss.detach())
@@ -162,6 +164,20 @@ class MultitaskModule(LightningModule):
     @property
     def _epochs(self) -> int:
         return self.trainer.max_epochs or 1
+
+    def _forgetfully(self, *given: Any) -> dict[str, Tensor]:
+        """The network's call, which the backward pass makes again, so one part is in memory.
+
+        torch would restore neither the kernel of attention, nor a Mac's draws of dropout.
+        """
+        seed = int(torch.randint(2**62, ()))
+
+        def run() -> dict[str, Tensor]:
+            torch.manual_seed(seed)
+            with self.hardware.computing():
+                return self.network(*given)
+
+        return checkpoint(run, use_reentrant=False, preserve_rng_state=False)
 
     def _validates(self) -> bool:
         """After every epoch or, if validation has n times an epoch's texts, every n-th."""

@@ -1,12 +1,10 @@
 """One shared encoder under a dictionary of heads."""
 
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
 
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import Packed
@@ -92,12 +90,12 @@ class Network(nn.Module):
             states.gated = self.gates(states) if self.gates else None
             return {name: self.heads[name](states) for name in heads}
 
-    def losses(self, step: Step, frozen: bool = False, forget: bool = False) -> dict[str, Tensor]:
+    def losses(self, step: Step, frozen: bool = False, run: Any = None) -> dict[str, Tensor]:
         """Every head's, the main one first. It is 0 if the step has no text for that head.
 
-        With `forget`, the backward pass runs each batch again, so one at a time is in memory.
+        `run` stands in for the network's own call.
         """
-        run = partial(checkpoint, self, use_reentrant=False) if forget else self
+        run = run or self
         losses = dict.fromkeys(self.heads, torch.zeros((), device=step[0].tokens.mask.device))
         for batch in step:
             for name, outputs in run(batch.tokens, list(batch.labels), frozen).items():

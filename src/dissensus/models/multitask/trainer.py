@@ -67,6 +67,8 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
     """Train, from the checkpoint if it exists. Returns the best epoch, as the module kept it."""
     with warnings.catch_warnings(action="ignore"):
         trainer = _trainer(arguments, checkpoint)
+        if trainer.num_devices > 1:
+            module.cpu()  # or every worker would open the first GPU, to fetch its weights
         try:
             with workers.without_the_script() if trainer.num_devices > 1 else nullcontext():
                 trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
