@@ -1,12 +1,17 @@
-"""Keeping a CPU's memory in use, where the libraries' defaults would waste it or the time."""
+"""Setting what the libraries keep in memory, where their defaults would waste it or the time."""
 
 import ctypes
 import os
 import platform
+from itertools import count
 
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 # glibc's numbers for two of its settings, with our values in MB: what may lie free at the top of
 # the heap, and the least block that is mapped alone.
-GLIBC = {-1: 256, -3: 32}
+SETTINGS = {-1: 256, -3: 32}
+BATCHES_BETWEEN_TRIMS = 12
+
+_batches = count(1)
 
 
 def tune() -> None:
@@ -16,6 +21,12 @@ def tune() -> None:
     for limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
         os.environ.setdefault(limit, "64")
     # glibc gives a batch's memory back to the system, and the next batch faults each page in again.
-    if platform.libc_ver()[0] == "glibc" and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
-        for setting, megabytes in GLIBC.items():
-            ctypes.CDLL(None).mallopt(setting, megabytes << 20)
+    if GLIBC and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        for setting, megabytes in SETTINGS.items():
+            GLIBC.mallopt(setting, megabytes << 20)
+
+
+def after_a_threaded_batch() -> None:
+    """Each thread has a heap of its own, whose holes would grow to hundreds of MB."""
+    if GLIBC and next(_batches) % BATCHES_BETWEEN_TRIMS == 0:
+        GLIBC.malloc_trim(0)

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from dissensus.encoder import allocator
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.int8 import Int8Projection
@@ -65,9 +66,9 @@ class FrozenLayers:
         cores = torch.get_num_threads()
         hands = np.array_split(np.arange(len(texts)), min(cores, len(texts)))
         parts = ([texts[place] for place in hand] for hand in hands)
-        return torch.cat(
-            list(_threads(cores, os.getpid()).map(partial(self._run, self.project), parts))
-        )
+        states = list(_threads(cores, os.getpid()).map(partial(self._run, self.project), parts))
+        allocator.after_a_threaded_batch()
+        return torch.cat(states)
 
 
 @cache
