@@ -26,7 +26,13 @@ def tune() -> None:
             GLIBC.mallopt(setting, megabytes << 20)
 
 
+def release() -> None:
+    """Give back the holes in the heaps, before a large block would come on top of them."""
+    if GLIBC:
+        GLIBC.malloc_trim(0)
+
+
 def after_a_threaded_batch() -> None:
     """Each thread has a heap of its own, whose holes would grow to hundreds of MB."""
-    if GLIBC and next(_batches) % BATCHES_BETWEEN_TRIMS == 0:
-        GLIBC.malloc_trim(0)
+    if next(_batches) % BATCHES_BETWEEN_TRIMS == 0:
+        release()

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader
 from torchmetrics import MeanMetric
 
 from dissensus import progress
+from dissensus.encoder import allocator
 from dissensus.encoder.devices import Hardware
 from dissensus.models.estimator import Log
 from dissensus.models.multitask.batches import Batches, Epoch, Packer
@@ -88,6 +89,7 @@ class MultitaskModule(LightningModule):
         if not self._validates():
             self._log(self._training_losses(), self.global_step)
             return
+        allocator.release()
         outputs = self._validation_outputs()
         if not all(values.isfinite().all() for values in outputs.values()):
             raise self.hardware.diverged("training.encoder_lr or aux_weight")

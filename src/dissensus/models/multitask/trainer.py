@@ -16,6 +16,7 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from dissensus import progress
 from dissensus.config.schema import TrainerSettings
+from dissensus.encoder import allocator
 from dissensus.encoder.devices import Hardware
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import replacing
@@ -76,6 +77,7 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
             raise KeyboardInterrupt from None
     if not checkpoint.exists():
         raise DissensusError("The trainer.* settings allow no training step. Raise their limits.")
+    allocator.release()
     return torch.load(checkpoint, map_location="cpu", weights_only=True)["best"]
 
 
@@ -112,6 +114,7 @@ class SaveEachEpoch(Checkpoint):
         self.path = path
 
     def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+        allocator.release()
         if not trainer.is_global_zero:
             trainer.save_checkpoint(self.path)  # takes part, but only the first process writes
             return
