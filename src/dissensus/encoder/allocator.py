@@ -8,7 +8,7 @@ from itertools import count
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 # glibc's numbers for two of its settings, with our values in MB: what may lie free at the top of
 # the heap, and the least block that is mapped alone.
-SETTINGS = {-1: 256, -3: 32}
+SETTINGS = {-1: 128, -3: 32}
 BATCHES_BETWEEN_TRIMS = 12
 
 _batches = count(1)
@@ -32,7 +32,7 @@ def release() -> None:
         GLIBC.malloc_trim(0)
 
 
-def after_a_threaded_batch() -> None:
-    """Each thread has a heap of its own, whose holes would grow to hundreds of MB."""
+def after_a_batch() -> None:
+    """Batches of many sizes leave holes, which would grow to hundreds of MB in each thread."""
     if next(_batches) % BATCHES_BETWEEN_TRIMS == 0:
         release()

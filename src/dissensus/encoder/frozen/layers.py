@@ -67,7 +67,7 @@ class FrozenLayers:
         hands = np.array_split(np.arange(len(texts)), min(cores, len(texts)))
         parts = ([texts[place] for place in hand] for hand in hands)
         states = list(_threads(cores, os.getpid()).map(partial(self._run, self.project), parts))
-        allocator.after_a_threaded_batch()
+        allocator.after_a_batch()
         return torch.cat(states)
 
 

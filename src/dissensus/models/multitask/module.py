@@ -59,6 +59,7 @@ class MultitaskModule(LightningModule):
         )
 
     def on_train_start(self) -> None:
+        allocator.release()
         steps = int(self.trainer.estimated_stepping_batches)
         self.monitor = GradientMonitor(self.network.encoder, len(self.stage.weights), steps)
         self._stop_if_stalled(self.current_epoch)  # a resumed run may have done so already
@@ -84,6 +85,10 @@ class MultitaskModule(LightningModule):
         if (number + 1) % self.log_every == 0:
             self._log(self._training_losses(), self.global_step + 1)
         return total
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        if self.hardware.is_cpu:
+            allocator.after_a_batch()
 
     def on_train_epoch_end(self) -> None:
         if not self._validates():
