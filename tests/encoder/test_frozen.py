@@ -143,3 +143,21 @@ def test_a_saved_int8_model_predicts_as_its_run_did(train, monkeypatch):
     assert run(False, "true")[1:] == (True, scores)
     drift = np.abs(np.subtract([each.score for each in predicted], scores)).mean()
     assert drift < 0.1 * np.abs(np.subtract(scores, plain)).mean() < 1e-4
+
+
+@pytest.mark.slow
+def test_real_int8_states_are_the_same_on_any_number_of_cores():
+    encoder, before, found = (
+        Encoder.load("FacebookAI/roberta-base", layers=4),
+        torch.get_num_threads(),
+        [],
+    )
+    texts = encoder.tokenizer.cut(TEXTS, 32)[0]
+    try:
+        for cores in (1, 2):
+            torch.set_num_threads(cores)
+            layers = FrozenLayers(encoder, CPU, 3, int8=True)
+            found.append(np.concatenate(FrozenStates(layers, None)(texts)))
+    finally:
+        torch.set_num_threads(before)
+    np.testing.assert_array_equal(*found)

@@ -49,7 +49,7 @@ def export(
         check = None if float32 else _quantisation_check(run_folder, model, data)
         fields = len(model.fields)
         exact = with_graphs(model, lambda net: traced(net, fields, Path(mkdtemp(dir=scratch))))
-        small = check and _int8_if_it_passes(model, exact, check, scratch)
+        small = check and _int8_if_it_passes(exact, check, scratch)
         with output.replacing_all() as staged:
             store.save(small or exact, staged)
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
@@ -75,15 +75,14 @@ def _quantisation_check(
         return None
 
 
-def _int8_if_it_passes(
-    model: Model, exact: Model, check: QuantisationCheck, scratch: str
-) -> Model | None:
+def _int8_if_it_passes(exact: Model, check: QuantisationCheck, scratch: str) -> Model | None:
+    """Judged against float32, and not the run's own arithmetic, which may round as much."""
     from dissensus.models.export.quantising import quantised
 
     small = with_graphs(exact, lambda one: quantised(one, check.sample, Path(mkdtemp(dir=scratch))))
-    verdict = check.verdict(model, small)
+    verdict = check.verdict(exact, small)
     progress.say(
-        f"int8 has {verdict.metric} {verdict.copy:.4f} on validation, against the run's "
+        f"int8 has {verdict.metric} {verdict.copy:.4f} on validation, against float32's "
         f"{verdict.run:.4f}, and the same decision on {verdict.agreement:.1%} of "
         f"{verdict.texts:,} texts."
     )

@@ -42,8 +42,8 @@ class FrozenLayers:
 
     @cached_property
     def project(self) -> Projection:
-        if self.int8:
-            return Int8Projection(self.encoder, self.stop)
+        if self.int8:  # on one thread, or the number of cores would sway how the weights round
+            return _threads().submit(Int8Projection, self.encoder, self.stop).result()
         return HalfProjection(self.hardware.dtype) if self.hardware.is_half else project
 
     def __call__(self, texts: Sequence[np.ndarray]) -> Iterator[tuple[list[np.ndarray], Tensor]]:
@@ -66,14 +66,18 @@ class FrozenLayers:
         cores = torch.get_num_threads()
         hands = np.array_split(np.arange(len(texts)), min(cores, len(texts)))
         parts = ([texts[place] for place in hand] for hand in hands)
-        states = list(_threads(cores, os.getpid()).map(partial(self._run, self.project), parts))
+        states = list(_threads().map(partial(self._run, self.project), parts))
         allocator.after_a_batch()
         return torch.cat(states)
 
 
+def _threads() -> ThreadPoolExecutor:
+    return _pool(torch.get_num_threads(), os.getpid())
+
+
 @cache
-def _threads(count: int, process: int) -> ThreadPoolExecutor:
-    """In each of them, torch uses no further ones. A forked process needs its own."""
+def _pool(count: int, process: int) -> ThreadPoolExecutor:
+    """In each of its threads, torch uses no further ones. A forked process needs its own."""
     started = Barrier(count)
 
     def limit(_: int) -> None:
