@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+from pytorch_lightning.utilities import CombinedLoader
 
 from dissensus.models.multitask.module import MultitaskModule
 from dissensus.runs.folder import RunFolder
@@ -53,6 +54,21 @@ def test_a_stopped_run_resumes_with_its_views_and_its_learnt_weights(train, trai
         train(*settings)
     resumed = train(*settings)
     assert resumed.records() == unbroken.records() and resumed.history.equals(unbroken.history)
+
+
+def test_a_stop_just_before_an_epochs_batches_is_an_ordinary_one(train, monkeypatch):
+    begin = CombinedLoader.__iter__
+
+    def stop_at_the_second(loader):
+        if begun:
+            raise KeyboardInterrupt
+        begun.append(loader)
+        return begin(loader)
+
+    begun = []
+    monkeypatch.setattr(CombinedLoader, "__iter__", stop_at_the_second)
+    with pytest.raises(KeyboardInterrupt):
+        train("trainer.max_epochs=2")
 
 
 @pytest.mark.slow

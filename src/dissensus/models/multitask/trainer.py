@@ -75,6 +75,10 @@ def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) ->
                 trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
         except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM
             raise KeyboardInterrupt from None
+        except RuntimeError as error:  # between two epochs, its own tidying up fails
+            if isinstance(error.__context__, KeyboardInterrupt | SystemExit):
+                raise KeyboardInterrupt from None
+            raise
     if not checkpoint.exists():
         raise DissensusError("The trainer.* settings allow no training step. Raise their limits.")
     allocator.release()
