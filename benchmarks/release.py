@@ -57,6 +57,7 @@ def against_another(bench: Bench) -> None:
     if bench.other is None:
         print("Skipped: name another checkout with --other.")
         return
+    print("Whatever --encoder is, this has its own.\n")
     sweeps = [
         Sweep(checkout.resolve(), bench) for checkout in (bench.other, Path(__file__).parents[1])
     ]
