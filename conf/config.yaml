@@ -12,6 +12,7 @@ defaults:
 default_recipe: # unless you name one
   gpu: large # for model=multitask, with no encoder.name
   pcl: base # likewise, on a CPU or a Mac
+  pcl/span_tags: long # likewise, for that task
   toxic_spans: short # likewise
   other: fast
 

@@ -16,6 +16,11 @@ from support.stored import StoredRun
         (["task=pcl_subtask1", "aux=[uncertainty,span]"], "base"),
         (["task=pcl_subtask2", "encoder.frozen_layers=5"], "base"),
         (["encoder.name=null"], "base"),
+        (["task=span_tags"], "long"),
+        (["aux=[span_tags]"], "base"),
+        (["task=span_tags", "data=toxic_spans"], "short"),
+        (["task=span_tags", "data=votes"], "fast"),
+        (["task=span_tags", "encoder.name=some/encoder"], "fast"),
         (["recipe=fast"], "fast"),
         (["encoder.name=some/encoder"], "fast"),
         (["encoder.defaults.en=some/encoder"], "fast"),
@@ -26,7 +31,7 @@ from support.stored import StoredRun
         (["task=disagreement", "recipe=large"], "large"),
     ],
 )
-def test_only_a_pcl_model_with_no_named_encoder_gets_the_stronger_default(arguments, recipe):
+def test_the_default_recipe_suits_the_corpus_and_task_unless_an_encoder_is_named(arguments, recipe):
     assert load_settings(arguments).recipe == recipe
 
 

@@ -132,7 +132,8 @@ def _default_recipe(tree: dict[str, Any], given: dict[str, Any], on_gpu: bool) -
     chosen = _choices(tree) | _choices(given)
     if has_encoder or chosen["model"] != "multitask":
         return recipes["other"]
-    return recipes.get("gpu" if on_gpu else chosen.get("data"), recipes["other"])
+    cases = ["gpu"] if on_gpu else [f"{chosen['data']}/{chosen.get('task')}", chosen["data"]]
+    return next((recipes[case] for case in cases if case in recipes), recipes["other"])
 
 
 def _section(given: dict[str, Any], name: str) -> dict[str, Any]:
