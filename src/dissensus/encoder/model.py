@@ -166,7 +166,7 @@ class Encoder(nn.Module):
             )
             below = passed.hidden_states[: None if stop is None else stop + 1]
             return batch.unpadded(torch.stack(below[-last:]).sum(dim=0))
-        frozen, run_layer = self.frozen_layers or 0, FAMILIES[self.config.model_type]
+        frozen, family = self.frozen_layers or 0, FAMILIES[self.config.model_type]
         start, states = (
             (0, self._embedded(batch)) if batch.states is None else (frozen, batch.states)
         )
@@ -175,9 +175,9 @@ class Encoder(nn.Module):
             rates = self.dropout_rates if self.training and number >= frozen else NO_DROPOUT
             is_top = number == self.depth - 1
             how = Pass(self.model, batch, project, *rates, first_only and is_top)
-            states = run_layer(layer, states, how)
-            if is_top and hasattr(self.model, "final_norm"):
-                states = self.model.final_norm(states)
+            states = family.run_layer(layer, states, how)
+            if is_top and family.final_norm:
+                states = self.model.get_submodule(family.final_norm)(states)
             outputs = [*outputs, states][-last:]
         return sum(outputs[1:], outputs[0])
 
@@ -212,7 +212,7 @@ class Encoder(nn.Module):
 
     def _embedded(self, batch: Packed) -> Tensor:
         inputs = self.inputs(batch.tokens[None])
-        if hasattr(self.model.embeddings, "position_embeddings"):  # or its layers rotate them in
+        if FAMILIES[self.config.model_type].embeds_positions:
             inputs["position_ids"] = batch.positions[None] + self._first_position
         return self.model.embeddings(**inputs)[0]
 
@@ -226,7 +226,8 @@ def _check_architecture(name: str, config: Any) -> None:
     if config.is_encoder_decoder or not reads_text or type(config) not in MODEL_MAPPING:
         raise DissensusError(f'"{name}" is no BERT-like encoder. Choose another encoder.name.')
     positions = getattr(config, "position_embedding_type", None) or "absolute"
-    if config.model_type in FAMILIES.keys() - {"modernbert"} and positions != "absolute":
+    family = FAMILIES.get(config.model_type)
+    if family and family.embeds_positions and positions != "absolute":
         raise DissensusError(
             f'"{name}" was trained with {positions} positions, which transformers ignores in '
             f"a {config.model_type} model. Choose another encoder.name."

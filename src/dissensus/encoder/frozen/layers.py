@@ -46,6 +46,10 @@ class FrozenLayers:
             return _threads().submit(Int8Projection, self.encoder, self.stop).result()
         return HalfProjection(self.hardware.dtype) if self.hardware.is_half else project
 
+    def nbytes(self, texts: Sequence[np.ndarray]) -> int:
+        """The size of those texts' states, which are float32."""
+        return sum(map(len, texts)) * self.encoder.width * 4
+
     def __call__(self, texts: Sequence[np.ndarray]) -> Iterator[tuple[list[np.ndarray], Tensor]]:
         """Batches of the texts, each with its states as (tokens, width), on the device."""
         for places in by_length(list(map(len, texts)), self.hardware.batch_tokens):

@@ -25,7 +25,7 @@ class ResidentStates:
 
     def fill(self, texts: Sequence[np.ndarray]) -> None:
         """If all fit, compute them in large batches, ahead of the small ones."""
-        if sum(map(len, texts)) * self.layers.encoder.width * 4 <= self.room:
+        if self.layers.nbytes(texts) <= self.room:
             self._states(texts)
 
     def pack(self, texts: Sequence[np.ndarray]) -> Packed:

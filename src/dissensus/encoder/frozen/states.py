@@ -21,8 +21,7 @@ class FrozenStates:
 
     def fill(self, texts: Sequence[np.ndarray]) -> None:
         """Compute what the cache lacks, in large batches, ahead of the small reads."""
-        needed = sum(map(len, texts)) * self.layers.encoder.width * 4
-        if self.cache is None or needed > self.cache.limit:
+        if self.cache is None or self.layers.nbytes(texts) > self.cache.limit:
             return
         missing = [tokens for key, tokens in self._by_key(texts).items() if key not in self.cache]
         with progress.steps("Encoding", sum(map(len, missing))) as advance:

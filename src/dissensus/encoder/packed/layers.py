@@ -77,9 +77,17 @@ def _rotated(parts: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
     return torch.cat([turned.to(parts.dtype), values], dim=1)
 
 
-# From a layer and (tokens, width), to the same shape, or to (texts, width) with `first_only`.
-FAMILIES: dict[str, Callable[[Any, Tensor, Pass], Tensor]] = {
-    **dict.fromkeys(["bert", "roberta", "xlm-roberta"], partial(_bert_layer, _BERT)),
-    "distilbert": partial(_bert_layer, _DISTILBERT),
-    "modernbert": _modernbert_layer,
+class Family(NamedTuple):
+    """What running an architecture packed must know about it."""
+
+    # From a layer and (tokens, width), to the same shape, or to (texts, width) with `first_only`.
+    run_layer: Callable[[Any, Tensor, Pass], Tensor]
+    embeds_positions: bool = True  # or its layers rotate them in
+    final_norm: str | None = None  # the model's module that follows the top layer
+
+
+FAMILIES = {
+    **dict.fromkeys(["bert", "roberta", "xlm-roberta"], Family(partial(_bert_layer, _BERT))),
+    "distilbert": Family(partial(_bert_layer, _DISTILBERT)),
+    "modernbert": Family(_modernbert_layer, embeds_positions=False, final_norm="final_norm"),
 }

@@ -5,6 +5,7 @@ those scores, so that the obvious ones are mostly, but not all, left out.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -12,9 +13,19 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from dissensus.encoder.tokens import ID
+from dissensus.models.multitask.batches import Batches
 
 FOLDS = 5
 TEMPERATURE = 0.7  # a negative's weight in the draw is its odds, to the power of 1 / this
+
+
+def with_hard_negatives(batches: Batches, epochs: int) -> Batches:
+    """The main view keeps only as many negatives as those epochs have turns for."""
+    name, view = next(iter(batches.views.items()))
+    if not view.per_epoch:
+        return batches
+    kept = hardest(view.tokens, view.positives, view.in_turn, view.per_epoch * epochs, batches.seed)
+    return replace(batches, views={**batches.views, name: replace(view, in_turn=kept)})
 
 
 def hardest(
@@ -29,10 +40,8 @@ def hardest(
     )
     features = vectorizer.fit_transform(" ".join(map(str, texts[row][:, ID])) for row in rows)
     model = LogisticRegression(C=3, solver="liblinear", class_weight="balanced")
-    is_positive, folds = (
-        np.isin(rows, positives),
-        StratifiedKFold(FOLDS, shuffle=True, random_state=0),
-    )
+    is_positive = np.isin(rows, positives)
+    folds = StratifiedKFold(FOLDS, shuffle=True, random_state=0)
     scores = cross_val_predict(model, features, is_positive, cv=folds, method="decision_function")
     noise = TEMPERATURE * np.random.default_rng(seed).gumbel(size=len(negatives))
     return np.sort(negatives[np.argsort(-(scores[~is_positive] + noise))[:count]])

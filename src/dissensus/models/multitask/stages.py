@@ -1,7 +1,7 @@
 """Training a network through its stages."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -27,7 +27,7 @@ from dissensus.models.multitask.batches import Batches, Packer, View
 from dissensus.models.multitask.heads.base import Head
 from dissensus.models.multitask.losses import loss_for
 from dissensus.models.multitask.module import MultitaskModule
-from dissensus.models.multitask.negatives import hardest
+from dissensus.models.multitask.negatives import with_hard_negatives
 from dissensus.models.multitask.network import HeadLabels, Network
 from dissensus.models.multitask.trainer import fit, may_end_early
 from dissensus.models.multitask.validation import Validation
@@ -128,12 +128,8 @@ class Stages:
         validation = self._validation(network)
         limits = training.batch_size, training.batch_tokens, training.token_share
         batches = Batches(views, *limits, self.seed, self.hardware.pass_tokens)
-        if training.hard_negatives and (view := views[main.task.view]).per_epoch:
-            count = view.per_epoch * self._epochs(batches)
-            chosen = hardest(view.tokens, view.positives, view.in_turn, count, self.seed)
-            batches = replace(
-                batches, views=views | {main.task.view: replace(view, in_turn=chosen)}
-            )
+        if training.hard_negatives:
+            batches = with_hard_negatives(batches, self._epochs(batches))
         return MultitaskModule(
             network,
             number,
