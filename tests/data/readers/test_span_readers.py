@@ -193,7 +193,7 @@ def test_a_span_counts_in_its_own_field_and_its_own_rows_text():
     votes = read(pairs, columns={"text": ["text", "reply"]})
     assert (quoted(votes), len(votes.left_out)) == ([[("no", "span")], []], 1)
     respaced = read(pd.DataFrame(ROWS).assign(text=["a b you", "a  b you"], spans=[[], cells[1]]))
-    assert (quoted(respaced), len(respaced.left_out)) == ([[], []], 1)
+    assert (quoted(respaced), len(respaced.left_out)) == ([[], None], 1)
 
 
 @pytest.mark.parametrize(
@@ -248,3 +248,155 @@ def test_a_table_that_cannot_be_joined_is_refused(save, row, message):
 def test_a_column_without_spans_is_refused(save, name, message):
     with pytest.raises(DissensusError, match=message):
         read(save([row | {"why": [3, 6]} for row in ROWS], "a.csv"), columns={"spans": name})
+
+
+def potato_2(save, text, *places):
+    spans = [[SPAN | {"start": start, "end": end}, 1] for start, end in places]
+    state = {"user_id": "u", **STATE, "instance_id_to_span_to_value": {"1": spans}}
+    return [save([state], "state.jsonl"), save([{"id": 1, "text": text}], "items.jsonl")]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("  Hi.   You\t utter\r\n\nfool, go", "Hi. You utter\n\nfool, go"),
+        ("<b>Tom</b> &amp; <user> utter fool, go", "Tom & <user> utter fool, go"),
+        ("😀  so utter fool, go", "😀 so utter fool, go"),
+        ("😀  so utter fool, go", "xx so utter fool, go"),  # before it counted code points
+        ("Olé 😀 so utter fool, go", "Ol so utter fool, go"),  # when it showed only ASCII
+    ],
+)
+def test_potato_2_counts_in_the_text_that_it_showed(save, text, shown):
+    places = [(shown.index(word), shown.index(word) + len(word)) for word in ("utter", "fool")]
+    votes = read(potato_2(save, text, *places))
+    assert quoted(votes) == [[("utter", "A"), ("fool", "A")]]
+    assert any("as Potato shows it" in note for note in votes.notes)
+
+
+@pytest.mark.parametrize("with_choice", [True, False])
+def test_a_file_for_each_annotation_reads_as_the_whole_export(save, with_choice):
+    [task] = studio(13, with_choice)
+    files = [
+        save([own | {"task": {"id": 1, "data": task["data"]}}], f"{number}.json")
+        for number, own in enumerate(task["annotations"])
+    ]
+    assert quoted(read(files)) == EXPECTED
+
+
+def test_another_projects_votes_were_not_asked_for_spans(save):
+    [later] = studio(13)
+    later["annotations"] = [later["annotations"][1] | {"completed_by": 7}]
+    votes = read([save(studio(13), "a.jsonl"), save([later], "b.jsonl")])
+    assert quoted(votes) == [*EXPECTED, None]
+
+
+def test_a_doccano_user_who_marked_nothing_at_all_has_voted(save):
+    line = {"id": 1, "text": TEXT, "Comments": []}
+    marks = {"ann.jsonl": [[15, 19, "A"]], "bo.jsonl": []}
+    votes = read([save([line | {"label": own}], name) for name, own in marks.items()])
+    assert (quoted(votes), labels(votes)) == (EXPECTED, ["marked", "unmarked"])
+
+
+def test_a_rare_choice_need_not_hide_the_spans(save):
+    [task], [flagged] = studio(13, with_choice=False), studio(13)
+    task["annotations"] += [task["annotations"][0] | {"completed_by": 2}]
+    task["annotations"] += [flagged["annotations"][0] | {"completed_by": 3}]
+    path = save([task], "a.jsonl")
+    assert any(guess.endswith("data.columns.label=why") for guess in read(path).guesses)
+    assert labels(read(path, columns={"label": "why"})) == ["marked", "unmarked", *["marked"] * 2]
+
+
+def test_a_tasks_own_offsets_are_nobodys_spans(save):
+    rows = EXPORTS["label_studio.csv"]
+    rows = [row | {"mentions": [{"start": 3, "end": 6, "user": "x"}]} for row in rows]
+    assert quoted(read(save(rows, "a.csv"))) == EXPECTED
+
+
+def test_a_path_through_a_taxonomy_is_a_spans_label(save):
+    [task] = studio(13, with_choice=False, taxonomy=[["abuse", "insult"]])
+    del task["annotations"][0]["result"][0]["value"]["labels"]
+    [[(words, label)], _] = quoted(read(save([task], "a.jsonl"), columns={"spans": "why"}))
+    assert (words, json.loads(label)) == ("fool", ["abuse", "insult"])
+
+
+def test_argillas_spans_lie_in_the_field_whose_words_they_fit(save):
+    [record] = argilla(15)
+    record["fields"] = {"prompt": "Tell me everything about me", **record["fields"]}
+    path = save([record], "a.jsonl")
+    assert quoted(read(path)) == EXPECTED
+    assert quoted(read(path, columns={"text": "prompt"})) == [None, []]
+
+
+def test_a_span_of_a_column_that_is_not_read_lands_nowhere():
+    span = {"start": 3, "end": 6, "field": "title"}
+    votes = read(pd.DataFrame(ROWS).assign(title="Oh dear", spans=[[span], []]))
+    assert (quoted(votes), len(votes.left_out)) == ([None, []], 1)
+
+
+def test_spans_are_found_late_in_a_file_as_floats_and_in_any_case(save):
+    rows = [ROWS[1] | {"id": n, "text": f"text {n}", "spans": []} for n in range(2, 1100)]
+    cells = [[[13.0, 17.0, "insult"], [3, 6, "insult"]], [[13, 17, "Insult"]]]
+    rows += [row | {"spans": cell} for row, cell in zip(ROWS, cells, strict=True)]
+    assert quoted(read(save(rows, "a.csv")))[-1] == [("fool", "insult")]
+
+
+def test_a_vote_with_a_row_for_each_tick_has_the_spans_of_them_all(save):
+    ticks = [(ROWS[0], "A", 13, 17), (ROWS[0], "B", 3, 6), (ROWS[1], "A", 13, 17)]
+    rows = [row | {"label": tick, "spans": [[a, b, tick]]} for row, tick, a, b in ticks]
+    votes = read(save(rows, "a.csv"), scale="multilabel")
+    assert quoted(votes) == [[("you", "B"), ("fool", "A")], [("fool", "A")]]
+
+
+@pytest.mark.parametrize("keys", [{}, {"spans": "annotations.spans"}])
+def test_nested_votes_have_their_own_spans(save, keys):
+    given = [("bo", "rude", [[13, 17, "A"]]), ("cy", None, []), ("ann", "fine", [])]
+    nested = [dict(zip(("annotator", "label", "spans"), own, strict=True)) for own in given]
+    rows = [{"id": 1, "text": TEXT, "annotations": nested}]
+    rows += [{"id": 2, "text": TEXT + "!", "annotations": nested[::2]}]
+    assert quoted(read(save(rows, "a.jsonl"), columns=keys)) == EXPECTED * 2
+
+
+def test_excel_spells_out_a_carriage_return(tmp_path):
+    table = pd.DataFrame(ROWS).assign(text="Hi_x000D_\nfool", spans=['[[4, 8, "A"]]', "[]"])
+    table.to_excel(tmp_path / "a.xlsx", index=False)
+    assert quoted(read(tmp_path / "a.xlsx")) == EXPECTED
+
+
+def test_columns_that_only_share_a_name_do_not_join(tmp_path):
+    span = {"id": 1.0, "annotator": "bo", "confidence": 1, "start": 13, "end": 17, "entity": "A"}
+    pd.DataFrame(ROWS).assign(confidence=[1, 2]).to_csv(tmp_path / "votes.csv")
+    pd.DataFrame([span]).to_csv(tmp_path / "spans.csv")
+    assert quoted(read(tmp_path, spans=str(tmp_path / "spans.csv"))) == EXPECTED[::-1]
+
+
+@pytest.mark.parametrize(("start", "end"), [(13, 16), (14, 17), (14, 18)])
+def test_offsets_that_are_one_off_are_never_taken_unsaid(save, start, end):
+    votes, row = save(ROWS, "votes.csv"), {"id": 1, "annotator": "ann", "start": start, "end": end}
+    assert any("cut a word" in guess for guess in read(votes, spans=save([row], "a.csv")).guesses)
+    for column in ("span_text", "text"):
+        assert quoted(read(votes, spans=save([row | {column: "fool"}], "b.csv"))) == [None, []]
+
+
+SPAN_ROWS = [
+    ROWS[0] | {"start": 13, "end": 17, "type": "A"},
+    ROWS[0] | {"start": 3, "end": 6, "type": "B"},
+    ROWS[1],
+]
+
+
+@pytest.mark.parametrize("without", [[], ["label"], ["label", "text"]])
+def test_a_table_of_spans_can_be_the_whole_corpus(save, without):
+    spans = save(pd.DataFrame(SPAN_ROWS).drop(columns=without).to_dict("records"), "spans.csv")
+    texts = save([{"id": 1, "text": TEXT}], "texts.csv")
+    votes = read(texts if "text" in without else spans, spans=spans)
+    assert quoted(votes) == [[("you", "B"), ("fool", "A")], []]
+    assert labels(votes) == (["marked", "unmarked"] if without else ["rude", "fine"])
+
+
+def test_a_table_that_may_be_of_spans_names_the_key(save):
+    votes = read(save(SPAN_ROWS[::2], "a.csv"), columns={"id": "id", "label": "label"})
+    assert any("data.spans=" in note for note in votes.notes)
+    only_spans = pd.DataFrame(ROWS).assign(label=None, spans=[[(13, 17)], []])
+    assert labels(read(only_spans)) == ["marked", "unmarked"]
+    with pytest.raises(DissensusError, match=r"data\.columns\.label=spans"):
+        read(only_spans.drop(columns="label").assign(batch="first"))

@@ -120,7 +120,7 @@ def _last_votes(table: Table, texts: dict[str, str], left_out: list[LeftOut]) ->
 
 def _marked(
     table: Table, cast: dict[str, Row], texts: dict[str, str], left_out: list[LeftOut]
-) -> tuple[dict[str, tuple[LabelledSpan, ...]], int]:
+) -> tuple[dict[str, tuple[LabelledSpan, ...] | None], int]:
     """Each vote's spans, and how many have no type. A few have only the start of its name."""
     given, untyped = defaultdict(list), 0
     for number, row in table.rows():

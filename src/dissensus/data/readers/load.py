@@ -15,20 +15,27 @@ from dissensus.data.corpora import SAMPLES, lewidi
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
 from dissensus.data.readers.columns.items import SPLITS
-from dissensus.data.readers.columns.roles import NoVotesError, as_list, key, meant, named
+from dissensus.data.readers.columns.roles import (
+    NoVotesError,
+    as_list,
+    key,
+    meant,
+    named,
+    usual,
+)
 from dissensus.data.readers.columns.texts import possible_texts, usual_texts
 from dissensus.data.readers.merge.assembly import assemble
 from dissensus.data.readers.plain import question, text_table, vote_table
 from dissensus.data.readers.plain.choice import PlainTable
 from dissensus.data.readers.spans.column import SpanColumn
-from dissensus.data.readers.spans.table import join_spans
-from dissensus.data.readers.tools import records
+from dissensus.data.readers.spans.table import SpanTable, rows_advice
+from dissensus.data.readers.tools import ballots, records
 from dissensus.data.readers.tools.signatures import header_test, read_export
 from dissensus.data.readers.votes.collector import Collector
 from dissensus.data.readers.votes.labels import LabelVocabulary
 from dissensus.data.tables import Table, listed, open_table, sources
 from dissensus.data.tables.text import too_deep
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, Question
 
 SAMPLE_NOTE = (
     "This is the bundled, model-labelled sample: its figures only show the product working. "
@@ -84,18 +91,16 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
     if data.scale == "ordinal" and classes and not data.labels:
         data = data.model_copy(update={"labels": classes})
     parts = sources(source)
-    if len(parts) > 1:  # the tables of annotators and of spans may lie in the folder of votes
-        beside = {Path(p).expanduser().resolve() for p in (data.annotators, data.spans) if p}
-        parts = [
-            part for part in parts if not (isinstance(part, Path) and part.resolve() in beside)
-        ]
+    if len(parts) > 1:  # the table of annotators may lie in the folder of votes
+        parts = _without(data.annotators, parts)
     if data.spans and data.columns.spans:
         raise DissensusError("data.spans and data.columns.spans both give the spans. Drop one.")
     if published := lewidi.read_files(parts, data):
         return published
     with _without_garbage_collection():
-        files = _collect_all(parts, data)
-        unjoined = join_spans(data.spans, files) if data.spans else []
+        spans = SpanTable.open(data.spans, data) if data.spans else None
+        files = _collect_beside(spans, parts, data) if spans else _collect_all(parts, data)
+        unjoined = spans.join(files) if spans else []
         annotations = assemble(files, data)
     if data.columns.spans and annotations.spans is None:
         raise DissensusError(
@@ -103,6 +108,11 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
             "the export's question, that holds them."
         )
     return replace(annotations, left_out=annotations.left_out + unjoined)
+
+
+def _without(path: str | None, parts: list[Any]) -> list[Any]:
+    file = path and Path(path).expanduser().resolve()
+    return [part for part in parts if not (isinstance(part, Path) and part.resolve() == file)]
 
 
 @contextmanager
@@ -117,20 +127,34 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
+def _collect_beside(spans: SpanTable, parts: list[Any], data: DataSettings) -> list[Collector]:
+    """Where no other file has votes, the table of spans gives those too."""
+    if not (parts := _without(data.spans, parts)):
+        return _collect_all([spans.votes()], data)
+    try:
+        return _collect_all(parts, data)
+    except NoVotesError:
+        if data.columns.label or not usual("annotator", spans.table.columns):
+            raise
+        return _collect_all([*parts, spans.votes()], data)
+
+
 def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
     files: dict[int, Collector] = {}  # by place
     doubtful: list[tuple[int, int, PlainTable, DataSettings]] = []  # support and place first
     with_spans: dict[int, SpanColumn] = {}
+    exports: list[ballots.Ballots] = []
     for place, part in enumerate(parts):
-        table = open_table(part, header_test(data))
+        table = part if isinstance(part, Table) else open_table(part, header_test(data))
         try:
             wide = data.columns.votes or data.columns.counts
             if not (wide and meant(wide[0], table.columns)) and (tool := read_export(table, data)):
                 labels.allow_options()
-                files[place] = records.collect(
-                    tool, data if tool.columns else _textless(data), labels
+                exports.append(
+                    records.collect(tool, data if tool.columns else _textless(data), labels)
                 )
+                files[place] = exports[-1].collector
             else:
                 keys = data if is_alone or _has_text(table, data) else _textless(data)
                 if column := SpanColumn.find(table, keys, is_alone):
@@ -143,8 +167,15 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
                 files[place] = vote_table.collect(question.answer(plain, keys), keys, labels)
         except RecursionError:
             raise too_deep(table.source) from None
+        except NoVotesError as error:
+            advice = with_spans[place].advice if place in with_spans else rows_advice(table, data)
+            raise NoVotesError(f"{error}\n{advice}".strip()) from None
+        except Question as asked:
+            finding = " ".join(filter(None, [asked.finding, rows_advice(table, data)]))
+            raise Question(finding, asked.readings) from None
         if any(map(_CONFIDENCE.search, table.columns)):
             files[place].guesses.append(AGGREGATED)
+    ballots.settle(exports)
     has_votes = bool(files)
     for _, place, plain, keys in sorted(doubtful, key=lambda each: -each[0]):
         textless = [file for file in files.values() if not file.columns.text]
@@ -155,6 +186,8 @@ def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
         )
     for place, column in with_spans.items():
         column.give_to(files[place])
+    for file in (file for file in files.values() if not file.tool):
+        file.notes += filter(None, [rows_advice(file.table, data)])
     return [files[place] for place in sorted(files)]
 
 

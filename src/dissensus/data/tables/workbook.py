@@ -65,10 +65,10 @@ class Sheet:
     def _values(self) -> Iterator[list[Any]]:
         stored = self._stored(data_only=True, values_only=not self.has_formulas)
         if not self.has_formulas:
-            yield from map(list, stored)
+            yield from (list(map(_with_returns, row)) for row in stored)
             return
         for cells, typed in zip(stored, self._stored(False, values_only=True), strict=True):
-            yield [_result_or_text(cell, text) for cell, text in zip(cells, typed, strict=True)]
+            yield [_with_returns(_result_or_text(*pair)) for pair in zip(cells, typed, strict=True)]
 
     def _stored(self, data_only: bool, values_only: bool) -> Iterator[Any]:
         with _opened(self.path, data_only) as reader:
@@ -100,6 +100,11 @@ def read(path: Path, is_header: IsHeader) -> Table:
     if len(sheets) > 1:
         table.notes.append(f'Read only the sheet "{sheet.name}".')
     return table
+
+
+def _with_returns(cell: Any) -> Any:
+    """Excel spells out a carriage return, and openpyxl leaves it so."""
+    return cell.replace("_x000D_", "\r") if type(cell) is str else cell
 
 
 def _result_or_text(cell: Any, typed: Any) -> Any:

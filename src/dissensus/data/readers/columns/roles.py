@@ -52,6 +52,11 @@ def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
     return None
 
 
+def is_unnamed(column: str) -> bool:
+    """As pandas' index is, once it is saved, and once that is read and saved again."""
+    return bool(re.fullmatch(r"column \d+|Unnamed: [\d.]+", column))
+
+
 def usual(role: str, columns: Sequence[str]) -> str | None:
     return first_named(USUAL[role].split(), columns)
 

@@ -87,7 +87,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
         fields=tuple(fields) or ("text",),
         left_out=_left_out(files) + marked.left_out,
         notes=notes + marked.notes,
-        guesses=guesses,
+        guesses=guesses + marked.guesses,
         unvoted=[item for draft, item in items.items() if not draft.votes],
         absent=[annotator for annotator in absent if annotator.name not in machines],
         seconds=None if np.isnan(seconds).all() else seconds,

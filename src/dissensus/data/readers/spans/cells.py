@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from dissensus.data.readers.spans.units import PLAIN, Units
 from dissensus.data.spans import UNLABELLED
 from dissensus.data.tables import as_number, as_text, structured, trimmed
 from dissensus.data.words import encodable
@@ -10,8 +11,11 @@ from dissensus.errors import DissensusError
 
 # What tools call each part of a span.
 STARTS, ENDS = ("start", "start_offset", "begin"), ("end", "end_offset", "finish", "stop")
-LABELS = ("label", "labels", "annotation", "name", "category", "type", "tag")
-QUOTES, FIELDS = ("text", "span"), ("field", "target_field")
+LABELS = (
+    *("span_label", "span_type", "label", "labels", "annotation", "name"),
+    *("category", "type", "tag", "entity", "class"),
+)
+QUOTES, FIELDS = ("span_text", "quote", "text", "span"), ("field", "target_field")
 SHAPES = '{"start": 0, "end": 4, "label": "A"}, [0, 4, "A"] or [0, 4]'
 
 
@@ -22,27 +26,33 @@ class GivenSpan(NamedTuple):
     place: str  # its file and line
     quote: str = ""  # the words that the file says it covers
     field: str = ""  # of the item's text, if the file says
-    in_utf16: bool = False  # a browser counts an emoji as two, where Python counts one
+    units: Units = PLAIN
 
 
 GivenSpans = list[GivenSpan]
 
 
-def spans_in(cell: Any, place: str, in_utf16: bool = False) -> GivenSpans | None:
+def spans_in(cell: Any, place: str) -> GivenSpans | None:
     """None for an empty cell, which is no judgement."""
     listed = structured(cell.strip() if isinstance(cell, str) else cell)
     if not isinstance(listed, list | tuple):
         if trimmed(listed):
             raise _no_spans(cell, place)
         return None
-    return [span for entry in listed for span in _of_entry(entry, place, in_utf16)]
+    return [span for entry in listed for span in _of_entry(entry, place, PLAIN)]
 
 
-def tool_spans(listed: Any, place: str, in_utf16: bool = False) -> GivenSpans:
+def tool_spans(listed: Any, place: str, units: Units = PLAIN) -> GivenSpans:
     """Of a tool's list of regions, those in a text. Others are boxes, or stretches of sound."""
     entries = map(_by_name, listed if isinstance(listed, list) else ())
     in_text = (e for e in entries if all(type(_first(e, names)) is int for names in (STARTS, ENDS)))
-    return [span for entry in in_text for span in _of_entry(entry, place, in_utf16)]
+    return [span for entry in in_text for span in _of_entry(entry, place, units)]
+
+
+def lists_spans(cell: Any) -> bool:
+    listed = structured(cell)
+    entries = map(_by_name, listed if isinstance(listed, list | tuple) else ())
+    return any(all(offset(_first(e, at)) is not None for at in (STARTS, ENDS)) for e in entries)
 
 
 def _by_name(entry: Any) -> Mapping[str, Any]:
@@ -51,7 +61,7 @@ def _by_name(entry: Any) -> Mapping[str, Any]:
     return entry if isinstance(entry, Mapping) else {}
 
 
-def _of_entry(given: Any, place: str, in_utf16: bool) -> GivenSpans:
+def _of_entry(given: Any, place: str, units: Units) -> GivenSpans:
     """One for each of its labels."""
     entry = _by_name(given)
     start, end = (offset(_first(entry, names)) for names in (STARTS, ENDS))
@@ -60,7 +70,7 @@ def _of_entry(given: Any, place: str, in_utf16: bool) -> GivenSpans:
     labels = _first(entry, LABELS)
     quote, field = (as_text(_first(entry, names)) for names in (QUOTES, FIELDS))
     return [
-        GivenSpan(start, end, label_of(label), place, quote, field, in_utf16)
+        GivenSpan(start, end, label_of(label), place, quote, field, units)
         for label in (
             labels if isinstance(labels, list) and labels else [None if labels == [] else labels]
         )

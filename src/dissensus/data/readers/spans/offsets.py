@@ -1,14 +1,12 @@
 """Placing given spans in their item's text. One that does not fit is left out, and never moved."""
 
-from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from collections.abc import Collection, Sequence
 from itertools import accumulate
-
-import numpy as np
 
 from dissensus.data.annotations import LeftOut
 from dissensus.data.inputs import FIELD_SEPARATOR, Text
-from dissensus.data.readers.spans.cells import GivenSpan
+from dissensus.data.readers.spans.cells import GivenSpan, GivenSpans
+from dissensus.data.readers.spans.units import BROWSER, within
 from dissensus.data.spans import LabelledSpan
 
 REVERSED = "a span that ends before it starts"
@@ -22,13 +20,21 @@ REPEATED = "a span that its annotator has marked already"
 
 
 def placed(
-    given: Iterable[GivenSpan], text: Text, fields: Sequence[str], left_out: list[LeftOut]
-) -> tuple[LabelledSpan, ...]:
-    """One annotator's spans, counted in code points of the joined fields."""
+    given: GivenSpans,
+    text: Text,
+    fields: Sequence[str],
+    left_out: list[LeftOut],
+    unread: Collection[str] = (),
+) -> tuple[LabelledSpan, ...] | None:
+    """One annotator's spans, counted in code points of the joined fields.
+
+    None if none of them fits, since that is not to say that there is nothing to mark.
+    `unread` are the item's other columns.
+    """
     starts = list(accumulate((len(field) + len(FIELD_SEPARATOR) for field in text), initial=0))
     spans: set[LabelledSpan] = set()
     for span in given:
-        found = _found(span, text, fields)
+        found = UNREAD_FIELD if span.field in unread else _found(span, text, fields)
         if isinstance(found, str):
             left_out.append(LeftOut(span.place, found))
             continue
@@ -37,7 +43,7 @@ def placed(
         if own in spans:
             left_out.append(LeftOut(span.place, REPEATED))
         spans.add(own)
-    return tuple(sorted(spans))
+    return tuple(sorted(spans)) if spans or not given else None
 
 
 def _found(span: GivenSpan, text: Text, fields: Sequence[str]) -> tuple[int, int, int] | str:
@@ -50,12 +56,12 @@ def _found(span: GivenSpan, text: Text, fields: Sequence[str]) -> tuple[int, int
     named = [number for number, name in enumerate(fields) if name == span.field]
     if span.field and not (named or span.quote or len(text) == 1):
         return UNREAD_FIELD
-    units = (span.in_utf16, not span.in_utf16) if span.quote else (span.in_utf16,)
+    units = dict.fromkeys(span.units + BROWSER) if span.quote else span.units[:1]
     inside = [
         (field, *place)
         for field in named or range(len(text))
-        for in_utf16 in units
-        if (place := within(text[field], span, in_utf16))
+        for unit in units
+        if (place := within(text[field], span.start, span.end, unit))
     ]
     if not inside:
         return OUTSIDE
@@ -65,22 +71,6 @@ def _found(span: GivenSpan, text: Text, fields: Sequence[str]) -> tuple[int, int
     if len({field for field, _, _ in quoted}) > 1:
         return NO_FIELD
     return quoted[0] if quoted else MISQUOTED
-
-
-def within(text: str, span: GivenSpan, in_utf16: bool) -> tuple[int, int] | None:
-    ends = _utf16_ends(text) if in_utf16 and not text.isascii() else None
-    if span.start < 0 or span.end > (len(text) if ends is None else ends[-1]):
-        return None
-    if ends is None:
-        return span.start, span.end
-    return int(ends.searchsorted(span.start, "right")), int(ends.searchsorted(span.end)) + 1
-
-
-@lru_cache(maxsize=8)
-def _utf16_ends(text: str) -> np.ndarray:
-    """For each code point, the UTF-16 units up to its end."""
-    points = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), dtype="<u4")
-    return np.cumsum(1 + (points > 0xFFFF))
 
 
 def _bare(words: str) -> str:

@@ -1,16 +1,20 @@
 """Argilla's records, nested or flattened. Suggestions are a model's, and are not votes."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import RETURNED_ID
 from dissensus.data.readers.columns.texts import possible_texts, text_key, usual_texts
-from dissensus.data.readers.spans.cells import tool_spans
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.data.readers.spans.units import BROWSER, UTF16, is_whole, within
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
-from dissensus.data.tables import Row, Table, listed, structured, trimmed
+from dissensus.data.tables import Row, Table, as_text, listed, structured, trimmed
 
 UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
 TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
@@ -80,7 +84,31 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             f"A flattened record does not say which its fields are, so {listed(export.texts)} "
             f"were read. For others, change {text_key(export.texts)}"
         )
+    export.guesses += _settle_fields(
+        entries, export.texts or possible_texts(columns, export.sample)
+    )
     return export
+
+
+def _settle_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
+    """A span question is about one field, and a record does not say which. Its words may."""
+    asked: dict[str, list[tuple[Row, GivenSpans]]] = {}
+    for entry in entries if fields[1:] else ():
+        for answer in entry.answers:
+            for question, spans in (answer.spans or {}).items():
+                asked.setdefault(question, []).append((entry.cells, spans))
+    guesses = []
+    for question, marked in asked.items():
+        fits = Counter(dict.fromkeys(fields, 0))
+        for (cells, spans), field in product(marked, fields):
+            text = as_text(cells.get(field))
+            fits[field] += sum(is_whole(text, within(text, s.start, s.end, UTF16)) for s in spans)
+        (field, most), (_, next_most) = fits.most_common(2)
+        if most > 2 * next_most:
+            guesses.append(f"Read the spans of {question} in {field}, whose words they fit.")
+            for _, spans in marked:
+                spans[:] = [span._replace(field=field) for span in spans]
+    return guesses
 
 
 def _is_early(table: Table) -> bool:
@@ -111,7 +139,7 @@ def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
         reason = UNUSABLE.get(trimmed(response.status).lower(), "")
         *_, values, spans = answers.setdefault((user or position, reason), (user, reason, {}, {}))
         if _marks_spans(response):
-            spans[response.question] = tool_spans(response.value, place, in_utf16=True)
+            spans[response.question] = tool_spans(response.value, place, BROWSER)
         else:
             values[response.question] = response.value
     return [

@@ -9,7 +9,9 @@ from typing import Any
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import AUTHORS, first_named, named, plain, usual
 from dissensus.data.readers.spans.cells import tool_spans
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.spans.units import BROWSER
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Table, structured, trimmed
 
@@ -45,13 +47,13 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
             ticks, place = _ticks(row.get(label)), table.place(number)
-            entities = tool_spans(structured(row.get("entities")), place, in_utf16=True)
+            entities = tool_spans(structured(row.get("entities")), place, BROWSER)
             answers = [
                 ToolAnswer(
                     user,
                     {label: ticked},
                     left_out=ABOUT_A_REGION if _has_spans(ticked) or not label else "",
-                    spans={label: tool_spans(ticked, place, in_utf16=True), "entities": entities},
+                    spans={label: tool_spans(ticked, place, BROWSER), "entities": entities},
                 )
                 for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
             ]
@@ -61,7 +63,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     texts = ["data"] if "data" in columns and not usual("text", columns) else []
     lists_spans = any(_has_spans(_ticks(row.get(label))) for row in table.sample) and not is_shared
     questions = [] if lists_spans else [DeclaredScale(label)]
-    return ToolExport("doccano", table, columns, questions, entries, texts)
+    return ToolExport("doccano", table, columns, questions, entries, texts, is_partial=True)
 
 
 def _lists_annotations(table: Table) -> bool:

@@ -9,8 +9,9 @@ from dissensus.data.readers.columns.roles import RETURNED_ID, named, usual
 from dissensus.data.readers.merge.machines import matches
 from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.data.readers.tools import label_studio_project as project
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
 from dissensus.data.readers.tools.flat import seconds, timestamp
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.collector import Snapshot
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, listed, structured
@@ -100,11 +101,13 @@ def is_region(value: Mapping[str, Any]) -> bool:
 def spans_in_values(values: Any, place: str) -> GivenSpans:
     """Offsets count characters, but UTF-16 units in older versions, as a span's `text` shows.
 
-    Those of sound, of HTML and of paragraphs count in no field of text.
+    Those of sound, of HTML and of paragraphs count in no field of text. Offsets that have no label
+    or choice beside them are a task's own data.
     """
     values = values if isinstance(values, list) else [values]
     in_text = (v for v in values if isinstance(v, dict) and NOT_IN_A_TEXT.isdisjoint(v))
-    return tool_spans([{"label": value.get("choices"), **value} for value in in_text], place)
+    labelled = ({**value, "label": value.get("labels", answer_in(value))} for value in in_text)
+    return tool_spans([value for value in labelled if value["label"] is not None], place)
 
 
 def about_regions(table: Table, question: str) -> DissensusError:

@@ -16,9 +16,9 @@ from dissensus.data.readers.columns.roles import RETURNED_ID, as_list, named, us
 from dissensus.data.readers.columns.texts import possible_texts, usual_texts
 from dissensus.data.readers.tools import label_studio
 from dissensus.data.readers.tools import label_studio_project as project
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
 from dissensus.data.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
 from dissensus.data.readers.tools.records import (
-    ABOUT_A_REGION,
     SENT_WITH_A_TASK,
     ExportRow,
     ToolAnswer,

@@ -30,4 +30,4 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     # One annotation may be a skip, or answer only another question.
     if data.question and not named(data.question, [q.name for q in export.questions]):
         export.questions.append(DeclaredScale(data.question))
-    return replace(export, tool=TOOL, snapshot=Snapshot())
+    return replace(export, tool=TOOL, snapshot=Snapshot(), is_partial=True)

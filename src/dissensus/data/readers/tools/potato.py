@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.columns.roles import as_list, first_named, key, named, usual
 from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.spans.units import PLAIN, POTATO
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, structured, trimmed
 from dissensus.errors import Question
@@ -88,7 +90,16 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         entries.append(ExportRow(page.number, page.id or None, cells, [answer], row=page.row))
     questions = [DeclaredScale(name, is_rating[name]) for name in is_rating]
     texts = as_list(named("displayed_text", columns))
-    return ToolExport("Potato", table, columns, questions, lambda: entries, texts, skipped=surveys)
+    return ToolExport(
+        "Potato",
+        table,
+        columns,
+        questions,
+        lambda: entries,
+        texts,
+        skipped=surveys,
+        is_partial=True,
+    )
 
 
 def _is_version_2_export(table: Table) -> bool:
@@ -241,7 +252,11 @@ def _is_span(mark: Mark) -> bool:
 
 
 def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
-    """Version 1 counts characters, and quotes each as `span`. Version 2 counts UTF-16 units."""
+    """Version 1 counts characters, and quotes each as `span`.
+
+    Version 2 counts in the text as it shows it. Its exports cut a `text` out by those offsets,
+    some from the wrong string, so that is no evidence of where a span lies.
+    """
     listed: list[tuple[Row, Any]] = [  # what the place of a list says of its spans, and the list
         ({"schema": m.question} if m.option in SPANS else {"annotation": m.option}, m.value)
         for m in filter(_is_span, page.marks)
@@ -254,8 +269,8 @@ def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
         for entry in entries if isinstance(entries := structured(cell), list) else ():
             own = entry[0] if isinstance(entry, list) and entry else entry  # beside its value
             if isinstance(own, dict):
-                own = known | own
-                found = tool_spans([own], place, in_utf16="span" not in own)
+                own = known | own | {"text": None}
+                found = tool_spans([own], place, PLAIN if "span" in own else POTATO)
                 spans.setdefault(trimmed(own.get("schema")), []).extend(found)
     return spans
 

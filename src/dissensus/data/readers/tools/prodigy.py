@@ -5,7 +5,8 @@ from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
 from dissensus.data.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.data.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.data.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.data.readers.tools.records import ExportRow, ToolAnswer, ToolExport
 from dissensus.data.readers.votes.labels import NOTHING_TICKED
 from dissensus.data.readers.votes.scales import DeclaredScale
 from dissensus.data.tables import Row, Table, as_text, structured
@@ -60,7 +61,12 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, decision, row=row)
 
     return ToolExport(
-        "Prodigy", table, list(columns), [DeclaredScale(name) for name in names], entries
+        "Prodigy",
+        table,
+        list(columns),
+        [DeclaredScale(name) for name in names],
+        entries,
+        is_partial=True,
     )
 
 

@@ -27,7 +27,7 @@ from dissensus.data.readers.columns.roles import (
 )
 from dissensus.data.readers.columns.texts import no_text, usual_texts
 from dissensus.data.readers.spans.cells import GivenSpans, spans_in
-from dissensus.data.readers.spans.votes import ONLY_SPANS, marked_or_not
+from dissensus.data.readers.tools.ballots import NO_CHOICE, Ballots, Work
 from dissensus.data.readers.tools.identity import check_tools_identity
 from dissensus.data.readers.votes.collector import Collector, ItemBuilder, Snapshot, comparable
 from dissensus.data.readers.votes.labels import LabelVocabulary, label_key
@@ -43,7 +43,6 @@ JUDGEMENTS = re.compile(
     "|annotator|worker|rater|mail",
     re.IGNORECASE,
 )
-ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
 
 
 class ToolAnswer(NamedTuple):
@@ -84,12 +83,18 @@ class ToolExport:
     unsure: Collection[str] = ()  # but for these
     id_column: str = ""  # the user's own ids, if they stand in for the tool's
     id_is_input: bool = False  # whether the export writes a task's own `id` over the tool's
+    is_partial: bool = False  # whether a project has a file like it for each user, or annotation
     snapshot: Snapshot = field(default_factory=Snapshot)
     as_imported: Callable[[Any], Any] = lambda cell: cell  # undoes what the export did to an input
 
     @cached_property
     def sample(self) -> list[Row]:
         return [entry.cells for entry in islice(self.entries(), SAMPLED_ROWS)]
+
+    @cached_property
+    def span_questions(self) -> list[str]:
+        answers = (answer for entry in self.entries() for answer in entry.answers)
+        return list({name: None for a in answers for name, own in (a.spans or {}).items() if own})
 
     def task_fields(self) -> list[str]:
         """The inputs that a new task may carry: those that are no judgement of the item."""
@@ -116,7 +121,8 @@ def _keys(cell: Any) -> list[str]:
     return [label_key(text) for text in map(as_text, parts) if text]
 
 
-def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> Collector:
+def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> Ballots:
+    """What has no label yet waits in them, until all of its project's files are read."""
     table = export.table
     reachable = [*export.columns, *table.columns]
     columns = _item_columns(export, data, reachable)
@@ -124,7 +130,8 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     collector.snapshot = export.snapshot
     collector.guesses += export.guesses
     collector.left_out += export.skipped
-    answer_of = _answer_reader(export, data, collector, reachable)
+    marking = _marking_question(export, data)
+    answer_of = None if marking else _answer_reader(export, data, collector, reachable)
     question = collector.question.name
     given = next(iter(as_list(data.columns.annotator)), "")
     annotator = given and named(given, reachable)
@@ -135,7 +142,8 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
     collector.notes.append(f"An export from {export.tool}: {text}{about}.")
     inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
     inputs = ["id", *(name for name in inputs if name not in columns.text)]
-    spans_of, without_votes = _span_reader(table, data, reachable), []
+    spans_of = _span_reader(table, data.columns.spans or marking, reachable)
+    ballots = Ballots(collector, export.is_partial, only_spans=bool(marking))
     for entry, row, draft in _items(export, collector):
         is_returned = entry.number in collector.returned_rows
         if draft.task_data is None and export.sets_inputs_apart:
@@ -158,63 +166,37 @@ def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> 
             collector.leave_out(entry.number, "no annotation")
         for answer in entry.answers:
             who = (row.get(annotator) if annotator else None) or answer.annotator
-            work = _Work(entry.number, row, draft, answer, who, spans_of(entry.number, answer, row))
+            spans = spans_of(entry.number, answer, row)
+            work = Work(entry.number, row, draft, who, answer.seconds, answer.time, spans)
             if answer.left_out:
-                without_votes.append((work, answer.left_out))
+                ballots.wait(work, answer.left_out, trimmed(answer.annotator))
             elif answer.values and question and question not in answer.values:
                 collector.leave_out(entry.number, "another question")
-            elif (cell := answer_of(entry.number, answer, row)) is None and not question:
-                without_votes.append((work, "no label"))
             else:
-                _cast(collector, work, cell)
-    _settle(collector, without_votes)
+                ballots.cast(work, answer_of and answer_of(entry.number, answer, row))
+    unvoted = sum(bool(work.spans) for work, reason, _ in ballots.waiting if reason in NO_CHOICE)
+    if question and unvoted > sum(len(draft.votes) for draft in collector.drafts) > 0:
+        collector.guesses.append(
+            f"Most annotations mark spans, and do not answer {question}. To read them all, as "
+            f"marked or unmarked, add {key('columns.label', [*export.span_questions, 'NAME'][0])}"
+        )
     if not data.columns.id:
         check_tools_identity(collector)
-    return collector
+    return ballots
 
 
-class _Work(NamedTuple):
-    """An answer, with all that is needed to cast it."""
-
-    number: int
-    row: Row
-    draft: ItemBuilder
-    answer: ToolAnswer
-    annotator: Any
-    spans: GivenSpans | None
-
-
-def _cast(collector: Collector, work: _Work, cell: Any) -> None:
-    number, row, draft, answer, who, spans = work
-    vote = collector.vote(number, draft, who, cell, answer.seconds, answer.time)
-    if vote and spans is not None:
-        vote.spans, vote.text = spans, collector.text(number, row) if spans else ()
-    if collector.columns.traits:
-        collector.describe(who, row)
-
-
-def _settle(collector: Collector, without_votes: list[tuple[_Work, str]]) -> None:
-    """In a project that asks only for spans, to mark some or none is the vote."""
-    votes = [vote for draft in collector.drafts for vote in draft.votes.values()]
-    only_spans = not votes and any(work.spans for work, _ in without_votes)
-    collector.notes += [ONLY_SPANS] * only_spans
-    for work, reason in without_votes:
-        if only_spans and work.spans is not None and reason in (ABOUT_A_REGION, "no label"):
-            _cast(collector, work, marked_or_not(work.spans))
-            continue
-        collector.leave_out(work.number, reason)
-        if work.answer.left_out and (name := trimmed(work.answer.annotator)):
-            work.draft.also_asked += (name,)
-    if not any(vote.spans for vote in votes):  # nothing shows that any were asked for
-        for vote in votes:
-            vote.spans = None
+def _marking_question(export: ToolExport, data: DataSettings) -> str | None:
+    """The span question that data.columns.label names, so that to mark is the vote."""
+    label, questions = data.columns.label, [question.name for question in export.questions]
+    if not label or named(label, questions):
+        return None
+    return named(label, [*as_list(data.columns.spans), *export.span_questions])
 
 
 def _span_reader(
-    table: Table, data: DataSettings, reachable: list[str]
+    table: Table, wanted: str | None, reachable: list[str]
 ) -> Callable[[int, ToolAnswer, Row], GivenSpans | None]:
     """Those of the question or the column that the key names, or else of all the questions."""
-    wanted = data.columns.spans
     column = wanted and named(wanted, reachable)
 
     def spans_of(number: int, answer: ToolAnswer, row: Row) -> GivenSpans | None:

@@ -78,6 +78,7 @@ class Collector:
         self.table, self.columns, self.labels, self.tool = table, columns, labels, tool
         self.question = DeclaredScale()
         self.rows_are_ticks = False  # then an annotator's rows on an item add up to one vote
+        self._tick_rows: dict[int, int] = {}  # from such a row to the next of its vote
         self.notes, self.guesses = list(table.notes), list[str]()
         self.drafts: list[ItemBuilder] = []
         self.left_out: list[tuple[int, str]] = []
@@ -146,6 +147,7 @@ class Collector:
         if earlier and self.rows_are_ticks:
             ticks = sorted({*parts_of(earlier.label), *parts_of(vote.label)})
             vote.label = tuple(ticks) if ticks[1:] else vote.label
+            self._tick_rows[earlier.number] = vote.number
         elif earlier:
             self.leave_out(earlier.number, VOTED_AGAIN)
             self.voted_again.append((vote.annotator, draft.id))
@@ -171,6 +173,8 @@ class Collector:
         votes: dict[int, list[Vote]] = {}
         for vote in (vote for draft in self.drafts for vote in draft.votes.values()):
             votes.setdefault(vote.number, []).append(vote)
+        for earlier, later in reversed(self._tick_rows.items()):
+            votes[earlier] = votes[later]
         return votes
 
     def replaced(self) -> set[int]:
