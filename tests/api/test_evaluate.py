@@ -93,3 +93,56 @@ def test_what_cannot_be_scored_is_refused(trained, evaluate, settings, votes, ke
 def test_it_never_replaces_a_trained_run(trained):
     with pytest.raises(dissensus.DissensusError, match="holds other files"):
         dissensus.evaluate(trained(*TFIDF), OTHER, out=trained("model=tfidf").folder)
+
+
+def test_models_that_spell_their_labels_otherwise_are_paired(trained, evaluate, tmp_path):
+    table = pd.read_csv(VOTES)
+    table["label"] = table["label"].str.title()
+    titled = dissensus.train(table, task="hard_label", model="tfidf", out=tmp_path, quiet=True)
+    results = [evaluate(run, VOTES, out) for run, out in ((titled, "a"), (trained(*TFIDF), "b"))]
+    assert len(dissensus.compare(results).comparisons) == 1
+
+
+def test_uncertainty_keeps_the_order_of_the_models_labels(trained, evaluate):
+    run = trained("task=uncertainty", "data=votes", "model=tfidf", "data.labels=[rude,fine]")
+    gold = {line["id"]: line["gold"] for line in evaluate(run, VOTES).records()}
+    assert all(gold[line["id"]] == line["gold"] for line in run.records())
+
+
+def test_the_labels_of_spans_are_matched_too(trained, evaluate, tmp_path):
+    export = SAMPLES / "votes" / "with_spans.json"
+    run = trained("task=span", "model=tfidf", f"data.path={export}")
+    for name in ("INSULT", "unheard"):
+        renamed = export.read_text("utf-8").replace('"insult"', f'"{name}"')
+        (tmp_path / f"{name}.json").write_text(renamed, "utf-8")
+    assert evaluate(run, tmp_path / "INSULT.json").metrics == evaluate(run, export, "b").metrics
+    with pytest.raises(dissensus.DissensusError, match='"unheard"'):
+        evaluate(run, tmp_path / "unheard.json", "c")
+
+
+def test_an_undefined_metric_is_refused_before_anything_is_written(trained, evaluate, tmp_path):
+    run = trained("task=soft_label", "model=tfidf", "heads.soft_label.metric=entropy_correlation")
+    with pytest.raises(dissensus.DissensusError, match="undefined"):
+        evaluate(run, OTHER)
+    assert not (tmp_path / "other").exists()
+
+
+def test_disagreement_is_scored_on_another_question_but_not_on_a_slip(trained, evaluate):
+    run, table = trained("task=disagreement"), pd.read_csv(VOTES)
+    other = evaluate(run, table.replace({"label": {"fine": "ok", "rude": "hate"}}))
+    assert other.metrics["macro_f1"] == evaluate(run, table, "same").metrics["macro_f1"]
+    assert not any(name.startswith("hard_label/") for name in other.metrics)
+    with pytest.raises(dissensus.DissensusError, match='"rood"'):
+        evaluate(run, table.replace({"label": {"rude": "rood"}}), "slip")
+
+
+def test_ratings_that_are_read_as_classes_are_said_to_be(trained, evaluate):
+    table = pd.read_csv(VOTES)
+    table["label"] = 1 + table.index % 2 + 3 * (table["id"].factorize()[0] % 2)
+    guesses = evaluate(trained("task=disagreement", "model=tfidf"), table).info()["guesses"]
+    assert any("data.scale=ordinal" in guess for guess in guesses)
+
+
+def test_the_model_of_one_fold_is_another_model(trained, evaluate):
+    results = [evaluate(trained(*TFIDF, f"folds={n}"), OTHER, f"folds{n}") for n in (0, 2)]
+    assert len(dissensus.compare(results).table) == 3

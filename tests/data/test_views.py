@@ -65,9 +65,25 @@ def test_a_held_out_text_is_dropped_as_a_field_too_and_the_views_own_test_is_unu
     assert counts == {"train": 1, "validation": 1, "dropped": 1, "evaluation": 1}
 
 
+def test_a_view_holds_no_test_text_under_folds_or_with_its_fields_swapped(train, tmp_path):
+    table = votes_table(PLANTED, items=60)
+    number = table["id"].factorize()[0]
+    table = table.assign(context=[f"post {n}" for n in number], split="train")
+    table.loc[number < 10, "split"] = "test"
+    table.to_csv(tmp_path / "main.csv", index=False)
+    table.drop(columns="split").to_csv(tmp_path / "view.csv", index=False)
+    files = f"data.path={tmp_path / 'main.csv'}", f"views.second.path={tmp_path / 'view.csv'}"
+    fields = "data.columns.text=[context,text]", "views.second.columns.text=[text,context]"
+    counts = train("task=soft_label", *files, *fields, *HEAD, "aux=[mood]", "folds=2").info()[
+        "counts"
+    ]
+    assert counts["views/second/dropped"] == 60 - counts["train"]
+
+
 @pytest.mark.parametrize(
     ("more", "message"),
     [
+        (["aux=[mood]", "heads.mood.column=marked_spans"], "only the main corpus's"),
         (["aux=[mood]", "views.second.columns.label=nope"], r"views\.second\.columns\.label"),
         (["aux=[mood]", "heads.mood.column=nope"], 'no column "nope"'),
         (["views.second.colums.label=x"], r"views\.second\.columns\.label"),

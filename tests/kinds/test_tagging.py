@@ -123,3 +123,21 @@ def test_the_seeds_heads_learn_from_any_votes_and_spans(trained):
 def test_a_head_without_labels_names_the_key_that_gives_them(train, arguments, message):
     with pytest.raises(dissensus.DissensusError, match=message):
         train(*arguments)
+
+
+def test_any_tagger_is_scored_and_paired_on_the_shared_tasks_gold(tagger, trained, tmp_path):
+    typed = trained("task=span_tags", f"data.path={SAMPLE.parent / 'votes' / 'with_spans.json'}")
+    ours, theirs = (
+        dissensus.evaluate(run, SAMPLE, data="toxic_spans", out=tmp_path / name, quiet=True)
+        for name, run in (("ours", tagger), ("theirs", typed))
+    )
+    assert theirs.predictions["id"].tolist() == ours.predictions["id"].tolist()
+    assert "span_f1" not in theirs.metrics
+    values = dissensus.compare([ours, theirs]).table["mean"].tolist()
+    assert pytest.approx(theirs.metrics["character_f1"]) in values
+    assert pytest.approx(ours.metrics["character_f1"]) in values
+
+
+def test_only_texts_with_a_label_count_as_learnt(trained):
+    run = trained("task=span_tags", *TOXIC)
+    assert len(run.model.learnt) == run.info()["counts"]["train"]

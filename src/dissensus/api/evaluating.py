@@ -9,7 +9,7 @@ from dissensus.api.boundary import public, screen
 from dissensus.api.loading import load
 from dissensus.api.sharing import local_folder
 from dissensus.api.train.run import Run, announce, is_paths
-from dissensus.config.composition import data_settings, nested
+from dissensus.config.composition import compose_settings, data_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
@@ -22,7 +22,7 @@ from dissensus.models.storage import store
 from dissensus.output import model_output
 from dissensus.reports import summary
 from dissensus.runs.identity import folder_name
-from dissensus.runs.other_data.matching import matched, reading_keys
+from dissensus.runs.other_data.matching import is_other_question, matched, reading_keys
 from dissensus.runs.other_data.scoring import Trained, is_evaluation, write_evaluation
 
 Folder = str | os.PathLike[str]
@@ -69,32 +69,37 @@ def evaluate(
         home = trained.run.path if trained.run else source
         output = model_output(folder, is_evaluation(folder), [home])
         items = corpus.whole if corpus.name == "votes" else own_split(corpus).evaluation
-        part = matched(items, trained.model)
+        gold_spans = compose_settings({"data": given.name}).heads["span_tags"].column
+        part = matched(items, trained.model, gold_spans)
         summary.of_corpus(corpus)
+        if trained.model.note:
+            progress.say(trained.model.note)
         if unlabelled := len(items) - len(part):
             progress.say(f"{unlabelled:,} items have no {record.task} label, and are not scored.")
         write_evaluation(trained, corpus, part, given, record, output)
         return announce(record, folder)
 
 
-def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
-    """With the fields of text that the model reads, in its order."""
-    data = reading_keys(model, given) if given.name == "votes" else given
+def _votes(model: Model, given: DataSettings, votes: Any) -> Corpus:
+    """On the model's scale, unless they answer another question altogether."""
+    source, data = given.path if votes is None else votes, reading_keys(model, given)
     try:
-        if data.name == "votes":
-            corpus = Corpus.of(
-                "votes", read_annotations(data.path if votes is None else votes, data)
-            )
-        else:
-            corpus = read_corpus(data)
+        return Corpus.of("votes", read_annotations(source, data))
     except DissensusError as error:
         found, is_unknown, _ = str(error).partition(" is not in data.labels")
         if not is_unknown or data.labels == given.labels:
             raise
-        raise DissensusError(
-            f"{found} is none of the model's: {listed(data.labels or [])}. Rename it or, to leave "
-            "its votes out, list it in data.missing."
-        ) from None
+    if is_other_question(annotations := read_annotations(source, given), model):
+        return Corpus.of("votes", annotations)
+    raise DissensusError(
+        f"{found} is none of the model's: {listed(data.labels or [])}. Rename it or, to leave "
+        "its votes out, list it in data.missing."
+    )
+
+
+def _read(model: Model, given: DataSettings, votes: Any) -> Corpus:
+    """With the fields of text that the model reads, in its order."""
+    corpus = _votes(model, given, votes) if given.name == "votes" else read_corpus(given)
     if lacks_texts(corpus.whole.annotations):
         raise DissensusError(NO_TEXTS)
     fields = corpus.whole.annotations.fields

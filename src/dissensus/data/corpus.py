@@ -142,12 +142,14 @@ class Corpus:
         whole = replace(self.whole, others={name: other.whole for name, other in others.items()})
         return replace(self, whole=whole, others=others)
 
+    def users_test(self) -> list[Text]:
+        """What cross-validation leaves alone. It pools published splits, but not a user's own."""
+        items = self.whole.annotations.items if self.name == "votes" else []
+        return [composed(item.text) for item in items if item.split == "evaluation"]
+
     def without_users_test(self) -> "Corpus":
-        """For cross-validation, which pools published splits, but not a user's test set."""
         items = self.whole.annotations.items
         kept = [row for row, item in enumerate(items) if item.split != "evaluation"]
-        if self.name != "votes" or len(kept) == len(items):
-            return self
         note = (
             f"Your {len(items) - len(kept):,} held-out items take no part in the folds. "
             "To evaluate on them, leave out folds."

@@ -1,7 +1,7 @@
 """Other files as views: reading them, and keeping the main corpus's held-out texts out of them."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -31,14 +31,18 @@ def read_view(name: str, data: DataSettings, read: Callable[[DataSettings], Corp
     return replace(corpus, notes=[f"View {name}: {reworded(note)}" for note in said])
 
 
-def with_view(split: Split, name: str, other: Subset, share: float) -> tuple[Split, dict[str, int]]:
+def with_view(
+    split: Split, name: str, other: Subset, share: float, set_aside: Sequence[Text] = ()
+) -> tuple[Split, dict[str, int]]:
     """Train and validation gain that view, and keep their own items. Also gives its counts.
 
     The view's own test items take no part. It validates on its own dev items, or else on a share.
+    `set_aside` are held-out texts that are in no part of the split.
     """
     items = other.annotations.items
     placement, parts = ByContent(items), np.array([item.split or "train" for item in items], object)
-    parts[_among(other.texts(), split.validation.texts() + split.evaluation.texts())] = "dropped"
+    held_out = [*split.validation.texts(), *split.evaluation.texts(), *set_aside]
+    parts[_among(other.texts(), held_out)] = "dropped"
     if "validation" not in parts:
         usual = min(VALIDATION_SHARE, MOST_VALIDATED / len(items))
         parts[placement.share_of(parts == "train", usual, "validation")] = "validation"
@@ -65,12 +69,13 @@ def with_view(split: Split, name: str, other: Subset, share: float) -> tuple[Spl
 def _among(texts: list[Text], held_out: list[Text]) -> list[bool]:
     """Whether each is a copy of a held-out text, or holds one as a field, or is a field of one."""
 
-    def whole(text: Text) -> bytes:
-        return copy_key((joined(text),))
+    def fields(text: Text) -> list[bytes]:
+        return [copy_key((field,)) for field in text if not is_blank((field,))]
 
-    def fields(text: Text) -> Iterable[bytes]:
-        return (copy_key((field,)) for field in text if not is_blank((field,)))
+    def whole(text: Text) -> set[Hashable]:
+        """Joined, or with its fields in any order."""
+        return {copy_key((joined(text),)), frozenset(fields(text))}
 
-    wholes = set(map(whole, held_out))
+    wholes = {key for text in held_out for key in whole(text)}
     pieces = wholes | {key for text in held_out for key in fields(text)}
-    return [whole(text) in pieces or not wholes.isdisjoint(fields(text)) for text in texts]
+    return [bool(whole(text) & pieces or wholes.intersection(fields(text))) for text in texts]

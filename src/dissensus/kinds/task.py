@@ -11,6 +11,7 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.inputs import Text
+from dissensus.data.readers.votes.labels import label_key
 from dissensus.errors import DissensusError
 from dissensus.kinds.prediction import BinaryDecision, Prediction
 from dissensus.kinds.readout import Answer, LabelReadout, Panel, Readout
@@ -167,6 +168,12 @@ class Task(ABC):
     def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
         """Figures for each class or level, named like `level/metric`."""
         return {}
+
+    def gold_key(self, label: Any) -> Any:
+        """Equal for one label, however two models spell its classes, and whichever they add."""
+        if isinstance(label, Mapping):
+            return {label_key(name): self.gold_key(own) for name, own in label.items() if own != 0}
+        return label_key(label) if isinstance(label, str) else label
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold == line.predicted

@@ -42,6 +42,14 @@ def before_training(experiment: Experiment) -> None:
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
+    trained = {name for stage in experiment.model_settings.plan() for name in stage.weights}
+    if settings.heads[settings.task].loss and settings.task not in trained:
+        progress.warn(
+            f"heads.{settings.task}.loss has no effect, since that head is not trained. "
+            "It would be with model=multitask learn_from=null."
+        )
+    for name in sorted(settings.views.keys() - corpus.others.keys()):
+        progress.say(f"No head that is trained reads the view {name}, so it takes no part.")
     if settings.options and "options" not in experiment.record.settings:
         progress.say(f"model={settings.model} has no options, and ignores them.")
 

@@ -9,7 +9,7 @@ from typing import get_args
 from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import ITEMS, Subset
-from dissensus.data.spans import SPAN_VIEW
+from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.splits import PARTS, Split
 from dissensus.data.tables import listed
 from dissensus.errors import DissensusError, unknown
@@ -125,6 +125,14 @@ def _check_span_taggers(settings: Settings) -> None:
     heads = settings.heads
     for stage in settings.plan():
         used = dict.fromkeys([settings.task, *stage.weights])
+        for name in (name for name in used if heads[name].column == MARKED):
+            if heads[name].view in settings.views:
+                raise DissensusError(
+                    f"The head {name} would mark spans in the view {heads[name].view}, and only "
+                    "the main corpus's can be learnt. To pool them, list both files in data.path."
+                )
+            if not KINDS[heads[name].kind].tags_tokens:
+                raise DissensusError(f"{MARKED} holds spans. Add heads.{name}.kind=spans.")
         taggers = [name for name in used if KINDS[heads[name].kind].tags_tokens]
         views = {heads[name].view for name in (settings.task, *taggers)}
         if taggers and (len(taggers) > 1 or views != {ITEMS}):

@@ -1,14 +1,15 @@
 """From a model's outputs to the lines of predictions.jsonl, and from those to a run's metrics."""
 
 import math
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
-from dissensus.data.corpus import Corpus, Subset
+from dissensus.data.corpus import ITEMS, Corpus, Subset
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
+from dissensus.data.targets import ON_THE_SCALE
 from dissensus.kinds.prediction import Prediction
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Outputs
@@ -46,7 +47,13 @@ def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
     others, tagger = model.decoder.other_tasks, model.estimator.span_tagger
     if tagger and not tagger.tags_all:
         others[tagger.name] = tagger
-    return {name: t for name, t in others.items() if t.column in part.label_columns(t.view)}
+    labels = part.annotations.scale.labels
+    return {
+        name: task
+        for name, task in others.items()
+        if task.column in part.label_columns(task.view)
+        and (task.column not in ON_THE_SCALE or task.view != ITEMS or task.classes == labels)
+    }
 
 
 def trivial_lines(
@@ -78,10 +85,15 @@ def text_digest(text: Text) -> str:
     return copy_key(text)[:6].hex()
 
 
-def learnt_texts(task: Task, train: Subset) -> frozenset[str]:
-    """The digests of the task's training texts, and of those of any other file."""
-    views = (task.view, *train.others)
-    return frozenset(text_digest(text) for view in views for text in train.texts(view))
+def learnt_texts(task: Task, heads: Iterable[Task], train: Subset) -> frozenset[str]:
+    """The digests of the texts that any head has a label for, in the task's view or other files."""
+    return frozenset(
+        text_digest(text)
+        for head in heads
+        if head.view in (task.view, *train.others)
+        for text, label in zip(head.texts(train), head.gold(train), strict=True)
+        if label is not None
+    )
 
 
 def fill_in(

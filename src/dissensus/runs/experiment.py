@@ -56,7 +56,8 @@ class Experiment:
     def __init__(self, settings: Settings, corpus: Corpus) -> None:
         scales = {name: own.annotations.scale.name for name, own in corpus.whole.others.items()}
         settings = checks.on_scale(settings, corpus.whole.annotations.scale.name, scales)
-        if settings.folds:
+        self._set_aside = corpus.users_test() if settings.folds else []
+        if self._set_aside:
             corpus = corpus.without_users_test()
         self.settings, self.corpus = _with_encoder(settings, corpus), corpus
         self.entry = MODELS[settings.model]
@@ -84,7 +85,8 @@ class Experiment:
                 checks.check_train_share(share, task, whole.train, split.train)
             split = with_unvoted(split, self._unvoted)
             for name, other in self.corpus.whole.others.items():
-                split, counts = with_view(split, name, other, self.settings.views[name].train_share)
+                its_share = self.settings.views[name].train_share
+                split, counts = with_view(split, name, other, its_share, self._set_aside)
                 of_views = {f"views/{name}/{part}": n for part, n in counts.items()} | of_views
             folds.append(split)
             tasks = self.tasks(split)
@@ -192,7 +194,8 @@ class Experiment:
         validated = estimator.validation_outputs or estimator.outputs(task.texts(job.validation))
         decoder = Decoder.fit(task, estimator.slices(), validated.values, job.validation)
         note = f"This is the model of the first of {folds} folds." if folds else ""
-        votes, learnt = split.train.annotations, evaluation.learnt_texts(task, split.train)
+        votes = split.train.annotations
+        learnt = evaluation.learnt_texts(task, job.tasks.values(), split.train)
         model = Model(self.settings.model, estimator, decoder, votes.fields, note)
         model.scale, model.learnt = votes.scale, learnt
         held_out = task.labelled(split.evaluation)

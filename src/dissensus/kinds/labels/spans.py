@@ -164,6 +164,18 @@ class Spans(Task):
     def rank(self, prediction: Prediction) -> float:
         return max(prediction.score, default=0.0)
 
+    def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
+        """Gold that has no types can judge only where the spans lie."""
+        figures = super().evaluate(lines)
+        labels = {label for line in lines for _, _, label in line.gold or ()}
+        if labels and self.classes and labels.isdisjoint(self.classes) and self.metric != "span_f1":
+            del figures["span_f1"]
+        return figures
+
+    def gold_key(self, label: Marks) -> set[tuple[int, int]]:
+        """A tagger with one label gives that to all the gold spans, so only their places count."""
+        return {(start, end) for start, end, _ in label}
+
     def is_right(self, line: ScoredPrediction) -> bool:
         """Whether it gets half of the text's F1 or more. Few spans are exactly right."""
         return CHARACTER_F1([line]) >= 0.5

@@ -70,7 +70,8 @@ def _pairs(first: RunResult, second: RunResult) -> Pairs:
     if not any(_agree_beyond_chance(matched, label) for label in labels):
         by_id = {}
     pairs = max(by_text, by_id, key=len)
-    return {a: b for a, b in pairs.items() if first.lines[a].gold == second.lines[b].gold}
+    key = first.task.gold_key
+    return {a: b for a, b in pairs.items() if key(first.lines[a].gold) == key(second.lines[b].gold)}
 
 
 def _matching(

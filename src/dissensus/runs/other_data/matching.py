@@ -1,5 +1,6 @@
 """Other data in a model's own terms. Labels are matched by name, and an unknown one is refused."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -12,18 +13,19 @@ from dissensus.data.corpus import ITEMS, Subset, dataset
 from dissensus.data.readers.votes.labels import label_key
 from dissensus.data.spans import MARKED
 from dissensus.data.tables import listed
-from dissensus.data.targets import TARGETS
+from dissensus.data.targets import DERIVED, TARGETS
 from dissensus.errors import DissensusError
 from dissensus.kinds.task import Task
 from dissensus.models.model import Model
+from dissensus.runs.evaluation import trivial_lines
 
 
 def reading_keys(model: Model, data: DataSettings) -> DataSettings:
     """With the scale that the model learnt on, where the user's keys leave that open."""
-    if model.scale is None or model.task.column not in TARGETS:
+    scale, labels = model.scale, _vote_labels(model)
+    if scale is None or model.task.column not in DERIVED or not (labels or scale.name != "nominal"):
         return data
-    scale = model.scale
-    learnt: dict[str, Any] = {"scale": scale.name, "labels": _vote_labels(model) or None}
+    learnt: dict[str, Any] = {"scale": scale.name, "labels": labels or None}
     if scale.name == "ordinal":
         learnt |= {"labels": scale.labels, "tolerance": scale.tolerance}
     return data.model_copy(
@@ -32,51 +34,69 @@ def reading_keys(model: Model, data: DataSettings) -> DataSettings:
 
 
 def _vote_labels(model: Model) -> list[str]:
-    """Those that the model tells apart. One that only predicts a split may know none."""
+    """Those that its answers depend on, in their order. One that predicts a split may know none."""
     head = model.decoder.readout.head
-    return head.classes if head.column in TARGETS else []
+    if head.column in TARGETS:
+        return head.classes
+    return model.scale.labels if model.scale and head.column in DERIVED else []
 
 
-def matched(part: Subset, model: Model) -> Subset:
-    """Only the items that have the task's label, in the column and the spelling that it reads."""
+def is_other_question(annotations: Annotations, model: Model) -> bool:
+    """Whether the votes share no label with the model's, and it need only say if they split."""
+    known = set(map(label_key, _vote_labels(model)))
+    is_foreign = known.isdisjoint(map(label_key, annotations.scale.labels))
+    return is_foreign and model.task.is_about_disagreement
+
+
+def matched(part: Subset, model: Model, gold_spans: str) -> Subset:
+    """Only the items that have the task's label, in the column and the spelling that it reads.
+
+    `gold_spans` is the column on which this corpus scores a tagger.
+    """
     task = model.task
-    if labels := _vote_labels(model):
+    if (labels := _vote_labels(model)) and not is_other_question(part.annotations, model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))
-    if task.view not in part.views:
-        raise DissensusError(f"{task.name} is about spans, and this data has none. {_SPAN_KEYS}")
-    if task.view == ITEMS and task.column not in TARGETS:
-        values = part.column(_column(part, task))
-        rename = _renaming(task.classes)
+    if task.view not in part.views or (task.tags_tokens and part.annotations.spans is None):
+        raise DissensusError(
+            f"{task.name} is about spans, and this data has none. Name their column with "
+            "data.columns.spans=NAME, or their table with data.spans=FILE."
+        )
+    if task.column not in TARGETS:
+        column = gold_spans if task.tags_tokens else _column(part, task)
+        # A corpus's own gold has no types, and a metric of characters needs none.
+        is_untyped = task.width > 1 and task.metric == "character_f1" and column != MARKED
+        rename = str if is_untyped else _renaming(task.classes)
+        values, names = part.column(column, task.view), part.views[task.view].column_names
         own = [None if value is None else task.renamed(value, rename) for value in values]
-        columns = {name: part.column(name) for name in part.views[ITEMS].column_names}
-        part = replace(part, views={**part.views, ITEMS: dataset(columns | {task.column: own})})
+        columns = {name: part.column(name, task.view) for name in names} | {task.column: own}
+        part = replace(part, views={**part.views, task.view: dataset(columns)})
     if not task.texts(labelled := task.labelled(part)):
         raise DissensusError(f"No item has a label for {task.name}, so there is nothing to score.")
+    if math.isnan(task.headline(trivial_lines(task, labelled, labelled))):
+        raise DissensusError(
+            f"The model is judged by {task.metric}, which is undefined here, as the labels do not "
+            f"vary enough. Add items or votes, or train it with another heads.{task.name}.metric."
+        )
     return labelled
-
-
-_SPAN_KEYS = "Name their column with data.columns.spans=NAME, or their table with data.spans=FILE."
 
 
 def _column(part: Subset, task: Task) -> str:
     """The task's own or, failing that, the one that follows from the votes."""
-    if task.column in part.label_columns(ITEMS):
+    if task.column in part.label_columns(task.view):
         return task.column
-    if not task.tags_tokens:
-        return "disagreement" if task.is_about_disagreement else "hard_label"
-    if MARKED not in part.label_columns(ITEMS):
-        raise DissensusError(f"This model marks spans, and this data has none. {_SPAN_KEYS}")
-    return MARKED
+    if task.view != ITEMS:
+        raise DissensusError(f'The spans of this data have no "{task.column}" for {task.name}.')
+    return "disagreement" if task.is_about_disagreement else "hard_label"
 
 
-def _renaming(known: Sequence[str]) -> Callable[[Any], str]:
+def _renaming(known: Sequence[str], more_advice: str = "") -> Callable[[Any], str]:
     spellings = {label_key(name): name for name in known}
 
     def renamed(label: Any) -> str:
         if (name := spellings.get(label_key(str(label)))) is None:
             raise DissensusError(
                 f'The model does not know the label "{label}". Its labels are: {listed(known)}. '
-                "Rename it in the data or, if it is a vote to leave out, list it in data.missing."
+                f"Rename it in the data{more_advice}."
             )
         return name
 
@@ -85,7 +105,8 @@ def _renaming(known: Sequence[str]) -> Callable[[Any], str]:
 
 def _on_labels(annotations: Annotations, labels: list[str]) -> Annotations:
     """With the model's labels in the model's order, whichever of them these votes use."""
-    rename, scale = _renaming(labels), annotations.scale
+    rename = _renaming(labels, " or, to leave its votes out, list it in data.missing")
+    scale = annotations.scale
     totals = zip(scale.labels, annotations.counts.sum(axis=0).tolist(), strict=True)
     place = np.array([labels.index(rename(name)) if votes else 0 for name, votes in totals])
     if scale.name == "multilabel":

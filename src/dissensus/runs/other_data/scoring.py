@@ -54,6 +54,8 @@ class Trained:
         else:
             earlier = self.run.record()
         origin = f"{earlier.source or earlier.data} {earlier.fingerprint[:8]}".strip()
+        if folds := earlier.settings.get("folds"):
+            origin += f", the first of {folds} folds"
         return RunRecord(
             **earlier.model_dump(include=FROM_TRAINING),
             status="finished",
