@@ -400,3 +400,24 @@ def test_a_table_that_may_be_of_spans_names_the_key(save):
     assert labels(read(only_spans)) == ["marked", "unmarked"]
     with pytest.raises(DissensusError, match=r"data\.columns\.label=spans"):
         read(only_spans.drop(columns="label").assign(batch="first"))
+
+
+def test_files_with_the_same_votes_and_other_spans_are_two_annotators(save):
+    def exported(name, start):
+        rows = [{"id": n, "text": f"you utter fool {n}", "Comments": []} for n in range(60)]
+        return save([row | {"label": [[start, 14, "A"]] * (row["id"] % 2)} for row in rows], name)
+
+    votes = read([exported("ann.jsonl", 4), exported("bo.jsonl", 10), exported("bo2.jsonl", 10)])
+    assert (len(votes.annotators), len(votes.value), votes.span_count) == (2, 120, 60)
+    assert any("read as one: ann, bo2." in guess for guess in votes.guesses)
+
+
+def test_empty_cells_of_spans_are_counted(save):
+    votes = read(save([ROWS[0] | {"spans": [[13, 17, "A"]]}, ROWS[1]], "votes.csv"))
+    assert any("nothing in spans: 1." in guess and "[]" in guess for guess in votes.guesses)
+
+
+def test_inspect_shows_the_words_that_were_marked(save, cli):
+    unmarked = [row | {"id": 0, "text": "Hello", "spans": []} for row in ROWS]
+    marked = [ROWS[0] | {"spans": [[13, 17, "A"]]}, ROWS[1] | {"spans": []}]
+    assert "spans  ann: “fool” (A)" in cli("inspect", save(unmarked + marked, "votes.csv")).out

@@ -4,6 +4,7 @@ import filecmp
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 
 from dissensus.data.annotations import NO_ANNOTATOR
@@ -54,11 +55,11 @@ def join(files: list[Collector], may_name_annotators: bool) -> Joined:
     for file in files:
         same |= earlier.match(file.drafts)
     joined.notes += _drop_repeated_exports(files, same)
-    has_voters = sum(any(draft.votes for draft in file.drafts) for file in files) > 1
+    has_voters = sum(map(_has_votes, files)) > 1
     if same and has_voters and may_name_annotators and _each_is_one_person(files):
-        _name_annotators(files, names)
+        people = _name_annotators(files, names)
         joined.guesses.append(
-            f"The files do not tell annotators apart, so each was read as one: {listed(names)}. "
+            f"The files do not tell annotators apart, so each was read as one: {listed(people)}. "
             "To name them in a column, add data.columns.annotator=NAME"
         )
     if by_text := sum(_id(draft) != _id(item) for draft, item in same.items()):
@@ -143,11 +144,21 @@ def _drop_repeated_exports(
         for file in files
         if _names_nobody([file])
     }
+    marks = {
+        file: Counter(
+            (same.get(draft, draft), frozenset((s.start, s.end, s.label) for s in vote.spans))
+            for draft in file.drafts
+            for vote in draft.votes.values()
+            if vote.spans is not None
+        )
+        for file in ballots
+    }
     for file, own in list(ballots.items()):
         for other, theirs in ballots.items():
             if (
                 other is not file
                 and own <= theirs
+                and marks[file] <= marks[other]
                 and (_are_copies(file, other) or _is_telling(own))
             ):
                 for draft in file.drafts:
@@ -262,10 +273,15 @@ def _each_is_one_person(files: list[Collector]) -> bool:
     return _names_nobody(files)
 
 
-def _name_annotators(files: list[Collector], names: list[str]) -> None:
+def _has_votes(file: Collector) -> bool:
+    return any(draft.votes for draft in file.drafts)
+
+
+def _name_annotators(files: list[Collector], names: list[str]) -> list[str]:
     for file, name in zip(files, names, strict=True):
         for draft in file.drafts:
             if draft.votes:
                 _, vote = draft.votes.popitem()
                 vote.annotator = name
                 draft.cast(vote)
+    return list(compress(names, map(_has_votes, files)))

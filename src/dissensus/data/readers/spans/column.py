@@ -58,6 +58,12 @@ class SpanColumn:
             for vote, spans in self._of_each(votes.get(number, []), number, row):
                 if spans is not None:  # a vote with a row for each tick has those of them all
                     vote.spans, vote.text = (vote.spans or []) + spans, file.text(number, row)
+        given = [vote.spans for draft in file.drafts for vote in draft.votes.values()]
+        if blanks := given.count(None):
+            (file.notes if [] in given else file.guesses).append(
+                f"Votes with nothing in {self.name}: {blanks:,}. They were read as not asked for "
+                "spans. Where an annotator marked none, write []."
+            )
         panels = [draft.votes.values() for draft in file.drafts if len(draft.votes) > 1]
         differ = any(len({vote.label for vote in panel}) > 1 for panel in panels)
         if panels and not (differ or self.is_the_vote or usual("label", self.table.columns)):

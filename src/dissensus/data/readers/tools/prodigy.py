@@ -113,7 +113,8 @@ def _answer(
         or judged.get("options") not in (None, "")
         or (accepted == [] and judged.get("_view_id") == "choice")
     )
-    if answer == "ignore" or (has_options and answer == "reject"):
+    is_manual = judged.get("_view_id") in MANUAL_VIEWS and not has_label_key
+    if answer == "ignore" or (answer == "reject" and (has_options or is_manual)):
         return ToolAnswer(annotator, left_out=f"the answer is {answer}")
     if not (has_options or has_label_key) and _marks_regions(judged):
         return ToolAnswer(annotator, left_out=ABOUT_A_REGION)
