@@ -4,6 +4,7 @@ import json
 import unicodedata
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -12,6 +13,7 @@ import dissensus
 from dissensus.data.corpora.toxic_spans import SAMPLE
 from dissensus.encoder.model import Encoder
 from dissensus.kinds.labels.spans import Spans, WordChances
+from dissensus.kinds.prediction import MarkedSpan, Prediction
 from dissensus.scoring.overlap import CHARACTER_F1
 from dissensus.scoring.scored import ScoredPrediction
 
@@ -100,6 +102,7 @@ def test_an_export_marks_the_same_and_can_be_evaluated(tagger, tmp_path):
     folder = dissensus.export(tagger, tmp_path / "served", quiet=True)
     ours, theirs = (dissensus.load(each).predict([LONG, ""]) for each in (tagger, folder))
     assert [each.predicted for each in ours] == [each.predicted for each in theirs]
+    assert dissensus.explain(folder, [LONG], quiet=True).words["end"].iloc[-1] == len(LONG)
     again = dissensus.evaluate(folder, SAMPLE, data="toxic_spans", out=tmp_path / "again")
     assert again.metrics == pytest.approx(tagger.metrics, abs=0.02)
 
@@ -141,3 +144,19 @@ def test_any_tagger_is_scored_and_paired_on_the_shared_tasks_gold(tagger, traine
 def test_only_texts_with_a_label_count_as_learnt(trained):
     run = trained("task=span_tags", *TOXIC)
     assert len(run.model.learnt) == run.info()["counts"]["train"]
+
+
+def test_every_label_is_shaded_and_the_surest_where_they_overlap():
+    task = Spans("span_tags", "marked_spans", "character_f1", "paragraph", ["A", "B"])
+    spans = [MarkedSpan(0, 9, "A", 0.5), MarkedSpan(4, 6, "B", 0.75), MarkedSpan(12, 14, "B", 0.25)]
+    prediction = Prediction([], [], spans=spans)
+    shaded = [(0, 4, 0.5), (4, 6, 0.75), (6, 9, 0.5), (12, 14, 0.25)]
+    assert task.explanation(prediction, None).words == shaded
+    assert task.explanation(prediction, 0).words == [(0, 9, 0.5)]
+
+
+def test_a_tagger_with_labels_is_scored_on_spans_with_none(trained, tmp_path):
+    typed = trained("task=span_tags", f"data.path={SAMPLE.parent / 'votes' / 'with_spans.json'}")
+    table = pd.DataFrame({"text": ["You utter fool", "Good day"], "spans": [[[10, 14]], []]})
+    scored = dissensus.evaluate(typed, table, out=tmp_path, quiet=True)
+    assert "character_f1" in scored.metrics and "span_f1" not in scored.metrics

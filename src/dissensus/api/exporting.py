@@ -83,7 +83,7 @@ def _int8_if_it_passes(exact: Model, check: QuantisationCheck, scratch: str) -> 
     verdict = check.verdict(exact, small)
     progress.say(
         f"int8 has {verdict.metric} {verdict.copy:.4f} on validation, against float32's "
-        f"{verdict.run:.4f}, and the same decision on {verdict.agreement:.1%} of "
+        f"{verdict.run:.4f}, and the same decision on {verdict.agreement:.2%} of "
         f"{verdict.texts:,} texts."
     )
     if verdict.passes:

@@ -67,7 +67,11 @@ def _show_example(item: dict[str, Any]) -> None:
     console.say("\nOne item, as it was read:")
     console.say(f"  id     {_start(item['id'])}")
     console.say(f"  text   {_start(item['text'], 300) or '(none)'}")
-    console.say(f"  votes  {_some(votes, SHOWN_ANNOTATORS)}\n")
+    console.say(f"  votes  {_some(votes, SHOWN_ANNOTATORS)}")
+    for vote in item["votes"][:SHOWN_ANNOTATORS]:
+        if marks := [f"“{_start(s['text'], 40)}” ({s['label']})" for s in vote.get("spans", ())]:
+            console.say(f"  spans  {vote['annotator'] or 'someone'}: {_some(marks, 10)}")
+    console.say("")
 
 
 def _some(names: list[str], most: int) -> str:

@@ -73,9 +73,8 @@ def fits(head: HeadSettings, corpus: Corpus) -> bool:
 def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> Task:
     """From a resolved head."""
     if not fits(head, corpus):
-        raise DissensusError(
-            f"The head {name} does not fit data={corpus.name}. {_why_not(name, head, corpus)}"
-        )
+        data = f"the view {head.view}" if head.view in corpus.others else f"data={corpus.name}"
+        raise DissensusError(f"The head {name} does not fit {data}. {_why_not(name, head, corpus)}")
     classes = corpus.classes_of(head.column, head.view) or []
     about = head.column, head.metric or "", head.view, classes, head.module, head.title
     task = KINDS[head.kind](name, *about).prepared(train, corpus.whole)
@@ -123,4 +122,7 @@ def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
         refusal = unknown("view", head.view, corpus.whole.view_names)
         return f"{refusal} To make another file a view, add views.{head.view}.path=FILE."
     refusal = unknown("column", head.column, corpus.whole.label_columns(head.view))
-    return f"{refusal} Name the head's with heads.{name}.column=NAME."
+    return (
+        f"{refusal} Name the head's with heads.{name}.column=NAME. Whatever a file calls its "
+        "column of votes, a head calls it hard_label or soft_label."
+    )

@@ -40,10 +40,16 @@ class HeadSummary:
         head = self.record
         if head.value is None or head.trivial is None:
             return f"{self.name} cannot be judged, since validation has too few labels for it."
-        figures = f"{head.metric} {head.value:.3f}, against {head.trivial:.3f} for a constant"
+        figures = f"{head.metric} {head.value:.3f} on validation, against {head.trivial:.3f}"
+        figures += " for a constant"
         if self.learns:
             late = " Its validation loss rises at the end, so fewer epochs may do."
             return f"{self.name} learns ({figures}).{late if self.overfits else ''}"
+        if (head.value > head.trivial) == head.higher_is_better and head.value != head.trivial:
+            return (
+                f"{self.name} may only be guessing ({figures}, but {head.shuffled:.3f} for the "
+                "luckiest shuffle of its own answers). More items would tell."
+            )
         if self.weight is None:
             advice = "Train for longer, or on more items."
         else:

@@ -9,6 +9,7 @@ import numpy as np
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations, rating_values
 from dissensus.data.inputs import joined
 from dissensus.data.readers.load import NO_TEXTS, lacks_texts
+from dissensus.data.spans import judgements
 from dissensus.scoring import agreement
 from dissensus.scoring.overlap import span_agreement
 
@@ -61,9 +62,10 @@ def describe(annotations: Annotations) -> dict[str, Any]:
 
 
 def _example(annotations: Annotations) -> dict[str, Any]:
-    """The first item whose votes differ, or else the first, with who voted what."""
-    row, labels = int(annotations.is_split.argmax()), annotations.scale.labels
-    theirs = annotations.of_items([row])
+    """Who voted and marked what on an item: if it can be, one with spans and votes that differ."""
+    has_spans = np.array(list(map(any, judgements(annotations))))
+    theirs = annotations.of_items([int((2 * has_spans + annotations.is_split).argmax())])
+    labels, text = annotations.scale.labels, joined(theirs.items[0].text)
     votes = [
         {
             "annotator": annotations.annotators[who].name,
@@ -71,7 +73,9 @@ def _example(annotations: Annotations) -> dict[str, Any]:
         }
         for who, value in zip(theirs.annotator, theirs.value.tolist(), strict=True)
     ]
-    return {"id": theirs.items[0].id, "text": joined(theirs.items[0].text), "votes": votes}
+    for vote, own in zip(votes, () if theirs.spans is None else theirs.spans, strict=False):
+        vote["spans"] = [{"text": text[s.start : s.end], **s._asdict()} for s in own or ()]
+    return {"id": theirs.items[0].id, "text": text, "votes": votes}
 
 
 def _alphas(annotations: Annotations) -> dict[str, Any]:

@@ -186,7 +186,8 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
         labels = Counter(str(label) for label in task.gold(part) if label is not None)
         if not labels:
             raise DissensusError(
-                f"The {name} split has no item with a label for {task.name}. {_more_labels(task)}"
+                f"The {name} split has no item with a label for {task.name}. "
+                f"{_more_labels(task)}, or use fewer folds."
             )
         if len(labels) == 1 and name == "train":
             raise DissensusError(
@@ -210,7 +211,8 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
     for head in heads.values():
         if all(label is None for label in head.gold(split.train)):
             raise DissensusError(
-                f"No training item has a label for the head {head.name}. {_more_labels(head)}"
+                f"No training item has a label for the head {head.name}. "
+                f"{_more_labels(head)}, or leave that head out."
             )
         is_a_trait = head.column in split.train.annotations.varying
         if head.link == "softmax" and len(head.classes) == 1 and not (head is task or is_a_trait):
@@ -241,5 +243,5 @@ def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> 
 
 def _more_labels(task: Task) -> str:
     if task.is_about_disagreement or task.column in ("uncertainty", "agreement"):
-        return "Each split needs items with two votes or more: add some, or use fewer folds."
-    return "Add labelled items to it, or use fewer folds."
+        return "Each split needs items with two votes or more: add some"
+    return "Add labelled items to it"

@@ -154,7 +154,9 @@ def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, H
 
 def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
     folds = grouped(lines, lambda line: line.fold).values()
-    if len(lines) == 1 or not all(map(task.gives_one_answer, folds)):
+    if all(line.gold == lines[0].gold for line in lines) or not all(
+        map(task.gives_one_answer, folds)
+    ):
         return []
     return [
         "The model gives the same answer to every evaluated item, so its figure says nothing "

@@ -106,7 +106,8 @@ def test_every_run_has_a_page_with_a_sentence_on_each_head(run, trained):
     ("value", "pull", "cosine", "said"),
     [
         (0.1, 0.5, 0.0, "span learns nothing beyond its commonest class"),
-        (0.15, 0.5, 0.0, "no better than guessing"),
+        (0.05, 0.5, 0.0, "no better than guessing (macro_f1 0.050 on validation, against 0.100"),
+        (0.15, 0.5, 0.0, "may only be guessing"),
         (None, 0.5, 0.0, "cannot be judged"),
         (0.4, 0.01, 0.0, "raise heads.span.weight"),
         (0.4, 5.0, 0.0, "5.0 times as hard"),

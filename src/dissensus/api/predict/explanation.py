@@ -17,6 +17,7 @@ from dissensus.data.readers.columns.roles import named
 from dissensus.data.tables import as_text, sources
 from dissensus.errors import DissensusError, unknown
 from dissensus.files import write_text
+from dissensus.kinds.labels.spans import Spans
 from dissensus.kinds.prediction import Prediction, Word
 from dissensus.kinds.task import Task
 from dissensus.models.model import Model
@@ -115,7 +116,11 @@ def _explained(
     with progress.steps("Explaining", len(texts)) as advance:
         for id_, text, prediction in texts:
             question = model.task.question(prediction, label)
-            explanation = model.estimator.explain(model.as_read(text), prediction, question.label)
+            if isinstance(model.task, Spans):
+                explanation = model.task.explanation(prediction, label)
+            else:
+                as_read = model.as_read(text)
+                explanation = model.estimator.explain(as_read, prediction, question.label)
             explanation = replace(explanation, words=model.placed(explanation.words, text))
             spans = quoted_spans(model.about(prediction, text), text)
             explained.append(Explained(id_, joined(text), question, explanation, spans))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from statistics import median_low, mode
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -15,7 +16,7 @@ from dissensus.data.inputs import Text, joined
 from dissensus.data.spans import MARKED, UNLABELLED, LabelledSpan, runs
 from dissensus.data.words import word_spans
 from dissensus.errors import DissensusError
-from dissensus.kinds.prediction import BinaryDecision, MarkedSpan, Prediction
+from dissensus.kinds.prediction import BinaryDecision, Explanation, MarkedSpan, Prediction, Word
 from dissensus.kinds.task import Task
 from dissensus.scoring.calibration import Calibration
 from dissensus.scoring.metrics import ratio
@@ -168,7 +169,7 @@ class Spans(Task):
         """Gold that has no types can judge only where the spans lie."""
         figures = super().evaluate(lines)
         labels = {label for line in lines for _, _, label in line.gold or ()}
-        if labels and self.classes and labels.isdisjoint(self.classes) and self.metric != "span_f1":
+        if self.classes and labels.difference(self.classes) and self.metric != "span_f1":
             del figures["span_f1"]
         return figures
 
@@ -181,12 +182,23 @@ class Spans(Task):
         return CHARACTER_F1([line]) >= 0.5
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        spans = [s for s in prediction.spans if label is None or s.label == self.classes[label]]
-        if not spans:
+        if not (spans := self._of_label(prediction, label)):
             return BinaryDecision(label or 0, self.sides(label), 0, 0.0)
         surest = max(spans, key=lambda span: span.score)
         number = self.classes.index(surest.label)
         return BinaryDecision(number, self.sides(number), 1, surest.score)
+
+    def explanation(self, prediction: Prediction, label: int | None) -> Explanation:
+        """Its spans, of one label or of all. Where they overlap, the surest counts."""
+        spans = self._of_label(prediction, label)
+        scores = np.zeros(max((span.end for span in spans), default=0))
+        for span in sorted(spans, key=lambda span: span.score):
+            scores[span.start : span.end] = span.score
+        edges = pairwise(np.flatnonzero(np.diff(scores, prepend=0, append=0)).tolist())
+        return Explanation([Word(a, b, float(scores[a])) for a, b in edges if scores[a]])
+
+    def _of_label(self, prediction: Prediction, label: int | None) -> list[MarkedSpan]:
+        return [s for s in prediction.spans if label is None or s.label == self.classes[label]]
 
     def sides(self, label: int | None) -> tuple[str, str]:
         return ("not marked", "marked") if label is None else super().sides(label)

@@ -19,7 +19,7 @@ from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import Windows
 from dissensus.errors import DissensusError
 from dissensus.kinds.labels.spans import Spans
-from dissensus.kinds.prediction import Explanation, Prediction, Word
+from dissensus.kinds.prediction import Explanation, Prediction
 from dissensus.kinds.registry import task_from_json
 from dissensus.kinds.task import Task
 from dissensus.models.estimator import Estimator, Job, Outputs, OutputSlice, side_by_side
@@ -45,8 +45,6 @@ class Multitask(Estimator):
         self.head, self.calibrate = network.main, calibrate
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
-        if self.head.task.tags_tokens:
-            self.explained_by = "the score of the span that they are in"
         self.packer: Packer = pack
         self.int8_layers = 0  # the lowest, which its run had in int8
         self.auxiliary = [
@@ -110,9 +108,6 @@ class Multitask(Estimator):
         return side_by_side([main, *self.auxiliary])
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        if self.task.tags_tokens:
-            spans = (span for span in prediction.spans if span.label == self.task.classes[label])
-            return Explanation([Word(span.start, span.end, span.score) for span in spans])
         head = self.head.readout()
 
         def evidence(outputs: np.ndarray) -> np.ndarray:

@@ -29,7 +29,7 @@ def against_weight(comparison: Comparison) -> Chart | None:
     for (label, points), colour in zip(lines, cycle(COLOURS)):
         weights, members = list(points), list(points.values())
         value, low, high = factor * np.array([member.score for member in members]).T
-        axes.fill_between(weights, low, high, color=colour, alpha=0.12, linewidth=0)
+        axes.fill_between(weights, low, high, low < high, color=colour, alpha=0.12, linewidth=0)
         axes.vlines(weights, low, high, color=colour, alpha=0.4)
         axes.plot(weights, value, "o-", color=colour, label=wrapped(label))
         for weight, member in points.items():

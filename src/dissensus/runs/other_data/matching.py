@@ -11,7 +11,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import ITEMS, Subset, dataset
 from dissensus.data.readers.votes.labels import label_key
-from dissensus.data.spans import MARKED
+from dissensus.data.spans import MARKED, UNLABELLED
 from dissensus.data.tables import listed
 from dissensus.data.targets import DERIVED, TARGETS
 from dissensus.errors import DissensusError
@@ -63,10 +63,10 @@ def matched(part: Subset, model: Model, gold_spans: str) -> Subset:
         )
     if task.column not in TARGETS:
         column = gold_spans if task.tags_tokens else _column(part, task)
-        # A corpus's own gold has no types, and a metric of characters needs none.
-        is_untyped = task.width > 1 and task.metric == "character_f1" and column != MARKED
-        rename = str if is_untyped else _renaming(task.classes)
         values, names = part.column(column, task.view), part.views[task.view].column_names
+        # A metric of characters needs no labels, and a corpus's own gold has none.
+        is_untyped = task.metric == "character_f1" and (column != MARKED or _lack_labels(values))
+        rename = str if is_untyped else _renaming(task.classes)
         own = [None if value is None else task.renamed(value, rename) for value in values]
         columns = {name: part.column(name, task.view) for name in names} | {task.column: own}
         part = replace(part, views={**part.views, task.view: dataset(columns)})
@@ -78,6 +78,10 @@ def matched(part: Subset, model: Model, gold_spans: str) -> Subset:
             f"vary enough. Add items or votes, or train it with another heads.{task.name}.metric."
         )
     return labelled
+
+
+def _lack_labels(marked: list[Any]) -> bool:
+    return all(span["label"] == UNLABELLED for spans in marked for span in spans or ())
 
 
 def _column(part: Subset, task: Task) -> str:
