@@ -9,7 +9,7 @@ from dissensus.api.boundary import public, screen
 from dissensus.api.loading import load
 from dissensus.api.sharing import local_folder
 from dissensus.api.train.run import Run, announce, is_paths
-from dissensus.config.composition import compose_settings, data_settings, nested
+from dissensus.config.composition import data_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
@@ -69,8 +69,7 @@ def evaluate(
         home = trained.run.path if trained.run else source
         output = model_output(folder, is_evaluation(folder), [home])
         items = corpus.whole if corpus.name == "votes" else own_split(corpus).evaluation
-        gold_spans = compose_settings({"data": given.name}).heads["span_tags"].column
-        part = matched(items, trained.model, gold_spans)
+        part = matched(items, trained.model, given.name)
         summary.of_corpus(corpus)
         if trained.model.note:
             progress.say(trained.model.note)

@@ -27,9 +27,11 @@ class HeadSummary:
     @property
     def learns(self) -> bool:
         """Better than ignoring the text, and than its own answers given to other texts."""
-        head, sign = self.record, 1 if self.record.higher_is_better else -1
-        floors = [floor for floor in (head.trivial, head.shuffled) if floor is not None]
-        return head.value is not None and all(sign * head.value > sign * f for f in floors)
+        return self._beats(self.record.trivial) and self._beats(self.record.shuffled)
+
+    def _beats(self, floor: float | None) -> bool:
+        value, sign = self.record.value, 1 if self.record.higher_is_better else -1
+        return value is not None and (floor is None or sign * value > sign * floor)
 
     @property
     def sentence(self) -> str:
@@ -45,7 +47,7 @@ class HeadSummary:
         if self.learns:
             late = " Its validation loss rises at the end, so fewer epochs may do."
             return f"{self.name} learns ({figures}).{late if self.overfits else ''}"
-        if (head.value > head.trivial) == head.higher_is_better and head.value != head.trivial:
+        if self._beats(head.trivial):
             return (
                 f"{self.name} may only be guessing ({figures}, but {head.shuffled:.3f} for the "
                 "luckiest shuffle of its own answers). More items would tell."

@@ -154,9 +154,8 @@ def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, H
 
 def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
     folds = grouped(lines, lambda line: line.fold).values()
-    if all(line.gold == lines[0].gold for line in lines) or not all(
-        map(task.gives_one_answer, folds)
-    ):
+    has_one_label = all(line.gold == lines[0].gold for line in lines)
+    if has_one_label or not all(map(task.gives_one_answer, folds)):
         return []
     return [
         "The model gives the same answer to every evaluated item, so its figure says nothing "

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.config.composition import compose_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import ITEMS, Subset, dataset
@@ -48,11 +49,8 @@ def is_other_question(annotations: Annotations, model: Model) -> bool:
     return is_foreign and model.task.is_about_disagreement
 
 
-def matched(part: Subset, model: Model, gold_spans: str) -> Subset:
-    """Only the items that have the task's label, in the column and the spelling that it reads.
-
-    `gold_spans` is the column on which this corpus scores a tagger.
-    """
+def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
+    """Only the items that have the task's label, in the column and the spelling that it reads."""
     task = model.task
     if (labels := _vote_labels(model)) and not is_other_question(part.annotations, model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))
@@ -62,7 +60,7 @@ def matched(part: Subset, model: Model, gold_spans: str) -> Subset:
             "data.columns.spans=NAME, or their table with data.spans=FILE."
         )
     if task.column not in TARGETS:
-        column = gold_spans if task.tags_tokens else _column(part, task)
+        column = _column(part, task, corpus_name)
         values, names = part.column(column, task.view), part.views[task.view].column_names
         # A metric of characters needs no labels, and a corpus's own gold has none.
         is_untyped = task.metric == "character_f1" and (column != MARKED or _lack_labels(values))
@@ -84,8 +82,10 @@ def _lack_labels(marked: list[Any]) -> bool:
     return all(span["label"] == UNLABELLED for spans in marked for span in spans or ())
 
 
-def _column(part: Subset, task: Task) -> str:
+def _column(part: Subset, task: Task, corpus_name: str) -> str:
     """The task's own or, failing that, the one that follows from the votes."""
+    if task.tags_tokens:  # a corpus may have gold spans beside its annotators'
+        return compose_settings({"data": corpus_name}).heads["span_tags"].column
     if task.column in part.label_columns(task.view):
         return task.column
     if task.view != ITEMS:

@@ -4,7 +4,6 @@ import filecmp
 from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import compress
 from pathlib import Path
 
 from dissensus.data.annotations import NO_ANNOTATOR
@@ -55,7 +54,7 @@ def join(files: list[Collector], may_name_annotators: bool) -> Joined:
     for file in files:
         same |= earlier.match(file.drafts)
     joined.notes += _drop_repeated_exports(files, same)
-    has_voters = sum(map(_has_votes, files)) > 1
+    has_voters = sum(any(file.votes()) for file in files) > 1
     if same and has_voters and may_name_annotators and _each_is_one_person(files):
         people = _name_annotators(files, names)
         joined.guesses.append(
@@ -191,7 +190,7 @@ def _is_telling(ballots: Counter[tuple[ItemBuilder, str]]) -> bool:
 
 def _names_nobody(files: list[Collector]) -> bool:
     """Or only user 1, as each installation of Label Studio does."""
-    annotators = {v.annotator for file in files for d in file.drafts for v in d.votes.values()}
+    annotators = {vote.annotator for file in files for vote in file.votes()}
     is_studio = all(file.tool == LABEL_STUDIO for file in files)
     return annotators == {NO_ANNOTATOR} or (is_studio and annotators == {"1"})
 
@@ -273,10 +272,6 @@ def _each_is_one_person(files: list[Collector]) -> bool:
     return _names_nobody(files)
 
 
-def _has_votes(file: Collector) -> bool:
-    return any(draft.votes for draft in file.drafts)
-
-
 def _name_annotators(files: list[Collector], names: list[str]) -> list[str]:
     for file, name in zip(files, names, strict=True):
         for draft in file.drafts:
@@ -284,4 +279,4 @@ def _name_annotators(files: list[Collector], names: list[str]) -> list[str]:
                 _, vote = draft.votes.popitem()
                 vote.annotator = name
                 draft.cast(vote)
-    return list(compress(names, map(_has_votes, files)))
+    return [name for file, name in zip(files, names, strict=True) if any(file.votes())]

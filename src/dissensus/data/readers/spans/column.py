@@ -58,7 +58,7 @@ class SpanColumn:
             for vote, spans in self._of_each(votes.get(number, []), number, row):
                 if spans is not None:  # a vote with a row for each tick has those of them all
                     vote.spans, vote.text = (vote.spans or []) + spans, file.text(number, row)
-        given = [vote.spans for draft in file.drafts for vote in draft.votes.values()]
+        given = [vote.spans for vote in file.votes()]
         if blanks := given.count(None):
             (file.notes if [] in given else file.guesses).append(
                 f"Votes with nothing in {self.name}: {blanks:,}. They were read as not asked for "

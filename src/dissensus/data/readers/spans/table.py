@@ -77,7 +77,7 @@ class SpanTable:
 
     def join(self, files: list[Collector]) -> list[LeftOut]:
         """Gives each vote its spans; one that has no row here marked none. Returns the rest."""
-        table, files = self.table, [file for file in files if file.votes_by_row()]
+        table, files = self.table, [file for file in files if any(file.votes())]
         theirs = [name for file in files for name in file.table.columns]
         own = [name for name in self._others if not named(name, theirs)]
         label = first_named(LABELS, own) or first_named(LABELS, self._others)
@@ -169,8 +169,9 @@ class SpanTable:
 def rows_advice(table: Table, data: DataSettings) -> str:
     """For a table of votes that has offsets, if nothing reads them."""
     columns = [first_named(names, table.columns) or "" for names in (STARTS, ENDS)]
-    has_offsets = any(all(offset(row.get(n)) is not None for n in columns) for row in table.sample)
-    if data.spans or not (has_offsets and isinstance(table.source, Path)):
+    if data.spans or not (all(columns) and isinstance(table.source, Path)):
+        return ""
+    if not any(all(offset(row.get(n)) is not None for n in columns) for row in table.sample):
         return ""
     return f"If each row is a span that was marked, {key('spans', str(table.source))} reads them."
 

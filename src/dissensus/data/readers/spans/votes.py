@@ -91,9 +91,11 @@ def _unquoted(
 ) -> Iterator[tuple[str, GivenSpan]]:
     """The spans that only their offsets place, each with its field's text."""
     for draft, vote in votes:
-        for span in vote.spans or ():
-            text = _text(draft, vote)
-            by_name = dict(zip(fields, text, strict=False))
+        if not vote.spans:
+            continue
+        text = _text(draft, vote)
+        by_name = dict(zip(fields, text, strict=False))
+        for span in vote.spans:
             field = text[0] if len(text) == 1 else by_name.get(span.field)
             if field and not span.quote:
                 yield field, span

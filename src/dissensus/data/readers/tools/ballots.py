@@ -6,11 +6,10 @@ from typing import Any, NamedTuple
 
 from dissensus.data.readers.spans.cells import GivenSpans
 from dissensus.data.readers.spans.votes import ONLY_SPANS, marked_or_not
-from dissensus.data.readers.votes.collector import Collector, ItemBuilder
+from dissensus.data.readers.votes.collector import NO_LABEL, Collector, ItemBuilder
 from dissensus.data.tables import Row
 
 ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
-NO_LABEL = "no label"
 NO_CHOICE = (ABOUT_A_REGION, NO_LABEL)
 
 
@@ -66,8 +65,7 @@ def settle(files: Iterable[Ballots]) -> None:
     for file in files:
         projects.setdefault(file.collector.tool if file.is_partial else id(file), []).append(file)
     for project in projects.values():
-        drafts = (draft for file in project for draft in file.collector.drafts)
-        votes = [vote for draft in drafts for vote in draft.votes.values()]
+        votes = [vote for file in project for vote in file.collector.votes()]
         has_marks = any(work.spans for file in project for work, _, _ in file.waiting)
         for file in project:
             file.close(file.only_spans or (has_marks and not votes))

@@ -2,7 +2,7 @@
 
 import math
 import unicodedata
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -17,6 +17,7 @@ from dissensus.data.tables.formulas import bare
 from dissensus.data.tables.table import SAMPLED_ROWS
 from dissensus.data.words import encodable
 
+NO_LABEL = "no label"
 VOTED_AGAIN = "the annotator voted again on the item; the last vote counts"
 
 
@@ -130,7 +131,7 @@ class Collector:
         label = self.labels.recall(cell) or self.labels.read(cell, self.table.place(number))
         if label is None:
             is_empty = trimmed(cell) in ("", "[]", "{}")
-            self.leave_out(number, "no label" if is_empty else "the label is in data.missing")
+            self.leave_out(number, NO_LABEL if is_empty else "the label is in data.missing")
             return None
         if self.table.is_typed and isinstance(annotator, str):
             self.typed_as_text.add("annotator")
@@ -169,9 +170,12 @@ class Collector:
     def leave_out(self, number: int, reason: str) -> None:
         self.left_out.append((number, reason))
 
+    def votes(self) -> Iterator[Vote]:
+        return (vote for draft in self.drafts for vote in draft.votes.values())
+
     def votes_by_row(self) -> dict[int, list[Vote]]:
         votes: dict[int, list[Vote]] = {}
-        for vote in (vote for draft in self.drafts for vote in draft.votes.values()):
+        for vote in self.votes():
             votes.setdefault(vote.number, []).append(vote)
         for earlier, later in reversed(self._tick_rows.items()):
             votes[earlier] = votes[later]
