@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 # The tests' models are tiny, so a process for each core beats a thread for each.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4
-CORE_TESTS := tests/encoder tests/models tests/end_to_end/test_released.py
+CORE_TESTS := tests/encoder tests/training tests/baselines tests/end_to_end/test_released.py
 
 .PHONY: install demo docs test test-slow test-oldest check-gpu lint bench
 

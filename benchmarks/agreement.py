@@ -15,14 +15,14 @@ import dissensus
 from benchmarks.jobs import HEADLINE
 from benchmarks.our_side import stages_of
 from dissensus import progress
-from dissensus.api.train.run import train_once
 from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.encoder.devices import Hardware
+from dissensus.experiments.run import train_once
 from dissensus.files import read_jsonl
-from dissensus.models.multitask.batches import Epoch
-from dissensus.models.multitask.estimator import Multitask
+from dissensus.training.batches import Epoch
+from dissensus.training.estimator import Multitask
 
 ON_CPU = ("trainer.accelerator=cpu", "trainer.precision=32")
 # Each device draws its own dropout, and calibration would stretch a random encoder's noise.

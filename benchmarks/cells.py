@@ -13,6 +13,11 @@ from sklearn.metrics import average_precision_score, f1_score
 from torch import Tensor
 
 from benchmarks.measure import Bench, table
+from dissensus.baselines.constituents.cells import CellIndex, cell_count
+from dissensus.baselines.constituents.embedding import WordEmbedder
+from dissensus.baselines.constituents.rules import PSIS, aggregate, choose_rule
+from dissensus.baselines.constituents.scorer import Constituents
+from dissensus.baselines.constituents.search import Index, stored
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Subset
@@ -22,11 +27,6 @@ from dissensus.data.words import word_spans
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.model import Encoder
-from dissensus.models.constituents.cells import CellIndex, cell_count
-from dissensus.models.constituents.embedding import WordEmbedder
-from dissensus.models.constituents.rules import PSIS, aggregate, choose_rule
-from dissensus.models.constituents.scorer import Constituents
-from dissensus.models.constituents.search import Index, stored
 
 ENCODER = "google-bert/bert-base-multilingual-cased"
 EVERY, CHUNK, RECALL_QUERIES = 12, 10_000, 1000  # the scorer searches for about CHUNK at a time

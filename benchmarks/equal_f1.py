@@ -12,11 +12,11 @@ from statistics import mean
 from typing import Any, NamedTuple
 
 from benchmarks.measure import EVERY_WEIGHT, Bench, precisions, python, ratio, table
+from dissensus.experiments.folder import RunFolder
 from dissensus.files import read_json, write_json
-from dissensus.kinds.labels.binary import Binary
-from dissensus.runs.folder import RunFolder
-from dissensus.scoring.intervals import Interval, bootstrap
-from dissensus.scoring.scored import ScoredPrediction
+from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.scoring.intervals import Interval, bootstrap
+from dissensus.tasks.scoring.scored import ScoredPrediction
 
 F1 = Binary.metrics["f1"]
 TOLERANCE = 0.01

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from dissensus.reports.compare.results import RunResult, read_results
-from dissensus.scoring.intervals import Interval, bootstrap
-from dissensus.scoring.metrics import AVERAGE_PRECISION
+from dissensus.experiments.compare.results import RunResult, read_results
+from dissensus.tasks.scoring.intervals import Interval, bootstrap
+from dissensus.tasks.scoring.metrics import AVERAGE_PRECISION
 
 
 def main(folder: Path) -> None:

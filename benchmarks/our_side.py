@@ -9,11 +9,11 @@ from benchmarks.clock import Clock
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.encoder.model import Encoder
-from dissensus.models.multitask.batches import Batches, Draw
-from dissensus.models.multitask.stages import Stages
-from dissensus.models.multitask.trainer import fit
-from dissensus.runs.experiment import Experiment
-from dissensus.runs.tracking import Tracker
+from dissensus.experiments.experiment import Experiment
+from dissensus.experiments.tracking import Tracker
+from dissensus.training.batches import Batches, Draw
+from dissensus.training.stages import Stages
+from dissensus.training.trainer import fit
 
 
 class Work(NamedTuple):

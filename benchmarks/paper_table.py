@@ -11,8 +11,8 @@ import dissensus
 from benchmarks.measure import table
 from dissensus.cli.parameters import keywords
 from dissensus.config.schema import Aggregation
-from dissensus.runs.folder import RunFolder
-from dissensus.runs.record import RunRecord
+from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.record import RunRecord
 
 AGGREGATIONS = get_args(Aggregation)
 SETS = {

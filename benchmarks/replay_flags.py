@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measure import table
 from benchmarks.replay_votes import CORPORA, DEALS, PANEL, load
-from dissensus.crowd.assessment import assess
+from dissensus.annotation.assessment import assess
 
 LEAST_VOTES = 40
 PLANTED_SHARE = 0.1

@@ -13,8 +13,8 @@ import numpy as np
 from benchmarks import replay_machines
 from benchmarks.measure import table
 from benchmarks.replay_votes import Deal, votes_of
-from dissensus.crowd.assessment import assess
-from dissensus.crowd.inference.text import RidgeTextModel, TextModel
+from dissensus.annotation.assessment import assess
+from dissensus.annotation.inference.text import RidgeTextModel, TextModel
 from dissensus.data.annotations import Annotations
 
 DEALS = 3

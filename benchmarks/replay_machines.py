@@ -14,13 +14,13 @@ import pandas as pd
 from benchmarks.measure import table
 from benchmarks.replay_methods import BUDGETS
 from benchmarks.replay_votes import PANEL, Deal
+from dissensus.annotation.assessment import assess
+from dissensus.annotation.inference.choices import coded
+from dissensus.annotation.machines.report import judge_machines
 from dissensus.config.data import Columns, DataSettings
-from dissensus.crowd.assessment import assess
-from dissensus.crowd.inference.choices import coded
-from dissensus.crowd.machines.report import judge_machines
 from dissensus.data.annotations import Annotations
-from dissensus.data.readers.load import read_annotations
 from dissensus.files import read_json
+from dissensus.readers.load import read_annotations
 
 EPSILONS = {"cebab_aspects": 0.1, "cebab_stars": 0.1, "wax": 0.1, "10k_prompts": 0.15}
 EPSILONS |= {"mtbench": 0.2}

@@ -13,8 +13,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.replay_votes import PANEL, Deal
-from dissensus.crowd.assessment import assess
-from dissensus.crowd.inference.text import TextModel
+from dissensus.annotation.assessment import assess
+from dissensus.annotation.inference.text import TextModel
 from dissensus.data.annotations import Annotations
 
 BUDGETS = (1.0, 1.25, 1.5, 1.75, 2.0)  # votes an item, after each round

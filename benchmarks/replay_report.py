@@ -9,7 +9,7 @@ from matplotlib.ticker import PercentFormatter
 
 from benchmarks.measure import table
 from benchmarks.replay_methods import BUDGETS, COMPARED_AT, MAJORITY, OURS
-from dissensus.reports.charts import drawing
+from dissensus.rendering import drawing
 
 Outcomes = Mapping[str, pd.DataFrame]  # by corpus
 

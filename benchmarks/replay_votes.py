@@ -5,10 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from dissensus.api.text_models import text_models
+from dissensus.annotation.inference.text import TextModel
+from dissensus.annotation.text_models import text_models
 from dissensus.config.composition import compose_settings
 from dissensus.config.data import DataSettings
-from dissensus.crowd.inference.text import TextModel
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpora import read_corpus
 

@@ -7,9 +7,9 @@ import torch
 from scipy.spatial.distance import cosine
 
 from benchmarks.measure import Bench, matmul_rate, median_seconds, table
+from dissensus.baselines.constituents.rules import PSIS
+from dissensus.baselines.constituents.search import Index, stored
 from dissensus.encoder.devices import Hardware
-from dissensus.models.constituents.rules import PSIS
-from dissensus.models.constituents.search import Index, stored
 
 ENTRIES, QUERIES, WIDTH = 32_768, 4_096, 768
 LOOPED = 20_000  # pairs

@@ -15,12 +15,12 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
+from dissensus.baselines.linear.ngrams import Ngrams
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined
 from dissensus.data.splits import VALIDATION_SHARE, own_split
-from dissensus.models.linear.ngrams import Ngrams
-from dissensus.scoring.calibration import fit_decisions, metric_curve
+from dissensus.tasks.scoring.calibration import fit_decisions, metric_curve
 
 WAYS = ("best F1 on validation", "best expected F1 on validation", "best F1 in 5-fold CV")
 

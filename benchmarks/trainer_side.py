@@ -34,7 +34,7 @@ from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Subset, dataset
 from dissensus.data.inputs import joined
 from dissensus.data.splits import own_split
-from dissensus.scoring.calibration import fit_decisions
+from dissensus.tasks.scoring.calibration import fit_decisions
 
 # We shrink these caches to save memory, and a child inherits that. Padded batches gain from them.
 ONEDNN_LIMITS = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")

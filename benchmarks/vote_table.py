@@ -16,11 +16,11 @@ from dissensus import Run
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.splits import own_split
-from dissensus.kinds.labels.soft import Soft
-from dissensus.reports.compare.configurations import Configuration, configurations
-from dissensus.reports.compare.results import RunResult, read_results
-from dissensus.runs.folder import RunFolder
-from dissensus.scoring.intervals import Interval
+from dissensus.experiments.compare.configurations import Configuration, configurations
+from dissensus.experiments.compare.results import RunResult, read_results
+from dissensus.experiments.folder import RunFolder
+from dissensus.tasks.labels.soft import Soft
+from dissensus.tasks.scoring.intervals import Interval
 
 SEEDS = (1, 2, 3)
 PANELS = {  # of HS-Brexit

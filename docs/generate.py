@@ -17,7 +17,7 @@ from dissensus.cli import app
 from dissensus.config.composition import compose_settings
 from dissensus.config.groups import ConfigFiles
 from dissensus.config.schema import HeadSettings, Settings
-from dissensus.runs.record import HeadRecord, RunRecord
+from dissensus.experiments.record import HeadRecord, RunRecord
 
 REFERENCE = Path(__file__).with_name("reference")
 BLOCK = re.compile(r"<!-- generated: (\w+) -->\n.*?<!-- end -->", re.DOTALL)

@@ -34,7 +34,7 @@ def without_a_runs_charts(request):
     with pytest.MonkeyPatch.context() as patch:
         if not request.node.get_closest_marker("charts"):
             for chart in ("results.triage", "results.reliability", "learning._panels"):
-                patch.setattr(f"dissensus.reports.charts.{chart}", lambda *arguments: None)
+                patch.setattr(f"dissensus.experiments.charts.{chart}", lambda *arguments: None)
         yield
 
 
@@ -185,7 +185,7 @@ def plain_tagger(monkeypatch):
     """A stand-in for spaCy's English model: its tokens, lower-case lemmas and a few tags."""
     import spacy
 
-    from dissensus.models.constituents import selection
+    from dissensus.baselines.constituents import selection
 
     def tag(text):
         doc = blank(text)
@@ -196,4 +196,4 @@ def plain_tagger(monkeypatch):
 
     blank = spacy.blank("en")
     monkeypatch.setattr(selection, "tagger", lambda: tag)
-    monkeypatch.setattr("dissensus.models.constituents.scorer.tagger", lambda: tag)
+    monkeypatch.setattr("dissensus.baselines.constituents.scorer.tagger", lambda: tag)

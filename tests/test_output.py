@@ -9,8 +9,8 @@ import pytest
 import dissensus
 from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
+from dissensus.experiments.experiment import Experiment
 from dissensus.output import RECORD, Output
-from dissensus.runs.experiment import Experiment
 
 from support.full_disk import room_for
 from support.paths import CASES

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 from dissensus.errors import DissensusError, DissensusWarning
 
 if TYPE_CHECKING:
-    from dissensus.api.comparing import compare
-    from dissensus.api.ensembling import ensemble
-    from dissensus.api.evaluating import evaluate
-    from dissensus.api.exporting import export
-    from dissensus.api.inspecting import inspect
-    from dissensus.api.loading import load
-    from dissensus.api.predict.explanation import explain
-    from dissensus.api.reviewing import Review, review
-    from dissensus.api.train.run import Run, train
-    from dissensus.kinds.prediction import Prediction
-    from dissensus.models.model import Model
+    from dissensus.annotation.api import Review, review
+    from dissensus.annotation.inspect import inspect
+    from dissensus.estimators.model import Model
+    from dissensus.experiments.compare.api import compare
+    from dissensus.experiments.run import Run, train
+    from dissensus.serving.ensembles.api import ensemble
+    from dissensus.serving.evaluation.api import evaluate
+    from dissensus.serving.explain import explain
+    from dissensus.serving.export.api import export
+    from dissensus.serving.loading import load
+    from dissensus.tasks.prediction import Prediction
 
 __version__ = "0.2.0"
 __all__ = [
@@ -39,19 +39,19 @@ __all__ = [
 
 # Each is imported on first use, so that `dissensus --help` answers at once.
 _HOMES = {
-    "Model": "models.model",
-    "Prediction": "kinds.prediction",
-    "Review": "api.reviewing",
-    "Run": "api.train.run",
-    "compare": "api.comparing",
-    "ensemble": "api.ensembling",
-    "evaluate": "api.evaluating",
-    "explain": "api.predict.explanation",
-    "export": "api.exporting",
-    "inspect": "api.inspecting",
-    "load": "api.loading",
-    "review": "api.reviewing",
-    "train": "api.train.run",
+    "Model": "estimators.model",
+    "Prediction": "tasks.prediction",
+    "Review": "annotation.api",
+    "Run": "experiments.run",
+    "compare": "experiments.compare.api",
+    "ensemble": "serving.ensembles.api",
+    "evaluate": "serving.evaluation.api",
+    "explain": "serving.explain",
+    "export": "serving.export.api",
+    "inspect": "annotation.inspect",
+    "load": "serving.loading",
+    "review": "annotation.api",
+    "train": "experiments.run",
 }
 
 

@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from torch import Tensor
 
 from dissensus.encoder.states import TokenStates
-from dissensus.kinds.labels.binary import Binary
-from dissensus.kinds.prediction import Prediction
-from dissensus.kinds.registry import KINDS
-from dissensus.kinds.task import Task
-from dissensus.models.estimator import Estimator, Job, Outputs
-from dissensus.models.multitask.heads.base import Head
-from dissensus.models.multitask.heads.labels import ClassHead, YesNoHead
-from dissensus.models.multitask.weighting.base import Weighting
-from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, ModelEntry
-from dissensus.models.settings import ModelSettings
-from dissensus.scoring.metrics import Metric
+from dissensus.estimators.base import Estimator, Job, Outputs
+from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, ModelEntry
+from dissensus.estimators.settings import ModelSettings
+from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.registry import KINDS
+from dissensus.tasks.scoring.metrics import Metric
+from dissensus.tasks.task import Task
+from dissensus.training.heads.base import Head
+from dissensus.training.heads.labels import ClassHead, YesNoHead
+from dissensus.training.weighting.base import Weighting
 
 __all__ = [
     "ClassHead",

@@ -8,7 +8,7 @@ from pydantic import BaseModel
 from dissensus.config.composition import load_settings
 from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
-from dissensus.runs.experiment import Experiment
+from dissensus.experiments.experiment import Experiment
 
 AUX, SCORER, LLM = "aux=[country]", "model=constituents task=disagreement", "model=llm LLM"
 EPOCHS, OWN = (

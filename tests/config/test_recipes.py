@@ -4,8 +4,8 @@ import pytest
 
 import dissensus
 from dissensus.config.composition import compose_settings, jobs_of, load_settings
-from dissensus.models.multitask import stages
-from dissensus.models.multitask.validation import Quality, Validation
+from dissensus.training import stages
+from dissensus.training.validation import Quality, Validation
 
 from support.stored import StoredRun
 

@@ -8,8 +8,8 @@ from sklearn.metrics import f1_score
 
 import dissensus
 from dissensus.config.data import Columns, DataSettings
-from dissensus.data.readers import load
 from dissensus.data.splits import PARTS, splits
+from dissensus.readers import load
 
 from support.made_up import PLANTED, votes_table
 from support.paths import CASES

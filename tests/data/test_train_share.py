@@ -7,7 +7,7 @@ import dissensus
 
 @pytest.mark.parametrize("task", ["pcl_subtask1", "hard_label"])
 def test_a_share_of_train_is_the_same_for_every_model_and_seed(train, trained, monkeypatch, task):
-    from dissensus.runs.experiment import Experiment
+    from dissensus.experiments.experiment import Experiment
 
     job, learnt = Experiment.job, []
 

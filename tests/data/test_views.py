@@ -6,9 +6,9 @@ import pytest
 import dissensus
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
-from dissensus.data.readers.load import read
 from dissensus.data.splits import own_split
 from dissensus.data.views import with_view
+from dissensus.readers.load import read
 
 from support.made_up import PLANTED, votes_table
 

@@ -18,9 +18,9 @@ from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.model import Encoder
-from dissensus.models.multitask.batches import Epoch
-from dissensus.models.multitask.network import Network
-from dissensus.models.registry import HEADS
+from dissensus.estimators.registry import HEADS
+from dissensus.training.batches import Epoch
+from dissensus.training.network import Network
 
 from support.fake_gpu import FakeGpu
 from support.stored import runs_in
@@ -227,8 +227,8 @@ def test_the_default_recipe_on_a_gpu(t4s, cli, keys, recipe):
 
 
 def test_a_run_says_that_the_gpu_chose_its_recipe(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("dissensus.runs.identity.pinned", lambda described: described)
-    monkeypatch.setattr("dissensus.models.multitask.estimator.Multitask.check", lambda _: None)
+    monkeypatch.setattr("dissensus.experiments.identity.pinned", lambda described: described)
+    monkeypatch.setattr("dissensus.training.estimator.Multitask.check", lambda _: None)
     printed = cli("train", "trainer.accelerator=cuda", f"out={tmp_path}", code=1)
     assert "On a GPU the default is recipe=large" in printed.out and "recipe=base" in printed.out
 

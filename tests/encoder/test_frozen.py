@@ -14,7 +14,7 @@ from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed import int8
-from dissensus.models.multitask.batches import Epoch
+from dissensus.training.batches import Epoch
 
 CPU = Hardware(torch.device("cpu"))
 TEXTS = [

@@ -16,10 +16,10 @@ from dissensus.encoder.packed.attention import attend
 from dissensus.encoder.packed.dropout import dropout
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import share_room
+from dissensus.estimators.registry import HEADS
 from dissensus.extend import YesNoHead
-from dissensus.kinds.registry import task_from_json
-from dissensus.models.multitask.network import Network
-from dissensus.models.registry import HEADS
+from dissensus.tasks.registry import task_from_json
+from dissensus.training.network import Network
 
 CPU = Hardware(torch.device("cpu"))
 TEXTS = [

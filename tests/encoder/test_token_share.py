@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dissensus.encoder.packed.packing import pack, thinned
-from dissensus.models.multitask.network import Network
+from dissensus.training.network import Network
 
 
 @given(st.lists(st.integers(1, 20), min_size=1, max_size=5), st.floats(0.05, 1), st.integers(0, 9))

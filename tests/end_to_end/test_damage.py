@@ -17,10 +17,10 @@ import pytest
 import dissensus
 from dissensus import DissensusError, console
 from dissensus.data.corpora import SAMPLES
+from dissensus.estimators import store
+from dissensus.experiments.experiment import Experiment
+from dissensus.experiments.tracking import Tracker
 from dissensus.files import write_jsonl
-from dissensus.models.storage import store
-from dissensus.runs.experiment import Experiment
-from dissensus.runs.tracking import Tracker
 
 from support.full_disk import room_for
 from support.paths import RELEASED

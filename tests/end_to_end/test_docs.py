@@ -20,9 +20,9 @@ import dissensus
 from dissensus.config.schema import Settings
 from dissensus.config.validation import validated
 from dissensus.data.corpora import toxic_spans
+from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
 from dissensus.files import read_json
-from dissensus.kinds.registry import KINDS
-from dissensus.models.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
+from dissensus.tasks.registry import KINDS
 from docs import generate
 
 from support.lewidi_files import write_set

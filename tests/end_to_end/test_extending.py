@@ -10,8 +10,8 @@ import pytest
 
 import dissensus
 from dissensus import extend
-from dissensus.kinds.registry import KINDS
-from dissensus.models.registry import HEADS, LOSSES, MODELS
+from dissensus.estimators.registry import HEADS, LOSSES, MODELS
+from dissensus.tasks.registry import KINDS
 
 from support.made_up import PLANTED, votes_table
 

@@ -11,10 +11,10 @@ from hypothesis import strategies as st
 
 import dissensus
 from dissensus.config.data import DataSettings
-from dissensus.data.readers.load import read_annotations
-from dissensus.data.tables import open_table
-from dissensus.data.tables.formulas import guarded, unguarded
 from dissensus.files import read_json, write_json
+from dissensus.readers.load import read_annotations
+from dissensus.readers.tables import open_table
+from dissensus.readers.tables.formulas import guarded, unguarded
 
 from support.paths import CASES
 
@@ -64,11 +64,13 @@ def test_random_ids_and_texts_come_back_through_every_file(cli_once, items):
 
 @pytest.fixture(scope="module")
 def cli_once(trained, tmp_path_factory):
-    from dissensus.api.predict.table import predict_file
+    from dissensus.serving.predict import predict_file
 
     run = trained(*TFIDF).folder
     with pytest.MonkeyPatch.context() as patch:  # the page takes most of a small review's time
-        patch.setattr("dissensus.reports.review.page.write_review", lambda path, *_: path.touch())
+        patch.setattr(
+            "dissensus.annotation.report.page.write_review", lambda path, *_: path.touch()
+        )
         yield lambda source, out: predict_file(run, [source], out), tmp_path_factory.mktemp("trip")
 
 

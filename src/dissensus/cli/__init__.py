@@ -1,4 +1,4 @@
-"""The command line: a file for each command, which parses, calls `api`, and prints.
+"""The command line: a file for each command, which parses, calls the library, and prints.
 
 A command imports what it needs only when it runs, so that --help answers at once.
 """
@@ -15,7 +15,7 @@ import typer
 from typer import Option
 
 from dissensus import __version__, console
-from dissensus.api.boundary import public
+from dissensus.boundary import public
 from dissensus.cli.asking import with_answers
 from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare

@@ -17,7 +17,7 @@ def compare(
     ] = None,
 ) -> None:
     """Compare runs, with an interval on each difference."""
-    from dissensus.reports.compare.tables import ranked_table
+    from dissensus.experiments.compare.tables import ranked_table
 
     report = dissensus.compare(runs, baseline=baseline, out=out)
     for run, reason in report.skipped:

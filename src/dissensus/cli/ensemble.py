@@ -11,6 +11,6 @@ def ensemble(
     out: Annotated[Path, Option(help="The new run's folder.")],
 ) -> None:
     """Average runs of one task on the same splits into a new run."""
-    from dissensus.api import ensembling
+    from dissensus.serving.ensembles import api
 
-    ensembling.ensemble(runs, out)
+    api.ensemble(runs, out)

@@ -23,7 +23,7 @@ def explain(
     device: Device = "auto",
 ) -> None:
     """Write a page that shades each word by the way it leans."""
-    from dissensus.api.predict.explanation import explain_file
+    from dissensus.serving.explain import explain_file
 
     count = explain_file(run, texts, out, text_column, top, label, device)
     kept = f"the top {top:,} of " if top < count else ""

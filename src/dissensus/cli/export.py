@@ -15,6 +15,6 @@ def export(
     float32: Annotated[bool, Option("--float32", help="Do not try int8.")] = False,
 ) -> None:
     """Write a run's model as an ONNX graph, which predicts without torch."""
-    from dissensus.api import exporting
+    from dissensus.serving.export import api
 
-    exporting.export(run, out, data=data, float32=float32)
+    api.export(run, out, data=data, float32=float32)

@@ -31,7 +31,7 @@ def predict(
     device: Device = "auto",
 ) -> None:
     """Write every row of INPUT, or each item of a tool's export, with its prediction and score."""
-    from dissensus.api.predict.table import predict_file
+    from dissensus.serving.predict import predict_file
 
     panel = None if annotators is None else _panel(annotators)
     as_tasks = format is Format.LABEL_STUDIO

@@ -18,7 +18,7 @@ def submit(
     ] = None,
 ) -> None:
     """Write the submission files of SemEval-2022 Task 4, or of LeWiDi 2023 or 2025."""
-    from dissensus.api.predict.submission import write_submission
+    from dissensus.serving.submit import write_submission
 
     for path, lines in write_submission(run, test_file, out).items():
         console.say(f"Wrote {lines:,} lines to {path}")

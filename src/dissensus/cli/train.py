@@ -44,7 +44,7 @@ def train(
 
     Every key is explained in docs/reference/keys.md.
     """
-    from dissensus.api.train.command import settings_as_yaml, train_command
+    from dissensus.experiments.command import settings_as_yaml, train_command
 
     if cfg:
         console.say(settings_as_yaml(settings or [], multirun, config_dir))

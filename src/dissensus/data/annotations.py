@@ -8,7 +8,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from dissensus.data.inputs import Text
-from dissensus.data.tables import as_number
+from dissensus.readers.tables import as_number
 
 NO_ANNOTATOR = ""
 LABEL_SEPARATOR = "|"

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dissensus.data.annotations import Annotator
-from dissensus.data.tables import as_number
+from dissensus.readers.tables import as_number
 
 FEW_VALUES = 5
 BANDS = 3

@@ -14,10 +14,10 @@ from dissensus.config.data import DataSettings
 from dissensus.data.corpora import lewidi, lewidi_sets
 from dissensus.data.corpora.download import git_id
 from dissensus.data.corpora.lewidi_entries import TURNS
-from dissensus.data.readers.unlabelled.new_texts import read_new_texts
 from dissensus.data.splits import PARTS, cross_validation, own_split
-from dissensus.kinds.registry import build_task, resolved
-from dissensus.runs.evaluation import trivial_lines
+from dissensus.experiments.evaluation import trivial_lines
+from dissensus.readers.unlabelled.new_texts import read_new_texts
+from dissensus.tasks.registry import build_task, resolved
 
 from support.lewidi_files import write_set
 

@@ -16,7 +16,7 @@ READERS = {
     "pcl": "dissensus.data.corpora.pcl",
     "toxic_spans": "dissensus.data.corpora.toxic_spans",
     **dict.fromkeys(SETS, "dissensus.data.corpora.lewidi"),
-    "votes": "dissensus.data.readers.load",
+    "votes": "dissensus.readers.load",
 }
 
 

@@ -12,8 +12,8 @@ from dissensus.data.annotations import Annotations, Annotator, Item, Scale, numb
 from dissensus.data.corpora.lewidi_entries import field_names, read_entries, read_traits
 from dissensus.data.corpora.lewidi_sets import PARTS, SETS, TRAITS, LewidiSet, set_of
 from dissensus.data.corpus import Corpus
-from dissensus.data.readers.merge.traits import chosen_traits, read_table_of_annotators
 from dissensus.errors import DissensusError
+from dissensus.readers.merge.traits import chosen_traits, read_table_of_annotators
 
 
 def read(data: DataSettings) -> Corpus:

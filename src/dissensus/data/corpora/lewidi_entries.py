@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from dissensus.config.data import Turns
 from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet
 from dissensus.data.inputs import Text
-from dissensus.data.readers.merge.traits import Traits
-from dissensus.data.tables import Table, as_text
-from dissensus.data.tables.text import open_text, parse_json, read_json_file
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
+from dissensus.readers.merge.traits import Traits
+from dissensus.readers.tables import Table, as_text
+from dissensus.readers.tables.text import open_text, parse_json, read_json_file
 
 TURNS = ("prev_agent", "prev_user", "agent", "user")
 TURN_FIELDS = TURNS[::-1]  # the turn that is judged comes first

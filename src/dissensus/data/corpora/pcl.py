@@ -12,11 +12,11 @@ from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Annotator, Ite
 from dissensus.data.corpora import SAMPLES
 from dissensus.data.corpus import ITEMS, Corpus, Subset, dataset_of_rows
 from dissensus.data.inputs import composed, joined
-from dissensus.data.readers.votes.collector import label_key
 from dissensus.data.spans import MARKED, SPAN_VIEW, LabelledSpan
-from dissensus.data.tables.delimited import unquoted
-from dissensus.data.tables.text import open_text
 from dissensus.errors import DissensusError
+from dissensus.readers.tables.delimited import unquoted
+from dissensus.readers.tables.text import open_text
+from dissensus.readers.votes.collector import label_key
 
 CATEGORIES = [
     "Unbalanced_power_relations",

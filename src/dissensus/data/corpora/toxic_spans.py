@@ -13,13 +13,13 @@ from dissensus.data.corpora import SAMPLES
 from dissensus.data.corpora.download import fetch
 from dissensus.data.corpus import Corpus
 from dissensus.data.placement import ByContent, copy_key
-from dissensus.data.readers.spans.cells import GivenSpan, offset
-from dissensus.data.readers.spans.offsets import NO_VOTE, placed
-from dissensus.data.readers.votes.collector import VOTED_AGAIN
 from dissensus.data.spans import LabelledSpan, in_composed, runs, span_labels
-from dissensus.data.tables import Row, Table, open_table, structured, trimmed
 from dissensus.errors import DissensusError
 from dissensus.progress import counted
+from dissensus.readers.spans.cells import GivenSpan, offset
+from dissensus.readers.spans.offsets import NO_VOTE, placed
+from dissensus.readers.tables import Row, Table, open_table, structured, trimmed
+from dissensus.readers.votes.collector import VOTED_AGAIN
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ipavlopoulos/toxic_spans/"

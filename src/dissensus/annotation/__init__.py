@@ -1,0 +1,1 @@
+"""`dissensus review` and `inspect`: final labels, annotator quality, and the next votes."""

@@ -1,0 +1,59 @@
+"""Items that no state describes, among three or more classes with no order.
+
+A state has one leading class, or two. Real items may spread over any few, and then the states
+promise too much of a panel, the more so the larger it is. So an item may instead have
+
+    shares ~ Dirichlet(concentration × the shares expected before its votes)
+
+The votes say how common that is, and at which concentrations. One vote an item says nothing.
+"""
+
+import numpy as np
+from scipy.special import gammaln, logsumexp, softmax
+
+from dissensus.annotation.inference.posterior import Posterior
+
+CONCENTRATIONS = np.array([0.5, 1.5, 4, 10, 30])
+ASSUMED_ITEMS = np.r_[5, np.full(len(CONCENTRATIONS), 0.1)]  # on the grid, and at each of those
+EM_STEPS = 30
+CELLS = 1_000_000  # simulated at once
+FEWEST_DRAWS, MOST_DRAWS = 40, 400  # for each item
+
+
+class OffGrid:
+    def __init__(self, posterior: Posterior, counts: np.ndarray) -> None:
+        self.counts, self.expected = counts, (posterior.prior @ posterior.team).astype(np.float64)
+        by_state = np.log(posterior.prior + 1e-30) + counts @ np.log(posterior.team).T
+        likelihoods = [logsumexp(by_state, axis=1)]
+        for total in CONCENTRATIONS:
+            rises = gammaln(total * self.expected + counts) - gammaln(total * self.expected)
+            likelihoods.append(
+                rises.sum(axis=1) + gammaln(total) - gammaln(total + counts.sum(axis=1))
+            )
+        likelihood = softmax(np.column_stack(likelihoods), axis=1)
+        telling = likelihood[counts.sum(axis=1) > 1]
+        # Few votes fit both kinds, so the start matters. More classes leave more off the grid.
+        start = (counts.shape[1] - 2) / 4 / len(CONCENTRATIONS)
+        weights = np.r_[1, np.full(len(CONCENTRATIONS), start)]
+        for _ in range(EM_STEPS):
+            weights = ASSUMED_ITEMS + weights * ((1 / (telling @ weights)) @ telling)
+        kinds = likelihood * weights / (likelihood @ weights)[:, None]
+        self.chance = 1 - kinds[:, 0]  # that each item is off the grid
+        self._cumulative = kinds[:, 1:-1].cumsum(axis=1) / (
+            kinds[:, 1:].sum(axis=1)[:, None] + 1e-300
+        )
+
+    def winners(self, held: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """The chance that each class leads once `seats` more votes join those `held`, if so."""
+        random, (items, classes) = np.random.default_rng(0), held.shape
+        draws = int(np.clip(CELLS // held.size, FEWEST_DRAWS, MOST_DRAWS))
+        wins, batch = np.zeros(held.shape), max(CELLS // (draws * classes), 1)
+        for rows in np.split(np.arange(items), range(batch, items, batch)):
+            kind = (random.random((len(rows), draws, 1)) > self._cumulative[rows, None]).sum(axis=2)
+            shape = CONCENTRATIONS[kind, None] * self.expected[rows, None] + self.counts[rows, None]
+            shares = random.gamma(shape) + 1e-300
+            shares /= shares.sum(axis=2, keepdims=True)
+            final = held[rows, None] + random.multinomial(seats[rows, None], shares)
+            leads = final == final.max(axis=2, keepdims=True)
+            wins[rows] = (leads / leads.sum(axis=2, keepdims=True)).mean(axis=1)
+        return wins

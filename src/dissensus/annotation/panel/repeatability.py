@@ -1,0 +1,75 @@
+"""How often a fresh panel, of all new votes, would give the same labels.
+
+The interval is for the figure that such a panel would really show on these items. It holds that
+panel's own chance, and what is unknown of how well people agree. The figure moves about one to
+one with the rate at which two votes agree, which only items with a second vote can show.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dissensus.annotation.panel.full_panel import FullPanel
+from dissensus.annotation.panel.labels import FinalLabels
+
+AGREEMENT_SD = 0.4  # of whether two votes on an item agree
+ASSUMED_ITEMS = 25  # the weight of the assumed rate of agreement
+GRID_ERROR = 0.01  # the standard error that remains because states lie on a grid
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """With its 95% interval."""
+
+    items: int
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Repeatability:
+    overall: Estimate
+    by_class: list[Estimate | None]  # over the items with that label or tick, if there are any
+    found: np.ndarray  # for each class, the share of the fresh panel's items that have it now
+    commonest: np.ndarray  # (questions,) the one answer that a fresh panel gives most often
+    baseline: float  # how often
+
+
+def repeatability(
+    panels: Sequence[FullPanel], labels: FinalLabels, is_multilabel: bool
+) -> Repeatability:
+    is_paired = panels[0].counts.sum(axis=1) > 1
+    if is_multilabel:
+        fresh = np.column_stack([panel.fresh[:, 1] for panel in panels])
+        given = labels.answers.astype(bool)
+    else:
+        fresh = panels[0].fresh
+        given = labels.answers == np.arange(fresh.shape[1])
+    kinds, times = np.unique(labels.answers, axis=0, return_counts=True)
+    constants = [[panel.fresh.mean(axis=0).argmax() for panel in panels], kinds[times.argmax()]]
+    shares = [
+        np.prod(
+            [panel.fresh[:, n] for panel, n in zip(panels, constant, strict=True)], axis=0
+        ).mean()
+        for constant in constants
+    ]
+    return Repeatability(
+        _estimate(labels.repeatable, is_paired),
+        [
+            _estimate(chances[rows], is_paired[rows]) if rows.any() else None
+            for chances, rows in zip(fresh.T, given.T, strict=True)
+        ],
+        (fresh * given).sum(axis=0) / np.maximum(fresh.sum(axis=0), 1e-9),
+        np.array(constants[int(np.argmax(shares))]),
+        float(max(shares)),
+    )
+
+
+def _estimate(chances: np.ndarray, is_paired: np.ndarray) -> Estimate:
+    value = float(chances.mean())
+    variance = (chances * (1 - chances)).sum() / len(chances) ** 2
+    variance += AGREEMENT_SD**2 / (is_paired.sum() + ASSUMED_ITEMS) + GRID_ERROR**2
+    margin = 1.96 * float(np.sqrt(variance))
+    return Estimate(len(chances), value, max(value - margin, 0.0), min(value + margin, 1.0))

@@ -1,1 +1,0 @@
-"""What the commands call, and what `import dissensus` offers. A file for each job."""

@@ -1,1 +1,0 @@
-"""Training: one run, a sweep or a search."""

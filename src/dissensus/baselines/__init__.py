@@ -1,0 +1,1 @@
+"""The models that the multi-task model is compared with, and the blend of both."""

@@ -1,0 +1,183 @@
+"""What the two scorers share: all but which words they index, and with what values."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, ClassVar, Self, cast
+
+import numpy as np
+from safetensors.torch import load, save_file
+from torch import Tensor
+
+from dissensus import progress
+from dissensus.baselines.constituents import rules
+from dissensus.baselines.constituents.cells import CellIndex
+from dissensus.baselines.constituents.embedding import Embedded, WordEmbedder
+from dissensus.baselines.constituents.rules import PSIS, Rule, aggregate, choose_rule
+from dissensus.baselines.constituents.search import Index
+from dissensus.config.schema import ScorerSettings
+from dissensus.data.corpus import Subset
+from dissensus.data.inputs import Text, joined
+from dissensus.data.words import Span
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.cache import ArrayCache
+from dissensus.encoder.model import Encoder
+from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice
+from dissensus.estimators.settings import WordScorerSettings
+from dissensus.tasks.labels.yes_no import YesNo
+from dissensus.tasks.prediction import Explanation, Prediction, Word
+from dissensus.tasks.readout import readout_of
+from dissensus.tasks.task import Task
+
+Scored = tuple[list[Span], np.ndarray]  # a text's words, and their scores as (words, ψ, labels)
+
+
+class WordScorer(Estimator):
+    """Scores follow the paper, where above 0 is agreement, until they leave as outputs.
+
+    The outputs are a column for each label under the chosen rules, then under each aggregation's.
+    """
+
+    aggregations: ClassVar[Sequence[str]]
+
+    task: YesNo
+    index: Index
+    rules: dict[str, list[Rule]]  # for each aggregation, one for each label
+    chosen: list[Rule]  # one for each label
+
+    def __init__(self, task: Task, embedder: WordEmbedder) -> None:
+        self.task, self.embedder = cast(YesNo, task), embedder
+
+    @abstractmethod
+    def select(self, text: str) -> list[Span]: ...
+
+    @abstractmethod
+    def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
+        """Make the index. `values` is (texts, labels): +1 for agreement or no, else −1."""
+
+    @abstractmethod
+    def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
+        """Shaped (words, ψ, labels)."""
+
+    @classmethod
+    def check(cls, settings: WordScorerSettings) -> None:
+        Hardware.of(settings.trainer)
+        Encoder.check(str(settings.encoder), layers=settings.layers)
+
+    @classmethod
+    def fit(cls, job: Job) -> Self:
+        settings: WordScorerSettings = job.settings
+        hardware, task = Hardware.of(settings.trainer), job.task
+        encoder = Encoder.load(str(settings.encoder), layers=settings.layers)
+        model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
+        train = task.labelled(job.train)
+        model.build(job, train, 1.0 - 2.0 * _gold(task, train))
+        size = f"{len(model.index.vectors):,} words indexed"
+        progress.say(f"{settings.encoder} on {hardware}: {size}; the search is {model.index}")
+        psis = PSIS if settings.scorer.psi is None else [settings.scorer.psi]
+        scored = model._score(task.texts(job.validation), psis, "Scoring validation")
+        model._choose(settings.scorer, scored, psis, _gold(task, job.validation))
+        if len(model.chosen) == 1:
+            [rule] = model.chosen
+            progress.say(f"Aggregation {rule.aggregation}, ψ {rule.psi:g}, π {rule.pi:.3g}")
+        model.validation_outputs = model._outputs(scored, psis)
+        return model
+
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        psis = sorted({rule.psi for by_label in self.rules.values() for rule in by_label})
+        return self._outputs(self._score(texts, psis, "Scoring"), psis)
+
+    def slices(self) -> list[OutputSlice]:
+        labels, slices = len(self.chosen), []
+        for place, (alias, by_label) in enumerate(self._rule_sets().items()):
+            columns = slice(place * labels, (place + 1) * labels)
+            calibrations = {self.task.name: rules.calibration_of(by_label)}
+            slices.append(
+                OutputSlice(readout_of(self.task), columns, alias=alias, calibrations=calibrations)
+            )
+        return slices
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        leans = (np.atleast_1d(word.lean)[label].item() for word in prediction.words)
+        pairs = zip(prediction.words, leans, strict=True)
+        return Explanation([word._replace(lean=lean) for word, lean in pairs])
+
+    def details(self) -> dict[str, Any]:
+        return {
+            "hardware": str(self.embedder.hardware),
+            "indexed_words": len(self.index.vectors),
+            "search": str(self.index),
+            "embedded_texts": self.embedder.states.computed,
+            "chosen": [rule._asdict() for rule in self.chosen],
+            "rules": {
+                name: [r._asdict() for r in by_label] for name, by_label in self.rules.items()
+            },
+            "surface": self.surface,
+        }
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        self.embedder.encoder.save(folder / "encoder")
+        arrays = {entry.name: getattr(self.index, entry.name) for entry in fields(self.index)}
+        save_file(arrays, folder / "index.safetensors")
+        return {**self.embedder.hardware.stored, "rules": self.rules, "chosen": self.chosen}
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        encoder = Encoder.load_saved(folder / "encoder")
+        model = cls(task, WordEmbedder(encoder, Hardware.for_saved(state), cache=None))
+        arrays = load((folder / "index.safetensors").read_bytes())  # Windows locks a mapped file
+        model.index = (CellIndex if "cells" in arrays else Index)(**arrays)
+        model.rules = {name: [Rule(*r) for r in stored] for name, stored in state["rules"].items()}
+        model.chosen = [Rule(*rule) for rule in state["chosen"]]
+        return model
+
+    def _choose(
+        self, given: ScorerSettings, scored: list[Scored], psis: list[float], gold: np.ndarray
+    ) -> None:
+        metric = self.task.threshold_metric
+        wanted: list[str] = [name for name in self.aggregations if name == given.aggregation]
+        wanted = wanted or list(self.aggregations)
+        by_text = [scores for _, scores in scored]
+        aggregates = {name: aggregate(name, by_text) for name in self.aggregations}
+        self.rules = {}
+        for name, values in aggregates.items():
+            pi = given.pi if name in wanted else None
+            self.rules[name] = [
+                choose_rule(name, values[..., label], psis, gold[:, label], metric, pi)
+                for label in range(gold.shape[1])
+            ]
+        by_label = zip(*(self.rules[name] for name in wanted), strict=True)
+        self.chosen = [max(rivals, key=lambda rule: rule.validation) for rivals in by_label]
+        first = aggregates[self.chosen[0].aggregation][..., 0]
+        self.surface = rules.surface(first, psis, gold[:, 0], metric)
+
+    def _rule_sets(self) -> dict[str, list[Rule]]:
+        return {"": self.chosen, **(self.rules if len(self.rules) > 1 else {})}
+
+    def _score(self, texts: Sequence[Text], psis: list[float], label: str) -> list[Scored]:
+        strings, scored = [joined(text) for text in texts], list[Scored]()
+        for words in self.embedder(strings, self.select, label):
+            scores = self.word_scores(strings, words, psis).numpy()
+            ends = np.cumsum([len(spans) for spans in words.spans])
+            scored += zip(words.spans, np.split(scores, ends[:-1]), strict=True)
+        return scored
+
+    def _outputs(self, scored: list[Scored], psis: list[float]) -> Outputs:
+        by_text = [scores for _, scores in scored]
+        aggregates = {name: aggregate(name, by_text) for name in self.rules}
+        columns = [
+            aggregates[rule.aggregation][:, psis.index(rule.psi), label]
+            for by_label in self._rule_sets().values()
+            for label, rule in enumerate(by_label)
+        ]
+        levels, words = [psis.index(rule.psi) for rule in self.chosen], []
+        for spans, scores in scored:
+            leans = 0.0 - scores[:, levels, range(len(levels))].astype(float).round(4)
+            pairs = zip(spans, leans.tolist(), strict=True)
+            words.append([Word(*span, self.task.shaped(lean)) for span, lean in pairs])
+        return Outputs(0.0 - np.stack(columns, axis=1), words=words)
+
+
+def _gold(task: Task, part: Subset) -> np.ndarray:
+    return task.targets(task.gold(part)).astype(np.float32)

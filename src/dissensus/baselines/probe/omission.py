@@ -1,0 +1,23 @@
+"""A word's lean, as what the evidence loses when that word is left out."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from dissensus.data.inputs import FIELD_SEPARATOR, Text
+from dissensus.data.words import word_spans
+from dissensus.tasks.prediction import Word
+
+MOST_WORDS = 100  # of each field, since each costs a pass through the models
+
+
+def word_omissions(text: Text, evidence: Callable[[Sequence[Text]], np.ndarray]) -> list[Word]:
+    spans, variants, offset = [], [text], 0
+    for number, field in enumerate(text):
+        for start, end in word_spans(field)[:MOST_WORDS]:
+            spans.append((offset + start, offset + end))
+            shorter = field[:start] + field[end:].removeprefix(" ")
+            variants.append((*text[:number], shorter, *text[number + 1 :]))
+        offset += len(field) + len(FIELD_SEPARATOR)
+    whole, *without = evidence(variants).tolist()
+    return [Word(*span, whole - rest) for span, rest in zip(spans, without, strict=True)]

@@ -1,0 +1,104 @@
+"""What every model implements: fit, give outputs, save and load."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from dissensus.data.corpus import Subset
+from dissensus.data.inputs import Text
+from dissensus.errors import DissensusError
+from dissensus.tasks.labels.spans import Spans
+from dissensus.tasks.prediction import Explanation, MarkedSpan, Prediction, Word
+from dissensus.tasks.readout import Calibrations, Readout, readout_of
+from dissensus.tasks.task import Task
+
+Log = Callable[[Mapping[str, float], int, int, int], None]  # values, stage, epoch, step
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that a model may learn from. The evaluation split is not in it."""
+
+    settings: Any  # the model's own
+    task: Task
+    train: Subset
+    validation: Subset
+    tasks: Mapping[str, Task]  # by name: the task, and every other head in use
+    checkpoints: Path  # a prefix for the files that let a fit resume
+    log: Log
+    fold: int = 0
+
+
+class Outputs(NamedTuple):
+    values: np.ndarray  # (texts, outputs), such as logits
+    truncated: int = 0  # how many texts were longer than the model reads
+    words: Sequence[Sequence[Word]] = ()  # each text's, where the outputs are made of word scores
+    spans: Sequence[Sequence[MarkedSpan]] = ()  # each text's, from a model with a tagger
+
+
+@dataclass(frozen=True)
+class OutputSlice:
+    """Some columns of the outputs, and how to read them. Plain slices are averaged."""
+
+    readout: Readout
+    columns: slice = field(default_factory=lambda: slice(None))
+    weight: float = 1.0
+    alias: str = ""  # the name under which `also` gives this other answer to the task
+    calibrations: Calibrations | None = None  # None has them fitted on validation
+    is_auxiliary: bool = False  # whether it answers its head's own task instead, under `also`
+
+
+def side_by_side(slices: Sequence[OutputSlice]) -> list[OutputSlice]:
+    """Each with its own columns, of outputs that hold all of theirs in that order."""
+    ends = np.cumsum([each.readout.head.width for each in slices]).tolist()
+    pairs = zip(slices, ends, strict=True)
+    return [replace(each, columns=slice(end - each.readout.head.width, end)) for each, end in pairs]
+
+
+class Estimator(ABC):
+    """The part of a model that learns. Calibration and predictions are the decoder's work."""
+
+    explained_by = ""
+
+    task: Task
+    span_tagger: Spans | None = None  # the task of its head that marks spans
+    validation_outputs: Outputs | None = None  # kept by a fit that has computed them anyway
+
+    @classmethod  # noqa: B027 (most models have something to check, but not all)
+    def check(cls, settings: Any) -> None:
+        """Raise, before a run folder exists, if something that the fit needs is missing."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, job: Job) -> Self: ...
+
+    @abstractmethod
+    def outputs(self, texts: Sequence[Text]) -> Outputs: ...
+
+    @abstractmethod
+    def save(self, folder: Path) -> dict[str, Any]:
+        """Write any arrays as safetensors, and return the rest, which is stored as JSON."""
+
+    @classmethod
+    @abstractmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self: ...
+
+    def slices(self) -> list[OutputSlice]:
+        """By default, the outputs are those of the task's own kind."""
+        return [OutputSlice(readout_of(self.task))]
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        """Each word's lean towards yes, or towards class number `label`."""
+        raise DissensusError("This model cannot explain its predictions. Try model=constituents.")
+
+    def head_summaries(self) -> dict[str, dict[str, Any]]:
+        """After a fit, each head on validation, for `heads` in run.json."""
+        return {}
+
+    def details(self) -> dict[str, Any]:
+        """What the fit chose and counted, for run.json."""
+        return {}

@@ -1,0 +1,155 @@
+"""From any model's outputs to predictions: calibrate, average, and decide. No torch is used."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dissensus.data.corpus import Subset
+from dissensus.estimators.base import OutputSlice
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.readout import Calibrations, Readout
+from dissensus.tasks.scoring.calibration import Calibration
+from dissensus.tasks.task import Answer, Panel, Task
+
+
+def averaged(
+    answers: Sequence[Answer],
+    calibration: Calibration | None,
+    weights: Sequence[float] | None = None,
+) -> Answer:
+    """The mean in log-odds, for a blend or an ensemble. By default, thresholds average too."""
+    thresholds = [each.calibration.threshold for each in answers if each.calibration.threshold]
+    between = Calibration(threshold=np.mean(thresholds, axis=0).tolist() if thresholds else None)
+    mean = np.average([each.outputs for each in answers], axis=0, weights=weights)
+    return answers[0].task.answer(mean, calibration or between)
+
+
+@dataclass(frozen=True)
+class Decoder:
+    task: Task
+    slices: list[OutputSlice]  # the first is the main one
+    after_averaging: Calibrations
+
+    @classmethod
+    def fit(
+        cls, task: Task, slices: Sequence[OutputSlice], outputs: np.ndarray, validation: Subset
+    ) -> "Decoder":
+        """Each slice is calibrated alone. An average of several needs thresholds of its own."""
+        if (cheaper := slices[0].readout.calibrated_as(task)) is not task:
+            return replace(cls.fit(cheaper, slices, outputs, validation), task=task)
+        decoder = cls(task, [_fitted(task, each, outputs, validation) for each in slices], {})
+        if len(decoder._averaged) == 1 or slices[0].calibrations is not None:
+            return decoder
+        answering = partial(decoder._answers_in, outputs)
+        fitted = decoder.readout.calibrate(task, answering, validation)
+        deciding = {name: each for name, each in fitted.items() if each.threshold}
+        return replace(decoder, after_averaging=deciding)
+
+    @property
+    def readout(self) -> Readout:
+        return self.slices[0].readout
+
+    @property
+    def gives_probabilities(self) -> bool:
+        is_fitted = any(calibration.logistic for calibration in self._calibrations)
+        return is_fitted and self.readout.gives_probabilities(self.task)
+
+    @property
+    def has_raw_scores(self) -> bool:
+        """Whether its scores are on a scale of their own, and not between 0 and 1."""
+        return not all(calibration.logistic for calibration in self._calibrations)
+
+    @property
+    def thresholds(self) -> list[float]:
+        return [value for each in self._calibrations for value in each.threshold or ()] or [0.5]
+
+    @property
+    def other_tasks(self) -> dict[str, Task]:
+        """By its name in `also`, the task that scores each of the other answers."""
+        others = {other.name: other for other in self.readout.others_scored(self.task)}
+        return others | {each.alias: self.task for each in self.slices if each.alias}
+
+    def answers(self, outputs: np.ndarray, panel: Panel = None) -> dict[str, Answer]:
+        given = [_answers(self.task, each, outputs, panel) for each in self._averaged]
+        answers, weights = given[0], [each.weight for each in self._averaged]
+        if len(given) > 1:
+            answers = {
+                name: averaged(
+                    [own[name] for own in given], self.after_averaging.get(name), weights
+                )
+                for name in answers
+            }
+        for each in self.slices:
+            if each.alias:
+                answers[each.alias] = _answers(self.task, each, outputs, panel)[self.task.name]
+            elif each.is_auxiliary and (own := each.readout.own_task).name not in answers:
+                answers[own.name] = _answers(own, each, outputs, panel)[own.name]
+        return answers
+
+    def predictions(self, outputs: np.ndarray, panel: Panel = None) -> list[Prediction]:
+        """Those for the task, each with its text's other answers in `also`."""
+        others = {name: each.predictions() for name, each in self.answers(outputs, panel).items()}
+        return [
+            replace(prediction, also={name: others[name][row] for name in others})
+            for row, prediction in enumerate(others.pop(self.task.name))
+        ]
+
+    def for_panels(self, outputs: np.ndarray, panels: Sequence[Panel] | None) -> list[Prediction]:
+        """Each item for a panel of its own, or all for the usual one."""
+        rows_of: dict[Panel, list[int]] = defaultdict(list)
+        for row, panel in enumerate(panels or [None] * len(outputs)):
+            rows_of[panel].append(row)
+        by_row: dict[int, Prediction] = {}
+        for panel, rows in rows_of.items():
+            by_row.update(zip(rows, self.predictions(outputs[rows], panel), strict=True))
+        return [by_row[row] for row in range(len(outputs))]
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "readouts": [_to_json(each.calibrations or {}) for each in self.slices],
+            "after_averaging": _to_json(self.after_averaging),
+        }
+
+    @classmethod
+    def from_json(cls, task: Task, slices: Sequence[OutputSlice], stored: Any) -> "Decoder":
+        pairs = zip(slices, map(_from_json, stored["readouts"]), strict=True)
+        fitted = [replace(each, calibrations=calibrations) for each, calibrations in pairs]
+        return cls(task, fitted, _from_json(stored["after_averaging"]))
+
+    @property
+    def _averaged(self) -> list[OutputSlice]:
+        return [each for each in self.slices if not (each.alias or each.is_auxiliary)]
+
+    @property
+    def _calibrations(self) -> list[Calibration]:
+        """Those that the task's answer meets last."""
+        return list((self.after_averaging or self.slices[0].calibrations or {}).values())
+
+    def _answers_in(self, outputs: np.ndarray, rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
+        return self.answers(outputs[rows], panel)
+
+
+def _answers(task: Task, part: OutputSlice, outputs: np.ndarray, panel: Panel) -> dict[str, Answer]:
+    return part.readout.answers(task, outputs[:, part.columns], part.calibrations or {}, panel)
+
+
+def _fitted(task: Task, part: OutputSlice, outputs: np.ndarray, validation: Subset) -> OutputSlice:
+    if part.calibrations is not None:
+        return part
+
+    def answering(rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
+        return _answers(task, part, outputs[rows], panel)
+
+    return replace(part, calibrations=part.readout.calibrate(task, answering, validation))
+
+
+def _to_json(calibrations: Calibrations) -> dict[str, Any]:
+    return {name: asdict(calibration) for name, calibration in calibrations.items()}
+
+
+def _from_json(stored: dict[str, Any]) -> Calibrations:
+    return {name: Calibration(**calibration) for name, calibration in stored.items()}

@@ -1,0 +1,148 @@
+"""A trained model, as users hold it: an estimator with its decoder."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+from dissensus import progress
+from dissensus.data.annotations import Scale
+from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
+from dissensus.data.words import encodable, places_before_composing
+from dissensus.errors import DissensusError
+from dissensus.estimators.base import Estimator
+from dissensus.estimators.decoder import Decoder
+from dissensus.estimators.panels import GivenAnnotators, checked_panel
+from dissensus.readers.columns.roles import named
+from dissensus.readers.tables import listed
+from dissensus.tasks.prediction import MarkedSpan, Prediction, Word
+from dissensus.tasks.task import Panel, Task
+
+Piece = TypeVar("Piece", Word, MarkedSpan)
+
+
+@dataclass(eq=False, repr=False)
+class Model:
+    """A trained model, as `dissensus.load` returns it."""
+
+    name: str
+    estimator: Estimator
+    decoder: Decoder
+    fields: tuple[str, ...] = ("text",)  # the names of the fields of text that it reads
+    note: str = ""  # what a user of its predictions should know
+    composes: bool = True  # whether it learnt from composed Unicode; those of format 1 did not
+    truncated: int = 0  # how many texts so far were longer than it reads
+    # For scoring it on other data. Models before format 3 kept neither.
+    scale: Scale | None = None  # of the votes that it learnt from
+    learnt: frozenset[str] | None = None  # its training texts' digests
+
+    def __repr__(self) -> str:
+        return f"<dissensus.Model: {self.name}, for {self.task.name}>"
+
+    @property
+    def task(self) -> Task:
+        return self.decoder.task
+
+    @property
+    def probabilities(self) -> bool:
+        """Whether its scores read as probabilities."""
+        return self.decoder.gives_probabilities
+
+    @property
+    def thresholds(self) -> list[float]:
+        tagger = self.estimator.span_tagger
+        return [tagger.threshold] if tagger and tagger.tags_all else self.decoder.thresholds
+
+    @property
+    def usual_votes(self) -> int | None:
+        """How many annotators a model of the votes predicts for, unless told."""
+        return self.decoder.readout.usual_panel
+
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return self.decoder.readout.known_annotators
+
+    def predict(
+        self, texts: Iterable[Any], annotators: GivenAnnotators | None = None
+    ) -> list[Prediction]:
+        """One prediction for each text, or for each row of a DataFrame or a Dataset.
+
+        A model that was trained on several fields takes a tuple for each text. A model of the
+        votes also takes the number of `annotators` who will vote or, if it knows them apart,
+        one id or several. For someone new, give their traits: `{"gender": "female"}`.
+        """
+        checked = self.checked(texts)
+        before, panels = self.truncated, [self.panel(annotators)] * len(checked)
+        predictions = self.predict_checked(checked, panels)
+        if cut := self.truncated - before:
+            progress.warn(f"Texts longer than the model reads, judged by their start: {cut:,}")
+        return predictions
+
+    def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
+        """Each text for its own panel."""
+        if not texts:
+            return []
+        outputs = self.estimator.outputs([self.as_read(text) for text in texts])
+        self.truncated += outputs.truncated
+        answers = self.decoder.for_panels(outputs.values, panels)
+        for name in ("words", "spans"):
+            for row, pieces in enumerate(getattr(outputs, name)):
+                answers[row] = replace(answers[row], **{name: pieces})
+        return list(map(self.about, answers, texts))
+
+    def about(self, prediction: Prediction, text: Text) -> Prediction:
+        """A prediction for a text as it is read, with its words and spans placed in `text`."""
+        words = self.placed(prediction.words, text)
+        prediction = replace(prediction, words=words, text=text[0] if len(text) == 1 else text)
+        tagger = self.estimator.span_tagger
+        if tagger is None:
+            return prediction
+        return tagger.marking(prediction, self.placed(prediction.spans, text))
+
+    def placed(self, pieces: Sequence[Piece], text: Text) -> Sequence[Piece]:
+        """From their places in the text as it is read to those in `text` itself."""
+        if not pieces or self.as_read(text) == text:
+            return pieces
+        places = places_before_composing(joined(text))
+        return [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
+
+    def as_read(self, text: Text) -> Text:
+        return composed(text) if self.composes else text
+
+    def panel(self, annotators: GivenAnnotators | None) -> Panel:
+        """`annotators`, checked. Anyone unknown is warned of."""
+        return None if annotators is None else checked_panel(annotators, self.decoder.readout)
+
+    def checked(self, texts: Any) -> list[Text]:
+        """What `predict` was given, as a tuple of fields for each text."""
+        if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
+            raise DissensusError('predict takes a list of texts, or a table: predict(["a text"]).')
+        if (columns := getattr(texts, "column_names", getattr(texts, "columns", None))) is not None:
+            texts = self._rows_of(texts, [str(name) for name in columns])
+        return [self._fields_of(text, number) for number, text in enumerate(texts, start=1)]
+
+    def _rows_of(self, table: Any, columns: list[str]) -> Iterable[Any]:
+        """From the columns that it was trained on or, for one field, from `text`."""
+        chosen = [named(field, columns) for field in self.fields]
+        if chosen == [None]:
+            chosen = [named("text", columns)]
+        if None in chosen:
+            raise DissensusError(
+                f"This model reads {listed(self.fields)}, and the table's columns are: "
+                f"{listed(columns)}. Rename them, or give predict the texts themselves."
+            )
+        return zip(*(table[name] for name in chosen), strict=True)
+
+    def _fields_of(self, text: Any, number: int) -> Text:
+        is_several = isinstance(text, Iterable) and not isinstance(text, str | bytes | Mapping)
+        fields = tuple(text) if is_several else (text,)
+        if not all(isinstance(field, str) for field in fields):
+            raise DissensusError(f"Text {number} is {text!r}, not a string.")
+        if len(fields) != len(self.fields):
+            example = ("…",) * len(self.fields) if len(self.fields) > 1 else "…"
+            raise DissensusError(
+                f"Text {number} has {progress.counted(len(fields), 'fields')}, and this model "
+                f"reads {len(self.fields)}: {', '.join(self.fields)}. Use predict([{example!r}])."
+            )
+        if max(map(len, fields)) > MAX_TEXT_LENGTH:
+            raise DissensusError(f"Text {number} is over {MAX_TEXT_LENGTH:,} characters. Split it.")
+        return tuple(map(encodable, fields))

@@ -1,0 +1,63 @@
+"""Whom a user asks a model to predict for: a number of annotators, their ids, or their traits."""
+
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+from dissensus import progress
+from dissensus.errors import DissensusError, unknown
+from dissensus.readers.columns.roles import named
+from dissensus.readers.tables import trimmed
+from dissensus.tasks.readout import Readout
+from dissensus.tasks.task import Panel
+from dissensus.tasks.vote_models.annotators import UnseenAnnotator
+from dissensus.tasks.vote_models.base import MAX_ANNOTATORS
+
+Person = str | Mapping[str, Any]  # an id, or traits
+GivenAnnotators = int | Person | Iterable[Person]
+
+
+def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
+    if readout.usual_panel is None:
+        raise DissensusError(
+            "This model does not predict for given annotators. "
+            "Train one that does with model=multitask learn_from=votes."
+        )
+    known = readout.known_annotators
+    if isinstance(annotators, Integral) and 1 <= int(annotators) <= MAX_ANNOTATORS:
+        if str(annotators) in known:
+            progress.warn(
+                f"{annotators} was read as a number of annotators. For the one whose id that is, "
+                f'write "{annotators}," on the command line, or "{annotators}" in Python.'
+            )
+        return int(annotators)
+    given: Any = [annotators] if isinstance(annotators, str | Mapping) else annotators
+    people = given if isinstance(given, Iterable) else ()
+    names = tuple(
+        _described(who, readout) if isinstance(who, Mapping) else str(who) for who in people
+    )
+    if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
+        raise DissensusError(f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids.")
+    for name in sorted(set(names) - set(known)) if known else ():
+        if not isinstance(name, UnseenAnnotator):
+            progress.warn(f"{unknown('annotator', name, known)} They are taken for someone new.")
+    return names
+
+
+def _described(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
+    groups = readout.known_groups
+    if not groups:
+        raise DissensusError(
+            "This model knows no traits of annotators. Train one that does with "
+            "learn_from=annotators, and data.columns.traits or data.annotators."
+        )
+    known, traits = list(dict.fromkeys(group.trait for group in groups)), {}
+    for spelling, value in given.items():
+        if (trait := named(str(spelling), known)) is None:
+            raise unknown("trait", str(spelling), known)
+        traits[trait] = trimmed(value)
+        of_trait = [group for group in groups if group.trait == trait]
+        if not any(group.holds(traits) for group in of_trait):
+            values = [group.name for group in of_trait]
+            progress.warn(f"{unknown(trait, traits[trait], values)} It is taken as not stated.")
+    return UnseenAnnotator.having(traits)

@@ -1,0 +1,104 @@
+"""The models, heads, losses and weightings by name. Ours are imported only when they are used."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from dissensus.estimators import settings
+from dissensus.estimators.base import Estimator
+from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.yes_no import YesNo
+from dissensus.tasks.registry import not_registered
+from dissensus.tasks.task import Task
+from dissensus.tasks.vote_models.base import VoteModel
+
+
+def imported(reference: Any) -> Any:
+    """A class, from itself or from "module:class" within this package."""
+    return resolve_name(f"dissensus.{reference}") if isinstance(reference, str) else reference
+
+
+@dataclass(frozen=True)
+class ModelEntry:
+    reference: str | type[Estimator]
+    settings: type[settings.ModelSettings]
+    learns: Callable[[type[Task]], bool]  # whether it can learn that kind
+    version: int = 1  # of its method. Raise it when the same settings give another result.
+
+    @property
+    def estimator(self) -> type[Estimator]:
+        return imported(self.reference)
+
+
+# By the name of a kind, its usual head. Any other name is for `heads.NAME.module`.
+HEADS: dict[str, Any] = {
+    "binary": "training.heads.labels:YesNoHead",
+    "multilabel": "training.heads.labels:YesNoHead",
+    "shares": "training.heads.labels:SharesHead",
+    "multiclass": "training.heads.labels:ClassHead",
+    "soft": "training.heads.labels:ClassHead",
+    "ordinal": "training.heads.labels:OrdinalHead",
+    "ordinal_shares": "training.heads.labels:OrdinalHead",
+    "votes": "training.heads.votes:VoteHead",
+    "annotators": "training.heads.votes:AnnotatorHead",
+    "spans": "training.heads.tags:TagHead",
+    "thresholds": "training.heads.tied:ThresholdHead",
+    "gates": "training.heads.tied:GateHead",
+}
+# For `heads.NAME.loss`.
+LOSSES: dict[str, Any] = {name: f"training.losses:{name}" for name in ("kl", "js", "mse", "focal")}
+WEIGHTINGS: dict[str, Any] = {
+    "fixed": "training.weighting.fixed:Fixed",
+    "uncertainty": "training.weighting.uncertainty:Uncertainty",
+}
+
+MODELS = {
+    "multitask": ModelEntry(
+        "training.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 3
+    ),
+    "blend": ModelEntry(
+        "baselines.blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3
+    ),
+    "probe": ModelEntry(
+        "baselines.probe.estimator:Probe",
+        settings.ProbeSettings,
+        lambda kind: kind.kind in HEADS and not kind.tags_tokens,
+    ),
+    "constituents": ModelEntry(
+        "baselines.constituents.scorer:Constituents",
+        settings.ConstituentsSettings,
+        lambda kind: issubclass(kind, YesNo),
+        version=2,
+    ),
+    "g_minimum": ModelEntry(
+        "baselines.constituents.g_minimum:GMinimum",
+        settings.GMinimumSettings,
+        lambda kind: issubclass(kind, YesNo),
+        version=2,
+    ),
+    "tfidf": ModelEntry(
+        "baselines.linear.tfidf:Tfidf",
+        settings.ModelSettings,
+        lambda kind: kind.link is not None,
+        2,
+    ),
+    "llm": ModelEntry(
+        "baselines.llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2
+    ),
+}
+# Models that are made of trained ones, and so are no value of `model`.
+DERIVED = {
+    "ensemble": "serving.ensembles.estimator:Ensemble",
+    "multitask_onnx": "serving.export.graph:Graph",
+    "blend_onnx": "baselines.blend:ExportedBlend",
+}
+
+
+def estimator_of(name: str) -> type[Estimator]:
+    """The class that loads a stored model of that name."""
+    if name in DERIVED:
+        return imported(DERIVED[name])
+    if name not in MODELS:
+        raise not_registered("model", name)
+    return MODELS[name].estimator

@@ -1,0 +1,1 @@
+"""Runs, sweeps, searches and comparisons, and the folders that they write."""

@@ -1,0 +1,245 @@
+"""Refusing what cannot work, before any training: first the settings, then the splits."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping
+from itertools import product
+from typing import get_args
+
+from dissensus.config.schema import HeadSettings, Settings
+from dissensus.data.annotations import ScaleName
+from dissensus.data.corpus import ITEMS, Subset
+from dissensus.data.spans import MARKED, SPAN_VIEW
+from dissensus.data.splits import PARTS, Split
+from dissensus.errors import DissensusError, unknown
+from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, imported
+from dissensus.experiments.evaluation import trivial_lines
+from dissensus.readers.tables import listed
+from dissensus.tasks.registry import KINDS, resolved
+from dissensus.tasks.task import Task
+
+WITHOUT_CLASS_WEIGHTS = (
+    *("ordinal", "ordinal_shares", "votes", "annotators", "spans"),
+    *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
+)
+
+
+def check_settings(settings: Settings) -> Settings:
+    """Without reading any data. Returns them as they would be on the first scale that suits."""
+    if settings.model not in MODELS:
+        raise unknown("model", settings.model, MODELS)
+    if settings.weighting not in WEIGHTINGS:
+        raise unknown("weighting", settings.weighting, WEIGHTINGS)
+    for kind in settings.training.class_weights:
+        if kind not in KINDS:
+            raise unknown("kind of head in training.class_weights", kind, KINDS)
+        if kind in WITHOUT_CLASS_WEIGHTS:
+            raise DissensusError(
+                f"A head of the kind {kind} has no class weights. "
+                "Leave it out of training.class_weights."
+            )
+    for head in settings.heads.values():
+        if head.module and head.module not in HEADS:
+            raise unknown("registered head", head.module, HEADS)
+        if head.loss and head.loss not in LOSSES:
+            raise unknown("loss", head.loss, LOSSES)
+    if settings.trainer.others:
+        imported("training.trainer:check_arguments")(settings.trainer)
+    refusals = []
+    views = settings.views_in_use()
+    for scale, *theirs in product(get_args(ScaleName), repeat=1 + len(views)):
+        try:
+            return on_scale(settings, scale, dict(zip(views, theirs, strict=True)))
+        except DissensusError as refusal:
+            refusals.append(refusal)
+    raise refusals[0]
+
+
+def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Settings:
+    """With each head's kind and metric for votes on that scale, if the model can then answer.
+
+    `of_views` has the scale of each other file that is read. No metric can suit one that is not.
+    """
+    heads, unread = _with_ties(settings), settings.views.keys() - of_views.keys()
+    for name, head in heads.items():
+        own = head.model_copy(update={"metric": None}) if head.view in unread else head
+        heads[name] = resolved(own, of_views.get(head.view, scale))
+    settings = settings.model_copy(update={"heads": heads})
+    _check_span_taggers(settings)
+    _check_ties(settings)
+    _check_losses(settings)
+    if not KINDS[heads[settings.task].kind].metrics:
+        raise DissensusError(
+            f"The {settings.task} head answers other tasks. "
+            f"Use task=disagreement learn_from={settings.task}."
+        )
+    if not _learns(settings, settings.model):
+        fitting = [name for name in MODELS if _learns(settings, name)]
+        raise DissensusError(
+            f"model={settings.model} cannot answer task={settings.task}, which is of kind "
+            f"{heads[settings.task].kind}. {_other_way(settings, fitting)}"
+        )
+    if plan := MODELS[settings.model].settings.of(settings).plan():
+        _check_answers(settings, plan[-1].main)
+    return settings
+
+
+def _with_ties(settings: Settings) -> dict[str, HeadSettings]:
+    """A model takes one tagger, so beside one of the user's choice no other head becomes one."""
+    heads, tied = settings.heads, settings.tied_heads()
+    kinds = {heads[name].kind for stage in settings.plan() for name in stage.weights}
+    taggers = {kind for kind in kinds if kind in KINDS and KINDS[kind].tags_tokens}
+    return heads | {name: head for name, head in tied.items() if head.kind not in taggers}
+
+
+def _check_ties(settings: Settings) -> None:
+    """For one who names a tied head's module by hand."""
+    for stage in settings.plan():
+        main = settings.heads[stage.main]
+        for name in stage.weights:
+            head = settings.heads[name]
+            fits = {
+                "thresholds": main.kind == "binary" and head.kind in ("multiclass", "ordinal"),
+                "gates": settings.encoder.pooling == "gate" and head.kind == "spans",
+            }
+            if not fits.get(head.module or "", True):
+                raise DissensusError(
+                    f"heads.{name}.module={head.module} does not fit. `thresholds` is for levels "
+                    "beside a yes/no task, and `gates` for spans under encoder.pooling=gate."
+                )
+
+
+def _check_losses(settings: Settings) -> None:
+    for name in (name for stage in settings.plan() for name in stage.weights):
+        head = settings.heads[name]
+        if isinstance(LOSSES.get(head.loss or ""), str) and KINDS[head.kind].link is None:
+            raise DissensusError(
+                f"heads.{name}.loss={head.loss} is for labels and shares of votes, and that head "
+                f"is of the kind {head.kind}. Leave it out."
+            )
+
+
+def _check_span_taggers(settings: Settings) -> None:
+    heads = settings.heads
+    for stage in settings.plan():
+        used = dict.fromkeys([settings.task, *stage.weights])
+        for name in (name for name in used if heads[name].column == MARKED):
+            if heads[name].view in settings.views:
+                raise DissensusError(
+                    f"The head {name} would mark spans in the view {heads[name].view}, and only "
+                    "the main corpus's can be learnt. To pool them, list both files in data.path."
+                )
+            if not KINDS[heads[name].kind].tags_tokens:
+                raise DissensusError(f"{MARKED} holds spans. Add heads.{name}.kind=spans.")
+        taggers = [name for name in used if KINDS[heads[name].kind].tags_tokens]
+        views = {heads[name].view for name in (settings.task, *taggers)}
+        if taggers and (len(taggers) > 1 or views != {ITEMS}):
+            raise DissensusError(
+                f"A head such as {taggers[0]} marks words in paragraphs. A model takes one: as its "
+                "task, or beside a task about paragraphs, as in task=hard_label aux=[span_tags]."
+            )
+
+
+def _learns(settings: Settings, model: str) -> bool:
+    entry = MODELS[model]
+    if not entry.settings.has_heads:
+        return entry.learns(KINDS[settings.heads[settings.task].kind])
+    main = settings.heads[settings.plan()[-1].main]
+    return entry.learns(KINDS[main.kind]) or (bool(main.module) and model == "multitask")
+
+
+def _other_way(settings: Settings, fitting: list[str]) -> str:
+    if settings.model == "blend":
+        return "It needs learn_from=votes or annotators. For anything else, use model=multitask."
+    if not fitting:
+        return "Register a head or a model for that kind, or use learn_from=annotators."
+    return f"Use model={' or model='.join(fitting)}."
+
+
+def _check_answers(settings: Settings, main: str) -> None:
+    head, task = settings.heads[main], settings.heads[settings.task]
+    is_any_label = head.kind == "multilabel" and head.any_label == task.column
+    can_answer = is_any_label or KINDS[head.kind].can_answer(head.column, task.column)
+    if main == settings.task or (can_answer and head.view == task.view):
+        return
+    cause, fix = "learn_from is", "learn_from=null"
+    if settings.mode == "sequential":
+        cause, fix = "mode=sequential ends with", "mode=joint"
+    elif task.column == "ballots":
+        fix = "learn_from=annotators"
+    raise DissensusError(f"{cause} {main}, which cannot answer task={settings.task}. Use {fix}.")
+
+
+def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str]:
+    """Returns warnings."""
+    warnings = []
+    for name in PARTS:
+        part = getattr(split, name)
+        if not len(part):
+            raise DissensusError(
+                f"The {name} split is empty. Copies of a text, and items of one group, stay in one "
+                "split. Add different texts, check the split column if there is one, or use "
+                "fewer folds."
+            )
+        labels = Counter(str(label) for label in task.gold(part) if label is not None)
+        if not labels:
+            raise DissensusError(
+                f"The {name} split has no item with a label for {task.name}. "
+                f"{_more_labels(task)}, or use fewer folds."
+            )
+        if len(labels) == 1 and name == "train":
+            raise DissensusError(
+                f"Every training item has the same label for {task.name} ({next(iter(labels))}), "
+                "so there is nothing to learn. Add items of the other kind, or pick another task."
+            )
+        if math.isnan(task.headline(trivial_lines(task, split.train, task.labelled(part)))):
+            raise DissensusError(
+                f"{task.metric} is undefined on the {name} split, which has one class only. "
+                f"Add items, or change heads.{task.name}.metric."
+            )
+        if len(labels) == 1:
+            warnings.append(f"The {name} split has one class only, so its figures say little.")
+        elif name == "evaluation" and (
+            absent := task.classes_in(split.train) - task.classes_in(part)
+        ):
+            warnings.append(
+                f"The evaluation split has no {listed(sorted(absent))}, so the figures say nothing "
+                "of that label, and macro-F1 counts it as 0. Add such items, or use folds."
+            )
+    for head in heads.values():
+        if all(label is None for label in head.gold(split.train)):
+            raise DissensusError(
+                f"No training item has a label for the head {head.name}. "
+                f"{_more_labels(head)}, or leave that head out."
+            )
+        is_a_trait = head.column in split.train.annotations.varying
+        if head.link == "softmax" and len(head.classes) == 1 and not (head is task or is_a_trait):
+            other = " For where the spans lie, use span_tags." if head.view == SPAN_VIEW else ""
+            raise DissensusError(
+                f'Every training item has the label "{head.classes[0]}" for the head {head.name}, '
+                f"so it has nothing to learn. Leave it out of aux.{other}"
+            )
+        if is_a_trait:
+            warnings.append(
+                f'The column "{head.column}" varies within most items, so the head {head.name} '
+                "learns only its commonest value among an item's rows. If it describes the "
+                f"annotators, use data.columns.traits=[{head.column}]."
+            )
+    return warnings
+
+
+def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> None:
+    """Refuse a share that loses a class of the whole training split."""
+    lost = sorted(task.classes_in(whole) - task.classes_in(kept))
+    if lost or not len(kept):
+        lacking = f'none with the label "{lost[0]}" for {task.name}' if lost else "too few"
+        raise DissensusError(
+            f"data.train_share={share:g} leaves {len(kept):,} of {len(whole):,} training items, "
+            f"{lacking}. Raise the share."
+        )
+
+
+def _more_labels(task: Task) -> str:
+    if task.is_about_disagreement or task.column in ("uncertainty", "agreement"):
+        return "Each split needs items with two votes or more: add some"
+    return "Add labelled items to it"

@@ -1,0 +1,170 @@
+"""From a model's outputs to the lines of predictions.jsonl, and from those to a run's metrics."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence, Set
+from typing import Any
+
+import numpy as np
+
+from dissensus.data.corpus import ITEMS, Corpus, Subset
+from dissensus.data.inputs import Text
+from dissensus.data.placement import copy_key
+from dissensus.data.targets import ON_THE_SCALE
+from dissensus.estimators.base import Outputs
+from dissensus.estimators.model import Model
+from dissensus.experiments.record import FoldSpread, HeadRecord, RunRecord
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
+from dissensus.tasks.task import Task
+
+OWN_COUNT = "own_count"
+UNSEEN = "unseen_texts"
+
+
+def scored_lines(
+    model: Model, outputs: Outputs, part: Subset, fold: int = 0
+) -> list[ScoredPrediction]:
+    """A line for each row of `part`. Other answers go under `also`, with their own gold."""
+    decoder, task = model.decoder, model.task
+    predictions = decoder.for_panels(outputs.values, task.panels(part))
+    if tagger := model.estimator.span_tagger:
+        predictions = list(map(tagger.marking, predictions, outputs.spans))
+    lines = _lines(task, part, predictions, fold)
+    for name, other in other_tasks(model, part).items():
+        answers = _lines(other, part, [prediction.also[name] for prediction in predictions], fold)
+        for line, answer in zip(lines, answers, strict=True):
+            line.also[name] = answer
+    # The published methods cannot see an item's number of votes, so this is not the headline.
+    if sizes := decoder.readout.own_sizes(task, part):
+        answers = _lines(task, part, decoder.for_panels(outputs.values, sizes), fold)
+        for line, answer in zip(lines, answers, strict=True):
+            line.also[OWN_COUNT] = answer
+    return lines
+
+
+def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
+    """By its name in `also`, each other answer that `part` has the labels to score."""
+    others, tagger = model.decoder.other_tasks, model.estimator.span_tagger
+    if tagger and not tagger.tags_all:
+        others[tagger.name] = tagger
+    labels = part.annotations.scale.labels
+    return {
+        name: task
+        for name, task in others.items()
+        if task.column in part.label_columns(task.view)
+        and (task.column not in ON_THE_SCALE or task.view != ITEMS or task.classes == labels)
+    }
+
+
+def trivial_lines(
+    task: Task, train: Subset, held_out: Subset, fold: int = 0
+) -> list[ScoredPrediction]:
+    """What a model would say that never read a text. Every row of `held_out` has a label."""
+    learnt = [label for label in task.gold(train) if label is not None]
+    return _lines(task, held_out, task.trivial(learnt, task.gold(held_out)), fold)
+
+
+def describe_items(
+    lines: Sequence[ScoredPrediction], task: Task, part: Subset, learnt: Set[str], corpus: Corpus
+) -> None:
+    """Note what results are broken down by, and what tells an item in another export."""
+    texts = task.texts(part)
+    columns = corpus.levels.get(task.column, corpus.levels[""])
+    for name, column in columns.items():
+        if column in part.label_columns(task.view):
+            for line, level in zip(lines, part.column(column, task.view), strict=True):
+                line.about[name] = level
+    for line, text in zip(lines, texts, strict=True):
+        line.about["text"] = text[0] if len(text) == 1 else list(text)
+        line.about["text_digest"] = text_digest(text)
+        if line.about["text_digest"] in learnt:
+            line.about["in_train"] = True
+
+
+def text_digest(text: Text) -> str:
+    return copy_key(text)[:6].hex()
+
+
+def learnt_texts(task: Task, heads: Iterable[Task], train: Subset) -> frozenset[str]:
+    """The digests of the texts that any head has a label for, in the task's view or other files."""
+    return frozenset(
+        text_digest(text)
+        for head in heads
+        if head.view in (task.view, *train.others)
+        for text, label in zip(head.texts(train), head.gold(train), strict=True)
+        if label is not None
+    )
+
+
+def fill_in(
+    record: RunRecord,
+    task: Task,
+    others: Mapping[str, Task],
+    lines: Sequence[ScoredPrediction],
+    validation: Sequence[ScoredPrediction],
+) -> None:
+    """Give a record the figures of its evaluation and validation lines, over all the folds."""
+    record.metrics = summary(task, others, lines, record.probabilities)
+    if validation:
+        record.validation = summary(task, others, validation, record.probabilities)
+    record.warnings += one_answer_warning(task, lines)
+    record.counts["evaluation_texts_in_train"] = sum("in_train" in line.about for line in lines)
+    if record.settings["folds"]:
+        record.folds = over_folds(task, lines)
+        record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
+        record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
+
+
+def summary(
+    task: Task, others: Mapping[str, Task], lines: Sequence[ScoredPrediction], probabilities: bool
+) -> dict[str, float]:
+    """The task's metrics, the headline first, then each other answer's as `name/metric`."""
+    figures = task.evaluate(lines)
+    if not probabilities and task.metric != "brier":
+        figures.pop("brier", None)
+    unseen = [line for line in lines if not line.about.get("in_train")]
+    if 0 < len(unseen) < len(lines):
+        figures[f"{UNSEEN}/{task.metric}"] = task.headline(unseen)
+    figures |= task.breakdowns(lines)
+    for name in dict.fromkeys(name for line in lines for name in line.also):
+        answers = (line.also.get(name, line) for line in lines)
+        if scored := [answer for answer in answers if answer.gold is not None]:
+            other = others.get(name, task)
+            figures[f"{name}/{other.metric}"] = other.headline(scored)
+    return {name: value for name, value in figures.items() if not math.isnan(value)}
+
+
+def over_folds(task: Task, lines: Sequence[ScoredPrediction]) -> FoldSpread:
+    each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
+    return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
+
+
+def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, HeadRecord]:
+    """From each fold's summary of each head."""
+    records = {}
+    for name, first in heads[0].items():
+        means = {
+            key: float(np.mean(figures))
+            for key in ("value", "trivial", "shuffled", "loss")
+            if (figures := [fold[name][key] for fold in heads if key in fold[name]])
+        }
+        records[name] = HeadRecord.model_validate(first | means)
+    return records
+
+
+def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
+    folds = grouped(lines, lambda line: line.fold).values()
+    has_one_label = all(line.gold == lines[0].gold for line in lines)
+    if has_one_label or not all(map(task.gives_one_answer, folds)):
+        return []
+    return [
+        "The model gives the same answer to every evaluated item, so its figure says nothing "
+        "about the texts. Train it for longer, or on more items."
+    ]
+
+
+def _lines(
+    task: Task, part: Subset, predictions: Sequence[Prediction], fold: int
+) -> list[ScoredPrediction]:
+    rows = zip(task.gold(part), predictions, part.column("id", task.view), strict=True)
+    return [ScoredPrediction(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]

@@ -1,0 +1,209 @@
+"""The run folder: its lock, its status and its files."""
+
+import re
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import psutil
+import yaml
+from filelock import FileLock, Timeout
+
+from dissensus import progress
+from dissensus.checksums import CHECKSUMS, verify, write_checksums
+from dissensus.config.data import DataSettings
+from dissensus.errors import Damaged, DissensusError
+from dissensus.estimators import store
+from dissensus.experiments.record import RunRecord
+from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json
+from dissensus.output import Output
+from dissensus.tasks.scoring.scored import ScoredPrediction
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
+LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
+RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
+DESCRIPTIONS = ("run.json", "config.yaml", "history.csv", "groups.jsonl")
+RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?\.ckpt)")  # finished folds; checkpoints
+RERUN = ".rerun"  # where a finished run is trained again, so that it stays whole meanwhile
+
+
+class Busy(DissensusError):
+    """Another process is training into the folder."""
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @property
+    def has_begun(self) -> bool:
+        return (self.path / "run.json").is_file()
+
+    @property
+    def finished(self) -> bool:
+        return self.has_begun and self.record().status == "finished"
+
+    def record(self) -> RunRecord:
+        with reading(self.path / "run.json"):
+            return RunRecord.model_validate(read_json(self.path / "run.json"))
+
+    def write_checksums(self) -> None:
+        results = (self.path / name for name in RESULTS)
+        write_checksums(self.path, filter(Path.is_file, results))
+
+    def check_whole(self) -> None:
+        """Raise `Damaged` unless the results and the model are as they were written."""
+        verify(self.path)
+        self.data_keys()
+        store.check_whole(self.path / "model")
+
+    def write(self, record: RunRecord) -> None:
+        write_json(self.path / "run.json", record.stored())
+
+    def rows(self, name: str = "predictions") -> list[Any]:
+        """A file that still reads well may have been edited on purpose, so that only warns."""
+        rows = read_jsonl(self.path / f"{name}.jsonl")
+        try:
+            verify(self.path, only=f"{name}.jsonl")
+        except Damaged as damage:
+            progress.warn(str(damage))
+        return rows
+
+    def lines(self, name: str = "predictions") -> list[ScoredPrediction]:
+        with reading(self.path / f"{name}.jsonl"):
+            return [ScoredPrediction.from_json(row) for row in self.rows(name)]
+
+    def history(self) -> "pd.DataFrame":
+        """Empty for a model without steps. A step that a resumed run took twice is there once."""
+        import pandas as pd
+
+        path = self.path / "history.csv"
+        if not path.is_file():
+            return pd.DataFrame(columns=HISTORY_COLUMNS)
+        with reading(path):
+            rows = pd.read_csv(path)[HISTORY_COLUMNS]
+        return rows.drop_duplicates(HISTORY_COLUMNS[:-1], keep="last", ignore_index=True)
+
+    def data_keys(self) -> dict[str, Any]:
+        """The `data.*` keys that the run was trained with."""
+        with reading(self.path / "config.yaml"), suppress(yaml.YAMLError):
+            return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
+        raise Damaged(self.path / "config.yaml")
+
+    def data_settings(self) -> DataSettings:
+        with reading(self.path / "config.yaml"):
+            return DataSettings(**self.data_keys())
+
+    def resume_files(self) -> list[Path]:
+        return [path for path in self.path.glob("fold*") if RESUME_FILE.fullmatch(path.name)]
+
+    def data_files(self) -> list[Path]:
+        """Those that it was trained or evaluated on, as far as it says."""
+        with suppress(Damaged, yaml.YAMLError), reading(self.path / "config.yaml"):
+            config = yaml.safe_load((self.path / "config.yaml").read_bytes())
+            sections = [config["data"], *config.get("views", {}).values(), config.get("evaluated")]
+            return [file for keys in sections if keys for file in DataSettings(**keys).files()]
+        return []
+
+    @property
+    def rerun(self) -> "RunFolder":
+        return RunFolder(self.path / RERUN)
+
+    def rename(self, name: str) -> None:
+        record = self.record().model_copy(update={"name": name})
+        with Output(self.path).writing() as output:
+            write_json(output.file("run.json"), record.stored())
+
+    @contextmanager
+    def workspace(self) -> Iterator["RunFolder"]:
+        """Where to train: here, or aside if an earlier result is here. It then replaces that."""
+        if self._holds_a_result():
+            yield self.rerun
+            Output(self.path).take_from(self.rerun.path)
+            remove(self.rerun.path)
+            return
+        yield self
+        written = [*RESULTS, *DESCRIPTIONS, "model/README.md"]
+        Output(self.path).claim(*(name for name in written if (self.path / name).is_file()))
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """The operating system drops the lock when its process dies, however it dies."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise Busy(f"Another process is training {self.path}. Let it finish.") from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    @contextmanager
+    def training(self, record: RunRecord, afresh: bool) -> Iterator[None]:
+        """Keeps run.json true while the block trains and fills in the record."""
+        record.seconds = 0.0 if afresh else self._seconds_kept()
+        stale = [*self.path.glob(f".*{SCRATCH}"), self.path / CHECKSUMS]
+        if afresh or not self.resume_files():
+            stale += [*self.resume_files(), self.path / "history.csv"]
+        for path in stale:
+            remove(path)
+        record.started = started = time.time()
+        record.versions = {name: version(name) for name in LIBRARIES}
+        self.write(record)
+        try:
+            with _peak_memory() as peak:
+                yield
+            self.write_checksums()
+        except BaseException as error:
+            reason = str(error) if isinstance(error, Exception) else "interrupted"
+            record.status, record.error = "failed", reason or repr(error)
+            with suppress(OSError):  # a full disk must not hide the first error
+                self.write(record)
+            raise
+        record.status, record.peak_memory_mb = "finished", round(peak[0] / 1e6)
+        record.seconds = round(record.seconds + time.time() - started, 1)
+        self.write(record)
+        for path in self.resume_files():
+            remove(path)
+
+    def _holds_a_result(self) -> bool:
+        with suppress(Damaged):
+            if (self.path / CHECKSUMS).exists() or self.finished:
+                return True
+        results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
+        return any(map(Path.exists, results)) and not self.resume_files()
+
+    def _seconds_kept(self) -> float:
+        """The time that earlier attempts spent on the work that is being resumed."""
+        saved = [path.stat().st_mtime for path in self.resume_files()]
+        with suppress(Damaged):
+            if saved and (earlier := self.record()).started is not None:
+                return earlier.seconds + max(max(saved) - earlier.started, 0)
+        return 0.0
+
+
+@contextmanager
+def _peak_memory() -> Iterator[list[int]]:
+    """Sampled, since the system's own peak would cover all of a sweep's earlier jobs."""
+    process, stop = psutil.Process(), threading.Event()
+    peak = [process.memory_info().rss]
+
+    def watch() -> None:
+        while not stop.wait(0.2):
+            peak[0] = max(peak[0], process.memory_info().rss)
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield peak
+    finally:
+        stop.set()

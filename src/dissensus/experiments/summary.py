@@ -1,0 +1,99 @@
+"""What a run says as it starts and as it ends. The breakdowns stay in run.json and the report."""
+
+from dissensus import progress
+from dissensus.data.corpus import Corpus
+from dissensus.data.splits import PARTS
+from dissensus.experiments.evaluation import UNSEEN
+from dissensus.experiments.experiment import Experiment
+from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.head_summaries import head_summaries
+from dissensus.experiments.record import TRAINED_ON, RunRecord
+from dissensus.tasks.labels.spans import Spans
+
+BESIDE_THE_HEADLINE = ("precision", "recall", "roc_auc", "manhattan", "mae", "macro_f1")
+MOST_BESIDE = 3
+
+
+def of_corpus(corpus: Corpus) -> None:
+    for guess in corpus.whole.annotations.guesses:
+        progress.say(guess)
+    progress.say(f"{corpus.name}: {_listed(corpus.counts)}")
+    for note in corpus.notes:
+        progress.say(note)
+
+
+def before_training(experiment: Experiment) -> None:
+    settings, corpus, counts = experiment.settings, experiment.corpus, experiment.record.counts
+    of_corpus(corpus)
+    fold = ", first fold" if settings.folds else ""
+    if settings.data.train_share < 1:
+        fold += f", {settings.data.train_share * 100:g}% of train"
+    progress.say(f"{settings.task}{fold}: {_listed({part: counts[part] for part in PARTS})}")
+    if settings._why_this_recipe:
+        progress.say(settings._why_this_recipe)
+    if unlabelled := counts["without_label"]:
+        progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
+    if learnt := counts.get("unvoted_in_train"):
+        progress.say(f"{learnt:,} items without votes teach the auxiliary heads.")
+    for name, other in corpus.others.items():
+        for note in other.notes:
+            progress.say(note)
+        progress.say(_of_view(name, counts))
+    names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
+    if names_heads and not experiment.model_settings.has_heads:
+        progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
+    trained = {name for stage in experiment.model_settings.plan() for name in stage.weights}
+    if settings.heads[settings.task].loss and settings.task not in trained:
+        progress.warn(
+            f"heads.{settings.task}.loss has no effect, since that head is not trained. "
+            "It would be with model=multitask learn_from=null."
+        )
+    for name in sorted(settings.views.keys() - corpus.others.keys()):
+        progress.say(f"No head that is trained reads the view {name}, so it takes no part.")
+    if settings.options and "options" not in experiment.record.settings:
+        progress.say(f"model={settings.model} has no options, and ignores them.")
+
+
+def after_training(record: RunRecord, folder: RunFolder) -> None:
+    listener, headline = progress.listener(), record.metric
+    beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
+    of_tagger = [
+        name
+        for name in record.metrics
+        if name.rpartition("/")[2] in Spans.metrics
+        and name not in (headline, f"{UNSEEN}/{headline}")
+    ]
+    rows = [
+        (name, record.metrics[name], record.validation.get(name, ""), record.trivial.get(name, ""))
+        for name in (headline, *beside[:MOST_BESIDE], *of_tagger)
+    ]
+    listener.table(["metric", "evaluation", "validation", "trivial baseline"], rows)
+    if len(record.heads) > 1:
+        for head in head_summaries(record, folder.history()):
+            progress.say(head.sentence)
+    if record.folds:
+        progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
+    if repeated := record.counts["evaluation_texts_in_train"]:
+        without = record.metrics.get(f"{UNSEEN}/{headline}")
+        rest = "" if without is None else f" Without them, {headline} is {without:.3f}."
+        progress.say(f"Evaluation texts that are also in train: {repeated:,}.{rest}")
+    if cut := record.details.get("truncated_evaluation_texts"):
+        fold = " in the first fold" if record.folds else ""
+        progress.say(f"Evaluation texts{fold} that are longer than the model reads: {cut:,}.")
+    for warning in record.warnings:
+        progress.warn(warning)
+    if TRAINED_ON not in record.settings:
+        progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
+
+
+def _of_view(name: str, counts: dict[str, int]) -> str:
+    own = {part: counts[f"views/{name}/{part}"] for part in (*PARTS, "dropped")}
+    unused = f" Its own {own['evaluation']:,} test items take no part." * bool(own["evaluation"])
+    return (
+        f"View {name}: {own['train']:,} train, {own['validation']:,} validation; "
+        f"{own['dropped']:,} dropped, since the main corpus holds out their texts.{unused}"
+    )
+
+
+def _listed(counts: dict[str, int]) -> str:
+    return ", ".join(progress.counted(count, name) for name, count in counts.items())

@@ -1,1 +1,0 @@
-"""The multi-task, multi-view model: one encoder, and a head for each task."""

@@ -1,0 +1,85 @@
+"""Finding an item's fields of text."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from dissensus.errors import DissensusError
+from dissensus.readers.columns.roles import key, missing, named, usual
+from dissensus.readers.tables import listed
+
+Sample = Sequence[Mapping[str, Any]]
+
+PAIRS = (
+    "text text_pair, text_a text_b, text1 text2, premise hypothesis, sentence1 sentence2, "
+    "sentence_a sentence_b, sent1 sent2, question1 question2, claim evidence"
+)
+# In other tables, the second of these holds the labels.
+LIKELY_PAIRS = (
+    "prompt response, prompt completion, context response, instruction response, "
+    "question answer, post reply, query passage"
+)
+_TEXT_NAME = re.compile(r"(context|title|prompt|instruction|reply|response|text|target)[\W_]*\w?")
+_WORDS = re.compile(r"[^\W\d]\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
+
+
+def usual_texts(columns: Sequence[str], sample: Sample) -> list[str]:
+    """The column with a usual name for a text, or the two with usual names for a pair."""
+    single, pair = usual("text", columns), _pair(PAIRS, columns)
+    if pair and (single in pair or not named("text", columns)):
+        return pair
+    likely = _pair(LIKELY_PAIRS, columns)
+    if likely and single in (None, *likely) and is_prose(row.get(likely[1]) for row in sample):
+        return likely
+    return [single] if single else []
+
+
+def prose_columns(columns: Sequence[str], sample: Sample) -> list[str]:
+    """The columns that hold running text."""
+    return [name for name in columns if is_prose(row.get(name) for row in sample)]
+
+
+def possible_texts(columns: Sequence[str], sample: Sample) -> list[str]:
+    """Those, and columns of shorter texts whose names say what they are."""
+
+    def is_named_as_text(name: str) -> bool:
+        cells = {cell for row in sample if isinstance(cell := row.get(name), str)}
+        is_wordy = len(cells) > 1 and any(re.search(r"\w\s+\w", cell) for cell in cells)
+        return is_wordy and bool(_TEXT_NAME.fullmatch(name.lower()) or usual("text", [name]))
+
+    prose = prose_columns(columns, sample)
+    return [name for name in columns if name in prose or is_named_as_text(name)]
+
+
+def text_key(fields: Sequence[str]) -> str:
+    return key("columns.text", fields[0] if len(fields) == 1 else fields)
+
+
+def no_text(columns: Sequence[str], sample: Sample, source: object) -> DissensusError:
+    if not (texts := possible_texts(columns, sample)):
+        ids = [name for name in columns if re.search(r"(?i)(\b|_)id$", name)]
+        ids = [name for name in ids if not usual("annotator", [name])]
+        by_id = f"\nIf the votes have only ids: {key('columns.id', ids[0])}" if ids else ""
+        return DissensusError(f"{missing('text', columns, source)}{by_id}")
+    return DissensusError(
+        f'{source} has no column "text". Its columns are: {listed(columns)}.\n'
+        f"Name those that a model should read, as in {text_key(texts)}"
+    )
+
+
+def _pair(pairs: str, columns: Sequence[str]) -> list[str]:
+    """Not the first two of a longer series, such as text1, text2 and text3."""
+    for names in pairs.split(", "):
+        first, second = (named(name, columns) for name in names.split())
+        third = re.sub("_b$", "_c", names.split()[1]).replace("2", "3")
+        if first and second and named(third, columns) in (None, second):
+            return [first, second]
+    return []
+
+
+def is_prose(cells: Iterable[Any]) -> bool:
+    """Most cells have three words or more, and they do not repeat as long labels would."""
+    texts = [cell[:200] for cell in cells if isinstance(cell, str) and cell.strip()]
+    sentences = [text for text in texts if _WORDS.search(text) and text[0] not in "[{"]
+    is_varied = len(set(sentences)) > max(1, min(10, len(sentences) // 10))
+    return is_varied and 2 * len(sentences) >= len(texts)

@@ -1,0 +1,131 @@
+"""The sets of columns that could belong together: as annotators, seats, items or counts."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from dissensus.readers.plain import names
+from dissensus.readers.plain.chance import Panels
+from dissensus.readers.plain.profile import NO_VOTE, Column
+from dissensus.readers.tables import trimmed
+from dissensus.readers.votes.labels import label_key
+
+Family = tuple[Column, ...]
+
+SMALL = 16  # columns; in a larger family, no single one is weighed against the rest
+FLAGS = "is has num count id"  # in the name of a column that describes the item
+SAMPLED = 300  # rows
+TELLING = 12  # split votes, on all of which a column sides with the majority
+
+
+def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
+    """Columns whose names differ in one word or number, by that part: rude_G1, rude_G2."""
+    found: dict[tuple[tuple[str, ...], tuple[str, ...], bool], dict[str, Column]] = {}
+    bare = {tuple(names.words(column.name)): column for column in columns}
+    for words, column in bare.items():
+        for place, part in enumerate(words if 1 < len(words) <= 6 else ()):
+            found.setdefault((words[:place], words[place + 1 :], part.isdecimal()), {})[part] = (
+                column
+            )
+    for (stem, rest, is_numbered), seats in found.items():
+        second = seats.get("1") or seats.get("2")  # label, label2; or pandas' label, label.1
+        if is_numbered and not rest and second and second.name.endswith(("2", ".1")):
+            first = bare.get(stem)
+            found[stem, rest, is_numbered] = {"": first, **seats} if first else seats
+    return [seats for seats in found.values() if len(seats) > 1]
+
+
+def sharing_labels(columns: Sequence[Column]) -> list[Family]:
+    """The sets that could be several people's votes. A column of their majority is left out."""
+    columns = [c for c in columns if c.labels and not (c.parent or c.repeats_a_part)]
+    unlabelled = [c for c in columns if not (names.is_label(c) or names.has_word(c, FLAGS))]
+    unlabelled = unlabelled if unlabelled[1:] else columns
+    named = [(list(seats.values()), list(seats)[-1].isdecimal()) for seats in series(columns)]
+    numbered = [f for members, is_numbered in named if is_numbered for f in _alike(members)]
+    families = [f for members, _ in named for f in _alike(members)]
+    for family in _alike(unlabelled):
+        # Beside a numbered series, a column that repeats its majority is none of its kind.
+        within = [kin for kin in numbered if set(kin) < set(family)]
+        copies = [c for kin in within for c in family if c not in kin and _follows(c, kin) >= 0]
+        families.append(tuple(column for column in family if column not in copies))
+    variants = (variant for family in dict.fromkeys(families) for variant in _pruned(family))
+    return [family for family in dict.fromkeys(variants) if len(family) > 1]
+
+
+def of_counts(columns: Sequence[Column]) -> list[Family]:
+    """The columns of whole numbers; and the most of them that add up to one total or column."""
+    numbers = tuple(c for c in columns if c.counts is not None and not c.parent)
+    counts = {c: c.counts[:SAMPLED] for c in numbers if c.counts is not None}
+    classes = tuple(
+        c for c in numbers if not (names.is_label(c) or names.has_word(c, names.SUMMARIES))
+    )
+    parts: list[Family] = []
+    if len(classes) <= SMALL:
+        parts += [classes[start:end] for start, end in combinations(range(len(classes) + 1), 2)]
+        parts += combinations(classes, max(len(classes) - 1, 0))
+
+    def adds_up(part: Family) -> bool:
+        total = np.sum([counts[column] for column in part], axis=0)
+        others = (counts[column] for column in numbers if column not in part)
+        return adds_up_alike(total) or any((total == other).all() for other in others)
+
+    exact = sorted((part for part in parts if part[1:] and adds_up(part)), key=len)[-1:]
+    return [family for family in dict.fromkeys([*exact, classes]) if family[1:]]
+
+
+def adds_up_alike(totals: np.ndarray) -> bool:
+    return len(totals) > 2 and bool(np.mean(totals == np.median(totals)) > 0.8)
+
+
+def _alike(columns: Sequence[Column]) -> list[Family]:
+    """The columns that keep to one of the commonest sets of labels, or to sets that overlap."""
+    scales = [labels for labels, _ in Counter(c.labels for c in columns).most_common()]
+    joined: list[frozenset[str]] = []
+    for labels in scales:
+        linked = [other for other in joined if other & labels]
+        joined = [*(other for other in joined if other not in linked), labels.union(*linked)]
+    widest = sorted(scales, key=len, reverse=True)[:3]
+    scales = [labels for labels in (*joined, *widest, *scales[:3]) if len(labels) > 1]
+    families = (tuple(c for c in columns if c.labels <= labels) for labels in scales)
+    return [family for family in dict.fromkeys(families) if family[1:]]
+
+
+def _pruned(family: Family) -> Iterator[Family]:
+    """It without a column of the majority, and also without those that agree with no other."""
+    if not 2 < len(family) <= SMALL:
+        yield family
+        return
+    followed = {c: _follows(c, [x for x in family if x is not c]) for c in reversed(family)}
+    follower = max(followed, key=followed.__getitem__)
+    if followed[follower] < TELLING:
+        yield family
+    if followed[follower] > 0:
+        family = tuple(column for column in family if column is not follower)
+        yield family
+    labels = {column: _labels(column) for column in family}
+
+    def are_kin(first: Column, second: Column) -> bool:
+        pairs = zip(labels[first], labels[second], strict=True)
+        return not Panels([list(filter(None, pair)) for pair in pairs]).are_noise
+
+    kin = [tuple(x for x in family if x is c or are_kin(c, x)) for c in family]
+    yield from (own for own in kin if not any(set(own) < set(other) for other in kin))
+
+
+def _follows(column: Column, others: Sequence[Column]) -> int:
+    """How often it sides with the majority of a split vote; −1 if it ever goes against one."""
+    split = 0
+    for own, *votes in zip(*map(_labels, (column, *others)), strict=True):
+        (first, most), *rest = Counter(filter(None, votes)).most_common(2) or [(own, 0)]
+        if not rest or rest[0][1] < most:
+            if own != first:
+                return -1
+            split += bool(rest)
+    return split
+
+
+def _labels(column: Column) -> list[str]:
+    labels = (label_key(trimmed(column.values[code])) for code in column.codes[:SAMPLED].tolist())
+    return ["" if label in NO_VOTE else label for label in labels]

@@ -1,0 +1,195 @@
+"""What an item could be in a plain table: the columns of its id, and those of its text."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from dissensus.readers.columns.items import ItemColumns
+from dissensus.readers.columns.roles import REMARKS, plain
+from dissensus.readers.plain import names
+from dissensus.readers.plain.profile import Column, Profile
+
+MOST_PARTS = 3  # that are added to an id
+MOST_PAIRED = 12  # columns, beyond which no two are tried as annotator and part of an id
+FEW = 0.02  # of the rows: so many may repeat a vote, or lack their annotator
+TELLING = 10  # double votes that one column tells apart
+
+Names = tuple[str, ...]
+
+
+class Identity(NamedTuple):
+    """With no id, the rows of one text are one item, unless a row holds all of an item's votes."""
+
+    id: Names
+    text: Names
+
+    @property
+    def columns(self) -> Names:
+        return self.id or self.text
+
+
+class Identities:
+    def __init__(
+        self, table: Profile, given: ItemColumns, usual: Identity, free: list[Column]
+    ) -> None:
+        """`given` by the keys, and `usual` with the usual names too. `free` have no role yet."""
+        self.table, self.given, self.usual = table, given, usual
+        self.free = [
+            c for c in free if not (c.is_structured or names.has_word(c, names.CIRCUMSTANCES))
+        ]
+        # A reason for a vote would give the vote away.
+        texts = [c for c in free if c.is_text and not (c.parent or REMARKS.search(c.name))]
+        self.prose = [column for column in texts if column.filled.mean() > 0.5]
+        self._finer: dict[tuple[Identity, Column], Identity | None] = {}
+        self._voters: dict[Identity, list[tuple[Identity, Column]]] = {}
+
+    def of_whole_rows(self, votes: Sequence[Column]) -> list[Identity]:
+        """Where each row is an item. Rows that share an id are told apart by what else differs."""
+        table, id_ = self.table, self.usual.id
+        others = [column for column in self.free if column not in votes and not column.parent]
+        if not (self.usual.columns or self.prose):
+            id_ = tuple(c.name for c in others if len(c.values) == c.filled.sum() == len(table))[:1]
+        for column in sorted(others, key=lambda c: c.is_text) if id_ and not self.given.id else ():
+            if table.count(id_) < table.count([*id_, column.name]):
+                id_ = (*id_, column.name)
+        return [Identity(id_, text) for text in self._texts(self.prose, bool(id_))]
+
+    @cached_property
+    def of_votes(self) -> list[Identity]:
+        """Where each row is a vote."""
+        table, text = self.table, self.usual.text
+        repeating = [column for column in self.prose if table.repeats([column.name])]
+        ids = [c.name for c in self.free if c.filled.all() and table.repeats([c.name])]
+        ids = sorted(ids, key=lambda name: -len(table[name].values))[:MOST_PAIRED]
+        if self.usual.id:
+            return self._with_usual_id(text or tuple(c.name for c in repeating), ids)
+        texts = self._texts(repeating or self.prose, has_id=False)
+        if self._is_remark and not table.repeats(text):
+            texts += [(column.name,) for column in repeating]
+        if texts == [()]:
+            rare = [c.name for c in self.free if c.filled.all() and c.name not in ids]
+            return [Identity((name,), ()) for name in (*ids, *rare[:1])]
+        finer = [Identity((name,), texts[0]) for name in self._finer_than(texts[0], ids)]
+        even = [
+            (*texts[0], name) for name in ids if not finer and self._parts_evenly(texts[0], name)
+        ]
+        finer += [Identity(id_, texts[0]) for id_ in even[:1]]
+        return [*finer, *(Identity((), each) for each in texts)]
+
+    def unnamed_voters(self, item: Identity) -> list[tuple[Identity, Column]]:
+        """The columns whose values recur over the items, and never on one."""
+        if item in self._voters:
+            return self._voters[item]
+        table, found = self.table, []
+        further = len(table) - table.count(item.columns)  # rows after an item's first
+        people = [c for c in self.free if not (c.is_text or c.name in item.id)]
+        for person in people if further >= min(TELLING / 2, len(table) / 5) else ():
+            if person.filled.mean() < 1 - FEW or not 1 < len(person.values) <= 0.9 * len(table):
+                continue
+            if table.double_votes(item.columns, person) <= FEW * further:
+                found.append((item, person))
+            elif len(people) <= MOST_PAIRED and item.text and (finer := self.finer(item, person)):
+                is_whole = table.repeats(finer.id) and not table.double_votes(finer.id, person)
+                found += [(finer, person)] * is_whole
+        return self._voters.setdefault(item, found[:MOST_PARTS])
+
+    def finer(self, item: Identity, person: Column, label: Names = ()) -> Identity | None:
+        """With the columns that tell one person's two votes on an item apart, if some do."""
+        if (item, person) not in self._finer:
+            self._finer[item, person] = self._refined(item, person, ())
+        finer = self._finer[item, person]
+        return self._refined(item, person, label) if finer and {*label} & {*finer.id} else finer
+
+    def by_all_columns(self, person: Column, label: Names) -> Identity | None:
+        """With no text and no usual id, an item may be all that is not the vote or the voter's."""
+        table = self.table
+        others = [c.name for c in self.free if not (c.parent or c.name in label)]
+        id_ = tuple(name for name in others[:MOST_PAIRED] if not table.decides([person.name], name))
+        is_whole = id_[1:] and table.repeats(id_) and not table.double_votes(id_, person)
+        return Identity(id_, ()) if is_whole and not (self.usual.columns or self.prose) else None
+
+    def _refined(self, item: Identity, person: Column, label: Names) -> Identity | None:
+        table, id_ = self.table, item.columns
+        start = table.double_votes(id_, person)
+        parts = [
+            c.name for c in self.free if c is not person and c.filled.sum() > (1 - FEW) * len(table)
+        ]
+        parts = [name for name in parts if name not in label]
+        if self.given.id or not start:
+            return None
+        while 10 * table.double_votes(id_, person) > start:
+            gains = {name: self._gain(id_, name, person, bool(item.id)) for name in parts}
+            if len(id_) == len(item.columns) + MOST_PARTS or not any(gains.values()):
+                return None
+            id_ = (*id_, max(gains, key=gains.__getitem__))
+        added = id_[len(item.columns) :]
+        for name in parts if not item.id else ():  # an id is shorter than a text
+            is_alike = table.count([name, *added]) == table.count([name, *id_]) == table.count(id_)
+            if is_alike and name not in added and plain(name).endswith("id"):
+                return Identity((name, *added), item.text)
+        return Identity(id_, item.text)
+
+    def _gain(self, id_: Names, part: str, person: Column, has_id: bool) -> float:
+        """The double votes that a part resolves, for each item that it adds.
+
+        It is the item's only if it leaves panels whole, which another answer would not.
+        """
+        table = self.table
+        before, after, votes = (table.groups(x) for x in (id_, (*id_, part), (*id_, person.name)))
+        resolved = table.double_votes(id_, person) - table.double_votes((*id_, part), person)
+        if not resolved:
+            return 0.0
+        is_clean = ~np.isin(before, before[np.bincount(votes)[votes] > 1])
+        splits_others = len(np.unique(after[is_clean])) > len(np.unique(before[is_clean]))
+        alone, now_alone = ((np.bincount(groups) == 1).sum() for groups in (before, after))
+        has_panels = votes.max() > before.max()
+        if has_panels and now_alone == len(table):
+            return 0.0
+        if resolved < TELLING and (splits_others or (has_id and has_panels and now_alone > alone)):
+            return 0.0
+        return resolved / int(after.max() - before.max())
+
+    def _with_usual_id(self, text: Names, ids: list[str]) -> list[Identity]:
+        table, id_ = self.table, self.usual.id
+        described = [column for column in self.prose if table.decides(id_, column.name)]
+        if self._is_remark and not table.decides(id_, text[0]):
+            return [Identity(id_, tuple(column.name for column in described))]
+        usual = [Identity(id_, texts) for texts in self._texts(described, has_id=True)]
+        if self.given.id:
+            return usual
+        if table.repeats(id_):
+            is_coarse = self.usual.text and table.count([*id_, *text]) > 1.5 * table.count(id_) > 3
+            if is_coarse and all(table[name].filled.all() for name in text):  # as a post's id is
+                own = self._finer_than(id_, [n for n in ids if table.decides([n], text[-1])])
+                return [Identity(tuple(own[:1]) or (*id_, *text), text)]
+            return usual
+        if not text:  # the id may only number the rows
+            return usual + [Identity((name,), ()) for name in ids if not table[name].is_box]
+        is_numbering = table.repeats(text) and (np.bincount(table.groups(text)) > 1).sum() > 2
+        return [Identity(id_, text), Identity(text, text)] if is_numbering else usual
+
+    def _finer_than(self, columns: Names, ids: list[str]) -> list[str]:
+        """Those that split the groups of `columns`, as where two items have one text."""
+        count = self.table.count
+        finer = [n for n in ids if count([n, *columns]) == count([n]) > count(columns) > 1]
+        return finer[:MOST_PARTS]
+
+    def _parts_evenly(self, columns: Names, part: str) -> bool:
+        """Whether it splits many items into panels of one size, as a stance's target does."""
+        sizes = np.bincount(self.table.groups([*columns, part]))
+        is_many = len(sizes) >= self.table.count(columns) + TELLING
+        return is_many and sizes.min() > 1 and bool(np.mean(sizes == np.median(sizes)) > 0.95)
+
+    @property
+    def _is_remark(self) -> bool:
+        """Whether the usual text, such as `comment`, may be the annotator's."""
+        return bool(self.usual.text and not self.given.text and REMARKS.search(self.usual.text[0]))
+
+    def _texts(self, prose: list[Column], has_id: bool) -> list[Names]:
+        """With an id, the votes do not depend on the texts, so several are left to a key."""
+        found = tuple(column.name for column in prose)
+        if self.usual.text or not found[1:]:
+            return [self.usual.text or found]
+        return [()] if has_id else [found, *((name,) for name in found[:MOST_PARTS])]

@@ -1,0 +1,231 @@
+"""A table held by its columns, so that facts about them are quick to check."""
+
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain, count, islice, repeat, zip_longest
+from typing import Any
+
+import numpy as np
+
+from dissensus.readers.columns.texts import possible_texts
+from dissensus.readers.tables import Row, Table, as_number, as_text, structured, trimmed
+from dissensus.readers.tables.table import SAMPLED_ROWS, GridRows
+from dissensus.readers.votes.labels import MAX_LEVELS, label_key
+from dissensus.readers.votes.ticks import is_ticked
+
+CELLS_AT_ONCE = 4000
+SEPARATORS = ";|,\n#/ "
+FEW_PARTS = 10  # different ones, where only some cells are parted, or by a sign that texts use too
+NO_VOTE = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
+_PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disagree"
+
+
+@dataclass(eq=False)
+class Column:
+    name: str
+    values: list[Any]  # its different cells
+    codes: np.ndarray  # for each row, a position in `values`
+    parent: str = ""  # the column of objects, if this is one of their fields
+
+    @property
+    def field(self) -> str:
+        return self.name.removeprefix(f"{self.parent}.") if self.parent else self.name
+
+    @cached_property
+    def cells(self) -> list[Any]:
+        return [self.values[code] for code in self.codes.tolist()]
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        return self.where(map(bool, map(trimmed, self.values)))
+
+    @cached_property
+    def sample(self) -> list[Any]:
+        """The first different cells that are filled, with their lists and objects parsed."""
+        return list(map(structured, islice(filter(trimmed, self.values), SAMPLED_ROWS)))
+
+    @cached_property
+    def is_structured(self) -> bool:
+        return 5 * sum(isinstance(cell, list | dict) for cell in self.sample) > len(self.sample)
+
+    @cached_property
+    def separator(self) -> str:
+        """The one that parts most cells into a few recurring words, as in "ok,ok,rude"."""
+        texts = [] if self.is_structured else [as_text(cell) for cell in self.sample]
+        halves = [text.partition(",") for text in texts]
+        are_numbers = all(as_number(text) is not None for text in texts)
+        if are_numbers and {x[0] for x in halves} != {x[2] for x in halves}:  # a decimal comma
+            return ""
+        for mark in filter(lambda mark: any(mark in text.strip() for text in texts), SEPARATORS):
+            cells = [parted(text, mark) for text in texts]
+            is_usual = mark in ";|," and 2 * sum(len(parts) > 1 for parts in cells) > len(cells)
+            recurs = is_usual or any(len(set(parts)) < len(parts) for parts in cells)
+            if recurs and len(set().union(*cells)) <= (MAX_LEVELS if is_usual else FEW_PARTS):
+                return mark
+        return ""
+
+    def lists(self, separator: str) -> list[list[Any]]:
+        """Each different cell as a list."""
+        cells = map(structured, self.values)
+        return [cell if isinstance(cell, list) else parted(cell, separator) for cell in cells]
+
+    @cached_property
+    def repeats_a_part(self) -> bool:
+        """Then a cell is several people's votes, and neither one person's ticks nor a text."""
+        cells = (c if isinstance(c, list) else parted(c, self.separator) for c in self.sample)
+        return any(len(set(map(as_text, parts))) < len(parts) for parts in cells)
+
+    @cached_property
+    def is_text(self) -> bool:
+        if self.is_structured or self.repeats_a_part:
+            return False
+        if len(self.sample) <= 10 and all(_PHRASE.fullmatch(trimmed(c)) for c in self.sample):
+            return False
+        rows = [{self.name: self.values[code]} for code in self.codes[:SAMPLED_ROWS].tolist()]
+        return bool(possible_texts([self.name], rows))
+
+    @cached_property
+    def lists_texts(self) -> bool:
+        texts = [
+            x for cell in self.sample if isinstance(cell, list) for x in cell if isinstance(x, str)
+        ]
+        are_long = 2 * sum(len(text.split()) > 3 for text in texts) > len(texts)
+        return bool(texts) and (self.field == "text" or (are_long and len(set(texts)) > 7))
+
+    @cached_property
+    def labels(self) -> frozenset[str]:
+        """The labels in its cells. None, if it holds texts, or more values than a scale has."""
+        parts: Iterable[Any] = self.values
+        if self.is_structured:
+            parts = (part for cell in self.sample if isinstance(cell, list) for part in cell)
+        spellings = set(map(as_text, islice(parts, 10 * SAMPLED_ROWS)))
+        if len(spellings) > 5 * MAX_LEVELS or self.is_text:
+            return frozenset()
+        labels = frozenset(map(label_key, spellings)) - NO_VOTE
+        return labels if len(labels) <= MAX_LEVELS else frozenset()
+
+    @cached_property
+    def counts(self) -> np.ndarray | None:
+        """Each row's whole number from 0, if that is what the column holds."""
+        if self.is_structured or not self.labels or not all(map(is_count, self.labels)):
+            return None
+        keys = (label_key(as_text(value)) for value in self.values)
+        return np.array([0 if key in NO_VOTE else int(key) for key in keys])[self.codes]
+
+    @cached_property
+    def is_box(self) -> bool:
+        ticks = {is_ticked(label, self.name) for label in self.labels}
+        return bool(ticks) and None not in ticks and not self.is_structured
+
+    def where(self, of_each_value: Iterable[bool]) -> np.ndarray:
+        return np.fromiter(of_each_value, dtype=bool, count=len(self.values))[self.codes]
+
+    def take(self, rows: np.ndarray) -> "Column":
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return replace(self, values=[self.values[code] for code in used.tolist()], codes=codes)
+
+
+class Profile:
+    def __init__(self, table: Table, numbers: np.ndarray, columns: Iterable[Column]) -> None:
+        self.table, self.numbers = table, numbers  # each row's place in the file
+        self.columns = {column.name: column for column in columns}
+        self.left_out: list[tuple[int, str]] = []
+        self._groups: dict[frozenset[str], np.ndarray] = {}
+
+    @classmethod
+    def of(cls, table: Table) -> "Profile":
+        names, numbers = table.columns, array("q")
+        rows: Iterator[tuple[int, Sequence[Any]]]
+        if isinstance(table.rows, GridRows):
+            rows = iter(table.rows.cells())
+        else:
+            rows = ((number, list(map(row.get, names))) for number, row in table.rows())
+        known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in names]
+        typed: dict[Any, Any] = {}  # cells that are no text, by the keys that stand for them
+        codes = [array("i") for _ in names]
+        while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(names), 20))):
+            places, lists = zip(*chunk, strict=True)
+            numbers.extend(places)
+            columns = chain(zip_longest(*lists), repeat((None,) * len(chunk)))
+            for seen, coded, cells in zip(known, codes, columns, strict=False):
+                keys: Sequence[Any] = cells
+                if table.is_typed:
+                    keys = [x if x is None or type(x) is str else (repr(x),) for x in cells]
+                    typed.update(p for p in zip(keys, cells, strict=True) if p[0] is not p[1])
+                coded.extend(map(seen.__getitem__, keys))
+        values = ([typed.get(key, key) for key in seen] for seen in known)
+        return cls(table, np.array(numbers), map(Column, names, values, map(np.array, codes)))
+
+    def __len__(self) -> int:
+        return len(self.numbers)
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[name]
+
+    def row(self, position: int) -> Row:
+        return {name: c.values[c.codes[position]] for name, c in self.columns.items()}
+
+    def without(self, rows: np.ndarray, reason: str) -> "Profile":
+        """The rows of that mask are left out, and counted."""
+        if not rows.any():
+            return self
+        columns = (column.take(~rows) for column in self.columns.values())
+        rest = Profile(self.table, self.numbers[~rows], columns)
+        rest.left_out = self.left_out + [(n, reason) for n in self.numbers[rows].tolist()]
+        return rest
+
+    def groups(self, names: Sequence[str]) -> np.ndarray:
+        """Rows with the same cells in those columns share a number, counted from 0."""
+        if len(names) < 2:
+            return self[names[0]].codes if names else np.zeros(len(self), dtype=np.int32)
+        if frozenset(names) not in self._groups:
+            last = self[names[-1]]
+            pairs = self.groups(names[:-1]).astype(np.int64) * len(last.values) + last.codes
+            groups = np.unique(pairs, return_inverse=True)[1]
+            self._groups[frozenset(names)] = groups.astype(np.int32)
+        return self._groups[frozenset(names)]
+
+    def count(self, names: Sequence[str]) -> int:
+        return int(self.groups(names).max(initial=-1)) + 1
+
+    def repeats(self, names: Sequence[str]) -> bool:
+        """Whether a good share of the rows repeat an earlier one in those columns."""
+        filled = self[names[0]].filled
+        different = np.count_nonzero(np.bincount(self.groups(names)[filled]))
+        return bool(2 * filled.sum() > len(self) and different <= 0.8 * filled.sum())
+
+    def double_votes(self, item: Sequence[str], annotator: Column) -> int:
+        """The rows in which someone votes on an item again."""
+        pairs = self.groups([*item, annotator.name])[annotator.filled]
+        return len(pairs) - int(np.count_nonzero(np.bincount(pairs)))
+
+    def siblings(self, column: Column) -> list[Column]:
+        """The fields of the objects that it is a field of."""
+        return [c for c in self.columns.values() if column.parent and c.parent == column.parent]
+
+    def decides(self, names: Sequence[str], other: str) -> bool:
+        """Whether `other` is a function of those columns, where it is filled."""
+        groups, codes = (
+            part[self[other].filled] for part in (self.groups(names), self[other].codes)
+        )
+        last = np.zeros(len(self), dtype=codes.dtype)
+        last[groups] = codes
+        return bool((last[groups] == codes).all())
+
+
+def parted(cell: Any, separator: str) -> list[Any]:
+    """The parts of "a, b" or of "(a, b)"."""
+    if not (text := trimmed(cell)):
+        return []
+    if not separator or not isinstance(cell, str):
+        return [cell]
+    inner = text[1:-1] if text[0] + text[-1] in ("()", "[]") else text
+    return [part.strip(" '\"") for part in inner.split(None if separator == " " else separator)]
+
+
+def is_count(label: str) -> bool:
+    return label.isascii() and label.isdecimal() and len(label) < 5

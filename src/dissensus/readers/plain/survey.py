@@ -1,0 +1,176 @@
+"""The reading of a form or a survey: a row for each annotator, and a column for each item."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from dissensus.config.data import Columns
+from dissensus.readers.columns.roles import REMARKS, plain
+from dissensus.readers.columns.texts import is_prose
+from dissensus.readers.plain import families, names
+from dissensus.readers.plain.chance import ENOUGH_ITEMS
+from dissensus.readers.plain.families import Family
+from dissensus.readers.plain.long import Long
+from dissensus.readers.plain.profile import Column, Profile
+from dissensus.readers.plain.reading import Keys, names_of, short
+from dissensus.readers.plain.search import Search
+from dissensus.readers.tables import listed, trimmed
+
+HINTS = "name respondent participant response email"  # of the column that says who answered
+
+
+@dataclass(frozen=True, eq=False)
+class Survey(Long):
+    """A long table that is made of those columns."""
+
+    questions: Family = ()
+    respondent: Column | None = None
+    is_keyed: bool = False
+
+    KEY = "items"
+
+    @classmethod
+    def candidates(cls, search: Search) -> Iterator[Self]:
+        if search.key not in ("", cls.KEY) or (_has_texts(search) and not search.key):
+            return
+        table, titles = _without_titles(search.table)
+        free = [table[column.name] for column in search.free]
+        if search.key:
+            found = [tuple(table[column.name] for column in search.keyed)]
+        else:
+            found = _possible_questions([table[c.name] for c in search.answers], titles)
+        for questions in (family for family in dict.fromkeys(found) if family[1:]):
+            person = _respondent(search, table, [c for c in free if c not in questions])
+            data = search.data.model_copy(update={"columns": Columns(label="label")})
+            inner = Search(_melted(table, questions, titles, person), data)
+            people = (inner.table["annotator"],)
+            yield cls(
+                inner, inner.usual, tuple(inner.keyed), people, questions, person, bool(search.key)
+            )
+
+    def objection(self) -> str:
+        repeated = self.table.double_votes(self.item.id, self.annotators[0])
+        return "someone has many rows" if 4 * repeated > len(self.table) else ""
+
+    @property
+    def is_named(self) -> bool:
+        return self.is_keyed
+
+    @property
+    def support(self) -> int:
+        return (
+            super().support if self.is_named or self.item.text or not self.panels.are_noise else 0
+        )
+
+    @property
+    def likelihood(self) -> float:
+        is_person = self.respondent and names.has_word(self.respondent, f"{HINTS} {names.PEOPLE}")
+        is_tall = len(self.annotators[0].values) > len(self.questions)
+        share = len(self.questions) / (len(self.questions) + 3)
+        seen = Counter(label for column in self.questions for label in column.labels)
+        # A question on age has answers of its own, and a column such as Finished has no question.
+        has_strays = any(
+            len(c.labels) > 1 == max(seen[x] for x in c.labels) for c in self.questions
+        )
+        is_mixed = self.item.text and any(len(x.split()) < 3 for x in self.table["text"].values)
+        is_series = len({re.sub(r"\d+", "", column.name) for column in self.questions}) == 1
+        is_series &= not self.questions[0].name.startswith("column ")  # which had no name
+        return (
+            2 * is_series
+            + 25 * bool(self.item.text or is_person)
+            + 30 * share
+            - 3 * is_tall
+            - 6 * bool(has_strays or is_mixed)
+        )
+
+    def description(self) -> str:
+        return f"{self.words()}."
+
+    def words(self) -> str:
+        who = f", named in {self.respondent.name}" if self.respondent else ""
+        items = short(names_of(self.questions), most=2)
+        return f"Each row is an annotator{who}, and each of {items} is an item"
+
+    def keys(self, in_full: bool = False) -> Keys:
+        person = self.respondent.name if self.respondent else None
+        return {"columns.items": names_of(self.questions), "columns.annotator": person}
+
+
+def _possible_questions(answers: list[Column], titles: dict[str, str]) -> list[Family]:
+    spelt_out = [c for c in answers if len(titles.get(c.name, c.name).split()) > 3 and c.labels]
+    alike = [*families.sharing_labels(spelt_out), *families.sharing_labels(answers)]
+    return [tuple(spelt_out), *alike]
+
+
+def _has_texts(search: Search) -> bool:
+    """Then the rows are about those. A respondent's comment is none, and does not repeat."""
+    repeating = (
+        c for c in search.free if c.is_text and not c.labels and search.table.repeats([c.name])
+    )
+    is_usual = bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
+    return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
+
+
+def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
+    """Qualtrics and SurveyMonkey write each question in a second row; Qualtrics has a third."""
+    top = [table.row(position) for position in range(min(2, len(table)))]
+    is_header = [
+        any(
+            plain(trimmed(x)) == plain(name) or '{"ImportId"' in trimmed(x)
+            for name, x in row.items()
+        )
+        for row in top
+    ]
+    first = next(iter(table.columns.values())).filled
+    is_header[:1] = [
+        any(is_header[:1]) or bool(len(first) > 2 and first[1:].all() and not first[0])
+    ]
+    if not is_header[0]:
+        return table, {}
+    rest = table.without(np.arange(len(table)) < sum(is_header), "a further row of the header")
+    return rest, {name: trimmed(cell) for name, cell in top[0].items()}
+
+
+def _respondent(search: Search, table: Profile, others: list[Column]) -> Column | None:
+    if search.usual_annotator or not search.finds_annotator:
+        return search.usual_annotator and table[search.usual_annotator.name]
+    others = [*others, *(table[name] for name in search.usual.id)]
+    apart = [c for c in others if len(c.values) >= 0.9 * len(table) and c.filled.all()]
+    apart = [c for c in apart if not (names.has_word(c, names.CIRCUMSTANCES) or c.is_text)]
+    return max(apart, key=lambda c: (len(c.values), names.has_word(c, HINTS)), default=None)
+
+
+def _melted(
+    table: Profile, questions: Family, titles: dict[str, str], person: Column | None
+) -> Profile:
+    item, row = np.nonzero([column.filled for column in questions])
+    starts = np.cumsum([0, *(len(column.values) for column in questions)])
+    codes = np.array([column.codes for column in questions])[item, row] + starts[item]
+    rows = [f"{table.table.unit} {number}" for number in table.numbers.tolist()]
+    person = person or Column("", rows, np.arange(len(table)))
+    columns = [
+        Column("id", list(names_of(questions)), item),
+        Column("annotator", person.values, person.codes[row]),
+        Column("label", [value for column in questions for value in column.values], codes),
+    ]
+    if is_prose(texts := _own_parts([titles.get(c.name, c.name) for c in questions])):
+        columns.append(Column("text", texts, item))
+    unused = [n for n, c in table.columns.items() if c not in questions and c is not person]
+    notes = [*table.table.notes, *([f"Columns not used: {listed(unused)}."] if unused else [])]
+    melted = Profile(replace(table.table, notes=notes), table.numbers[row], columns)
+    melted.left_out = table.left_out
+    return melted
+
+
+def _own_parts(titles: list[str]) -> list[str]:
+    """Without the instruction that they share, as in "How does this sound? [TEXT]"."""
+    common = os.path.commonprefix(titles)  # noqa: RUF071 (these are no paths)
+    shared = re.match(r"(?s).*(\[|[:?\n]\s*| - )", common) if titles[1:] else None
+    start = shared.end() if shared else 0
+    is_bracketed = bool(shared and shared[1] == "[")
+    return [title[start:].removesuffix("]" if is_bracketed else "") for title in titles]

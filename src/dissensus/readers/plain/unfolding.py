@@ -1,0 +1,119 @@
+"""Nested records, and headers that span several rows, as plain rows and columns."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dissensus.readers.columns.roles import USUAL, first_named, plain
+from dissensus.readers.plain import names
+from dissensus.readers.plain.profile import Column, Profile
+from dissensus.readers.tables import Row, Table, as_text, structured
+from dissensus.readers.tables.table import SAMPLED_ROWS
+
+DEEPEST = 2  # lists of items, such as a record's paragraphs and their sentences
+MOST_FIELDS = 40
+OUTER, INNER = "outer_key", "inner_key"
+
+
+def unfolded(table: Table, path: str = "", depth: int = 0) -> Iterator[tuple[str, Profile]]:
+    """The table as it stands, and then with a row for each object that a column lists."""
+    profile = _with_fields(_without_headers(Profile.of(_melted(table))))
+    yield path, profile
+    for column in profile.columns.values() if depth < DEEPEST else ():
+        lists_objects = not column.parent and any(map(_are_objects, column.sample))
+        if lists_objects and names.OFFSETS.isdisjoint(_fields(column)):
+            inner = _exploded(profile.table, column.name, _fields(column))
+            yield from unfolded(inner, f"{path}.{column.name}".lstrip("."), depth + 1)
+
+
+def _without_headers(profile: Profile) -> Profile:
+    """Files that were pasted together repeat their header."""
+    again = np.ones(len(profile), dtype=bool)
+    for name, column in list(profile.columns.items())[:3]:
+        again &= column.where(value == name for value in column.values)
+    return profile.without(again, "the header again")
+
+
+def _with_fields(profile: Profile) -> Profile:
+    """A field of a column's objects is a column too, as `votes.label` is."""
+    for column in list(profile.columns.values()):
+        if not column.is_structured or len(fields := _fields(column)) > MOST_FIELDS:
+            continue
+        cells = list(map(_opened, column.values)) if fields else []
+        for field in fields:
+            values = [_field(cell, field) for cell in cells]
+            inner = Column(f"{column.name}.{field}", values, column.codes, column.name)
+            profile.columns.setdefault(inner.name, inner)
+    return profile
+
+
+def _opened(cell: Any) -> Any:
+    """{annotator: object} is a list of objects too."""
+    cell = structured(cell)
+    if isinstance(cell, dict) and _are_objects(list(cell.values())):
+        return [{"annotator": name, **part} for name, part in cell.items()]
+    return cell
+
+
+def _objects(cell: Any) -> list[Row]:
+    cell = _opened(cell)
+    return cell if _are_objects(cell) else [cell] if isinstance(cell, dict) else []
+
+
+def _are_objects(cell: Any) -> bool:
+    return isinstance(cell, list) and bool(cell) and all(isinstance(x, dict) for x in cell)
+
+
+def _fields(column: Column) -> list[str]:
+    return list({str(name): 0 for cell in column.sample for x in _objects(cell) for name in x})
+
+
+def _field(cell: Any, field: str) -> Any:
+    if isinstance(cell, dict):
+        return cell.get(field)
+    return [part.get(field) for part in cell] if _are_objects(cell) else None
+
+
+def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
+    """A record's own id, text and label are not those of the items in it, so they are renamed."""
+    roles = (USUAL["id"], USUAL["text"], names.LABELS)
+    taken = {*map(plain, fields), *map(plain, " ".join(roles).split())}
+    outer = {n: f"record.{n}" if plain(n) in taken else n for n in table.columns if n != listing}
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, row in table.rows():
+            record = {new: row.get(old) for old, new in outer.items()}
+            yield from ((number, record | part) for part in _objects(row.get(listing)))
+
+    return replace(
+        table, columns=[*fields, *outer.values()], rows=rows, is_typed=True, is_keyed=False
+    )
+
+
+def _melted(table: Table) -> Table:
+    """{one: {other: label}} gets a row for each label, if the others share their labels."""
+    inner = table.columns[1:] if table.is_keyed else []
+    columns = [Column(name, [], np.empty(0)) for name in inner[:MOST_FIELDS]]
+    if not inner or any(names.is_label(c) or names.is_seat(c, names.PEOPLE) for c in columns):
+        return table
+
+    def rows() -> Iterator[tuple[int, Row]]:
+        for number, row in table.rows():
+            (_, outer), *answers = row.items()
+            for name, answer in answers:
+                cells = answer if isinstance(answer, dict) else {"label": answer}
+                yield number, {OUTER: outer, INNER: name, **cells}
+
+    first = [row for _, row in islice(rows(), 10 * SAMPLED_ROWS)]
+    fields = list({name: 0 for row in first for name in row})
+    if all(len(row) == len(fields) for row in first) and fields != [OUTER, INNER, "label"]:
+        return replace(table, columns=fields, rows=rows)
+
+    labels = [as_text(row.get("label", row)) for row in first]
+    is_one_scale = 2 * len(set(labels)) <= len(labels) and not first_named(["text"], inner)
+    if not is_one_scale or any(len(label) > 30 for label in labels):
+        return table
+    return replace(table, columns=[OUTER, INNER, "label"], rows=rows)

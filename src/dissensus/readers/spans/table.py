@@ -1,0 +1,194 @@
+"""`data.spans`: a table with a row for each span, joined to the votes by their shared columns."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from dissensus.config.data import DataSettings
+from dissensus.data.annotations import LeftOut
+from dissensus.errors import DissensusError
+from dissensus.readers.columns.roles import as_list, first_named, is_unnamed, key, named, usual
+from dissensus.readers.spans.cells import (
+    ENDS,
+    LABELS,
+    QUOTES,
+    STARTS,
+    GivenSpan,
+    label_of,
+    offset,
+)
+from dissensus.readers.spans.offsets import NO_VOTE
+from dissensus.readers.spans.votes import MARKED, ONLY_SPANS, UNMARKED
+from dissensus.readers.tables import Row, Table, as_text, listed, open_table, trimmed
+from dissensus.readers.votes.collector import Collector, Vote
+
+Key = tuple[str, ...]
+VOTE = "vote"  # the column that says who marked any, where there are no other votes
+_AS_A_FLOAT = re.compile(r"(?<=\d)\.0$")  # pandas saves whole numbers so, beside an empty cell
+
+
+@dataclass(frozen=True)
+class SpanTable:
+    table: Table
+    start: str
+    end: str
+    data: DataSettings
+
+    @classmethod
+    def open(cls, path: str, data: DataSettings) -> "SpanTable":
+        table = open_table(Path(path), lambda cells: bool(first_named(STARTS, cells)))
+        start, end = (first_named(names, table.columns) for names in (STARTS, ENDS))
+        if start is None or end is None:
+            raise DissensusError(
+                f"{table.source} needs the columns start and end, and has: "
+                f"{listed(table.columns)}. Rename them, or give data.spans a table with a row for "
+                "each span."
+            )
+        return cls(table, start, end, data)
+
+    def votes(self) -> Table:
+        """Where there are no others: a row for each annotator and item, with whether they marked.
+
+        If two columns are named like labels, the usual one is the vote, and the other the span's.
+        """
+        others, given = self._others, self.data.columns
+        whose = list(filter(None, map(self._column, ("id", "text", "annotator", "split"))))
+        keyed = (named(n, others) for role, ns in given if role != "label" for n in as_list(ns))
+        labels = [name for name in others if first_named(LABELS, [name])]
+        usual_vote = usual("label", labels) if labels[1:] else None
+        vote = named(given.label, others) if given.label else usual_vote
+        columns = list(dict.fromkeys(filter(None, [*whose, *keyed, vote])))
+
+        def rows() -> Iterator[tuple[int, Row]]:
+            firsts: dict[Key, tuple[int, Row]] = {}
+            for number, row in self.table.rows():
+                own = {name: row.get(name) for name in columns} | {VOTE: UNMARKED}
+                _, first = firsts.setdefault(_key(row, columns), (number, own))
+                first[VOTE] = MARKED if self._marks(row) else first[VOTE]
+            yield from firsts.values()
+
+        if vote:
+            return replace(self.table, columns=columns, rows=rows)
+        notes = [*self.table.notes, ONLY_SPANS]
+        return replace(self.table, columns=[*columns, VOTE], rows=rows, notes=notes)
+
+    def join(self, files: list[Collector]) -> list[LeftOut]:
+        """Gives each vote its spans; one that has no row here marked none. Returns the rest."""
+        table, files = self.table, [file for file in files if any(file.votes())]
+        theirs = [name for file in files for name in file.table.columns]
+        own = [name for name in self._others if not named(name, theirs)]
+        label = first_named(LABELS, own) or first_named(LABELS, self._others)
+        shared = [name for name in self._others if name not in (*own, label)]
+        if not shared:
+            raise DissensusError(
+                f"{table.source} shares no column with the votes. Give it those that tell whose "
+                "each span is, such as the item's id and the annotator. The votes have: "
+                f"{listed(theirs)}."
+            )
+        who = usual("annotator", own)  # a wide table, or a nested export, has no such column
+        shared, votes = self._votes_by_fewest(files, shared, bool(who))
+        shared, parts = [*shared, *as_list(who)], (label, self._quote, named("field", own))
+        left_out = []
+        for number, row in (pair for pair in table.rows() if self._marks(pair[1])):
+            start, end = (offset(row.get(name)) for name in (self.start, self.end))
+            place = table.place(number)
+            if start is None or end is None:
+                raise table.error(
+                    number, f"{self.start} or {self.end} is no whole number. Mend that row."
+                )
+            match votes.get(_key(row, shared), []):
+                case []:
+                    left_out.append(LeftOut(place, NO_VOTE))
+                case [vote] if vote.spans is not None:
+                    kind, quote, field = (as_text(row.get(name or "")) for name in parts)
+                    vote.spans.append(GivenSpan(start, end, label_of(kind), place, quote, field))
+                case several:
+                    raise table.error(
+                        number,
+                        f"{len(several)} votes have this {listed(shared)}. Add a column that both "
+                        "tables have, to tell whose span it is.",
+                    )
+        if left_out and not any(vote.spans for each in votes.values() for vote in each):
+            raise DissensusError(
+                f"No row of {table.source} matches a vote on {listed(shared)}. Spell their values "
+                "alike in the two tables, or rename a column that means something else in each."
+            )
+        labelled = f"their labels are in {label}" if label else "no column gives their labels"
+        for file in files:
+            file.notes.append(f"The spans were joined by {listed(shared)}, and {labelled}.")
+        return left_out
+
+    def _votes_by_fewest(
+        self, files: list[Collector], shared: list[str], by_annotator: bool
+    ) -> tuple[list[str], dict[Key, list[Vote]]]:
+        """The item and the annotator, and more of the shared columns only while votes share a key.
+
+        Any other, such as a confidence, may well mean something else in each table.
+        """
+        item, who = self._column("id") or self._column("text"), self._column("annotator")
+        needed = [name for name in shared if name in (item, who) or named("question", [name])]
+        ordered = list(dict.fromkeys(needed + shared))
+        for size in range(len(needed) if item in needed else len(ordered), len(ordered) + 1):
+            votes = _votes_by_key(files, ordered[:size], by_annotator)
+            if not any(each[1:] for each in votes.values()):
+                break
+        return ordered[:size], votes
+
+    def _column(self, role: str) -> str | None:
+        given = as_list(getattr(self.data.columns, role))
+        return first_named(given, self._others) or usual(role, self._others)
+
+    def _marks(self, row: Row) -> bool:
+        """A row without offsets only says that nothing was marked."""
+        return bool(trimmed(row.get(self.start)) or trimmed(row.get(self.end)))
+
+    @cached_property
+    def _others(self) -> list[str]:
+        taken = (self.start, self.end, self._quote)
+        return [name for name in self.table.columns if not (name in taken or is_unnamed(name))]
+
+    @cached_property
+    def _quote(self) -> str | None:
+        """A column of the span's own words. One called `text` or `span` may hold anything."""
+        if name := first_named(QUOTES[:2], self.table.columns):
+            return name
+        rows = list(filter(self._marks, self.table.sample))
+
+        def is_quote(row: Row, name: str) -> bool:
+            length = (offset(row.get(self.end)) or 0) - (offset(row.get(self.start)) or 0)
+            words = trimmed(row.get(name))
+            return abs(len(words) - length) <= 2 and offset(words) is None
+
+        names = filter(None, (named(name, self.table.columns) for name in QUOTES[2:]))
+        return next((n for n in names if 2 * sum(is_quote(r, n) for r in rows) > len(rows)), None)
+
+
+def rows_advice(table: Table, data: DataSettings) -> str:
+    """For a table of votes that has offsets, if nothing reads them."""
+    columns = [first_named(names, table.columns) or "" for names in (STARTS, ENDS)]
+    if data.spans or not (all(columns) and isinstance(table.source, Path)):
+        return ""
+    if not any(all(offset(row.get(n)) is not None for n in columns) for row in table.sample):
+        return ""
+    return f"If each row is a span that was marked, {key('spans', str(table.source))} reads them."
+
+
+def _votes_by_key(
+    files: list[Collector], shared: list[str], by_annotator: bool
+) -> dict[Key, list[Vote]]:
+    votes: dict[Key, dict[int, Vote]] = defaultdict(dict)  # a vote may have a row for each tick
+    for file in files:
+        columns = [named(name, file.table.columns) or "" for name in shared]
+        by_row = file.votes_by_row()
+        for number, row in file.table.rows() if all(columns) else ():
+            for vote in by_row.get(number, ()):
+                vote.spans = []
+                votes[*_key(row, columns), *[vote.annotator] * by_annotator][id(vote)] = vote
+    return {cells: list(each.values()) for cells, each in votes.items()}
+
+
+def _key(row: Row, columns: list[str]) -> Key:
+    return tuple(_AS_A_FLOAT.sub("", trimmed(row.get(name))) for name in columns)

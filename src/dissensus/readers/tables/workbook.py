@@ -1,0 +1,163 @@
+"""Excel workbooks, read as the spreadsheet shows them."""
+
+import re
+import warnings
+import zipfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from dissensus.errors import DissensusError
+from dissensus.readers.tables.cells import trimmed
+from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, header_row, title_notes
+from dissensus.readers.tables.table import Table, grid
+
+# A workbook is zipped XML. A full sheet of a million votes unpacks tenfold, to about 250 MB.
+MAX_UNPACKED_BYTES = 10**9
+MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 100, 20 * 10**6
+
+_MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
+_FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
+
+NumberedRows = Iterator[tuple[int, list[Any]]]
+
+
+class Merged(NamedTuple):
+    """A range of cells shown as one. Rows and columns count from 1, and ends are included."""
+
+    left: int
+    top: int
+    right: int
+    bottom: int
+
+
+@dataclass(frozen=True)
+class Sheet:
+    path: Path
+    name: str
+    merged: list[Merged]
+    has_formulas: bool
+
+    def rows(self, width: int = 0) -> NumberedRows:
+        """A merged cell fills its rows and, within a table's `width`, its columns."""
+        starting: dict[int, list[Merged]] = {}
+        for cells in self.merged:
+            starting.setdefault(cells.top, []).append(cells)
+        shown: dict[Merged, Any] = {}
+        for number, row in enumerate(self._values(), start=1):
+            shown = {cells: value for cells, value in shown.items() if cells.bottom >= number}
+            for cells in starting.get(number, ()):
+                if cells.left <= len(row):
+                    shown[cells] = row[cells.left - 1]
+            if row.count(None) == len(row):
+                yield number, []
+                continue
+            for cells, value in shown.items():
+                # Merged from the first column across, it is a heading and not a row of values.
+                right = cells.left if cells.left == 1 else max(cells.left, min(cells.right, width))
+                row += [None] * (right - len(row))
+                row[cells.left - 1 : right] = [value] * (right - cells.left + 1)
+            yield number, row + [None] * (width - len(row))
+
+    def _values(self) -> Iterator[list[Any]]:
+        stored = self._stored(data_only=True, values_only=not self.has_formulas)
+        if not self.has_formulas:
+            yield from (list(map(_with_returns, row)) for row in stored)
+            return
+        for cells, typed in zip(stored, self._stored(False, values_only=True), strict=True):
+            yield [_with_returns(_result_or_text(*pair)) for pair in zip(cells, typed, strict=True)]
+
+    def _stored(self, data_only: bool, values_only: bool) -> Iterator[Any]:
+        with _opened(self.path, data_only) as reader:
+            reader.wb[self.name].reset_dimensions()  # some programs store a wrong size
+            yield from reader.wb[self.name].iter_rows(values_only=values_only)
+
+
+def read(path: Path, is_header: IsHeader) -> Table:
+    with _opened(path) as reader:
+        parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
+        names = [worksheet.title for worksheet in reader.wb.worksheets]
+        sheets = [_scanned(path, name, reader.archive.open(parts[name])) for name in names]
+    tops = {
+        sheet.name: [list(map(trimmed, row)) for _, row in islice(sheet.rows(), HEADER_WITHIN)]
+        for sheet in sheets
+    }
+    fitting = [sheet for sheet in sheets if any(map(is_header, tops[sheet.name]))] or sheets[:1]
+    if len(fitting) != 1:
+        raise DissensusError(
+            f"{path} has several sheets that fit: {', '.join(sheet.name for sheet in fitting)}. "
+            "Put their rows on one sheet, or save the right one as CSV."
+        )
+    [sheet] = fitting
+    top = tops[sheet.name]
+    position = header_row(top, is_header, path)
+    header = top[position]
+    table = grid(path, header, lambda: islice(sheet.rows(len(header)), position + 1, None), "row")
+    table.notes += title_notes(top[:position], table.unit)
+    if len(sheets) > 1:
+        table.notes.append(f'Read only the sheet "{sheet.name}".')
+    return table
+
+
+def _with_returns(cell: Any) -> Any:
+    """Excel spells out a carriage return, and openpyxl leaves it so."""
+    return cell.replace("_x000D_", "\r") if type(cell) is str else cell
+
+
+def _result_or_text(cell: Any, typed: Any) -> Any:
+    """A text that starts with "=" is stored as a formula, with no result or with an error."""
+    has_no_result = cell.value is None and cell.data_type != "str"
+    return (
+        typed
+        if isinstance(typed, str) and (has_no_result or cell.value == "#NAME?")
+        else cell.value
+    )
+
+
+def _scanned(path: Path, name: str, xml: IO[bytes]) -> Sheet:
+    """Searches the XML, as openpyxl gives merged ranges only with a whole sheet in memory."""
+    from openpyxl.utils import range_boundaries
+
+    ranges: set[bytes] = set()
+    has_formulas, overlap = False, b""
+    with xml:
+        while chunk := xml.read(2**20):
+            ranges.update(_MERGED.findall(overlap + chunk))
+            has_formulas = has_formulas or bool(_FORMULA.search(overlap + chunk))
+            overlap = chunk[-100:]
+    merged = [Merged(*range_boundaries(cells.decode())) for cells in sorted(ranges)]
+    return Sheet(path, name, merged, has_formulas)
+
+
+@contextmanager
+def _opened(path: Path, data_only: bool = True) -> Iterator[Any]:
+    from openpyxl.reader.excel import ExcelReader
+
+    with path.open("rb") as stream:
+        try:
+            _check_unpacked_size(path)
+            with warnings.catch_warnings(action="ignore"):  # of styles, which are not read
+                reader = ExcelReader(stream, read_only=True, data_only=data_only)
+                reader.read()
+            with closing(reader.wb):
+                yield reader
+        except DissensusError:
+            raise
+        except Exception as error:  # a damaged file fails in the zip, XML or sheet layer
+            raise DissensusError(
+                f"{path} is damaged, or is no Excel workbook ({error}). Save or copy it again."
+            ) from None
+
+
+def _check_unpacked_size(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        unpacked = sum(member.file_size for member in archive.infolist())
+    plausible = max(ALWAYS_ALLOWED_BYTES, MAX_EXPANSION * path.stat().st_size)
+    if unpacked > (limit := min(plausible, MAX_UNPACKED_BYTES)):
+        raise DissensusError(
+            f"{path} unpacks to {unpacked / 1e6:,.0f} MB, and the limit for a workbook of its size "
+            f"is {limit / 1e6:,.0f} MB. Save the sheet as CSV."
+        )

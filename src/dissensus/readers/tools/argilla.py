@@ -1,0 +1,193 @@
+"""Argilla's records, nested or flattened. Suggestions are a model's, and are not votes."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from dissensus.config.data import DataSettings
+from dissensus.readers.columns.roles import RETURNED_ID
+from dissensus.readers.columns.texts import possible_texts, text_key, usual_texts
+from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.spans.units import BROWSER, UTF16, is_whole, within
+from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
+from dissensus.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.votes.scales import DeclaredScale
+
+UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
+TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
+TOOL_KEYS |= {"fields", "metadata", "vectors", "responses", "suggestions"}
+# Before it had questions, a record had one annotation, beside a model's prediction.
+EARLY_KEYS = {"annotation", "annotation_agent", "prediction", "prediction_agent", "inputs"}
+EARLY_KEYS |= {"multi_label", "explanation", "event_timestamp", "metrics"}
+_OF_A_QUESTION = re.compile(r".+(\.responses(\.\w+)?|[.-]suggestion([.-]\w+)?)")
+
+
+class Response(NamedTuple):
+    question: str
+    user: Any
+    value: Any
+    status: Any
+
+
+def fits(table: Table) -> bool:
+    is_nested = {"fields", "responses"} <= set(table.columns)
+    is_flat = any(
+        name.endswith((".responses.users", "-suggestion-metadata")) for name in table.columns
+    )
+    has_lists = any(
+        name.endswith(".responses") and isinstance(structured(cell), list)
+        for row in table.sample[:50]
+        for name, cell in row.items()
+    )
+    return is_nested or is_flat or has_lists or _is_early(table) or "_server_id" in table.columns
+
+
+def read(table: Table, data: DataSettings) -> ToolExport:
+    # Version 1 flattens a question to a column of its bare name, beside `name-suggestion`.
+    bare = [name for name in table.columns if f"{name}-suggestion" in table.columns]
+    is_early = _is_early(table)
+    tool = {*TOOL_KEYS, *bare, *(EARLY_KEYS if is_early else ())}
+    flat = [n for n in table.columns if n not in tool and not _OF_A_QUESTION.fullmatch(n)]
+    entries, fields = [], dict[str, None]()
+    is_rating: dict[str, bool] = {}  # only a rating's values are integers
+    for number, row in table.rows():
+        try:
+            responses = [*_nested(row), *_flattened(row), *_bare(row, bare)]
+            responses += _early(row) if is_early else []
+            shown, metadata = (
+                dict(structured(row.get(name)) or {})
+                for name in ("inputs" if is_early else "fields", "metadata")
+            )
+            shown = {name: _spoken(cell) for name, cell in shown.items()}
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise table.error(
+                number, "this is not shaped like an Argilla record. Export again, as JSON."
+            ) from None
+        fields.update({name: None for name, cell in shown.items() if isinstance(cell, str)})
+        for response in responses:
+            if response.value not in (None, []) and not _marks_spans(response):
+                is_rating.setdefault(response.question, type(response.value) is int)
+        cells = {**metadata, **{name: _spoken(row.get(name)) for name in flat}, **shown}
+        id_ = trimmed(row.get("external_id")) or trimmed(row.get("id")) or None
+        answers = _answers(responses, table.place(number))
+        entries.append(ExportRow(number, id_, cells, answers, row=row))
+    columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
+    questions = [DeclaredScale(name, rated) for name, rated in is_rating.items()]
+    texts = [name for name in fields if name != RETURNED_ID]
+    export = ToolExport("Argilla", table, columns, questions, lambda: entries, texts)
+    if not (texts or data.columns.text or usual_texts(columns, export.sample)):
+        export.texts = possible_texts(columns, export.sample)
+        export.guesses.append(
+            f"A flattened record does not say which its fields are, so {listed(export.texts)} "
+            f"were read. For others, change {text_key(export.texts)}"
+        )
+    export.guesses += _settle_fields(
+        entries, export.texts or possible_texts(columns, export.sample)
+    )
+    return export
+
+
+def _settle_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
+    """A span question is about one field, and a record does not say which. Its words may."""
+    asked: dict[str, list[tuple[Row, GivenSpans]]] = {}
+    for entry in entries if fields[1:] else ():
+        for answer in entry.answers:
+            for question, spans in (answer.spans or {}).items():
+                asked.setdefault(question, []).append((entry.cells, spans))
+    guesses = []
+    for question, marked in asked.items():
+        fits = Counter(dict.fromkeys(fields, 0))
+        for (cells, spans), field in product(marked, fields):
+            text = as_text(cells.get(field))
+            fits[field] += sum(is_whole(text, within(text, s.start, s.end, UTF16)) for s in spans)
+        (field, most), (_, next_most) = fits.most_common(2)
+        if most > 2 * next_most:
+            guesses.append(f"Read the spans of {question} in {field}, whose words they fit.")
+            for _, spans in marked:
+                spans[:] = [span._replace(field=field) for span in spans]
+    return guesses
+
+
+def _is_early(table: Table) -> bool:
+    return {"annotation", "annotation_agent", "status"} <= set(table.columns)
+
+
+def _spoken(cell: Any) -> Any:
+    """A chat as a text, with a line for each turn."""
+    turns = cell if isinstance(cell, list) else []
+    if turns and all(isinstance(turn, dict) and "content" in turn for turn in turns):
+        return "\n".join(f"{turn.get('role')}: {turn['content']}" for turn in turns)
+    return cell
+
+
+def _marks_spans(response: Response) -> bool:
+    parts = response.value if isinstance(response.value, list) else []
+    return any(isinstance(part, dict) and "start" in part for part in parts)
+
+
+def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
+    """One for each user. Responses that name no user stay apart.
+
+    The offsets of a span are the browser's, so they count UTF-16 units.
+    """
+    answers: dict[object, tuple[str, str, Row, Row]] = {}
+    for position, response in enumerate(responses):
+        user = "" if trimmed(response.user) == "None" else trimmed(response.user)
+        reason = UNUSABLE.get(trimmed(response.status).lower(), "")
+        *_, values, spans = answers.setdefault((user or position, reason), (user, reason, {}, {}))
+        if _marks_spans(response):
+            spans[response.question] = tool_spans(response.value, place, BROWSER)
+        else:
+            values[response.question] = response.value
+    return [
+        ToolAnswer(user, values, left_out=why or ABOUT_A_REGION * (not values), spans=spans)
+        for user, why, values, spans in answers.values()
+    ]
+
+
+def _early(row: Row) -> list[Response]:
+    value = structured(row.get("annotation"))
+    status = "draft" if row.get("status") == "Edited" else row.get("status")
+    return [Response("annotation", row.get("annotation_agent"), value, status)]
+
+
+def _nested(row: Row) -> Iterator[Response]:
+    """The client gives responses by question; the server and version 1 give them by user."""
+    responses = structured(row.get("responses")) or {}
+    if isinstance(responses, dict):
+        for question, given in responses.items():
+            yield from (_response(question, response) for response in given or ())
+        return
+    for response in responses:
+        for question, answer in (response.get("values") or {"": {}}).items():
+            yield _response(question, {**response, **(answer or {})})
+
+
+def _flattened(row: Row) -> Iterator[Response]:
+    for name in row:
+        if name.endswith(".responses") and (values := structured(row[name])):
+            users, statuses = (
+                structured(row.get(f"{name}.{part}")) or [None] * len(values)
+                for part in ("users", "status")
+            )
+            for parts in zip(users, values, statuses, strict=True):
+                yield Response(name.removesuffix(".responses"), *parts)
+
+
+def _bare(row: Row, questions: list[str]) -> Iterator[Response]:
+    for question in questions:
+        given = structured(row.get(question)) or []
+        if isinstance(given, dict):  # as Arrow turns a list of objects around
+            given = [
+                dict(zip(given, parts, strict=True)) for parts in zip(*given.values(), strict=True)
+            ]
+        yield from (_response(question, response) for response in given)
+
+
+def _response(question: str, response: Row) -> Response:
+    return Response(
+        question, response.get("user_id"), response.get("value"), response.get("status")
+    )

@@ -1,0 +1,100 @@
+"""doccano's export: a file for each user, in which `label` lists what that user ticked or marked.
+
+Its offsets are the browser's, so they count UTF-16 units.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from dissensus.config.data import DataSettings
+from dissensus.readers.columns.roles import AUTHORS, first_named, named, plain, usual
+from dissensus.readers.spans.cells import tool_spans
+from dissensus.readers.spans.units import BROWSER
+from dissensus.readers.tables import Table, structured, trimmed
+from dissensus.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.votes.scales import DeclaredScale
+
+LABELS = ("label", "cats")  # the second is for intent detection
+APPROVER = "annotation_approver"
+REGIONS = ("entities", "relations")
+
+
+def fits(table: Table) -> bool:
+    """Early versions have no `Comments`; some call the text `data`, and some list `annotations`."""
+    columns = set(table.columns)
+    if _lists_annotations(table):
+        return True
+    if "id" not in columns or columns.isdisjoint(LABELS + REGIONS):
+        return False
+    if (who := usual("annotator", table.columns)) and not _names_authors(table, who):
+        return False
+    # A table of the user's may have a column of comments too, but theirs are not lists.
+    comments = {trimmed(row.get("Comments"))[:1] for row in table.sample}
+    has_lists = any(isinstance(row.get("label"), list) for row in table.sample)
+    if "Comments" in columns:
+        is_bare = columns == {"id", "text", "label", "Comments"}
+        return "[" in comments or (comments == {""} and (is_bare or _joined(table)))
+    return has_lists and "data" in columns and not named("text", table.columns)
+
+
+def read(table: Table, data: DataSettings) -> ToolExport:
+    is_shared = _lists_annotations(table)
+    label = "annotations" if is_shared else first_named(LABELS, table.columns) or ""
+    tool = ("id", "Comments", APPROVER, label, *REGIONS)
+    columns = [name for name in table.columns if name not in tool]
+
+    def entries() -> Iterator[ExportRow]:
+        for number, row in table.rows():
+            ticks, place = _ticks(row.get(label)), table.place(number)
+            entities = tool_spans(structured(row.get("entities")), place, BROWSER)
+            answers = [
+                ToolAnswer(
+                    user,
+                    {label: ticked},
+                    left_out=ABOUT_A_REGION if _has_spans(ticked) or not label else "",
+                    spans={label: tool_spans(ticked, place, BROWSER), "entities": entities},
+                )
+                for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
+            ]
+            cells = {name: row.get(name) for name in columns}
+            yield ExportRow(number, row.get("id"), cells, answers, row=row)
+
+    texts = ["data"] if "data" in columns and not usual("text", columns) else []
+    lists_spans = any(_has_spans(_ticks(row.get(label))) for row in table.sample) and not is_shared
+    questions = [] if lists_spans else [DeclaredScale(label)]
+    return ToolExport("doccano", table, columns, questions, entries, texts, is_partial=True)
+
+
+def _lists_annotations(table: Table) -> bool:
+    return {"annotations", APPROVER} <= set(table.columns)
+
+
+def _names_authors(table: Table, column: str) -> bool:
+    """A text's metadata may name its author. Annotators would share items, or be few."""
+    ids, names = ({trimmed(row.get(name)) for row in table.sample} for name in ("id", column))
+    return plain(column) in AUTHORS and len(ids) == len(table.sample) < 2 * len(names)
+
+
+def _by_user(annotations: list[Any]) -> dict[str | None, list[Any]]:
+    """Each annotation is one tick of one user's, or a span."""
+    ticks: dict[str | None, list[Any]] = {}
+    for annotation in annotations:
+        if isinstance(annotation, dict):
+            tick = annotation if "start_offset" in annotation else annotation.get("label")
+            ticks.setdefault(trimmed(annotation.get("user")), []).append(tick)
+    return ticks
+
+
+def _has_spans(ticks: list[Any]) -> bool:
+    return any(isinstance(tick, list | dict) for tick in ticks)
+
+
+def _joined(table: Table) -> bool:
+    return any("#" in trimmed(row.get("label"))[1:-1] for row in table.sample)
+
+
+def _ticks(cell: Any) -> list[Any]:
+    """CSV joins them with "#"."""
+    value = structured(cell)
+    return value if isinstance(value, list) else trimmed(value).split("#")

@@ -1,0 +1,284 @@
+"""Potato's output. Every version stores an answer as a question, an option and a value.
+
+Version 1 has columns `question:::option`, or `label_annotations`. Version 2 keeps a
+user_state.json for each user, and exports columns `question.option`, or `labels`. It writes no
+texts, and stores a radio button just as it does a box. Before its fix of that, it kept every
+radio button that was ever clicked.
+"""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from dissensus.config.data import DataSettings
+from dissensus.errors import Question
+from dissensus.readers.columns.roles import as_list, first_named, key, named, usual
+from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.spans.units import PLAIN, POTATO
+from dissensus.readers.tables import Row, Table, structured, trimmed
+from dissensus.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.votes.scales import DeclaredScale
+
+STATE, SPAN_STATE = "instance_id_to_label_to_value", "instance_id_to_span_to_value"
+USERS, IDS = ("user", "user_id"), ("instance_id", "id")
+NESTED = ("label_annotations", "labels")
+SPANS = ("span_annotation", "span_annotations", "spans", "_spans")
+BESIDE_THE_ANSWER = ("free_response", "bad_text")
+TYPED = ("text_box", "slider", "number", "select-one")  # options whose value is the answer
+CLICKED_SEVERAL = "Potato kept several radio buttons, and not which was clicked last"
+MOST_CHANGED = 0.25  # of the answers; where more have several options, those are boxes
+_LIKERT = re.compile(r"scale_(\d+)")
+
+
+class Mark(NamedTuple):
+    question: str
+    option: str
+    value: str
+
+
+class Page(NamedTuple):
+    """What one user did on one instance."""
+
+    number: int
+    user: Any
+    id: str
+    marks: list[Mark]
+    row: Row
+    final: Row  # by question, the option that was clicked last, where the export tells
+
+
+def fits(table: Table) -> bool:
+    if not {STATE, "label_annotations"}.isdisjoint(table.columns):
+        return True
+    has_options = any(":::" in name for name in table.columns)
+    has_ids = bool(first_named(["instance_id", "displayed_text"], table.columns))
+    return (has_options and has_ids) or _is_version_2_export(table)
+
+
+def read(table: Table, data: DataSettings) -> ToolExport:
+    separator = "." if _is_version_2_export(table) else ":::"
+    columns = [] if STATE in table.columns else _item_columns(table, separator)
+    pages = list(_pages(table, separator))
+    surveys = [(page.number, "a page of the survey") for page in pages if _is_survey(page)]
+    pages = [page for page in pages if not _is_survey(page)]
+    rated = _with_rated_options([mark for page in pages for mark in page.marks])
+    likert = _likert_questions(pages)
+    is_rating: dict[str, bool] = {}
+    entries, radios = [], _radio_questions(pages, likert, table, data)
+    columns = [name for name in columns if name not in radios]
+    for page in pages:
+        values: dict[str, list[str]] = {}
+        for mark in page.marks:
+            if mark.option in BESIDE_THE_ANSWER or _is_span(mark):
+                continue
+            question, label = _answer(mark, mark.question in rated)
+            values.setdefault(question, []).append(label)
+            is_level = mark.option == "slider" or bool(_LIKERT.fullmatch(mark.option))
+            is_level |= question in likert
+            is_rating[question] = is_rating.get(question, True) and is_level
+        spans = _spans(page, table.place(page.number))
+        reason = ABOUT_A_REGION if not values and any(spans.values()) else ""
+        for question in (name for name in radios if values.get(name, [])[1:]):
+            last = trimmed(page.final.get(question))
+            values[question] = [last] if last in values[question] else []
+            is_read = not values.keys() - {question} or data.question == question
+            reason = CLICKED_SEVERAL if is_read and not values[question] else reason
+        answer = ToolAnswer(page.user, values, _seconds(page.row), reason, spans=spans)
+        cells = {name: page.row.get(name) for name in columns}
+        entries.append(ExportRow(page.number, page.id or None, cells, [answer], row=page.row))
+    questions = [DeclaredScale(name, is_rating[name]) for name in is_rating]
+    texts = as_list(named("displayed_text", columns))
+    return ToolExport(
+        "Potato",
+        table,
+        columns,
+        questions,
+        lambda: entries,
+        texts,
+        skipped=surveys,
+        is_partial=True,
+    )
+
+
+def _is_version_2_export(table: Table) -> bool:
+    if table.columns[:2] != ["instance_id", "user_id"]:
+        return False
+    has_options = any("." in name for name in table.columns) and not usual("label", table.columns)
+    return has_options or {"labels", "spans"} <= set(table.columns)
+
+
+def _item_columns(table: Table, separator: str) -> list[str]:
+    tool = [*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"]
+    return [name for name in table.columns if separator not in name and not named(name, tool)]
+
+
+def _pages(table: Table, separator: str) -> Iterator[Page]:
+    user, id_ = (first_named(names, table.columns) or "" for names in (USERS, IDS))
+    nested = first_named(NESTED, table.columns) or ""
+    for number, row in table.rows():
+        try:
+            if STATE in row:
+                marked = row.get(SPAN_STATE) or {}
+                for instance in row[STATE] | marked:
+                    marks, own = _marks(row[STATE].get(instance, {})), marked.get(instance)
+                    final = _last_clicks(row, instance)
+                    yield Page(number, row.get(user), instance, marks, {"spans": own}, final)
+                continue
+            marks = _marks(structured(row.get(nested)) or {})
+            for name, cell in row.items():
+                question, is_option, option = name.partition(separator)
+                if is_option:
+                    marks += _marks({question: {option: cell}})
+            yield Page(number, row.get(user), trimmed(row.get(id_)), marks, row, row)
+        except (AttributeError, KeyError, TypeError, ValueError):
+            raise table.error(
+                number, "this is not shaped like Potato's output. Export it again."
+            ) from None
+
+
+def _marks(stored: Any) -> list[Mark]:
+    """Those that are set, from {question: {option: value}} or from [[{schema, name}, value]]."""
+    if isinstance(stored, list):
+        marks = [Mark(*map(trimmed, (box["schema"], box["name"], value))) for box, value in stored]
+    else:
+        marks = [
+            Mark(question, option, trimmed(value))
+            for question, options in stored.items()
+            for option, value in (options or {}).items()
+        ]
+    # A button's value may be its own name, and a button may be called "False".
+    return [
+        mark
+        for mark in marks
+        if mark.value not in ("", "[]") and (mark.value.lower() != "false" or _is_ticked(mark))
+    ]
+
+
+def _is_ticked(mark: Mark) -> bool:
+    return mark.value.lower() in ("true", "on", mark.option.lower())
+
+
+def _last_clicks(state: Row, instance: str) -> Row:
+    behaviour = (state.get("instance_id_to_behavioral_data") or {}).get(instance) or {}
+    changes = sorted(behaviour.get("annotation_changes") or [], key=lambda c: c.get("timestamp", 0))
+    clicks = (change for change in changes if change.get("action") in ("select", "update"))
+    return {click.get("schema_name"): click.get("label_name") for click in clicks}
+
+
+def _options(page: Page) -> dict[str, list[str]]:
+    """By question, the buttons whose value is their own name, as in version 2."""
+    options: dict[str, list[str]] = {}
+    for question, option, value in page.marks:
+        if option == value and option not in BESIDE_THE_ANSWER:
+            options.setdefault(question, []).append(option)
+    return options
+
+
+def _likert_questions(pages: list[Page]) -> set[str]:
+    """Version 2 names the points of a Likert scale by their numbers, from 1."""
+    used: dict[str, set[str]] = {}
+    for page in pages:
+        for question, options in _options(page).items():
+            used.setdefault(question, set()).update(options)
+    numbered = {q: set(map(int, x)) for q, x in used.items() if all(map(str.isdecimal, x))}
+    return {q for q, points in numbered.items() if min(points) > 0 and max(points) > 2}
+
+
+def _radio_questions(
+    pages: list[Page], likert: set[str], table: Table, data: DataSettings
+) -> set[str]:
+    """Those that take one option. Asks where boxes, seldom ticked together, would look the same."""
+    sizes: dict[str, list[int]] = {}
+    for page in pages if "label_annotations" not in table.columns else ():
+        for question, options in _options(page).items():
+            sizes.setdefault(question, []).append(len(options))
+    if data.scale:
+        return set() if data.scale == "multilabel" else set(sizes)
+    radios = likert | (sizes.keys() & set(table.columns))
+    for question, each in sizes.items():
+        several, is_read = (
+            sum(size > 1 for size in each),
+            data.question == question or len(sizes) == 1,
+        )
+        if is_read and question not in radios and 0 < several <= MOST_CHANGED * len(each):
+            unknown = sum(
+                len(_options(p).get(question, [])) > 1 and question not in p.final for p in pages
+            )
+            readings = {
+                f"Radio buttons, with a change of mind. {len(each) - unknown:,}": "nominal",
+                f"Boxes, of which several may be ticked. {len(each):,}": "multilabel",
+            }
+            raise Question(
+                f"In {table.source}, answers to {question} with several options: {several:,}.",
+                {f"{words} votes": [key("scale", scale)] for words, scale in readings.items()},
+            )
+    return radios
+
+
+def _with_rated_options(marks: list[Mark]) -> set[str]:
+    """The questions in which each option gets an answer of its own, as in `multirate`.
+
+    A button's value never changes, and no other button has it.
+    """
+    valued = {
+        mark for mark in marks if not (_is_ticked(mark) or mark.option in TYPED + BESIDE_THE_ANSWER)
+    }
+    rated, seen = set(), set[tuple[str, str, str]]()
+    for question, option, value in valued:
+        sides = {(question, "option", option), (question, "value", value)}
+        if sides & seen:
+            rated.add(question)
+        seen |= sides
+    return rated
+
+
+def _answer(mark: Mark, is_rated: bool) -> tuple[str, str]:
+    """The question, and the label."""
+    if is_rated:
+        return f"{mark.question}.{mark.option}", mark.value
+    if level := _LIKERT.fullmatch(mark.option):
+        return mark.question, level[1]
+    return mark.question, mark.value if mark.option in TYPED else mark.option
+
+
+def _is_survey(page: Page) -> bool:
+    return page.id.endswith(".html")
+
+
+def _is_span(mark: Mark) -> bool:
+    return mark.question in SPANS or mark.option in SPANS
+
+
+def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
+    """Version 1 counts characters, and quotes each as `span`.
+
+    Version 2 counts in the text as it shows it. Its exports cut a `text` out by those offsets,
+    some from the wrong string, so that is no evidence of where a span lies.
+    """
+    listed: list[tuple[Row, Any]] = [  # what the place of a list says of its spans, and the list
+        ({"schema": m.question} if m.option in SPANS else {"annotation": m.option}, m.value)
+        for m in filter(_is_span, page.marks)
+    ]
+    for stored in (structured(page.row.get(name)) for name in SPANS):
+        by_schema = stored if isinstance(stored, dict) else {"": stored}
+        listed += [({"schema": schema}, own) for schema, own in by_schema.items()]
+    spans: dict[str, GivenSpans] = {}
+    for known, cell in listed:
+        for entry in entries if isinstance(entries := structured(cell), list) else ():
+            own = entry[0] if isinstance(entry, list) and entry else entry  # beside its value
+            if isinstance(own, dict):
+                own = known | own | {"text": None}
+                found = tool_spans([own], place, PLAIN if "span" in own else POTATO)
+                spans.setdefault(trimmed(own.get("schema")), []).extend(found)
+    return spans
+
+
+def _seconds(row: Row) -> float:
+    """From "Time spent: 0d 0h 1m 5s"."""
+    behaviour = structured(row.get("behavioral_data"))
+    spent = trimmed(behaviour.get("time_string")) if isinstance(behaviour, dict) else ""
+    parts = re.findall(r"(\d{1,9})([dhms])\b", spent)
+    units = {"d": 86_400, "h": 3600, "m": 60, "s": 1}
+    return sum(int(count) * units[unit] for count, unit in parts) if parts else math.nan

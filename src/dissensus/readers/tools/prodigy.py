@@ -1,0 +1,184 @@
+"""Prodigy's JSONL export: a line for each judgement or, after `review`, for each item."""
+
+import re
+from collections.abc import Iterator
+
+from dissensus.config.data import DataSettings
+from dissensus.errors import DissensusError
+from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.tables import Row, Table, as_text, structured
+from dissensus.readers.tools.ballots import ABOUT_A_REGION
+from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.votes.labels import NOTHING_TICKED
+from dissensus.readers.votes.scales import DeclaredScale
+
+UNNAMED = ""  # the question of a line that has no `label`
+TOOL_KEYS = {"answer", "accept", "label", "options", "config", "meta", "score", "priority"}
+TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default", "view_id"}
+TOOL_KEYS |= {"flagged", "user_input"}
+REGION_VIEWS = ("ner", "spans", "pos", "dep", "relations", "image_manual", "audio_manual")
+TEXT_VIEWS = ("classification", "text", "html", "choice")
+MANUAL_VIEWS = ("ner_manual", "spans_manual", "pos_manual")
+MIXED_VIEWS = ("", "blocks", "pages", "relations", "review")  # with tokens, they edit spans too
+_STAMP = re.compile(r"[-_ ]?\d{4}-\d\d-\d\d[_T ]\d\d[-:]\d\d[-:]\d\d")
+
+
+def fits(table: Table) -> bool:
+    return {"_input_hash", "answer"} <= set(table.columns)
+
+
+def read(table: Table, data: DataSettings) -> ToolExport:
+    """The label is the options in `accept`, or else the answer itself: accept or reject."""
+    columns = dict.fromkeys(_cells(dict.fromkeys(table.columns)))
+    asked: set[str] = set()
+    for _, row in table.rows() if {"meta", "label", "versions"} & set(table.columns) else ():
+        columns.update(dict.fromkeys(_meta(row)))
+        asked.update(as_text(judged.get("label")) for judged in _judgements(row))
+    names = sorted(asked - {UNNAMED}) or [UNNAMED]
+    is_typed = not data.columns.label and _only_asks_to_type(table)
+    sessions = {as_text(who) for row in table.sample for who in _annotators(row, False)}
+    is_one_persons = len({_STAMP.sub("", session) for session in sessions}) == 1
+    judges_spans = not data.columns.id and _judges_spans(table)
+
+    def entries() -> Iterator[ExportRow]:
+        for number, row in table.rows():
+            answers = [
+                _answer(
+                    judged, _person(annotator, is_one_persons), names, bool(data.columns.label)
+                )._replace(spans=_spans(judged, row, table.place(number)))
+                for judged in _judgements(row)
+                for annotator in _annotators(judged, is_version=judged is not row)
+            ]
+            if is_typed:
+                answers = [ToolAnswer(None, left_out="a typed text is no vote")]
+            if judges_spans and row.get("spans"):
+                answers = [ToolAnswer(None, left_out=ABOUT_A_REGION)]
+            decision = _answer(row, None, names, False).values if row.get("versions") else {}
+            if row.get("versions"):
+                answers.append(
+                    ToolAnswer(None, left_out="the reviewer's decision, made from the votes")
+                )
+            yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, decision, row=row)
+
+    return ToolExport(
+        "Prodigy",
+        table,
+        list(columns),
+        [DeclaredScale(name) for name in names],
+        entries,
+        is_partial=True,
+    )
+
+
+def _cells(row: Row) -> Row:
+    return _meta(row) | {k: v for k, v in row.items() if k not in TOOL_KEYS and k[:1] != "_"}
+
+
+def _meta(row: Row) -> Row:
+    meta = structured(row.get("meta"))
+    return meta if isinstance(meta, dict) else {}
+
+
+def _judgements(row: Row) -> list[Row]:
+    """A review keeps each different answer in `versions`, with the sessions that gave it."""
+    versions = structured(row.get("versions"))
+    if not (isinstance(versions, list) and versions):
+        return [row]
+    shown = {name: row[name] for name in ("options", "label") if name in row}
+    return [shown | version for version in versions if isinstance(version, dict)]
+
+
+def _annotators(judged: Row, is_version: bool) -> list[object]:
+    if is_version and isinstance(judged.get("sessions"), list) and judged["sessions"]:
+        return judged["sessions"]
+    return [judged.get("_annotator_id") or judged.get("_session_id")]
+
+
+def _person(session: object, is_one_persons: bool) -> object:
+    """A session with no name is called by its start, perhaps after the dataset's name.
+
+    What is left of that names someone only if it tells the file's sessions apart.
+    """
+    if not (isinstance(session, str) and _STAMP.search(session)):
+        return session
+    return None if is_one_persons else _STAMP.sub("", session)
+
+
+def _answer(
+    judged: Row, annotator: object, questions: list[str], has_label_key: bool
+) -> ToolAnswer:
+    answer, accepted = judged.get("answer"), structured(judged.get("accept"))
+    has_options = (
+        bool(accepted)
+        or judged.get("options") not in (None, "")
+        or (accepted == [] and judged.get("_view_id") == "choice")
+    )
+    is_manual = judged.get("_view_id") in MANUAL_VIEWS and not has_label_key
+    if answer == "ignore" or (answer == "reject" and (has_options or is_manual)):
+        return ToolAnswer(annotator, left_out=f"the answer is {answer}")
+    if not (has_options or has_label_key) and _marks_regions(judged):
+        return ToolAnswer(annotator, left_out=ABOUT_A_REGION)
+    label = as_text(judged.get("label"))
+    vote = (accepted or NOTHING_TICKED) if has_options else answer
+    return ToolAnswer(annotator, dict.fromkeys([label] if label else questions, vote))
+
+
+def _spans(judged: Row, row: Row, place: str) -> dict[str, GivenSpans] | None:
+    """Those that the annotator could edit, and accepted. In other views a model marked them.
+
+    Offsets count characters. `token_start` and `token_end`, which is inclusive, stand in for them.
+    """
+    view = as_text(judged.get("_view_id") or judged.get("view_id") or row.get("_view_id"))
+    tokens = structured(judged.get("tokens") or row.get("tokens"))
+    is_editable = view in MANUAL_VIEWS or (view in MIXED_VIEWS and bool(tokens))
+    if judged.get("answer") != "accept" or not (is_editable or _is_bare(judged, view)):
+        return None
+    listed = structured(judged.get("spans")) or []
+    try:
+        spans = [span if "start" in span else span | _edges(span, tokens) for span in listed]
+    except (KeyError, IndexError, TypeError):
+        raise DissensusError(
+            f"{place}: a span has neither offsets nor tokens of this line. Export it again."
+        ) from None
+    return {"spans": tool_spans(spans, place)}
+
+
+def _is_bare(judged: Row, view: str) -> bool:
+    """Older versions do not name the view."""
+    spans = structured(judged.get("spans"))
+    is_listed = isinstance(spans, list) and not any("points" in span for span in spans)
+    return not view and is_listed and not judged.get("label")
+
+
+def _edges(span: Row, tokens: list[Row]) -> Row:
+    return {"start": tokens[span["token_start"]]["start"], "end": tokens[span["token_end"]]["end"]}
+
+
+def _only_asks_to_type(table: Table) -> bool:
+    """Then to accept only says that the typing is done."""
+    accepted = [row for row in table.sample if row.get("answer") == "accept"]
+    offers_choices = not {"label", "accept", "options"}.isdisjoint(table.columns)
+    return bool(accepted) and not offers_choices and all(row.get("user_input") for row in accepted)
+
+
+def _judges_spans(table: Table) -> bool:
+    """Whether one person is asked about one text again, with other spans marked in it."""
+    shown: dict[tuple[str, ...], str] = {}
+    names = ("_input_hash", "label", "_annotator_id", "_session_id")
+    for _, row in table.rows() if "spans" in table.columns else ():
+        spans = as_text(structured(row.get("spans")) or "")
+        # A pattern's match only shows why the text was picked.
+        if spans and row.get("_view_id") in TEXT_VIEWS and '"pattern"' not in spans:
+            asked = tuple(as_text(row.get(name)) for name in names)
+            if shown.setdefault(asked, spans) != spans:
+                return True
+    return False
+
+
+def _marks_regions(judged: Row) -> bool:
+    """Then to accept only says that the spans are done."""
+    view = as_text(judged.get("_view_id"))
+    if view.startswith(REGION_VIEWS):
+        return True
+    has_spans = any(judged.get(name) is not None for name in ("spans", "tokens", "relations"))
+    return has_spans and view not in TEXT_VIEWS and not judged.get("label")

@@ -1,1 +1,0 @@
-"""Pages, charts and tables for people to read."""

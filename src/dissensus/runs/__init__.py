@@ -1,1 +1,0 @@
-"""A run: its identity, the loop that fills its folder, and its typed record."""

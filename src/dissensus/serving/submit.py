@@ -1,0 +1,66 @@
+"""`dissensus submit`: from a run to the files that a shared task's server takes."""
+
+from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from dissensus import progress
+from dissensus.config.data import DataSettings
+from dissensus.data.corpora.lewidi_entries import read_entries, turns_for
+from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet, set_of
+from dissensus.data.corpora.pcl import read_test_texts
+from dissensus.errors import DissensusError
+from dissensus.files import replacing, write_text
+from dissensus.output import Output
+from dissensus.serving import submissions
+from dissensus.serving.inputs import inputs_of, trained_on
+from dissensus.serving.loading import load
+
+ARCHIVE = "submission.zip"
+
+
+def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path, int]:
+    """One file for each task that the model answers, with a line for each text, counted."""
+    output = Output(
+        out, [*inputs_of(run), *filter(Path.is_file, filter(None, [test_file]))]
+    ).check()
+    data = trained_on(run)
+    lewidi = set_of(test_file) or SETS.get(data.name)
+    if lewidi:
+        if SETS.get(data.name, lewidi) is not lewidi:
+            raise DissensusError(
+                f"{test_file} is from {lewidi.name}, and the run learnt data={data.name}. "
+                "Give that set's test file, or none."
+            )
+        if test_file is None or test_file.is_dir():
+            test_file = lewidi.require(test_file or _folder(data), "test")
+        model = load(run)
+        turns = turns_for(model.fields, data.all_turns)
+        entries = read_entries(test_file, lewidi, turns, with_votes=False)
+        files = submissions.for_lewidi(model, lewidi, entries)
+    elif test_file is None:
+        raise DissensusError("Name the shared task's test file, such as task4_test.tsv.")
+    else:
+        texts = read_test_texts(test_file)
+        files = submissions.for_pcl(load(run), texts)
+    texts_of = {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
+    with output.writing():
+        for name, text in texts_of.items():
+            write_text(output.file(name), text)
+        if lewidi:
+            _zip(output, lewidi, texts_of)
+    return {out / name: len(lines) for name, lines in files.items()}
+
+
+def _folder(data: DataSettings) -> str | None:
+    return data.path if isinstance(data.path, str) else None
+
+
+def _zip(output: Output, lewidi: LewidiSet, new: dict[str, str]) -> None:
+    """With the files that earlier calls wrote for that year's other sets."""
+    sets, out = [each for each in SETS.values() if each.year == lewidi.year], output.folder
+    names = [name for each in sets for name in submissions.file_names(each).values()]
+    present = [name for name in names if name in new or (out / name).is_file()]
+    with replacing(output.file(ARCHIVE)) as scratch, ZipFile(scratch, "w", ZIP_DEFLATED) as archive:
+        for name in present:
+            archive.writestr(name, new[name] if name in new else (out / name).read_bytes())
+    progress.say(f"{out / ARCHIVE} holds {', '.join(present)}")

@@ -1,0 +1,99 @@
+"""`multiclass`: one of several classes, which have no order."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+
+from dissensus.data.corpus import Subset
+from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
+from dissensus.tasks.scoring.metrics import Metric, f_score
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Task
+
+TINY = 1e-12
+
+
+def _indicators(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
+    """Over all of the model's classes, so that one which these items lack counts as 0."""
+    gold, predicted = [line.gold for line in lines], [line.predicted for line in lines]
+    classes = np.unique([*gold, *predicted, *{name for line in lines for name in line.score or ()}])
+    return 1.0 * (np.c_[gold] == classes), 1.0 * (np.c_[predicted] == classes)
+
+
+class Multiclass(Task):
+    kind = "multiclass"
+    link = "softmax"
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "macro_f1": f_score("macro-F1", _indicators),
+        "micro_f1": f_score("micro-F1", _indicators, micro=True),
+    }
+
+    def read(self, value: Any) -> Any:
+        return str(value)
+
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> Any:
+        return rename(value)
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        return replace(self, classes=self.classes or sorted(set(self.gold(train)) - {None}))
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        """A class that training lacks is a row of zeros."""
+        return np.array([[label == name for name in self.classes] for label in labels], dtype=float)
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        shares = softmax(outputs, axis=1)
+        return [
+            Prediction(self.classes[best], dict(zip(self.classes, row, strict=True)))
+            for best, row in zip(self.best(shares), shares.tolist(), strict=True)
+        ]
+
+    def best(self, shares: np.ndarray) -> np.ndarray:
+        """Each item's answer, as a position among the classes."""
+        return shares.argmax(axis=1)
+
+    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
+        def total_loss(calibration: Calibration) -> float:
+            return float(self.losses(self.answer(outputs, calibration).outputs, targets).sum())
+
+        return fit_temperature(total_loss)
+
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        calibrated = self.answer(outputs, self.fit_calibration(outputs, targets))
+        return -float(self.losses(calibrated.outputs, targets).sum())
+
+    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """What calibration makes small."""
+        return -(targets * log_softmax(outputs, axis=1)).sum(axis=1)
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return np.log(targets.clip(min=TINY))
+
+    def for_score(self, score: Any) -> Self:
+        return replace(self, classes=list(score))
+
+    def rank(self, prediction: Prediction) -> float:
+        """The chance of a split, if the model gives one; else the doubt between the classes."""
+        split = prediction.also.get("disagreement")
+        return split.score if split else 1 - max(prediction.score.values())
+
+    @classmethod
+    def can_answer(cls, head_column: str, task_column: str) -> bool:
+        return (head_column, task_column) == ("hard_label", "soft_label")
+
+    def selection_metric(self, calibrated: bool) -> str | None:
+        """The likelihood is smoother than an F1, and is the cross-entropy itself."""
+        return None if self.metric in ("macro_f1", "micro_f1", "cross_entropy") else self.metric
+
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
+        label = self.classes.index(prediction.predicted) if label is None else label
+        name = self.classes[label]
+        is_yes = int(prediction.predicted == name)
+        return BinaryDecision(label, self.sides(label), is_yes, prediction.score[name])
+
+    def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
+        return log_softmax(outputs, axis=1)[:, label]

@@ -1,0 +1,171 @@
+"""`perspectives`: each annotator's own answer, on any scale.
+
+`gold` and `predicted` map an annotator to a label or, on a multilabel scale, to a list of
+them. `score` maps an annotator to each label's probability. As in LeWiDi 2025, a metric is
+taken over each item's annotators, and then averaged over the items.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import expit, logit, softmax
+
+from dissensus.data.corpus import Subset
+from dissensus.tasks.labels.ordinal import median, steps_off
+from dissensus.tasks.labels.soft import check_holds_votes
+from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.scoring.calibration import Calibration
+from dissensus.tasks.scoring.metrics import Metric
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Panel, Task
+
+Error = Callable[[Any, Any, Mapping[str, float]], float]  # of gold, predicted and score
+TINY = 1e-9
+
+
+def _over_annotators(label: str, error: Error) -> Metric:
+    def of_line(line: ScoredPrediction) -> float:
+        return fmean(error(vote, line.predicted[n], line.score[n]) for n, vote in line.gold.items())
+
+    return Metric.loss(label, of_line)
+
+
+@dataclass(frozen=True)
+class Perspectives(Task):
+    kind = "perspectives"
+    answers_each_annotator = True
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "error_rate": _over_annotators("error rate", lambda gold, predicted, _: gold != predicted)
+    }
+
+    # Whom the outputs are about. They are shaped (items, panel, labels).
+    panel: tuple[str, ...] = field(default=(), compare=False)
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        check_holds_votes(self, ["ballots"])
+        return self
+
+    def read(self, value: Any) -> dict[str, Any]:
+        return {annotator: self.label(vote) for annotator, vote in value if annotator}
+
+    def gold(self, part: Subset) -> list[Any]:
+        """An item whose votes are all anonymous has no label."""
+        return [votes or None for votes in super().gold(part)]
+
+    def label(self, vote: Any) -> Any:
+        return self.classes[vote]
+
+    def indicator(self, label: Any) -> list[bool]:
+        return [name == label for name in self.classes]
+
+    def chances(self, outputs: np.ndarray) -> np.ndarray:
+        return softmax(outputs, axis=-1)
+
+    def best(self, chances: np.ndarray) -> np.ndarray:
+        return chances.argmax(axis=-1)
+
+    def panels(self, part: Subset) -> list[Panel]:
+        return [tuple(votes) for votes in self.gold(part)]
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        chances = self.chances(outputs)
+        return [
+            self._prediction(self.panel, votes, rows)
+            for votes, rows in zip(self.best(chances), chances, strict=True)
+        ]
+
+    def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
+        """Each annotator's own commonest answer; for someone unseen, everyone's."""
+        given = defaultdict(list)
+        for votes in train:
+            for annotator, label in votes.items():
+                given[annotator].append(self.indicator(label))
+        habits = {annotator: np.mean(rows, axis=0) for annotator, rows in given.items()}
+        everyone = np.mean([row for rows in given.values() for row in rows], axis=0)
+        predictions = []
+        for votes in held_out:
+            chances = np.array([habits.get(annotator, everyone) for annotator in votes])
+            predictions.append(self._prediction(votes, self.commonest(chances), chances))
+        return predictions
+
+    def commonest(self, chances: np.ndarray) -> np.ndarray:
+        return chances.argmax(axis=-1)
+
+    def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
+        chances = [[list(labels.values()) for labels in score.values()] for score in scores]
+        return self.outputs_for(np.array(chances))
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return np.log(targets.clip(min=TINY))
+
+    def for_score(self, score: Any) -> Self:
+        return replace(self, panel=tuple(score))
+
+    def rank(self, prediction: Prediction) -> float:
+        return prediction.also["disagreement"].score
+
+    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
+        return len({str(label) for line in lines for label in line.predicted.values()}) == 1
+
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
+        """About the annotators' mean chance of a label."""
+        mean = np.mean([list(chances.values()) for chances in prediction.score.values()], axis=0)
+        label = int(mean.argmax()) if label is None else label
+        return BinaryDecision(
+            label, self.sides(label), int(label == mean.argmax()), float(mean[label])
+        )
+
+    def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
+        return np.log(self.chances(outputs)[..., label].mean(axis=1) + TINY)
+
+    def _prediction(self, panel: Sequence[str], votes: np.ndarray, rows: np.ndarray) -> Prediction:
+        scores = (dict(zip(self.classes, row, strict=True)) for row in rows.tolist())
+        labels = map(self.label, votes.tolist())
+        return Prediction(
+            dict(zip(panel, labels, strict=True)), dict(zip(panel, scores, strict=True))
+        )
+
+
+class OrdinalPerspectives(Perspectives):
+    kind = "ordinal_perspectives"
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "absolute_distance": _over_annotators(
+            "absolute distance",  # over the number of levels, as the shared task has it
+            lambda gold, predicted, levels: steps_off(gold, predicted, levels) / len(levels),
+        ),
+        "mae": _over_annotators("mean absolute error", steps_off),
+        **Perspectives.metrics,
+    }
+
+    def best(self, chances: np.ndarray) -> np.ndarray:
+        return super().best(chances) if self.metric == "error_rate" else median(chances)
+
+
+class MultilabelPerspectives(Perspectives):
+    kind = "multilabel_perspectives"
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "error_rate": _over_annotators(
+            "error rate", lambda gold, predicted, labels: len({*gold} ^ {*predicted}) / len(labels)
+        )
+    }
+
+    def label(self, vote: Any) -> list[str]:
+        return [name for name, ticked in zip(self.classes, vote, strict=True) if ticked]
+
+    def indicator(self, label: Any) -> list[bool]:
+        return [name in label for name in self.classes]
+
+    def chances(self, outputs: np.ndarray) -> np.ndarray:
+        return expit(outputs)
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return logit(targets.clip(TINY, 1 - TINY))
+
+    def best(self, chances: np.ndarray) -> np.ndarray:
+        return chances > 0.5
+
+    commonest = best

@@ -1,0 +1,79 @@
+"""`soft`: each class's share of an item's votes."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import softmax
+
+from dissensus.data.corpus import Subset
+from dissensus.errors import DissensusError
+from dissensus.tasks.labels.multiclass import Multiclass
+from dissensus.tasks.scoring import distances
+from dissensus.tasks.scoring.distances import between_shares
+from dissensus.tasks.scoring.metrics import Metric
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Task
+
+DISTANCES = {
+    "manhattan": distances.manhattan,
+    "wasserstein": distances.wasserstein,
+    "js": distances.jensen_shannon,
+}
+
+
+def check_holds_votes(task: Task, columns: Sequence[str] = ("soft_label", "votes")) -> None:
+    if task.column not in columns:
+        raise DissensusError(
+            f'The column "{task.column}" holds no votes. Use heads.{task.name}.kind=multiclass.'
+        )
+
+
+class Soft(Multiclass):
+    kind = "soft"
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "cross_entropy": between_shares("cross-entropy", distances.cross_entropy),
+        "manhattan": between_shares("Manhattan distance", distances.manhattan),
+        "wasserstein": between_shares("Wasserstein distance", distances.wasserstein),
+        "js": between_shares("Jensen-Shannon divergence", distances.jensen_shannon),
+        "entropy_correlation": distances.entropy_correlation(distances.entropy),
+    }
+
+    def read(self, value: Any) -> dict[str, float]:
+        total = math.fsum(value)
+        return {name: amount / total for name, amount in zip(self.classes, value, strict=True)}
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        check_holds_votes(self)
+        return self
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        return np.array(
+            [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
+        )
+
+    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """The headline distance, whose best answer is sharper than the true probabilities."""
+        if self.metric not in DISTANCES:
+            return super().losses(outputs, targets)
+        order = [self.classes.index(c) for c in distances.in_order(dict.fromkeys(self.classes, 0))]
+        return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order])
+
+    def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
+        """With the gold's own entropy, which is the floor of the cross-entropy."""
+        perfect = [replace(line, score=line.gold) for line in lines]
+        figures = {
+            **super().evaluate(lines),
+            "gold_entropy": self.metrics["cross_entropy"](perfect),
+        }
+        if "wasserstein" not in (self.metric, next(iter(self.metrics))):  # it presumes an order
+            del figures["wasserstein"]
+        return figures
+
+    def is_right(self, line: ScoredPrediction) -> bool:
+        return line.gold.get(line.predicted) == max(line.gold.values())
+
+    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
+        return bool(np.ptp(self.targets([line.score for line in lines]), axis=0).max() < 1e-6)

@@ -1,0 +1,212 @@
+"""`spans`: which words of an item carry which label. Its head tags tokens."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from statistics import median_low, mode
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+import regex
+from scipy.ndimage import gaussian_filter1d
+from scipy.special import expit
+
+from dissensus.data.corpus import Subset
+from dissensus.data.inputs import Text, joined
+from dissensus.data.spans import MARKED, UNLABELLED, LabelledSpan, runs
+from dissensus.data.words import word_spans
+from dissensus.errors import DissensusError
+from dissensus.tasks.prediction import BinaryDecision, Explanation, MarkedSpan, Prediction, Word
+from dissensus.tasks.scoring.calibration import Calibration
+from dissensus.tasks.scoring.metrics import ratio
+from dissensus.tasks.scoring.overlap import CHARACTER_F1, SPAN_F1
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Task
+
+THRESHOLDS = np.arange(1, 19) / 20
+# Pairs of `relative` and `smoothing`. On validation, the second suits Toxic Spans' single words,
+# and the third PCL's clauses. Nearby values do as well.
+RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
+AS_GOOD = 0.002  # of an F1: about one text in five hundred
+_BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
+
+Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
+
+
+class WordChances(NamedTuple):
+    words: list[tuple[int, int]]
+    chances: np.ndarray  # (words, labels)
+
+
+@dataclass(frozen=True)
+class Spans(Task):
+    kind = "spans"
+    metrics: ClassVar = {"span_f1": SPAN_F1, "character_f1": CHARACTER_F1}
+    tags_tokens = True
+
+    threshold: float = 0.5
+    relative: float = 0.0  # a word also needs this share of the highest chance in its text
+    smoothing: float = 0.0  # the SD, in words, of a moving average over the chances
+    # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
+    tags_all: bool = False
+
+    def read(self, value: Any) -> Marks:
+        if not (isinstance(value, list) and all(isinstance(span, Mapping) for span in value)):
+            raise DissensusError(
+                f'The head {self.name} needs marked spans, and "{self.column}" has none. '
+                f"Use heads.{self.name}.column={MARKED}, with data.columns.spans or data.spans."
+            )
+        return [[span["start"], span["end"], span["label"]] for span in value]
+
+    def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
+        """A tagger with one label tells none apart, so to it every span is of that label."""
+        respelt = rename if self.width > 1 else lambda _: self.classes[0]
+        marks = self.read(value)
+        return [LabelledSpan(start, end, respelt(label))._asdict() for start, end, label in marks]
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        """From the whole corpus, since every fold must know the same labels."""
+        labels = {label for marks in self.gold(whole) for _, _, label in marks or ()}
+        return replace(self, classes=self.classes or sorted(labels) or [UNLABELLED])
+
+    def as_main(self) -> Self:
+        return replace(self, tags_all=True)
+
+    def targets(self, labels: Sequence[Marks | None]) -> np.ndarray:
+        """Shaped (items, most spans, 3): start, end and class. An unused row covers nothing."""
+        rows = np.zeros((len(labels), max((len(marks or ()) for marks in labels), default=0), 3))
+        for row, marks in zip(rows, labels, strict=True):
+            for place, (start, end, label) in enumerate(marks or ()):
+                row[place] = start, end, self.classes.index(label)
+        return rows
+
+    # From outputs to predictions
+
+    def chances(self, text: Text, windows: Sequence[np.ndarray]) -> WordChances:
+        """A window has a row for each token: its logits, start and end. A word takes the mean."""
+        whole = joined(text)
+        words = np.array(_pieces(whole) if self.tags_all else word_spans(whole), int).reshape(-1, 2)
+        words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # it read no more
+        totals, tokens = np.zeros((len(words), self.width)), np.zeros((len(words), 1))
+        for rows in windows:
+            starts, ends = rows[:, -2], rows[:, -1]
+            first = starts[ends > 0].min(initial=len(whole))
+            near = np.flatnonzero((words[:, 1] > first) & (words[:, 0] < ends.max()))
+            overlaps = (words[near, :1] < ends) & (starts < words[near, 1:])
+            totals[near] += overlaps @ expit(rows[:, :-2])
+            tokens[near] += overlaps.sum(axis=1, keepdims=True)
+        return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
+
+    def _smoothed(self, scored: WordChances) -> WordChances:
+        if not (self.smoothing and scored.words):
+            return scored
+        chances = gaussian_filter1d(scored.chances, self.smoothing, axis=0, mode="nearest")
+        return scored._replace(chances=chances)
+
+    def spans(self, scored: WordChances) -> list[MarkedSpan]:
+        """Each run of words above the threshold, for each label, in the order of the text."""
+        scored = self._smoothed(scored)
+        threshold = max(self.threshold, self.relative * scored.chances.max(initial=0))
+        found, is_marked = [], scored.chances > threshold
+        for number in np.flatnonzero(is_marked.any(axis=0)):
+            for first, after in runs(is_marked[:, number]):
+                start, end = scored.words[first][0], scored.words[after - 1][1]
+                score = float(scored.chances[first:after, number].mean())
+                found.append(MarkedSpan(start, end, self.classes[number], score))
+        return sorted(found)
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        """Outputs for a whole text place no span. `marking` adds those of its tokens."""
+        return [Prediction([], [])] * len(outputs)
+
+    def marking(self, prediction: Prediction, spans: Sequence[MarkedSpan]) -> Prediction:
+        """With the spans: as its answer if they are the task, and otherwise under `also`."""
+        own = Prediction([list(span[:3]) for span in spans], [span.score for span in spans])
+        if self.tags_all:
+            return replace(prediction, predicted=own.predicted, score=own.score, spans=spans)
+        return replace(prediction, also={**prediction.also, self.name: own}, spans=spans)
+
+    def line(self, gold: Marks | None, spans: Sequence[MarkedSpan]) -> ScoredPrediction:
+        return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
+
+    def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
+        """With the threshold, and as the task the rule, that give the best headline there."""
+        labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
+        if not any(marks for marks, _ in labelled):
+            return self
+        values = {}
+        for relative, smoothing in RULES if self.tags_all else RULES[:1]:
+            smoother = replace(self, smoothing=smoothing)
+            smooth = [(marks, smoother._smoothed(words)) for marks, words in labelled]
+            for least in THRESHOLDS.tolist():
+                task = replace(self, threshold=least, relative=relative, smoothing=0)
+                lines = [task.line(marks, task.spans(words)) for marks, words in smooth]
+                values[least, relative, smoothing] = task.headline(lines)
+        least, relative, smoothing = best = max(values, key=values.__getitem__)
+        if relative:  # then any low threshold does as well, and would mark a word in every text
+            floor = values[best] - AS_GOOD
+            least = max(
+                rule[0] for rule in values if rule[1:] == best[1:] and values[rule] >= floor
+            )
+        return replace(self, threshold=least, relative=relative, smoothing=smoothing)
+
+    def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
+        """Marks every text as far as the usual span ends or, if that suits train better, none."""
+        answers = [Prediction([], [])]
+        if marked := [span for marks in train for span in marks]:
+            _, ends, labels = zip(*marked, strict=True)
+            answers.insert(0, Prediction([[0, median_low(ends), mode(labels)]], [1.0]))
+
+        def on_train(answer: Prediction) -> float:
+            return self.headline([ScoredPrediction(g, answer.predicted, None) for g in train])
+
+        return [max(answers, key=on_train)] * len(held_out)
+
+    def rank(self, prediction: Prediction) -> float:
+        return max(prediction.score, default=0.0)
+
+    def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
+        """Gold that has no types can judge only where the spans lie."""
+        figures = super().evaluate(lines)
+        labels = {label for line in lines for _, _, label in line.gold or ()}
+        if self.classes and labels.difference(self.classes) and self.metric != "span_f1":
+            del figures["span_f1"]
+        return figures
+
+    def gold_key(self, label: Marks) -> set[tuple[int, int]]:
+        """A tagger with one label gives that to all the gold spans, so only their places count."""
+        return {(start, end) for start, end, _ in label}
+
+    def is_right(self, line: ScoredPrediction) -> bool:
+        """Whether it gets half of the text's F1 or more. Few spans are exactly right."""
+        return CHARACTER_F1([line]) >= 0.5
+
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
+        if not (spans := self._of_label(prediction, label)):
+            return BinaryDecision(label or 0, self.sides(label), 0, 0.0)
+        surest = max(spans, key=lambda span: span.score)
+        number = self.classes.index(surest.label)
+        return BinaryDecision(number, self.sides(number), 1, surest.score)
+
+    def explanation(self, prediction: Prediction, label: int | None) -> Explanation:
+        """Its spans, of one label or of all. Where they overlap, the surest counts."""
+        spans = self._of_label(prediction, label)
+        scores = np.zeros(max((span.end for span in spans), default=0))
+        for span in sorted(spans, key=lambda span: span.score):
+            scores[span.start : span.end] = span.score
+        edges = pairwise(np.flatnonzero(np.diff(scores, prepend=0, append=0)).tolist())
+        return Explanation([Word(a, b, float(scores[a])) for a, b in edges if scores[a]])
+
+    def _of_label(self, prediction: Prediction, label: int | None) -> list[MarkedSpan]:
+        return [s for s in prediction.spans if label is None or s.label == self.classes[label]]
+
+    def sides(self, label: int | None) -> tuple[str, str]:
+        return ("not marked", "marked") if label is None else super().sides(label)
+
+
+def _pieces(text: str) -> list[tuple[int, int]]:
+    """Its words, and the numbers and runs of signs between them."""
+    words = word_spans(text)
+    gaps = zip([0, *(end for _, end in words)], [*(s for s, _ in words), len(text)], strict=True)
+    others = [piece.span() for gap in gaps for piece in _BETWEEN_WORDS.finditer(text, *gap)]
+    return sorted(words + others)

@@ -1,0 +1,58 @@
+"""What the kinds share whose answer is a yes or a no, once or for each label."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, logit
+
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.scoring.calibration import Calibration, fit_decisions
+from dissensus.tasks.scoring.metrics import AVERAGE_PRECISION
+from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
+from dissensus.tasks.task import Task
+
+TINY = 1e-9
+
+
+def yeses(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
+    return table_of(lines, "gold"), table_of(lines, "predicted")
+
+
+class YesNo(Task):
+    link = "logistic"
+
+    @abstractmethod
+    def shaped(self, values: list[Any]) -> Any:
+        """One value for each label, as this kind's predictions hold them."""
+
+    @property
+    def threshold_metric(self) -> str:
+        """What each label's threshold aims at: `f1` or `macro_f1`."""
+        return "f1"
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        scores = expit(outputs) if calibration.logistic else outputs
+        is_yes = scores > np.array(calibration.threshold or 0.5)
+        rows = zip(is_yes.astype(int).tolist(), scores.tolist(), strict=True)
+        return [Prediction(self.shaped(bits), self.shaped(numbers)) for bits, numbers in rows]
+
+    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
+        return fit_decisions(outputs, targets, self.threshold_metric)
+
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        lines = [
+            ScoredPrediction(gold, None, scores)
+            for gold, scores in zip(targets, outputs, strict=True)
+        ]
+        return float(np.nan_to_num(AVERAGE_PRECISION(lines)))
+
+    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
+        return logit(targets.clip(TINY, 1 - TINY))
+
+    def selection_metric(self, calibrated: bool) -> str:
+        """Where a threshold is chosen later, the ranking is what counts."""
+        if not calibrated or self.metric in ("roc_auc", "average_precision", "brier"):
+            return self.metric
+        return "roc_auc" if self.threshold_metric == "macro_f1" else "average_precision"

@@ -1,0 +1,110 @@
+"""Distances between an item's shares of the votes and the predicted ones.
+
+Each takes arrays whose last axis is the classes, from low to high where order matters.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+from scipy.special import entr, expit, logit, rel_entr
+
+from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
+from dissensus.tasks.scoring.scored import ScoredPrediction
+
+Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+MEDIAN_SHARPNESS = 4.0
+
+
+def cross_entropy(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """As LeWiDi 2023 scores it."""
+    return -(gold * np.log(np.maximum(shares, 1e-12) + 1e-9)).sum(axis=-1)
+
+
+def manhattan(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.abs(gold - shares).sum(axis=-1)
+
+
+def wasserstein(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The steps that the predicted shares must move, on average, to become the gold ones."""
+    return np.abs((gold - shares).cumsum(axis=-1)).sum(axis=-1)
+
+
+def jensen_shannon(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """The divergence, in nats: the square of scipy's `jensenshannon`."""
+    between = (gold + shares) / 2
+    return (rel_entr(gold, between) + rel_entr(shares, between)).sum(axis=-1) / 2
+
+
+def entropy(shares: np.ndarray) -> np.ndarray:
+    return entr(shares).sum(axis=-1)
+
+
+def entropy_of_ticks(shares: np.ndarray) -> np.ndarray:
+    return entropy(shares) + entropy(1 - shares)
+
+
+def by_label(distance: Distance) -> Distance:
+    """For the shares who tick each label: the mean over the labels of that for (no, yes)."""
+
+    def mean_distance(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        pairs = (np.stack([1 - yes, yes], axis=-1) for yes in (gold, shares))
+        return distance(*pairs).mean(axis=-1)
+
+    return mean_distance
+
+
+def median_share(chances: np.ndarray) -> np.ndarray:
+    """The median share of yeses, from the chances of independent voters on axis 1.
+
+    The median is the mean over k of whether P(more than k yeses) is above a half. That step is
+    smoothed, so that scores keep their order and can be explained.
+    """
+    voters = chances.shape[1]
+    more_than = np.zeros_like(chances)  # k runs along axis 1
+    for chance in np.split(chances, voters, axis=1):
+        one_fewer = np.concatenate([np.ones_like(chance), more_than[:, :-1]], axis=1)
+        more_than += chance * (one_fewer - more_than)
+    return expit(MEDIAN_SHARPNESS * logit(more_than.clip(0, 1))).mean(axis=1)
+
+
+def between_shares(label: str, distance: Distance) -> Metric:
+    """For lines whose `gold` and `score` map each class to its share."""
+
+    def of_line(line: ScoredPrediction) -> float:
+        classes = in_order({**line.score, **line.gold})
+        gold, shares = ([side.get(c, 0.0) for c in classes] for side in (line.gold, line.score))
+        return float(distance(np.array(gold), np.array(shares)))
+
+    return Metric.loss(label, of_line)
+
+
+def entropy_correlation(of_shares: Callable[[np.ndarray], np.ndarray]) -> Metric:
+    """Pearson's r between the entropies of the items' votes and of their predicted shares.
+
+    It asks whether the model doubts where people do (Uma et al., 2021). A constant answer has 0.
+    """
+
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        gold, said = (
+            np.array([of_shares(np.array([*getattr(line, side).values()])) for line in lines])
+            for side in ("gold", "score")
+        )
+
+        def correlation(weights: np.ndarray) -> np.ndarray:
+            weights = weights / weights.sum(axis=1, keepdims=True)
+            x, y = ((each - (weights @ each)[:, None]).round(12) for each in (gold, said))
+            xy, xx, yy = ((weights * a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y)))
+            return np.where(xx > 0, ratio(xy, np.sqrt(xx * yy)), np.nan)
+
+        return correlation
+
+    return Metric("entropy correlation", weighted, factor=1)
+
+
+def in_order(shares: Mapping[str, float]) -> list[str]:
+    """The classes: numbers by their value, and names as they stand."""
+    try:
+        return sorted(shares, key=float)
+    except ValueError:
+        return list(shares)

@@ -1,0 +1,188 @@
+"""`annotators`: who voted for what."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit
+
+from dissensus.data.corpus import Subset
+from dissensus.data.groups import Group, groups_of
+from dissensus.tasks.labels.perspectives import Perspectives
+from dissensus.tasks.labels.soft import check_holds_votes
+from dissensus.tasks.readout import Calibrations
+from dissensus.tasks.scoring.distances import median_share
+from dissensus.tasks.task import Answer, Panel, Task
+from dissensus.tasks.vote_models.base import VoteModel, size_of
+
+EMBEDDING_SIZE = 8
+VALUES_AT_ONCE = 4_000_000
+PADDING = -1
+LARGE_PANEL = 20  # past which the median share is all but the mean
+# Votes on one item agree more than independent ones would, which moves their median outwards.
+OVERDISPERSION = 1.5
+
+
+class UnseenAnnotator(str):
+    """Someone who is known only by their traits, under a name such as "gender=female"."""
+
+    traits: Mapping[str, str]
+
+    @classmethod
+    def having(cls, traits: Mapping[str, str]) -> Self:
+        unseen = cls(",".join(f"{trait}={value}" for trait, value in traits.items()))
+        unseen.traits = traits
+        return unseen
+
+
+@dataclass(frozen=True)
+class AnnotatorModel(VoteModel):
+    """Every annotator's vote from one pass: shared logits + their bias + text · their embedding.
+
+    The outputs are the shared logits, then the text's own (embedding, labels). An annotator's
+    bias and embedding are their own plus those of each group that their traits put them in, so
+    someone unseen has only their groups'. Votes are independent given the text.
+    """
+
+    kind = "annotators"
+
+    annotators: list[str] = field(default_factory=list)  # those seen in training, from 1
+    groups: list[Any] = field(default_factory=list)  # each is the fields of a `Group`
+    members: dict[str, list[int]] = field(default_factory=dict)  # by annotator, their groups
+    gives_medians: bool = False  # a model of format 1 was calibrated on its means
+    # A bias, then an embedding: zeros for anyone unknown, a row for each annotator, and one for
+    # each group. It is saved with the weights.
+    table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        check_holds_votes(self, ["ballots"])
+        everyone, seen = train.annotations.annotators, np.unique(train.annotations.annotator)
+        names = sorted(everyone[position].name for position in seen)
+        described = [each for each in everyone + train.annotations.absent if each.traits]
+        task = replace(super().prepared(train, whole), groups=groups_of(described))
+        members = {name: groups for name, traits in described if (groups := task.placed(traits))}
+        return replace(task, annotators=names, members=members, gives_medians=True)
+
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return list(dict.fromkeys([*self.annotators, *self.members]))
+
+    @cached_property
+    def known_groups(self) -> Sequence[Group]:
+        return [Group(*fields) for fields in self.groups]
+
+    def placed(self, traits: Mapping[str, str]) -> list[int]:
+        """The numbers of the groups that someone with those traits is in."""
+        return [number for number, group in enumerate(self.known_groups) if group.holds(traits)]
+
+    @cached_property
+    def number(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.annotators, start=1)}
+
+    @property
+    def width(self) -> int:
+        return len(self.classes) * (1 + EMBEDDING_SIZE)
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        """(items, most votes, 1 + questions): the annotator, then each question's option."""
+        questions = len(self.classes) if self.has_ticks else 1
+        labels = [ballots or [] for ballots in labels]
+        rows = np.full((len(labels), max(map(len, labels), default=0), 1 + questions), PADDING)
+        rows[..., 0] = 0
+        for row, ballots in zip(rows, labels, strict=True):
+            row[: len(ballots), 0] = [self.number.get(name, 0) for name, _ in ballots]
+            row[: len(ballots), 1:] = np.reshape([value for _, value in ballots], (-1, questions))
+        return rows
+
+    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """For a number, the mean over everyone known."""
+        voters = self._voters(panel if isinstance(panel, tuple) else 1)
+        return np.concatenate([votes.mean(axis=1) for votes in self._chances(outputs, voters)])
+
+    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """At each point of the scale, the median share of the panel's votes up to there."""
+        size, is_on_a_line = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
+        if not (self.gives_medians and is_on_a_line and 1 < size <= LARGE_PANEL):
+            return self.expected_shares(outputs, panel)
+        if isinstance(panel, tuple) or size == len(self.annotators):
+            chances = np.concatenate(list(self._chances(outputs, self._voters(panel))))
+        else:
+            chances = self.expected_shares(outputs, panel)[:, None].repeat(size, axis=1)
+        log_odds = logit(chances.cumsum(axis=-1)[..., :-1].clip(0, 1))
+        up_to = median_share(expit(OVERDISPERSION * log_odds))
+        return np.diff(up_to, axis=-1, prepend=0, append=1)
+
+    def all_within(
+        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
+    ) -> np.ndarray:
+        """For a number, the mean over every panel of that many different annotators."""
+        is_each_option = np.array_equal(sets, np.eye(len(sets)))
+        return np.concatenate(
+            [
+                _mean_product(votes if is_each_option else votes @ sets.T, size_of(panel))
+                for votes in self._chances(outputs, self._voters(panel))
+            ]
+        )
+
+    def calibrated_as(self, task: Task) -> Task:
+        """Each annotator's answers are not calibrated, and those of a crowd would fill memory."""
+        return self.answered(task)[0] if isinstance(task, Perspectives) else task
+
+    @classmethod
+    def can_answer(cls, head_column: str, task_column: str) -> bool:
+        return task_column == "ballots" or super().can_answer(head_column, task_column)
+
+    def answers(
+        self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
+    ) -> dict[str, Answer]:
+        answers = super().answers(task, outputs, calibrations, panel)
+        if isinstance(task, Perspectives):
+            names = panel if isinstance(panel, tuple) else tuple(self.annotators)
+            chances = np.concatenate(list(self._chances(outputs, self._voters(names))))
+            answers[task.name] = replace(task, panel=names).answer(self.logits(chances))
+        return answers
+
+    def _voters(self, panel: int | tuple[str, ...]) -> np.ndarray:
+        """Each one's bias and embedding."""
+        if isinstance(panel, tuple):
+            return np.array([self._voter(name) for name in panel])
+        unseen = max(panel - len(self.annotators), 0)
+        return self.table[[*self.number.values(), *[0] * unseen]]
+
+    def _voter(self, name: str) -> np.ndarray:
+        groups = (
+            self.placed(name.traits)
+            if isinstance(name, UnseenAnnotator)
+            else self.members.get(name)
+        )
+        if name in self.number or not groups:
+            return self.table[self.number.get(name, 0)]
+        return self.table[1 + len(self.annotators) :][groups].sum(axis=0)
+
+    def _chances(self, outputs: np.ndarray, voters: np.ndarray) -> Iterator[np.ndarray]:
+        """Shaped (items, voters, questions, options), for as many items as fit in memory."""
+        labels = len(self.classes)
+        bias, embedding = np.hsplit(voters, [labels])
+        step = max(VALUES_AT_ONCE // (len(voters) * labels), 1)
+        for start in range(0, len(outputs), step):
+            shared, loadings = np.hsplit(outputs[start : start + step], [labels])
+            personal = embedding @ loadings.reshape(len(loadings), EMBEDDING_SIZE, labels)
+            yield np.exp(self.log_chances(shared[:, None] + bias + personal))
+
+
+def _mean_product(chances: np.ndarray, size: int) -> np.ndarray:
+    """The mean, over every set of `size` voters, of the product of their chances.
+
+    The voters are axis 1. means[k] holds that mean for sets of k among the voters so far; the
+    next voter is in k / seen of the sets.
+    """
+    if size == chances.shape[1]:
+        return chances.prod(axis=1)
+    means = np.zeros((size + 1, *chances[:, 0].shape))
+    means[0] = 1
+    sizes = np.arange(1, size + 1).reshape(-1, 1, 1, 1)
+    for seen, chance in enumerate(chances.swapaxes(0, 1), start=1):
+        means[1:] += np.minimum(sizes / seen, 1) * (means[:-1] * chance - means[1:])
+    return means[size].copy()  # a view would keep every size's means in memory

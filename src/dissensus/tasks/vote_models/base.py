@@ -1,0 +1,209 @@
+"""What the kinds share that model the votes themselves, and so answer for any panel.
+
+A vote answers some questions, each with some options. On a nominal or ordinal scale there is
+one question, whose options are the labels. On a multilabel scale each label is a question,
+with the options no and yes. Arrays here end in the axes (questions, options).
+"""
+
+from abc import abstractmethod
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import log_softmax, logit
+
+from dissensus.data.annotations import ScaleName
+from dissensus.data.corpus import Subset
+from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.multiclass import Multiclass
+from dissensus.tasks.labels.multilabel import Multilabel
+from dissensus.tasks.labels.ordinal import Ordinal, OrdinalShares, mean_level
+from dissensus.tasks.labels.shares import Shares
+from dissensus.tasks.labels.soft import Soft
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.readout import Answering, Calibrations, Readout
+from dissensus.tasks.scoring.calibration import Calibration, fit_decisions
+from dissensus.tasks.task import Answer, Panel, Task
+
+TINY = 1e-9
+MAX_ANNOTATORS = 1000
+ABSOLUTE_DISTANCES = ("manhattan", "wasserstein")
+SPLIT_COLUMNS = ("disagreement", "annotators_differ")
+
+# The kind of each target on each scale, and its usual headline.
+ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
+    "hard_label": {
+        "nominal": (Multiclass, "micro_f1"),
+        "ordinal": (Ordinal, "mae"),
+        "multilabel": (Multilabel, "macro_f1"),
+    },
+    "soft_label": {
+        "nominal": (Soft, "cross_entropy"),
+        "ordinal": (OrdinalShares, "wasserstein"),
+        "multilabel": (Shares, "manhattan"),
+    },
+}
+
+
+@dataclass(frozen=True)
+class VoteModel(Task, Readout):
+    """Never a task itself: as a head, it answers disagreement and the hard and soft labels."""
+
+    metrics: ClassVar[dict[str, Any]] = {}
+
+    scale: ScaleName = "nominal"
+    tolerance: int = 0
+    usual_votes: int = 2  # the commonest number among training items that could show a split
+
+    @abstractmethod
+    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """Of the panel's votes, shaped (items, questions, options)."""
+
+    @abstractmethod
+    def all_within(
+        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
+    ) -> np.ndarray:
+        """The chance that every vote falls in each of (sets, options): (items, questions, sets)."""
+
+    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """The best answer under an absolute distance. By default, calibration must find it."""
+        return self.expected_shares(outputs, panel)
+
+    def read(self, value: Any) -> Any:
+        return value
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        raise TypeError(f"A head of the kind {self.kind} predicts through its answers.")
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        scale, sizes = train.annotations.scale, Counter(train.annotations.sizes.tolist())
+        usual = max(sorted(sizes.keys() - {0, 1}), key=sizes.__getitem__, default=2)
+        return replace(self, scale=scale.name, tolerance=scale.tolerance, usual_votes=usual)
+
+    def regression_targets(self, part: Subset) -> np.ndarray:
+        shares = np.array(part.column("soft_label"))
+        return mean_level(shares) if self.has_order else shares
+
+    @property
+    def head(self) -> Self:
+        return self
+
+    @property
+    def usual_panel(self) -> int:
+        return self.usual_votes
+
+    @property
+    def has_ticks(self) -> bool:
+        return self.scale == "multilabel"
+
+    @property
+    def has_order(self) -> bool:
+        return self.scale == "ordinal"
+
+    def log_chances(self, logits: np.ndarray) -> np.ndarray:
+        """From a logit for each label to (..., questions, options)."""
+        if self.has_ticks:
+            return log_softmax(np.stack([np.zeros_like(logits), logits], axis=-1), axis=-1)
+        return log_softmax(logits, axis=-1)[..., None, :]
+
+    def logits(self, chances: np.ndarray) -> np.ndarray:
+        """Back from (..., questions, options) to a logit for each label."""
+        logs = np.log(chances.clip(min=TINY))
+        return logs[..., 1] - logs[..., 0] if self.has_ticks else logs[..., 0, :]
+
+    def split_log_odds(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+        """Shaped (items, 1).
+
+        Votes agree when the lowest is some option k and none is above k + tolerance: all are
+        within [k, k + tolerance], but not all within [k + 1, k + tolerance].
+        """
+        if size_of(panel) == 1:
+            return np.full((len(outputs), 1), -np.inf)
+        options = np.arange(2 if self.has_ticks else len(self.classes))
+        above = options - options[:, None]
+        within = (above >= 0) & (above <= self.tolerance)
+        agreeing = self.all_within(outputs, panel, 1.0 * within).sum(axis=2)
+        if self.tolerance:
+            agreeing -= self.all_within(outputs, panel, 1.0 * (within & (above > 0))).sum(axis=2)
+        return -logit(agreeing.prod(axis=1, keepdims=True).clip(TINY, 1 - TINY))
+
+    @classmethod
+    def can_answer(cls, head_column: str, task_column: str) -> bool:
+        return task_column in (*SPLIT_COLUMNS, *ON_SCALE)
+
+    def answered(self, task: Task) -> list[Task]:
+        """The split, the hard label and the soft label; `task` itself where it is one of them."""
+        split = Binary("disagreement", "disagreement", "macro_f1")
+        tasks: list[Task] = [task if task.column in SPLIT_COLUMNS else split]
+        for column, by_scale in ON_SCALE.items():
+            kind, metric = by_scale[self.scale]
+            usual = kind(column, column, metric, classes=self.classes)
+            tasks.append(task if task.column == column else usual)
+        return tasks
+
+    def soft_label(self, task: Task) -> Task:
+        return self.answered(task)[-1]
+
+    @property
+    def own_task(self) -> Task:
+        kind, metric = ON_SCALE["soft_label"][self.scale]
+        return kind(self.name, "soft_label", metric, classes=self.classes)
+
+    def others_scored(self, task: Task) -> list[Task]:
+        """The items of the hard label leave out the ties, which are splits."""
+        split, *labels = self.answered(task)
+        scored = labels if task.column == "hard_label" else [split, *labels]
+        return [other for other in scored if other is not task]
+
+    def answers(
+        self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
+    ) -> dict[str, Answer]:
+        panel = panel or self.usual_votes
+        split, hard, soft = self.answered(task)
+        logits = self.logits(self.expected_shares(outputs, panel))
+        is_median = soft.metric in ABSOLUTE_DISTANCES
+        shares = self.logits(self.typical_shares(outputs, panel)) if is_median else logits
+        raw = [(split, self.split_log_odds(outputs, panel)), (hard, logits), (soft, shares)]
+        return {t.name: t.answer(values, calibrations.get(t.name)) for t, values in raw}
+
+    def calibrate(self, task: Task, answering: Answering, validation: Subset) -> Calibrations:
+        """Both labels are calibrated against the shares of the votes, since ties have those too."""
+        split, hard, soft = self.answered(task)
+        usual = answering(np.arange(len(validation)), None)
+        shares = np.array(validation.column("soft_label"))
+        return {
+            split.name: _fit_split(usual[split.name], answering, validation),
+            hard.name: hard.fit_calibration(usual[hard.name].outputs, shares),
+            soft.name: soft.fit_calibration(usual[soft.name].outputs, shares),
+        }
+
+    def validated_on(self, task: Task, validation: Subset) -> Subset:
+        """A tie has no hard label, but the chance of a split cannot be calibrated without ties."""
+        return validation if task.column == "hard_label" else task.labelled(validation)
+
+    def judged_by(self, task: Task) -> Task:
+        return task
+
+    def own_sizes(self, task: Task, part: Subset) -> list[Panel] | None:
+        sizes = part.annotations.sizes.clip(max=MAX_ANNOTATORS)
+        is_usual = (sizes == self.usual_votes).all()
+        return None if is_usual or task.column not in SPLIT_COLUMNS else sizes.tolist()
+
+
+def size_of(panel: int | tuple[str, ...]) -> int:
+    return panel if isinstance(panel, int) else len(panel)
+
+
+def _fit_split(usual: Answer, answering: Answering, validation: Subset) -> Calibration:
+    """More votes split more often, so each item is held against its own number of votes.
+
+    The threshold is for the usual number, which the headline figure uses.
+    """
+    sizes = validation.annotations.sizes.clip(max=MAX_ANNOTATORS)
+    log_odds = np.zeros_like(usual.outputs)
+    for size in np.unique(sizes[sizes > 1]).tolist():
+        rows = np.flatnonzero(sizes == size)
+        log_odds[rows] = answering(rows, size)[usual.task.name].outputs
+    paired, is_split = sizes > 1, validation.annotations.is_split[:, None]
+    return fit_decisions(log_odds[paired], is_split[paired], "macro_f1", usual.outputs[paired])
