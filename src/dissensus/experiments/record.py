@@ -46,6 +46,7 @@ class RunRecord(BaseModel):
     source: str = ""  # the name of your file
     recipe: str = ""  # such as `base`
     metric: str = ""  # the headline's name
+    published: float | None = None  # a paper's figure for the headline metric, from `published=`
     sample: bool = False  # whether the data is a bundled sample
     fingerprint: str = ""  # a digest of the data's content
     settings: dict[str, Any] = Field(default_factory=dict)  # all that decides the result
