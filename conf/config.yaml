@@ -10,8 +10,7 @@ defaults:
   - experiment: null
 
 default_recipe: # unless you name one
-  gpu: large # for model=multitask, with no encoder.name
-  pcl: base # likewise, on a CPU or a Mac
+  pcl: base # for model=multitask, with no encoder.name
   pcl/span_tags: long # likewise, for that task
   toxic_spans: short # likewise
   other: fast

@@ -210,27 +210,11 @@ def test_a_pass_on_cuda_builds_no_attention_plans(t4s):
     assert torch.backends.cuda.cudnn_sdp_enabled()
 
 
-@pytest.mark.parametrize(
-    ("keys", "recipe"),
-    [
-        ([], "large"),
-        (["task=hard_label"], "large"),
-        (["trainer.accelerator=cpu"], "base"),
-        (["recipe=fast"], "fast"),
-        (["encoder.name=mine"], "fast"),
-        (["model=tfidf"], "fast"),
-        (["experiment=mtmw_unc_span"], "paper"),
-    ],
-)
-def test_the_default_recipe_on_a_gpu(t4s, cli, keys, recipe):
-    assert yaml.safe_load(cli("train", "--cfg", "job", *keys).out)["recipe"] == recipe
+def test_the_default_recipe_is_the_same_on_a_gpu(t4s, cli):
+    def recipe(*keys):
+        return yaml.safe_load(cli("train", "--cfg", "job", *keys).out)["recipe"]
 
-
-def test_a_run_says_that_the_gpu_chose_its_recipe(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr("dissensus.experiments.identity.pinned", lambda described: described)
-    monkeypatch.setattr("dissensus.training.estimator.Multitask.check", lambda _: None)
-    printed = cli("train", "trainer.accelerator=cuda", f"out={tmp_path}", code=1)
-    assert "On a GPU the default is recipe=large" in printed.out and "recipe=base" in printed.out
+    assert recipe() == recipe("trainer.accelerator=cpu")
 
 
 @pytest.mark.parametrize("model", ["multitask", "probe", "constituents", "llm"])

@@ -21,12 +21,10 @@ def load_settings(arguments: Sequence[str] = ()) -> Settings:
     return compose_settings(keys)
 
 
-def compose_settings(
-    keys: Mapping[str, Any], config_dir: Path | None = None, on_gpu: bool = False
-) -> Settings:
+def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:
     """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
     given = nested(keys)
-    tree = _defaults(given, ConfigFiles(config_dir), on_gpu)
+    tree = _defaults(given, ConfigFiles(config_dir))
     experiment = given.pop("experiment", None)
     if (jobs := tree.pop("jobs", None)) and not given.pop(ONE_JOB, False):
         raise DissensusError(
@@ -74,7 +72,7 @@ def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
     return tree
 
 
-def _defaults(given: dict[str, Any], files: ConfigFiles, on_gpu: bool = False) -> dict[str, Any]:
+def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
     """What the files say. An experiment's `model: tfidf` picks a file, as `model=tfidf` does."""
     chosen = _choices(given)
     if "data" not in chosen and _names_a_file(given) and not _has_a_corpus(chosen):
@@ -86,7 +84,7 @@ def _defaults(given: dict[str, Any], files: ConfigFiles, on_gpu: bool = False) -
             break
         chosen = named | chosen
     if used["recipe"] is None:
-        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given, on_gpu)})
+        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given)})
     del tree["default_recipe"]
     return {"task": used["task"], **tree, "recipe": used["recipe"]}
 
@@ -125,14 +123,14 @@ def _choices(tree: dict[str, Any]) -> dict[str, Any]:
     return {group: names[group] for group in GROUPS if names.get(group) is not None}
 
 
-def _default_recipe(tree: dict[str, Any], given: dict[str, Any], on_gpu: bool) -> str:
-    """A corpus's recipe, or the GPU's, suits only `model=multitask` with that recipe's encoder."""
+def _default_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str:
+    """A corpus's recipe suits only `model=multitask` with that recipe's encoder."""
     recipes, encoders = tree["default_recipe"], (tree["encoder"], _section(given, "encoder"))
     has_encoder = any(keys.get("name") or keys.get("defaults") for keys in encoders)
     chosen = _choices(tree) | _choices(given)
     if has_encoder or chosen["model"] != "multitask":
         return recipes["other"]
-    cases = ["gpu"] if on_gpu else [f"{chosen['data']}/{chosen.get('task')}", chosen["data"]]
+    cases = [f"{chosen['data']}/{chosen.get('task')}", chosen["data"]]
     return next((recipes[case] for case in cases if case in recipes), recipes["other"])
 
 

@@ -190,7 +190,7 @@ class Stage(Section):
 class Settings(Section):
     task: str  # the head whose labels are predicted and scored
     model: str  # `blend` for `disagreement`, `probe` on LeWiDi 2025, and otherwise `multitask`
-    recipe: str  # for `multitask` with no encoder named, the GPU's or the corpus's; else `fast`
+    recipe: str  # for `multitask` with no encoder named, the corpus's; else `fast`
     aux: Names  # the auxiliary heads; order and repeats do not matter
     aux_weight: Weight  # λ, the weight of each auxiliary head's loss
     tie_heads: bool  # false keeps `uncertainty` and `span` as the published linear heads
@@ -215,7 +215,6 @@ class Settings(Section):
     trainer: TrainerSettings
     heads: dict[str, HeadSettings]
     options: dict[str, Any] = Field(default_factory=dict)  # the settings of a model of your own
-    _why_this_recipe: str = ""  # if the machine chose it
 
     def plan(self) -> list[Stage]:
         """The stages to train. A head at λ = 0 is left out, since it would teach nothing."""

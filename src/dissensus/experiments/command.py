@@ -9,10 +9,9 @@ from pathlib import Path
 import yaml
 
 from dissensus.config.arguments import Arguments, parse_arguments
-from dissensus.config.composition import jobs_of
+from dissensus.config.composition import compose_settings, jobs_of
 from dissensus.config.launching import launcher_of
 from dissensus.errors import DissensusError
-from dissensus.experiments.recipe import job_settings
 
 
 def train_command(arguments: Sequence[str], multirun: bool, config_dir: Path | None) -> None:
@@ -22,12 +21,12 @@ def train_command(arguments: Sequence[str], multirun: bool, config_dir: Path | N
 
         search(jobs, parsed.searched, parsed.trials, config_dir)
     elif multirun:
-        planned = [(keys, job_settings(keys, config_dir)) for keys in jobs]
+        planned = [(keys, compose_settings(keys, config_dir)) for keys in jobs]
         from dissensus.experiments.sweep import sweep
 
         sweep(planned, launcher, parsed.launching)
     else:
-        settings = job_settings(jobs[0], config_dir)
+        settings = compose_settings(jobs[0], config_dir)
         from dissensus.experiments.run import train_once
 
         train_once(settings)
@@ -37,7 +36,7 @@ def settings_as_yaml(arguments: Sequence[str], multirun: bool, config_dir: Path 
     """For `--cfg job`: a document for each job. A searched key is at its lowest."""
     parsed, _, jobs = _parsed(arguments, multirun, config_dir)
     lowest = {key: interval.low for key, interval in parsed.searched.items()}
-    trees = (job_settings(keys | lowest, config_dir).model_dump(mode="json") for keys in jobs)
+    trees = (compose_settings(keys | lowest, config_dir).model_dump(mode="json") for keys in jobs)
     return yaml.safe_dump_all(trees, sort_keys=False, allow_unicode=True).rstrip()
 
 

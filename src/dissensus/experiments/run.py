@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from dissensus import progress
 from dissensus.boundary import public, screen
-from dissensus.config.composition import nested
+from dissensus.config.composition import compose_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import Settings
@@ -26,7 +26,6 @@ from dissensus.experiments.checks import check_settings
 from dissensus.experiments.experiment import Experiment, names_of
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.identity import folder_name
-from dissensus.experiments.recipe import job_settings
 from dissensus.experiments.record import RunRecord
 from dissensus.files import reading
 from dissensus.readers.load import read as read_votes
@@ -113,8 +112,8 @@ def train(votes: Any = None, *, quiet: bool = False, **settings: Any) -> Run:
         keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
         if votes is None or is_paths(votes):
             paths = {} if votes is None else {"data.path": votes}
-            return train_once(job_settings({**keys, **paths}))
-        composed = job_settings(keys)
+            return train_once(compose_settings({**keys, **paths}))
+        composed = compose_settings(keys)
         if composed.data.name != "votes" or composed.data.path:
             raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
         return train_once(composed, read=lambda data: read_votes(data, votes))

@@ -17,10 +17,10 @@ from optuna.distributions import BaseDistribution, FloatDistribution, IntDistrib
 
 from dissensus import progress
 from dissensus.config.arguments import Range
+from dissensus.config.composition import compose_settings
 from dissensus.config.schema import Settings
 from dissensus.errors import DissensusError
 from dissensus.experiments.experiment import Experiment
-from dissensus.experiments.recipe import job_settings
 from dissensus.experiments.run import Run
 from dissensus.experiments.sweep import Keys, as_typed, attempt, meaning, shared_corpus, sweeping
 
@@ -111,7 +111,7 @@ class Search:
 
     def _settings(self, keys: Keys, values: Keys) -> Settings:
         lowest = {key: interval.low for key, interval in self.ranges.items()}
-        return job_settings(keys | lowest | values, self.config_dir)
+        return compose_settings(keys | lowest | values, self.config_dir)
 
     def _rounded(self, key: str, value: float) -> float:
         low, high, _ = self.ranges[key]

@@ -29,8 +29,6 @@ def before_training(experiment: Experiment) -> None:
     if settings.data.train_share < 1:
         fold += f", {settings.data.train_share * 100:g}% of train"
     progress.say(f"{settings.task}{fold}: {_listed({part: counts[part] for part in PARTS})}")
-    if settings._why_this_recipe:
-        progress.say(settings._why_this_recipe)
     if unlabelled := counts["without_label"]:
         progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
     if learnt := counts.get("unvoted_in_train"):
