@@ -19,7 +19,7 @@ from dissensus.errors import Damaged, DissensusError
 from dissensus.files import SCRATCH, read_json, reading, remove, scratch_for, write_json
 
 RECORD = ".dissensus.json"
-OPTIONAL_RUN_FILES = ("groups.jsonl", "history.csv", "report.html")
+OPTIONAL_RUN_FILES = ("errors.csv", "groups.jsonl", "history.csv", "report.html")
 
 
 @dataclass

@@ -1,15 +1,18 @@
 """What a release stored must load, predict the same, and enter `compare`.
 
-Each archive in released/ holds small runs on the bundled, model-labelled samples, in one format of
-model.json, and what that release predicted with each. They are never made anew.
+Each released/formatN.zip holds small runs on the bundled, model-labelled samples, in one format of
+model.json, and what that release predicted with each. reviewN.zip holds a review of the sample of
+votes, in one format of review.json. The archives are never regenerated.
 """
 
+import json
 import shutil
 import zipfile
 
 import pytest
 
 import dissensus
+from dissensus.data.corpora import SAMPLES
 from dissensus.files import read_json
 
 from support.paths import RELEASED
@@ -33,7 +36,7 @@ def released(tmp_path_factory):
 
 
 def assert_same(prediction, stored):
-    assert prediction.predicted == stored["predicted"]
+    assert json.loads(json.dumps(prediction.predicted)) == stored["predicted"]
     assert_scores_match(prediction.score, stored["score"])
 
 
@@ -47,8 +50,9 @@ def test_a_released_run_predicts_the_same(released, name, plain_tagger):
         predictions = model.predict(expected["texts"], case["annotators"])
         for prediction, stored in zip(predictions, case["predictions"], strict=True):
             answers = {model.task.name: prediction, **prediction.also}
-            answers.pop("span_tags", None)  # a release gave its answer only as `spans`
             wanted = {model.task.name: stored, **stored["also"]}
+            if "span_tags" not in wanted:  # format 2 gave a tagger's answer only as `spans`
+                answers.pop("span_tags", None)
             assert list(answers) == list(wanted)
             for answer in ["disagreement"] if is_named else answers:
                 assert_same(answers[answer], wanted[answer])
@@ -82,3 +86,13 @@ def test_released_runs_enter_compare_with_their_own_figures(released, tmp_path, 
 def test_a_released_run_is_paired_with_a_new_one(released, trained):
     report = dissensus.compare([released / "format1/multitask", trained("model=tfidf")])
     assert report.differences["items"].tolist() == [65, 65]
+
+
+def test_a_review_continues_from_a_released_one(tmp_path):
+    shutil.unpack_archive(RELEASED / "review1.zip", tmp_path)
+    stored = read_json(tmp_path / "review.json")
+    dissensus.review(SAMPLES / "votes" / "votes.csv", out=tmp_path, model="tfidf", quiet=True)
+    previous = read_json(tmp_path / "review.json")["previous"]
+    assert previous.pop("changed") == []
+    assert previous == {name: stored[name] for name in previous}
+    assert not list(tmp_path.glob("*.kept.*"))
