@@ -26,6 +26,14 @@ class Question(DissensusError):
         return "\n".join([f"{self.finding} Add the keys at the end of the right line.", *lines])
 
 
+class UnmatchedKey(DissensusError):
+    """The data does not fit a `data.*` key. `value` is the pattern or label that has no match."""
+
+    def __init__(self, message: str, key: str = "", value: str = "", place: str = "") -> None:
+        super().__init__(message)
+        self.key, self.value, self.place = key, value, place
+
+
 class Damaged(DissensusError):
     """A file of a run is not as it was written."""
 

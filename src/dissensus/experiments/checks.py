@@ -19,7 +19,7 @@ from dissensus.tasks.registry import KINDS, resolved
 from dissensus.tasks.task import Task
 
 WITHOUT_CLASS_WEIGHTS = (
-    *("ordinal", "ordinal_shares", "votes", "annotators", "spans"),
+    *("ordinal", "ordinal_shares", "votes", "annotators", "spans", "regression"),
     *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
 )
 
@@ -112,7 +112,8 @@ def _check_ties(settings: Settings) -> None:
 def _check_losses(settings: Settings) -> None:
     for name in (name for stage in settings.plan() for name in stage.weights):
         head = settings.heads[name]
-        if isinstance(LOSSES.get(head.loss or ""), str) and KINDS[head.kind].link is None:
+        has_probabilities = KINDS[head.kind].link in ("logistic", "softmax")
+        if isinstance(LOSSES.get(head.loss or ""), str) and not has_probabilities:
             raise DissensusError(
                 f"heads.{name}.loss={head.loss} is for labels and shares of votes, and that head "
                 f"is of the kind {head.kind}. Leave it out."

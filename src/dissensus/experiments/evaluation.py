@@ -104,6 +104,7 @@ def fill_in(
     validation: Sequence[ScoredPrediction],
 ) -> None:
     """Give a record the figures of its evaluation and validation lines, over all the folds."""
+    record.task_state = task.to_json()
     record.metrics = summary(task, others, lines, record.probabilities)
     if validation:
         record.validation = summary(task, others, validation, record.probabilities)

@@ -59,6 +59,7 @@ class RunRecord(BaseModel):
     warnings: list[str] = Field(default_factory=list)  # what makes the figures less safe
     guesses: list[str] = Field(default_factory=list)  # what reading the data had to assume
     classes: list[str] = Field(default_factory=list)  # the task's
+    task_state: dict[str, Any] = Field(default_factory=dict)  # the task, as in model.json
     integer_ids: bool = False  # whether the ids were whole numbers in the source
     probabilities: bool = False  # whether the scores read as probabilities
     counts: dict[str, int] = Field(default_factory=dict)  # of items and votes, and of each split
@@ -77,5 +78,6 @@ class RunRecord(BaseModel):
     def scored_task(self) -> Task:
         head = self.settings["heads"][self.task]
         return task_from_json(
-            {**head, "name": self.task, "metric": self.metric, "classes": self.classes}
+            self.task_state
+            | {**head, "name": self.task, "metric": self.metric, "classes": self.classes}
         )

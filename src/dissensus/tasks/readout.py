@@ -59,7 +59,7 @@ class Readout:
         return self.head
 
     def gives_probabilities(self, task: Task) -> bool:
-        return True
+        return task.link != "identity"
 
     def own_sizes(self, task: Task, part: Subset) -> list[Panel] | None:
         """Each item's number of votes, if knowing it would change the answer to `task`."""

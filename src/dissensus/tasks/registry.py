@@ -18,6 +18,7 @@ from dissensus.tasks.labels.perspectives import (
     OrdinalPerspectives,
     Perspectives,
 )
+from dissensus.tasks.labels.regression import Regression
 from dissensus.tasks.labels.shares import Shares
 from dissensus.tasks.labels.soft import Soft
 from dissensus.tasks.labels.spans import Spans
@@ -31,7 +32,7 @@ MAX_CLASSES = 1000
 KINDS: dict[str, type[Task]] = {
     kind.kind: kind
     for kind in (
-        *(Binary, Multiclass, Multilabel, Ordinal),
+        *(Binary, Multiclass, Multilabel, Ordinal, Regression),
         *(Soft, OrdinalShares, Shares),
         *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
         *(VoteCountModel, AnnotatorModel, Spans),

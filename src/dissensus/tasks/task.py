@@ -42,7 +42,7 @@ class Task(ABC):
     kind: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
     # How outputs become scores, so that a linear model knows which regression to fit.
-    link: ClassVar[Literal["logistic", "softmax"] | None] = None
+    link: ClassVar[Literal["logistic", "softmax", "identity"] | None] = None
     tags_tokens: ClassVar[bool] = False  # whether its head gives outputs for each token
     answers_each_annotator: ClassVar[bool] = False
 
@@ -87,7 +87,7 @@ class Task(ABC):
     def classes_in(self, part: Subset) -> set[str]:
         """The classes that some item has, for a kind that has classes."""
         labels = [label for label in self.gold(part) if label is not None]
-        if self.link is None or not labels:
+        if self.link in (None, "identity") or not labels:
             return set()
         if not self.classes:
             return set(map(str, labels))
@@ -163,6 +163,11 @@ class Task(ABC):
     def headline(self) -> Metric:
         return self.metrics[self.metric]
 
+    @property
+    def metric_unit(self) -> float:
+        """The scale against which a change in the headline metric is large or small."""
+        return 1.0
+
     def selection_metric(self, calibrated: bool) -> str | None:
         """The metric that picks an epoch; None leaves that to the likelihood."""
         return self.metric
@@ -184,6 +189,10 @@ class Task(ABC):
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold == line.predicted
+
+    def is_same_answer(self, first: Any, second: Any) -> bool:
+        """Return whether two models' predicted labels count as equal."""
+        return first == second
 
     def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
         return all(line.predicted == lines[0].predicted for line in lines)

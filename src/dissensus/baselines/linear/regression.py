@@ -1,4 +1,4 @@
-"""Logistic regression on hard or soft labels.
+"""Logistic regression on hard or soft labels, and ridge regression on numbers.
 
 Weights are shaped (features + 1, outputs), and their last row is the bias.
 """
@@ -6,7 +6,7 @@ Weights are shaped (features + 1, outputs), and their last row is the bias.
 from typing import Any
 
 import numpy as np
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.extmath import safe_sparse_dot
 
 NEVER = -10.0  # the logit of a class that training lacks
@@ -65,4 +65,14 @@ def for_each_label(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:
     return np.column_stack([weights[:, 1] - weights[:, 0] for weights in fits])
 
 
-REGRESSIONS: dict[str, Any] = {"softmax": over_classes, "logistic": for_each_label}  # by link
+def for_numbers(features: Any, targets: np.ndarray, c: float) -> np.ndarray:
+    """Fit a ridge regression whose penalty is 1 / c."""
+    fitted = Ridge(1 / c).fit(features, targets[:, 0])
+    return np.append(fitted.coef_, fitted.intercept_)[:, None]
+
+
+REGRESSIONS: dict[str, Any] = {  # by the task's link function
+    "softmax": over_classes,
+    "logistic": for_each_label,
+    "identity": for_numbers,
+}

@@ -6,7 +6,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.readers.tables import listed
 
 USUAL = {  # the likeliest first
@@ -133,7 +133,8 @@ def one_question(
     if given is not None and (question := named_question(given, questions)):
         return question
     if not questions:
-        raise DissensusError(f'{source} has no question "{given}". Leave data.question out.')
+        message = f'{source} has no question "{given}". Leave data.question out.'
+        raise UnmatchedKey(message, "question")
     problem = "holds several questions" if given is None else f'has no question "{given}". It has'
     keys = " or ".join(key("question", name) for name in questions[:4])
     asking = f"{source} {problem}: {listed(questions)}. Pick one, as with {keys}"

@@ -34,7 +34,7 @@ from dissensus.readers.spans.votes import votes_spans
 from dissensus.readers.tables import Row, as_text, listed, trimmed
 from dissensus.readers.tables.table import SAMPLED_ROWS
 from dissensus.readers.votes.collector import Collector, ItemBuilder
-from dissensus.readers.votes.labels import Label, label_key, parts_of
+from dissensus.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
 from dissensus.readers.votes.scales import DeclaredScale, ScaleReader
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")  # that int64 holds
@@ -60,7 +60,7 @@ def assemble(files: list[Collector], data: DataSettings) -> Annotations:
     names, annotator = numbered([vote.annotator for vote in votes])
     seconds = np.array([vote.seconds for vote in votes])
     fields = next((file.columns.text for file in files if file.columns.text), [])
-    items = _items(joined.drafts, reader, len(fields), answers)
+    items = _items(joined.drafts, reader, len(fields), answers, files[0].labels)
     varying = _varying(voted)
     notes = replaced + joined.notes + _of_each(files, [file.notes for file in files])
     notes += [*reader.notes, *_remarks(voted, reader), *_voted_again(files, roster.names)]
@@ -121,7 +121,11 @@ def _question(files: list[Collector]) -> DeclaredScale:
 
 
 def _items(
-    drafts: list[ItemBuilder], reader: ScaleReader, width: int, answers: Answers
+    drafts: list[ItemBuilder],
+    reader: ScaleReader,
+    width: int,
+    answers: Answers,
+    labels: LabelVocabulary,
 ) -> dict[ItemBuilder, Item]:
     @cache
     def spelt(answer: Label) -> str:
@@ -135,7 +139,7 @@ def _items(
             text=draft.text + ("",) * (width - len(draft.text)),
             split=draft.split,
             group=_commonest(draft.groups) if draft.groups else "",
-            extras=_extras(draft.extras) if draft.extras else NOTHING,
+            extras=_extras(draft.extras, labels) if draft.extras else NOTHING,
             gold=reader.gold(draft.gold) if draft.gold else None,
             decision=reader.gold(draft.decision) if draft.decision else None,
             decided_by=draft.decided_by,
@@ -166,8 +170,13 @@ def _unique_names(drafts: list[ItemBuilder]) -> dict[ItemBuilder, tuple[str, str
     return names
 
 
-def _extras(rows: list[Row]) -> dict[str, str]:
-    return {name: _commonest(values) for name, values in _values(rows).items()}
+def _extras(rows: list[Row], labels: LabelVocabulary) -> dict[str, str]:
+    """Return an item's commonest value in each extra column, ignoring those in `data.missing`."""
+    commonest = {
+        name: _commonest([labels.without_missing(value) for value in values])
+        for name, values in _values(rows).items()
+    }
+    return {name: value for name, value in commonest.items() if value}
 
 
 def _values(rows: list[Row]) -> dict[str, list[str]]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations
-from dissensus.errors import DissensusError, unknown
+from dissensus.errors import DissensusError, UnmatchedKey, unknown
 from dissensus.readers.votes.collector import ItemBuilder
 from dissensus.readers.votes.labels import Label
 
@@ -45,7 +45,8 @@ def take_answers(
             if matches(name, [pattern]) or matches(called.get(name, name), [pattern])
         }
         if not found:
-            raise DissensusError(f"data.machines: {unknown('annotator', pattern, everyone)}")
+            message = f"data.machines: {unknown('annotator', pattern, everyone)}"
+            raise UnmatchedKey(message, "machines", pattern)
         machines |= found
     return {
         draft: {name: draft.votes.pop(name).label for name in sorted(machines & draft.votes.keys())}

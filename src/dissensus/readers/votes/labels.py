@@ -93,6 +93,13 @@ class LabelVocabulary:
     def is_missing(self, spelling: str) -> bool:
         return bool(self.missing) and label_key(spelling) in self.missing
 
+    def without_missing(self, cell: str) -> str:
+        """Remove the marks of `data.missing` from a cell, which may list several labels."""
+        parts = re.split("[|;]", cell) if self.missing else []
+        if not any(map(self.is_missing, parts)):
+            return "" if self.is_missing(cell) else cell
+        return "|".join(part for part in parts if not self.is_missing(part))
+
     def _split(self, cell: Any) -> list[Any]:
         if self.is_multilabel and isinstance(cell, str) and label_key(cell) not in self.declared:
             separator = next((mark for mark in "|;\n," if mark in cell), "|")

@@ -8,7 +8,7 @@ import numpy as np
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import LABEL_SEPARATOR, Scale, ScaleName, rating_values
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.readers.columns.roles import key
 from dissensus.readers.columns.texts import is_prose
 from dissensus.readers.tables import as_number, as_text, listed
@@ -226,7 +226,6 @@ class ScaleReader:
 
     def _error(self, spelling: str, problem: str) -> DissensusError:
         no_vote = key("missing", [*self.data.missing, spelling.strip()])
-        return DissensusError(
-            f'{self.places[spelling]}: the label "{spelling.strip()[:60]}" {problem} or, '
-            f"if it means no vote, add {no_vote}"
-        )
+        place, label = self.places[spelling], spelling.strip()[:60]
+        message = f'{place}: the label "{label}" {problem} or, if it means no vote, add {no_vote}'
+        return UnmatchedKey(message, "labels", label, place)

@@ -71,18 +71,25 @@ class Ensemble(Estimator):
         ]
 
     @cached_property
-    def shared_answers(self) -> list[str]:
-        """The names of those that every member gives, about the same labels."""
+    def shared_answers(self) -> dict[str, Task]:
+        """The first member's task for each answer that every member gives about the same labels."""
         first, *rest = (
             {
-                name: (answer.task.kind, answer.task.classes)
+                name: answer.task
                 for name, answer in member.decoder.answers(np.zeros((1, width))).items()
                 if name not in [each.alias for each in member.decoder.slices]
             }
             for member, width in zip(self.members, self.widths, strict=True)
         )
-        shared = (name for name in first if all(other.get(name) == first[name] for other in rest))
-        return list(dict.fromkeys([*shared, self.task.name]))
+
+        def is_alike(task: Task, other: Task | None) -> bool:
+            return other is not None and (other.kind, other.classes) == (task.kind, task.classes)
+
+        return {
+            name: task
+            for name, task in first.items()
+            if name == self.task.name or all(is_alike(task, other.get(name)) for other in rest)
+        }
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
         raise DissensusError(
@@ -118,9 +125,10 @@ class MemberReadout(Readout):
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
         given, answers = self.ensemble.members[self.number].decoder.answers(outputs, panel), {}
-        for name in self.ensemble.shared_answers:
+        for name, shared in self.ensemble.shared_answers.items():
             scores = [prediction.score for prediction in given[name].predictions()]
-            answer = from_scores(given[name].task, scores, self.ensemble.scales[self.number])
+            scale = self.ensemble.scales[self.number]
+            answer = from_scores(shared.for_score(scores[0]), scores, scale)
             answers[name] = answer._replace(calibration=given[name].calibration)
         return answers
 

@@ -65,9 +65,9 @@ class QuantisationCheck:
         metric = self.task.headline
         (ours, more_of_ours), (theirs, more_of_theirs) = map(self._lines, (model, copy))
         pairs = zip(ours + more_of_ours, theirs + more_of_theirs, strict=True)
-        same = [first.predicted == second.predicted for first, second in pairs]
+        same = [self.task.is_same_answer(a.predicted, b.predicted) for a, b in pairs]
         before, after = metric(ours), metric(theirs)
-        loss = metric.sign * (before - after)
+        loss = metric.sign * (before - after) / self.task.metric_unit
         return QuantisationResult(
             self.task.metric, before, after, loss, sum(same) / len(same), len(same)
         )

@@ -4,6 +4,7 @@ Each takes arrays whose last axis is the classes, from low to high where order m
 """
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy.special import entr, expit, logit, rel_entr
@@ -84,22 +85,25 @@ def entropy_correlation(of_shares: Callable[[np.ndarray], np.ndarray]) -> Metric
 
     It asks whether the model doubts where people do (Uma et al., 2021). A constant answer has 0.
     """
+    return correlation("entropy correlation", lambda own: of_shares(np.array([*own.values()])))
+
+
+def correlation(label: str, number_of: Callable[[Any], Any]) -> Metric:
+    """Return Pearson's r between `number_of` the gold labels and `number_of` the scores."""
 
     def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
-        gold, said = (
-            np.array([of_shares(np.array([*getattr(line, side).values()])) for line in lines])
-            for side in ("gold", "score")
-        )
+        pairs = np.array([(number_of(line.gold), number_of(line.score)) for line in lines])
+        gold, said = (pairs - pairs[0]).T  # so that a constant is exactly 0, however large
 
-        def correlation(weights: np.ndarray) -> np.ndarray:
+        def measure(weights: np.ndarray) -> np.ndarray:
             weights = weights / weights.sum(axis=1, keepdims=True)
             x, y = ((each - (weights @ each)[:, None]).round(12) for each in (gold, said))
             xy, xx, yy = ((weights * a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y)))
             return np.where(xx > 0, ratio(xy, np.sqrt(xx * yy)), np.nan)
 
-        return correlation
+        return measure
 
-    return Metric("entropy correlation", weighted, factor=1)
+    return Metric(label, weighted, factor=1)
 
 
 def in_order(shares: Mapping[str, float]) -> list[str]:

@@ -1,0 +1,127 @@
+"""`regression`: one number for each item."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+from dissensus.data.corpus import Subset
+from dissensus.errors import DissensusError
+from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.scoring.calibration import LEAST_SLOPE, Calibration
+from dissensus.tasks.scoring.distances import correlation
+from dissensus.tasks.scoring.metrics import Metric, Weighted
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Task
+
+CORRECT_WITHIN = 0.5  # standard deviations of the training labels
+SAME_WITHIN = 0.05  # likewise
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
+_SQUARED_ERROR = Metric.loss("squared error", lambda line: (line.predicted - line.gold) ** 2)
+
+
+def parse_number(value: Any) -> float | None:
+    """Return a cell as a finite number, or None. A comma may be the decimal point.
+
+    "1,250" gives None, since it means 1250 in some countries and 1.25 in others.
+    """
+    text = str(value).strip().replace("−", "-")
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and not _THOUSANDS.fullmatch(text) else None
+
+
+def _root_mean_squared_error(lines: Sequence[ScoredPrediction]) -> Weighted:
+    mean_square = _SQUARED_ERROR.weighted(lines)
+    return lambda weights: np.sqrt(mean_square(weights))
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """Models learn z-scores, so the loss and λ do not depend on the labels' unit.
+
+    Predictions and metrics are in the original unit. On the column `soft_label`, the label is
+    the mean of an item's numeric votes.
+    """
+
+    kind = "regression"
+    link = "identity"
+    metrics: ClassVar = {
+        "mae": Metric.loss("mean absolute error", lambda line: abs(line.predicted - line.gold)),
+        "rmse": Metric("RMSE", _root_mean_squared_error, higher_is_better=False, factor=1),
+        "pearson": correlation("Pearson correlation", float),
+    }
+
+    mean: float = 0.0  # of the training labels
+    sd: float = 1.0
+
+    def read(self, value: Any) -> float:
+        if self.column == "soft_label":
+            return float(np.dot(value, [self._number(level) for level in self.classes]))
+        return self._number(value)
+
+    def _number(self, value: Any) -> float:
+        if (number := parse_number(value)) is None:
+            raise DissensusError(
+                f'The column "{self.column}" holds "{value}", and the head {self.name} needs a '
+                "plain number, with no unit or thousands separator. Correct it or, if it means "
+                "that there is no value, list it in data.missing."
+            )
+        return number
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        labels = [label for label in self.gold(train) if label is not None] or [0.0]
+        return replace(self, mean=float(np.mean(labels)), sd=float(np.std(labels)) or 1.0)
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    @property
+    def metric_unit(self) -> float:
+        return 1.0 if self.metric == "pearson" else self.sd
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        return self.outputs_of([self.mean if label is None else label for label in labels])
+
+    def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
+        return (np.array(scores, dtype=float).reshape(-1, 1) - self.mean) / self.sd
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        values = self.mean + self.sd * outputs[:, 0].astype(float)
+        return [Prediction(value, value) for value in values.tolist()]
+
+    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
+        """Fit a least-squares line, shrunk towards a slope of 1 by one item's weight."""
+        x, y = outputs - outputs.mean(), targets - targets.mean()
+        slope = max(float(((x * y).sum() + 1) / ((x * x).sum() + 1)), LEAST_SLOPE)
+        return Calibration([slope], [self._centre(targets - slope * outputs)])
+
+    def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
+        value = self._centre(np.array(train))
+        return [Prediction(value, value)] * len(held_out)
+
+    def _centre(self, values: np.ndarray) -> float:
+        """Return the constant with the least error: the median for `mae`, otherwise the mean."""
+        return float(np.median(values) if self.metric == "mae" else np.mean(values))
+
+    def rank(self, prediction: Prediction) -> float:
+        return (prediction.score - self.mean) / self.sd
+
+    def is_right(self, line: ScoredPrediction) -> bool:
+        return abs(line.predicted - line.gold) <= CORRECT_WITHIN * self.sd
+
+    def is_same_answer(self, first: Any, second: Any) -> bool:
+        return abs(first - second) <= SAME_WITHIN * self.sd
+
+    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
+        is_above = int(prediction.score > self.mean)
+        return BinaryDecision(0, self.sides(label), is_above, prediction.score)
+
+    def sides(self, label: int | None) -> tuple[str, str]:
+        return "below average", "above average"
