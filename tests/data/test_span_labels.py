@@ -91,3 +91,10 @@ def test_a_column_of_the_users_keeps_the_name_uncertainty():
     items = [annotations.items[0]._replace(extras={"uncertainty": "high"})]
     assert Subset.of(annotations).column("uncertainty") == [2]
     assert Subset.of(replace(annotations, items=items)).column("uncertainty") == ["high"]
+
+
+def test_spans_that_touch_stay_apart_if_most_annotators_have_them_apart():
+    apart, whole = [(0, 2, "A"), (2, 5, "A")], [(0, 5, "A")]
+    for judgements, expected in (([apart, apart, whole], apart), ([apart, whole], whole)):
+        [gold], _ = span_labels(marked(judgements))
+        assert [tuple(span.values()) for span in gold] == expected

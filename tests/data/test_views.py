@@ -11,6 +11,7 @@ from dissensus.data.views import with_view
 from dissensus.readers.load import read
 
 from support.made_up import PLANTED, votes_table
+from support.paths import CASES
 
 HEAD = ("heads.mood.view=second", "heads.mood.column=soft_label")
 
@@ -96,3 +97,14 @@ def test_a_view_holds_no_test_text_under_folds_or_with_its_fields_swapped(train,
 def test_a_view_out_of_place_is_refused(train, second, more, message):
     with pytest.raises(dissensus.DissensusError, match=message):
         train(*second, *more)
+
+
+def test_a_copy_with_other_quotes_and_punctuation_is_dropped(split):
+    curly = read(DataSettings(path=str(CASES / "training" / "view_curly.csv"))).whole
+    _, counts = with_view(split, "second", curly, share=1)
+    assert counts["dropped"] == len(split.validation) + len(split.evaluation) == 76
+
+
+def test_a_view_of_the_main_corpus_gets_a_validation_split_of_its_own(split):
+    _, counts = with_view(split, "second", read_corpus(DataSettings()).whole, share=1)
+    assert 15 <= counts["validation"] <= 35

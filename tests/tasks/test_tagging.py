@@ -17,6 +17,8 @@ from dissensus.tasks.prediction import MarkedSpan, Prediction
 from dissensus.tasks.scoring.overlap import CHARACTER_F1
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
+from support.paths import CASES
+
 TOXIC = ("data=toxic_spans", f"data.path={SAMPLE}")
 LONG = unicodedata.normalize("NFD", "é 😀 " + "thanks for the recipe " * 40 + "you complete moron")
 
@@ -55,7 +57,7 @@ def test_windows_cover_every_token_and_begin_as_the_cut_text(tokenizer, lengths,
 def test_a_word_takes_the_mean_of_the_windows_that_read_it_and_numbers_count():
     task = Spans("tags", "tags", classes=["A"]).as_main()
     windows = [np.array([[0.0, 0, 2], [9, 3, 7]]), np.array([[-9.0, 3, 7], [9, 7, 9]])]
-    words, chances = task.chances(("so 1488!!",), windows)
+    words, chances, _ = task.chances(("so 1488!!",), windows)
     assert words == [(0, 2), (3, 7), (7, 9)]
     assert chances[:, 0] == pytest.approx([0.5, 0.5, 1], abs=1e-3)
 
@@ -160,3 +162,19 @@ def test_a_tagger_with_labels_is_scored_on_spans_with_none(trained, tmp_path):
     table = pd.DataFrame({"text": ["You utter fool", "Good day"], "spans": [[[10, 14]], []]})
     scored = dissensus.evaluate(typed, table, out=tmp_path, quiet=True)
     assert "character_f1" in scored.metrics and "span_f1" not in scored.metrics
+
+
+def test_neighbouring_spans_stay_apart_if_training_has_them_apart(trained):
+    file = CASES / "training" / "neighbouring_spans.jsonl"
+    rates = "training.encoder_lr=0.01", "training.head_lr=0.03", "encoder.train_embeddings=true"
+    spans = f"data.path={file}", "data.columns.spans=spans"
+    run = trained("task=span_tags", *spans, *rates, "trainer.max_epochs=10")
+    [prediction] = run.model.predict(["please buy plums figs lemons before noon"])
+    assert [span[:2] for span in prediction.spans[:3]] == [(11, 16), (17, 21), (22, 28)]
+    assert run.metrics["exact_span_f1"] > 0.9
+
+
+def test_the_exact_match_f1_gives_nothing_for_a_merged_span():
+    gold = [[0, 4, "A"], [5, 9, "A"], [12, 14, "B"]]
+    line = ScoredPrediction(gold, [[0, 9, "A"], [12, 14, "B"]], None)
+    assert Spans.metrics["exact_span_f1"]([line]) == pytest.approx(2 * 1 / (3 + 2))

@@ -5,9 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
+import regex
 
 from dissensus.data.annotations import Item
 from dissensus.data.inputs import Text, is_blank
+
+_PUNCTUATION = regex.compile(r"[\p{P}\p{Cf}\s`´ʼ]+")
 
 
 class ByContent:
@@ -66,6 +69,14 @@ def copy_key(text: Text) -> bytes:
     """The same for texts that differ only in letter case, spacing or Unicode form."""
     fields = (" ".join(unicodedata.normalize("NFKC", field).casefold().split()) for field in text)
     return hashlib.sha256("\0".join(fields).encode(errors="replace")).digest()
+
+
+def loose_key(text: Text) -> bytes:
+    """Return a digest like `copy_key`'s that also ignores quotes, punctuation and spaces.
+
+    It finds copies between files. A field that has nothing but punctuation keeps it.
+    """
+    return copy_key(tuple(_PUNCTUATION.sub("", field) or field for field in text))
 
 
 def _anchors(items: Sequence[Item]) -> list[bytes]:

@@ -1,7 +1,8 @@
 """The spans that annotators mark, and the labels that follow from them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -70,10 +71,13 @@ def in_composed(given: list[Judgement], text: Text) -> list[Judgement]:
     return [list(map(moved, own)) for own in given]
 
 
-def runs(is_marked: np.ndarray) -> Iterator[tuple[int, int]]:
-    """The start and the end of each stretch of a mask."""
-    edges = np.flatnonzero(np.diff(is_marked, prepend=False, append=False)).tolist()
-    return zip(edges[::2], edges[1::2], strict=True)
+def runs(is_marked: np.ndarray, begins: np.ndarray | None = None) -> list[tuple[int, int]]:
+    """Return the start and end of each run of True. A new run starts wherever `begins` is True."""
+    is_edge = np.diff(is_marked, prepend=False, append=False)
+    if begins is not None:
+        is_edge[:-1] |= begins
+    edges = np.flatnonzero(is_edge).tolist()
+    return [(start, end) for start, end in pairwise(edges) if is_marked[start]]
 
 
 def _majority(
@@ -90,8 +94,17 @@ def _majority(
     return sorted(
         LabelledSpan(start, end, label)
         for label, markers in counts.items()
-        for start, end in runs(is_gold & (markers >= enough))
+        for start, end in runs(is_gold & (markers >= enough), _boundaries(marked, label, length))
     )
+
+
+def _boundaries(marked: list[Judgement], label: str, length: int) -> np.ndarray:
+    """Return a mask of the offsets where most annotators end one span and start the next."""
+    annotators = np.zeros(length + 1, dtype=np.int32)
+    for own in marked:
+        spans = [span for span in own if span.label == label]
+        annotators[list({span.end for span in spans} & {span.start for span in spans})] += 1
+    return 2 * annotators[:length] > len(marked)
 
 
 def _markers_by_label(marked: list[Judgement], length: int) -> dict[str, np.ndarray]:

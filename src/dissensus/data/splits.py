@@ -10,7 +10,7 @@ import numpy as np
 
 from dissensus.data.annotations import Item
 from dissensus.data.corpus import Corpus, Subset
-from dissensus.data.placement import ByContent, ByStratum, copy_key
+from dissensus.data.placement import ByContent, ByStratum, loose_key
 from dissensus.errors import DissensusError
 
 VALIDATION_SHARE = 0.15
@@ -69,11 +69,11 @@ def with_unvoted(split: Split, unvoted: Sequence[Item]) -> Split:
     if not unvoted:
         return split
     held_out = split.validation.annotations.items + split.evaluation.annotations.items
-    taken = {name for item in held_out for name in (copy_key(item.text), item.group) if name}
+    taken = {name for item in held_out for name in (loose_key(item.text), item.group) if name}
     added = [
         item
         for item in unvoted
-        if item.split in ("", "train") and taken.isdisjoint((copy_key(item.text), item.group))
+        if item.split in ("", "train") and taken.isdisjoint((loose_key(item.text), item.group))
     ]
     annotations = split.train.annotations
     return replace(split, train=Subset.of(replace(annotations, items=annotations.items + added)))

@@ -9,7 +9,7 @@ import numpy as np
 from dissensus.config.data import DataSettings
 from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.inputs import Text, is_blank, joined
-from dissensus.data.placement import ByContent, copy_key
+from dissensus.data.placement import ByContent, loose_key
 from dissensus.data.splits import VALIDATION_SHARE, Split
 from dissensus.errors import DissensusError
 
@@ -45,7 +45,8 @@ def with_view(
     parts[_among(other.texts(), held_out)] = "dropped"
     if "validation" not in parts:
         usual = min(VALIDATION_SHARE, MOST_VALIDATED / len(items))
-        parts[placement.share_of(parts == "train", usual, "validation")] = "validation"
+        # A hash of its own: the main corpus's would pick the very texts that were just dropped.
+        parts[placement.share_of(parts == "train", usual, "view validation")] = "validation"
     if share < 1:
         parts[(parts == "train") & ~placement.share_of(parts == "train", share, "train")] = ""
     counts = {
@@ -70,11 +71,11 @@ def _among(texts: list[Text], held_out: list[Text]) -> list[bool]:
     """Whether each is a copy of a held-out text, or holds one as a field, or is a field of one."""
 
     def fields(text: Text) -> list[bytes]:
-        return [copy_key((field,)) for field in text if not is_blank((field,))]
+        return [loose_key((field,)) for field in text if not is_blank((field,))]
 
     def whole(text: Text) -> set[Hashable]:
         """Joined, or with its fields in any order."""
-        return {copy_key((joined(text),)), frozenset(fields(text))}
+        return {loose_key((joined(text),)), frozenset(fields(text))}
 
     wholes = {key for text in held_out for key in whole(text)}
     pieces = wholes | {key for text in held_out for key in fields(text)}

@@ -65,24 +65,25 @@ MODELS = {
         "baselines.probe.estimator:Probe",
         settings.ProbeSettings,
         lambda kind: kind.kind in HEADS and not kind.tags_tokens,
+        version=2,
     ),
     "constituents": ModelEntry(
         "baselines.constituents.scorer:Constituents",
         settings.ConstituentsSettings,
         lambda kind: issubclass(kind, YesNo),
-        version=2,
+        version=3,
     ),
     "g_minimum": ModelEntry(
         "baselines.constituents.g_minimum:GMinimum",
         settings.GMinimumSettings,
         lambda kind: issubclass(kind, YesNo),
-        version=2,
+        version=3,
     ),
     "tfidf": ModelEntry(
         "baselines.linear.tfidf:Tfidf",
         settings.ModelSettings,
         lambda kind: kind.link is not None,
-        2,
+        version=3,
     ),
     "llm": ModelEntry(
         "baselines.llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2

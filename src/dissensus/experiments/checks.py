@@ -8,16 +8,19 @@ from typing import get_args
 
 from dissensus.config.schema import HeadSettings, Settings
 from dissensus.data.annotations import ScaleName
-from dissensus.data.corpus import ITEMS, Subset
+from dissensus.data.corpus import ITEMS, Corpus, Subset
 from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, imported
 from dissensus.experiments.evaluation import trivial_lines
 from dissensus.readers.tables import listed
-from dissensus.tasks.registry import KINDS, resolved
+from dissensus.tasks.labels.regression import parse_number
+from dissensus.tasks.registry import KINDS, fits, resolved
 from dissensus.tasks.task import Task
 
+MOSTLY = 0.6  # a column of numbers may also hold a few marks such as "n/a"
+MOST_NUMBERED_CLASSES = 11  # as on a scale from 0 to 10
 WITHOUT_CLASS_WEIGHTS = (
     *("ordinal", "ordinal_shares", "votes", "annotators", "spans", "regression"),
     *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
@@ -201,11 +204,12 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
         if len(labels) == 1:
             warnings.append(f"The {name} split has one class only, so its figures say little.")
         elif name == "evaluation" and (
-            absent := task.classes_in(split.train) - task.classes_in(part)
+            absent := task.class_counts(split.train).keys() - task.class_counts(part).keys()
         ):
+            effect = ", and macro-F1 counts it as 0" if "macro_f1" in task.metrics else ""
             warnings.append(
                 f"The evaluation split has no {listed(sorted(absent))}, so the figures say nothing "
-                "of that label, and macro-F1 counts it as 0. Add such items, or use folds."
+                f"of that label{effect}. Add such items, or use folds."
             )
     for head in heads.values():
         if all(label is None for label in head.gold(split.train)):
@@ -220,6 +224,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
                 f'Every training item has the label "{head.classes[0]}" for the head {head.name}, '
                 f"so it has nothing to learn. Leave it out of aux.{other}"
             )
+        warnings += _untrained_labels(head, split)
         if is_a_trait:
             warnings.append(
                 f'The column "{head.column}" varies within most items, so the head {head.name} '
@@ -229,9 +234,49 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
     return warnings
 
 
+def _untrained_labels(head: Task, split: Split) -> list[str]:
+    """Return a warning if held-out items have labels that no training item has."""
+    trained, found = head.class_counts(split.train), []
+    for name in ("validation", "evaluation"):
+        if head.view in (part := getattr(split, name)).view_names:
+            items = sum(label is not None for label in head.gold(part))
+            counts = sorted(head.class_counts(part).items())
+            found += [
+                f'"{c}" ({n:,} of {items:,} {name} items)' for c, n in counts if not trained[c]
+            ]
+    if not found:
+        return []
+    return [
+        f"No training item has these labels of {head.name}, so the model cannot learn them: "
+        f"{listed(found)}. Add such items to train, or list the labels in data.missing."
+    ]
+
+
+def check_numbers_as_classes(name: str, head: HeadSettings, corpus: Corpus) -> list[str]:
+    """Check a head whose kind is `multiclass` only by default, and return warnings.
+
+    Decimals, and more than a few whole numbers, are refused. Two values are classes either way.
+    """
+    if not fits(head, corpus) or corpus.classes_of(head.column, head.view):
+        return []
+    values = set(map(str, corpus.whole.column(head.column, head.view))) - {"None"}
+    numbers = [number for number in map(parse_number, values) if number is not None]
+    if len(numbers) <= 2 or len(numbers) < MOSTLY * len(values):
+        return []
+    finding = f'The column "{head.column}" holds {len(numbers):,} different numbers'
+    key = f"heads.{name}.kind"
+    fix = (
+        f"Add {key}=regression for amounts, {key}=ordinal for ordered levels, or "
+        f"{key}=multiclass for classes."
+    )
+    if len(numbers) > MOST_NUMBERED_CLASSES or not all(number.is_integer() for number in numbers):
+        raise DissensusError(f"{finding}. {fix}")
+    return [f"{finding}, which were read as classes with no order. {fix}"]
+
+
 def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> None:
     """Refuse a share that loses a class of the whole training split."""
-    lost = sorted(task.classes_in(whole) - task.classes_in(kept))
+    lost = sorted(task.class_counts(whole).keys() - task.class_counts(kept).keys())
     if lost or not len(kept):
         lacking = f'none with the label "{lost[0]}" for {task.name}' if lost else "too few"
         raise DissensusError(

@@ -23,7 +23,7 @@ from dissensus.estimators.base import Job
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
 from dissensus.estimators.registry import MODELS
-from dissensus.experiments import checks, evaluation, identity
+from dissensus.experiments import checks, evaluation, identity, results
 from dissensus.experiments.card import model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.group_labels import group_labels
@@ -55,6 +55,9 @@ class Experiment:
     """One configuration on one corpus."""
 
     def __init__(self, settings: Settings, corpus: Corpus) -> None:
+        self._without_kind = {
+            n for n, h in settings.heads.items() if "kind" not in h.model_fields_set
+        }
         scales = {name: own.annotations.scale.name for name, own in corpus.whole.others.items()}
         settings = checks.on_scale(settings, corpus.whole.annotations.scale.name, scales)
         self._set_aside = corpus.users_test() if settings.folds else []
@@ -78,6 +81,10 @@ class Experiment:
     def checked_splits(self) -> list[Split]:
         """The folds, once all that can be refused without training has been."""
         share, folds, warnings = self.settings.data.train_share, [], []
+        for name in filter(self._without_kind.__contains__, identity.heads_in_use(self.settings)):
+            warnings += checks.check_numbers_as_classes(
+                name, self.settings.heads[name], self.corpus
+            )
         of_views: dict[str, int] = {}  # in the first fold
         for whole in splits(self.corpus, self.settings.folds):
             split = with_train_share(whole, self.corpus, share)
@@ -208,7 +215,7 @@ class Experiment:
         others = evaluation.other_tasks(model, held_out)
         if fold == 0:
             store.save(model, self.folder.path / "model")
-        trivial = evaluation.trivial_lines(task, split.train, held_out, fold)
+        trivial = results.baseline_lines(task, task.constants(split.train), held_out, fold)
         counted = {
             "thresholds": model.thresholds,
             "truncated_evaluation_texts": outputs.truncated,
@@ -237,7 +244,7 @@ class Experiment:
         record.classes, record.details = task.classes, first.details
         record.probabilities = first.probabilities
         evaluation.fill_in(record, task, others, pooled("predictions"), pooled("validation"))
-        record.trivial = task.evaluate(pooled("trivial"))
+        record.trivial = results.baseline_metrics(task, pooled("trivial"))
         record.heads = evaluation.over_all_folds([outcome.heads for outcome in outcomes])
         if words := [line for outcome in outcomes for line in outcome.words]:
             write_jsonl(self.folder.path / "words.jsonl", words)

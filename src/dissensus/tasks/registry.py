@@ -1,7 +1,7 @@
 """The kinds by name, and making a task of a head's settings."""
 
 from collections.abc import Mapping
-from dataclasses import fields
+from dataclasses import fields, replace
 from typing import Any
 
 from dissensus.config.schema import HeadSettings
@@ -84,7 +84,8 @@ def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> 
             f'The column "{head.column}" has over {MAX_CLASSES:,} different values, which is the '
             f"most that a head takes. Give heads.{name}.column a column of labels."
         )
-    return task
+    trained = task.class_counts(train)
+    return replace(task, untrained=[name for name in task.classes if trained and not trained[name]])
 
 
 def task_from_json(stored: Mapping[str, Any]) -> Task:

@@ -2,9 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from itertools import compress
+from collections import Counter
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
@@ -53,6 +53,7 @@ class Task(ABC):
     classes: list[str] = field(default_factory=list)
     module: str | None = None  # a registered head, in place of the kind's own
     title: str = ""  # what pages call a yes, if not `name`
+    untrained: list[str] = field(default_factory=list, kw_only=True)  # classes absent from train
 
     # Reading labels
 
@@ -84,14 +85,14 @@ class Task(ABC):
         rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
         return part.of_rows(rows, self.view)
 
-    def classes_in(self, part: Subset) -> set[str]:
-        """The classes that some item has, for a kind that has classes."""
+    def class_counts(self, part: Subset) -> Counter[str]:
+        """Return how many items have each class. It is empty for a kind without classes."""
         labels = [label for label in self.gold(part) if label is not None]
-        if self.link in (None, "identity") or not labels:
-            return set()
-        if not self.classes:
-            return set(map(str, labels))
-        return set(compress(self.classes, self.targets(labels).sum(axis=0)))
+        return Counter(name for label in labels for name in self.classes_of(label))
+
+    def classes_of(self, label: Any) -> Collection[str]:
+        """Return the classes that one label names."""
+        return ()
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         """What a model learns, shaped (items, outputs). A missing label gets zeros."""
@@ -126,10 +127,27 @@ class Task(ABC):
         calibration = calibration or Calibration()
         return Answer(self, calibration.scaled(outputs), calibration)
 
+    def constant(self, train: Sequence[Any]) -> Prediction:
+        """Return the constant prediction with the best headline metric on the training labels."""
+        best = self.best_constant(self.targets(train))
+        return self.predictions(self.outputs_for(best[None]), Calibration())[0]
+
+    def best_constant(self, targets: np.ndarray) -> np.ndarray:
+        """Return the one row of targets that is closest to them all under the headline metric."""
+        return targets.mean(axis=0)
+
+    def constants(self, train: Subset) -> dict[str, Prediction]:
+        """Return the best constant prediction for each metric: the trivial baselines."""
+        labels = [label for label in self.gold(train) if label is not None]
+        return {name: replace(self, metric=name).constant(labels) for name in self.metrics}
+
+    def repeated(self, constant: Prediction, held_out: Sequence[Any]) -> list[Prediction]:
+        """Return a constant prediction once for each held-out label."""
+        return [constant] * len(held_out)
+
     def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
-        """For each held-out label, what a model would say that never read a text."""
-        mean = self.targets(train).mean(axis=0, keepdims=True)
-        return self.predictions(self.outputs_for(mean), Calibration()) * len(held_out)
+        """Return the trivial baseline's predictions. It is chosen on the training labels alone."""
+        return self.repeated(self.constant(train), held_out)
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         """The outputs that would predict those targets: the inverse of the link."""

@@ -65,8 +65,9 @@ def test_the_pinned_sums_are_those_of_the_real_files(corpora):
         ("varierr_nli", "soft_label", 0.595),
     ],
 )
-def test_the_trivial_baselines_of_2025_are_the_published_ones(corpora, name, task, published):
-    built, lines = trivial(corpora, name, task)
+def test_the_published_baselines_of_2025_are_the_mode_and_the_mean(corpora, name, task, published):
+    metric = "error_rate" if task == "perspectives" else "cross_entropy"
+    built, lines = trivial(corpora, name, task, metric)
     assert built.headline(lines) == pytest.approx(published, abs=5e-4)
 
 
@@ -76,12 +77,14 @@ def test_varierrs_published_baseline_is_that_of_ticking_nothing_and_ours_is_no_w
     assert task.headline(lines) < task.headline(nothing) == pytest.approx(0.345, abs=5e-4)
 
 
-def trivial(corpora, name, task):
+def trivial(corpora, name, task, metric=None):
     corpus = lewidi.read(DataSettings(name=name, path=str(corpora / "lewidi2025")))
     head = resolved(load_settings().heads[task], corpus.whole.annotations.scale.name)
     split = own_split(corpus)
     built = build_task(task, head, corpus, split.train)
-    return built, trivial_lines(built, split.train, split.evaluation)
+    return built, trivial_lines(
+        replace(built, metric=metric or built.metric), split.train, split.evaluation
+    )
 
 
 @pytest.fixture

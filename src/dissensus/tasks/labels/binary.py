@@ -57,6 +57,15 @@ class Binary(YesNo):
             )
         return spellings[name]
 
+    def classes_of(self, label: int) -> list[str]:
+        return [str(label)]
+
+    def constant_decisions(self, rates: np.ndarray) -> np.ndarray:
+        """A metric of one class is 0 unless that class is predicted. Others take the majority."""
+        if self.metric in ("f1", "precision", "recall", "f1_negative"):
+            return np.array([self.metric != "f1_negative"])
+        return rates > 0.5
+
     @property
     def width(self) -> int:
         return 1

@@ -41,6 +41,9 @@ class Multiclass(Task):
     def prepared(self, train: Subset, whole: Subset) -> Self:
         return replace(self, classes=self.classes or sorted(set(self.gold(train)) - {None}))
 
+    def classes_of(self, label: Any) -> list[str]:
+        return [label]
+
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         """A class that training lacks is a row of zeros."""
         return np.array([[label == name for name in self.classes] for label in labels], dtype=float)

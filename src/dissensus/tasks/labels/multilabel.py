@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -48,6 +49,17 @@ class Multilabel(YesNo):
 
     def shaped(self, values: list[Any]) -> list[Any]:
         return values
+
+    def classes_of(self, label: list[int]) -> list[str]:
+        return list(compress(self.classes, label))
+
+    def constant_decisions(self, rates: np.ndarray) -> np.ndarray:
+        """Macro-F1 is best with every label of train, and micro-F1 with the k most frequent."""
+        if self.metric != "micro_f1":
+            return rates > 0
+        descending = np.sort(rates)[::-1]
+        micro_f1 = 2 * descending.cumsum() / (rates.sum() + np.arange(1, len(rates) + 1))
+        return rates >= descending[micro_f1.argmax()]
 
     def rank(self, prediction: Prediction) -> float:
         return max(prediction.score)

@@ -6,7 +6,7 @@ taken over each item's annotators, and then averaged over the items.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import Any, ClassVar, Self
@@ -14,6 +14,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import expit, logit, softmax
 
+from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.corpus import Subset
 from dissensus.tasks.labels.ordinal import median, steps_off
 from dissensus.tasks.labels.soft import check_holds_votes
@@ -78,22 +79,24 @@ class Perspectives(Task):
             for votes, rows in zip(self.best(chances), chances, strict=True)
         ]
 
-    def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
-        """Each annotator's own commonest answer; for someone unseen, everyone's."""
+    def constant(self, train: Sequence[Any]) -> Prediction:
+        """Return each annotator's best constant answer, and everyone's under `NO_ANNOTATOR`."""
         given = defaultdict(list)
         for votes in train:
             for annotator, label in votes.items():
                 given[annotator].append(self.indicator(label))
-        habits = {annotator: np.mean(rows, axis=0) for annotator, rows in given.items()}
-        everyone = np.mean([row for rows in given.values() for row in rows], axis=0)
-        predictions = []
-        for votes in held_out:
-            chances = np.array([habits.get(annotator, everyone) for annotator in votes])
-            predictions.append(self._prediction(votes, self.commonest(chances), chances))
-        return predictions
+        given[NO_ANNOTATOR] = [row for rows in given.values() for row in rows]
+        chances = np.array([np.mean(rows, axis=0) for rows in given.values()])
+        return self._prediction(list(given), self.best(chances), chances)
 
-    def commonest(self, chances: np.ndarray) -> np.ndarray:
-        return chances.argmax(axis=-1)
+    def repeated(self, constant: Prediction, held_out: Sequence[Any]) -> list[Prediction]:
+        def of_panel(answers: Mapping[str, Any], panel: Iterable[str]) -> dict[str, Any]:
+            return {name: answers.get(name, answers[NO_ANNOTATOR]) for name in panel}
+
+        return [
+            Prediction(of_panel(constant.predicted, votes), of_panel(constant.score, votes))
+            for votes in held_out
+        ]
 
     def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
         chances = [[list(labels.values()) for labels in score.values()] for score in scores]
@@ -167,5 +170,3 @@ class MultilabelPerspectives(Perspectives):
 
     def best(self, chances: np.ndarray) -> np.ndarray:
         return chances > 0.5
-
-    commonest = best

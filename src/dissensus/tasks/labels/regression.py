@@ -102,9 +102,9 @@ class Regression(Task):
         slope = max(float(((x * y).sum() + 1) / ((x * x).sum() + 1)), LEAST_SLOPE)
         return Calibration([slope], [self._centre(targets - slope * outputs)])
 
-    def trivial(self, train: Sequence[Any], held_out: Sequence[Any]) -> list[Prediction]:
+    def constant(self, train: Sequence[Any]) -> Prediction:
         value = self._centre(np.array(train))
-        return [Prediction(value, value)] * len(held_out)
+        return Prediction(value, value)
 
     def _centre(self, values: np.ndarray) -> float:
         """Return the constant with the least error: the median for `mae`, otherwise the mean."""

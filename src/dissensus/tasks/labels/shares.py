@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from dissensus.data.corpus import Subset
-from dissensus.tasks.labels.soft import check_holds_votes
+from dissensus.tasks.labels.soft import check_holds_votes, closest_shares
 from dissensus.tasks.prediction import BinaryDecision, Prediction
 from dissensus.tasks.scoring import distances
 from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
@@ -44,6 +44,13 @@ class Shares(Task):
         return np.array(
             [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
         )
+
+    def classes_of(self, label: Any) -> list[str]:
+        return [name for name, share in label.items() if share]
+
+    def best_constant(self, targets: np.ndarray) -> np.ndarray:
+        pairs = (np.column_stack([1 - yes, yes]) for yes in targets.T)
+        return np.array([closest_shares(self.metric, pair)[1] for pair in pairs])
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
         scores = [dict(zip(self.classes, row, strict=True)) for row in expit(outputs).tolist()]

@@ -10,13 +10,14 @@ from scipy.special import softmax
 
 from dissensus.data.corpus import Subset
 from dissensus.errors import DissensusError
-from dissensus.tasks.labels.multiclass import Multiclass
+from dissensus.tasks.labels.multiclass import TINY, Multiclass
 from dissensus.tasks.scoring import distances
 from dissensus.tasks.scoring.distances import between_shares
 from dissensus.tasks.scoring.metrics import Metric
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
+JS_ITERATIONS = 50
 DISTANCES = {
     "manhattan": distances.manhattan,
     "wasserstein": distances.wasserstein,
@@ -29,6 +30,21 @@ def check_holds_votes(task: Task, columns: Sequence[str] = ("soft_label", "votes
         raise DissensusError(
             f'The column "{task.column}" holds no votes. Use heads.{task.name}.kind=multiclass.'
         )
+
+
+def closest_shares(metric: str, shares: np.ndarray) -> np.ndarray:
+    """Return the distribution with the least mean distance to the rows of (items, classes)."""
+    if metric == "wasserstein":  # the median of each cumulative share
+        return np.diff(np.median(shares.cumsum(axis=1), axis=0), prepend=0)
+    if metric == "manhattan":  # one quantile of every class's shares: that at which they sum to 1
+        quantiles = np.sort(shares, axis=0)
+        return np.array([np.interp(1, quantiles.sum(axis=1), column) for column in quantiles.T])
+    closest = shares.mean(axis=0)  # the best for cross-entropy
+    if metric == "js":  # iterate the condition that the gradient is equal for all classes
+        distinct, counts = np.unique(shares, axis=0, return_counts=True)
+        for _ in range(JS_ITERATIONS):
+            closest = softmax(counts @ np.log(distinct + closest + TINY) / len(shares))
+    return closest
 
 
 class Soft(Multiclass):
@@ -54,11 +70,23 @@ class Soft(Multiclass):
             [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
         )
 
+    def classes_of(self, label: Any) -> list[str]:
+        return [name for name, share in label.items() if share]
+
+    def best_constant(self, targets: np.ndarray) -> np.ndarray:
+        order = self._order
+        return closest_shares(self.metric, targets[:, order])[np.argsort(order)]
+
+    @property
+    def _order(self) -> list[int]:
+        """The positions of the classes from low to high."""
+        return [self.classes.index(c) for c in distances.in_order(dict.fromkeys(self.classes, 0))]
+
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
         """The headline distance, whose best answer is sharper than the true probabilities."""
         if self.metric not in DISTANCES:
             return super().losses(outputs, targets)
-        order = [self.classes.index(c) for c in distances.in_order(dict.fromkeys(self.classes, 0))]
+        order = self._order
         return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order])
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:

@@ -18,7 +18,7 @@ from dissensus.data.words import word_spans
 from dissensus.errors import DissensusError
 from dissensus.tasks.prediction import BinaryDecision, Explanation, MarkedSpan, Prediction, Word
 from dissensus.tasks.scoring.calibration import Calibration
-from dissensus.tasks.scoring.metrics import ratio
+from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
 from dissensus.tasks.scoring.overlap import CHARACTER_F1, SPAN_F1
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
@@ -28,6 +28,9 @@ THRESHOLDS = np.arange(1, 19) / 20
 # and the third PCL's clauses. Nearby values do as well.
 RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
 AS_GOOD = 0.002  # of an F1: about one text in five hundred
+LEAST_ADJACENT = (
+    0.02  # the share of spans that must follow a neighbour, for begin tags to be learnt
+)
 _BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
@@ -36,12 +39,25 @@ Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
 class WordChances(NamedTuple):
     words: list[tuple[int, int]]
     chances: np.ndarray  # (words, labels)
+    begins: np.ndarray | None = None  # (words, labels): the probability that a span begins there
+
+
+def _exact_match(lines: Sequence[ScoredPrediction]) -> Weighted:
+    """Return the micro-F1 over spans. A match has the same start, end and label."""
+    pairs = [({*map(tuple, line.gold)}, {*map(tuple, line.predicted)}) for line in lines]
+    matches = np.array([2 * len(gold & predicted) for gold, predicted in pairs])
+    spans = np.array([len(gold) + len(predicted) for gold, predicted in pairs])
+    return lambda weights: ratio(weights @ matches, weights @ spans)
 
 
 @dataclass(frozen=True)
 class Spans(Task):
     kind = "spans"
-    metrics: ClassVar = {"span_f1": SPAN_F1, "character_f1": CHARACTER_F1}
+    metrics: ClassVar = {
+        "span_f1": SPAN_F1,
+        "character_f1": CHARACTER_F1,
+        "exact_span_f1": Metric("exact-match span F1", _exact_match),
+    }
     tags_tokens = True
 
     threshold: float = 0.5
@@ -49,6 +65,7 @@ class Spans(Task):
     smoothing: float = 0.0  # the SD, in words, of a moving average over the chances
     # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
     tags_all: bool = False
+    tags_begins: bool = False  # whether it also predicts where spans begin, as BIO tagging does
 
     def read(self, value: Any) -> Marks:
         if not (isinstance(value, list) and all(isinstance(span, Mapping) for span in value)):
@@ -67,7 +84,20 @@ class Spans(Task):
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """From the whole corpus, since every fold must know the same labels."""
         labels = {label for marks in self.gold(whole) for _, _, label in marks or ()}
-        return replace(self, classes=self.classes or sorted(labels) or [UNLABELLED])
+        classes = self.classes or sorted(labels) or [UNLABELLED]
+        marked = list(zip(self.gold(train), self.texts(train), strict=True))
+        adjacent = sum(_count_adjacent(marks, joined(text)) for marks, text in marked if marks)
+        total = sum(len(marks) for marks, _ in marked if marks)
+        tags_begins = self.module is None and adjacent > LEAST_ADJACENT * total
+        return replace(self, classes=classes, tags_begins=tags_begins)
+
+    def classes_of(self, label: Marks) -> set[str]:
+        return {name for _, _, name in label}
+
+    @property
+    def token_width(self) -> int:
+        """The logits of a token: one for each label, then any for the beginning of its spans."""
+        return self.width * (1 + self.tags_begins)
 
     def as_main(self) -> Self:
         return replace(self, tags_all=True)
@@ -87,15 +117,20 @@ class Spans(Task):
         whole = joined(text)
         words = np.array(_pieces(whole) if self.tags_all else word_spans(whole), int).reshape(-1, 2)
         words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # it read no more
-        totals, tokens = np.zeros((len(words), self.width)), np.zeros((len(words), 1))
+        totals, tokens = np.zeros((2, 2, len(words), self.token_width))
         for rows in windows:
             starts, ends = rows[:, -2], rows[:, -1]
             first = starts[ends > 0].min(initial=len(whole))
             near = np.flatnonzero((words[:, 1] > first) & (words[:, 0] < ends.max()))
             overlaps = (words[near, :1] < ends) & (starts < words[near, 1:])
-            totals[near] += overlaps @ expit(rows[:, :-2])
-            tokens[near] += overlaps.sum(axis=1, keepdims=True)
-        return WordChances([(start, end) for start, end in words.tolist()], ratio(totals, tokens))
+            # Both are shaped (words, tokens): all of a word's tokens, and only its first.
+            pooled = np.stack([overlaps, overlaps & (starts <= words[near, :1])])
+            totals[:, near] += pooled @ expit(rows[:, :-2])
+            tokens[:, near] += pooled.sum(axis=2, keepdims=True)
+        of_all, of_first = ratio(totals, tokens)
+        inside, begins = of_all[:, : self.width], of_first[:, self.width :]
+        places = [(start, end) for start, end in words.tolist()]
+        return WordChances(places, inside, begins if self.tags_begins else None)
 
     def _smoothed(self, scored: WordChances) -> WordChances:
         if not (self.smoothing and scored.words):
@@ -109,7 +144,8 @@ class Spans(Task):
         threshold = max(self.threshold, self.relative * scored.chances.max(initial=0))
         found, is_marked = [], scored.chances > threshold
         for number in np.flatnonzero(is_marked.any(axis=0)):
-            for first, after in runs(is_marked[:, number]):
+            begins = None if scored.begins is None else scored.begins[:, number] > 0.5
+            for first, after in runs(is_marked[:, number], begins):
                 start, end = scored.words[first][0], scored.words[after - 1][1]
                 score = float(scored.chances[first:after, number].mean())
                 found.append(MarkedSpan(start, end, self.classes[number], score))
@@ -150,8 +186,8 @@ class Spans(Task):
             )
         return replace(self, threshold=least, relative=relative, smoothing=smoothing)
 
-    def trivial(self, train: Sequence[Marks], held_out: Sequence[Marks]) -> list[Prediction]:
-        """Marks every text as far as the usual span ends or, if that suits train better, none."""
+    def constant(self, train: Sequence[Marks]) -> Prediction:
+        """Mark every text up to the median end of a span, or mark nothing if that scores better."""
         answers = [Prediction([], [])]
         if marked := [span for marks in train for span in marks]:
             _, ends, labels = zip(*marked, strict=True)
@@ -160,7 +196,7 @@ class Spans(Task):
         def on_train(answer: Prediction) -> float:
             return self.headline([ScoredPrediction(g, answer.predicted, None) for g in train])
 
-        return [max(answers, key=on_train)] * len(held_out)
+        return max(answers, key=on_train)
 
     def rank(self, prediction: Prediction) -> float:
         return max(prediction.score, default=0.0)
@@ -169,8 +205,8 @@ class Spans(Task):
         """Gold that has no types can judge only where the spans lie."""
         figures = super().evaluate(lines)
         labels = {label for line in lines for _, _, label in line.gold or ()}
-        if self.classes and labels.difference(self.classes) and self.metric != "span_f1":
-            del figures["span_f1"]
+        if self.classes and labels.difference(self.classes):
+            return {name: figures[name] for name in (self.metric, "character_f1")}
         return figures
 
     def gold_key(self, label: Marks) -> set[tuple[int, int]]:
@@ -202,6 +238,15 @@ class Spans(Task):
 
     def sides(self, label: int | None) -> tuple[str, str]:
         return ("not marked", "marked") if label is None else super().sides(label)
+
+
+def _count_adjacent(marks: Marks, text: str) -> int:
+    """Count the spans that follow another of the same label with only whitespace between them."""
+    ordered = sorted({(label, start, end) for start, end, label in marks})
+    return sum(
+        label == next_label and end <= start and not text[end:start].strip()
+        for (label, _, end), (next_label, start, _) in pairwise(ordered)
+    )
 
 
 def _pieces(text: str) -> list[tuple[int, int]]:

@@ -35,11 +35,26 @@ class YesNo(Task):
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
         scores = expit(outputs) if calibration.logistic else outputs
         is_yes = scores > np.array(calibration.threshold or 0.5)
+        is_yes &= self._is_trained
         rows = zip(is_yes.astype(int).tolist(), scores.tolist(), strict=True)
         return [Prediction(self.shaped(bits), self.shaped(numbers)) for bits, numbers in rows]
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
-        return fit_decisions(outputs, targets, self.threshold_metric)
+        """Leave a label that training lacks uncalibrated, since its outputs carry no signal."""
+        return fit_decisions(outputs, targets * self._is_trained, self.threshold_metric)
+
+    @property
+    def _is_trained(self) -> np.ndarray:
+        return ~np.isin(self.classes, self.untrained) if self.untrained else np.array(True)
+
+    def constant(self, train: Sequence[Any]) -> Prediction:
+        rates = self.targets(train).mean(axis=0)
+        is_yes = self.constant_decisions(rates).astype(int)
+        return Prediction(self.shaped(is_yes.tolist()), self.shaped(rates.tolist()))
+
+    @abstractmethod
+    def constant_decisions(self, rates: np.ndarray) -> np.ndarray:
+        """Return for each label whether always answering yes is best, given its base rate."""
 
     def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
         lines = [

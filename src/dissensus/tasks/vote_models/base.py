@@ -81,6 +81,10 @@ class VoteModel(Task, Readout):
         usual = max(sorted(sizes.keys() - {0, 1}), key=sizes.__getitem__, default=2)
         return replace(self, scale=scale.name, tolerance=scale.tolerance, usual_votes=usual)
 
+    def class_counts(self, part: Subset) -> Counter[str]:
+        items = (part.annotations.counts > 0).sum(axis=0).tolist()
+        return +Counter(dict(zip(self.classes, items, strict=True)))
+
     def regression_targets(self, part: Subset) -> np.ndarray:
         shares = np.array(part.column("soft_label"))
         return mean_level(shares) if self.has_order else shares
@@ -138,7 +142,7 @@ class VoteModel(Task, Readout):
         tasks: list[Task] = [task if task.column in SPLIT_COLUMNS else split]
         for column, by_scale in ON_SCALE.items():
             kind, metric = by_scale[self.scale]
-            usual = kind(column, column, metric, classes=self.classes)
+            usual = kind(column, column, metric, classes=self.classes, untrained=self.untrained)
             tasks.append(task if task.column == column else usual)
         return tasks
 
