@@ -16,9 +16,9 @@ def test_the_small_fit_for_many_classes_equals_the_plain_one(monkeypatch):
     values = random.random((60, 300)) * (random.random((60, 300)) < 0.1)
     features = sparse.csr_matrix(np.vstack([values[:40], values[:5]]))  # some texts are copies
     shares = random.multinomial(3, [0.4, 0.3, 0.2, 0.1, 0], size=45) / 3
-    plain = regression.apply(values, regression.over_classes(features, shares, 3.0))
+    plain = regression.apply(values, regression.fit_softmax(features, shares, 3.0))
     monkeypatch.setattr(regression, "MANY_WEIGHTS", 0)
-    small = regression.apply(values, regression.over_classes(features, shares, 3.0))
+    small = regression.apply(values, regression.fit_softmax(features, shares, 3.0))
     assert np.allclose(softmax(small, axis=1), softmax(plain, axis=1), atol=5e-3)
 
 

@@ -1,7 +1,7 @@
-"""`model=blend`: the vote model and TF-IDF, averaged in log-odds.
+"""`model=blend`: a neural vote model and TF-IDF, averaged in log-odds.
 
-Both learn from every vote. The encoder knows what words mean, and TF-IDF the corpus's own
-spellings, names and hashtags, so their errors differ.
+Both learn from every vote. The encoder captures word meaning, and TF-IDF the corpus's own
+spellings, names and hashtags, so they make different errors.
 """
 
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ TFIDF_WEIGHT = 0.3
 
 class Blend(Estimator):
     explained_by = "integrated gradients of its neural part"
-    neural_class = "training.estimator:Multitask"  # by name, since an export has no torch
+    neural_class = "training.estimator:Multitask"  # imported lazily: an export has no torch
 
     def __init__(self, neural: Estimator, lexical: Tfidf, weight: float) -> None:
         self.task, self.neural, self.lexical, self.weight = neural.task, neural, lexical, weight
@@ -42,13 +42,13 @@ class Blend(Estimator):
         lexical = Tfidf.fit(replace(job, task=_independent(neural).soft_label(job.task)))
         blend = cls(neural, lexical, TFIDF_WEIGHT)
         if neural.validation_outputs and lexical.validation_outputs:
-            blend.validation_outputs = _beside(
+            blend.validation_outputs = _concatenated(
                 neural.validation_outputs, lexical.validation_outputs
             )
         return blend
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
-        return _beside(self.neural.outputs(texts), self.lexical.outputs(texts))
+        return _concatenated(self.neural.outputs(texts), self.lexical.outputs(texts))
 
     def slices(self) -> list[OutputSlice]:
         [neural, *auxiliary], labels = self.neural.slices(), self.lexical.task.width
@@ -83,9 +83,9 @@ class ExportedBlend(Blend):
 
 
 def _independent(neural: Estimator) -> IndependentVotes:
-    """How TF-IDF's shares are read: as the same votes, but each drawn afresh."""
+    """Return the readout of TF-IDF's vote shares, which treats the votes as independent."""
     return IndependentVotes.like(cast(VoteModel, neural.slices()[0].readout))
 
 
-def _beside(neural: Outputs, lexical: Outputs) -> Outputs:
+def _concatenated(neural: Outputs, lexical: Outputs) -> Outputs:
     return neural._replace(values=np.hstack([neural.values, lexical.values]))

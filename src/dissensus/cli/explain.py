@@ -22,7 +22,7 @@ def explain(
     ] = None,
     device: Device = "auto",
 ) -> None:
-    """Write a page that shades each word by the way it leans."""
+    """Write a page that shades each word by its effect on the prediction."""
     from dissensus.serving.explain import explain_file
 
     count = explain_file(run, texts, out, text_column, top, label, device)

@@ -1,4 +1,4 @@
-"""Groups of annotators, from their traits: one for each value, or for each band of numbers."""
+"""Groups of annotators who share a trait: a value, or a range of a numeric trait."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,9 +16,10 @@ BANDS = 3
 class Group(NamedTuple):
     trait: str
     name: str
-    band: Sequence[float | None] = ()  # above the first and up to the second; None is no limit
+    band: Sequence[float | None] = ()  # the interval (low, high]; None means unbounded
 
     def holds(self, traits: Mapping[str, str]) -> bool:
+        """Return whether an annotator with these traits belongs to the group."""
         value = traits.get(self.trait, "")
         if not self.band:
             return value.casefold() == self.name.casefold()
@@ -29,6 +30,7 @@ class Group(NamedTuple):
 
 
 def groups_of(annotators: Sequence[Annotator]) -> list[Group]:
+    """Return the groups of every trait that divides the annotators."""
     groups: list[Group] = []
     for trait in dict.fromkeys(trait for each in annotators for trait in each.traits):
         values = [each.traits[trait] for each in annotators if trait in each.traits]
@@ -38,7 +40,7 @@ def groups_of(annotators: Sequence[Annotator]) -> list[Group]:
 
 
 def _groups(trait: str, values: list[str]) -> Iterator[Group]:
-    """Among many values, one that a single person has is a name or an address, and no group."""
+    """Yield a trait's groups. Among many values, a unique one is an identifier, and is skipped."""
     numbers = np.array([number for number in map(as_number, values) if number is not None])
     if len(set(numbers)) > FEW_VALUES:
         yield from _bands(trait, numbers)
@@ -51,7 +53,7 @@ def _groups(trait: str, values: list[str]) -> Iterator[Group]:
 
 
 def _bands(trait: str, numbers: np.ndarray) -> Iterator[Group]:
-    """With about as many annotators in each."""
+    """Yield ranges of a numeric trait, with about the same number of annotators in each."""
     cuts = np.unique(np.quantile(numbers, np.arange(1, BANDS) / BANDS, method="lower"))
     cuts = cuts[cuts < numbers.max()]
     limits = [None, *cuts.tolist(), None]

@@ -1,4 +1,4 @@
-"""What a model reads of an item: one or more fields of text."""
+"""A model's input: one or more fields of text."""
 
 import unicodedata
 
@@ -9,12 +9,12 @@ FIELD_SEPARATOR = "\n"
 
 
 def joined(text: Text) -> str:
-    """The fields as one string. Every offset of a word or a token counts in this string."""
+    """Return the fields as one string. All offsets of words and tokens refer to this string."""
     return FIELD_SEPARATOR.join(text)
 
 
 def composed(text: Text) -> Text:
-    """In Unicode's form NFC, so that é is the same whether it was stored as one sign or two."""
+    """Return the fields in Unicode normal form NFC."""
     return tuple(unicodedata.normalize("NFC", field) for field in text)
 
 

@@ -1,4 +1,4 @@
-"""Telling English corpora from others, which need a multilingual encoder."""
+"""Tell English corpora from others, which need a multilingual encoder."""
 
 import re
 from collections.abc import Sequence
@@ -11,6 +11,7 @@ LEAST_SHARE = 0.05
 
 
 def language_of(texts: Sequence[Text]) -> str:
+    """Return "en" if enough of the words are English function words, otherwise "other"."""
     spread = texts[:: max(len(texts) // 2000, 1)]
     words = [word for text in spread for word in re.findall(r"\w+", joined(text)[:2000].lower())]
     english = sum(bool(ENGLISH.fullmatch(word)) for word in words)

@@ -1,4 +1,4 @@
-"""Two ways to decide which items are held out."""
+"""Assign items to splits and folds, by a hash of their content or by stratified sampling."""
 
 import hashlib
 import unicodedata
@@ -14,19 +14,18 @@ _PUNCTUATION = regex.compile(r"[\p{P}\p{Cf}\s`´ʼ]+")
 
 
 class ByContent:
-    """An item's place follows from a hash of its text, or of its group, and from nothing else.
+    """Assign each item by a hash of its text, or of its group.
 
-    So copies of a text stay together, and an item keeps its place when others are added, when
-    rows are sorted, and when votes arrive. The price is that a share is only about its size,
-    and not stratified. An item can move in two cases: when a new item ties its group to
-    another, and when the file is so small that a part would be empty.
+    Duplicates stay together, and an item keeps its split when rows are added or sorted, or votes
+    arrive. In exchange, split sizes are approximate and not stratified. An item moves only if a new
+    item links its group to another, or if the file is so small that a split would be empty.
     """
 
     def __init__(self, items: Sequence[Item]) -> None:
         self.anchors = _anchors(items)
 
     def share_of(self, among: np.ndarray, share: float, part: str) -> np.ndarray:
-        """A mask of about `share` of the items in the mask `among`."""
+        """Return a mask of about `share` of the items in `among`. `part` seeds the hash."""
         draws = self._draws(part)
         taken = among & (draws < share)
         if not taken.any() and len(np.unique(draws[among])) > 1:
@@ -36,6 +35,7 @@ class ByContent:
         return taken
 
     def folds(self, count: int) -> np.ndarray:
+        """Return each item's fold."""
         draws = self._draws("evaluation")
         folds = (draws * count).astype(int)
         if len(np.unique(folds)) < count:
@@ -44,13 +44,13 @@ class ByContent:
         return folds
 
     def _draws(self, purpose: str) -> np.ndarray:
-        """For each item, a number that is uniform between 0 and 1."""
+        """Return a deterministic, uniform number between 0 and 1 for each item."""
         digests = (hashlib.sha256(purpose.encode() + anchor).digest() for anchor in self.anchors)
         return np.array([int.from_bytes(digest[:6]) / 2**48 for digest in digests])
 
 
 class ByStratum:
-    """Even steps through the items, sorted by stratum: for a corpus that never grows."""
+    """Sample systematically from the items sorted by stratum. It suits a corpus of fixed size."""
 
     def __init__(self, items: Sequence[Item], strata: Sequence[str]) -> None:
         hashes = [hashlib.sha256(item.key.encode()).digest() for item in items]
@@ -66,7 +66,7 @@ class ByStratum:
 
 
 def copy_key(text: Text) -> bytes:
-    """The same for texts that differ only in letter case, spacing or Unicode form."""
+    """Return a digest that ignores letter case, spacing and Unicode form."""
     fields = (" ".join(unicodedata.normalize("NFKC", field).casefold().split()) for field in text)
     return hashlib.sha256("\0".join(fields).encode(errors="replace")).digest()
 
@@ -80,7 +80,7 @@ def loose_key(text: Text) -> bytes:
 
 
 def _anchors(items: Sequence[Item]) -> list[bytes]:
-    """One name for all the items that copies and groups tie together: a group's, if any."""
+    """Return one key for each set of items linked by equal texts or groups (union-find)."""
     parent: dict[bytes, bytes] = {}
 
     def root(name: bytes) -> bytes:

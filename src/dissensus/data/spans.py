@@ -1,4 +1,4 @@
-"""The spans that annotators mark, and the labels that follow from them."""
+"""The spans that annotators mark, and the gold labels derived from them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ UNLABELLED = "span"  # the label of a span that was given none
 
 
 class LabelledSpan(NamedTuple):
-    """`text[start:end]`, counted in code points of an item's joined fields."""
+    """The span `text[start:end]`, in code points of an item's joined fields."""
 
     start: int
     end: int
@@ -28,7 +28,7 @@ Judgement = Sequence[LabelledSpan]  # all that one annotator marked in one text
 
 
 def judgements(annotations: Annotations) -> list[list[Judgement]]:
-    """For each item, those of the annotators who were asked for spans."""
+    """Return each item's lists of spans, one for each annotator who was asked for spans."""
     by_item: list[list[Judgement]] = [[] for _ in annotations.items]
     if annotations.spans is not None:
         for item, marked in zip(annotations.item.tolist(), annotations.spans, strict=True):
@@ -38,7 +38,7 @@ def judgements(annotations: Annotations) -> list[list[Judgement]]:
 
 
 def span_labels(annotations: Annotations) -> tuple[list[Any], list[dict[str, Any]]]:
-    """The column `MARKED`, and the rows of the span view. Both count in the composed text."""
+    """Return each item's gold spans, and the rows of the span view. Offsets refer to NFC text."""
     gold, rows = [], []
     for item, given in zip(annotations.items, judgements(annotations), strict=True):
         text, marked = joined(composed(item.text)), in_composed(given, item.text)
@@ -59,7 +59,7 @@ def span_labels(annotations: Annotations) -> tuple[list[Any], list[dict[str, Any
 
 
 def in_composed(given: list[Judgement], text: Text) -> list[Judgement]:
-    """Placed in the text as models read it. A span that cuts a letter from its accent gains it."""
+    """Convert offsets to the NFC form of the text. A span never splits a letter from its accent."""
     if composed(text) == text:
         return given
     places = np.array(places_before_composing(joined(text)))
@@ -83,9 +83,10 @@ def runs(is_marked: np.ndarray, begins: np.ndarray | None = None) -> list[tuple[
 def _majority(
     marked: list[Judgement], counts: dict[str, np.ndarray], length: int
 ) -> list[LabelledSpan]:
-    """The characters that half of the annotators or more marked, with whichever label.
+    """Return spans over the characters that at least half of the annotators marked.
 
-    Each takes the labels that half gave it or, if the annotators differ on that, the commonest.
+    A character gets each label that at least half gave it or, if there is none, its commonest
+    label.
     """
     if not counts:
         return []
@@ -116,7 +117,7 @@ def _markers_by_label(marked: list[Judgement], length: int) -> dict[str, np.ndar
 
 
 def _markers(marked: Sequence[Judgement], length: int) -> np.ndarray:
-    """For each character, how many annotators marked it."""
+    """Return how many annotators marked each character."""
     counts = np.zeros(length, dtype=np.int32)
     for own in marked:
         reached = 0  # so that one person's overlapping spans count once

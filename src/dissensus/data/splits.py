@@ -1,6 +1,6 @@
-"""Train, validation and evaluation. They depend on the data alone, never on the seed.
+"""The train, validation and evaluation splits. They depend on the data alone, never on the seed.
 
-A published split stays as it is. Whatever it leaves open is settled by `placement`.
+Published splits are kept. Any split that the corpus lacks is drawn by `placement`.
 """
 
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ def splits(corpus: Corpus, folds: int) -> list[Split]:
 
 
 def own_split(corpus: Corpus) -> Split:
-    """The corpus's own parts. One that it lacks is a share of train."""
+    """Return the corpus's own splits. A split that it lacks is drawn from train."""
     items, placement = corpus.whole.annotations.items, _placement(corpus)
     parts = np.array([item.split or "train" for item in items], dtype=object)
     for part, share in (("evaluation", EVALUATION_SHARE), ("validation", VALIDATION_SHARE)):
@@ -40,7 +40,7 @@ def own_split(corpus: Corpus) -> Split:
 
 
 def cross_validation(corpus: Corpus, folds: int) -> list[Split]:
-    """Pools every item, and evaluates each in exactly one fold."""
+    """Return a split for each fold. Every item is evaluated in exactly one."""
     if folds > len(corpus.whole):
         raise DissensusError(
             f"folds={folds} is more than the {len(corpus.whole)} items. Use fewer."
@@ -56,7 +56,7 @@ def cross_validation(corpus: Corpus, folds: int) -> list[Split]:
 
 
 def with_train_share(split: Split, corpus: Corpus, share: float) -> Split:
-    """With that share of train, spread over the strata as the splits themselves are."""
+    """Keep only a share of train, drawn in the same way as the splits."""
     if share == 1:
         return split
     in_train = np.isin(corpus.whole.column("key"), split.train.column("key"))
@@ -65,7 +65,7 @@ def with_train_share(split: Split, corpus: Corpus, share: float) -> Split:
 
 
 def with_unvoted(split: Split, unvoted: Sequence[Item]) -> Split:
-    """Train gains items that have no votes, but none that is held out by split, text or group."""
+    """Add items without votes to train, unless their split, text or group is held out."""
     if not unvoted:
         return split
     held_out = split.validation.annotations.items + split.evaluation.annotations.items

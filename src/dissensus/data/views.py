@@ -1,4 +1,4 @@
-"""Other files as views: reading them, and keeping the main corpus's held-out texts out of them."""
+"""Read other files as views, and remove the main corpus's held-out texts from them."""
 
 import re
 from collections.abc import Callable, Hashable, Sequence
@@ -13,12 +13,12 @@ from dissensus.data.placement import ByContent, loose_key
 from dissensus.data.splits import VALIDATION_SHARE, Split
 from dissensus.errors import DissensusError
 
-MOST_VALIDATED = 1000  # about; a view's head is judged after every epoch, and decides nothing
+MOST_VALIDATED = 1000  # a limit on cost: the view is scored every epoch, but selects nothing
 _KEY = re.compile(rf"(?<![\w./-])data(?=\.({'|'.join(DataSettings.model_fields)})\b)")
 
 
 def read_view(name: str, data: DataSettings, read: Callable[[DataSettings], Corpus]) -> Corpus:
-    """What the reader says of `data.*` keys is said of the view's own."""
+    """Read a view's file. The reader's messages then name `views.NAME.*` instead of `data.*`."""
 
     def reworded(message: str) -> str:
         return _KEY.sub(lambda _: f"views.{name}", message)
@@ -34,15 +34,15 @@ def read_view(name: str, data: DataSettings, read: Callable[[DataSettings], Corp
 def with_view(
     split: Split, name: str, other: Subset, share: float, set_aside: Sequence[Text] = ()
 ) -> tuple[Split, dict[str, int]]:
-    """Train and validation gain that view, and keep their own items. Also gives its counts.
+    """Add a view to train and validation. Return the new split, and the view's counts of items.
 
-    The view's own test items take no part. It validates on its own dev items, or else on a share.
-    `set_aside` are held-out texts that are in no part of the split.
+    The view validates on its own dev items, or else on a share of its items. Its test items are not
+    used. `set_aside` are further held-out texts, which are in no part of the split.
     """
     items = other.annotations.items
     placement, parts = ByContent(items), np.array([item.split or "train" for item in items], object)
     held_out = [*split.validation.texts(), *split.evaluation.texts(), *set_aside]
-    parts[_among(other.texts(), held_out)] = "dropped"
+    parts[_matches_held_out(other.texts(), held_out)] = "dropped"
     if "validation" not in parts:
         usual = min(VALIDATION_SHARE, MOST_VALIDATED / len(items))
         # A hash of its own: the main corpus's would pick the very texts that were just dropped.
@@ -59,22 +59,22 @@ def with_view(
             f"{counts['dropped']:,} of its {len(items):,} texts. Change views.{name}.path."
         )
 
-    def gaining(own: Subset, part: str) -> Subset:
+    def with_part(own: Subset, part: str) -> Subset:
         theirs = other.of_items(np.flatnonzero(parts == part).tolist())
         return replace(own, others={**own.others, name: theirs})
 
-    train, validation = gaining(split.train, "train"), gaining(split.validation, "validation")
+    train, validation = with_part(split.train, "train"), with_part(split.validation, "validation")
     return replace(split, train=train, validation=validation), counts
 
 
-def _among(texts: list[Text], held_out: list[Text]) -> list[bool]:
-    """Whether each is a copy of a held-out text, or holds one as a field, or is a field of one."""
+def _matches_held_out(texts: list[Text], held_out: list[Text]) -> list[bool]:
+    """Return whether each text matches a held-out one, as a whole or in one field of either."""
 
     def fields(text: Text) -> list[bytes]:
         return [loose_key((field,)) for field in text if not is_blank((field,))]
 
     def whole(text: Text) -> set[Hashable]:
-        """Joined, or with its fields in any order."""
+        """Return keys for the joined text, and for its fields in any order."""
         return {loose_key((joined(text),)), frozenset(fields(text))}
 
     wholes = {key for text in held_out for key in whole(text)}

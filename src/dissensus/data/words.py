@@ -1,4 +1,4 @@
-"""Finding a text's words, in any language and without a tagger."""
+"""Split a text into words, in any language and without a trained tokenizer."""
 
 import unicodedata
 
@@ -25,13 +25,13 @@ _PIECES = regex.compile(
     """,
     regex.VERBOSE | regex.VERSION1,
 )
-# Runs of letters and digits, for counting.
+# The tokens of TF-IDF: runs of letters and digits, or one character of an unspaced script.
 TERMS = regex.compile(rf"[\p{{L}}\p{{N}}_--{_UNSPACED}]+|{_CLUSTER}", regex.VERSION1)
 _LETTER = regex.compile(r"\p{L}")
 
 
 def word_spans(text: str) -> list[Span]:
-    """Words, hashtags and emoji; not punctuation, numbers or placeholders for users and links."""
+    """Return the spans of words, hashtags and emoji, without numbers, mentions or links."""
     return [
         piece.span()
         for piece in _PIECES.finditer(text)
@@ -40,11 +40,12 @@ def word_spans(text: str) -> list[Span]:
 
 
 def placeholder_spans(text: str) -> list[Span]:
+    """Return the spans of mentions, links and their placeholders, such as <user>."""
     return [piece.span() for piece in _PIECES.finditer(text) if piece.lastgroup == "placeholder"]
 
 
 def places_before_composing(text: str) -> list[int]:
-    """For each place in the text's composed form, its end included, the same place in `text`."""
+    """Map each offset in the text's NFC form, including its end, to an offset in `text`."""
     places = [
         min(cluster.start() + offset, cluster.end())
         for cluster in regex.finditer(r"\X", text)
@@ -54,7 +55,7 @@ def places_before_composing(text: str) -> list[int]:
 
 
 def encodable(text: str) -> str:
-    """With "?" for half an emoji, which JSON can hold, but UTF-8 and tokenizers cannot."""
+    """Replace lone surrogates with "?". JSON allows them, but UTF-8 and tokenizers do not."""
     return text if text.isascii() else text.encode(errors="replace").decode()
 
 

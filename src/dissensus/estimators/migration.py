@@ -1,4 +1,4 @@
-"""Reading the models that earlier releases stored."""
+"""Convert models that earlier releases stored to the current format."""
 
 from functools import reduce
 from typing import Any
@@ -7,13 +7,17 @@ Json = dict[str, Any]
 
 
 def migrated(stored: Json) -> Json:
-    """model.json of any earlier format, as the present one."""
+    """Return the contents of an older model.json in the current format."""
     steps = [_from_format_1, _from_format_2]
     return reduce(lambda model, step: step(model), steps[stored["format"] - 1 :], stored)
 
 
 def head_weights(stored: Json, initial: Json) -> Json:
-    """Before format 3, a class head had no correction, and annotators' rows another name."""
+    """Return a head's stored weights in the current format.
+
+    Before format 3, a class head had no `correction`, and the annotator embeddings had another
+    name.
+    """
     renamed = {"own.weight": "annotator_embeddings.weight"}
     zeros = {name: values for name, values in initial.items() if name == "correction"}
     if "annotator_embeddings.weight" in initial:
@@ -22,7 +26,7 @@ def head_weights(stored: Json, initial: Json) -> Json:
 
 
 def _from_format_2(stored: Json) -> Json:
-    """It had no titles, and read an ensemble's members as one slice of the outputs."""
+    """Add the task's title, and give each member of an ensemble a readout of its own."""
     task, decoder = stored["task"], stored["decoder"]
     if stored["model"] == "ensemble":
         members: list[Json] = [{}] * len(stored["state"]["widths"])
@@ -32,7 +36,7 @@ def _from_format_2(stored: Json) -> Json:
 
 
 def _from_format_1(stored: Json) -> Json:
-    """Each model kept its calibration in its own state."""
+    """Move the calibration from each model's own state to the decoder."""
     task, state, after_averaging = stored["task"], dict(stored["state"]), {}
     match stored["model"]:
         case "multitask":

@@ -1,4 +1,4 @@
-"""A page of texts, with each word shaded by the way it leans."""
+"""The HTML page of explanations, in which each word is shaded by its attribution."""
 
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -13,11 +13,11 @@ from dissensus.tasks.prediction import BinaryDecision, Example, Explanation
 
 SHADES = 4
 CONTEXT = 140  # characters on each side of a word in an example
-WORDS_WITH_EXAMPLES = 300  # in one text; those that lean most
+WORDS_WITH_EXAMPLES = 300  # in one text: those with the largest attributions
 
 
 class Piece(NamedTuple):
-    """A word, or what lies between two. Cut here, since a browser counts an emoji as two."""
+    """A word, or the text between two. It is cut in Python, since browsers count UTF-16 units."""
 
     text: str
     lean: float | None = None
@@ -30,13 +30,13 @@ class Explained(NamedTuple):
     text: str
     question: BinaryDecision
     explanation: Explanation
-    spans: list[dict[str, Any]]  # that a tagger marks, each with its text
+    spans: list[dict[str, Any]]  # a tagger's predicted spans, each with its text
 
 
 def explanations_page(
     model: Model, source: str, count: int, texts: Sequence[Explained], label: int | None
 ) -> str:
-    """`texts` are the top ones of the `count` in `source`."""
+    """Return the page for `texts`, the highest-ranked of the `count` texts in `source`."""
     leans = [abs(word.lean) for text in texts for word in text.explanation.words if word.lean]
     strongest = float(np.quantile(leans, 0.97)) if leans else 1.0
     cards = [
@@ -61,7 +61,7 @@ def explanations_page(
 
 
 def _passages(spans: list[dict[str, Any]]) -> list[list[dict[str, Any]]]:
-    """Spans that cover the same words go together, the likeliest first."""
+    """Group spans that cover the same words, with the highest score first."""
     ordered = sorted(spans, key=lambda span: (span["start"], span["end"], -span["score"]))
     return [list(same) for _, same in groupby(ordered, itemgetter("start", "end"))]
 

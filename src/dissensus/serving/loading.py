@@ -1,4 +1,4 @@
-"""`dissensus.load`."""
+"""`dissensus.load`, which opens a trained model."""
 
 import os
 from pathlib import Path
@@ -11,7 +11,7 @@ from dissensus.serving.sharing import local_folder
 
 
 def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
-    """The model of a finished run, or one on the Hugging Face Hub, as "OWNER/NAME[@REVISION]".
+    """Load the model of a finished run or an export, or "OWNER/NAME[@REVISION]" from the Hub.
 
     Only JSON and safetensors are read: no code is run.
 
@@ -24,7 +24,10 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     ['fine', 'rude']
     """
     with public(), loading_onto(str(device or "auto")):
-        if chosen_device() not in ("auto", "cpu"):  # refuse an absent one, even if it is not needed
+        if chosen_device() not in (
+            "auto",
+            "cpu",
+        ):  # reject a missing GPU, even for a CPU-only model
             from dissensus.encoder.devices import Hardware
 
             Hardware.for_saved({})

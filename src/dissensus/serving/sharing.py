@@ -1,4 +1,4 @@
-"""Finding a model that someone has put on the Hugging Face Hub."""
+"""Download a shared model from the Hugging Face Hub."""
 
 import re
 from pathlib import Path
@@ -10,7 +10,10 @@ MARKS = ["model.json", "model/model.json"]  # of a model's folder, and of a whol
 
 
 def local_folder(given: Path) -> Path:
-    """`OWNER/NAME[@REVISION]` is downloaded. A slip in `runs/NAME` is never sent to the Hub."""
+    """Return the folder of a run or model, downloading `OWNER/NAME[@REVISION]` if needed.
+
+    A path whose parent exists, such as a mistyped `runs/NAME`, is never sent to the Hub.
+    """
     match = HUB_NAME.fullmatch(given.as_posix())
     if not match or given.parent.exists():
         return given

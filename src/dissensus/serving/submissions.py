@@ -1,4 +1,4 @@
-"""The lines of each shared task's submission files, by the file's name."""
+"""The formats of the shared tasks' submission files."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -17,6 +17,7 @@ Answers = Mapping[str, Prediction]  # for one text, by task
 
 
 def for_pcl(model: Model, texts: Sequence[str]) -> Files:
+    """Return the lines of SemEval-2022 Task 4's files, by file name."""
     if model.task.name not in PCL_FILES:
         raise DissensusError(
             f"This run answers {model.task.name}. Use a run of {' or '.join(PCL_FILES)}."
@@ -32,7 +33,7 @@ def for_pcl(model: Model, texts: Sequence[str]) -> Files:
 
 
 def file_names(lewidi: LewidiSet) -> dict[str, str]:
-    """By the task whose answers the file holds."""
+    """Return the name of a LeWiDi set's submission file for each task."""
     if lewidi.year == 2023:
         return {"soft_label": f"{lewidi.name}_results.tsv"}
     return {
@@ -42,6 +43,7 @@ def file_names(lewidi: LewidiSet) -> dict[str, str]:
 
 
 def for_lewidi(model: Model, lewidi: LewidiSet, entries: Sequence[LewidiItem]) -> Files:
+    """Return the lines of a LeWiDi set's submission file, by file name."""
     names, task = file_names(lewidi), model.task.name
     gives_labels = task == "hard_label" or model.usual_votes is not None
     if task not in names and not (lewidi.year == 2023 and gives_labels):
@@ -67,14 +69,14 @@ def for_lewidi(model: Model, lewidi: LewidiSet, entries: Sequence[LewidiItem]) -
 
 
 def _label_and_shares(answers: Answers) -> str:
-    """A model of only one of the two labels gives both."""
+    """Format the hard and soft label. A model that has only one of them supplies both."""
     hard = answers.get("hard_label") or answers["soft_label"]
     soft = answers.get("soft_label") or hard
     return f"{hard.predicted}\t{soft.score['0']}\t{soft.score['1']}"
 
 
 def _answers(model: Model, predictions: Sequence[Prediction]) -> list[Answers]:
-    """An auxiliary head was not trained to be entered."""
+    """Return each text's answers by task, without those of auxiliary heads."""
     auxiliary = {each.readout.head.name for each in model.decoder.slices if each.is_auxiliary}
     answers = ({model.task.name: each, **each.also} for each in predictions)
     return [{name: one for name, one in each.items() if name not in auxiliary} for each in answers]

@@ -1,4 +1,4 @@
-"""What a model says about a text."""
+"""Predictions and explanations, as models return them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 
 class Word(NamedTuple):
-    """The word `text[start:end]`, and how far it leans to 1 (above zero) or to 0 (below)."""
+    """The word `text[start:end]`, with its attribution: above 0 towards yes, below 0 towards no."""
 
     start: int
     end: int
@@ -14,7 +14,7 @@ class Word(NamedTuple):
 
 
 class MarkedSpan(NamedTuple):
-    """The words `text[start:end]`, the label that a model marks them with, and how surely."""
+    """A predicted span `text[start:end]`, with its label and probability."""
 
     start: int
     end: int
@@ -33,9 +33,10 @@ class Prediction:
     | one of N classes | the class's name      | each class's probability (dict) |
     | shares of ticks  | a list of names       | each label's share (dict)       |
     | perspectives     | a dict, by annotator  | a dict, by annotator            |
+    | regression       | a number              | the same number                 |
 
-    `also` holds the model's other answers by name, `words` a scorer's word scores, and `spans`
-    what a model with a tagger marks. `text` is the text that was asked about.
+    `also` holds the model's other answers by name, `words` a scorer's word scores, `spans`
+    a span tagger's spans, and `text` the input.
     """
 
     predicted: Any
@@ -47,7 +48,7 @@ class Prediction:
 
 
 class Example(NamedTuple):
-    """A training text in which a word is used much like the one being explained."""
+    """A training text that uses a word similar to the one being explained."""
 
     text: str
     start: int
@@ -59,14 +60,14 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True)
 class Explanation:
-    """Each word's lean for one yes/no question, with its examples if the model has any."""
+    """Each word's attribution for one binary decision, with training examples if available."""
 
     words: Sequence[Word]
     examples: Sequence[Sequence[Example]] = ()
 
 
 class BinaryDecision(NamedTuple):
-    """A prediction, seen as the one yes or no that an explanation is about."""
+    """A prediction reduced to the one yes or no that an explanation is about."""
 
     label: int  # which of the task's classes
     sides: tuple[str, str]  # what to call a no, and a yes

@@ -1,6 +1,6 @@
-"""Reading a head's outputs as answers. A task says what a label is, and a readout who answers it.
+"""Readouts, which turn a head's outputs into answers to one or more tasks.
 
-Most heads answer only their own task. A model of the votes answers several, for any panel.
+Most heads answer only their own task. A vote model answers several, for any panel of annotators.
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -17,57 +17,58 @@ from dissensus.tasks.task import Answer, Panel, Task
 Calibrations = Mapping[str, Calibration]  # by the name of the answer
 
 
-# The answers for some rows of validation, and for a panel, before they are calibrated.
+# A function from rows of validation and a panel to their uncalibrated answers.
 Answering = Callable[[np.ndarray, Panel], dict[str, Answer]]
 
 
 class Readout:
     @property
     def head(self) -> Task:
-        """The task that the head learnt."""
+        """The task that the head was trained on."""
         raise NotImplementedError
 
     @property
     def own_task(self) -> Task:
-        """What it answers, and is judged on, as an auxiliary head."""
+        """The task that the head answers, and is scored on, when it is auxiliary."""
         return self.head
 
     def answers(
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
-        """By name: the answer to `task`, and any other that the head's outputs hold."""
+        """Return the answer to `task`, and any others that the outputs give, by task name."""
         return {task.name: task.answer(outputs, calibrations.get(task.name))}
 
     def calibrate(self, task: Task, answering: Answering, validation: Subset) -> Calibrations:
+        """Fit each answer's calibration on validation."""
         outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
         return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
 
     def calibrated_as(self, task: Task) -> Task:
-        """A task that has the same calibrations, if one costs less to answer."""
+        """Return a task with the same calibrations that is cheaper to answer, if any."""
         return task
 
     def others_scored(self, task: Task) -> list[Task]:
-        """Those of its other answers that can be scored on the items of `task`."""
+        """Return the head's other tasks that can be scored on the items of `task`."""
         return []
 
     def validated_on(self, task: Task, validation: Subset) -> Subset:
-        """The items that a model with this head validates on."""
+        """Return the validation items that a model with this head uses."""
         return task.labelled(validation)
 
     def judged_by(self, task: Task) -> Task:
-        """The task whose metric picks this head's best epoch."""
+        """Return the task whose metric selects this head's best epoch."""
         return self.head
 
     def gives_probabilities(self, task: Task) -> bool:
         return task.link != "identity"
 
     def own_sizes(self, task: Task, part: Subset) -> list[Panel] | None:
-        """Each item's number of votes, if knowing it would change the answer to `task`."""
+        """Return each item's number of votes, if that would change the answer to `task`."""
         return None
 
     @property
     def usual_panel(self) -> int | None:
-        """How many annotators it answers for unless told; None if it cannot be told."""
+        """The default number of annotators to predict for, or None if it does not apply."""
         return None
 
     @property
@@ -81,7 +82,7 @@ class Readout:
 
 @dataclass(frozen=True)
 class LabelReadout(Readout):
-    """Of a head whose outputs are those of its own kind of label."""
+    """The readout of a head that predicts its own labels directly."""
 
     task: Task
 

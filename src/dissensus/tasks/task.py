@@ -1,4 +1,4 @@
-"""A task: a column of labels, and the kind that says what to make of them."""
+"""The `Task` base class: a column of labels, with how to read, predict and score them."""
 
 import math
 from abc import ABC, abstractmethod
@@ -18,11 +18,11 @@ from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
-Panel = int | tuple[str, ...] | None  # how many will vote, or who; None is as usual
+Panel = int | tuple[str, ...] | None  # a number of annotators, or their names; None is the usual
 
 
 class Answer(NamedTuple):
-    """What a head says of one task, for many items."""
+    """A head's calibrated outputs for one task, over many items."""
 
     task: "Task"
     outputs: np.ndarray  # calibrated, but before any link or threshold
@@ -34,14 +34,14 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Task(ABC):
-    """Each kind of label is a subclass, and nothing outside it asks which kind a task is.
+    """A column of labels. Each kind of label, such as `binary` or `spans`, is a subclass.
 
-    A new kind needs `kind`, `metrics`, `read` and `predictions`. The rest has defaults.
+    A new kind must define `kind`, `metrics`, `read` and `predictions`. The rest has defaults.
     """
 
     kind: ClassVar[str]
     metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
-    # How outputs become scores, so that a linear model knows which regression to fit.
+    # The function from outputs to scores, which tells a linear model which regression to fit.
     link: ClassVar[Literal["logistic", "softmax", "identity"] | None] = None
     tags_tokens: ClassVar[bool] = False  # whether its head gives outputs for each token
     answers_each_annotator: ClassVar[bool] = False
@@ -52,29 +52,29 @@ class Task(ABC):
     view: str = ITEMS
     classes: list[str] = field(default_factory=list)
     module: str | None = None  # a registered head, in place of the kind's own
-    title: str = ""  # what pages call a yes, if not `name`
+    title: str = ""  # the positive class's name in reports, if not `name`
     untrained: list[str] = field(default_factory=list, kw_only=True)  # classes absent from train
 
     # Reading labels
 
     @abstractmethod
     def read(self, value: Any) -> Any:
-        """A cell of the column as a label that JSON can hold."""
+        """Convert a cell of the column to a JSON-serialisable label."""
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> Any:
-        """A cell of other data, with each class that it names put through `rename`."""
+        """Return a cell of another corpus, with `rename` applied to each class that it names."""
         return value
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        """With what it must know of the corpus, such as its classes."""
+        """Return a copy with what the task needs from the corpus, such as its classes."""
         return self
 
     def as_main(self) -> Self:
-        """As it is when it is the run's task, and no auxiliary head."""
+        """Return the form that the task takes as a run's main task."""
         return self
 
     def gold(self, part: Subset) -> list[Any]:
-        """Each row's label, or None where it has none."""
+        """Return each row's label, or None where it has none."""
         values = part.column(self.column, self.view)
         return [None if value is None else self.read(value) for value in values]
 
@@ -82,6 +82,7 @@ class Task(ABC):
         return part.texts(self.view)
 
     def labelled(self, part: Subset) -> Subset:
+        """Return only the rows that have a label."""
         rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
         return part.of_rows(rows, self.view)
 
@@ -95,32 +96,32 @@ class Task(ABC):
         return ()
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        """What a model learns, shaped (items, outputs). A missing label gets zeros."""
+        """Return training targets, shaped (items, outputs). A missing label gets zeros."""
         rows = np.zeros((len(labels), self.width))
         for row, label in enumerate(labels):
             rows[row] = label or 0
         return rows
 
     def regression_targets(self, part: Subset) -> np.ndarray:
-        """A few numbers that sum up each row's label, shaped (items, numbers)."""
+        """Return a low-dimensional summary of each label, for the probe's ridge features."""
         return self.targets(self.gold(part))
 
     @property
     def width(self) -> int:
-        """How many outputs a model gives for an item."""
+        """The number of outputs that a model gives for an item."""
         return len(self.classes) or 1
 
     # From outputs to predictions
 
     @abstractmethod
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
-        """From calibrated outputs, shaped (items, outputs)."""
+        """Return predictions for calibrated outputs, which are shaped (items, outputs)."""
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
         return Calibration()
 
     def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
-        """Of outputs that are yet to be calibrated, to choose among fits. Higher is better."""
+        """Score uncalibrated outputs, to choose a hyperparameter. Higher is better."""
         return -float(((outputs - targets) ** 2).mean())
 
     def answer(self, outputs: np.ndarray, calibration: Calibration | None = None) -> Answer:
@@ -150,32 +151,32 @@ class Task(ABC):
         return self.repeated(self.constant(train), held_out)
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
-        """The outputs that would predict those targets: the inverse of the link."""
+        """Return the outputs that would predict these targets, such as their logits."""
         return targets
 
     def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
-        """Back from some predictions' scores to outputs, which an ensemble can average."""
+        """Convert predictions' scores back to outputs, which an ensemble can average."""
         rows = [list(score.values()) if isinstance(score, Mapping) else score for score in scores]
         return self.outputs_for(np.array(rows, dtype=float).reshape(len(rows), -1))
 
     def for_score(self, score: Any) -> Self:
-        """As it was when it gave that score, since folds and items can differ in what it covers."""
+        """Return the task with the classes or annotators of a score, which can vary by fold."""
         return self
 
     def rank(self, prediction: Prediction) -> float:
-        """One number to sort by, highest first."""
+        """Return the number by which `predict --top` sorts, highest first."""
         return prediction.score
 
     def panels(self, part: Subset) -> list[Panel] | None:
-        """For each item, the panel that its label is about, if that is not the usual one."""
+        """Return the annotators whom each item's label is about, or None for the usual panel."""
         return None
 
     @classmethod
     def can_answer(cls, head_column: str, task_column: str) -> bool:
-        """Whether a head of this kind answers the task on another column."""
+        """Return whether a head of this kind can answer a task on another column."""
         return False
 
-    # Judging
+    # Scoring
 
     @property
     def headline(self) -> Metric:
@@ -187,20 +188,20 @@ class Task(ABC):
         return 1.0
 
     def selection_metric(self, calibrated: bool) -> str | None:
-        """The metric that picks an epoch; None leaves that to the likelihood."""
+        """Return the metric that selects the best epoch, or None for the log-likelihood."""
         return self.metric
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """Every metric that is defined on these lines, the headline first."""
+        """Return every metric that is defined on these predictions, the headline first."""
         values = {name: self.metrics[name](lines) for name in {self.metric: 0, **self.metrics}}
         return {name: value for name, value in values.items() if not math.isnan(value)}
 
     def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """Figures for each class or level, named like `level/metric`."""
+        """Return metrics for each class or level, with names such as `level/metric`."""
         return {}
 
     def gold_key(self, label: Any) -> Any:
-        """Equal for one label, however two models spell its classes, and whichever they add."""
+        """Return a key that is equal for one label, even if models spell their classes apart."""
         if isinstance(label, Mapping):
             return {label_key(name): self.gold_key(own) for name, own in label.items() if own != 0}
         return label_key(label) if isinstance(label, str) else label
@@ -216,7 +217,7 @@ class Task(ABC):
         return all(line.predicted == lines[0].predicted for line in lines)
 
     def ranking(self, lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray] | None:
-        """Gold as 0 and 1, and the scores, if the task is one yes or no."""
+        """Return the gold labels as 0 and 1 with the scores, or None unless the task is binary."""
         return None
 
     @property
@@ -226,17 +227,17 @@ class Task(ABC):
     # Explaining
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        """The yes or no to explain: about class number `label`, or else the likeliest."""
+        """Return the binary decision to explain: for class `label`, or else the likeliest one."""
         raise DissensusError(f"Predictions of the kind {self.kind} cannot be explained.")
 
     def sides(self, label: int | None) -> tuple[str, str]:
-        """What to call a no and a yes, about class number `label` or about any."""
+        """Return the names of a no and a yes, for class number `label` or for any class."""
         if label is None:
             return "away from the label", "towards the label"
         return f"not {self.classes[label]}", self.classes[label]
 
     def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
-        """For each item, the number that an explanation shares out among the words."""
+        """Return for each item the output that an explanation attributes to the words."""
         return outputs[:, label]
 
     # Storing

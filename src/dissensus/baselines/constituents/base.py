@@ -1,4 +1,4 @@
-"""What the two scorers share: all but which words they index, and with what values."""
+"""The base class of the constituent scorer and G-Minimum."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -34,9 +34,11 @@ Scored = tuple[list[Span], np.ndarray]  # a text's words, and their scores as (w
 
 
 class WordScorer(Estimator):
-    """Scores follow the paper, where above 0 is agreement, until they leave as outputs.
+    """Score each word by its nearest indexed words, and aggregate the scores for the text.
 
-    The outputs are a column for each label under the chosen rules, then under each aggregation's.
+    As in the paper, an internal score above 0 means agreement. The outputs are negated, so that
+    higher means yes. They have a column for each label under the chosen rules, and then under each
+    aggregation's best rules. Subclasses decide which words are indexed, and with what values.
     """
 
     aggregations: ClassVar[Sequence[str]]
@@ -54,11 +56,11 @@ class WordScorer(Estimator):
 
     @abstractmethod
     def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
-        """Make the index. `values` is (texts, labels): +1 for agreement or no, else −1."""
+        """Build the index. `values` is (texts, labels): +1 for agreement or no, otherwise −1."""
 
     @abstractmethod
     def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
-        """Shaped (words, ψ, labels)."""
+        """Return each word's score at each cosine threshold, shaped (words, ψ, labels)."""
 
     @classmethod
     def check(cls, settings: WordScorerSettings) -> None:
@@ -135,6 +137,7 @@ class WordScorer(Estimator):
     def _choose(
         self, given: ScorerSettings, scored: list[Scored], psis: list[float], gold: np.ndarray
     ) -> None:
+        """Choose each label's aggregation, ψ and π on validation, unless the settings fix them."""
         metric = self.task.threshold_metric
         wanted: list[str] = [name for name in self.aggregations if name == given.aggregation]
         wanted = wanted or list(self.aggregations)

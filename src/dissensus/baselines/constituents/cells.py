@@ -1,8 +1,8 @@
-"""Approximate neighbour search for a large index: an inverted file.
+"""Approximate neighbour search for a large index, with an inverted file (IVF).
 
-k-means sorts the N entries into about 4√N cells. A word is compared with every entry of its
-nearest cells, and with only the mean of each other cell, which stands for all its entries. A low
-ψ makes half of the index a word's neighbours, so the far cells cannot simply be left out.
+k-means clusters the N entries into about 4√N cells. A word is compared with every entry of its
+nearest cells. Each other cell is represented by its mean: at a low ψ, half of the index are a
+word's neighbours, so distant cells cannot be ignored.
 """
 
 from collections.abc import Iterator, Sequence
@@ -36,7 +36,7 @@ class CellIndex(Index):
         means = sample[:count].to(device).float()
         with progress.steps("Clustering", ROUNDS * len(sample) + len(vectors)) as advance:
             for points in [sample] * ROUNDS + [vectors]:
-                cells, means = _regrouped(points, means, advance)
+                cells, means = _kmeans_step(points, means, advance)
         return cls(vectors, index.values, index.owners, cells, means.cpu())
 
     def __str__(self) -> str:
@@ -48,7 +48,7 @@ class CellIndex(Index):
 
     @cached_property
     def _weights(self) -> Tensor:
-        """Each cell's size, then the sums of its values."""
+        """Each cell's number of entries, followed by the sums of their values."""
         weights = weights_of(self.values)
         sums = weights.new_zeros(len(self.means), weights.shape[1])
         return sums.index_add_(0, self.cells, weights)
@@ -63,7 +63,7 @@ class CellIndex(Index):
         return super()._sums(queries, psis, excluded, block) + torch.cat(far, dim=2)
 
     def _pairs(self, queries: Tensor, block: int) -> Iterator[Block]:
-        """Cell by cell, with all the queries that it is near, so that each is a matrix product."""
+        """Yield cosines cell by cell, as one matrix product with the queries that probe it."""
         near = torch.cat([near for near, _ in self._probed(queries)]).cpu()
         visits = _by_cell(near.flatten(), len(self.means))
         for members, places in zip(self._members, visits, strict=True):
@@ -73,7 +73,7 @@ class CellIndex(Index):
                     yield entries, some, rows @ queries.index_select(0, some.to(rows.device)).T
 
     def _probed(self, queries: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """For each block of queries: their nearest cells, and their mean cosine with every cell."""
+        """Yield each query's nearest cells and its mean cosine with every cell, in blocks."""
         means = self.means.to(queries.device)
         lengths = means.norm(dim=1)
         for some in queries.split(CPU_BLOCK):
@@ -85,8 +85,8 @@ def cell_count(entries: int) -> int:
     return round(4 * entries**0.5)
 
 
-def _regrouped(points: Tensor, means: Tensor, advance: progress.Advance) -> tuple[Tensor, Tensor]:
-    """One round of k-means by cosine: each point's cell, and the new means. Empty cells go."""
+def _kmeans_step(points: Tensor, means: Tensor, advance: progress.Advance) -> tuple[Tensor, Tensor]:
+    """Run one step of spherical k-means. Return each point's cell, and the non-empty means."""
     centres, sums, nearest = functional.normalize(means), torch.zeros_like(means), []
     for block in points.split(CPU_BLOCK):
         rows = functional.normalize(block.to(means.device).float())
@@ -98,5 +98,5 @@ def _regrouped(points: Tensor, means: Tensor, advance: progress.Advance) -> tupl
 
 
 def _by_cell(cells: Tensor, count: int) -> Sequence[Tensor]:
-    """For each cell, the positions in `cells` that name it."""
+    """Group the positions of `cells` by their cell number."""
     return cells.argsort(stable=True).split(cells.bincount(minlength=count).tolist())

@@ -1,4 +1,4 @@
-"""Words as vectors in their context: the last four layers, averaged over a word's pieces."""
+"""Contextual word embeddings from an encoder's last four layers, averaged over subword tokens."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
@@ -15,12 +15,12 @@ from dissensus.encoder.model import Encoder
 from dissensus.encoder.tokens import pieces_of
 
 LAYERS = 4
-LONGEST_PIECE = 512  # tokens, even where the encoder takes more: attention grows as the square
+LONGEST_PIECE = 512  # tokens, even if the encoder takes more, since attention is quadratic
 CHUNK_CHARACTERS = 60_000
 
 
 class Embedded(NamedTuple):
-    """The words of consecutive texts."""
+    """The word embeddings of a chunk of consecutive texts."""
 
     texts: range  # their positions among all the texts
     spans: list[list[Span]]  # each text's words
@@ -40,7 +40,7 @@ class WordEmbedder:
     def __call__(
         self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str
     ) -> Iterator[Embedded]:
-        """A chunk of texts at a time, so that memory does not grow with their number."""
+        """Yield the embeddings of the selected words in chunks, which bounds the memory."""
         with progress.steps(label, sum(map(len, texts))) as advance:
             for chunk in _chunks(texts):
                 some = texts[chunk.start : chunk.stop]

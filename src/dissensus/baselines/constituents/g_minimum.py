@@ -75,7 +75,7 @@ class GMinimum(WordScorer):
         return torch.where((entries >= 0)[:, None, None], self.index.values[entries, None], scores)
 
     def _entries(self, texts: Sequence[str], words: Embedded) -> np.ndarray:
-        """Each word's entry in the lexicon, or −1."""
+        """Return each word's entry in the lexicon, or −1 if it has none."""
         pairs = zip(words.texts, words.spans, strict=True)
         lemmas = [_lemmas(texts[position])[span] for position, spans in pairs for span in spans]
         return np.array([self.lexicon.get(lemma, -1) for lemma in lemmas], dtype=np.int64)

@@ -1,4 +1,4 @@
-"""From word scores to a decision: the aggregation, ψ and π, and choosing them on validation."""
+"""Decision rules: how word scores are aggregated, the cosine threshold ψ and the threshold π."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -26,24 +26,24 @@ AGGREGATE: dict[str, Callable[..., np.ndarray]] = {
 
 
 class Rule(NamedTuple):
-    """Annotators agree, or the answer is no, where the aggregate at `psi` reaches `pi`."""
+    """Predict agreement (or no) if the aggregated word score at `psi` is at least `pi`."""
 
     aggregation: str
     psi: float
     pi: float
-    validation: float  # its metric there
+    validation: float  # the rule's metric on validation
 
 
 def calibration_of(rules: Sequence[Rule]) -> Calibration:
-    """Outputs are the aggregates negated, so that higher leans to yes, as for every model."""
+    """Return the rules' thresholds for the model's outputs, which are negated aggregates."""
     return Calibration(threshold=[-rule.pi for rule in rules], logistic=False)
 
 
 def aggregate(aggregation: str, words: Sequence[np.ndarray]) -> np.ndarray:
-    """Each text's (words, ψ, labels) to (texts, ψ, labels). A text with no word gets 0."""
+    """Reduce each text's (words, ψ, labels) scores to (texts, ψ, labels). No words give 0."""
     function = AGGREGATE[aggregation]
     totals = [function(text, axis=0) if len(text) else text.sum(axis=0) for text in words]
-    # Rounding keeps a score of exactly −1, or one exactly at π, from wavering between batches.
+    # Rounding stops floating-point noise between batches from moving a score across π.
     return np.array(totals, dtype=np.float64).round(5)
 
 
@@ -55,10 +55,10 @@ def choose_rule(
     metric: str,
     pi: float | None = None,
 ) -> Rule:
-    """The best ψ and π for one label, from its (texts, ψ) aggregates. The first wins a tie."""
+    """Return one label's best ψ and π, given (texts, ψ) aggregates. The first wins a tie."""
     rules = []
     for psi, values in zip(psis, aggregates.T, strict=True):
-        candidates = _pis(values, metric) if pi is None else np.array([pi])
+        candidates = _candidate_pis(values, metric) if pi is None else np.array([pi])
         curve = metric_curve(metric, gold, -values, -candidates)
         rules.append(Rule(aggregation, psi, float(candidates[curve.argmax()]), float(curve.max())))
     return max(rules, key=lambda rule: rule.validation)
@@ -67,15 +67,15 @@ def choose_rule(
 def surface(
     aggregates: np.ndarray, psis: Sequence[float], gold: np.ndarray, metric: str
 ) -> dict[str, Any]:
-    """The validation metric over a grid of ψ (rows) and π (columns), for the report."""
+    """Return the validation metric on a grid of ψ (rows) and π (columns), for the report."""
     low, high = np.quantile(aggregates, [0.01, 0.99])
     pis = np.linspace(low - 0.05, high + 0.05, 30)
     rows = [metric_curve(metric, gold, -values, -pis).round(4).tolist() for values in aggregates.T]
     return {"metric": metric, "psi": list(psis), "pi": pis.round(4).tolist(), "values": rows}
 
 
-def _pis(values: np.ndarray, metric: str) -> np.ndarray:
-    """The paper's steps of 0.1; but for a rare class's F1, where those are coarse, quantiles."""
+def _candidate_pis(values: np.ndarray, metric: str) -> np.ndarray:
+    """Return candidates for π: the paper's steps of 0.1, or quantiles for a rare class's F1."""
     if metric == "f1":
         levels = np.unique(values)
         between = np.append((levels[1:] + levels[:-1]) / 2, levels[-1] + 0.1)

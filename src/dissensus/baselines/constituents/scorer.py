@@ -1,4 +1,4 @@
-"""`model=constituents`: were words used like this one found in texts that annotators agreed on?"""
+"""`model=constituents`: score each word by the labels of training texts that use similar words."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -37,7 +37,7 @@ class Constituents(WordScorer):
     selection: str
     training: list[dict[str, Any]]  # each training text, with its votes
     places: Tensor  # (entries, 3): each entry's training text, start and end
-    ignores_copies = False  # only models of format 1 do, which must go on predicting the same
+    ignores_copies = False  # true only for stored models of format 1
 
     @classmethod
     def check(cls, settings: WordScorerSettings) -> None:
@@ -87,14 +87,14 @@ class Constituents(WordScorer):
         return torch.from_numpy(words.vectors).to(self.embedder.hardware.device)
 
     def _excluded(self, texts: Sequence[str], words: Embedded) -> Tensor:
-        """For each word, the training text whose words it may not use, or −1."""
+        """Return for each word the training text to exclude from its neighbours, or −1."""
         if not self.ignores_copies:
             return torch.full([len(words.vectors)], -1)
         copies = self._copies([texts[position] for position in words.texts])
         return copies[torch.from_numpy(words.owners - words.texts.start)]
 
     def _copies(self, texts: Sequence[str]) -> Tensor:
-        """One number for all the copies of a training text, and −1 for any other text."""
+        """Return the number of the identical training text for each text, or −1."""
         return torch.tensor([self._numbers.get(text, -1) for text in texts])
 
     @cached_property

@@ -33,15 +33,16 @@ class Index:
         excluded: Tensor | None = None,
         block: int | None = None,
     ) -> Tensor:
-        """Shaped (queries, ψ, labels), for rising `psis`, computed on the queries' device.
+        """Return scores shaped (queries, ψ, labels). `psis` must be in increasing order.
 
-        `excluded` gives each query an owner whose entries it may not use, or −1.
+        `excluded` gives each query a text whose entries it may not use, or −1. The work is done on
+        the queries' device.
         """
         sums = self._sums(queries, psis, excluded, block)
         return (sums[:, 1:] / sums[:, :1].clamp(min=1e-12)).permute(2, 0, 1).cpu()
 
     def nearest(self, queries: Tensor, count: int, excluded: Tensor) -> tuple[Tensor, Tensor]:
-        """The highest cosines and their entries, both shaped (queries, count)."""
+        """Return the highest cosines and their entries, both shaped (queries, count)."""
         best = queries.new_full((len(queries), count), -1.0)
         places = torch.zeros_like(best, dtype=torch.long)
         for entries, some, cosines in self.blocks(queries, excluded):
@@ -54,7 +55,7 @@ class Index:
     def blocks(
         self, queries: Tensor, excluded: Tensor | None = None, block: int | None = None
     ) -> Iterator[Block]:
-        """Every pair that the search compares, a block at a time. An excluded pair has 0."""
+        """Yield the cosines of all compared pairs in blocks. An excluded pair has cosine 0."""
         block = block or (CPU_BLOCK if queries.is_cpu else GPU_BLOCK)
         banned = None if excluded is None or (excluded < 0).all() else excluded
         for entries, some, cosines in self._pairs(functional.normalize(queries), block):
@@ -66,9 +67,9 @@ class Index:
     def _pairs(self, queries: Tensor, block: int) -> Iterator[Block]:
         if not len(queries):
             return
-        columns = [_quick(part) for part in queries.split(block)]
+        columns = [_to_onednn(part) for part in queries.split(block)]
         for entries in torch.arange(len(self.vectors)).split(block):
-            rows = _quick(self._rows(entries, queries.device))
+            rows = _to_onednn(self._rows(entries, queries.device))
             for some, part in zip(torch.arange(len(queries)).split(block), columns, strict=True):
                 yield entries, some, functional.linear(rows, part).to_dense()
 
@@ -78,7 +79,7 @@ class Index:
     def _sums(
         self, queries: Tensor, psis: Sequence[float], excluded: Tensor | None, block: int | None
     ) -> Tensor:
-        """Shaped (ψ, 1 + labels, queries): Σ cosine, then Σ cosine × value."""
+        """Return (ψ, 1 + labels, queries): Σ cosine, followed by each Σ cosine × value."""
         sums = queries.new_zeros(len(psis), 1 + self.values.shape[1], len(queries))
         for entries, some, cosines in self.blocks(queries, excluded, block):
             sums[..., some] += sums_within(psis, cosines, weights_of(self.values[entries]))
@@ -86,24 +87,24 @@ class Index:
 
 
 def weights_of(values: Tensor) -> Tensor:
-    """A 1 before each entry's values, so that one product gives both sums of a score."""
+    """Prepend 1 to each entry's values, so that one product gives both sums of a score."""
     return functional.pad(values, (1, 0), value=1.0)
 
 
 def sums_within(psis: Sequence[float], cosines: Tensor, weights: Tensor) -> Tensor:
-    """For each rising ψ, Σ cosine × weight over the cosines that reach it. It zeroes the others."""
+    """Return Σ cosine × weight over cosines ≥ ψ, for increasing ψ. It overwrites `cosines`."""
     # threshold_ keeps what is above its bound, and we keep what is at ψ too.
     bounds = np.nextafter(np.array(psis, dtype=np.float32), np.float32(0)).tolist()
     by_column = weights.T.contiguous().to(cosines.device)
     return torch.stack([by_column @ torch.threshold_(cosines, bound, 0.0) for bound in bounds])
 
 
-def _quick(matrix: Tensor) -> Tensor:
-    """In oneDNN's layout, where there is one: on AMD its products are quicker than MKL's."""
+def _to_onednn(matrix: Tensor) -> Tensor:
+    """Convert to oneDNN's layout if available, whose products are faster than MKL's on AMD."""
     on_x86 = torch.backends.mkl.is_available() and torch.backends.mkldnn.is_available()
     return matrix.to_mkldnn() if on_x86 and matrix.is_cpu and matrix.numel() else matrix
 
 
 def stored(vectors: np.ndarray) -> Tensor:
-    """Vectors as an index keeps them."""
+    """Return unit vectors in half precision, as an index stores them."""
     return functional.normalize(torch.from_numpy(vectors).float()).half()

@@ -1,4 +1,4 @@
-"""Choosing a text's constituents: the words that get a score."""
+"""Select a text's constituents, which are the words that get a score."""
 
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -27,14 +27,14 @@ def tagger() -> Any:
 
 
 def tagged_words(text: str) -> list[Span]:
-    """The paper's selection: hashtags, emoji, and the words with a content tag."""
+    """Return the paper's selection: hashtags, emoji, and words with a content part of speech."""
     whole = [(a, b) for a, b in word_spans(text) if is_hashtag_or_emoji(text[a:b])]
     tokens = _tokens(text, outside=whole + placeholder_spans(text))
     return sorted(whole + [span for span, token in tokens if token.pos_ in CONTENT_TAGS])
 
 
 def lemmas(text: str) -> dict[Span, str]:
-    """G-Minimum's selection: lowercase lemmas, less stop words, digits and single letters."""
+    """Return G-Minimum's selection: lemmas other than stop words, digits and single letters."""
     return {
         span: token.lemma_.lower()
         for span, token in _tokens(text, outside=placeholder_spans(text))

@@ -1,1 +1,1 @@
-"""N-grams and regressions, and `model=tfidf`, which is made of them."""
+"""N-gram features, linear regressions, and `model=tfidf`, which combines them."""

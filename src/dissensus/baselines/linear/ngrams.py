@@ -31,7 +31,7 @@ class Ngrams:
         ]
 
     def learn(self, strings: Sequence[str]) -> Any:
-        """Takes the vocabulary from these strings, and returns their features."""
+        """Fit the vocabulary and IDF weights to the strings, and return their features."""
         try:
             return sparse.hstack([each.fit_transform(strings) for each in self.vectorisers], "csr")
         except ValueError:
@@ -41,7 +41,7 @@ class Ngrams:
         return sparse.hstack([each.transform(strings) for each in self.vectorisers], "csr")
 
     def save(self, folder: Path) -> dict[str, np.ndarray]:
-        """Writes the vocabularies, and returns the arrays that `load` needs."""
+        """Write the vocabularies, and return the IDF arrays that `load` needs."""
         vocabularies = [each.get_feature_names_out().tolist() for each in self.vectorisers]
         write_json(folder / "vocabularies.json", vocabularies)
         return {f"idf{number}": each.idf_ for number, each in enumerate(self.vectorisers)}
@@ -55,7 +55,7 @@ class Ngrams:
 
 
 def hashed_ngrams(texts: Sequence[str]) -> sparse.csr_matrix:
-    """Character 2–4-grams for a model that is never saved, and so needs no vocabulary in memory."""
+    """Return TF-IDF of hashed character 2–4-grams, which needs no vocabulary in memory."""
     hashing = HashingVectorizer(
         analyzer="char_wb",
         ngram_range=(2, 4),

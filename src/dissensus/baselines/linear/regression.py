@@ -9,28 +9,30 @@ import numpy as np
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.utils.extmath import safe_sparse_dot
 
-NEVER = -10.0  # the logit of a class that training lacks
-MANY_WEIGHTS = 1_000_000  # the solver keeps some thirty copies of them
+ABSENT_CLASS_LOGIT = -10.0
+MANY_WEIGHTS = 1_000_000  # L-BFGS keeps about thirty copies of the weights
 MOST_DENSE_VALUES = 40_000_000
 
 
 def apply(features: Any, weights: np.ndarray) -> np.ndarray:
+    """Return a linear model's outputs."""
     return features @ weights[:-1] + weights[-1]
 
 
-def over_classes(features: Any, shares: np.ndarray, c: float, balanced: bool = False) -> np.ndarray:
-    """An item is a row for each class, weighted by its share.
+def fit_softmax(features: Any, shares: np.ndarray, c: float, balanced: bool = False) -> np.ndarray:
+    """Fit a softmax regression to soft labels, with inverse regularisation strength `c`.
 
-    Balancing helps a rare class's ranking. The bias then takes the true base rate back.
+    An item becomes one row for each class, weighted by that class's share. `balanced` weights the
+    classes equally, which improves the ranking of a rare one; the bias then restores the base rate.
     """
     items, width = features.shape
     is_large = width > items and width * shares.shape[1] > MANY_WEIGHTS
     if is_large and np.count_nonzero(shares) * items <= MOST_DENSE_VALUES:
-        return _within_the_items_span(features, shares, c, balanced)
+        return _fit_dual(features, shares, c, balanced)
     weights = np.zeros((width + 1, shares.shape[1]))
     totals = shares.sum(axis=0)
     present = np.flatnonzero(totals)
-    weights[-1, totals == 0] = NEVER
+    weights[-1, totals == 0] = ABSENT_CLASS_LOGIT
     if len(present) < 2:
         return weights
     boost = np.ones_like(totals)
@@ -46,33 +48,32 @@ def over_classes(features: Any, shares: np.ndarray, c: float, balanced: bool = F
     return weights
 
 
-def _within_the_items_span(
-    features: Any, shares: np.ndarray, c: float, balanced: bool
-) -> np.ndarray:
-    """The same fit with a weight for each item, not each feature, which many classes need.
+def _fit_dual(features: Any, shares: np.ndarray, c: float, balanced: bool) -> np.ndarray:
+    """Solve the dual problem, with a weight for each item instead of each feature.
 
-    Under an L2 penalty the best weights are a sum of the items' own features.
+    Under an L2 penalty the solution is the same, and with many classes it needs far less memory.
     """
     values, vectors = np.linalg.eigh(safe_sparse_dot(features, features.T, dense_output=True))
     lengths, vectors = np.sqrt(values[values > 1e-9]), vectors[:, values > 1e-9]
-    rotated = over_classes(vectors * lengths, shares, c, balanced)
+    rotated = fit_softmax(vectors * lengths, shares, c, balanced)
     return np.vstack([features.T @ (vectors @ (rotated[:-1] / lengths[:, None])), rotated[-1]])
 
 
-def for_each_label(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:
+def fit_one_vs_rest(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:
+    """Fit one class-balanced logistic regression for each label."""
     pairs = (np.column_stack([1 - yes, yes]) for yes in yeses.T)
-    fits = [over_classes(features, pair, c, balanced=True) for pair in pairs]
+    fits = [fit_softmax(features, pair, c, balanced=True) for pair in pairs]
     return np.column_stack([weights[:, 1] - weights[:, 0] for weights in fits])
 
 
-def for_numbers(features: Any, targets: np.ndarray, c: float) -> np.ndarray:
+def fit_ridge(features: Any, targets: np.ndarray, c: float) -> np.ndarray:
     """Fit a ridge regression whose penalty is 1 / c."""
     fitted = Ridge(1 / c).fit(features, targets[:, 0])
     return np.append(fitted.coef_, fitted.intercept_)[:, None]
 
 
 REGRESSIONS: dict[str, Any] = {  # by the task's link function
-    "softmax": over_classes,
-    "logistic": for_each_label,
-    "identity": for_numbers,
+    "softmax": fit_softmax,
+    "logistic": fit_one_vs_rest,
+    "identity": fit_ridge,
 }

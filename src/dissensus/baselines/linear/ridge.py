@@ -1,4 +1,4 @@
-"""Ridge regression, cross-fitted. Weights are shaped as in `regression.py`."""
+"""Ridge regression and cross-fitting. Weights are shaped (features + 1, outputs), bias last."""
 
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +22,6 @@ def ridge(
 def cross_fitted(
     features: Any, folds: np.ndarray, fit: Callable[[np.ndarray], np.ndarray]
 ) -> np.ndarray:
-    """Each row's scores from the other folds. `fit` gives the weights for a mask of the rows."""
+    """Return out-of-fold predictions. `fit` returns the weights for a mask of training rows."""
     scores = [apply(features[folds == fold], fit(folds != fold)) for fold in np.unique(folds)]
     return np.vstack(scores, dtype=float)[np.argsort(np.argsort(folds, kind="stable"))]

@@ -1,4 +1,4 @@
-"""`model=tfidf`: logistic regression on word 1–2-grams and character 2–5-grams."""
+"""`model=tfidf`: a linear model on TF-IDF of word 1–2-grams and character 2–5-grams."""
 
 import re
 from collections import Counter
@@ -20,7 +20,7 @@ from dissensus.tasks.prediction import Explanation, Prediction, Word
 from dissensus.tasks.task import Task
 
 C_VALUES = (0.3, 1.0, 3.0, 10.0)  # the inverse of the penalty, chosen on validation
-FORMAT_1_TERMS = re.compile(r"\w+")  # to which a sentence in Chinese is one word
+FORMAT_1_TERMS = re.compile(r"\w+")  # the oldest models did not segment Chinese or Thai
 
 
 class Tfidf(Estimator):
@@ -57,7 +57,7 @@ class Tfidf(Estimator):
         return Outputs(apply(self.features(texts), self.weights))
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        """Each n-gram's part of the logit is spread over the characters where it occurs."""
+        """Divide each n-gram's contribution to the logit among the characters that it covers."""
         row, string = self.features([text]), joined(text)
         parts = dict(zip(row.indices, row.data * self.weights[row.indices, label], strict=True))
         words, characters = self.grams.vectorisers
@@ -98,7 +98,7 @@ class Tfidf(Estimator):
 
 
 def _character_grams(text: str) -> Iterator[tuple[str, int, int]]:
-    """As scikit-learn cuts them, with a space on each side of a word; and where each lies."""
+    """Yield scikit-learn's `char_wb` n-grams, each with its start and end in the text."""
     for piece in re.finditer(r"\S+", text):
         padded, (first, after) = f" {piece[0].lower()} ", piece.span()
         for size in range(SHORTEST, LONGEST + 1):

@@ -1,1 +1,1 @@
-"""`model=probe`: one head, on what frozen models say of a text."""
+"""`model=probe`: one head trained on features from frozen pretrained models."""

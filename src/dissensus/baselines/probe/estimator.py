@@ -1,4 +1,4 @@
-"""`model=probe`: fitting one head to fixed features, and giving its outputs."""
+"""The estimator of `model=probe`: a single head on frozen features."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -28,7 +28,7 @@ from dissensus.tasks.task import Task
 from dissensus.training.heads.base import Head
 from dissensus.training.network import head_for
 
-HEAD = "head."  # the prefix of its arrays
+HEAD = "head."  # the prefix of the head's arrays in weights.safetensors
 
 
 class Probe(Estimator):
@@ -36,7 +36,7 @@ class Probe(Estimator):
 
     def __init__(self, task: Task, features: Features, head: Head) -> None:
         self.task, self.features, self.head = task, features, head.eval()
-        self.cache: ArrayCache | None = None  # for a run's own texts, but not for new ones
+        self.cache: ArrayCache | None = None  # features are cached only during a run
         self.fit_details: dict[str, Any] = {}
 
     @classmethod

@@ -1,7 +1,7 @@
-"""From a text to a few numbers, which is all that a few hundred items can weigh.
+"""Low-dimensional features of a text, few enough to fit a head on a few hundred items.
 
-A classifier's logits are few already. Anything wide (a model's states, or a field's n-grams)
-is narrowed by a ridge regression on the items' labels.
+A pretrained classifier's logits are used as they are. Each high-dimensional block (an encoder's
+states, or a field's n-grams) is reduced by a ridge regression on the training labels.
 """
 
 from collections.abc import Sequence
@@ -23,7 +23,7 @@ from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.features import FrozenEncoder
 
 FOLDS = 5
-RIDGE_PENALTY = 1.0  # for rows whose length is about 1
+RIDGE_PENALTY = 1.0  # for a block whose total variance is 1
 
 
 class RawFeatures(NamedTuple):
@@ -37,13 +37,13 @@ class RawFeatures(NamedTuple):
 class Features:
     encoders: list[FrozenEncoder]
     ngrams: Ngrams
-    # Weights shaped (inputs + 1, outputs): each wide block's, then those that standardise it all.
+    # Each block's ridge weights, then the standardisation. All are shaped (inputs + 1, outputs).
     weights: list[np.ndarray] = field(default_factory=list)
 
     def fit(self, texts: Sequence[Text], targets: np.ndarray, seed: int) -> np.ndarray:
-        """Returns the texts' own features, each from regressions that did not see it.
+        """Fit the regressions, and return the training texts' out-of-fold features.
 
-        Otherwise the head would trust a wide block for what it has learnt by heart.
+        With in-sample features, the head would rely too much on blocks that overfit.
         """
         raw = self._raw(texts, ArrayCache())
         splitter, folds = (
@@ -64,7 +64,7 @@ class Features:
         return apply(np.hstack(columns), self.weights[-1])
 
     def __call__(self, texts: Sequence[Text], cache: ArrayCache | None) -> tuple[np.ndarray, int]:
-        """With the number of texts that were cut."""
+        """Return the texts' features, and the number of texts that were truncated."""
         raw = self._raw(texts, cache)
         narrowed = map(apply, raw.states + raw.ngrams, self.weights)
         return apply(np.hstack([*raw.logits, *narrowed]), self.weights[-1]), raw.truncated
@@ -75,19 +75,19 @@ class Features:
     def _raw(self, texts: Sequence[Text], cache: ArrayCache | None) -> RawFeatures:
         frozen = [encoder(texts, cache) for encoder in self.encoders]
         return RawFeatures(
-            logits=[_with_chances(each.logits.astype(float)) for each in frozen],
+            logits=[_with_probabilities(each.logits.astype(float)) for each in frozen],
             states=[each.states.astype(float) for each in frozen],
             ngrams=[self.ngrams(strings) for strings in zip(*texts, strict=True)],
             truncated=max((each.truncated for each in frozen), default=0),
         )
 
 
-def _with_chances(logits: np.ndarray) -> np.ndarray:
-    """A probability levels off where a logit runs on, and so do annotators."""
+def _with_probabilities(logits: np.ndarray) -> np.ndarray:
+    """Append probabilities to logits. Unlike logits they saturate, as ratings do."""
     return np.hstack([logits, softmax(logits, axis=1)]) if logits.shape[1] > 1 else logits
 
 
 def _ridge(block: Any, targets: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """The penalty follows the block's total variance, so that its unit does not matter."""
+    """Fit a ridge regression whose penalty is proportional to the block's total variance."""
     variance = StandardScaler(with_mean=False).fit(block[rows]).var_.sum()
     return ridge(block[rows], targets[rows], RIDGE_PENALTY * (variance or 1.0))

@@ -1,4 +1,4 @@
-"""Fitting a head to a few features of each text, with all the items in each step."""
+"""Fit a head to fixed features with full-batch L-BFGS."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -24,7 +24,7 @@ Examples = tuple[np.ndarray, Sequence[Any]]  # features shaped (items, features)
 def best_head(
     task: Task, train: Examples, validation: Examples, settings: ProbeSettings
 ) -> tuple[Head, float]:
-    """With the penalty that gave it: the one with the least loss on validation."""
+    """Fit a head for each L2 penalty. Return the best on validation, with its penalty."""
     heads = {}
     with progress.steps("Fitting", len(PENALTIES)) as advance:
         for penalty in PENALTIES:
@@ -71,6 +71,6 @@ def _fitted(
 
 
 def _states(features: np.ndarray) -> TokenStates:
-    """To a head, each text is one token, whose state is its features."""
+    """Present each text's features to a head as the state of a single token."""
     values, zeros = torch.tensor(features[:, None]).float(), torch.zeros(len(features), 1).long()
     return TokenStates(values, zeros == 0, zeros, torch.stack([zeros, zeros], dim=2))

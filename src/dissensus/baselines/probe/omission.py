@@ -1,4 +1,4 @@
-"""A word's lean, as what the evidence loses when that word is left out."""
+"""Leave-one-out word attribution: the drop in a model's output when a word is removed."""
 
 from collections.abc import Callable, Sequence
 
@@ -8,7 +8,7 @@ from dissensus.data.inputs import FIELD_SEPARATOR, Text
 from dissensus.data.words import word_spans
 from dissensus.tasks.prediction import Word
 
-MOST_WORDS = 100  # of each field, since each costs a pass through the models
+MOST_WORDS = 100  # in each field, since every word costs a forward pass
 
 
 def word_omissions(text: Text, evidence: Callable[[Sequence[Text]], np.ndarray]) -> list[Word]:

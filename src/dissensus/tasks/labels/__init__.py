@@ -1,1 +1,1 @@
-"""A file for each kind of label."""
+"""The kinds of label, one in each module."""

@@ -47,7 +47,7 @@ class Binary(YesNo):
             ) from None
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> int:
-        """A no and a yes may also go by what pages call them."""
+        """Also accept the classes' names in reports, such as "PCL" and "not PCL"."""
         sides, name = self.sides(None), str(value).strip().lower()
         spellings = SPELLINGS | {side.lower(): yes for yes, side in enumerate(sides)}
         if name not in spellings:

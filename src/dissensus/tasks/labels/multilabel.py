@@ -39,7 +39,7 @@ class Multilabel(YesNo):
         return list(map(rename, _names(value)))
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        """From the whole corpus, since every fold must give the same list of bits."""
+        """Take the classes from the whole corpus, so that every fold has the same ones."""
         if self.classes:
             return self
         values = filter(
@@ -81,7 +81,7 @@ class Multilabel(YesNo):
 
 
 class AnyLabelReadout(LabelReadout):
-    """It also answers a yes/no task, whose yes is "any of the labels"."""
+    """A multilabel readout that also answers the binary task "has any of the labels"."""
 
     def answers(
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel

@@ -1,4 +1,4 @@
-"""`ordinal` and `ordinal_shares`: levels with an order, such as ratings. A step counts as 1."""
+"""`ordinal` and `ordinal_shares`: ordered levels, such as ratings. Adjacent levels are 1 apart."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,12 +21,12 @@ MOST_LEVELS = 1000
 
 
 def median(shares: np.ndarray) -> np.ndarray:
-    """The level that is best under an absolute distance; of two, the lower."""
+    """Return the index of the lower median level, which minimises the absolute error."""
     return (shares.cumsum(axis=-1) < 0.5 - 1e-9).sum(axis=-1)
 
 
 def mean_level(shares: np.ndarray) -> np.ndarray:
-    """Shaped (items, 1)."""
+    """Return each distribution's mean level index, shaped (items, 1)."""
     return shares @ np.arange(shares.shape[1])[:, None]
 
 
@@ -36,7 +36,7 @@ def steps_off(gold: str, predicted: str, levels: Mapping[str, float]) -> int:
 
 
 def _mean_steps_off(line: ScoredPrediction) -> float:
-    """From the predicted level to each of the item's votes."""
+    """Return the mean distance from the predicted level to the item's votes."""
     return sum(n * steps_off(level, line.predicted, line.score) for level, n in line.gold.items())
 
 
@@ -52,11 +52,11 @@ class Ordinal(Multiclass):
     }
 
     def read(self, value: object) -> str:
-        """A whole number has one spelling, so that 3.0 is the level 3."""
+        """Normalise whole numbers, so that 3.0 is the level 3."""
         return str(value) if str(value) in self.classes else str(self._whole(value))
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        """A column of the user's own holds whole numbers, and has every level in their range."""
+        """Unless the levels are known, take every whole number in the column's range."""
         if self.classes:
             return self
         values = whole.column(self.column, self.view) + train.column(self.column, self.view)
@@ -77,8 +77,8 @@ class Ordinal(Multiclass):
         except ValueError:
             pass
         raise DissensusError(
-            f'The column "{self.column}" holds "{value}", which is no whole number. '
-            f"Mend it, or use heads.{self.name}.kind=multiclass."
+            f'The column "{self.column}" holds "{value}", which is not a whole number. '
+            f"Correct it, or set heads.{self.name}.kind to regression or multiclass."
         )
 
 
@@ -99,7 +99,7 @@ class OrdinalShares(Soft):
         return median(shares)
 
     def answer(self, outputs: np.ndarray, calibration: Calibration | None = None) -> Answer:
-        """The temperature acts on the odds of "up to this level", so it gathers at the median."""
+        """Apply the temperature to the cumulative logits, which sharpens around the median."""
         calibration = calibration or Calibration()
         up_to = softmax(outputs, axis=1).cumsum(axis=1)[:, :-1].clip(TINY, 1 - TINY)
         shares = np.diff(expit(calibration.scaled(logit(up_to))), axis=1, prepend=0, append=1)

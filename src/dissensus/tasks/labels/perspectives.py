@@ -43,7 +43,7 @@ class Perspectives(Task):
         "error_rate": _over_annotators("error rate", lambda gold, predicted, _: gold != predicted)
     }
 
-    # Whom the outputs are about. They are shaped (items, panel, labels).
+    # The annotators of the outputs, which are shaped (items, panel, labels).
     panel: tuple[str, ...] = field(default=(), compare=False)
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
@@ -54,7 +54,7 @@ class Perspectives(Task):
         return {annotator: self.label(vote) for annotator, vote in value if annotator}
 
     def gold(self, part: Subset) -> list[Any]:
-        """An item whose votes are all anonymous has no label."""
+        """Return None for an item whose votes are all anonymous."""
         return [votes or None for votes in super().gold(part)]
 
     def label(self, vote: Any) -> Any:
@@ -115,7 +115,7 @@ class Perspectives(Task):
         return len({str(label) for line in lines for label in line.predicted.values()}) == 1
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        """About the annotators' mean chance of a label."""
+        """Explain the annotators' mean probability of a label."""
         mean = np.mean([list(chances.values()) for chances in prediction.score.values()], axis=0)
         label = int(mean.argmax()) if label is None else label
         return BinaryDecision(

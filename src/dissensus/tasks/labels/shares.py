@@ -72,7 +72,7 @@ class Shares(Task):
         return logit(targets.clip(TINY, 1 - TINY))
 
     def rank(self, prediction: Prediction) -> float:
-        """The chance of a split, if the model gives one; else the doubt about any label."""
+        """Return the probability of disagreement if there is one, else the largest uncertainty."""
         split = prediction.also.get("disagreement")
         return split.score if split else max(min(p, 1 - p) for p in prediction.score.values())
 

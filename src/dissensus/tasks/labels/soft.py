@@ -83,14 +83,14 @@ class Soft(Multiclass):
         return [self.classes.index(c) for c in distances.in_order(dict.fromkeys(self.classes, 0))]
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """The headline distance, whose best answer is sharper than the true probabilities."""
+        """Use the headline distance, which favours sharper shares than cross-entropy does."""
         if self.metric not in DISTANCES:
             return super().losses(outputs, targets)
         order = self._order
         return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order])
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """With the gold's own entropy, which is the floor of the cross-entropy."""
+        """Add the gold labels' entropy, which is the lower bound of the cross-entropy."""
         perfect = [replace(line, score=line.gold) for line in lines]
         figures = {
             **super().evaluate(lines),

@@ -1,4 +1,4 @@
-"""`spans`: which words of an item carry which label. Its head tags tokens."""
+"""`spans`: labelled spans of an item's text, predicted by token classification."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,7 +27,7 @@ THRESHOLDS = np.arange(1, 19) / 20
 # Pairs of `relative` and `smoothing`. On validation, the second suits Toxic Spans' single words,
 # and the third PCL's clauses. Nearby values do as well.
 RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
-AS_GOOD = 0.002  # of an F1: about one text in five hundred
+F1_TOLERANCE = 0.002  # differences below this count as ties: about one text in five hundred
 LEAST_ADJACENT = (
     0.02  # the share of spans that must follow a neighbour, for begin tags to be learnt
 )
@@ -37,6 +37,8 @@ Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
 
 
 class WordChances(NamedTuple):
+    """A tagger's probabilities for each word of one text."""
+
     words: list[tuple[int, int]]
     chances: np.ndarray  # (words, labels)
     begins: np.ndarray | None = None  # (words, labels): the probability that a span begins there
@@ -61,9 +63,9 @@ class Spans(Task):
     tags_tokens = True
 
     threshold: float = 0.5
-    relative: float = 0.0  # a word also needs this share of the highest chance in its text
-    smoothing: float = 0.0  # the SD, in words, of a moving average over the chances
-    # As the task, it tags all of a text: past the encoder's limit, and numbers and signs too.
+    relative: float = 0.0  # a word also needs this share of the highest probability in its text
+    smoothing: float = 0.0  # the SD, in words, of a Gaussian filter over the probabilities
+    # The main task also tags numbers, punctuation, and text beyond the encoder's maximum length.
     tags_all: bool = False
     tags_begins: bool = False  # whether it also predicts where spans begin, as BIO tagging does
 
@@ -76,13 +78,13 @@ class Spans(Task):
         return [[span["start"], span["end"], span["label"]] for span in value]
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
-        """A tagger with one label tells none apart, so to it every span is of that label."""
+        """If the tagger has a single label, give that label to every span."""
         respelt = rename if self.width > 1 else lambda _: self.classes[0]
         marks = self.read(value)
         return [LabelledSpan(start, end, respelt(label))._asdict() for start, end, label in marks]
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        """From the whole corpus, since every fold must know the same labels."""
+        """Take the labels from the whole corpus, so that every fold has the same ones."""
         labels = {label for marks in self.gold(whole) for _, _, label in marks or ()}
         classes = self.classes or sorted(labels) or [UNLABELLED]
         marked = list(zip(self.gold(train), self.texts(train), strict=True))
@@ -103,7 +105,7 @@ class Spans(Task):
         return replace(self, tags_all=True)
 
     def targets(self, labels: Sequence[Marks | None]) -> np.ndarray:
-        """Shaped (items, most spans, 3): start, end and class. An unused row covers nothing."""
+        """Return (items, most spans, 3): each span's start, end and class, padded with zeros."""
         rows = np.zeros((len(labels), max((len(marks or ()) for marks in labels), default=0), 3))
         for row, marks in zip(rows, labels, strict=True):
             for place, (start, end, label) in enumerate(marks or ()):
@@ -113,10 +115,12 @@ class Spans(Task):
     # From outputs to predictions
 
     def chances(self, text: Text, windows: Sequence[np.ndarray]) -> WordChances:
-        """A window has a row for each token: its logits, start and end. A word takes the mean."""
+        """Average token probabilities by word. A window's rows are logits, start and end."""
         whole = joined(text)
         words = np.array(_pieces(whole) if self.tags_all else word_spans(whole), int).reshape(-1, 2)
-        words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # it read no more
+        words = words[
+            words[:, 0] < max(rows[:, -1].max() for rows in windows)
+        ]  # drop truncated words
         totals, tokens = np.zeros((2, 2, len(words), self.token_width))
         for rows in windows:
             starts, ends = rows[:, -2], rows[:, -1]
@@ -139,7 +143,7 @@ class Spans(Task):
         return scored._replace(chances=chances)
 
     def spans(self, scored: WordChances) -> list[MarkedSpan]:
-        """Each run of words above the threshold, for each label, in the order of the text."""
+        """Return each run of words above the threshold, for each label, in order of position."""
         scored = self._smoothed(scored)
         threshold = max(self.threshold, self.relative * scored.chances.max(initial=0))
         found, is_marked = [], scored.chances > threshold
@@ -152,11 +156,11 @@ class Spans(Task):
         return sorted(found)
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
-        """Outputs for a whole text place no span. `marking` adds those of its tokens."""
+        """Return empty predictions, since text-level outputs have no spans. See `marking`."""
         return [Prediction([], [])] * len(outputs)
 
     def marking(self, prediction: Prediction, spans: Sequence[MarkedSpan]) -> Prediction:
-        """With the spans: as its answer if they are the task, and otherwise under `also`."""
+        """Add spans to a prediction: as its answer for the main task, otherwise under `also`."""
         own = Prediction([list(span[:3]) for span in spans], [span.score for span in spans])
         if self.tags_all:
             return replace(prediction, predicted=own.predicted, score=own.score, spans=spans)
@@ -166,7 +170,7 @@ class Spans(Task):
         return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
 
     def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
-        """With the threshold, and as the task the rule, that give the best headline there."""
+        """Return a copy with the threshold and decoding rule that score best on these items."""
         labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
         if not any(marks for marks, _ in labelled):
             return self
@@ -179,8 +183,10 @@ class Spans(Task):
                 lines = [task.line(marks, task.spans(words)) for marks, words in smooth]
                 values[least, relative, smoothing] = task.headline(lines)
         least, relative, smoothing = best = max(values, key=values.__getitem__)
-        if relative:  # then any low threshold does as well, and would mark a word in every text
-            floor = values[best] - AS_GOOD
+        if (
+            relative
+        ):  # low thresholds then tie, but would mark a word in every text: take the highest
+            floor = values[best] - F1_TOLERANCE
             least = max(
                 rule[0] for rule in values if rule[1:] == best[1:] and values[rule] >= floor
             )
@@ -202,7 +208,7 @@ class Spans(Task):
         return max(prediction.score, default=0.0)
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """Gold that has no types can judge only where the spans lie."""
+        """Leave out the metrics that compare labels, if the gold spans have other labels."""
         figures = super().evaluate(lines)
         labels = {label for line in lines for _, _, label in line.gold or ()}
         if self.classes and labels.difference(self.classes):
@@ -210,11 +216,11 @@ class Spans(Task):
         return figures
 
     def gold_key(self, label: Marks) -> set[tuple[int, int]]:
-        """A tagger with one label gives that to all the gold spans, so only their places count."""
+        """Compare only positions, since a tagger with one label renames every gold span."""
         return {(start, end) for start, end, _ in label}
 
     def is_right(self, line: ScoredPrediction) -> bool:
-        """Whether it gets half of the text's F1 or more. Few spans are exactly right."""
+        """Return whether the character F1 is at least 0.5. Exact matches are rare."""
         return CHARACTER_F1([line]) >= 0.5
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
@@ -225,7 +231,7 @@ class Spans(Task):
         return BinaryDecision(number, self.sides(number), 1, surest.score)
 
     def explanation(self, prediction: Prediction, label: int | None) -> Explanation:
-        """Its spans, of one label or of all. Where they overlap, the surest counts."""
+        """Score the predicted spans of one label, or of all. Overlaps take the higher score."""
         spans = self._of_label(prediction, label)
         scores = np.zeros(max((span.end for span in spans), default=0))
         for span in sorted(spans, key=lambda span: span.score):
@@ -250,7 +256,7 @@ def _count_adjacent(marks: Marks, text: str) -> int:
 
 
 def _pieces(text: str) -> list[tuple[int, int]]:
-    """Its words, and the numbers and runs of signs between them."""
+    """Return the spans of a text's words, and of the numbers and punctuation between them."""
     words = word_spans(text)
     gaps = zip([0, *(end for _, end in words)], [*(s for s, _ in words), len(text)], strict=True)
     others = [piece.span() for gap in gaps for piece in _BETWEEN_WORDS.finditer(text, *gap)]

@@ -1,4 +1,4 @@
-"""What the kinds share whose answer is a yes or a no, once or for each label."""
+"""The base class of the binary and multilabel kinds."""
 
 from abc import abstractmethod
 from collections.abc import Sequence
@@ -17,6 +17,7 @@ TINY = 1e-9
 
 
 def yeses(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the gold labels and the predictions as 0 and 1, each shaped (items, labels)."""
     return table_of(lines, "gold"), table_of(lines, "predicted")
 
 
@@ -25,11 +26,11 @@ class YesNo(Task):
 
     @abstractmethod
     def shaped(self, values: list[Any]) -> Any:
-        """One value for each label, as this kind's predictions hold them."""
+        """Convert a list with one value for each label to this kind's form of prediction."""
 
     @property
     def threshold_metric(self) -> str:
-        """What each label's threshold aims at: `f1` or `macro_f1`."""
+        """The metric that each label's threshold maximises: `f1` or `macro_f1`."""
         return "f1"
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
@@ -67,7 +68,7 @@ class YesNo(Task):
         return logit(targets.clip(TINY, 1 - TINY))
 
     def selection_metric(self, calibrated: bool) -> str:
-        """Where a threshold is chosen later, the ranking is what counts."""
+        """Select by a ranking metric if the threshold is tuned afterwards."""
         if not calibrated or self.metric in ("roc_auc", "average_precision", "brier"):
             return self.metric
         return "roc_auc" if self.threshold_metric == "macro_f1" else "average_precision"

@@ -1,1 +1,1 @@
-"""The kinds that model the votes themselves, and so answer several tasks."""
+"""Vote models: kinds that model the individual votes, and so can answer several tasks."""

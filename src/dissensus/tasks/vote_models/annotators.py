@@ -1,4 +1,4 @@
-"""`annotators`: who voted for what."""
+"""`annotators`: a model of each named annotator's vote."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -20,13 +20,13 @@ from dissensus.tasks.vote_models.base import VoteModel, size_of
 EMBEDDING_SIZE = 8
 VALUES_AT_ONCE = 4_000_000
 PADDING = -1
-LARGE_PANEL = 20  # past which the median share is all but the mean
+LARGE_PANEL = 20  # for a larger panel, the median share is almost the mean
 # Votes on one item agree more than independent ones would, which moves their median outwards.
 OVERDISPERSION = 1.5
 
 
 class UnseenAnnotator(str):
-    """Someone who is known only by their traits, under a name such as "gender=female"."""
+    """An annotator known only by their traits, with a name such as "gender=female"."""
 
     traits: Mapping[str, str]
 
@@ -39,16 +39,16 @@ class UnseenAnnotator(str):
 
 @dataclass(frozen=True)
 class AnnotatorModel(VoteModel):
-    """Every annotator's vote from one pass: shared logits + their bias + text · their embedding.
+    """Predict each vote as shared logits + annotator bias + text loadings · embedding.
 
-    The outputs are the shared logits, then the text's own (embedding, labels). An annotator's
-    bias and embedding are their own plus those of each group that their traits put them in, so
-    someone unseen has only their groups'. Votes are independent given the text.
+    The outputs are the shared logits, followed by the text's loadings, shaped (embedding, labels).
+    An annotator's bias and embedding are their own plus those of their trait groups, so an unseen
+    annotator has only the groups'. Votes are independent given the text.
     """
 
     kind = "annotators"
 
-    annotators: list[str] = field(default_factory=list)  # those seen in training, from 1
+    annotators: list[str] = field(default_factory=list)  # seen in training, and numbered from 1
     groups: list[Any] = field(default_factory=list)  # each is the fields of a `Group`
     members: dict[str, list[int]] = field(default_factory=dict)  # by annotator, their groups
     gives_medians: bool = False  # a model of format 1 was calibrated on its means
@@ -74,7 +74,7 @@ class AnnotatorModel(VoteModel):
         return [Group(*fields) for fields in self.groups]
 
     def placed(self, traits: Mapping[str, str]) -> list[int]:
-        """The numbers of the groups that someone with those traits is in."""
+        """Return the indices of the groups that an annotator with these traits belongs to."""
         return [number for number, group in enumerate(self.known_groups) if group.holds(traits)]
 
     @cached_property
@@ -86,7 +86,7 @@ class AnnotatorModel(VoteModel):
         return len(self.classes) * (1 + EMBEDDING_SIZE)
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        """(items, most votes, 1 + questions): the annotator, then each question's option."""
+        """Return (items, most votes, 1 + questions): the annotator, then the chosen options."""
         questions = len(self.classes) if self.has_ticks else 1
         labels = [ballots or [] for ballots in labels]
         rows = np.full((len(labels), max(map(len, labels), default=0), 1 + questions), PADDING)
@@ -97,12 +97,12 @@ class AnnotatorModel(VoteModel):
         return rows
 
     def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        """For a number, the mean over everyone known."""
+        """If the panel is a number, average over all known annotators."""
         voters = self._voters(panel if isinstance(panel, tuple) else 1)
         return np.concatenate([votes.mean(axis=1) for votes in self._chances(outputs, voters)])
 
     def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        """At each point of the scale, the median share of the panel's votes up to there."""
+        """Take the median of the panel's cumulative vote share at each level."""
         size, is_on_a_line = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
         if not (self.gives_medians and is_on_a_line and 1 < size <= LARGE_PANEL):
             return self.expected_shares(outputs, panel)
@@ -117,7 +117,7 @@ class AnnotatorModel(VoteModel):
     def all_within(
         self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
     ) -> np.ndarray:
-        """For a number, the mean over every panel of that many different annotators."""
+        """If the panel is a number, average over all panels of that many annotators."""
         is_each_option = np.array_equal(sets, np.eye(len(sets)))
         return np.concatenate(
             [
@@ -127,7 +127,7 @@ class AnnotatorModel(VoteModel):
         )
 
     def calibrated_as(self, task: Task) -> Task:
-        """Each annotator's answers are not calibrated, and those of a crowd would fill memory."""
+        """Skip each annotator's answers: they are not calibrated, and can fill memory."""
         return self.answered(task)[0] if isinstance(task, Perspectives) else task
 
     @classmethod
@@ -145,7 +145,7 @@ class AnnotatorModel(VoteModel):
         return answers
 
     def _voters(self, panel: int | tuple[str, ...]) -> np.ndarray:
-        """Each one's bias and embedding."""
+        """Return a row with the bias and embedding of each annotator in the panel."""
         if isinstance(panel, tuple):
             return np.array([self._voter(name) for name in panel])
         unseen = max(panel - len(self.annotators), 0)
@@ -162,7 +162,7 @@ class AnnotatorModel(VoteModel):
         return self.table[1 + len(self.annotators) :][groups].sum(axis=0)
 
     def _chances(self, outputs: np.ndarray, voters: np.ndarray) -> Iterator[np.ndarray]:
-        """Shaped (items, voters, questions, options), for as many items as fit in memory."""
+        """Yield vote probabilities in chunks, shaped (items, voters, questions, options)."""
         labels = len(self.classes)
         bias, embedding = np.hsplit(voters, [labels])
         step = max(VALUES_AT_ONCE // (len(voters) * labels), 1)
@@ -173,7 +173,7 @@ class AnnotatorModel(VoteModel):
 
 
 def _mean_product(chances: np.ndarray, size: int) -> np.ndarray:
-    """The mean, over every set of `size` voters, of the product of their chances.
+    """Return the mean, over all sets of `size` voters, of the product of their probabilities.
 
     The voters are axis 1. means[k] holds that mean for sets of k among the voters so far; the
     next voter is in k / seen of the sets.

@@ -1,4 +1,4 @@
-"""What the kinds share that model the votes themselves, and so answer for any panel.
+"""The base class of vote models, which predict the votes of any panel of annotators.
 
 A vote answers some questions, each with some options. On a nominal or ordinal scale there is
 one question, whose options are the labels. On a multilabel scale each label is a question,
@@ -31,7 +31,7 @@ MAX_ANNOTATORS = 1000
 ABSOLUTE_DISTANCES = ("manhattan", "wasserstein")
 SPLIT_COLUMNS = ("disagreement", "annotators_differ")
 
-# The kind of each target on each scale, and its usual headline.
+# The kind and default metric of each target, for each scale of votes.
 ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
     "hard_label": {
         "nominal": (Multiclass, "micro_f1"),
@@ -48,26 +48,29 @@ ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
 
 @dataclass(frozen=True)
 class VoteModel(Task, Readout):
-    """Never a task itself: as a head, it answers disagreement and the hard and soft labels."""
+    """A head's kind that answers disagreement, the hard label and the soft label."""
 
     metrics: ClassVar[dict[str, Any]] = {}
 
     scale: ScaleName = "nominal"
     tolerance: int = 0
-    usual_votes: int = 2  # the commonest number among training items that could show a split
+    usual_votes: int = 2  # the commonest number among training items with at least two votes
 
     @abstractmethod
     def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        """Of the panel's votes, shaped (items, questions, options)."""
+        """Return the panel's expected vote shares, shaped (items, questions, options)."""
 
     @abstractmethod
     def all_within(
         self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
     ) -> np.ndarray:
-        """The chance that every vote falls in each of (sets, options): (items, questions, sets)."""
+        """Return P(every vote is in a set), shaped (items, questions, sets).
+
+        `sets` holds 0 and 1, shaped (sets, options).
+        """
 
     def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        """The best answer under an absolute distance. By default, calibration must find it."""
+        """Return the shares that minimise an absolute distance. The default is the mean."""
         return self.expected_shares(outputs, panel)
 
     def read(self, value: Any) -> Any:
@@ -106,18 +109,18 @@ class VoteModel(Task, Readout):
         return self.scale == "ordinal"
 
     def log_chances(self, logits: np.ndarray) -> np.ndarray:
-        """From a logit for each label to (..., questions, options)."""
+        """Convert a logit for each label to log-probabilities, (..., questions, options)."""
         if self.has_ticks:
             return log_softmax(np.stack([np.zeros_like(logits), logits], axis=-1), axis=-1)
         return log_softmax(logits, axis=-1)[..., None, :]
 
     def logits(self, chances: np.ndarray) -> np.ndarray:
-        """Back from (..., questions, options) to a logit for each label."""
+        """Convert probabilities shaped (..., questions, options) to a logit for each label."""
         logs = np.log(chances.clip(min=TINY))
         return logs[..., 1] - logs[..., 0] if self.has_ticks else logs[..., 0, :]
 
     def split_log_odds(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        """Shaped (items, 1).
+        """Return the log-odds that the panel disagrees, shaped (items, 1).
 
         Votes agree when the lowest is some option k and none is above k + tolerance: all are
         within [k, k + tolerance], but not all within [k + 1, k + tolerance].
@@ -137,7 +140,7 @@ class VoteModel(Task, Readout):
         return task_column in (*SPLIT_COLUMNS, *ON_SCALE)
 
     def answered(self, task: Task) -> list[Task]:
-        """The split, the hard label and the soft label; `task` itself where it is one of them."""
+        """Return the disagreement, hard-label and soft-label tasks, with `task` if it is one."""
         split = Binary("disagreement", "disagreement", "macro_f1")
         tasks: list[Task] = [task if task.column in SPLIT_COLUMNS else split]
         for column, by_scale in ON_SCALE.items():
@@ -155,7 +158,7 @@ class VoteModel(Task, Readout):
         return kind(self.name, "soft_label", metric, classes=self.classes)
 
     def others_scored(self, task: Task) -> list[Task]:
-        """The items of the hard label leave out the ties, which are splits."""
+        """Do not score disagreement on the hard label's items, which exclude tied votes."""
         split, *labels = self.answered(task)
         scored = labels if task.column == "hard_label" else [split, *labels]
         return [other for other in scored if other is not task]
@@ -172,18 +175,18 @@ class VoteModel(Task, Readout):
         return {t.name: t.answer(values, calibrations.get(t.name)) for t, values in raw}
 
     def calibrate(self, task: Task, answering: Answering, validation: Subset) -> Calibrations:
-        """Both labels are calibrated against the shares of the votes, since ties have those too."""
+        """Calibrate the hard and soft labels on the vote shares, which tied items also have."""
         split, hard, soft = self.answered(task)
         usual = answering(np.arange(len(validation)), None)
         shares = np.array(validation.column("soft_label"))
         return {
-            split.name: _fit_split(usual[split.name], answering, validation),
+            split.name: _calibrate_disagreement(usual[split.name], answering, validation),
             hard.name: hard.fit_calibration(usual[hard.name].outputs, shares),
             soft.name: soft.fit_calibration(usual[soft.name].outputs, shares),
         }
 
     def validated_on(self, task: Task, validation: Subset) -> Subset:
-        """A tie has no hard label, but the chance of a split cannot be calibrated without ties."""
+        """Keep tied items, which have no hard label but are needed to calibrate disagreement."""
         return validation if task.column == "hard_label" else task.labelled(validation)
 
     def judged_by(self, task: Task) -> Task:
@@ -199,10 +202,11 @@ def size_of(panel: int | tuple[str, ...]) -> int:
     return panel if isinstance(panel, int) else len(panel)
 
 
-def _fit_split(usual: Answer, answering: Answering, validation: Subset) -> Calibration:
-    """More votes split more often, so each item is held against its own number of votes.
+def _calibrate_disagreement(usual: Answer, answering: Answering, validation: Subset) -> Calibration:
+    """Calibrate disagreement, predicting each item for its own number of votes.
 
-    The threshold is for the usual number, which the headline figure uses.
+    More votes disagree more often. The threshold is tuned for the usual number of votes, which the
+    headline metric uses.
     """
     sizes = validation.annotations.sizes.clip(max=MAX_ANNOTATORS)
     log_odds = np.zeros_like(usual.outputs)

@@ -1,4 +1,4 @@
-"""`votes`: an item's counts of votes, whoever cast them."""
+"""`votes`: a model of each item's vote counts, which ignores who voted."""
 
 from collections.abc import Sequence
 from dataclasses import fields
@@ -64,14 +64,14 @@ class VoteCountModel(VoteModel):
     ) -> dict[str, Answer]:
         if isinstance(panel, tuple):
             raise DissensusError(
-                "This model does not know annotators apart. Give their number, "
+                "This model cannot tell annotators apart. Give their number, "
                 "or train with learn_from=annotators."
             )
         return super().answers(task, outputs, calibrations, panel)
 
 
 class IndependentVotes(VoteModel):
-    """Any model of the shares, read as if each vote were drawn from them afresh."""
+    """Read any model of vote shares as a vote model whose votes are independent."""
 
     kind = "independent_votes"
 
@@ -90,7 +90,7 @@ class IndependentVotes(VoteModel):
     def answers(
         self, task: Task, outputs: np.ndarray, calibrations: Calibrations, panel: Panel
     ) -> dict[str, Answer]:
-        """The shares are calibrated first, and every answer follows from them."""
+        """Calibrate the shares, and derive every answer from them."""
         soft = self.soft_label(task)
         shares = soft.answer(outputs, calibrations.get(soft.name))
         return super().answers(task, shares.outputs, {}, panel)
@@ -101,5 +101,5 @@ class IndependentVotes(VoteModel):
 
 
 def _log_rising(start: np.ndarray, steps: int) -> np.ndarray:
-    """log(start × (start + 1) × … × (start + steps − 1)); for an empty set's 0, −∞."""
+    """Return the log of the rising factorial, start × … × (start + steps − 1); −∞ at start 0."""
     return gammaln(start + steps) - gammaln(start)
