@@ -69,6 +69,7 @@ def warn(message: str, label: str = "warning") -> None:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = "") -> None:
     shown = Table(*(Column(name, overflow="fold") for name in header), box=SIMPLE_HEAD)
+    shown.collapse_padding, shown.pad_edge = True, False
     for row in rows:
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         shown.add_row(*(cell.translate(_CONTROL) for cell in cells))

@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup
 from sklearn.metrics import f1_score
 
 import dissensus
+from dissensus.experiments.charts.sweeps import against_weight
 from dissensus.files import write_json, write_jsonl
 
 pytestmark = pytest.mark.charts
@@ -78,7 +79,7 @@ def test_seeds_are_grouped_and_lambda_is_picked_on_validation(write, compare, tm
     with (tmp_path / "report" / "results.csv").open(encoding="utf-8") as file:
         best, *rest = csv.DictReader(file)
     assert (best["name"], len(rest)) == ("span λ=1", 4)
-    assert (rest[-1]["name"], rest[-1]["mean"], gain["verdict"]) == ("trivial", "0", "better")
+    assert (rest[-1]["name"], gain["verdict"]) == ("trivial", "better")
     assert float(best["seed_sd"]) == pytest.approx(np.std(strong, ddof=1))
 
 
@@ -121,6 +122,38 @@ def test_one_seed_gets_no_plain_verdict_anywhere(write, compare, cli, tmp_path):
     assert gain["verdict"] in printed and "better" not in printed
 
 
+def test_the_summary_names_the_candidates_and_what_is_worse(write, compare):
+    for seed in (1, 2, 3):
+        write(0.2, seed=seed)
+        write(0.2, {"span": 1}, seed, validation=0.6)
+        write(0.45, {"span": 8}, seed)
+    answer = compare()[1].select_one(".answer").text
+    assert "the best of 2 configurations (span λ=1; span λ=8)" in answer
+    assert "Significantly worse than single-task: span λ=8." in answer
+
+
+def test_two_seeds_get_no_mcnemar_test_and_a_readable_chart(write, compare, tmp_path):
+    for seed, errors in enumerate([0.1, 0.2]):
+        write(0.2, seed=seed)
+        write(errors, {"span": 1}, seed)
+    pairs, page = compare()
+    gain = pairs["span λ=1", "single-task"]
+    assert gain["mcnemar_p"] is None and "McNemar" not in page.text
+    [analysis] = dissensus.compare(tmp_path / "runs").analyses
+    low, high = against_weight(analysis.comparison).figure.axes[0].get_ylim()
+    assert low < 0 < gain["difference"] < high and high - low < 0.3 < gain["high"] - gain["low"]
+
+
+def test_a_published_figure_is_shown_beside_ours(write, compare, cli, tmp_path):
+    write(0.2, published=0.5841)
+    write(0.1, {"span": 1})
+    page, folder = compare()[1], tmp_path / "report"
+    assert [row["published"] for row in numbers(folder / "results.csv")] == ["", "0.5841", ""]
+    printed = cli("compare", tmp_path / "runs", "--out", folder).out
+    for text in (page.text, printed, (folder / "table.tex").read_text("utf-8")):
+        assert "published" in text and "0.584" in text
+
+
 def test_a_tie_on_validation_is_called_a_tie(write, compare, cli, tmp_path):
     write(0.2)
     write(0.1, {"span": 1})
@@ -134,7 +167,7 @@ def test_a_model_with_one_answer_is_warned_of(write, cli, tmp_path):
     printed = cli("compare", tmp_path / "runs", "--out", tmp_path / "report")
     assert "single-task gives the same answer to every item" in printed.err
     page = (tmp_path / "report" / "report.html").read_text("utf-8")
-    assert "same answer to every item" in page and "0.0 to 0.0" not in printed.out + page
+    assert "same answer to every item" in page and "0.000 to 0.000" not in printed.out + page
 
 
 def test_another_baseline_can_be_named(write, compare, cli, tmp_path):
@@ -202,9 +235,12 @@ def test_a_paper_gets_each_chart_with_its_numbers_and_a_table(write, compare, re
     plotted = {row["lambda"]: float(row["mean"]) for row in numbers(folder / "lambda.csv")}
     means = {"": np.mean(single), "0.1": np.mean(swept[0.1]), "1": np.mean(swept[1])}
     assert plotted == pytest.approx(means)
+    gains = [float(row["difference"]) for row in numbers(folder / "lambda.csv") if row["lambda"]]
+    assert gains == pytest.approx([means["0.1"] - means[""], means["1"] - means[""]])
+    assert r"\label{tab:pcl-subtask1-pcl}" in (folder / "table.tex").read_text("utf-8")
     [row] = [x for x in (folder / "table.tex").read_text("utf-8").splitlines() if "=1 &" in x]
-    mean, sd = 100 * means["1"], 100 * np.std(swept[1], ddof=1)
-    assert rf"{mean:.1f} $\pm$ {sd:.1f}" in row and f"+{mean - 100 * means['']:.1f} (" in row
+    mean, sd = means["1"], np.std(swept[1], ddof=1)
+    assert rf"{mean:.3f} $\pm$ {sd:.3f}" in row and f"+{mean - means['']:.3f} (" in row
     assert not (folder / "heat_map.pdf").exists()
 
 

@@ -129,8 +129,9 @@ def test_what_cannot_be_averaged_is_refused_with_the_reason(cli, trained, tmp_pa
 
 def test_compare_takes_it_for_a_candidate_and_not_a_baseline(trained, tmp_path):
     members = [trained(*BLEND), trained(*TFIDF)]
-    differences = dissensus.compare([averaged(members, tmp_path / "both"), *members]).differences
-    assert set(differences["name"]) == {"ensemble", "blend"}
+    both = dissensus.ensemble(members, tmp_path / "both", name="the pair", quiet=True)
+    differences = dissensus.compare([both, *members]).differences
+    assert set(differences["name"]) == {"the pair", "blend"}
     assert set(differences["baseline"]) == {"tfidf", "trivial"}
 
 

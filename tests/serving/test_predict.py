@@ -45,6 +45,36 @@ def test_every_row_and_column_comes_back_in_order(cli, run, source, tmp_path, mo
     ]
 
 
+@pytest.mark.parametrize("threshold", [0, 0.25, 1])
+def test_a_threshold_replaces_the_fitted_one(cli, run, source, tmp_path, threshold):
+    model = dissensus.load(run)
+    usual = model.predict(TEXTS)
+    expected = [(int(each.score > threshold), each.score) for each in usual]
+    cli("predict", run, source, "--out", tmp_path / "out.jsonl", "--threshold", threshold)
+    assert [(r["predicted"], r["score"]) for r in read_jsonl(tmp_path / "out.jsonl")] == expected
+    assert [(p.predicted, p.score) for p in model.predict(TEXTS, threshold=threshold)] == expected
+    assert model.predict(TEXTS) == usual
+
+
+def test_a_threshold_applies_to_a_tagger_and_is_refused_where_it_means_nothing(trained, run):
+    tagger = trained("task=span_tags").model
+    marked = [tagger.predict(["poor people"], threshold=p)[0].predicted for p in (0, 1)]
+    assert {tuple(span[:2]) for span in marked[0]} == {(0, 11)} and marked[1] == []
+    for threshold in (50, math.nan, "0.5"):
+        with pytest.raises(dissensus.DissensusError, match="from 0 to 1"):
+            dissensus.load(run).predict(TEXTS, threshold=threshold)
+    with pytest.raises(dissensus.DissensusError, match="of the kind soft"):
+        trained("task=soft_label", "model=tfidf").model.predict(TEXTS, threshold=0.5)
+
+
+def test_multi_label_predictions_are_written_with_their_names(cli, trained, source, tmp_path):
+    run = trained("task=pcl_subtask2", "model=tfidf")
+    cli("predict", run.folder, source, "--out", tmp_path / "out.jsonl", "--threshold", 0.06)
+    for row, each in zip(read_jsonl(tmp_path / "out.jsonl"), run.model.predict(TEXTS), strict=True):
+        assert row["score"] == dict(zip(run.info()["classes"], each.score, strict=True))
+        assert row["predicted"] == [name for name, score in row["score"].items() if score > 0.06]
+
+
 def test_csv_escapes_a_formula(cli, run, source, tmp_path):
     cli("predict", run, source, "--out", tmp_path / "out.csv")
     with (tmp_path / "out.csv").open(newline="", encoding="utf-8-sig") as file:

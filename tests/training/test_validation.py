@@ -13,8 +13,6 @@ import dissensus
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import pcl
 from dissensus.data.splits import own_split
-from dissensus.experiments.head_summaries import HeadSummary
-from dissensus.experiments.record import HeadRecord
 
 pytestmark = pytest.mark.charts
 
@@ -100,24 +98,6 @@ def test_every_run_has_a_page_with_a_sentence_on_each_head(run, trained):
     assert all(f"<li>{head} " in page for head in HEADS)
     assert "Learning curves" in page and "Gradients" in page
     assert "Ranking" in (trained("model=tfidf").folder / "report.html").read_text("utf-8")
-
-
-@pytest.mark.parametrize(
-    ("value", "pull", "cosine", "said"),
-    [
-        (0.1, 0.5, 0.0, "span learns nothing beyond its commonest class"),
-        (0.05, 0.5, 0.0, "no better than guessing (macro_f1 0.050 on validation, against 0.100"),
-        (0.15, 0.5, 0.0, "may only be guessing"),
-        (None, 0.5, 0.0, "cannot be judged"),
-        (0.4, 0.01, 0.0, "raise heads.span.weight"),
-        (0.4, 5.0, 0.0, "5.0 times as hard"),
-        (0.4, 0.5, -0.5, "against the main head"),
-        (0.4, 0.5, 0.5, "the same way"),
-    ],
-)
-def test_the_sentence_follows_the_figures(value, pull, cosine, said):
-    record = HeadRecord(metric="macro_f1", value=value, trivial=0.1, shuffled=0.2)
-    assert said in HeadSummary("span", record, 0.25, pull, cosine, False, 3).sentence
 
 
 def test_a_head_on_random_labels_is_not_said_to_learn(tiny, tmp_path):

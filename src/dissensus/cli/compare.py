@@ -15,22 +15,32 @@ def compare(
     baseline: Annotated[
         str | None, Option(help="Compare with this configuration's name, or this run folder.")
     ] = None,
+    metric: Annotated[
+        list[str] | None,
+        Option(metavar="NAME", help="A metric to report. Repeatable; the first decides."),
+    ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN", help="Slice the results by this column of the items. Repeatable."),
+    ] = None,
 ) -> None:
     """Compare runs, with an interval on each difference."""
-    from dissensus.experiments.compare.tables import ranked_table
+    from dissensus.experiments.compare import tables
 
-    report = dissensus.compare(runs, baseline=baseline, out=out)
+    report = dissensus.compare(runs, baseline=baseline, metrics=metric, by=by, out=out)
     for run, reason in report.skipped:
         console.warn(f"{run}: {reason}", label="skipped")
-    for comparison in report.comparisons:
-        console.table(*ranked_table(comparison), title=f"{comparison.title}: {comparison.extent}")
+    for analysis in report.analyses:
+        comparison = analysis.comparison
+        console.say(f"{comparison.title}: {comparison.extent}")
+        for table in (tables.ranking_table(comparison), tables.other_metrics_table(comparison)):
+            if table:
+                console.table(table.header, table.cells)
+        for table in tables.slice_tables(comparison, analysis.slices) if by else ():
+            console.table(table.header, table.cells, title=f"{table.title}. {table.note}".strip())
         for warning in comparison.warnings:
             console.warn(warning)
-        if comparison.choice:
-            console.say(comparison.choice)
         for answer in comparison.answers:
             console.say(f"{answer.of.name} against {answer.baseline.name}: {answer.sentence}")
-        if comparison.needs_seeds:
-            console.say("One seed cannot show the spread over seeds. Sweep with -m seed=1,2,3.")
-        console.say("")
+        console.say("\n".join([*comparison.remarks, analysis.error_summary, ""]))
     console.say(f"Report: {out / 'report.html'}")

@@ -22,6 +22,10 @@ def predict(
     out: Annotated[Path, Option(help="A .csv or .jsonl file; .json for Label Studio.")],
     text_column: TextColumn = None,
     top: Annotated[int | None, Option(min=1, help="Keep the N highest scores, best first.")] = None,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Predict a label above this score, not validation's threshold."),
+    ] = None,
     format: Annotated[Format, Option(help="What to write.")] = Format.TABLE,
     annotators: Annotated[
         str | None,
@@ -35,7 +39,7 @@ def predict(
 
     panel = None if annotators is None else _panel(annotators)
     as_tasks = format is Format.LABEL_STUDIO
-    rows = predict_file(run, texts, out, text_column, top, as_tasks, panel, also, device)
+    rows = predict_file(run, texts, out, text_column, top, as_tasks, panel, also, device, threshold)
     kept = f"the top {top:,} of " if top and top < rows else ""
     console.say(f"Wrote {kept}{counted(rows, 'rows')} to {out}")
 

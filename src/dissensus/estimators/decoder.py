@@ -33,6 +33,7 @@ class Decoder:
     task: Task
     slices: list[OutputSlice]  # the first is the main one
     after_averaging: Calibrations
+    threshold: float | None = None  # overrides the fitted thresholds of the task's answer
 
     @classmethod
     def fit(
@@ -73,6 +74,12 @@ class Decoder:
         others = {other.name: other for other in self.readout.others_scored(self.task)}
         return others | {each.alias: self.task for each in self.slices if each.alias}
 
+    @property
+    def auxiliary_tasks(self) -> dict[str, Task]:
+        """The task of each auxiliary head, by name."""
+        tasks = (each.readout.own_task for each in self.slices if each.is_auxiliary)
+        return {task.name: task for task in tasks}
+
     def answers(self, outputs: np.ndarray, panel: Panel = None) -> dict[str, Answer]:
         given = [_answers(self.task, each, outputs, panel) for each in self._averaged]
         answers, weights = given[0], [each.weight for each in self._averaged]
@@ -88,6 +95,10 @@ class Decoder:
                 answers[each.alias] = _answers(self.task, each, outputs, panel)[self.task.name]
             elif each.is_auxiliary and (own := each.readout.own_task).name not in answers:
                 answers[own.name] = _answers(own, each, outputs, panel)[own.name]
+        if self.threshold is not None:
+            main = answers[self.task.name]
+            calibration = replace(main.calibration, threshold=[self.threshold])
+            answers[self.task.name] = main._replace(calibration=calibration)
         return answers
 
     def predictions(self, outputs: np.ndarray, panel: Panel = None) -> list[Prediction]:

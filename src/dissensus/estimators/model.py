@@ -1,7 +1,10 @@
 """A trained model, as users hold it: an estimator with its decoder."""
 
+import math
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Any, TypeVar
 
 from dissensus import progress
@@ -14,6 +17,7 @@ from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.panels import GivenAnnotators, checked_panel
 from dissensus.readers.columns.roles import named
 from dissensus.readers.tables import listed
+from dissensus.tasks.labels.yes_no import YesNo
 from dissensus.tasks.prediction import MarkedSpan, Prediction, Word
 from dissensus.tasks.task import Panel, Task
 
@@ -62,20 +66,47 @@ class Model:
         return self.decoder.readout.known_annotators
 
     def predict(
-        self, texts: Iterable[Any], annotators: GivenAnnotators | None = None
+        self,
+        texts: Iterable[Any],
+        annotators: GivenAnnotators | None = None,
+        *,
+        threshold: float | None = None,
     ) -> list[Prediction]:
         """One prediction for each text, or for each row of a DataFrame or a Dataset.
 
         A model that was trained on several fields takes a tuple for each text. A model of the
         votes also takes the number of `annotators` who will vote or, if it knows them apart,
         one id or several. For someone new, give their traits: `{"gender": "female"}`.
+
+        `threshold` replaces the one chosen on validation: a score above it is a positive.
         """
+        if threshold is not None:
+            return self.with_threshold(threshold).predict(texts, annotators)
         checked = self.checked(texts)
         before, panels = self.truncated, [self.panel(annotators)] * len(checked)
         predictions = self.predict_checked(checked, panels)
         if cut := self.truncated - before:
             progress.warn(f"Texts longer than the model reads, judged by their start: {cut:,}")
         return predictions
+
+    def with_threshold(self, threshold: float) -> "Model":
+        """Return a copy that predicts a label, or marks a word, if it scores above `threshold`."""
+        tagger = self.estimator.span_tagger if self.task.tags_tokens else None
+        if not (tagger or isinstance(self.task, YesNo)):
+            raise DissensusError(
+                "A threshold applies to binary, multi-label and span tasks, and "
+                f"{self.task.name} is of the kind {self.task.kind}. Leave the threshold out."
+            )
+        low, high = (-math.inf, math.inf) if self.decoder.has_raw_scores else (0, 1)
+        if not (isinstance(threshold, Real) and low <= float(threshold) <= high):
+            raise DissensusError(
+                f"The threshold is {threshold!r}. Give a number from {low} to {high}."
+            )
+        if tagger is None:
+            return replace(self, decoder=replace(self.decoder, threshold=threshold))
+        estimator = copy(self.estimator)
+        estimator.span_tagger = replace(tagger, threshold=threshold, relative=0.0)
+        return replace(self, estimator=estimator)
 
     def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
         """Each text for its own panel."""

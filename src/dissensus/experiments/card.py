@@ -5,9 +5,12 @@ from collections.abc import Iterator, Sequence
 
 import yaml
 
+from dissensus.experiments.compare.differences import bounds
+from dissensus.experiments.metrics import all_metrics
 from dissensus.experiments.record import RunRecord
 from dissensus.progress import counted
-from dissensus.tasks.scoring.intervals import Interval, bootstrap
+from dissensus.rendering.tables import number
+from dissensus.tasks.scoring.intervals import bootstrap, score_interval
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
@@ -69,15 +72,18 @@ def _data(record: RunRecord, task: Task, fields: Sequence[str]) -> Iterator[str]
 def _metrics(record: RunRecord, task: Task, lines: Sequence[ScoredPrediction]) -> Iterator[str]:
     folds = record.settings["folds"]
     pooled = f", pooled over {folds} folds; this model is the first fold's" if folds else ""
-    yield f"On {len(lines):,} held-out items{pooled}. The trivial baseline reads no text.\n"
-    yield "| metric | better | value | 95% interval | trivial baseline |\n|---|---|---|---|---|"
-    metrics = {name: task.metrics[name] for name in record.metrics if name in task.metrics}
+    yield f"On {len(lines):,} held-out items{pooled}.\n"
+    yield "| metric | better | value | 95% CI |\n|---|---|---|---|"
+    available = all_metrics(task, record.probabilities)
+    metrics = {name: available[name] for name in record.metrics if name in available}
+    lines = sorted(lines, key=lambda line: line.id)  # as reports do, to get the same resamples
     resampled = bootstrap([metric.weighted(lines) for metric in metrics.values()], len(lines))
     for (name, metric), samples in zip(metrics.items(), resampled, strict=True):
-        value, low, high = Interval.of(record.metrics[name], samples)
+        score = score_interval(metric, [record.metrics[name]], samples)
         better = "higher" if metric.higher_is_better else "lower"
-        trivial = f"{record.trivial[name]:.3f}" if name in record.trivial else ""
-        yield f"| {metric.label} | {better} | {value:.3f} | {low:.3f} to {high:.3f} | {trivial} |"
+        yield f"| {metric.label} | {better} | {number(score.value)} | {bounds(score)} |"
+    if (trivial := record.trivial.get(record.metric)) is not None:
+        yield f"\nThe {task.headline.label} of the best constant prediction is {number(trivial)}."
 
 
 def _limits(record: RunRecord) -> Iterator[str]:

@@ -6,12 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.data.corpus import ITEMS, Corpus, Subset
+from dissensus.data.corpus import ITEMS, NOT_LABELS, Corpus, Subset
 from dissensus.data.inputs import Text
 from dissensus.data.placement import copy_key
+from dissensus.data.spans import MARKED
 from dissensus.data.targets import ON_THE_SCALE
 from dissensus.estimators.base import Outputs
 from dissensus.estimators.model import Model
+from dissensus.experiments.metrics import extra_metrics
 from dissensus.experiments.record import FoldSpread, HeadRecord, RunRecord
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
@@ -19,6 +21,11 @@ from dissensus.tasks.task import Task
 
 OWN_COUNT = "own_count"
 UNSEEN = "unseen_texts"
+# The keys that a stored line can have. A column of the items with such a name gets a prefix.
+LINE_KEYS = (
+    *("fold", "gold", "predicted", "score", "also"),
+    *("text_digest", "in_train", "vote_count", "agreement"),
+)
 
 
 def scored_lines(
@@ -67,13 +74,22 @@ def trivial_lines(
 def describe_items(
     lines: Sequence[ScoredPrediction], task: Task, part: Subset, learnt: Set[str], corpus: Corpus
 ) -> None:
-    """Note what results are broken down by, and what tells an item in another export."""
-    texts = task.texts(part)
-    columns = corpus.levels.get(task.column, corpus.levels[""])
+    """Add to each line its item's text, columns and votes, for slices and error analysis."""
+    texts, columns = task.texts(part), {}
+    if task.view in part.views:
+        names = (n for n in part.views[task.view].column_names if n not in (*NOT_LABELS, MARKED))
+        columns = {f"input_{name}" if name in LINE_KEYS else name: name for name in names}
+    if task.view == ITEMS:
+        columns |= {"votes": "votes"} | (
+            {"hard_label": "hard_label"} if task.column == "soft_label" else {}
+        )
+        for line, count in zip(lines, part.annotations.sizes.tolist(), strict=True):
+            line.about["vote_count"] = count
+    columns |= corpus.levels.get(task.column, {})
     for name, column in columns.items():
         if column in part.label_columns(task.view):
-            for line, level in zip(lines, part.column(column, task.view), strict=True):
-                line.about[name] = level
+            for line, value in zip(lines, part.column(column, task.view), strict=True):
+                line.about[name] = value
     for line, text in zip(lines, texts, strict=True):
         line.about["text"] = text[0] if len(text) == 1 else list(text)
         line.about["text_digest"] = text_digest(text)
@@ -121,6 +137,7 @@ def summary(
 ) -> dict[str, float]:
     """The task's metrics, the headline first, then each other answer's as `name/metric`."""
     figures = task.evaluate(lines)
+    figures |= {name: metric(lines) for name, metric in extra_metrics(task, probabilities).items()}
     if not probabilities and task.metric != "brier":
         figures.pop("brier", None)
     unseen = [line for line in lines if not line.about.get("in_train")]
@@ -140,17 +157,44 @@ def over_folds(task: Task, lines: Sequence[ScoredPrediction]) -> FoldSpread:
     return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
 
 
-def over_all_folds(heads: Sequence[Mapping[str, dict[str, Any]]]) -> dict[str, HeadRecord]:
-    """From each fold's summary of each head."""
-    records = {}
-    for name, first in heads[0].items():
+def scored_heads(
+    model: Model, outputs: Outputs, lines: Sequence[ScoredPrediction], part: Subset
+) -> dict[str, dict[str, Any]]:
+    """Return the fit's summary of each head, with its metric on the evaluation split added.
+
+    `outputs` and `lines` are the model's for `part`, the evaluation items that have a label.
+    """
+    heads, decoder = model.estimator.head_summaries(), model.decoder
+    auxiliary, others = decoder.auxiliary_tasks, other_tasks(model, part)
+    for name, head in heads.items():
+        task, scored = others.get(name, model.task), [line.also.get(name, line) for line in lines]
+        if name in auxiliary and name not in others:
+            task = auxiliary[name]
+            if task.view not in part.view_names or not (texts := task.texts(part)):
+                continue
+            own = outputs if task.view == model.task.view else model.estimator.outputs(texts)
+            scored = _lines(task, part, decoder.answers(own.values)[name].predictions(), 0)
+        elif name not in (*others, model.task.name):
+            continue
+        if labelled := [line for line in scored if line.gold is not None]:
+            value = task.metrics[head["metric"]](labelled)
+            heads[name] = head | ({} if math.isnan(value) else {"evaluation": value})
+    return heads
+
+
+def add_heads(record: RunRecord, folds: Sequence[Mapping[str, dict[str, Any]]]) -> None:
+    """Add each head's figures to the record, averaged over the folds."""
+    for name, first in folds[0].items():
         means = {
             key: float(np.mean(figures))
-            for key in ("value", "trivial", "shuffled", "loss")
-            if (figures := [fold[name][key] for fold in heads if key in fold[name]])
+            for key in ("value", "evaluation", "trivial", "shuffled", "loss")
+            if (figures := [fold[name][key] for fold in folds if key in fold[name]])
         }
-        records[name] = HeadRecord.model_validate(first | means)
-    return records
+        head = record.heads[name] = HeadRecord.model_validate(first | means)
+        if head.evaluation is not None:
+            # A figure that is there already is pooled over the folds, and must be the only one.
+            key = head.metric if name == record.task else f"{name}/{head.metric}"
+            head.evaluation = record.metrics.setdefault(key, head.evaluation)
 
 
 def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:

@@ -228,7 +228,7 @@ class Experiment:
             other_tasks={name: other.to_json() for name, other in others.items()},
             details=estimator.details() | counted,
             probabilities=decoder.gives_probabilities,
-            heads=estimator.head_summaries(),
+            heads=evaluation.scored_heads(model, outputs, lines, held_out),
         )
 
     def _gather(self, outcomes: list[FoldResult], task: Task) -> None:
@@ -245,7 +245,7 @@ class Experiment:
         record.probabilities = first.probabilities
         evaluation.fill_in(record, task, others, pooled("predictions"), pooled("validation"))
         record.trivial = results.baseline_metrics(task, pooled("trivial"))
-        record.heads = evaluation.over_all_folds([outcome.heads for outcome in outcomes])
+        evaluation.add_heads(record, [outcome.heads for outcome in outcomes])
         if words := [line for outcome in outcomes for line in outcome.words]:
             write_jsonl(self.folder.path / "words.jsonl", words)
             record.words = leaning_words(task, words)

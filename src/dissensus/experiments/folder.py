@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from dissensus import progress
 from dissensus.checksums import CHECKSUMS, verify, write_checksums
 from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.experiments.record import RunRecord
@@ -76,6 +77,19 @@ class RunFolder:
         except Damaged as damage:
             progress.warn(str(damage))
         return rows
+
+    def is_intact(self, name: str) -> bool:
+        """Return whether NAME.jsonl matches a stored checksum, without parsing it."""
+        with suppress(Damaged):
+            verify(self.path, only=f"{name}.jsonl")
+            return (self.path / CHECKSUMS).is_file()
+        return False
+
+    def vote_scale(self) -> Scale | None:
+        """Return the scale of the corpus's votes, if the run's model stores it."""
+        with suppress(Damaged), reading(self.path / "model" / "model.json"):
+            return Scale(**read_json(self.path / "model" / "model.json")["scale"])
+        return None
 
     def lines(self, name: str = "predictions") -> list[ScoredPrediction]:
         with reading(self.path / f"{name}.jsonl"):

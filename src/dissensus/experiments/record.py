@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from dissensus.tasks.registry import task_from_json
 from dissensus.tasks.task import Task
 
-FORMAT = 1
+FORMAT = 2  # since 2, lines hold the items' columns, and the trivial baseline suits the metric
 TRAIN_SHARE = "data.train_share"  # in a run's settings, if it is below 1
 TRAINED_ON = "trained_on"  # in the settings of a run that `evaluate` wrote
 
@@ -23,6 +23,7 @@ class HeadRecord(BaseModel):
 
     metric: str  # its own headline
     value: float | None = None  # of that metric; null where validation has no label for the head
+    evaluation: float | None = None  # the same on evaluation; null if that has no label for it
     trivial: float | None = None  # that of answers which ignore the text
     shuffled: float | None = None  # the best of 19 shuffles of its own answers
     higher_is_better: bool = True  # of the metric

@@ -3,15 +3,15 @@
 from dissensus import progress
 from dissensus.data.corpus import Corpus
 from dissensus.data.splits import PARTS
+from dissensus.experiments.compare.comparison import Comparison
+from dissensus.experiments.compare.results import read_result
 from dissensus.experiments.evaluation import UNSEEN
 from dissensus.experiments.experiment import Experiment
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.head_summaries import head_summaries
 from dissensus.experiments.record import TRAINED_ON, RunRecord
+from dissensus.rendering.tables import Table, number
 from dissensus.tasks.labels.spans import Spans
-
-BESIDE_THE_HEADLINE = ("precision", "recall", "roc_auc", "manhattan", "mae", "macro_f1")
-MOST_BESIDE = 3
 
 
 def of_corpus(corpus: Corpus) -> None:
@@ -53,19 +53,28 @@ def before_training(experiment: Experiment) -> None:
 
 
 def after_training(record: RunRecord, folder: RunFolder) -> None:
-    listener, headline = progress.listener(), record.metric
-    beside = [name for name in BESIDE_THE_HEADLINE if name in record.metrics and name != headline]
-    of_tagger = [
-        name
-        for name in record.metrics
-        if name.rpartition("/")[2] in Spans.metrics
-        and name not in (headline, f"{UNSEEN}/{headline}")
-    ]
-    rows = [
-        (name, record.metrics[name], record.validation.get(name, ""), record.trivial.get(name, ""))
-        for name in (headline, *beside[:MOST_BESIDE], *of_tagger)
-    ]
-    listener.table(["metric", "evaluation", "validation", "trivial baseline"], rows)
+    """Print the run's score with its interval, its other metrics, and any caveats."""
+    comparison, headline = Comparison([read_result(folder.path)]), record.metric
+    scores, trivial = (comparison.scores[each] for each in (comparison.pick, comparison.trivial))
+    of_tagger = {
+        name: value
+        for name, value in record.metrics.items()
+        if name.rpartition("/")[2] in Spans.metrics and not name.startswith(UNSEEN)
+    }
+    table = Table(
+        [
+            {
+                "metric": name,
+                "evaluation": value,
+                "validation": record.validation.get(name),
+                "trivial baseline": trivial.get(name),
+            }
+            for name, value in (scores | of_tagger).items()
+        ]
+    )
+    progress.listener().table(table.header, table.cells)
+    published = "" if record.published is None else f"; published: {number(record.published)}"
+    progress.say(f"{comparison.headline}{published}")
     if len(record.heads) > 1:
         for head in head_summaries(record, folder.history()):
             progress.say(head.sentence)

@@ -1,4 +1,4 @@
-"""What every chart shares: its style, and its forms."""
+"""The style that all charts share, and saving them as SVG or PDF."""
 
 import io
 import textwrap
@@ -10,46 +10,39 @@ from typing import Any
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.rcsetup import cycler
+from matplotlib.legend import Legend
+from matplotlib.text import Text
 
 from dissensus.files import replacing
-from dissensus.rendering.spreadsheet import write_csv
+from dissensus.rendering.tables import Row, Table
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9")
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 GREY = "#555555"
 WIDTH = 5.6  # inches; narrow, so that the letters stay legible on a phone
-
-matplotlib.rcParams.update(
-    {
-        "axes.spines.right": False,
-        "axes.spines.top": False,
-        "axes.prop_cycle": cycler(color=COLOURS),
-        "legend.frameon": False,
-        "pdf.fonttype": 42,  # publishers refuse the default, Type 3
-        "svg.fonttype": "none",
-        "svg.hashsalt": "dissensus",
-        "text.parse_math": False,  # a $ in a head's name is a dollar sign
-    }
-)
+SAVE_SETTINGS: dict[Any, Any] = {
+    "pdf.fonttype": 42,  # publishers refuse the default, Type 3
+    "svg.fonttype": "none",
+    "svg.hashsalt": "dissensus",
+}
 
 
 @dataclass(frozen=True)
 class Chart:
-    name: str  # of its files
+    """A figure, with the numbers that it plots."""
+
+    name: str  # the stem of its file names
     figure: Figure
-    rows: list[dict[str, Any]]  # what it plots, on the scale of run.json
+    rows: list[Row]
 
     @property
     def svg(self) -> str:
         return svg(self.figure)
 
     def write(self, pdf: Path, csv: Path) -> None:
-        with replacing(pdf) as scratch, warnings.catch_warnings(action="ignore"):
-            self.figure.savefig(scratch, format="pdf", metadata={"CreationDate": None})
-        header = list(dict.fromkeys(key for row in self.rows for key in row))
-        cells = ([row.get(key) for key in header] for row in self.rows)
-        write_csv(csv, header, cells, "utf-8")
+        with replacing(pdf) as scratch:
+            _save(self.figure, scratch, format="pdf", metadata={"CreationDate": None})
+        Table(self.rows).write_csv(csv)
 
 
 def new_figure(height: float) -> Figure:
@@ -58,15 +51,30 @@ def new_figure(height: float) -> Figure:
 
 def new_chart(height: float = 3.6) -> tuple[Figure, Axes]:
     figure = new_figure(height)
-    return figure, figure.subplots()
+    axes = figure.subplots()
+    axes.set_prop_cycle(color=COLOURS)
+    return figure, axes
 
 
 def svg(figure: Figure) -> str:
     text = io.StringIO()
-    with warnings.catch_warnings(action="ignore"):  # the browser has the glyphs that we lack
-        figure.savefig(text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
+    _save(figure, text, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Type")))
     return text.getvalue()
 
 
 def wrapped(name: str, width: int = 60) -> str:
     return textwrap.fill(name, width)
+
+
+def _save(figure: Figure, file: Path | io.StringIO, **options: Any) -> None:
+    """Apply the shared style and save the figure, leaving matplotlib's global settings alone."""
+    for axes in figure.axes:
+        axes.spines[["top", "right"]].set_visible(False)
+    for artist in figure.findobj():
+        if isinstance(artist, Legend):
+            artist.set_frame_on(False)
+        elif isinstance(artist, Text):
+            artist.set_parse_math(False)  # a $ in a user's label is a dollar sign
+    # matplotlib warns about glyphs that its font lacks, which a browser will still show.
+    with matplotlib.rc_context(SAVE_SETTINGS), warnings.catch_warnings(action="ignore"):
+        figure.savefig(file, **options)

@@ -12,6 +12,7 @@ from dissensus import progress
 from dissensus.data.inputs import Text, joined
 from dissensus.estimators.model import Model
 from dissensus.estimators.panels import GivenAnnotators
+from dissensus.experiments.metrics import with_label_names
 from dissensus.files import json_line, write_jsonl, writing
 from dissensus.output import file_output
 from dissensus.readers.columns.roles import RETURNED_ID
@@ -21,7 +22,7 @@ from dissensus.rendering.spreadsheet import write_csv
 from dissensus.serving.inputs import inputs_of, texts_for
 from dissensus.serving.loading import load
 from dissensus.tasks.prediction import Prediction
-from dissensus.tasks.task import Panel
+from dissensus.tasks.task import Panel, Task
 
 LARGEST_TEAM = 30  # an answer from each of a crowd, on every text, would swamp the file
 ANYONE = "anyone"
@@ -39,20 +40,24 @@ def predict_file(
     annotators: GivenAnnotators | None = None,
     also: bool = False,
     device: str = "auto",
+    threshold: float | None = None,
 ) -> int:
     """Returns how many rows or items the inputs have."""
     suffixes = (".json",) if label_studio else (".csv", ".jsonl")
     output = file_output(out, suffixes, [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
+    if threshold is not None:
+        model = model.with_threshold(threshold)
     texts = texts_for(run, model.fields, inputs, text_columns, every_row=not label_studio)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
 
     def answers(row: Row, prediction: Prediction) -> dict[str, Any]:
-        tagger = model.estimator.span_tagger
-        if tagger is None or (tagger.module == "gates" and not also):  # it was a means to an end
-            return _answers(prediction, also)
-        return _answers(prediction, also) | {"spans": quoted_spans(prediction, texts.text(row))}
+        columns, tagger = _answer_columns(model, prediction, also), model.estimator.span_tagger
+        # A tagger that only gates the main head's pooling is shown on request.
+        if tagger is None or (tagger.module == "gates" and not also):
+            return columns
+        return columns | {"spans": quoted_spans(prediction, texts.text(row))}
 
     added = list(answers(*first))
     names = _names(
@@ -127,11 +132,17 @@ def quoted_spans(prediction: Prediction, text: Text) -> list[dict[str, Any]]:
     return [{"text": whole[span.start : span.end], **span._asdict()} for span in prediction.spans]
 
 
-def _answers(prediction: Prediction, also: bool) -> dict[str, Any]:
-    answers = {"predicted": prediction.predicted, "score": prediction.score}
-    for name, other in prediction.also.items() if also else ():
-        answers.update({f"{name}_predicted": other.predicted, f"{name}_score": other.score})
-    return answers
+def _answer_columns(model: Model, prediction: Prediction, also: bool) -> dict[str, Any]:
+    """Return the columns to add to a row. Multi-label predictions get their labels' names."""
+    answers: list[tuple[str, Task | None, Prediction]] = [("", model.task, prediction)]
+    if also:
+        tasks = model.decoder.auxiliary_tasks | model.decoder.other_tasks
+        answers += [(f"{name}_", tasks.get(name), own) for name, own in prediction.also.items()]
+    columns: dict[str, Any] = {}
+    for prefix, task, answer in answers:
+        predicted, score = with_label_names(task, answer.predicted, answer.score)
+        columns |= {f"{prefix}predicted": predicted, f"{prefix}score": score}
+    return columns
 
 
 def _names(columns: list[str], added: list[str]) -> dict[str, str]:

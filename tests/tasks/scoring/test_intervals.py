@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, ttest_ind
 
+from dissensus.experiments.charts.results import gain_curve
 from dissensus.experiments.compare import configurations
-from dissensus.experiments.compare.differences import Difference, Display
+from dissensus.experiments.compare.differences import Difference
 from dissensus.experiments.compare.results import RunResult
-from dissensus.experiments.compare.sections import caught
 from dissensus.experiments.record import RunRecord
 from dissensus.tasks.labels.binary import Binary
 from dissensus.tasks.scoring.intervals import (
@@ -17,7 +17,6 @@ from dissensus.tasks.scoring.intervals import (
     bootstrap,
     holm,
     mcnemar,
-    most_seeds,
     seed_margin,
 )
 from dissensus.tasks.scoring.scored import ScoredPrediction
@@ -61,7 +60,7 @@ def test_with_no_true_difference_a_plain_verdict_comes_at_most_7_times_in_100(se
 
         runs = [run(0.02, side=side, seed=seed) for side in (0, 1) for seed in range(seeds[side])]
         pair = configurations.configurations(runs if seeds[1] else [*runs, run(0, side=1)])
-        difference = Difference(*pair, Display(TASK.headline))
+        difference = Difference(*pair)
         plain += difference.verdict in ("better", "worse")
         narrow = Interval.of(0, pair[0].resampled - pair[1].resampled)
         by_items_alone += not narrow.low <= 0 <= narrow.high
@@ -83,7 +82,7 @@ def test_one_seed_on_five_folds_gets_a_verdict_that_is_seldom_false(spread, gain
                 line.fold = fold
             runs.append(result(lines, side=side, seed=1))
         pair = configurations.configurations(runs)
-        verdicts.append(Difference(*pair, Display(TASK.headline)).verdict)
+        verdicts.append(Difference(*pair).verdict)
     if gain:
         assert verdicts.count("better") >= 0.8 * len(verdicts)
     else:
@@ -109,12 +108,6 @@ def test_holm_on_paper():
     assert holm([0.04, 0.01, 0.03, 0.6]) == pytest.approx([0.09, 0.04, 0.09, 0.6])
 
 
-def test_most_seeds_decide_and_the_first_settles_a_tie():
-    seeds = np.array([[1, 0, 1, 0], [0, 1, 1, 0], [0, 1, 0, 1]], dtype=bool)
-    assert most_seeds(seeds).tolist() == [False, True, True, False]
-    assert most_seeds(seeds[:2]).tolist() == [True, False, True, False]
-
-
 def test_the_triage_curve_on_paper_with_a_tie_and_folds_on_other_scales():
     items = [(0, 0.1), (1, 0.9), (1, 0.5), (0, 0.5)]
     lines = [
@@ -122,4 +115,4 @@ def test_the_triage_curve_on_paper_with_a_tie_and_folds_on_other_scales():
         for fold in (0, 1)
         for gold, score in items
     ]
-    assert caught(result(lines))[::25].tolist() == [0, 0.5, 0.75, 1, 1]
+    assert gain_curve(result(lines))[::25].tolist() == [0, 0.5, 0.75, 1, 1]

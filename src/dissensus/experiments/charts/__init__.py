@@ -1,1 +1,1 @@
-"""The charts: in a page as SVG, and for a paper as PDF, with their numbers as CSV."""
+"""A report's charts, which are embedded in its page as SVG and saved as PDF and CSV."""

@@ -15,7 +15,7 @@ COLUMNS = 2
 
 
 def losses(history: "pd.DataFrame", heads: Sequence[str]) -> Chart | None:
-    """A panel for each head of one stage and fold: its loss in training, and on validation."""
+    """Plot each head's training and validation loss, from the history of one stage and fold."""
     curves = {
         head: {"training": f"loss/{head}", "validation": f"validation/{head}/loss"}
         for head in heads
@@ -24,10 +24,10 @@ def losses(history: "pd.DataFrame", heads: Sequence[str]) -> Chart | None:
 
 
 def gradients(history: "pd.DataFrame", heads: Sequence[str]) -> Chart | None:
-    """The main head comes first."""
+    """Plot each head's gradient norm, and its cosine with the main head's, which is `heads[0]`."""
     sizes = {head: f"gradient/{head}/norm" for head in heads}
     cosines = {head: f"gradient/{head}/cosine" for head in heads[1:]}
-    curves = {"size of the gradient": sizes, "cosine with the main head's": cosines}
+    curves = {"gradient norm": sizes, "cosine with the main head": cosines}
     chart = _panels("gradients", history, curves) if cosines else None
     if chart:
         chart.figure.axes[0].set_ylim(bottom=0)
@@ -37,7 +37,7 @@ def gradients(history: "pd.DataFrame", heads: Sequence[str]) -> Chart | None:
 
 
 def _panels(name: str, history: "pd.DataFrame", curves: dict[str, dict[str, str]]) -> Chart | None:
-    """`curves` holds, by a panel's title and then a line's label, a name in the history."""
+    """Plot a panel for each title in `curves`, which maps its lines' labels to logged names."""
     labels = {label: None for lines in curves.values() for label in lines}
     shown = history[history["name"].isin([n for lines in curves.values() for n in lines.values()])]
     if shown.empty:

@@ -1,6 +1,6 @@
-"""The metric against what a sweep varied: λ, two weights, or the share of the data."""
+"""Charts of the metric against what a sweep varied: λ, two weights, or the share of the data."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations, cycle, product
 from typing import Any
 
@@ -10,98 +10,126 @@ from matplotlib.axes import Axes
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.configurations import Configuration
 from dissensus.experiments.compare.differences import Difference
-from dissensus.experiments.compare.names import distinctions
+from dissensus.experiments.compare.names import varied_settings
+from dissensus.experiments.compare.tables import interval_cells
 from dissensus.experiments.record import TRAIN_SHARE
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, wrapped
+from dissensus.rendering.tables import Row, number
+from dissensus.tasks.scoring.intervals import Interval
 
-MOST_TICKS = 8
-MOST_CELLS = 10  # along one side of a heat map; a search's scattered trials become points
+MAX_TICKS = 8
+MAX_CELLS = 10  # along one side of a heat map; with more values, it becomes a scatter plot
 
 
 def against_weight(comparison: Comparison) -> Chart | None:
-    """The metric against λ, with a line for each set of heads."""
-    lines, factor = list(_weight_lines(comparison.ranked)), comparison.metric.factor
+    """Plot the paired difference from the single task against λ, with a line for each set of heads.
+
+    Without a single-task run, the chart shows the metric itself.
+    """
+    lines = list(_weight_lines(comparison.ranked))
     lines = [line for line in lines if len(line[1]) > 1] or lines[: len(COLOURS)]
     if not lines or len(comparison.ranked) == 1:
         return None
+    gains = {m: comparison.gain_over_single_task(m) for _, line in lines for m in line.values()}
+    paired = {member: gain for member, gain in gains.items() if gain} if all(gains.values()) else {}
     figure, axes = new_chart(3.4 + 0.22 * (len(lines) + len(comparison.baselines)))
-    rows = []
-    for (label, points), colour in zip(lines, cycle(COLOURS)):
-        weights, members = list(points), list(points.values())
-        value, low, high = factor * np.array([member.score for member in members]).T
-        axes.fill_between(weights, low, high, low < high, color=colour, alpha=0.12, linewidth=0)
-        axes.vlines(weights, low, high, color=colour, alpha=0.4)
-        axes.plot(weights, value, "o-", color=colour, label=wrapped(label))
-        for weight, member in points.items():
-            seeds = [factor * run.value for run in member.runs]
-            axes.plot([weight] * len(seeds), seeds, ".", color=colour, alpha=0.5)
-            rows.append({"line": label, "lambda": weight, **_figures(member)})
-        best = members.index(comparison.best_on_validation(members))
-        axes.plot(weights[best], value[best], "o", color=colour, markersize=13, fillstyle="none")
-    for member, dashes in zip(comparison.baselines, cycle(["-", "--", ":", "-."])):
-        label = wrapped(member.name)
-        axes.axhline(factor * member.score.value, color=GREY, linestyle=dashes, lw=1, label=label)
-        rows.append({"line": member.name, **_figures(member)})
-    axes.set(xlabel="λ", ylabel=comparison.metric.label)
-    _log_axis(axes, [weight for _, points in lines for weight in points])
+    rows = _plot_lines(axes, "lambda", dict(lines), paired)
+    for (_, points), colour in zip(lines, cycle(COLOURS)):
+        best = comparison.best_on_validation(list(points.values()))
+        weight = next(weight for weight, member in points.items() if member is best)
+        value = paired[best].interval.value if paired else best.score.value
+        axes.plot(weight, value, "o", color=colour, markersize=14, fillstyle="none")
+    origins = {gain.baseline.score.value for gain in paired.values()} or {0.0}
+    # With several single-task models, another baseline has no one place on the axis.
+    shown = comparison.baselines if len(origins) == 1 else []
+    for member, dashes in zip(shown, cycle(["-", "--", ":", "-."])):
+        height = member.score.value - min(origins)
+        is_visible = axes.get_ylim()[0] <= height <= axes.get_ylim()[1]
+        label = f"{member.name}: {number(member.score.value)}{', off the chart' * (not is_visible)}"
+        axes.axhline(height, color=GREY, linestyle=dashes, linewidth=1, label=wrapped(label))
+        rows.append({"line": member.name, "mean": member.score.value})
+    label = comparison.metric.label
+    axes.set(xlabel="λ", ylabel=f"{label},\nminus the single task's" if paired else label)
     figure.legend(loc="outside lower center")
     return Chart("lambda", figure, rows)
 
 
 def heat_maps(comparison: Comparison) -> Iterator[tuple[str, Chart]]:
-    """One for each set of configurations that differ only in two weights, with its title."""
+    """Yield a title and a heat map for each set of configurations that differ in two weights."""
     families: dict[str, list[Configuration]] = {}
     for member in comparison.ranked:
         if member.stages:
-            words = [*_stage_names(member), *distinctions(member, comparison.ranked)]
+            words = [*_stage_names(member), *varied_settings(member, comparison.ranked)]
             families.setdefault(" ".join([member.record.model, *words]), []).append(member)
     for label, members in families.items():
         swept = _swept_weights(members)
-        if len(swept) == 2 and _fills_a_plane(*swept.values()):
+        if len(swept) == 2 and _vary_independently(*swept.values()):
             yield label if len(families) > 1 else "", _heat_map(comparison, members, swept)
 
 
 def against_share(comparison: Comparison) -> Chart | None:
-    """What auxiliary heads gain over the same model without them, by `data.train_share`."""
-    lines: dict[str, dict[float, Difference]] = {}
-    for pair in comparison.differences:
-        if pair.of.adds_heads_to(pair.baseline):
-            label = " ".join(w for w in pair.of.name.split() if not w.startswith(TRAIN_SHARE))
-            lines.setdefault(label, {})[pair.of.train_share] = pair
+    """Plot the gain from auxiliary heads against `data.train_share`."""
+    gains = {p.of: p for p in comparison.differences if p.of.adds_heads_to(p.baseline)}
+    lines: dict[str, dict[float, Configuration]] = {}
+    for member in sorted(gains, key=lambda member: member.train_share):
+        label = " ".join(word for word in member.name.split() if not word.startswith(TRAIN_SHARE))
+        lines.setdefault(label, {})[member.train_share] = member
     if not (lines := {label: points for label, points in lines.items() if len(points) > 1}):
         return None
     figure, axes = new_chart(3.4 + 0.22 * len(lines))
-    axes.axhline(0, color=GREY, linewidth=1)
-    rows = []
-    for (label, points), colour in zip(lines.items(), cycle(COLOURS)):
-        shares = sorted(points)
-        intervals = [points[share].interval for share in shares]
-        value, low, high = comparison.metric.factor * np.array(intervals).T
-        axes.vlines(shares, low, high, color=colour, alpha=0.5)
-        axes.plot(shares, value, "o-", color=colour, label=wrapped(label))
-        rows += [
-            {"line": label, "train_share": share, "difference": gain, "low": lo, "high": hi}
-            for share, (gain, lo, hi) in zip(shares, intervals, strict=True)
-        ]
-    axes.set(
-        xlabel="share of the training items", ylabel=f"difference in {comparison.metric.label}"
-    )
-    _log_axis(axes, [share for points in lines.values() for share in points])
+    rows = _plot_lines(axes, "train_share", lines, gains)
+    label = f"{comparison.metric.label},\nminus the single task's"
+    axes.set(xlabel="share of the training items", ylabel=label)
     figure.legend(loc="outside lower center")
     return Chart("train_share", figure, rows)
 
 
-def _figures(member: Configuration) -> dict[str, Any]:
-    mean, low, high = member.score
-    spread = {"seeds": len(member.runs), "seed_sd": member.seed_sd}
-    return {"mean": mean, "low": low, "high": high, **spread, "validation": member.validation}
+def _plot_lines(
+    axes: Axes,
+    x_name: str,
+    lines: Mapping[str, Mapping[float, Configuration]],
+    gains: Mapping[Configuration, Difference],
+) -> list[Row]:
+    """Plot each configuration's gain or, if `gains` is empty, its metric. Return the numbers.
+
+    The y-axis fits the seeds and the intervals over items. The full intervals are left out of its
+    range, since with two seeds they can be many times wider than anything else.
+    """
+    rows, full_intervals = [], []
+    if gains:
+        axes.axhline(0, color=GREY, linewidth=1)
+    for index, ((label, points), colour) in enumerate(zip(lines.items(), cycle(COLOURS))):
+        values = []
+        for x, member in points.items():
+            gain = gains.get(member)
+            interval = gain.interval if gain else member.score
+            over_items = Interval.of(interval.value, (gain or member).resampled)
+            seeds = gain.by_seed if gain else member.values
+            bar = x * 1.04**index  # so that the lines' bars do not cover each other
+            axes.vlines(bar, *over_items[1:], color=colour, linewidth=5, alpha=0.25)
+            axes.plot([bar] * len(seeds), seeds, ".", color=colour, alpha=0.6)
+            full_intervals.append((bar, interval.low, interval.high, colour))
+            values.append(interval.value)
+            row = {"line": label, x_name: x, "mean": member.score.value}
+            row |= interval_cells("difference" if gain else "mean", interval)
+            rows.append(row | _spread(member))
+        axes.plot(list(points), values, "o-", color=colour, label=wrapped(label))
+    axes.set_ylim(axes.get_ylim())
+    for bar, low, high, colour in full_intervals:
+        axes.vlines(bar, low, high, color=colour, linewidth=1, alpha=0.6)
+    _log_axis(axes, [x for points in lines.values() for x in points])
+    return rows
+
+
+def _spread(member: Configuration) -> Row:
+    return {"seeds": len(member.runs), "seed_sd": member.seed_sd, "validation": member.validation}
 
 
 def _log_axis(axes: Axes, values: Sequence[float]) -> None:
-    """A tick at each value, unless their labels would crowd each other."""
+    """Make the x-axis logarithmic, with a tick at each value unless the labels would overlap."""
     ticks = np.unique(values)
     places = np.log(ticks)
-    if len(ticks) > 1 and np.diff(places).min() < np.ptp(places) / MOST_TICKS:
+    if len(ticks) > 1 and np.diff(places).min() < np.ptp(places) / MAX_TICKS:
         ticks = np.geomspace(ticks[0], ticks[-1], 5)
     axes.set_xscale("log")
     axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
@@ -116,7 +144,10 @@ def _stage_names(member: Configuration) -> list[str]:
 def _weight_lines(
     everyone: Sequence[Configuration],
 ) -> Iterator[tuple[str, dict[float, Configuration]]]:
-    """Configurations that differ only in λ. It is the weight that varies most among them."""
+    """Yield a label and the configurations by λ, for each set that differs only in λ.
+
+    Where the heads have different weights, λ is the one that varies most.
+    """
     families: dict[str, list[Configuration]] = {}
     for member in everyone:
         if any(stage["aux"] for stage in member.stages):
@@ -126,7 +157,7 @@ def _weight_lines(
             main = member.stages[-1]["main"]
             if main != member.record.task and len(member.stages) == 1:
                 label = f"learn_from={main} {label}"
-            label = " ".join([label, *distinctions(member, everyone)])
+            label = " ".join([label, *varied_settings(member, everyone)])
             families.setdefault(label, []).append(member)
     for label, members in families.items():
         heads = [name for stage in members[0].stages for name in stage["aux"]]
@@ -141,7 +172,7 @@ def _weight_lines(
 
 
 def _swept_weights(members: Sequence[Configuration]) -> dict[str, tuple[float, ...]]:
-    """Each member's λ, by the heads whose λ varies. Heads that vary together count as one."""
+    """Return the members' λ for each head whose λ varies. Heads that vary together are joined."""
     weights = [{n: w for stage in m.stages for n, w in stage["aux"].items()} for m in members]
     heads_with: dict[tuple[float, ...], list[str]] = {}
     for head in sorted({name for own in weights for name in own}):
@@ -151,8 +182,8 @@ def _swept_weights(members: Sequence[Configuration]) -> dict[str, tuple[float, .
     return {"+".join(heads): values for values, heads in heads_with.items()}
 
 
-def _fills_a_plane(xs: Sequence[float], ys: Sequence[float]) -> bool:
-    """Whether the two were swept apart: as a grid, or by a search."""
+def _vary_independently(xs: Sequence[float], ys: Sequence[float]) -> bool:
+    """Return whether two weights were varied independently, in a grid or by a search."""
     points = set(zip(xs, ys, strict=True))
     corners = product(combinations(set(xs), 2), combinations(set(ys), 2))
     apart = [(x, y) for x, y in points if x and y and x != y]
@@ -166,29 +197,31 @@ def _heat_map(
     figure, axes = new_chart(4.2)
     names, metric = [f"λ of {heads}" for heads in swept], comparison.metric
     (x_levels, xs), (y_levels, ys) = (np.unique(v, return_inverse=True) for v in swept.values())
-    values = np.array([metric.factor * member.score.value for member in members])
+    values = np.array([member.score.value for member in members])
     colours = "Blues" if metric.sign > 0 else "Blues_r"
     shading: Any
-    if max(len(x_levels), len(y_levels)) <= MOST_CELLS:
+    if max(len(x_levels), len(y_levels)) <= MAX_CELLS:
         grid = np.full((len(y_levels), len(x_levels)), np.nan)
         grid[ys, xs] = values
         edges = (np.arange(size + 1) - 0.5 for size in reversed(grid.shape))
         shading = axes.pcolormesh(*edges, grid, cmap=colours, edgecolors="white")
         axes.set_xticks(range(len(x_levels)), [f"{level:g}" for level in x_levels])
         axes.set_yticks(range(len(y_levels)), [f"{level:g}" for level in y_levels])
-        for x, y, value, member in zip(xs, ys, values, members, strict=True):
+        for x, y, value in zip(xs, ys, values, strict=True):
             ink = "white" if metric.sign * (shading.norm(value) - 0.5) > 0.1 else "black"
-            text = comparison.display.show(member.score.value)
+            text = number(value)
             axes.text(x, y, text, ha="center", va="center", color=ink, fontsize=9)
     else:
         xs, ys = x_levels[xs], y_levels[ys]
         shading = axes.scatter(xs, ys, 120, values, cmap=colours, edgecolors=GREY)
     best = members.index(comparison.best_on_validation(members))
-    axes.plot(xs[best], ys[best], "s", color=COLOURS[1], markersize=27, fillstyle="none", mew=2)
+    axes.plot(xs[best], ys[best], "s", color=COLOURS[1], markersize=33, fillstyle="none", mew=2)
     axes.set(xlabel=wrapped(names[0]), ylabel=wrapped(names[1], 45))
     figure.colorbar(shading, label=metric.label)
     rows = [
-        {**dict(zip(swept, weights, strict=True)), **_figures(member)}
+        dict(zip(swept, weights, strict=True))
+        | interval_cells("mean", member.score)
+        | _spread(member)
         for member, *weights in zip(members, *swept.values(), strict=True)
     ]
     return Chart("heat_map", figure, rows)

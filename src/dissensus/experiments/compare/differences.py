@@ -1,4 +1,4 @@
-"""The difference between two configurations, and what it says."""
+"""The paired difference between two configurations, and its verdict."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,56 +6,93 @@ from functools import cached_property
 import numpy as np
 
 from dissensus.experiments.compare.configurations import Configuration
+from dissensus.rendering.tables import number
 from dissensus.tasks.scoring.intervals import Interval, mcnemar, seed_margin
-from dissensus.tasks.scoring.metrics import Metric
 
 NO_VERDICT = "no verdict from one seed"
-FEWEST_FOLDS = 3  # for a verdict from one seed
+NO_DIFFERENCE = "not distinguishable"
+MIN_FOLDS = 3  # for a verdict from one seed
 
 
-@dataclass(frozen=True)
-class Display:
-    """How a metric is shown to people: F1 in points from 0 to 100, a distance as it is."""
+def bounds(interval: Interval) -> str:
+    """Format an interval's ends. It is "none" if every resample gives the same value."""
+    if np.isnan(interval.low):
+        return ""
+    is_point = interval.low == interval.high
+    return "none" if is_point else f"{number(interval.low)} to {number(interval.high)}"
 
-    metric: Metric
 
-    def show(self, value: float | None, signed: bool = False) -> str:
-        if value is None:
-            return ""
-        sign, digits = "+" if signed else "", 1 if self.metric.factor == 100 else 3
-        return f"{value * self.metric.factor:{sign}z.{digits}f}".replace("-", "−")
-
-    def span(self, interval: Interval) -> str:
-        """Resampling shows nothing where every resample gives the same figure."""
-        if interval.low == interval.high:
-            return "none"
-        return f"{self.show(interval.low)} to {self.show(interval.high)}"
+def with_bounds(interval: Interval, signed: bool = False, prefix: str = "") -> str:
+    """Format a value and its interval, such as "0.578 (0.519 to 0.632)"."""
+    value = number(interval.value, signed)
+    return f"{value} ({prefix}{bounds(interval)})" if interval.low < interval.high else value
 
 
 @dataclass
 class Difference:
-    """A configuration's metric less its baseline's."""
+    """A configuration's metric minus its baseline's, on the same items."""
 
     of: Configuration
     baseline: Configuration
-    display: Display
-    corrected_p: float = 1.0
+    corrected_p: float | None = None  # `mcnemar_p` after Holm's correction
 
     @cached_property
     def interval(self) -> Interval:
         first, second = self.of, self.baseline
-        value, resampled = (
-            first.score.value - second.score.value,
-            first.resampled - second.resampled,
-        )
-        interval = Interval.of(value, resampled, first.values, second.values)
-        if not (self._has_one_seed and self._folds_are_paired):
-            return interval
-        # Each fold is a training of its own on items of its own, so their spread holds both errors.
-        margin = seed_margin([(first.by_fold - second.by_fold).tolist()])
-        return Interval(
-            value, min(interval.low, value - margin), max(interval.high, value + margin)
-        )
+        value = first.score.value - second.score.value
+        _, low, high = Interval.of(value, self.resampled, first.values, second.values)
+        if self._has_one_seed and self._folds_are_paired:
+            # Each fold is a separate training run on separate items, so the spread over the folds
+            # includes both the variance over seeds and the variance over items.
+            margin = seed_margin([(first.by_fold - second.by_fold).tolist()])
+            low, high = min(low, value - margin), max(high, value + margin)
+        limit = 1.0 if first.metric.is_proportion else np.inf
+        return Interval(value, max(low, -limit), min(high, limit))
+
+    @property
+    def resampled(self) -> np.ndarray:
+        return self.of.resampled - self.baseline.resampled
+
+    @property
+    def by_seed(self) -> list[float]:
+        """Each seed's metric minus the baseline's with that seed, or else the baseline's mean."""
+        theirs = {run.seed: run.value for run in self.baseline.runs}
+        return [run.value - theirs.get(run.seed, self.baseline.score.value) for run in self.of.runs]
+
+    @property
+    def fixed(self) -> np.ndarray:
+        """For each item, whether most of its seeds are right and most of the baseline's wrong."""
+        return (self.of.share_right > 0.5) & (self.baseline.share_right < 0.5)
+
+    @property
+    def broken(self) -> np.ndarray:
+        """The reverse of `fixed`."""
+        return (self.of.share_right < 0.5) & (self.baseline.share_right > 0.5)
+
+    @property
+    def mcnemar_p(self) -> float | None:
+        """McNemar's test on the seeds' majority decisions, which an even number of seeds lacks."""
+        if len(self.of.runs) % 2 == 0 or len(self.baseline.runs) % 2 == 0:
+            return None
+        return mcnemar(int(self.fixed.sum()), int(self.broken.sum()))
+
+    @property
+    def verdict(self) -> str:
+        value, low, high = self.interval
+        if self._has_one_seed and not self._folds_are_paired:
+            return NO_VERDICT
+        if not (low > 0 or high < 0):
+            return NO_DIFFERENCE
+        return "better" if value * self.of.metric.sign > 0 else "worse"
+
+    @property
+    def is_significant(self) -> bool:
+        return self.verdict in ("better", "worse")
+
+    @property
+    def sentence(self) -> str:
+        figure = with_bounds(self.interval, signed=True, prefix="95% CI ")
+        return f"{self.of.metric.label} {figure}: {self.verdict}"
 
     @property
     def _has_one_seed(self) -> bool:
@@ -64,39 +101,6 @@ class Difference:
     @cached_property
     def _folds_are_paired(self) -> bool:
         first, second = ([line.fold for line in c.runs[0].lines] for c in (self.of, self.baseline))
-        if first != second or len(set(first)) < FEWEST_FOLDS:
+        if first != second or len(set(first)) < MIN_FOLDS:
             return False
         return bool(np.isfinite(self.of.by_fold - self.baseline.by_fold).all())
-
-    @property
-    def wins(self) -> int:
-        return int((self.of.right & ~self.baseline.right).sum())
-
-    @property
-    def losses(self) -> int:
-        return int((~self.of.right & self.baseline.right).sum())
-
-    @property
-    def p(self) -> float:
-        return mcnemar(self.wins, self.losses)
-
-    @property
-    def verdict(self) -> str:
-        value, low, high = self.interval
-        if self._has_one_seed and not self._folds_are_paired:
-            return NO_VERDICT
-        if low <= 0 <= high:
-            return "not distinguishable"
-        return "better" if value * self.display.metric.sign > 0 else "worse"
-
-    @property
-    def is_clear(self) -> bool:
-        return self.verdict in ("better", "worse")
-
-    @property
-    def sentence(self) -> str:
-        display, interval = self.display, self.interval
-        figure = f"{display.show(interval.value, signed=True)} {display.metric.label}"
-        if interval.low == interval.high:
-            return f"{figure} on every resample of the items: {self.verdict}"
-        return f"{figure}, 95% interval {display.span(interval)}: {self.verdict}"

@@ -1,4 +1,4 @@
-"""Naming each configuration by what sets it apart."""
+"""Name each configuration by the settings that distinguish it from the others."""
 
 import json
 from collections import Counter
@@ -7,26 +7,32 @@ from collections.abc import Sequence
 from dissensus.experiments.compare.configurations import Configuration
 from dissensus.experiments.record import TRAIN_SHARE
 
-MOST_SHOWN = 3  # settings in a name
-USUAL_HEADS = {"blend": "votes", "probe": "annotators"}
+MAX_SHOWN = 3  # settings in a name
+DEFAULT_HEADS = {"blend": "votes", "probe": "annotators"}  # by model; left out of names
 
 
 def give_names(everyone: Sequence[Configuration]) -> None:
-    names = [" ".join([_what_it_is(each), *distinctions(each, everyone)]) for each in everyone]
-    given = Counter(each.given_name for each in everyone)
+    """Give each configuration a unique name, which is its `name=` if it has one."""
+    names = [" ".join([_base_name(each), *varied_settings(each, everyone)]) for each in everyone]
+    given = Counter(each.first_given("name") for each in everyone)
     for place, each in enumerate(everyone):
-        if own := each.given_name:  # a sweep gives one name to all its jobs
+        if own := each.first_given("name"):  # a sweep gives one name to all its jobs
             names[place] = own if given[own] == 1 else f"{own}: {names[place]}"
     repeats = Counter(names)
     for each, name in zip(everyone, names, strict=True):
         each.name = name if repeats[name] == 1 else f"{name} ({each.runs[0].folder.name[-8:]})"
 
 
-def distinctions(configuration: Configuration, everyone: Sequence[Configuration]) -> list[str]:
-    """The settings that vary among its model's runs. A recipe's name stands for its settings."""
-    record, rest = configuration.record, configuration.rest
-    kin = [other for other in everyone if other.record.model == record.model]
-    alike = [other for other in kin if not other.stages or other.record.recipe == record.recipe]
+def varied_settings(configuration: Configuration, everyone: Sequence[Configuration]) -> list[str]:
+    """Return `key=value` for each setting that varies among its model's configurations.
+
+    Where recipes differ, a recipe's name replaces the settings that it contains.
+    """
+    record, rest = configuration.record, configuration.flat_settings
+    same_model = [other for other in everyone if other.record.model == record.model]
+    alike = [
+        other for other in same_model if not other.stages or other.record.recipe == record.recipe
+    ]
     varied = [key for key in rest if key not in ("data", TRAIN_SHARE) and _varies(alike, key)]
     if {"encoder.name", "probe.encoders"} & {*varied} and "encoder.revision" in varied:
         varied.remove("encoder.revision")
@@ -34,10 +40,10 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
     shown = [
         key
         for place, key in enumerate(varied)
-        if len(varied) <= MOST_SHOWN
+        if len(varied) <= MAX_SHOWN
         or _variety(alike, varied[: place + 1]) > _variety(alike, varied[:place])
     ]
-    parts = [f"recipe={record.recipe}"] if len(alike) < len(kin) else []
+    parts = [f"recipe={record.recipe}"] if len(alike) < len(same_model) else []
     parts += [f"{key}={'auto' if rest[key] is None else rest[key]}" for key in shown]
     if shown != varied:
         parts.append(f"(+{len(varied) - len(shown)} more)")
@@ -49,22 +55,26 @@ def distinctions(configuration: Configuration, everyone: Sequence[Configuration]
 
 
 def _varies(among: Sequence[Configuration], key: str) -> bool:
-    return len({json.dumps(each.rest[key]) for each in among if key in each.rest}) > 1
+    return (
+        len({json.dumps(each.flat_settings[key]) for each in among if key in each.flat_settings})
+        > 1
+    )
 
 
 def _variety(among: Sequence[Configuration], keys: Sequence[str]) -> int:
-    """How many different values those settings take, together."""
-    return len({json.dumps([each.rest.get(key) for key in keys]) for each in among})
+    """Count the distinct combinations of values that the settings `keys` take."""
+    return len({json.dumps([each.flat_settings.get(key) for key in keys]) for each in among})
 
 
 def _data_name(configuration: Configuration, everyone: Sequence[Configuration]) -> str:
-    """Its file's name, unless that stands for other data too."""
+    """Return its data file's name, or its fingerprint if other data has the same file name."""
     source, fingerprint = configuration.record.source, configuration.record.fingerprint
     namesakes = {other.record.fingerprint for other in everyone if other.record.source == source}
     return source if source and len(namesakes) == 1 else fingerprint[:8]
 
 
-def _what_it_is(configuration: Configuration) -> str:
+def _base_name(configuration: Configuration) -> str:
+    """Describe its model and heads, such as "uncertainty+span λ=0.5"."""
     record = configuration.record
     if not configuration.stages:
         return record.model
@@ -74,7 +84,7 @@ def _what_it_is(configuration: Configuration) -> str:
     *earlier, last = configuration.stages
     if earlier:
         parts.insert(0, "sequential")
-    elif last["main"] != USUAL_HEADS.get(record.model, record.task):
+    elif last["main"] != DEFAULT_HEADS.get(record.model, record.task):
         parts.append(f"learn_from={last['main']}")
     if aux := last["aux"]:
         weights = [f"{weight:g}" for weight in aux.values()]

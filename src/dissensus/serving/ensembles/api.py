@@ -19,10 +19,12 @@ from dissensus.serving.ensembles.members import Member, check_members
 Folder = str | os.PathLike[str]
 
 
-def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = False) -> Run:
+def ensemble(
+    runs: Folder | Iterable[Folder], out: Folder, *, name: str | None = None, quiet: bool = False
+) -> Run:
     """Average runs of one task on the same splits, calibrate on validation, and write a run.
 
-    `runs` are runs, their folders, or a folder that holds them.
+    `runs` are runs, their folders, or a folder that holds them. Reports call it `name`.
 
     >>> import dissensus
     >>> runs = [dissensus.train(seed=seed, quiet=True) for seed in (1, 2)]  # doctest: +SKIP
@@ -45,7 +47,7 @@ def ensemble(runs: Folder | Iterable[Folder], out: Folder, *, quiet: bool = Fals
             (m.folder.name, m.record.metrics.get(metric, ""), m.record.validation.get(metric, ""))
             for m in members
         ]
-        record = write_ensemble(members, output)
+        record = write_ensemble(members, output, name)
         progress.listener().table([f"{metric} of each member", "evaluation", "validation"], rows)
         return announce(record, folder.path)
 

@@ -13,6 +13,7 @@ from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder, averaged
 from dissensus.experiments import evaluation
 from dissensus.experiments.card import model_card
+from dissensus.experiments.compare.results import read_result
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.record import RunRecord
 from dissensus.files import write_jsonl, write_text
@@ -32,7 +33,7 @@ from dissensus.tasks.task import Answer, Task
 NAME = "ensemble"
 FROM_MEMBERS = {  # the fields of a record that all the members share
     *("task", "data", "source", "metric", "sample", "fingerprint"),
-    *("trivial", "guesses", "classes", "counts", "versions", "integer_ids"),
+    *("format", "trivial", "guesses", "classes", "counts", "versions", "integer_ids"),
 }
 
 
@@ -75,7 +76,7 @@ class Average:
         return replace(item[0], predicted=prediction.predicted, score=prediction.score)
 
 
-def write_ensemble(members: Sequence[Member], output: Output) -> RunRecord:
+def write_ensemble(members: Sequence[Member], output: Output, name: str | None) -> RunRecord:
     models = [store.load(member.folder) for member in members]
     ensemble = Ensemble.of(models, scales=())
     validated = validation_predictions(members)
@@ -90,6 +91,9 @@ def write_ensemble(members: Sequence[Member], output: Output) -> RunRecord:
     ensemble.scales = averages[0].scales
     decoder = Decoder(ensemble.task, ensemble.slices(), averages[0].calibrations)
     record = _record(members, decoder, lines, validation)
+    record.name = name
+    if record.trivial:  # a member from an earlier release may hold the wrong constant's score
+        record.trivial[record.metric] = read_result(members[0].folder).trivial(record.metric).value
     first, known = members[0].folder, [m.learnt for m in models if m.learnt is not None]
     learnt = frozenset[str]().union(*known) if len(known) == len(models) else None
     model = replace(models[0], name=NAME, estimator=ensemble, decoder=decoder, learnt=learnt)

@@ -10,26 +10,18 @@ from scipy.special import log_softmax, softmax
 from dissensus.data.corpus import Subset
 from dissensus.tasks.prediction import BinaryDecision, Prediction
 from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
-from dissensus.tasks.scoring.metrics import Metric, f_score
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.scoring.metrics import Metric, class_indicators, f_score
 from dissensus.tasks.task import Task
 
 TINY = 1e-12
-
-
-def _indicators(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
-    """Over all of the model's classes, so that one which these items lack counts as 0."""
-    gold, predicted = [line.gold for line in lines], [line.predicted for line in lines]
-    classes = np.unique([*gold, *predicted, *{name for line in lines for name in line.score or ()}])
-    return 1.0 * (np.c_[gold] == classes), 1.0 * (np.c_[predicted] == classes)
 
 
 class Multiclass(Task):
     kind = "multiclass"
     link = "softmax"
     metrics: ClassVar[Mapping[str, Metric]] = {
-        "macro_f1": f_score("macro-F1", _indicators),
-        "micro_f1": f_score("micro-F1", _indicators, micro=True),
+        "macro_f1": f_score("macro-F1", class_indicators),
+        "micro_f1": f_score("micro-F1", class_indicators, micro=True),
     }
 
     def read(self, value: Any) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from dissensus.data.corpus import Subset
 from dissensus.errors import DissensusError
 from dissensus.tasks.prediction import BinaryDecision, Prediction
-from dissensus.tasks.scoring.calibration import LEAST_SLOPE, Calibration
+from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
 from dissensus.tasks.scoring.distances import correlation
 from dissensus.tasks.scoring.metrics import Metric, Weighted
 from dissensus.tasks.scoring.scored import ScoredPrediction
@@ -53,7 +53,7 @@ class Regression(Task):
     link = "identity"
     metrics: ClassVar = {
         "mae": Metric.loss("mean absolute error", lambda line: abs(line.predicted - line.gold)),
-        "rmse": Metric("RMSE", _root_mean_squared_error, higher_is_better=False, factor=1),
+        "rmse": Metric("RMSE", _root_mean_squared_error, higher_is_better=False),
         "pearson": correlation("Pearson correlation", float),
     }
 
@@ -99,7 +99,7 @@ class Regression(Task):
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
         """Fit a least-squares line, shrunk towards a slope of 1 by one item's weight."""
         x, y = outputs - outputs.mean(), targets - targets.mean()
-        slope = max(float(((x * y).sum() + 1) / ((x * x).sum() + 1)), LEAST_SLOPE)
+        slope = max(float(((x * y).sum() + 1) / ((x * x).sum() + 1)), MIN_SLOPE)
         return Calibration([slope], [self._centre(targets - slope * outputs)])
 
     def constant(self, train: Sequence[Any]) -> Prediction:

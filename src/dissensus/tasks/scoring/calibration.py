@@ -1,4 +1,4 @@
-"""From a model's raw outputs to probabilities and decisions, fitted on validation."""
+"""Calibration: Platt and temperature scaling, decision thresholds, and the calibration error."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -6,29 +6,31 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from dissensus.tasks.scoring.metrics import ratio
+from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
+from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
 
-LEAST_SLOPE = 0.05  # a slope of 0 or less would erase or reverse the ranking
+MIN_SLOPE = 0.05  # a slope of 0 or less would erase or reverse the ranking
+BINS = 10  # of equal width, for the calibration error
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """slope × output + intercept, and the score above which a yes/no answer is yes.
+    """A linear map of the outputs, and the threshold above which a binary prediction is positive.
 
-    Each holds one number for all the outputs, or one for each. The default changes nothing.
+    Each field holds one number for all the outputs, or one for each. The default changes nothing.
     """
 
     slope: Sequence[float] = (1.0,)  # on the logits of classes, the inverse temperature
     intercept: Sequence[float] = (0.0,)
     threshold: Sequence[float] | None = None  # None is 0.5
-    logistic: bool = True  # if not, an output is a yes/no score as it stands
+    logistic: bool = True  # if False, an output is used as the score, without a sigmoid
 
     def scaled(self, outputs: np.ndarray) -> np.ndarray:
         return np.array(self.slope) * outputs + np.array(self.intercept)
 
 
 def fit_platt(log_odds: np.ndarray, gold: np.ndarray) -> tuple[float, float]:
-    """The slope and the intercept. A penalty pulls towards no change, for when yeses are few."""
+    """Fit Platt scaling's slope and intercept, with an L2 penalty towards the identity."""
     from scipy.optimize import minimize  # slow to import, and predicting does without it
 
     def loss(parameters: np.ndarray) -> float:
@@ -37,18 +39,19 @@ def fit_platt(log_odds: np.ndarray, gold: np.ndarray) -> tuple[float, float]:
         penalty = ((slope - 1) ** 2 + intercept**2) / 2
         return float((np.logaddexp(0, scaled) - gold * scaled).sum() + penalty)
 
-    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(LEAST_SLOPE, None), (None, None)]).x
+    slope, intercept = minimize(loss, [1.0, 0.0], bounds=[(MIN_SLOPE, None), (None, None)]).x
     return float(slope), float(intercept)
 
 
 def fit_decisions(
     log_odds: np.ndarray, gold: np.ndarray, metric: str, deciding: np.ndarray | None = None
 ) -> Calibration:
-    """For each column of (items, labels): Platt scaling, then the best *expected* metric.
+    """Fit Platt scaling and a threshold for each column of `log_odds`, shaped (items, labels).
 
-    A small validation set gives a jagged F1 curve whose peak is mostly noise. Counting each
-    item as yes in proportion to its calibrated probability gives a smooth one. `deciding`
-    holds the log-odds that the threshold will meet, where they are not `log_odds` themselves.
+    The threshold maximises the *expected* metric, in which each item counts as positive in
+    proportion to its calibrated probability. On a small validation set, the peak of the observed
+    F1 curve is mostly noise. `deciding` holds the log-odds that the threshold will be applied to,
+    if they differ from `log_odds`.
     """
     deciding = log_odds if deciding is None else deciding
     fitted = []
@@ -57,10 +60,12 @@ def fit_decisions(
             fitted.append((1.0, 0.0, 0.5))
             continue
         slope, intercept = fit_platt(evidence, yes)
-        chances, scores = (expit(slope * values + intercept) for values in (evidence, decided))
+        probabilities, scores = (
+            expit(slope * values + intercept) for values in (evidence, decided)
+        )
         levels = np.unique(np.append(scores.round(6), [0, 1]))
         candidates = (levels[1:] + levels[:-1]) / 2
-        expected = metric_curve(metric, chances, scores, candidates)
+        expected = metric_curve(metric, probabilities, scores, candidates)
         fitted.append((slope, intercept, float(candidates[expected.argmax()])))
     slopes, intercepts, thresholds = np.transpose(fitted).tolist()
     return Calibration(slopes, intercepts, thresholds)
@@ -69,7 +74,7 @@ def fit_decisions(
 def metric_curve(
     metric: str, gold: np.ndarray, scores: np.ndarray, thresholds: np.ndarray
 ) -> np.ndarray:
-    """`f1` or `macro_f1` of "score > threshold" at each threshold. Gold may be fractional."""
+    """Return `f1` or `macro_f1` of "score > threshold" at each threshold. Gold may be soft."""
     order = np.argsort(scores)
     rejected = np.searchsorted(scores[order], thresholds, side="right")
     missed = np.append(0, np.cumsum(gold[order]))[rejected]
@@ -81,11 +86,37 @@ def metric_curve(
 
 
 def fit_temperature(total_loss: Callable[[Calibration], float]) -> Calibration:
-    """The inverse temperature with the least loss, with the same pull towards no change."""
+    """Fit the inverse temperature that minimises `total_loss`, with an L2 penalty towards 1."""
     from scipy.optimize import minimize_scalar
 
     def loss(slope: float) -> float:
         return total_loss(Calibration([slope])) + (slope - 1) ** 2 / 2
 
-    best = minimize_scalar(loss, bounds=(LEAST_SLOPE, 10), method="bounded").x
+    best = minimize_scalar(loss, bounds=(MIN_SLOPE, 10), method="bounded").x
     return Calibration([float(best)])
+
+
+def calibration_bins(lines: Sequence[ScoredPrediction]) -> np.ndarray:
+    """Return each item's count, probability and outcome in each bin, shaped (3, items, bins).
+
+    A binary or multi-label line gives each label's probability and whether it applies. A
+    multi-class line gives its predicted class's probability, and whether that class is right.
+    """
+    if isinstance(lines[0].score, dict):
+        scores = np.c_[[line.score[line.predicted] for line in lines]]
+        outcomes = np.c_[[line.predicted == line.gold for line in lines]]
+    else:
+        scores, outcomes = table_of(lines, "score"), table_of(lines, "gold")
+    in_bin = np.minimum(scores * BINS, BINS - 1).astype(int)[..., None] == np.arange(BINS)
+    parts = np.stack([np.ones_like(scores), scores, outcomes])
+    return np.einsum("pil,ilb->pib", parts, in_bin)
+
+
+def _calibration_error(lines: Sequence[ScoredPrediction]) -> Weighted:
+    counts, predicted, observed = calibration_bins(lines)
+    gaps, sizes = predicted - observed, counts.sum(axis=1)
+    return lambda weights: np.abs(weights @ gaps).sum(axis=1) / (weights @ sizes)
+
+
+# The expected calibration error (Naeini, Cooper and Hauskrecht, 2015).
+CALIBRATION_ERROR = Metric("calibration error", _calibration_error, higher_is_better=False)

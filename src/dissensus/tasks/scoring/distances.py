@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.special import entr, expit, logit, rel_entr
 
-from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
+from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio, weighted_mean
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
 Distance = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -72,12 +72,15 @@ def median_share(chances: np.ndarray) -> np.ndarray:
 def between_shares(label: str, distance: Distance) -> Metric:
     """For lines whose `gold` and `score` map each class to its share."""
 
-    def of_line(line: ScoredPrediction) -> float:
-        classes = in_order({**line.score, **line.gold})
-        gold, shares = ([side.get(c, 0.0) for c in classes] for side in (line.gold, line.score))
-        return float(distance(np.array(gold), np.array(shares)))
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        classes = in_order({c: 0 for line in lines for c in (*line.score, *line.gold)})
+        gold, shares = (
+            np.array([[getattr(line, side).get(c, 0.0) for c in classes] for line in lines])
+            for side in ("gold", "score")
+        )
+        return weighted_mean(distance(gold, shares))
 
-    return Metric.loss(label, of_line)
+    return Metric(label, weighted, higher_is_better=False)
 
 
 def entropy_correlation(of_shares: Callable[[np.ndarray], np.ndarray]) -> Metric:
@@ -103,7 +106,7 @@ def correlation(label: str, number_of: Callable[[Any], Any]) -> Metric:
 
         return measure
 
-    return Metric(label, weighted, factor=1)
+    return Metric(label, weighted)
 
 
 def in_order(shares: Mapping[str, float]) -> list[str]:

@@ -1,112 +1,135 @@
-"""What a metric is, and those that count decisions or rank scores.
+"""The `Metric` class, and the metrics of decisions and of rankings.
 
-A metric is a function of how often each item counts. One row of ones gives its value, and a
-row for each resample gives its bootstrap, so every metric has an interval.
+A metric is a function of item weights. A row of ones gives its value, and a row of counts for
+each resample gives its bootstrap distribution, so every metric has an interval.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
 
 Weighted = Callable[[np.ndarray], np.ndarray]  # weights (resamples, items) to (resamples,)
-Indicators = Callable[
-    [Sequence[ScoredPrediction]], tuple[np.ndarray, np.ndarray]
-]  # gold and predicted
+# From lines to their gold and predicted labels, each as 0 and 1, shaped (items, classes).
+Indicators = Callable[[Sequence[ScoredPrediction]], tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A named metric. `weighted` takes the lines, and returns a function of their weights."""
+
     label: str
     weighted: Callable[[Sequence[ScoredPrediction]], Weighted]
     higher_is_better: bool = True
-    factor: int = 100  # shown to people in points from 0 to 100, or with 1 as it is
+    is_proportion: bool = False  # whether it always lies between 0 and 1
 
     @classmethod
     def loss(cls, label: str, of_line: Callable[[ScoredPrediction], float]) -> "Metric":
-        """The mean of a figure for each line. Lower is better."""
+        """Return the metric that averages `of_line` over the lines, where lower is better."""
+        return cls(label, lambda lines: weighted_mean([*map(of_line, lines)]), False)
 
-        def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
-            losses = np.array([of_line(line) for line in lines])
-            return lambda weights: weights @ losses / weights.sum(axis=1)
-
-        return cls(label, weighted, higher_is_better=False, factor=1)
+    @classmethod
+    def mean(cls, label: str, of_line: Callable[[ScoredPrediction], float]) -> "Metric":
+        """Return the metric that averages a score from 0 to 1, where higher is better."""
+        return replace(cls.loss(label, of_line), higher_is_better=True, is_proportion=True)
 
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
 
     def __call__(self, lines: Sequence[ScoredPrediction]) -> float:
-        """NaN where it is undefined, as AUC is for one class."""
+        """Return the metric's value, or NaN where it is undefined, as ROC AUC is for one class."""
         return float(self.weighted(lines)(np.ones((1, len(lines))))[0])
 
 
+def weighted_mean(values: Any) -> Weighted:
+    array = np.asarray(values, dtype=float)
+    return lambda weights: weights @ array / weights.sum(axis=1)
+
+
+def class_indicators(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
+    """Return the one-hot gold and predicted labels, over all of the model's classes."""
+    gold, predicted = [line.gold for line in lines], [line.predicted for line in lines]
+    classes = np.unique([*gold, *predicted, *{name for line in lines for name in line.score or ()}])
+    return 1.0 * (np.c_[gold] == classes), 1.0 * (np.c_[predicted] == classes)
+
+
 def ratio(above: Any, below: Any) -> np.ndarray:
+    """Divide elementwise, with 0 wherever the denominator is 0."""
     return np.divide(above, below, out=np.zeros(np.shape(above)), where=np.asarray(below) > 0)
 
 
 def f_score(label: str, indicators: Indicators, recall: float = 0.5, micro: bool = False) -> Metric:
-    """The mean over the classes of hits / (recall × gold + (1 − recall) × predicted).
+    """Return the macro average of true positives / (recall × gold + (1 − recall) × predicted).
 
-    That is F1 by default, precision at 0 and recall at 1. `indicators` gives 0 and 1, shaped
-    (items, classes). A class that never occurs counts as 0. `micro` pools the classes.
+    That is F1 by default, precision with `recall=0`, and recall with `recall=1`. A class that
+    never occurs scores 0. With `micro`, the classes are pooled instead of averaged.
     """
 
     def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         gold, predicted = indicators(lines)
-        hits, chances = gold * predicted, recall * gold + (1 - recall) * predicted
+        hits, totals = gold * predicted, recall * gold + (1 - recall) * predicted
         if micro:
-            hits, chances = hits.sum(axis=1, keepdims=True), chances.sum(axis=1, keepdims=True)
-        return lambda weights: ratio(weights @ hits, weights @ chances).mean(axis=1)
+            hits, totals = hits.sum(axis=1, keepdims=True), totals.sum(axis=1, keepdims=True)
+        return lambda weights: ratio(weights @ hits, weights @ totals).mean(axis=1)
 
-    return Metric(label, weighted)
+    return Metric(label, weighted, is_proportion=True)
 
 
 def ranking(label: str, area: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Metric:
-    """The mean of `area` over the folds and labels that have both a yes and a no.
+    """Return the mean of `area` over the folds and labels that have positives and negatives.
 
-    Each fold has its own model, whose scores are on its own scale, so folds are never pooled.
-    `area` takes the yeses and the noes at each distinct score, highest first.
+    Folds are never pooled, because each has its own model with its own scale of scores. `area`
+    takes the weights of the positives and of the negatives at each rank, best first.
     """
 
     def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         gold, scores = table_of(lines, "gold"), table_of(lines, "score")
         folds, rankings = np.array([line.fold for line in lines]), []
-        for fold in np.unique(folds):
-            for yes, score in zip(gold.T, scores.T, strict=True):
-                rows = np.flatnonzero(folds == fold)
-                rows = rows[np.argsort(-score[rows])]
-                if 0 < yes[rows].sum() < len(rows):
-                    rankings.append(
-                        (rows, yes[rows], np.unique(-score[rows], return_index=True)[1])
-                    )
+        for rows in (np.flatnonzero(folds == fold) for fold in np.unique(folds)):
+            for labels, score in zip(gold[rows].T, scores[rows].T, strict=True):
+                if 0 < labels.sum() < len(rows):
+                    rankings.append((rows, labels, _ranks(labels, score)))
 
         def measure(weights: np.ndarray) -> np.ndarray:
             total, defined = np.zeros((2, len(weights)))
-            for rows, yes, starts in rankings:
-                yeses = np.add.reduceat(weights[:, rows] * yes, starts, axis=1)
-                noes = np.add.reduceat(weights[:, rows] * (1 - yes), starts, axis=1)
-                has_both = yeses.any(axis=1) & noes.any(axis=1)
-                total += area(yeses, noes) * has_both
+            for rows, labels, ranks in rankings:
+                shape = ranks.max() + 1, len(lines)
+                positives, negatives = (
+                    (csr_array((side, (ranks, rows)), shape) @ weights.T).T
+                    for side in (labels, 1 - labels)
+                )
+                has_both = positives.any(axis=1) & negatives.any(axis=1)
+                total += area(positives, negatives) * has_both
                 defined += has_both
             return np.where(defined > 0, ratio(total, defined), np.nan)
 
         return measure
 
-    return Metric(label, weighted)
+    return Metric(label, weighted, is_proportion=True)
 
 
-def _roc_area(yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
-    pairs_in_order = (noes * (yeses.cumsum(axis=1) - yeses / 2)).sum(axis=1)
-    return ratio(pairs_in_order, yeses.sum(axis=1) * noes.sum(axis=1))
+def _ranks(gold: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """Rank the items, best first. Ties share a rank, and so do consecutive negatives.
+
+    Merging those negatives changes neither area, and makes the bootstrap several times faster.
+    """
+    positive = np.unique(-scores[gold > 0])
+    return np.searchsorted(positive, -scores, "left") + np.searchsorted(positive, -scores, "right")
 
 
-def _precision_area(yeses: np.ndarray, noes: np.ndarray) -> np.ndarray:
-    precision = ratio(yeses.cumsum(axis=1), (yeses + noes).cumsum(axis=1))
-    return ratio((yeses * precision).sum(axis=1), yeses.sum(axis=1))
+def _roc_area(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    pairs_in_order = (negatives * (positives.cumsum(axis=1) - positives / 2)).sum(axis=1)
+    return ratio(pairs_in_order, positives.sum(axis=1) * negatives.sum(axis=1))
+
+
+def _precision_area(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    precision = ratio(positives.cumsum(axis=1), (positives + negatives).cumsum(axis=1))
+    return ratio((positives * precision).sum(axis=1), positives.sum(axis=1))
 
 
 ROC_AUC = ranking("ROC AUC", _roc_area)

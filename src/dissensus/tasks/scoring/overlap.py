@@ -68,6 +68,6 @@ def _by_text(lines: Sequence[ScoredPrediction]) -> Weighted:
 
 
 # Over pairs of a character and a label, in all the texts together.
-SPAN_F1 = Metric("span F1", _pooled)
+SPAN_F1 = Metric("span F1", _pooled, is_proportion=True)
 # SemEval-2021 Task 5's: the mean of each text's F1 over its characters, whatever their labels.
-CHARACTER_F1 = Metric("character F1", _by_text)
+CHARACTER_F1 = Metric("character F1", _by_text, is_proportion=True)

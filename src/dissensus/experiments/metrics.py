@@ -1,0 +1,141 @@
+"""The metrics that can be computed from a run's stored predictions, beyond its task's own.
+
+Where the labels come from votes, a hard-label run is also scored against the vote shares, and a
+soft-label run against the majority label. A run that predicts probabilities gets a calibration
+error.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import compress
+from typing import Any
+
+import numpy as np
+
+from dissensus.tasks.labels.multilabel import Multilabel
+from dissensus.tasks.labels.ordinal import median
+from dissensus.tasks.labels.yes_no import yeses
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.scoring.calibration import CALIBRATION_ERROR, Calibration
+from dissensus.tasks.scoring.metrics import Metric, Weighted, class_indicators, f_score
+from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.task import Task
+from dissensus.tasks.vote_models.base import ON_SCALE
+
+Conversion = Callable[[Task, ScoredPrediction], ScoredPrediction | None]
+
+# The kinds of hard and of soft label that belong to the same scale of votes.
+SOFT_KINDS = {hard: ON_SCALE["soft_label"][s][0] for s, (hard, _) in ON_SCALE["hard_label"].items()}
+HARD_KINDS = {soft: hard for hard, soft in SOFT_KINDS.items()}
+NEED_PROBABILITIES = ("brier", "ece", "cross_entropy", "manhattan", "wasserstein", "js")
+# The metrics that tables show by default, by the kind of hard label. Other kinds show all theirs.
+USUAL = {
+    "binary": ("precision", "recall", "f1", "average_precision", "roc_auc", "ece"),
+    "multiclass": ("accuracy", "macro_f1", "cross_entropy", "manhattan", "ece"),
+    "ordinal": ("mae", "accuracy", "macro_f1", "wasserstein", "cross_entropy", "ece"),
+    "multilabel": ("precision", "recall", "micro_f1", "average_precision", "manhattan", "ece"),
+}
+
+
+def hard_task(task: Task) -> Task:
+    """Return the majority-label task that corresponds to a soft-label task, or `task` itself."""
+    kind = HARD_KINDS.get(type(task))
+    return task if kind is None else kind(task.name, "hard_label", classes=task.classes)
+
+
+def hard_line(task: Task, line: ScoredPrediction) -> ScoredPrediction | None:
+    """Convert a line of `task` to a line of `hard_task(task)`. A tied vote gives None."""
+    if type(task) not in HARD_KINDS:
+        return line
+    names, shares = list(line.gold), np.array(list(line.gold.values()))
+    if task.link == "logistic":
+        gold, predicted = (shares > 0.5).astype(int), [int(n in line.predicted) for n in names]
+        return replace(line, gold=gold.tolist(), predicted=predicted, score=[*line.score.values()])
+    if "hard_label" in line.about:  # it includes the corpus's published decisions on ties
+        label = line.about["hard_label"]
+    elif task.kind == "ordinal_shares":
+        label = names[int(median(shares))]
+    else:
+        label = names[shares.argmax()] if (shares == shares.max()).sum() == 1 else None
+    return None if label is None else replace(line, gold=label)
+
+
+def soft_line(task: Task, line: ScoredPrediction) -> ScoredPrediction | None:
+    """Convert a hard-label line to one whose gold label is the item's vote shares."""
+    counts, is_multilabel = line.about.get("votes"), task.link == "logistic"
+    voters = line.about.get("vote_count") if is_multilabel else sum(counts or ())
+    if not (counts and voters):
+        return None
+    shares = {name: count / voters for name, count in zip(task.classes, counts, strict=False)}
+    score = dict(zip(task.classes, line.score, strict=True)) if is_multilabel else line.score
+    return replace(line, gold=shares, score=score)
+
+
+def with_label_names(task: Task | None, label: Any, score: Any) -> tuple[Any, Any]:
+    """Return a multi-label task's bits as a list of names, and its scores by name."""
+    if not isinstance(task, Multilabel):
+        return label, score
+    return list(compress(task.classes, label)), dict(zip(task.classes, score, strict=True))
+
+
+def extra_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
+    """Return, by name, the metrics that apply to a run of `task` but are not in `task.metrics`."""
+    hard, extra = hard_task(task), dict[str, Metric]()
+    if hard.kind not in USUAL:
+        return extra
+    indicators = yeses if hard.link == "logistic" else class_indicators
+    extra = {
+        "accuracy": Metric.mean("accuracy", hard.is_right),
+        "precision": f_score("macro precision", indicators, recall=0),
+        "recall": f_score("macro recall", indicators, recall=1),
+        "ece": CALIBRATION_ERROR,
+        **hard.metrics,
+    }
+    if hard is not task:
+        extra = {name: _converted(metric, task, hard_line) for name, metric in extra.items()}
+    elif task.column == "hard_label" and type(task) in SOFT_KINDS:
+        for name, metric in SOFT_KINDS[type(task)].metrics.items():
+            if name != "wasserstein" or task.kind == "ordinal":  # it needs ordered classes
+                extra[name] = _converted(metric, task, soft_line)
+    unavailable = {*task.metrics, *(() if probabilities else NEED_PROBABILITIES)}
+    return {name: metric for name, metric in extra.items() if name not in unavailable}
+
+
+def all_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
+    """Return, by name, every metric that applies to a run of `task`."""
+    metrics = {**task.metrics, **extra_metrics(task, probabilities)}
+    if not probabilities and task.metric != "brier":
+        metrics.pop("brier", None)
+    return metrics
+
+
+def best_constant(
+    task: Task, name: str, known: Sequence[ScoredPrediction], held_out: Sequence[Any]
+) -> list[Prediction]:
+    """Predict for each of `held_out` the constant that scores best on `known` by a metric."""
+    labels = [line.gold for line in known]
+    if name in task.metrics:
+        return replace(task, metric=name).trivial(labels, held_out)
+    targets, metric = task.targets(labels), all_metrics(task, probabilities=True)[name]
+    distinct, counts = np.unique(targets, axis=0, return_counts=True)
+    mean_and_mode = task.outputs_for(np.array([targets.mean(axis=0), distinct[counts.argmax()]]))
+    candidates = task.predictions(mean_and_mode, Calibration()) + task.trivial(labels, labels[:1])
+
+    def quality(constant: Prediction) -> float:
+        lines = [replace(x, predicted=constant.predicted, score=constant.score) for x in known]
+        return metric.sign * metric(lines)
+
+    return [max(candidates, key=quality)] * len(held_out)
+
+
+def _converted(metric: Metric, task: Task, convert: Conversion) -> Metric:
+    """Return `metric` computed on converted lines, leaving out those that convert to None."""
+
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        kept = {row: new for row, line in enumerate(lines) if (new := convert(task, line))}
+        if not kept:
+            return lambda weights: np.full(len(weights), np.nan)
+        measure = metric.weighted(list(kept.values()))
+        return lambda weights: measure(weights[:, list(kept)])
+
+    return replace(metric, weighted=weighted)
