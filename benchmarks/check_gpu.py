@@ -89,8 +89,7 @@ def main() -> None:
     print(f"{name}, torch {torch.__version__}; {'a tiny' if is_small else 'a base-size'} encoder")
     if hardware.is_cpu:
         print("There is no GPU that works, so this says nothing of one.")
-    hub.quieten()
-    with tempfile.TemporaryDirectory() as folder:
+    with hub.quiet(), tempfile.TemporaryDirectory() as folder:
         scratch = Path(folder)
         os.environ["DISSENSUS_CACHE"] = str(scratch / "cache")
         encoder = str(random_encoder(scratch / "encoder", is_small))

@@ -1,9 +1,10 @@
-"""What every public function does on the way in and out."""
+"""The context in which every public function runs: progress reporting, and readable errors."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from dissensus import progress
+from dissensus.environment import quiet_libraries
 from dissensus.errors import DissensusError, if_the_gpu_is_full
 from dissensus.files import NO_ROOM
 
@@ -12,9 +13,13 @@ ON_CPU = "Free some, or use the CPU: --device cpu or, to train or review, traine
 
 @contextmanager
 def public(listener: progress.Listener | None = None) -> Iterator[None]:
-    """Progress goes to `listener`, if given, and trouble with a file is a `DissensusError`."""
+    """Report progress to `listener`, hide libraries' logs, and raise `DissensusError` for I/O."""
     try:
-        with progress.reporting_to(listener or progress.listener()), if_the_gpu_is_full(ON_CPU):
+        with (
+            progress.reporting_to(listener or progress.listener()),
+            if_the_gpu_is_full(ON_CPU),
+            quiet_libraries(),
+        ):
             yield
     except ModuleNotFoundError as error:  # as in a small environment, made to serve exports
         raise DissensusError(
@@ -33,7 +38,7 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
 
 
 def screen(quiet: bool) -> progress.Listener:
-    """The listener of long work."""
+    """Return a listener that prints messages and progress or, if `quiet`, one that does not."""
     from dissensus.console import Screen
 
     return progress.Listener() if quiet else Screen()

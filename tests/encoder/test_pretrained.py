@@ -1,9 +1,12 @@
 """An encoder loads as it was published, or is refused with the cause."""
 
 import json
+import logging
+import os
 import shutil
 import string
 import threading
+from functools import partial
 
 import huggingface_hub
 import pytest
@@ -18,6 +21,7 @@ from dissensus import DissensusError
 from dissensus.data.corpora import SAMPLES
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
+from dissensus.encoder.pretrained.hub import pretrained_model
 from dissensus.encoder.tokens import ID
 
 from support.mock_hub import COMMIT, TOKEN
@@ -68,6 +72,39 @@ def test_a_name_is_downloaded_once_and_silently(hub, tiny, capfd):
     hub.requests.clear()
     assert same_weights(Encoder.load(name), tiny)
     assert hub.requests == []
+
+
+@pytest.mark.parametrize("has_bars", [True, False])
+def test_the_users_logging_and_environment_are_left_as_they_were(hub, tiny, capfd, has_bars):
+    def state():
+        return (
+            transformers.logging.get_verbosity(),
+            huggingface_hub.logging.get_verbosity(),
+            transformers.logging.is_progress_bar_enabled(),
+            huggingface_hub.utils.are_progress_bars_disabled(),
+            transformers.logging.set_tqdm_hook(None),
+            dict(os.environ),
+        )
+
+    if not has_bars:
+        transformers.logging.disable_progress_bar()
+    try:
+        before = state()
+        Encoder.load(hub.publish("lab/tiny", tiny))
+        assert state() == before and before[:2] == (logging.WARNING, logging.WARNING)
+        assert "DISABLE_SAFETENSORS_CONVERSION" not in os.environ
+    finally:
+        transformers.logging.enable_progress_bar()
+
+
+def test_only_a_new_head_may_be_random(copy):
+    load = partial(pretrained_model, transformers.AutoModelForSequenceClassification, copy)
+    with pytest.raises(DissensusError, match=r"such as classifier\."):
+        load()
+    assert load(new_head=True).classifier.out_features == 2
+    drop_a_tensor(copy)
+    with pytest.raises(DissensusError, match="1 tensor would be random"):
+        load(new_head=True)
 
 
 def test_deberta_by_name_gets_its_sentencepiece_vocabulary(hub, tmp_path):
@@ -123,7 +160,7 @@ def test_a_gated_model_says_how_to_get_in(hub, tiny, monkeypatch):
     name = hub.publish("lab/gated", tiny, gated=True)
     assert f"is gated. Accept its terms at {hub.url}/lab/gated" in refusal(name)
     monkeypatch.setenv("HF_TOKEN", "hf_expired")
-    assert "refuses your token" in refusal(name)
+    assert "a valid token" in refusal(name)
     monkeypatch.setenv("HF_TOKEN", TOKEN)
     assert same_weights(Encoder.load(name), tiny)
 
@@ -132,7 +169,7 @@ def test_a_gated_model_says_how_to_get_in(hub, tiny, monkeypatch):
 def test_an_outage_is_not_blamed_on_the_name(hub, tiny, status, paths):
     name = hub.publish("lab/tiny", tiny)
     hub.fail(status, paths)
-    assert f"down or busy (HTTP {status})" in refusal(name)
+    assert f"cannot be reached (HTTP {status})" in refusal(name)
     hub.failures.clear()
     assert same_weights(Encoder.load(name), tiny)
 
@@ -147,8 +184,10 @@ def test_a_damaged_download_is_mended_as_advised(hub, tiny):
     Encoder.load(name := hub.publish("lab/tiny", tiny))
     [weights] = hub.cache.rglob("snapshots/*/model.safetensors")
     weights.write_bytes(weights.read_bytes()[:1000])
-    assert f"Delete {hub.cache / 'models--lab--tiny'} " in refusal(name)
-    shutil.rmtree(hub.cache / "models--lab--tiny")
+    _, _, advised, *files, _, revision, force = refusal(name).partition("run: ")[2].split()
+    assert force == "--force-download"
+    for file in files:
+        huggingface_hub.hf_hub_download(advised, file, revision=revision, force_download=True)
     assert same_weights(Encoder.load(name), tiny)
 
 

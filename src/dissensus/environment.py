@@ -1,0 +1,44 @@
+"""Change the process's global settings for the duration of our own work, and restore them."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+
+@contextmanager
+def environment_defaults(**variables: str) -> Iterator[None]:
+    """Set each environment variable that the user has not set, and remove it again on exit."""
+    added = {name: value for name, value in variables.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)
+
+
+@contextmanager
+def quiet_libraries() -> Iterator[None]:
+    """Hide the logs of transformers and huggingface_hub, and transformers' progress bars.
+
+    It affects only libraries that are imported already. It restores only what it changed, so
+    that overlapping uses in several threads also end with the user's settings.
+    """
+    with ExitStack() as restore:
+        for name in {"transformers", "huggingface_hub"} & sys.modules.keys():
+            logger = logging.getLogger(name)
+            if logger.level < logging.ERROR:
+                restore.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.ERROR)
+        if settings := sys.modules.get("transformers.utils.logging"):
+            hook = settings.set_tqdm_hook(_hidden_bar)
+            if hook is not _hidden_bar:
+                restore.callback(settings.set_tqdm_hook, hook)
+        yield
+
+
+def _hidden_bar(tqdm: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
+    return tqdm(*arguments, **options | {"disable": True})
