@@ -28,7 +28,7 @@ REFUSED = {
     "aux=[mood] heads.mood.column=mood": 'no column "mood"',
     "task=disagreement aux=[x] heads.x.column=hard_label heads.x.kind=soft": "holds no votes",
     "trainer.accumulate_grad_batches=0": "a whole number from 1",
-    "~trainer.precision": "KEY=VALUE",
+    "~trainer.precison": 'Did you mean "trainer.precision"',
     "data.path=nowhere": "nowhere is not a folder",
     "encoder.name=./no/such/folder": "neither a folder nor a model",
     "encoder.frozen_layers=2": "one must be left to train",

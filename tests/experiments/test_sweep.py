@@ -34,6 +34,14 @@ def test_a_failed_job_is_recorded_and_stops_no_other(cli, quick, tmp_path):
     assert sorted(run.info()["status"] for run in runs_in(tmp_path)) == ["failed", "finished"]
 
 
+def test_a_sweep_that_skips_a_locked_job_does_not_say_that_all_are_done(train, cli, tmp_path):
+    sweep = ["train", "-m", "model=tfidf", "folds=0,2", "rerun=true", f"out={tmp_path / 'runs'}"]
+    with RunFolder(train("model=tfidf").folder).locked():
+        printed = cli(*sweep, code=1)
+    assert "1 of 2 jobs were skipped" in printed.err and "are done" not in printed.out
+    assert [run.finished for run in runs_in(tmp_path / "runs")] == [True, True]
+
+
 def test_two_processes_never_train_into_one_folder(train, cli, tmp_path):
     with RunFolder(train("model=tfidf").folder).locked():
         again = ["train", "model=tfidf", f"out={tmp_path / 'runs'}", "rerun=true"]

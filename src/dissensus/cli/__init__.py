@@ -61,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no λ, and must not crash on it
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _tidy_stops(), public(console.Screen()):
+        with _exit_on_termination_signals(), public(console.Screen()):
             import_plugins()
             typed = sys.argv[1:] if arguments is None else arguments
             with_answers(lambda words: app(words, prog_name="dissensus"), typed)
@@ -71,19 +71,19 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
 
 @contextmanager
-def _tidy_stops() -> Iterator[None]:
-    """`kill` and a closed terminal unwind the work as Ctrl-C does, unless they are ignored."""
-    stops = [
+def _exit_on_termination_signals() -> Iterator[None]:
+    """Turn SIGTERM and SIGHUP into `SystemExit`, so that cleanup runs as it does on Ctrl-C."""
+    signals = [
         number
         for number in signal.Signals
         if number.name in ("SIGTERM", "SIGHUP")
         and signal.getsignal(number) is signal.SIG_DFL
         and current_thread() is main_thread()
     ]
-    for number in stops:
+    for number in signals:
         signal.signal(number, lambda received, frame: sys.exit(128 + received))
     try:
         yield
     finally:
-        for number in stops:
+        for number in signals:
             signal.signal(number, signal.SIG_DFL)

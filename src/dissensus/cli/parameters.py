@@ -1,5 +1,6 @@
 """The arguments that several commands share."""
 
+import os
 import re
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,8 +9,7 @@ from typer import Argument, Option
 
 from dissensus.errors import DissensusError
 
-LONGEST_PATH = 255
-_KEY = re.compile(r"\+*[\w.]+=")
+_KEY = re.compile(r"[+~]*[\w.]+=|~[\w.]+$")
 
 RunFolder = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 Texts = Annotated[
@@ -26,7 +26,7 @@ Device = Annotated[str, Option(help="cpu, cuda, cuda:1 or mps; auto takes a GPU 
 
 
 def keywords(settings: list[str] | None) -> dict[str, Any]:
-    """KEY=VALUE arguments as the keywords of a public function."""
+    """Parse KEY=VALUE arguments into the keywords of a public function."""
     from dissensus.config.arguments import parse_arguments
 
     parsed = parse_arguments(settings or [])
@@ -36,10 +36,6 @@ def keywords(settings: list[str] | None) -> dict[str, Any]:
 
 
 def files_and_keywords(arguments: list[str]) -> tuple[list[Path], dict[str, Any]]:
-    """Of a command that takes both. A file's name may look like KEY=VALUE."""
-    settings = [text for text in arguments if _KEY.match(text) and not _is_file(text)]
+    """Separate files from KEY=VALUE arguments. An existing file's name may look like the latter."""
+    settings = [text for text in arguments if _KEY.match(text) and not os.path.lexists(text)]
     return [Path(text) for text in arguments if text not in settings], keywords(settings)
-
-
-def _is_file(text: str) -> bool:
-    return len(text.encode()) < LONGEST_PATH and Path(text).exists()

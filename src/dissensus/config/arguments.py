@@ -1,10 +1,11 @@
-"""From the KEY=VALUE arguments of a command to the keywords that Python callers give."""
+"""Parse a command's KEY=VALUE arguments into the keywords that Python callers give."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from enum import Enum
 from itertools import product
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
@@ -14,11 +15,13 @@ from hydra.errors import HydraException
 from dissensus.config import data, schema
 from dissensus.errors import DissensusError
 
-# One value of several: in brackets, in quotes, or up to the next comma.
-_VALUE = re.compile(r"""\s*(\[[^\[\]]*\]|'[^']*'|"[^"]*"|[^,]+)\s*(?:,|$)""")
+TRIALS, DEFAULT_TRIALS = "search.trials", 10
+# One of several comma-separated values. A comma in brackets, quotes or ${...} does not end it.
+_VALUE = re.compile(r"""\s*(\[[^\[\]]*\]|'[^']*'|"[^"]*"|(?:\$\{[^}]*\}|[^,])+)\s*(?:,|$)""")
 
 
-TRIALS, USUAL_TRIALS = "search.trials", 10
+class Override(Enum):
+    REMOVE = "~"  # the value that `~key` gives a key
 
 
 class Range(NamedTuple):
@@ -26,7 +29,7 @@ class Range(NamedTuple):
 
     low: float
     high: float
-    log: bool  # whether it is searched by ratios, as suits a λ or a learning rate
+    log: bool  # whether it is searched on a log scale, as suits a λ or a learning rate
 
 
 @dataclass(frozen=True)
@@ -38,32 +41,28 @@ class Arguments:
 
 
 def parse_arguments(arguments: Sequence[str], multirun: bool = False) -> Arguments:
+    """Parse Hydra-style overrides. With `multirun`, each combination of values is a job."""
     choices: dict[str, list[Any]] = {}
     launching = []
     for argument in arguments:
-        typed, separator, text = argument.partition("=")
-        key = typed.lstrip("+")
-        if not separator:
-            raise DissensusError(f'"{argument}" is not of the form KEY=VALUE, such as seed=2.')
-        if re.match(r"hydra\b", key):
+        if re.match(r"\+*hydra\b.*=", argument):
             launching.append(argument)
             continue
-        as_of_data = re.sub(r"^views\.[^.]+", "data", key)
-        is_free = data.FREE_TEXT.fullmatch(as_of_data) or schema.FREE_TEXT.fullmatch(key)
-        choices[key] = _as_typed(text, multirun) if is_free else _as_hydra_reads(key, text)
-        if isinstance(choices[key][0], Range) and not multirun:
+        key, values = _parse_override(argument, multirun)
+        choices[key] = values
+        if isinstance(values[0], Range) and not multirun:
             raise DissensusError(f"{argument} is a search. Give it to train with -m.")
-        if len(choices[key]) > 1 and not multirun:
+        if len(values) > 1 and not multirun:
             raise DissensusError(
                 f"{argument} lists several values. Add -m to sweep over them, "
-                f"or write {key}=[{text}] for a list."
+                f"or write {key}=[{argument.partition('=')[2]}] for a list."
             )
     searched = {key: value for key, [value, *_] in choices.items() if isinstance(value, Range)}
     if TRIALS in choices and not searched:
         raise DissensusError(
             f"{TRIALS} needs a key to search. Add -m and one such as 'aux_weight=interval(0.05,2)'."
         )
-    trials, *others = choices.pop(TRIALS, [USUAL_TRIALS])
+    trials, *others = choices.pop(TRIALS, [DEFAULT_TRIALS])
     if others or type(trials) is not int or trials < 1:
         raise DissensusError(f"{TRIALS} must be one whole number from 1.")
     fixed = {key: values for key, values in choices.items() if key not in searched}
@@ -71,9 +70,34 @@ def parse_arguments(arguments: Sequence[str], multirun: bool = False) -> Argumen
     return Arguments(jobs, launching, searched, trials)
 
 
-def _as_typed(text: str, multirun: bool) -> list[Any]:
-    """Paths and names keep their spaces, accents and `${`. Only brackets make a list."""
-    if not text or _is_path(text):
+def names_data(key: str) -> bool:
+    """Return whether the key's value names a data file, or a column or a label in one."""
+    as_main_corpus = re.sub(r"^views\.[^.]+", "data", key)
+    return bool(data.FREE_TEXT.fullmatch(as_main_corpus)) or key.endswith(".column")
+
+
+def is_existing_path(text: str) -> bool:
+    return os.path.exists(text)  # noqa: PTH110 - Path.exists raises on an overlong name
+
+
+def _parse_override(argument: str, multirun: bool) -> tuple[str, list[Any]]:
+    """Return the key, and each value that the argument gives it."""
+    prefixed, separator, text = argument.partition("=")
+    key = prefixed.lstrip("+~")
+    if prefixed.startswith("~"):
+        if separator:
+            raise DissensusError(f"To remove {key}, write ~{key} without a value.")
+        return key, [Override.REMOVE]
+    if not separator:
+        raise DissensusError(f'"{argument}" is not of the form KEY=VALUE, such as seed=2.')
+    if names_data(key) or schema.FREE_TEXT.fullmatch(key):
+        return key, _parse_free_text(text, multirun)
+    return key, _parse_with_hydra(key, text)
+
+
+def _parse_free_text(text: str, multirun: bool) -> list[Any]:
+    """Parse paths and names, which may hold characters that Hydra's grammar lacks."""
+    if not text or is_existing_path(text):
         return [None if text == "null" else text]
     return [_name_or_list(value) for value in (multirun and _VALUE.findall(text)) or [text]]
 
@@ -90,15 +114,8 @@ def _unquoted(text: str) -> str:
     return text
 
 
-def _is_path(text: str) -> bool:
-    try:
-        return Path(text).exists()
-    except OSError:  # a long list is too long for a file's name
-        return False
-
-
-def _as_hydra_reads(key: str, text: str) -> list[Any]:
-    """Numbers, lists, maps and sweeps such as 1,2,3 or range(1,4)."""
+def _parse_with_hydra(key: str, text: str) -> list[Any]:
+    """Parse numbers, lists, maps, and sweeps such as 1,2,3 or range(1,4)."""
     parser = OverridesParser.create()
     try:
         override = parser.parse_override(f"key={text}")
@@ -113,7 +130,7 @@ def _as_hydra_reads(key: str, text: str) -> list[Any]:
         if "interval(" in text:
             raise DissensusError(f"Cannot read {key}={text}. Write interval(LOW,HIGH).") from None
         if not text.isascii():  # names in a script that its grammar lacks, as in aux=[情感]
-            return _as_typed(text, multirun=True)
+            return _parse_free_text(text, multirun=True)
         raise DissensusError(
             f"Cannot read {key}={text}. A list looks like [a,b]; "
             "put single quotes around a value with unusual characters."

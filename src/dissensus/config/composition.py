@@ -1,157 +1,195 @@
-"""From the YAML files and the user's keys to checked settings."""
+"""Compose validated settings from the YAML files and the user's overrides.
+
+The order is Hydra's: pick a file from each config group, merge the overrides over those files,
+and only then resolve interpolations.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from dissensus.config.arguments import parse_arguments
+from dissensus.config.arguments import Override, parse_arguments
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
+from dissensus.config.interpolation import escape_literals, resolve, resolved_value
 from dissensus.config.schema import Settings
+from dissensus.config.trees import KeyPath, Tree, leaves, merge, schema_fields, section, with_value
 from dissensus.config.validation import validated
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, unknown
 
-ONE_JOB = "_one_job"  # marks the keys of one of an experiment's jobs
+ONE_JOB = "_one_job"  # marks the overrides of one of an experiment's jobs
 
 
 def load_settings(arguments: Sequence[str] = ()) -> Settings:
-    """The settings of one run, from KEY=VALUE arguments."""
+    """Compose the settings of one run from KEY=VALUE arguments."""
     [keys] = parse_arguments(arguments).jobs
     return compose_settings(keys)
 
 
 def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:
-    """`keys` are dotted, or nested as dictionaries. They win over the files that they pick."""
-    given = nested(keys)
-    tree = _defaults(given, ConfigFiles(config_dir))
-    experiment = given.pop("experiment", None)
-    if (jobs := tree.pop("jobs", None)) and not given.pop(ONE_JOB, False):
+    """Compose the settings of one run. `keys` are dotted, or nested as dictionaries."""
+    files = ConfigFiles(config_dir)
+    overrides, removed = _split_removals(keys, files)
+    tree = _compose_files(overrides, files)
+    if (jobs := tree.pop("jobs", None)) and not overrides.pop(ONE_JOB, False):
         raise DissensusError(
             f"That experiment is a sweep of {len(jobs)} jobs. "
-            f"Run it with: dissensus train -m experiment={experiment}"
+            f"Run it with: dissensus train -m experiment={overrides.get('experiment')}"
         )
-    if "layers" in _section(given, "encoder"):  # so that null means all of them
+    if "layers" in section(overrides, "encoder"):  # so that null means all of them
         tree["encoder"]["default_layers"] = None
-    _merge(tree, given)
-    _untie_redefined(_section(tree, "heads"))
-    _suit_the_votes(_section(tree, "heads"), _section(tree, "views"))
+    tree = merge(tree, overrides)
+    for path in removed:
+        _remove(tree, path)
+    tree = resolve(tree)
+    tree.pop("experiment", None)
+    _untie_redefined(section(tree, "heads"))
+    _set_kinds_of_view_heads(section(tree, "heads"), section(tree, "views"))
     settings = validated(Settings, tree)
     for view in settings.views.values():
-        ConfigFiles().check("data", view.name)
+        files.check("data", view.name)
     return settings
 
 
 def jobs_of(keys: dict[str, Any], config_dir: Path | None = None) -> list[dict[str, Any]]:
-    """The keys themselves or, if their experiment lists jobs, those of each job."""
-    jobs = _defaults(nested(keys), ConfigFiles(config_dir)).get("jobs")
+    """Return the keys of each job that the experiment lists, or `[keys]` if it lists none."""
+    files = ConfigFiles(config_dir)
+    overrides, _ = _split_removals(keys, files)
+    jobs = _compose_files(overrides, files).get("jobs")
     return [{**job, **keys, ONE_JOB: True} for job in jobs] if jobs else [keys]
 
 
 def data_settings(keys: Mapping[str, Any]) -> DataSettings:
-    """The `data` section alone, for work that trains nothing."""
-    given = nested(keys)
-    if given.keys() - {"data"}:
+    """Compose only the `data` section, for commands that train nothing."""
+    overrides, _ = _split_removals(keys, ConfigFiles())
+    if overrides.keys() - {"data"}:
         data = compose_settings({"data": "votes", **keys}).data
     else:
-        ConfigFiles().check("data", given.get("data", {}).get("name", "votes"))
-        data = validated(DataSettings, given.get("data", {}), prefix="data.")
+        data = validated(DataSettings, resolve(overrides).get("data", {}), prefix="data.")
+        ConfigFiles().check("data", data.name)
     if data.train_share < 1:
         raise DissensusError("This reads every vote, and trains nothing. Drop data.train_share.")
     return data
 
 
-def nested(keys: Mapping[str, Any]) -> dict[str, Any]:
-    """As one tree. `data=pcl` is short for `data.name=pcl`."""
-    tree: dict[str, Any] = {}
+def nested(keys: Mapping[str, Any]) -> Tree:
+    """Turn dotted keys into nested dictionaries. `data=pcl` is short for `data.name=pcl`."""
+    tree: Tree = {}
     for key, value in keys.items():
-        branch = {"name": value} if key == "data" and isinstance(value, str) else _plain(value)
-        for name in reversed(key.split(".")):
-            branch = {name: branch}
-        _merge(tree, branch)
+        is_corpus_name = key == "data" and isinstance(value, str)
+        path = ("data", "name") if is_corpus_name else tuple(key.split("."))
+        tree = with_value(tree, path, _builtin_types(value))
     return tree
 
 
-def _defaults(given: dict[str, Any], files: ConfigFiles) -> dict[str, Any]:
-    """What the files say. An experiment's `model: tfidf` picks a file, as `model=tfidf` does."""
-    chosen = _choices(given)
-    if "data" not in chosen and _names_a_file(given) and not _has_a_corpus(chosen):
-        chosen["data"] = "votes"
+def _compose_files(overrides: Tree, files: ConfigFiles) -> Tree:
+    """Return the merged YAML files that the overrides select, directly or through other files.
+
+    `model: tfidf` in an experiment or a recipe selects a file, just as `model=tfidf` does.
+    """
+    literal: Tree = {}
+    for path, value in leaves(overrides):
+        if "${" not in str(value):  # the others are resolved once there are files to refer to
+            literal = with_value(literal, path, value)
+    chosen = _group_choices(literal)
     while True:
         tree, used = files.compose(chosen)
-        named = {group: name for group, name in _choices(tree).items() if name != used[group]}
+        merged = merge({"task": used["task"], **tree}, overrides)
+        named = {key: name for key, name in _group_choices(merged).items() if name != used[key]}
+        if not _implies_a_corpus(named | chosen) and _path_is_a_file(merged):
+            named.setdefault("data", "votes")
         if not named.keys() - chosen.keys():
             break
         chosen = named | chosen
     if used["recipe"] is None:
-        tree, used = files.compose({**chosen, "recipe": _default_recipe(tree, given)})
+        tree, used = files.compose({**chosen, "recipe": _default_recipe(merged)})
     del tree["default_recipe"]
     return {"task": used["task"], **tree, "recipe": used["recipe"]}
 
 
-def _names_a_file(given: dict[str, Any]) -> bool:
-    """PCL, which is the default corpus, is a folder."""
-    path = _section(given, "data").get("path")
+def _group_choices(tree: Tree) -> Tree:
+    """Return the option that the tree names for each config group, where it names one."""
+    paths = {group: (group,) for group in GROUPS} | {"data": ("data", "name")}
+    choices = {group: resolved_value(tree, path) for group, path in paths.items()}
+    return {group: name for group, name in choices.items() if name is not None}
+
+
+def _path_is_a_file(tree: Tree) -> bool:
+    """Tell a user's files of votes from PCL, the default corpus, which is a folder."""
+    path = resolved_value(tree, ("data", "path"))
     return isinstance(path, list) or (isinstance(path, str) and Path(path).expanduser().is_file())
 
 
-def _has_a_corpus(chosen: dict[str, Any]) -> bool:
+def _implies_a_corpus(chosen: Tree) -> bool:
     return "experiment" in chosen or "task" not in chosen or bool(corpus_of_task(chosen["task"]))
 
 
-def _untie_redefined(heads: dict[str, Any]) -> None:
-    """A bundled head that the user has changed, in anything but its λ, is trained as told."""
+def _default_recipe(tree: Tree) -> str:
+    """Return the corpus's own recipe, which suits only `model=multitask` with no encoder named."""
+    recipes, encoder = tree["default_recipe"], section(tree, "encoder")
+    chosen = _group_choices(tree)
+    if encoder.get("mix_layers") is not None:
+        return "large"
+    if encoder.get("name") or encoder.get("defaults") or chosen.get("model") != "multitask":
+        return recipes["other"]
+    cases = [f"{chosen.get('data')}/{chosen.get('task')}", chosen.get("data")]
+    return next((recipes[case] for case in cases if case in recipes), recipes["other"])
+
+
+def _split_removals(keys: Mapping[str, Any], files: ConfigFiles) -> tuple[Tree, list[KeyPath]]:
+    """Return the overrides as a tree, and the paths that `~key` removes from the merged result.
+
+    A key that can be neither absent nor null is not removed. It is overridden with the value
+    that it would have without the experiment.
+    """
+    overrides, removed = escape_literals(nested(keys)), []
+    paths = [path for path, value in leaves(overrides) if value is Override.REMOVE]
+    for path in paths:
+        del reduce(section, path[:-1], overrides)[path[-1]]
+    for path in paths:
+        field = schema_fields(Settings).get(path)
+        if field and field.is_required() and type(None) not in get_args(field.annotation):
+            defaults = _compose_files({**overrides, "experiment": None}, files)
+            overrides = with_value(overrides, path, reduce(section, path[:-1], defaults)[path[-1]])
+        elif path != ("experiment",):
+            removed.append(path)
+    return overrides, removed
+
+
+def _remove(tree: Tree, path: KeyPath) -> None:
+    parent, field = reduce(section, path[:-1], tree), schema_fields(Settings).get(path)
+    if not field and path[-1] not in parent:
+        raise unknown("key to remove", ".".join(path), (".".join(own) for own, _ in leaves(tree)))
+    parent.pop(path[-1], None)
+    if field and field.is_required():
+        parent[path[-1]] = None
+
+
+def _untie_redefined(heads: Tree) -> None:
+    """Untie each bundled head whose definition the user has changed, in anything but its λ."""
     for name, bundled in ConfigFiles().compose({})[0]["heads"].items():
-        own = _section(heads, name)
-        if own.get("tied") == bundled.get("tied") and own | {"weight": 0} != bundled | {
-            "weight": 0
-        }:
+        own = section(heads, name)
+        is_redefined = own | {"weight": 0} != bundled | {"weight": 0}
+        if is_redefined and own.get("tied") == bundled.get("tied"):
             own["tied"] = None
 
 
-def _suit_the_votes(heads: dict[str, Any], views: dict[str, Any]) -> None:
-    """A head on another file's votes takes the kind that suits their scale, unless it names one."""
+def _set_kinds_of_view_heads(heads: Tree, views: Tree) -> None:
+    """Give a head on another file's votes the kind that suits their scale, unless it has one."""
     kinds = {"hard_label": "majority", "soft_label": "distribution"}
-    for head in (_section(heads, name) for name in heads):
+    for head in (section(heads, name) for name in heads):
         if str(head.get("view")) in views and str(head.get("column")) in kinds:
             head.setdefault("kind", kinds[head["column"]])
 
 
-def _choices(tree: dict[str, Any]) -> dict[str, Any]:
-    data = tree.get("data")
-    names = {**tree, "data": data.get("name") if isinstance(data, dict) else None}
-    return {group: names[group] for group in GROUPS if names.get(group) is not None}
-
-
-def _default_recipe(tree: dict[str, Any], given: dict[str, Any]) -> str:
-    """A corpus's recipe suits only `model=multitask` with that recipe's encoder."""
-    recipes, encoders = tree["default_recipe"], (tree["encoder"], _section(given, "encoder"))
-    has_encoder = any(keys.get("name") or keys.get("defaults") for keys in encoders)
-    chosen = _choices(tree) | _choices(given)
-    if has_encoder or chosen["model"] != "multitask":
-        return recipes["other"]
-    cases = [f"{chosen['data']}/{chosen.get('task')}", chosen["data"]]
-    return next((recipes[case] for case in cases if case in recipes), recipes["other"])
-
-
-def _section(given: dict[str, Any], name: str) -> dict[str, Any]:
-    return given[name] if isinstance(given.get(name), dict) else {}
-
-
-def _plain(value: Any) -> Any:
-    """Paths as strings, tuples as lists, and numpy's numbers as Python's."""
+def _builtin_types(value: Any) -> Any:
+    """Convert paths to strings, tuples to lists, and numpy's numbers to Python's."""
     if isinstance(value, Mapping):
-        return {key: _plain(child) for key, child in value.items()}
+        return {key: _builtin_types(child) for key, child in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(child) for child in value]
+        return [_builtin_types(child) for child in value]
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
-
-
-def _merge(tree: dict[str, Any], more: Mapping[str, Any]) -> None:
-    for key, value in more.items():
-        if isinstance(value, dict) and isinstance(tree.get(key), dict):
-            _merge(tree[key], value)
-        else:
-            tree[key] = value

@@ -21,12 +21,14 @@ _PACKAGED = Path(__file__).parents[1] / "conf"
 CONF = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[3] / "conf"
 GROUPS = ("recipe", "model", "data", "logger", "task", "experiment")
 USERS_GROUPS = ("experiment", "recipe")
-# Any head can be the task, and a registered model has no file. These stand in for them.
+# Any head can be the task, and a registered model has no file. These files are composed for them.
 WITHOUT_A_FILE = {"task": "pcl_subtask1", "model": "multitask"}
 
 
 @dataclass(frozen=True)
 class ConfigFiles:
+    """The bundled config groups, together with the user's own files in `config_dir`."""
+
     config_dir: Path | None = None
 
     def __post_init__(self) -> None:
@@ -40,6 +42,7 @@ class ConfigFiles:
         return [path.stem for path in (*(CONF / group).glob("*.yaml"), *self._users_files(group))]
 
     def check(self, group: str, name: object) -> None:
+        """Refuse an option that the group lacks, or whose file Hydra would misread."""
         if name not in self.options(group):
             raise unknown(group, name, self.options(group))
         for path in self._users_files(group):
@@ -47,7 +50,7 @@ class ConfigFiles:
                 _check_users_file(path)
 
     def compose(self, chosen: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """The settings of those files, and the file that each group ended with."""
+        """Return the merged files, with interpolations unresolved, and each group's option."""
         overrides = []
         for group, name in chosen.items():
             if group in WITHOUT_A_FILE and name not in self.options(group):
@@ -66,18 +69,18 @@ class ConfigFiles:
 
 
 def corpus_of_task(task: object) -> str | None:
-    """The corpus that a bundled task's file picks. A task of the user's own has none."""
+    """Return the corpus that a bundled task selects, or None for a task of the user's own."""
     files = ConfigFiles()
     return files.compose({"task": task})[1]["data"] if task in files.options("task") else None
 
 
 def hydra_string(text: str) -> str:
-    """Quoted, so that Hydra's grammar takes it as it is."""
+    """Quote a string so that Hydra's override grammar reads it literally."""
     return json.dumps(text, ensure_ascii=False).replace("${", "\\${")
 
 
 def _check_users_file(path: Path) -> None:
-    """Refuse what Hydra would pass over in silence."""
+    """Refuse a user's file if Hydra would silently ignore all or part of it."""
     if (CONF / path.parent.name / path.name).exists():
         raise DissensusError(f"{path} has the name of a bundled file, which hides it. Rename it.")
     try:
@@ -107,7 +110,7 @@ def _composed(*overrides: str, where: Path = CONF) -> tuple[dict[str, Any], dict
         with initialize_config_dir(str(CONF), version_base="1.3", job_name="dissensus"):
             config = compose("config", list(overrides), return_hydra_config=True)
         own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        tree: Any = OmegaConf.to_container(own, resolve=True)
+        tree: Any = OmegaConf.to_container(own, resolve=False)
     except (HydraException, OmegaConfBaseException) as error:
         raise DissensusError(f"{where}: {str(error).strip().splitlines()[0]}") from None
     finally:

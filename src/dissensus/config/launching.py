@@ -1,4 +1,4 @@
-"""Handing jobs to one of Hydra's launchers, such as joblib or submitit."""
+"""Run a sweep's jobs through one of Hydra's launchers, such as joblib or submitit."""
 
 import sys
 import tempfile
@@ -10,8 +10,8 @@ from dissensus.errors import DissensusError, require, unknown
 
 LAUNCHER = "hydra/launcher"
 LAUNCHERS = ("basic", "joblib", "submitit_local", "submitit_slurm")
-# By how an argument of Hydra's starts, what does its job here.
-INSTEAD = {
+# What to use instead of Hydra's own settings, by the prefixes of their keys.
+ALTERNATIVES = {
     ("hydra.run", "hydra.sweep.", "hydra.output_subdir"): "For the runs' folder, use out=FOLDER.",
     ("hydra/sweeper", "hydra.sweeper", "hydra.mode"): (
         "Sweep with -m KEY=A,B, or search with -m 'KEY=interval(LOW,HIGH)' search.trials=N."
@@ -23,7 +23,7 @@ INSTEAD = {
 
 
 def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
-    """The launcher that Hydra's arguments name. Each of them is heeded, or refused here."""
+    """Return the launcher that the hydra.* arguments name, and refuse any that has no effect."""
     given = dict(argument.lstrip("+").split("=", 1) for argument in arguments)
     launcher = given.pop(LAUNCHER, "basic")
     if launcher not in LAUNCHERS:
@@ -31,7 +31,7 @@ def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
     for key, value in given.items():
         is_launchers = launcher != "basic" and key.startswith("hydra.launcher.")
         if not is_launchers and (key, value) != ("hydra/sweeper", "basic"):
-            fixes = (fix for starts, fix in INSTEAD.items() if key.startswith(starts))
+            fixes = (fix for starts, fix in ALTERNATIVES.items() if key.startswith(starts))
             fix = next(fixes, "Leave it out.")
             raise DissensusError(f"{key}={value} would have no effect. {fix}")
     if launcher != "basic":
@@ -42,11 +42,11 @@ def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
     return launcher
 
 
-def launch(work: Sequence[Callable[[], bool]], arguments: Sequence[str], logs: Path) -> list[bool]:
-    """Whether each piece of work succeeded. `arguments` are Hydra's own.
+def launch(work: Sequence[Callable[[], str]], arguments: Sequence[str], logs: Path) -> list[str]:
+    """Return each job's result, or "" if its process died. `arguments` are Hydra's own.
 
-    Hydra's one public way to a launcher is an app that reads `sys.argv` and returns nothing. So
-    this sweeps such an app over the jobs' numbers, and each job that succeeds leaves a file.
+    Hydra's only public interface to a launcher is an app that reads `sys.argv` and returns nothing. So
+    this sweeps such an app over the jobs' numbers, and each job leaves its result in a file.
     """
     import hydra
     from omegaconf import DictConfig
@@ -55,8 +55,7 @@ def launch(work: Sequence[Callable[[], bool]], arguments: Sequence[str], logs: P
     folder = Path(tempfile.mkdtemp(prefix="sweep-", dir=logs)).resolve()
 
     def job(config: DictConfig) -> None:
-        if work[config.job]():
-            (folder / f"{config.job}.done").touch()
+        (folder / f"{config.job}.result").write_text(work[config.job]())
 
     fixed = [
         f"hydra.sweep.dir={hydra_string(str(folder))}",
@@ -72,4 +71,5 @@ def launch(work: Sequence[Callable[[], bool]], arguments: Sequence[str], logs: P
         raise DissensusError("The launcher failed. Check the hydra.* arguments.") from None
     finally:
         sys.argv = callers_arguments
-    return [(folder / f"{number}.done").exists() for number in range(len(work))]
+    results = (folder / f"{number}.result" for number in range(len(work)))
+    return [path.read_text() if path.exists() else "" for path in results]

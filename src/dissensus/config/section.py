@@ -1,10 +1,10 @@
-"""What every section of the settings shares."""
+"""The base class of every section of the settings."""
 
 from pydantic import BaseModel, ConfigDict
 
 
 class Section(BaseModel):
-    """Checked on creation, and never changed. A key that it does not declare is an error."""
+    """An immutable pydantic model that refuses any key that it does not declare."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False

@@ -1,4 +1,4 @@
-"""Pydantic's findings, reworded as errors that name the key and the fix."""
+"""Validate settings with pydantic, and reword its errors to name the key and the fix."""
 
 import re
 from collections.abc import Mapping
@@ -8,12 +8,14 @@ from pydantic import BaseModel, ValidationError
 
 from dissensus.config.data import DataSettings
 from dissensus.config.schema import HeadSettings
+from dissensus.config.trees import schema_fields
 from dissensus.errors import DissensusError, unknown
 
 Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def validated(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
+    """Return the tree as a `schema`. Errors name its keys with `prefix` before them."""
     try:
         return schema.model_validate(tree)
     except ValidationError as error:
@@ -35,7 +37,8 @@ def _reworded(
         case "extra_forbidden":
             return unknown("key", key + _first_leaf(value), _keys(schema, prefix))
         case "missing":
-            return DissensusError(f"{key}.{problem['loc'][-1]} is missing. Give it a value.")
+            missing = ".".join(filter(None, [key.rstrip("."), str(problem["loc"][-1])]))
+            return DissensusError(f"{missing} is missing. Give it a value.")
         case "literal_error":
             return unknown(key, value, re.findall(r"'([^']*)'", limits["expected"]))
         case "greater_than_equal":
@@ -51,7 +54,7 @@ def _reworded(
 
 
 def _path(location: tuple[Any, ...], tree: Any) -> list[str]:
-    """The part of a location that the user can type. The rest names members of a union."""
+    """Return the part of an error's location that is a key. The rest names members of a union."""
     path = []
     for name in location:
         if not isinstance(tree, dict) or name not in tree:
@@ -69,9 +72,5 @@ def _first_leaf(value: Any) -> str:
 
 
 def _keys(schema: type[BaseModel], prefix: str) -> list[str]:
-    keys = [] if prefix else ["experiment", "search.trials"]
-    for name, field in schema.model_fields.items():
-        keys.append(prefix + name)
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            keys += _keys(field.annotation, f"{prefix}{name}.")
-    return keys
+    outside_the_schema = [] if prefix else ["experiment", "search.trials"]
+    return outside_the_schema + [prefix + ".".join(path) for path in schema_fields(schema)]

@@ -1,7 +1,8 @@
-"""A sweep of jobs, here or through one of Hydra's launchers."""
+"""Run a sweep of jobs, in this process or through one of Hydra's launchers."""
 
 import gc
 import json
+import shlex
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,6 +13,7 @@ from typing import Any
 
 from dissensus import progress
 from dissensus.boundary import public, screen
+from dissensus.config.arguments import Override
 from dissensus.config.data import DataSettings
 from dissensus.config.launching import launch
 from dissensus.config.schema import Settings
@@ -25,106 +27,112 @@ from dissensus.experiments.run import Run, train_once
 from dissensus.plugins import import_plugins
 
 Keys = dict[str, Any]
+DONE, FAILED, LOCKED = "done", "failed", "locked"  # the outcomes of a job
 
 
 def sweep(planned: list[tuple[Keys, Settings]], launcher: str, launching: list[str]) -> None:
+    """Train each distinct job once. Raise an error at the end unless all of them are done."""
     distinct: dict[str, tuple[Keys, Settings]] = {}
     for keys, settings in planned:
-        distinct.setdefault(meaning(settings), (keys, settings))
-    repeats = len(planned) - len(distinct)
-    same = f" ({repeats} more mean the same as one of them)" if repeats else ""
-    progress.say(f"{len(distinct)} jobs{same}")
-    with sweeping() as group:
+        distinct.setdefault(deduplication_key(settings), (keys, settings))
+    all_keys = [keys for keys, _ in distinct.values()]
+    jobs = [settings for _, settings in distinct.values()]
+    duplicates = len(planned) - len(jobs)
+    note = f" ({duplicates} more would repeat one of them)" if duplicates else ""
+    progress.say(f"{progress.counted(len(jobs), 'jobs')}{note}")
+    with sweep_group() as group:
         if launcher == "basic":
-            succeeded = _in_turn(list(distinct.values()), group)
+            outcomes = []
+            for number, (keys, settings) in enumerate(distinct.values(), start=1):
+                progress.say(f"\nJob {number} of {len(jobs)}: {format_overrides(keys, all_keys)}")
+                outcomes.append(_run_job(settings, group))
         else:
-            jobs = [settings for _, settings in distinct.values()]
-            succeeded = _launched(jobs, launcher, launching, group)
-    if failures := succeeded.count(False):
-        raise DissensusError(
-            f"{failures} of {len(succeeded)} jobs failed; each one's run.json says why. "
-            "The same command retries only those."
-        )
-    progress.say(f"\nAll {len(succeeded)} jobs are done. Next: dissensus compare")
+            work = [partial(_run_job_in_worker, settings, group) for settings in jobs]
+            outcomes = launch(work, launching, Path(jobs[0].out).expanduser() / ".launcher")
+    _check_all_done(outcomes)
+    progress.say(f"\nAll {len(jobs)} jobs are done. {next_command(jobs)}")
+
+
+def next_command(jobs: list[Settings]) -> str:
+    """Return the hint that tells the user how to compare those jobs' runs."""
+    folders = dict.fromkeys(str(Path(settings.out).expanduser()) for settings in jobs)
+    return f"Next: dissensus compare {shlex.join(folders)}"
 
 
 @contextmanager
-def sweeping() -> Iterator[str]:
-    """Yields the name that groups the jobs in W&B. Until it ends, they share their corpus."""
+def sweep_group() -> Iterator[str]:
+    """Yield the name that groups the jobs in W&B, and release their shared corpus afterwards."""
     try:
         yield f"sweep-{datetime.now():%Y%m%d-%H%M%S}"
     finally:
         _read_once.cache_clear()
 
 
-def meaning(settings: Settings) -> str:
-    """The same for jobs that would be one run. It refuses what it can without the data."""
+def deduplication_key(settings: Settings) -> str:
+    """Check the settings, and return a string that is equal for jobs that give the same run."""
     unresolved = {"defaults", "default_layers"}
     place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
     views = {name: data.model_dump() for name, data in settings.views_in_use().items()}
     return json.dumps([effective(check_settings(settings)), place, views], sort_keys=True)
 
 
-def attempt(settings: Settings, group: str) -> Run | None:
-    """A failure is shown and recorded, gives None, and stops nothing else."""
+def try_training(settings: Settings, group: str) -> Run | str:
+    """Return the run or, if it fails, the reason. A folder that is locked raises `Busy`."""
     try:
         with public():
             return train_once(settings, group, shared_corpus)
     except Busy:
         raise
-    except DissensusError as error:
-        progress.listener().warn(str(error), label="error")
-    except Exception:
-        progress.listener().warn(traceback.format_exc(), label="error")
+    except Exception as error:
+        is_expected = isinstance(error, DissensusError)
+        progress.listener().warn(str(error) if is_expected else traceback.format_exc(), "error")
+        return str(error) or type(error).__name__
     finally:
         gc.collect()
-    return None
 
 
 def shared_corpus(data: DataSettings) -> Corpus:
+    """Read a corpus, or return it from the previous job if that read the same one."""
     return _read_once(data.model_dump_json(exclude={"train_share"}))
 
 
-def as_typed(keys: Keys, others: list[Keys] | None = None) -> str:
-    """As on the command line; with `others`, only the keys that differ among them."""
+def format_overrides(keys: Keys, others: list[Keys] | None = None) -> str:
+    """Format keys as command-line overrides. With `others`, leave out those that all share."""
     return " ".join(
-        f"{key}=[{','.join(map(str, value))}]" if isinstance(value, list) else f"{key}={value}"
+        f"~{key}" if value is Override.REMOVE else f"{key}={_format_value(value)}"
         for key, value in keys.items()
         if others is None or any(other.get(key) != value for other in others)
     )
 
 
-def _in_turn(jobs: list[tuple[Keys, Settings]], group: str) -> list[bool]:
-    succeeded, everyones = [], [keys for keys, _ in jobs]
-    for number, (keys, settings) in enumerate(jobs, start=1):
-        progress.say(f"\nJob {number} of {len(jobs)}: {as_typed(keys, everyones)}")
-        succeeded.append(_succeeds(settings, group))
-    return succeeded
+def _format_value(value: Any) -> str:
+    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
-def _launched(jobs: list[Settings], launcher: str, arguments: list[str], group: str) -> list[bool]:
-    if launcher == "joblib" and any(not settings.trainer.has_one_device for settings in jobs):
-        raise DissensusError(
-            "joblib's workers cannot start the processes of DDP. "
-            "Use trainer.devices=1, or drop hydra/launcher=joblib to run the jobs in turn."
-        )
-    work = [partial(_succeeds_elsewhere, settings, group) for settings in jobs]
-    return launch(work, arguments, Path(jobs[0].out).expanduser() / ".launcher")
-
-
-def _succeeds_elsewhere(settings: Settings, group: str) -> bool:
-    """In a launcher's own process, which starts with no listener and no plugins."""
-    with public(screen(quiet=False)):
-        import_plugins()
-        return _succeeds(settings, group)
-
-
-def _succeeds(settings: Settings, group: str) -> bool:
+def _run_job(settings: Settings, group: str) -> str:
     try:
-        return attempt(settings, group) is not None
+        return DONE if isinstance(try_training(settings, group), Run) else FAILED
     except Busy as busy:
         progress.say(f"Skipping: {busy}")
-        return True
+        return LOCKED
+
+
+def _run_job_in_worker(settings: Settings, group: str) -> str:
+    """Run a job in a launcher's process, which starts with no listener and no plugins."""
+    with public(screen(quiet=False)):
+        import_plugins()
+        return _run_job(settings, group)
+
+
+def _check_all_done(outcomes: list[str]) -> None:
+    locked, total = outcomes.count(LOCKED), len(outcomes)
+    problems = []
+    if failed := total - locked - outcomes.count(DONE):
+        problems.append(f"{failed} of {total} jobs failed; each one's run.json says why.")
+    if locked:
+        problems.append(f"{locked} of {total} jobs were skipped, as another process has them.")
+    if problems:
+        raise DissensusError(f"{' '.join(problems)} The same command retries only those.")
 
 
 @lru_cache(maxsize=1)
