@@ -1,4 +1,4 @@
-"""Refusing what cannot work, before any training: first the settings, then the splits."""
+"""Checks that run before any training: first of the settings, then of the splits."""
 
 import math
 from collections import Counter
@@ -28,7 +28,7 @@ WITHOUT_CLASS_WEIGHTS = (
 
 
 def check_settings(settings: Settings) -> Settings:
-    """Without reading any data. Returns them as they would be on the first scale that suits."""
+    """Check the settings without reading data. Return them resolved for the first valid scale."""
     if settings.model not in MODELS:
         raise unknown("model", settings.model, MODELS)
     if settings.weighting not in WEIGHTINGS:
@@ -59,9 +59,9 @@ def check_settings(settings: Settings) -> Settings:
 
 
 def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Settings:
-    """With each head's kind and metric for votes on that scale, if the model can then answer.
+    """Resolve each head's kind and metric for a scale of votes, and check the result.
 
-    `of_views` has the scale of each other file that is read. No metric can suit one that is not.
+    `of_views` has the scale of each view that is read. A head on any other view loses its metric.
     """
     heads, unread = _with_ties(settings), settings.views.keys() - of_views.keys()
     for name, head in heads.items():
@@ -80,7 +80,7 @@ def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Set
         fitting = [name for name in MODELS if _learns(settings, name)]
         raise DissensusError(
             f"model={settings.model} cannot answer task={settings.task}, which is of kind "
-            f"{heads[settings.task].kind}. {_other_way(settings, fitting)}"
+            f"{heads[settings.task].kind}. {_alternatives(settings, fitting)}"
         )
     if plan := MODELS[settings.model].settings.of(settings).plan():
         _check_answers(settings, plan[-1].main)
@@ -152,7 +152,7 @@ def _learns(settings: Settings, model: str) -> bool:
     return entry.learns(KINDS[main.kind]) or (bool(main.module) and model == "multitask")
 
 
-def _other_way(settings: Settings, fitting: list[str]) -> str:
+def _alternatives(settings: Settings, fitting: list[str]) -> str:
     if settings.model == "blend":
         return "It needs learn_from=votes or annotators. For anything else, use model=multitask."
     if not fitting:
@@ -175,7 +175,7 @@ def _check_answers(settings: Settings, main: str) -> None:
 
 
 def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str]:
-    """Returns warnings."""
+    """Raise if a model cannot be trained or scored on this split. Otherwise return warnings."""
     warnings = []
     for name in PARTS:
         part = getattr(split, name)
@@ -189,7 +189,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
         if not labels:
             raise DissensusError(
                 f"The {name} split has no item with a label for {task.name}. "
-                f"{_more_labels(task)}, or use fewer folds."
+                f"{_advice_for_more_labels(task)}, or use fewer folds."
             )
         if len(labels) == 1 and name == "train":
             raise DissensusError(
@@ -215,7 +215,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
         if all(label is None for label in head.gold(split.train)):
             raise DissensusError(
                 f"No training item has a label for the head {head.name}. "
-                f"{_more_labels(head)}, or leave that head out."
+                f"{_advice_for_more_labels(head)}, or leave that head out."
             )
         is_a_trait = head.column in split.train.annotations.varying
         if head.link == "softmax" and len(head.classes) == 1 and not (head is task or is_a_trait):
@@ -275,7 +275,7 @@ def check_numbers_as_classes(name: str, head: HeadSettings, corpus: Corpus) -> l
 
 
 def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> None:
-    """Refuse a share that loses a class of the whole training split."""
+    """Raise if `data.train_share` leaves no item of some class."""
     lost = sorted(task.class_counts(whole).keys() - task.class_counts(kept).keys())
     if lost or not len(kept):
         lacking = f'none with the label "{lost[0]}" for {task.name}' if lost else "too few"
@@ -285,7 +285,7 @@ def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> 
         )
 
 
-def _more_labels(task: Task) -> str:
+def _advice_for_more_labels(task: Task) -> str:
     if task.is_about_disagreement or task.column in ("uncertainty", "agreement"):
         return "Each split needs items with two votes or more: add some"
     return "Add labelled items to it"

@@ -12,10 +12,10 @@ TINY = 1e-6
 
 
 class YesNoHead(Head):
-    """One logit for a yes/no task, or one for each category."""
+    """A logistic head: one logit for a binary task, or one for each label of a multilabel task."""
 
-    class_weights: Tensor  # (2, labels): of a no, and of a yes
-    correction: Tensor  # (labels,): undoes what subsampling and weights do to the base rate
+    class_weights: Tensor  # (2, labels): for the negative and the positive class
+    correction: Tensor  # (labels,): restores the base rate after sampling and class weights
 
     def __init__(self, task: Task, width: int) -> None:
         super().__init__(task, width)
@@ -23,7 +23,7 @@ class YesNoHead(Head):
         self.register_buffer("correction", torch.zeros(task.width))
 
     def forward(self, states: TokenStates) -> Tensor:
-        """What a gate finds counts towards a yes, so whatever teaches the gates teaches this."""
+        """Under gated pooling, add the gates' evidence to the logits."""
         logits = super().forward(states)
         return logits + states.gated.evidence if states.gated else logits
 
@@ -49,17 +49,17 @@ class YesNoHead(Head):
 
 
 class SharesHead(YesNoHead):
-    """A logit for the share who tick each label. Every item teaches something."""
+    """Predict the share of annotators who choose each label. It uses no negative sampling."""
 
     def positives(self, targets: Tensor) -> None:
         return None
 
 
 class ClassHead(Head):
-    """Softmax over the classes, against one class or against each one's share of the votes."""
+    """A softmax head, trained with cross-entropy on hard or soft labels."""
 
     class_weights: Tensor
-    correction: Tensor  # (classes,): undoes what subsampling and weights do to the base rates
+    correction: Tensor  # (classes,): restores the base rates after sampling and class weights
 
     def __init__(self, task: Task, width: int) -> None:
         super().__init__(task, width)
@@ -81,10 +81,10 @@ class ClassHead(Head):
 
 
 class OrdinalHead(Head):
-    """The text sets only where on the scale the votes lie, and how widely they spread.
+    """Predict only a location and a spread on an ordinal scale.
 
-    With the levels at z, a level's logit is its own bias + location × z + spread × z². So every
-    vote teaches the same two numbers, however many levels there are.
+    With the levels at positions z, a level's logit is its bias + location × z + spread × z². Every
+    vote therefore trains the same two outputs, however many levels there are.
     """
 
     def __init__(self, task: Task, width: int) -> None:
@@ -102,13 +102,13 @@ class OrdinalHead(Head):
 
 
 def over_levels(shape: Tensor, levels: int) -> Tensor:
-    """From (..., 2), a location and a spread, to logits shaped (..., levels)."""
+    """Convert (..., 2), a location and a spread, to logits shaped (..., levels)."""
     places = torch.linspace(-2, 2, levels, device=shape.device)
     return shape @ torch.stack([places, places**2 / 2])
 
 
 def ordinal_losses(logits: Tensor, shares: Tensor) -> Tensor:
-    """The mean cross-entropy of "up to this level", which grows with the distance of a miss."""
+    """Return the mean cross-entropy of the cumulative shares, which grows with distance."""
     up_to = logits.softmax(dim=-1).cumsum(dim=-1)[..., :-1].clamp(TINY, 1 - TINY)
     gold = shares.cumsum(dim=-1)[..., :-1]
     return -(gold * up_to.log() + (1 - gold) * (-up_to).log1p()).mean(dim=-1)

@@ -1,4 +1,4 @@
-"""Heads that model the votes themselves. Their kinds say how the outputs are read."""
+"""The heads of the vote models. `tasks/vote_models` turns their outputs into predictions."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,7 +15,7 @@ from dissensus.tasks.vote_models.votes import LEAST_ALPHA, LOG_CONCENTRATIONS
 from dissensus.training.heads.base import Head
 from dissensus.training.heads.labels import ordinal_losses, over_levels
 
-ANNOTATOR_SCALE = 10.0  # few steps touch an annotator's own weights, so each must count more
+ANNOTATOR_SCALE = 10.0  # raises the learning rate of embeddings, which are rarely updated
 ANNOTATOR_DROPOUT = 0.25
 
 
@@ -23,19 +23,19 @@ class VoteModelHead(Head):
     task: VoteModel
 
     def log_chances(self, logits: Tensor) -> Tensor:
-        """From a logit for each label to (..., questions, options)."""
+        """Convert a logit for each label to log-probabilities, (..., questions, options)."""
         if self.task.has_ticks:
             return torch.stack([torch.zeros_like(logits), logits], dim=-1).log_softmax(dim=-1)
         return logits.log_softmax(dim=-1)[..., None, :]
 
     def base_rates(self, counts: Tensor) -> Tensor:
-        """A logit for each label, from all the votes, counted as (questions, options)."""
+        """Return each label's initial logit, from vote counts shaped (questions, options)."""
         logs = (counts + 1).log().log_softmax(dim=1)
         return logs[:, 1] - logs[:, 0] if self.task.has_ticks else logs[0]
 
 
 class VoteHead(VoteModelHead):
-    """The Dirichlet-multinomial's likelihood of the counts, shaped (items, questions, options)."""
+    """A Dirichlet-multinomial model of vote counts, which are (items, questions, options)."""
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
         self.linear.bias.data[:-1] = self.base_rates(targets.sum(dim=0))
@@ -49,10 +49,10 @@ class VoteHead(VoteModelHead):
 
 
 class AnnotatorHead(VoteModelHead):
-    """The likelihood of each annotator's vote.
+    """Predict each annotator's vote from the text and a learnt annotator embedding.
 
-    On an ordinal scale, the text and each annotator move only a location and a spread, as in
-    `OrdinalHead`, and the loss knows the order.
+    On an ordinal scale, the text and the annotator set only a location and a spread, as in
+    `OrdinalHead`, and the loss is ordinal.
     """
 
     task: AnnotatorModel
@@ -108,7 +108,7 @@ class AnnotatorHead(VoteModelHead):
         return (each * (targets[..., 1] != PADDING)).sum(dim=1)
 
     def penalty(self) -> Tensor:
-        """The more annotators there are, the more interactions chance alone would seem to show."""
+        """Scale the interactions' L2 penalty with the number of annotators, against overfitting."""
         rows = (
             torch.cat([self.annotator_embeddings.weight, self.of_groups])
             if self.task.groups
@@ -127,7 +127,7 @@ class AnnotatorHead(VoteModelHead):
         return replace(self.task, table=self._biases_and_embeddings(rows).numpy(force=True))
 
     def _rows(self, voters: Tensor) -> Tensor:
-        """Some voters train as if unseen, or their own rows would learn what their traits can."""
+        """Look up annotators' embeddings. Dropping some in training makes the groups' learn."""
         if not self.task.groups:
             return self.annotator_embeddings(voters)
         is_named = (
@@ -139,11 +139,11 @@ class AnnotatorHead(VoteModelHead):
         )
 
     def _group_rows(self) -> Tensor:
-        """Scaled so that many traits together move an annotator as far as one would."""
+        """Return the groups' embeddings, scaled so that their sum does not grow with the traits."""
         return self.of_groups / len({group.trait for group in self.task.known_groups}) ** 0.5
 
     def _biases_and_embeddings(self, rows: Tensor) -> Tensor:
-        """From the learnt rows to each annotator's bias for each label, then their embedding."""
+        """Convert learnt rows to each annotator's label biases, followed by their embedding."""
         bias, embedding = (ANNOTATOR_SCALE * rows).split([self.features, EMBEDDING_SIZE], dim=-1)
         return torch.cat([self._over_labels(bias), embedding], dim=-1)
 
@@ -152,5 +152,5 @@ class AnnotatorHead(VoteModelHead):
 
 
 def _log_rising(start: Tensor, steps: Tensor) -> Tensor:
-    """log(start × (start + 1) × … × (start + steps − 1))."""
+    """Return the log of the rising factorial, start × … × (start + steps − 1)."""
     return torch.lgamma(start + steps) - torch.lgamma(start)
