@@ -14,16 +14,17 @@ class DissensusError(Exception):
 class Question(DissensusError):
     """A file has several readings: each in words, with its keys as they are typed in a shell."""
 
-    def __init__(self, finding: str, readings: dict[str, list[str]]) -> None:
-        super().__init__(finding, readings)
-        self.finding, self.readings = finding, readings
+    def __init__(self, finding: str, readings: dict[str, list[str]], advice: str = "") -> None:
+        super().__init__(finding, readings, advice)
+        self.finding, self.readings, self.advice = finding, readings, advice
 
     def __str__(self) -> str:
         lines = (
             f"  {number}. {words}: {' '.join(keys)}"
             for number, (words, keys) in enumerate(self.readings.items(), start=1)
         )
-        return "\n".join([f"{self.finding} Add the keys at the end of the right line.", *lines])
+        opening = f"{self.finding} Add the keys at the end of the right line."
+        return "\n".join([opening, *lines, self.advice]).strip()
 
 
 class UnmatchedKey(DissensusError):

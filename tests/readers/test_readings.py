@@ -143,10 +143,9 @@ def test_several_survivors_are_a_question_with_the_likeliest_first(table, first)
         (lambda truth: [[0, 6, truth], [7, 9, "x"]], "holds spans"),
         (lambda truth: [{"start": 0, "end": 6, "label": truth}] * 2, "holds spans"),
         (lambda truth: ["O", f"B-{truth}", "O", "O"], "a tag for each word"),
-        (lambda truth: {"ok": 0.25, "rude": 0.75}, "count or share"),
         (lambda truth: {"tone": truth, "length": "short"}, "no two entries of a cell agree"),
     ],
-    ids=range(5),
+    ids=range(4),
 )
 def test_a_structure_that_holds_no_votes_is_refused(cell, message):
     with pytest.raises(DissensusError, match=message):

@@ -107,7 +107,7 @@ EXPORTS = {
 def test_each_tool_gives_the_words_that_were_marked(save, name):
     votes = read(save(EXPORTS[name], name))
     assert (quoted(votes), votes.left_out) == (EXPECTED, [])
-    assert any("emoji" in note for note in votes.notes) == name.startswith("argilla")
+    assert any("emoji" in note for note in votes.notes)
     is_derived = "only" in name or name == "prodigy.jsonl"
     assert (labels(votes) == ["marked", "unmarked"]) == is_derived
 
@@ -188,7 +188,7 @@ def test_inspect_counts_them_and_names_the_line_of_each_that_does_not_fit(save):
 
 
 def test_a_span_counts_in_its_own_field_and_its_own_rows_text():
-    cells = [[{"start": 0, "end": 2, "field": "reply"}, {"start": 0, "end": 2}], [[3, 6]]]
+    cells = [[{"start": 0, "end": 2, "field": "reply"}, {"start": 0, "end": 2}], [[5, 8]]]
     pairs = pd.DataFrame(ROWS).assign(reply="no way", spans=[cells[0], []])
     votes = read(pairs, columns={"text": ["text", "reply"]})
     assert (quoted(votes), len(votes.left_out)) == ([[("no", "span")], []], 1)
@@ -370,11 +370,11 @@ def test_columns_that_only_share_a_name_do_not_join(tmp_path):
 
 
 @pytest.mark.parametrize(("start", "end"), [(13, 16), (14, 17), (14, 18)])
-def test_offsets_that_are_one_off_are_never_taken_unsaid(save, start, end):
+def test_offsets_that_are_one_off_are_refused(save, start, end):
     votes, row = save(ROWS, "votes.csv"), {"id": 1, "annotator": "ann", "start": start, "end": end}
-    assert any("cut a word" in guess for guess in read(votes, spans=save([row], "a.csv")).guesses)
-    for column in ("span_text", "text"):
-        assert quoted(read(votes, spans=save([row | {column: "fool"}], "b.csv"))) == [None, []]
+    for quote in ({}, {"span_text": "fool"}, {"text": "fool"}):
+        with pytest.raises(DissensusError, match=r"a\.csv, line 2: the span from .* start counts"):
+            read(votes, spans=save([row | quote], "a.csv"))
 
 
 SPAN_ROWS = [

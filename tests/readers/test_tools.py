@@ -314,15 +314,17 @@ def test_in_prodigy_to_accept_a_typed_text_or_a_span_is_no_vote(saved, lines):
         read(saved([line | more for more in lines], "db.jsonl"))
 
 
-def test_a_hash_that_leaves_out_the_context_is_doubted(saved):
+def test_a_hash_that_leaves_out_the_context_is_asked_about(saved):
     line = {"text": "x", "_input_hash": 5, "_annotator_id": "ann", "answer": "accept"}
     path = saved([line | {"target": target} for target in "pq"], "db.jsonl")
-    assert read(path).guesses[0].endswith("'data.columns.id=[text,target]'")
+    with pytest.raises(DissensusError, match=r"1\. .*'data.columns.id=\[text,target\]'"):
+        read(path)
+    assert len(read(path, columns={"id": "_input_hash"}).item) == 1
     assert len(read(path, columns={"id": ["text", "target"]}).items) == 2
 
 
 def test_argilla_reads_a_chat_and_passes_over_spans(saved):
-    spans = [{"user_id": "u", "value": [{"start": 0, "end": 1, "label": "A"}]}]
+    spans = [{"user_id": "u", "value": [{"start": 6, "end": 8, "label": "A"}]}]
     chat = [{"role": "user", "content": "hi"}, {"role": "bot", "content": "yo"}]
     record = {"id": "r", "fields": {"chat": chat}, "responses": {"q": RESPONSES, "names": spans}}
     votes = read(saved([record]))

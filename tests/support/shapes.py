@@ -19,12 +19,12 @@ def counts(source, *keys):
     return [summary[name] for name in ("items", "annotators", "votes", "disagreements")]
 
 
-def readings(source, *keys):
+def readings(source, *keys, most=None):
     """The counts; or, if there is a question, those that each of its lines gives when pasted."""
     try:
         return [counts(source, *keys)]
     except Question as question:
-        lines = str(question).splitlines()[1:]
+        lines = str(question).splitlines()[1 : 1 + len(question.readings)][:most]
         typed = [shlex.split(line.rpartition(": ")[2]) for line in lines]
         return [counts(source, *keys, *pasted) for pasted in typed]
 

@@ -24,6 +24,8 @@ def describe(annotations: Annotations) -> dict[str, Any]:
     ]
     cast = np.bincount(annotations.annotator).tolist()
     shares = agreement.agreement_with_others(annotations)
+    if annotations.spans is not None and len(labels) == 1:  # only the spans could have differed
+        shares = [None] * len(shares)
     kappas = agreement.kappa_with_others(annotations)
     people = zip(annotations.annotators, cast, shares, kappas, strict=True)
     sizes = sorted(Counter(annotations.sizes.tolist()).items())
@@ -96,8 +98,15 @@ def _alphas(annotations: Annotations) -> dict[str, Any]:
 def _warnings(annotations: Annotations) -> list[str]:
     paired, split = int((annotations.sizes > 1).sum()), int(annotations.is_split.sum())
     warnings = [NO_TEXTS] if lacks_texts(annotations) else []
-    if not paired:
+    if annotations.has_only_shares:
+        warnings.append("Shares give no numbers of votes, so train with task=soft_label.")
+    elif not paired:
         warnings.append("No item has two votes, so task=disagreement has nothing to learn from.")
+    elif not split and annotations.spans is not None:
+        warnings.append(
+            "Only the spans can differ here, and span_f1 measures that. No two votes on a whole "
+            "text differ, so task=disagreement has nothing to learn."
+        )
     elif not split:
         warnings.append("The annotators never disagree, so task=disagreement has nothing to learn.")
     elif paired < ENOUGH_ITEMS or min(split, paired - split) < ENOUGH_OF_EACH:

@@ -49,6 +49,7 @@ class Item(NamedTuple):
     task_data: Mapping[str, Any] = NOTHING  # what its tool showed, beside the text
     is_pending: bool = False  # a task that we ordered for it has no vote yet
     also_asked: tuple[str, ...] = ()  # those who skipped it, or whose answer was rejected
+    shares: tuple[float, ...] = ()  # each label's share of the votes, if only that was given
 
 
 class Annotator(NamedTuple):
@@ -113,6 +114,15 @@ class Annotations:
         """Each item's number of votes."""
         return np.bincount(self.item, minlength=len(self.items))
 
+    @cached_property
+    def shares(self) -> np.ndarray:
+        """Each label's share of each item's votes, shaped (items, labels): the soft labels."""
+        shares = self.counts / self.sizes.clip(min=1)[:, None]
+        for row, item in enumerate(self.items):
+            if item.shares:
+                shares[row] = item.shares
+        return np.asarray(shares)
+
     @property
     def is_split(self) -> np.ndarray:
         return self.scale.is_split(self.counts, self.sizes)
@@ -124,6 +134,11 @@ class Annotations:
     @property
     def is_anonymous(self) -> bool:
         return all(annotator.name == NO_ANNOTATOR for annotator in self.annotators)
+
+    @property
+    def has_only_shares(self) -> bool:
+        """Whether the source gave shares of votes, so that the numbers of votes are unknown."""
+        return any(item.shares for item in self.items)
 
     def called(self, annotator: str) -> str:
         return self.names.get(annotator, annotator)

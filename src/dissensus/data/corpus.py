@@ -65,6 +65,7 @@ class Subset:
         names = set(self.views[view].column_names) - set(NOT_LABELS)
         if view == ITEMS:
             names |= DERIVED.keys() - ({"ballots"} if self.annotations.is_anonymous else set())
+            names -= {"votes"} if self.annotations.has_only_shares else set()
         return names
 
     def column(self, name: str, view: str = ITEMS) -> list[Any]:
@@ -182,6 +183,8 @@ class Corpus:
             [(item.split, item.group, item.tie_break) for item in annotations.items],
             whole.column("ballots"),
         ]
+        if annotations.has_only_shares:
+            content.append(annotations.shares.tolist())
         if annotations.spans is not None:
             content.append(whole.column(MARKED))
         for view in sorted(whole.views):

@@ -31,13 +31,14 @@ def hard_label(annotations: Annotations) -> list[Any]:
         return [list(compress(labels, ticked)) for ticked in counts > half]
     if annotations.scale.name == "ordinal":
         return [labels[level] for level in (counts.cumsum(axis=1) < half).sum(axis=1)]
-    is_tied = (counts == counts.max(axis=1, keepdims=True)).sum(axis=1) > 1
-    rows = zip(annotations.items, counts.argmax(axis=1), is_tied, strict=True)
+    shares = annotations.shares
+    is_tied = (shares == shares.max(axis=1, keepdims=True)).sum(axis=1) > 1
+    rows = zip(annotations.items, shares.argmax(axis=1), is_tied, strict=True)
     return [item.tie_break if tied else labels[leader] for item, leader, tied in rows]
 
 
 def soft_label(annotations: Annotations) -> list[list[float]]:
-    return (annotations.counts / annotations.sizes.clip(min=1)[:, None]).tolist()
+    return annotations.shares.tolist()
 
 
 def uncertainty(annotations: Annotations) -> list[int | None]:

@@ -1,4 +1,4 @@
-"""`data=votes`: the user's own votes, in whichever shape they have."""
+"""`data=votes`: reading the user's own votes, in whichever shape they have."""
 
 import gc
 import re
@@ -17,41 +17,45 @@ from dissensus.data.inputs import is_blank
 from dissensus.errors import DissensusError, Question
 from dissensus.readers.columns.items import SPLITS
 from dissensus.readers.columns.roles import (
+    ANY_QUESTION,
     NoVotesError,
     as_list,
     key,
-    meant,
+    matching_columns,
     named,
     usual,
 )
 from dissensus.readers.columns.texts import possible_texts, usual_texts
 from dissensus.readers.merge.assembly import assemble
-from dissensus.readers.plain import question, text_table, vote_table
+from dissensus.readers.plain import question, vote_table
 from dissensus.readers.plain.choice import PlainTable
+from dissensus.readers.sanity import check_texts
 from dissensus.readers.spans.column import SpanColumn
-from dissensus.readers.spans.table import SpanTable, rows_advice
+from dissensus.readers.spans.table import SpanTable, span_table_advice
 from dissensus.readers.tables import Table, listed, open_table, sources
+from dissensus.readers.tables.opening import refuse_parallel_files
 from dissensus.readers.tables.text import too_deep
-from dissensus.readers.tools import ballots, records
+from dissensus.readers.tools import records
 from dissensus.readers.tools.signatures import header_test, read_export
-from dissensus.readers.votes.collector import Collector
 from dissensus.readers.votes.labels import LabelVocabulary
+from dissensus.readers.votes.vote_file import VoteFile
 
-SAMPLE_NOTE = (
-    "This is the bundled, model-labelled sample: its figures only show the product working. "
-    "For your own votes, add data.path=FILE."
-)
 NO_TEXTS = "Most items have no text. Name the column of texts with data.columns.text=NAME."
 AGGREGATED = (
     "This looks like a report of aggregated answers, so each was read as its item's only vote. "
     "For each annotator's vote, download the full results."
 )
-SURE = 4  # more than any reading's support, with its annotators
-_CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # Toloka's and Appen's, in their answer
+SAMPLE_NOTE = (
+    "This is the bundled, model-labelled sample: its figures only show the product working. "
+    "For your own votes, add data.path=FILE."
+)
+NO_VOTES = "none"  # as data.columns.label, it gives each row a placeholder for a vote
+CERTAIN = 4  # more than any reading's support, plus 1 for naming annotators
+_CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # in Toloka's and Appen's aggregated reports
 
 
 def read(data: DataSettings, votes: Any = None) -> Corpus:
-    """The corpus to train on: `votes` in memory, or else `data.path`, or else the sample."""
+    """Return the corpus to train on: `votes` in memory, or else `data.path`, or else the sample."""
     if votes is None and data.path is None:
         sample = read_annotations(SAMPLES / "votes" / "votes.csv", data)
         return Corpus.of(data.name, replace(sample, notes=[SAMPLE_NOTE]), sample=True)
@@ -64,11 +68,43 @@ def read(data: DataSettings, votes: Any = None) -> Corpus:
             f"{key('splits.train', unknown[:1])} {key('splits.test', unknown[1:] or ['NAME'])}\n"
             "To have splits made instead, add data.columns.split=null"
         )
-    return Corpus.of(data.name, _with_held_out_evaluated(annotations))
+    return Corpus.of(data.name, _with_an_evaluation_split(annotations))
 
 
-def _with_held_out_evaluated(annotations: Annotations) -> Annotations:
-    """A user who holds out one set means it for the figures, whatever it is called."""
+def lacks_texts(annotations: Annotations) -> bool:
+    return 2 * sum(is_blank(item.text) for item in annotations.items) > len(annotations.items)
+
+
+def read_annotations(source: Any, data: DataSettings) -> Annotations:
+    """Read a file, a folder, a DataFrame, a Dataset or a DatasetDict, or a list of them."""
+    classes = data.columns.counts or data.columns.choices
+    if data.scale == "ordinal" and classes and not data.labels:
+        data = data.model_copy(update={"labels": classes})
+    parts = sources(source)
+    refuse_parallel_files(parts)
+    if len(parts) > 1:  # the table of annotators may lie in the folder of votes
+        parts = _without(data.annotators, parts)
+    if data.spans and data.columns.spans:
+        raise DissensusError("data.spans and data.columns.spans both give the spans. Drop one.")
+    if published := lewidi.read_files(parts, data):
+        return published
+    with _without_garbage_collection():
+        keys = data.model_copy(update={"question": None}) if data.question == ANY_QUESTION else data
+        spans = SpanTable.open(data.spans, keys) if data.spans else None
+        files = _read_beside(spans, parts, keys) if spans else _read_files(parts, keys)
+        unjoined = spans.join(files) if spans else []
+        check_texts(files, data)
+        annotations = assemble(files, data)
+    if data.columns.spans and annotations.spans is None:
+        raise DissensusError(
+            f'No vote has spans in "{data.columns.spans}". Give data.columns.spans the column, or '
+            "the export's question, that holds them."
+        )
+    return replace(annotations, left_out=annotations.left_out + unjoined)
+
+
+def _with_an_evaluation_split(annotations: Annotations) -> Annotations:
+    """If the only held-out split is called validation, evaluate on it."""
     splits = Counter(item.split for item in annotations.items)
     if splits["evaluation"] or not splits["validation"]:
         return annotations
@@ -81,35 +117,6 @@ def _with_held_out_evaluated(annotations: Annotations) -> Annotations:
     return replace(annotations, items=items, notes=[*annotations.notes, note])
 
 
-def lacks_texts(annotations: Annotations) -> bool:
-    return 2 * sum(is_blank(item.text) for item in annotations.items) > len(annotations.items)
-
-
-def read_annotations(source: Any, data: DataSettings) -> Annotations:
-    """From a file, a folder, a DataFrame, a Dataset or a DatasetDict, or a list of them."""
-    classes = data.columns.counts or data.columns.choices
-    if data.scale == "ordinal" and classes and not data.labels:
-        data = data.model_copy(update={"labels": classes})
-    parts = sources(source)
-    if len(parts) > 1:  # the table of annotators may lie in the folder of votes
-        parts = _without(data.annotators, parts)
-    if data.spans and data.columns.spans:
-        raise DissensusError("data.spans and data.columns.spans both give the spans. Drop one.")
-    if published := lewidi.read_files(parts, data):
-        return published
-    with _without_garbage_collection():
-        spans = SpanTable.open(data.spans, data) if data.spans else None
-        files = _collect_beside(spans, parts, data) if spans else _collect_all(parts, data)
-        unjoined = spans.join(files) if spans else []
-        annotations = assemble(files, data)
-    if data.columns.spans and annotations.spans is None:
-        raise DissensusError(
-            f'No vote has spans in "{data.columns.spans}". Give data.columns.spans the column, or '
-            "the export's question, that holds them."
-        )
-    return replace(annotations, left_out=annotations.left_out + unjoined)
-
-
 def _without(path: str | None, parts: list[Any]) -> list[Any]:
     file = path and Path(path).expanduser().resolve()
     return [part for part in parts if not (isinstance(part, Path) and part.resolve() == file)]
@@ -117,7 +124,7 @@ def _without(path: str | None, parts: list[Any]) -> list[Any]:
 
 @contextmanager
 def _without_garbage_collection() -> Iterator[None]:
-    """Reading keeps an object for each vote, and Python would search them all again and again."""
+    """Pause the collector, which would scan the object of every vote again and again."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -127,78 +134,78 @@ def _without_garbage_collection() -> Iterator[None]:
             gc.enable()
 
 
-def _collect_beside(spans: SpanTable, parts: list[Any], data: DataSettings) -> list[Collector]:
-    """Where no other file has votes, the table of spans gives those too."""
+def _read_beside(spans: SpanTable, parts: list[Any], data: DataSettings) -> list[VoteFile]:
+    """Read the files beside a table of spans. If they have no votes, that table gives them."""
     if not (parts := _without(data.spans, parts)):
-        return _collect_all([spans.votes()], data)
+        return _read_files([spans.votes()], data)
     try:
-        return _collect_all(parts, data)
+        return _read_files(parts, data)
     except NoVotesError:
         if data.columns.label or not usual("annotator", spans.table.columns):
             raise
-        return _collect_all([*parts, spans.votes()], data)
+        return _read_files([*parts, spans.votes()], data)
 
 
-def _collect_all(parts: list[Any], data: DataSettings) -> list[Collector]:
+def _read_files(parts: list[Any], data: DataSettings) -> list[VoteFile]:
+    """Read each source. Tables that may hold only the others' texts are read last."""
     labels, is_alone = LabelVocabulary(data), len(parts) == 1
-    files: dict[int, Collector] = {}  # by place
-    doubtful: list[tuple[int, int, PlainTable, DataSettings]] = []  # support and place first
-    with_spans: dict[int, SpanColumn] = {}
-    exports: list[ballots.Ballots] = []
+    files: dict[int, VoteFile] = {}  # by position in `parts`
+    deferred: list[tuple[int, int, PlainTable, DataSettings]] = []  # certainty and position first
+    span_columns: dict[int, SpanColumn] = {}
     for place, part in enumerate(parts):
         table = part if isinstance(part, Table) else open_table(part, header_test(data))
+        if data.columns.label == NO_VOTES and not named(NO_VOTES, table.columns):
+            table = table.with_column(NO_VOTES, NO_VOTES)
+        wide = data.columns.votes or data.columns.counts
         try:
-            wide = data.columns.votes or data.columns.counts
-            if not (wide and meant(wide[0], table.columns)) and (tool := read_export(table, data)):
-                labels.allow_options()
-                exports.append(
-                    records.collect(tool, data if tool.columns else _textless(data), labels)
-                )
-                files[place] = exports[-1].collector
+            is_wide = wide and matching_columns(wide[0], table.columns)
+            if not is_wide and (export := read_export(table, data)):
+                keys = data if export.columns else _without_text_key(data)
+                files[place] = records.collect(export, keys, labels, is_alone)
             else:
-                keys = data if is_alone or _has_text(table, data) else _textless(data)
-                if column := SpanColumn.find(table, keys, is_alone):
-                    table, keys = column.for_votes(keys)
-                    with_spans[place] = column
+                keys = data if is_alone or _has_text(table, data) else _without_text_key(data)
+                if not data.spans and (column := SpanColumn.find(table, keys, is_alone)):
+                    span_columns[place], (table, keys) = column, column.without_spans(keys)
                 plain = PlainTable(table, is_alone)
-                if not is_alone and (support := _support(plain, keys)) < SURE:
-                    doubtful.append((support, place, plain, keys))
+                if not is_alone and (certainty := _certainty_of_votes(plain, keys)) < CERTAIN:
+                    deferred.append((certainty, place, plain, keys))
                     continue
                 files[place] = vote_table.collect(question.answer(plain, keys), keys, labels)
         except RecursionError:
             raise too_deep(table.source) from None
         except NoVotesError as error:
-            advice = with_spans[place].advice if place in with_spans else rows_advice(table, data)
+            column = span_columns.get(place)
+            advice = column.advice if column else span_table_advice(table, data)
             raise NoVotesError(f"{error}\n{advice}".strip()) from None
         except Question as asked:
-            finding = " ".join(filter(None, [asked.finding, rows_advice(table, data)]))
-            raise Question(finding, asked.readings) from None
+            finding = f"{asked.finding} {span_table_advice(table, data)}".strip()
+            raise Question(finding, asked.readings, asked.advice) from None
         if any(map(_CONFIDENCE.search, table.columns)):
             files[place].guesses.append(AGGREGATED)
-    ballots.settle(exports)
+    records.settle_unlabelled([file for file in files.values() if file.tool])
     has_votes = bool(files)
-    for _, place, plain, keys in sorted(doubtful, key=lambda each: -each[0]):
+    for _, place, plain, keys in sorted(deferred, key=lambda each: -each[0]):
         textless = [file for file in files.values() if not file.columns.text]
         may_have_none = has_votes or bool(textless)
-        texts = text_table.collect(plain, data, labels, textless) if may_have_none else None
+        texts = vote_table.collect_texts(plain, data, labels, textless) if may_have_none else None
         files[place] = texts or vote_table.collect(
             question.answer(plain, keys, may_have_none), keys, labels
         )
-    for place, column in with_spans.items():
-        column.give_to(files[place])
+    for place, column in span_columns.items():
+        column.add_to_votes(files[place])
     for file in (file for file in files.values() if not file.tool):
-        file.notes += filter(None, [rows_advice(file.table, data)])
+        file.notes += filter(None, [span_table_advice(file.table, data)])
     return [files[place] for place in sorted(files)]
 
 
-def _support(table: PlainTable, data: DataSettings) -> int:
-    """How surely it has votes. Beside other files, a table may only give their texts."""
+def _certainty_of_votes(table: PlainTable, data: DataSettings) -> int:
     try:
         readings = table.choice(data).survivors
     except NoVotesError:
         return 0
-    is_named = any(reading.is_named for reading in readings)
-    return SURE if is_named else max((r.support + bool(r.annotators) for r in readings), default=0)
+    if any(reading.is_named for reading in readings):
+        return CERTAIN
+    return max((reading.support + bool(reading.annotators) for reading in readings), default=0)
 
 
 def _has_text(table: Table, data: DataSettings) -> bool:
@@ -207,6 +214,6 @@ def _has_text(table: Table, data: DataSettings) -> bool:
     return is_named or bool(usual_texts(columns, sample) or possible_texts(columns, sample))
 
 
-def _textless(data: DataSettings) -> DataSettings:
-    """For votes that come with ids alone: the key is for the file that has their texts."""
+def _without_text_key(data: DataSettings) -> DataSettings:
+    """For votes that have only ids, drop the key that is meant for the file with their texts."""
     return data.model_copy(update={"columns": data.columns.model_copy(update={"text": None})})

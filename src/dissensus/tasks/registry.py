@@ -109,6 +109,8 @@ def not_registered(what: str, name: str) -> DissensusError:
 def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
     from dissensus.config.groups import corpus_of_task  # needs Hydra, which serving does not
 
+    if head.column in ("votes", "ballots") and corpus.whole.annotations.has_only_shares:
+        return "It needs each vote, and the data has shares. Use model=multitask or model=tfidf."
     if head.column == "ballots" and head.view not in corpus.others:
         return "It needs to know who cast each vote: see data.columns.annotator."
     if corpus_of_task(name) not in (None, "votes", corpus.name):

@@ -13,7 +13,8 @@ from dissensus.data.corpora.lewidi_entries import field_names, read_entries, rea
 from dissensus.data.corpora.lewidi_sets import PARTS, SETS, TRAITS, LewidiSet, set_of
 from dissensus.data.corpus import Corpus
 from dissensus.errors import DissensusError
-from dissensus.readers.merge.traits import chosen_traits, read_table_of_annotators
+from dissensus.readers.columns.roles import all_required
+from dissensus.readers.merge.annotators import read_roster, roster_traits, select_traits
 
 
 def read(data: DataSettings) -> Corpus:
@@ -68,9 +69,11 @@ def _annotations(
             key, split = f"{part or path.stem}/{entry.id}", splits.get(part, "")
             items.append(Item(entry.id, key, entry.text, split, "", entry.extras, entry.hard_label))
     if data.annotators:
-        traits = read_table_of_annotators(data.annotators, data)
+        traits = roster_traits(read_roster(data), data)
     elif data.columns.traits is not None:
-        traits = chosen_traits(traits, data.columns.traits, lewidi.name)
+        stated = list(dict.fromkeys(trait for own in traits.values() for trait in own))
+        wanted = all_required("traits", data.columns.traits, stated, lewidi.name)
+        traits = select_traits(traits, wanted)
     names, annotator = numbered(voters)
     ticks = np.array([[label in vote for label in lewidi.labels] for vote in votes])
     return Annotations(

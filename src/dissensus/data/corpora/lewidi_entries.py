@@ -10,7 +10,7 @@ from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet
 from dissensus.data.inputs import Text
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
-from dissensus.readers.merge.traits import Traits
+from dissensus.readers.merge.annotators import Traits
 from dissensus.readers.tables import Table, as_text
 from dissensus.readers.tables.text import open_text, parse_json, read_json_file
 

@@ -16,7 +16,7 @@ from dissensus.data.spans import MARKED, SPAN_VIEW, LabelledSpan
 from dissensus.errors import DissensusError
 from dissensus.readers.tables.delimited import unquoted
 from dissensus.readers.tables.text import open_text
-from dissensus.readers.votes.collector import label_key
+from dissensus.readers.votes.labels import label_key
 
 CATEGORIES = [
     "Unbalanced_power_relations",

@@ -19,7 +19,7 @@ from dissensus.progress import counted
 from dissensus.readers.spans.cells import GivenSpan, offset
 from dissensus.readers.spans.offsets import NO_VOTE, placed
 from dissensus.readers.tables import Row, Table, open_table, structured, trimmed
-from dissensus.readers.votes.collector import VOTED_AGAIN
+from dissensus.readers.votes.vote_file import VOTED_AGAIN
 
 ADDRESS = (
     "https://raw.githubusercontent.com/ipavlopoulos/toxic_spans/"

@@ -35,6 +35,11 @@ class ItemColumns:
         """Those whose values an item has once, however many rows it has."""
         return list(filter(None, [*self.id, *self.text, self.returned_id, self.split, self.gold]))
 
+    @property
+    def attributes(self) -> list[str]:
+        """The columns in which an item takes the commonest value among its rows."""
+        return [self.group, *self.extras] if self.group else self.extras
+
     def split_of(self, name: str) -> str:
         """A name that is no split's comes back as it is. Only training needs to know it."""
         if self.split_names is None or not name:

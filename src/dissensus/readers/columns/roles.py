@@ -7,22 +7,11 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from dissensus.errors import DissensusError, UnmatchedKey
+from dissensus.readers.columns.names import USUAL
 from dissensus.readers.tables import listed
 
-USUAL = {  # the likeliest first
-    "id": "item_id text_id comment_id post_id tweet_id doc_id document_id example_id instance_id "
-    "sample_id sentence_id task_id unit_id id item task uid idx",
-    "text": "text sentence comment_text content tweet post message body utterance paragraph "
-    "document review comment",
-    "annotator": "annotator annotator_id worker worker_id rater rater_id coder coder_id labeler "
-    "labeller judge annotator_name completed_by annotators annotator_ids reviewer user user_id",
-    "label": "label vote annotation answer rating judgement judgment choice labels votes "
-    "annotations response class category sentiment annotator_labels",
-    "split": "split partition subset",
-}
-AUTHORS = ("user", "userid", "reviewer")  # of the text, unless several judge one item
-REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
-RETURNED_ID = "dissensus_id"  # our own id, in an item that was sent out for more votes
+RETURNED_ID = "dissensus_id"  # our id for an item that was sent out for more votes
+ANY_QUESTION = "*"  # as data.question, it reads each file's only question, whatever its name
 
 
 class NoVotesError(DissensusError):
@@ -62,7 +51,7 @@ def usual(role: str, columns: Sequence[str]) -> str | None:
 
 
 def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
-    if found := meant(given, columns):
+    if found := matching_columns(given, columns):
         return found[0]
     raise missing(role, columns, source, given)
 
@@ -71,12 +60,13 @@ def all_required(
     role: str, given: str | Sequence[str] | None, columns: Sequence[str], source: object
 ) -> list[str]:
     found = [
-        meant(name, columns) or [required(role, name, columns, source)] for name in as_list(given)
+        matching_columns(name, columns) or [required(role, name, columns, source)]
+        for name in as_list(given)
     ]
     return list(dict.fromkeys(column for run in found for column in run))
 
 
-def meant(name: str, columns: Sequence[str]) -> list[str]:
+def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
     """By its name; or by its place, as #3; or all those from one to another, as FIRST..LAST."""
     if name in columns:
         return [name]
@@ -103,11 +93,12 @@ def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
 def missing(
     role: str, columns: Sequence[str], source: object, given: str | None = None
 ) -> DissensusError:
-    error = NoVotesError if role in ("label", "votes", "counts", "choices") else DissensusError
-    return error(
+    message = (
         f'{source} has no column "{given or role}". Its columns are: {listed(columns)}.\n'
         f"Name the right one with data.columns.{role}=NAME."
     )
+    is_about_votes = role in ("label", "votes", "counts", "choices")
+    return NoVotesError(message) if is_about_votes else UnmatchedKey(message, f"columns.{role}")
 
 
 def key(name: str, value: str | Sequence[str]) -> str:

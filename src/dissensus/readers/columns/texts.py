@@ -7,6 +7,7 @@ from typing import Any
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import key, missing, named, usual
 from dissensus.readers.tables import listed
+from dissensus.readers.tables.cells import is_sentence
 
 Sample = Sequence[Mapping[str, Any]]
 
@@ -20,7 +21,6 @@ LIKELY_PAIRS = (
     "question answer, post reply, query passage"
 )
 _TEXT_NAME = re.compile(r"(context|title|prompt|instruction|reply|response|text|target)[\W_]*\w?")
-_WORDS = re.compile(r"[^\W\d]\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
 
 
 def usual_texts(columns: Sequence[str], sample: Sample) -> list[str]:
@@ -80,6 +80,6 @@ def _pair(pairs: str, columns: Sequence[str]) -> list[str]:
 def is_prose(cells: Iterable[Any]) -> bool:
     """Most cells have three words or more, and they do not repeat as long labels would."""
     texts = [cell[:200] for cell in cells if isinstance(cell, str) and cell.strip()]
-    sentences = [text for text in texts if _WORDS.search(text) and text[0] not in "[{"]
+    sentences = list(filter(is_sentence, texts))
     is_varied = len(set(sentences)) > max(1, min(10, len(sentences) // 10))
     return is_varied and 2 * len(sentences) >= len(texts)

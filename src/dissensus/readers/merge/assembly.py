@@ -1,12 +1,10 @@
-"""From what was collected in each file to one set of annotations."""
+"""Turning the votes of all files into one set of annotations."""
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from functools import cache
-from itertools import chain
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,272 +18,232 @@ from dissensus.data.annotations import (
     LeftOut,
     numbered,
 )
-from dissensus.data.inputs import Text, is_blank
-from dissensus.data.words import encodable
+from dissensus.data.inputs import is_blank
 from dissensus.errors import DissensusError
-from dissensus.readers.columns.roles import REMARKS, key
+from dissensus.readers.columns.names import REMARKS
+from dissensus.readers.columns.roles import key
 from dissensus.readers.columns.texts import possible_texts, text_key
+from dissensus.readers.merge.annotators import read_roster, with_traits
+from dissensus.readers.merge.attributes import Attributes, item_attributes
 from dissensus.readers.merge.joining import join
+from dissensus.readers.merge.long_table import LongTable
 from dissensus.readers.merge.machines import Answers, OnlyMachinesError, take_answers
-from dissensus.readers.merge.roster import read_roster, unify_names
-from dissensus.readers.merge.snapshots import newest
-from dissensus.readers.merge.traits import with_traits
-from dissensus.readers.spans.votes import votes_spans
-from dissensus.readers.tables import Row, as_text, listed, trimmed
+from dissensus.readers.merge.questions import keep_one_question
+from dissensus.readers.merge.snapshots import drop_older_exports
+from dissensus.readers.spans.votes import place_spans
+from dissensus.readers.tables import listed
 from dissensus.readers.tables.table import SAMPLED_ROWS
-from dissensus.readers.votes.collector import Collector, ItemBuilder
-from dissensus.readers.votes.labels import Label, LabelVocabulary, label_key, parts_of
+from dissensus.readers.votes.labels import Label, label_key, parts_of
 from dissensus.readers.votes.scales import DeclaredScale, ScaleReader
+from dissensus.readers.votes.vote_file import ItemBuilder, VoteFile
 
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")  # that int64 holds
+_INT64 = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
 
 
-def assemble(files: list[Collector], data: DataSettings) -> Annotations:
-    files, replaced = newest(files)
-    roster = read_roster(data)
-    unify_names(files, roster)
-    joined = join(files, may_name_annotators=data.columns.annotator is None)
-    answers = take_answers(joined.drafts, data.machines or (), roster.names)
+def assemble(files: list[VoteFile], data: DataSettings) -> Annotations:
+    """Join the files' items, keep the votes that count, and put them on one scale."""
+    files, notes = drop_older_exports(files)
+    roster, table = read_roster(data), LongTable(files)
+    table.replace("annotator", {name: annotator for annotator, name in roster.names.items()})
+    matches = join(table, may_name_annotators=data.columns.annotator is None)
+    keep_one_question(table, data.question)
+    table.deduplicate(roster.names)
+    answers = take_answers(table, data.machines or (), roster.names)
     machines = sorted({name for by_machine in answers.values() for name in by_machine})
-    voted = [draft for draft in joined.drafts if draft.votes]
-    if not (voted or machines):
+    if not (len(table.votes) or machines):
         raise _no_votes(files)
-    votes = [vote for draft in voted for vote in draft.votes.values()]
-    counted = Counter(vote.label for vote in votes)
-    if len(counted) < 2:  # then only the models' answers show what can be said
-        counted.update(label for by_machine in answers.values() for label in by_machine.values())
-    reader = ScaleReader(counted, files[0].labels.places, _question(files), data)
-    position = {label: number for number, label in enumerate(counted)}
-    names, annotator = numbered([vote.annotator for vote in votes])
-    seconds = np.array([vote.seconds for vote in votes])
-    fields = next((file.columns.text for file in files if file.columns.text), [])
-    items = _items(joined.drafts, reader, len(fields), answers, files[0].labels)
-    varying = _varying(voted)
-    notes = replaced + joined.notes + _of_each(files, [file.notes for file in files])
-    notes += [*reader.notes, *_remarks(voted, reader), *_voted_again(files, roster.names)]
-    if machines:
-        notes.append(f"Models, whose answers are no votes: {listed(machines)}.")
-    guesses = joined.guesses + _of_each(files, [file.guesses for file in files]) + reader.guesses
-    guesses += _doubts(voted, fields, names, annotator, data)
-    guesses += _missing_fields(voted, fields)
-    spellings = Counter(map(label_key, names))
-    if alike := [name for name in names if spellings[label_key(name)] > 1]:
-        notes.append(f"Counted as different annotators, though spelt alike: {listed(alike)}.")
+
+    builders = [item for file in files for item in file.items if item not in matches]
+    position = {item: number for number, item in enumerate(builders)}
+    position |= {item: position[earlier] for item, earlier in matches.items()}
+    item_of_vote = np.array([position[item] for item in table.votes["item"].to_numpy()], int)
+    votes = table.votes.iloc[item_of_vote.argsort(kind="stable")]
+    sizes = np.bincount(item_of_vote, minlength=len(builders))
+    voted = [item for item, size in zip(builders, sizes, strict=True) if size]
+    label_of_vote, labels = votes["label"].factorize()
+    counts = Counter(dict(zip(labels, np.bincount(label_of_vote).tolist(), strict=True)))
+    scale = _scale_reader(counts, answers, builders, files, data)
     with_text = next((file for file in files if file.columns.text), files[0])
-    unread = _unread_texts(with_text, list(items.values())[:SAMPLED_ROWS], varying)
+    fields, attributes = with_text.columns.text, item_attributes(files, position)
+    items = _items(builders, scale, len(fields), attributes, answers)
+    names, annotator = numbered(votes["annotator"].tolist())
+    spans, spans_left_out = place_spans(votes, fields, table.notes, table.guesses)
+
+    notes += table.notes + _per_file(files, [file.notes for file in files]) + scale.notes
+    notes += _notes(voted, scale, names, machines)
+    guesses = table.guesses + _per_file(files, [file.guesses for file in files]) + scale.guesses
+    guesses += _doubts(voted, fields, names, annotator, data)
+    unread = _unread_texts(with_text, items[:SAMPLED_ROWS], attributes.varying)
     (notes if data.columns.text else guesses).extend(unread)
-    annotators, absent = with_traits(names, files, data, notes)
-    marked = votes_spans(voted, fields)
+    annotators, absent = with_traits(names, files, data, roster, notes)
+    seconds = votes["seconds"].to_numpy(float)
     annotations = Annotations(
-        items=[items[draft] for draft in voted],
+        items=[item for item, size in zip(items, sizes, strict=True) if size],
         annotators=annotators,
-        scale=reader.scale,
-        item=np.repeat(np.arange(len(voted)), [len(draft.votes) for draft in voted]),
+        scale=scale.scale,
+        item=np.repeat(np.arange(len(voted)), sizes[sizes > 0]),
         annotator=annotator,
-        value=reader.values(list(counted))[[position[vote.label] for vote in votes]],
+        value=scale.values(list(counts))[label_of_vote],
         fields=tuple(fields) or ("text",),
-        left_out=_left_out(files) + marked.left_out,
-        notes=notes + marked.notes,
-        guesses=guesses + marked.guesses,
-        unvoted=[item for draft, item in items.items() if not draft.votes],
+        left_out=_left_out(files) + spans_left_out,
+        notes=notes,
+        guesses=guesses,
+        unvoted=[item for item, size in zip(items, sizes, strict=True) if not size],
         absent=[annotator for annotator in absent if annotator.name not in machines],
         seconds=None if np.isnan(seconds).all() else seconds,
-        spans=marked.spans,
-        varying=varying,
+        spans=spans,
+        varying=attributes.varying,
         machines=machines,
         names=roster.names,
         capacities=roster.capacities,
-        integers=_integers(files, id=[item.id for item in items.values()], annotator=names),
-        is_later_round=all(draft.is_copy for draft in joined.drafts),
+        integers=_integer_roles(files, id=[item.id for item in items], annotator=names),
+        is_later_round=all(item.is_copy for item in builders),
     )
     if not voted:
         raise OnlyMachinesError(annotations)
     return annotations
 
 
-def _integers(files: list[Collector], **names: list[str]) -> list[str]:
-    return [
-        role
-        for role, values in names.items()
-        if not any(role in file.typed_as_text for file in files)
-        and all(map(_INTEGER.fullmatch, values))
-    ]
-
-
-def _question(files: list[Collector]) -> DeclaredScale:
-    return DeclaredScale(
+def _scale_reader(
+    counts: Counter[Label],
+    answers: Answers,
+    items: list[ItemBuilder],
+    files: list[VoteFile],
+    data: DataSettings,
+) -> ScaleReader:
+    """Find the scale, after adding to `counts` the labels that have no person's vote."""
+    if len(counts) < 2:  # then only the models' answers show which labels exist
+        counts.update(label for by_machine in answers.values() for label in by_machine.values())
+    counts.update({label: 0 for item in items for label in item.shares or ()})
+    declared = DeclaredScale(
         is_rating=any(file.question.is_rating for file in files),
         boxes=[box for file in files for box in file.question.boxes],
     )
+    return ScaleReader(counts, files[0].labels.places, declared, data)
 
 
 def _items(
-    drafts: list[ItemBuilder],
-    reader: ScaleReader,
+    builders: list[ItemBuilder],
+    scale: ScaleReader,
     width: int,
+    attributes: Attributes,
     answers: Answers,
-    labels: LabelVocabulary,
-) -> dict[ItemBuilder, Item]:
+) -> list[Item]:
     @cache
     def spelt(answer: Label) -> str:
-        on_scale = reader.gold(answer)
+        on_scale = scale.spelling(answer)
         return LABEL_SEPARATOR.join(parts_of(answer)).strip() if on_scale is None else on_scale
 
-    names = _unique_names(drafts)
-    return {
-        draft: Item(
-            *names[draft],
-            text=draft.text + ("",) * (width - len(draft.text)),
-            split=draft.split,
-            group=_commonest(draft.groups) if draft.groups else "",
-            extras=_extras(draft.extras, labels) if draft.extras else NOTHING,
-            gold=reader.gold(draft.gold) if draft.gold else None,
-            decision=reader.gold(draft.decision) if draft.decision else None,
-            decided_by=draft.decided_by,
-            machine_answers={name: spelt(label) for name, label in answers[draft].items()}
-            if answers
+    names = _unique_names(builders)
+    return [
+        Item(
+            *names[item],
+            text=item.text + ("",) * (width - len(item.text)),
+            split=item.split,
+            group=attributes.groups.get(position, ""),
+            extras=attributes.extras.get(position, NOTHING),
+            gold=scale.spelling(item.gold) if item.gold else None,
+            decision=scale.spelling(item.decision) if item.decision else None,
+            decided_by=item.decided_by,
+            machine_answers={name: spelt(label) for name, label in answers[item].items()}
+            if item in answers
             else NOTHING,
-            task_data=draft.task_data or NOTHING,
-            is_pending=draft.is_pending,
-            also_asked=draft.also_asked,
+            task_data=item.task_data or NOTHING,
+            is_pending=item.is_pending,
+            also_asked=item.also_asked,
+            shares=scale.shares(item.shares) if item.shares else (),
         )
-        for draft in drafts
-    }
+        for position, item in enumerate(builders)
+    ]
 
 
-def _unique_names(drafts: list[ItemBuilder]) -> dict[ItemBuilder, tuple[str, str]]:
-    """Each item's id and key. Where ids collide, the one that a program made gives way."""
+def _unique_names(items: list[ItemBuilder]) -> dict[ItemBuilder, tuple[str, str]]:
+    """Return each item's id and key. Where ids collide, the one that a program made changes."""
     names, taken = {}, set[str]()
     copies: Counter[str] = Counter()
-    for draft in sorted(drafts, key=lambda draft: draft.origin == "made"):
-        id_, unique = draft.id, draft.id.strip()
-        if unique in taken and draft.split:
-            unique = f"{draft.split}/{unique}"
+    for item in sorted(items, key=lambda item: item.origin == "made"):
+        id_, unique = item.id, item.id.strip()
+        if unique in taken and item.split:
+            unique = f"{item.split}/{unique}"
         while unique in taken:
-            copies[draft.id] += 1
-            id_ = unique = f"{draft.id.strip()}~{copies[draft.id] + 1}"
-        names[draft] = id_, unique
+            copies[item.id] += 1
+            id_ = unique = f"{item.id.strip()}~{copies[item.id] + 1}"
+        names[item] = id_, unique
         taken.add(unique)
     return names
 
 
-def _extras(rows: list[Row], labels: LabelVocabulary) -> dict[str, str]:
-    """Return an item's commonest value in each extra column, ignoring those in `data.missing`."""
-    commonest = {
-        name: _commonest([labels.without_missing(value) for value in values])
-        for name, values in _values(rows).items()
-    }
-    return {name: value for name, value in commonest.items() if value}
+def _integer_roles(files: list[VoteFile], **names: list[str]) -> list[str]:
+    """Return the roles whose values are all integers, and were never stored as strings."""
+    typed_as_text = {role for file in files for role in file.typed_as_text}
+    integers = [role for role, values in names.items() if all(map(_INT64.fullmatch, values))]
+    return [role for role in integers if role not in typed_as_text]
 
 
-def _values(rows: list[Row]) -> dict[str, list[str]]:
-    """The values that an item's rows have in each extra column."""
-    values = {}
-    for name in dict.fromkeys(chain.from_iterable(rows)):
-        cells = [row.get(name) for row in rows]
-        if cells.count(cells[0]) == len(cells):
-            cells = cells[:1]
-        if texts := list(filter(None, map(_extra, cells))):
-            values[name] = texts
-    return values
-
-
-def _extra(cell: Any) -> str:
-    if isinstance(cell, list):
-        cell = LABEL_SEPARATOR.join(map(as_text, cell))
-    return trimmed(cell)
-
-
-def _commonest(values: Sequence[str]) -> str:
-    """Of equally common ones, the first in the alphabet."""
-    filled = sorted(filter(None, values)) or [""]
-    has_mode = 1 < len(set(filled)) < len(filled)
-    return encodable(Counter(filled).most_common(1)[0][0] if has_mode else filled[0])
-
-
-def _varying(drafts: list[ItemBuilder]) -> list[str]:
-    """Judged on a sample of the items that have several rows."""
-    repeated = [draft for draft in drafts if len(draft.extras) > 1]
-    sample = repeated[:: max(1, len(repeated) // (10 * SAMPLED_ROWS))]
-    differing = Counter(
-        name
-        for draft in sample
-        for name, values in _values(draft.extras).items()
-        if len(set(values)) > 1
-    )
-    return [name for name, count in differing.items() if 2 * count > len(sample)]
-
-
-def _unread_texts(file: Collector, items: list[Item], varying: list[str]) -> list[str]:
-    """What an annotator wrote about their vote is no field of the item."""
-    columns = [
-        name for name in file.columns.extras if not (name in varying and REMARKS.search(name))
-    ]
+def _unread_texts(file: VoteFile, items: list[Item], varying: list[str]) -> list[str]:
+    """Name the unused columns of running text, except annotators' remarks on their votes."""
+    columns = [x for x in file.columns.extras if not (x in varying and REMARKS.search(x))]
     unread = [
         name
         for name in possible_texts(columns, [item.extras for item in items])
         if any(item.extras.get(name, "") not in ("", *map(str.strip, item.text)) for item in items)
     ]
-    if not unread:
-        return []
-    fields = [*file.columns.text, *unread]
-    return [f"Text that no model reads is in {listed(unread)}. To read it, add {text_key(fields)}"]
+    reads_it = text_key([*file.columns.text, *unread]) if unread else ""
+    note = f"Text that no model reads is in {listed(unread)}. To read it, add {reads_it}"
+    return [note] if unread else []
 
 
 def _doubts(
-    drafts: list[ItemBuilder],
+    items: list[ItemBuilder],
     fields: list[str],
     names: list[str],
-    voters: np.ndarray,
+    annotator: np.ndarray,
     data: DataSettings,
 ) -> Iterator[str]:
-    if not data.columns.id and all(len(draft.votes) == 1 for draft in drafts):
-        texts = [draft.text for draft in drafts if not is_blank(draft.text)]
-        if len(set(texts)) < len(texts):
-            by_text = key("columns.id", fields[0] if len(fields) == 1 else fields)
-            yield (
-                "Every id has one vote, though texts repeat. If the ids only number the rows, "
-                f"group the votes by text with {by_text}"
-            )
+    with_text = [item for item in items if not is_blank(item.text)]
+    have_one_vote = len(annotator) == len(items) and not data.columns.id
+    if have_one_vote and len({item.text for item in with_text}) < len(with_text):
+        by_text = key("columns.id", fields[0] if len(fields) == 1 else fields)
+        yield (
+            "Every id has one vote, though texts repeat. If the ids only number the rows, "
+            f"group the votes by text with {by_text}"
+        )
     if names[1:] and names[0] == NO_ANNOTATOR:
         yield (
-            f"Votes that name no annotator were counted too: {(voters == 0).sum():,}. "
+            f"Votes that name no annotator were counted too: {(annotator == 0).sum():,}. "
             "If another column names them, add data.columns.annotator=NAME"
         )
-
-
-def _missing_fields(drafts: list[ItemBuilder], fields: Sequence[str]) -> Iterator[str]:
-    with_text = [draft for draft in drafts if not is_blank(draft.text)] if fields[1:] else []
-    for place, name in enumerate(fields):
-        if lacking := [draft for draft in with_text if is_blank(draft.text[place : place + 1])]:
+    for place, name in enumerate(fields if fields[1:] else ()):
+        if lacking := [item for item in with_text if is_blank(item.text[place : place + 1])]:
             yield (
-                f'{lacking[0].table.place(lacking[0].number)}: the field "{name}" is missing, and '
+                f'{lacking[0].table.place(lacking[0].row)}: the field "{name}" is missing, and '
                 f"was read as empty. Items like it: {len(lacking):,}. Fill it in if it has a text."
             )
 
 
-def _remarks(drafts: list[ItemBuilder], reader: ScaleReader) -> Iterator[str]:
-    texts: list[Text] = [draft.text for draft in drafts if not is_blank(draft.text)]
+def _notes(
+    items: list[ItemBuilder], scale: ScaleReader, names: list[str], machines: list[str]
+) -> Iterator[str]:
+    texts = [item.text for item in items if not is_blank(item.text)]
     if copies := len(texts) - len(set(texts)):
         yield f"Items that repeat another id's text: {copies:,}."
-    if 0 < len(texts) < len(drafts):
-        yield f"Items with an empty text: {len(drafts) - len(texts):,}."
+    if 0 < len(texts) < len(items):
+        yield f"Items with an empty text: {len(items) - len(texts):,}."
     if errors := [text[0] for text in texts if _SPREADSHEET_ERROR.fullmatch(text[0])]:
         yield f"Items whose text is a spreadsheet's error, such as {errors[0]}: {len(errors):,}."
-    if strays := [draft.gold for draft in drafts if draft.gold and reader.gold(draft.gold) is None]:
+    if strays := [item.gold for item in items if item.gold and scale.spelling(item.gold) is None]:
         answers = sorted({LABEL_SEPARATOR.join(parts_of(gold)) for gold in strays})
         yield f"Known answers not used, as no vote has them ({listed(answers)}): {len(strays):,}."
+    if machines:
+        yield f"Models, whose answers are no votes: {listed(machines)}."
+    spellings = Counter(map(label_key, names))
+    if alike := [name for name in names if spellings[label_key(name)] > 1]:
+        yield f"Counted as different annotators, though spelt alike: {listed(alike)}."
 
 
-def _voted_again(files: list[Collector], called: Mapping[str, str]) -> Iterator[str]:
-    again = sorted({pair for file in files for pair in file.voted_again})
-    if cases := [f"{called.get(annotator, annotator)} on item {id_}" for annotator, id_ in again]:
-        yield f"Voted twice, and only the last vote counts: annotator {listed(cases, 5)}."
-
-
-def _of_each(files: list[Collector], messages: list[list[str]]) -> list[str]:
-    """A message names its file, unless it holds for them all."""
+def _per_file(files: list[VoteFile], messages: list[list[str]]) -> list[str]:
+    """Put each file's name before its messages, except those that every file has."""
     common = set(messages[0]).intersection(*messages)
     named = (
         message if message in common else f"{Path(str(file.table.source)).name}: {message}"
@@ -295,7 +253,7 @@ def _of_each(files: list[Collector], messages: list[list[str]]) -> list[str]:
     return list(dict.fromkeys(named))
 
 
-def _left_out(files: list[Collector]) -> list[LeftOut]:
+def _left_out(files: list[VoteFile]) -> list[LeftOut]:
     return [
         LeftOut(file.table.place(number) if files[1:] else f"{file.table.unit} {number}", reason)
         for file in files
@@ -303,7 +261,7 @@ def _left_out(files: list[Collector]) -> list[LeftOut]:
     ]
 
 
-def _no_votes(files: list[Collector]) -> DissensusError:
+def _no_votes(files: list[VoteFile]) -> DissensusError:
     reasons = Counter(reason for file in files for _, reason in file.left_out)
     why = "".join(f" Left out {count:,}: {reason}." for reason, count in reasons.items())
     names = ", ".join(str(file.table.source) for file in files)

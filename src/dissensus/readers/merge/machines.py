@@ -1,12 +1,13 @@
 """Taking the answers of models out of the votes."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations
 from dissensus.errors import DissensusError, UnmatchedKey, unknown
-from dissensus.readers.votes.collector import ItemBuilder
+from dissensus.readers.columns.names import matches
+from dissensus.readers.merge.long_table import LongTable
 from dissensus.readers.votes.labels import Label
+from dissensus.readers.votes.vote_file import ItemBuilder
 
 Answers = dict[ItemBuilder, dict[str, Label]]  # each item's, by model
 
@@ -22,33 +23,19 @@ class OnlyMachinesError(DissensusError):
         self.annotations = annotations
 
 
-def matches(name: str, patterns: Sequence[str]) -> bool:
-    """In a pattern, only `*` is special."""
-    return any(
-        re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name) for pattern in patterns
-    )
-
-
-def take_answers(
-    drafts: list[ItemBuilder], patterns: Sequence[str], called: Mapping[str, str]
-) -> Answers:
-    """A pattern may match an annotator, or what they are `called`."""
-    if not patterns:
-        return {}
-    everyone = {vote.annotator for draft in drafts for vote in draft.votes.values()}
-    everyone -= {NO_ANNOTATOR}
-    machines: set[str] = set()
+def take_answers(table: LongTable, patterns: Sequence[str], called: Mapping[str, str]) -> Answers:
+    """Remove and return the models' answers. A pattern may also match what someone is `called`."""
+    everyone, machines = set(table.votes["annotator"].unique()) - {NO_ANNOTATOR}, set[str]()
     for pattern in patterns:
-        found = {
-            name
-            for name in everyone
-            if matches(name, [pattern]) or matches(called.get(name, name), [pattern])
-        }
+        found = {x for x in everyone if any(matches(y, [pattern]) for y in (x, called.get(x, x)))}
         if not found:
             message = f"data.machines: {unknown('annotator', pattern, everyone)}"
             raise UnmatchedKey(message, "machines", pattern)
         machines |= found
-    return {
-        draft: {name: draft.votes.pop(name).label for name in sorted(machines & draft.votes.keys())}
-        for draft in drafts
-    }
+    answers: Answers = {}
+    if machines:
+        theirs = table.votes[table.votes["annotator"].isin(machines)].sort_values("annotator")
+        table.votes = table.votes.drop(theirs.index)
+        for item, machine, label in theirs[["item", "annotator", "label"]].to_numpy():
+            answers.setdefault(item, {})[machine] = label
+    return answers

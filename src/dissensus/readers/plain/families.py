@@ -2,22 +2,23 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, permutations
 
 import numpy as np
 
-from dissensus.readers.plain import names
-from dissensus.readers.plain.chance import Panels
-from dissensus.readers.plain.profile import NO_VOTE, Column
+from dissensus.readers.columns import names
+from dissensus.readers.plain.panels import Panels
+from dissensus.readers.plain.profile import NO_VOTE, Column, Profile
 from dissensus.readers.tables import trimmed
 from dissensus.readers.votes.labels import label_key
+from dissensus.readers.votes.ticks import is_ticked
 
 Family = tuple[Column, ...]
 
 SMALL = 16  # columns; in a larger family, no single one is weighed against the rest
 FLAGS = "is has num count id"  # in the name of a column that describes the item
 SAMPLED = 300  # rows
-TELLING = 12  # split votes, on all of which a column sides with the majority
+ENOUGH_CASES = 12  # split votes, on all of which a column sides with the majority
 
 
 def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
@@ -40,7 +41,7 @@ def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
 def sharing_labels(columns: Sequence[Column]) -> list[Family]:
     """The sets that could be several people's votes. A column of their majority is left out."""
     columns = [c for c in columns if c.labels and not (c.parent or c.repeats_a_part)]
-    unlabelled = [c for c in columns if not (names.is_label(c) or names.has_word(c, FLAGS))]
+    unlabelled = [c for c in columns if not (c.is_label or c.has_word(FLAGS))]
     unlabelled = unlabelled if unlabelled[1:] else columns
     named = [(list(seats.values()), list(seats)[-1].isdecimal()) for seats in series(columns)]
     numbered = [f for members, is_numbered in named if is_numbered for f in _alike(members)]
@@ -58,21 +59,43 @@ def of_counts(columns: Sequence[Column]) -> list[Family]:
     """The columns of whole numbers; and the most of them that add up to one total or column."""
     numbers = tuple(c for c in columns if c.counts is not None and not c.parent)
     counts = {c: c.counts[:SAMPLED] for c in numbers if c.counts is not None}
-    classes = tuple(
-        c for c in numbers if not (names.is_label(c) or names.has_word(c, names.SUMMARIES))
-    )
+    classes = tuple(c for c in numbers if not (c.is_label or c.has_word(names.AGGREGATES)))
     parts: list[Family] = []
     if len(classes) <= SMALL:
         parts += [classes[start:end] for start, end in combinations(range(len(classes) + 1), 2)]
         parts += combinations(classes, max(len(classes) - 1, 0))
 
-    def adds_up(part: Family) -> bool:
-        total = np.sum([counts[column] for column in part], axis=0)
-        others = (counts[column] for column in numbers if column not in part)
-        return adds_up_alike(total) or any((total == other).all() for other in others)
+    totals = {part: np.sum([counts[c] for c in part], axis=0) for part in parts if part[1:]}
+    with_total = [
+        part
+        for part, total in totals.items()
+        if any((total == counts[other]).all() for other in numbers if other not in part)
+    ]
+    exact = with_total or [part for part, total in totals.items() if adds_up_alike(total)]
+    return [
+        family for family in dict.fromkeys([*sorted(exact, key=len)[-1:], classes]) if family[1:]
+    ]
 
-    exact = sorted((part for part in parts if part[1:] and adds_up(part)), key=len)[-1:]
-    return [family for family in dict.fromkeys([*exact, classes]) if family[1:]]
+
+def class_columns(table: Profile, columns: Sequence[Column]) -> set[Column]:
+    """Return the columns that depend on each other as classes do, and as annotators do not.
+
+    These are a coarse label and the fine label that determines it; one-hot columns, which are
+    never ticked together; and a column that is ticked wherever several one-hot columns are.
+    """
+    columns = [c for c in columns if len(c.labels) > 1 and not c.is_structured][: 2 * SMALL]
+    found: set[Column] = set()
+    for fine, coarse in permutations(columns if len(table) >= ENOUGH_CASES else (), 2):
+        is_finer = len(coarse.labels) < len(fine.labels) <= len(table) / 4
+        if is_finer and not coarse.labels <= fine.labels:
+            found |= {fine, coarse} if table.determines([fine.name], coarse.name) else set()
+    boxes = [column for column in columns if column.is_box and column.filled.all()]
+    ticks = {c: c.where(bool(is_ticked(cell, c.name)) for cell in c.values) for c in boxes}
+    for a, b in combinations(boxes, 2):
+        by_chance = ticks[a].mean() * ticks[b].sum()  # rows that would tick both
+        if by_chance >= ENOUGH_CASES / 2 and not (ticks[a] & ticks[b]).any():
+            found |= {c for c in boxes if ticks[c][ticks[a] | ticks[b]].all()} | {a, b}
+    return found
 
 
 def adds_up_alike(totals: np.ndarray) -> bool:
@@ -99,18 +122,12 @@ def _pruned(family: Family) -> Iterator[Family]:
         return
     followed = {c: _follows(c, [x for x in family if x is not c]) for c in reversed(family)}
     follower = max(followed, key=followed.__getitem__)
-    if followed[follower] < TELLING:
+    if followed[follower] < ENOUGH_CASES:
         yield family
     if followed[follower] > 0:
         family = tuple(column for column in family if column is not follower)
         yield family
-    labels = {column: _labels(column) for column in family}
-
-    def are_kin(first: Column, second: Column) -> bool:
-        pairs = zip(labels[first], labels[second], strict=True)
-        return not Panels([list(filter(None, pair)) for pair in pairs]).are_noise
-
-    kin = [tuple(x for x in family if x is c or are_kin(c, x)) for c in family]
+    kin = [tuple(x for x in family if x is c or not _panels((c, x)).are_noise) for c in family]
     yield from (own for own in kin if not any(set(own) < set(other) for other in kin))
 
 
@@ -124,6 +141,15 @@ def _follows(column: Column, others: Sequence[Column]) -> int:
                 return -1
             split += bool(rest)
     return split
+
+
+def agreement(family: Family) -> float:
+    return _panels(family).agreement
+
+
+def _panels(family: Family) -> Panels:
+    rows = zip(*map(_labels, family), strict=True)
+    return Panels([list(filter(None, row)) for row in rows])
 
 
 def _labels(column: Column) -> list[str]:

@@ -1,20 +1,20 @@
 """What an item could be in a plain table: the columns of its id, and those of its text."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from dissensus.readers.columns import names
 from dissensus.readers.columns.items import ItemColumns
-from dissensus.readers.columns.roles import REMARKS, plain
-from dissensus.readers.plain import names
+from dissensus.readers.columns.roles import plain
 from dissensus.readers.plain.profile import Column, Profile
 
 MOST_PARTS = 3  # that are added to an id
 MOST_PAIRED = 12  # columns, beyond which no two are tried as annotator and part of an id
-FEW = 0.02  # of the rows: so many may repeat a vote, or lack their annotator
-TELLING = 10  # double votes that one column tells apart
+TOLERATED_SHARE = 0.02  # of the rows: so many may repeat a vote, or lack their annotator
+ENOUGH_CASES = 10  # double votes that one column tells apart
 
 Names = tuple[str, ...]
 
@@ -36,12 +36,14 @@ class Identities:
     ) -> None:
         """`given` by the keys, and `usual` with the usual names too. `free` have no role yet."""
         self.table, self.given, self.usual = table, given, usual
-        self.free = [
-            c for c in free if not (c.is_structured or names.has_word(c, names.CIRCUMSTANCES))
-        ]
+        self.free = [c for c in free if not (c.is_structured or c.has_word(names.VOTE_METADATA))]
         # A reason for a vote would give the vote away.
-        texts = [c for c in free if c.is_text and not (c.parent or REMARKS.search(c.name))]
-        self.prose = [column for column in texts if column.filled.mean() > 0.5]
+        texts = [c for c in free if c.is_text and not c.parent and c.filled.mean() > 0.5]
+        self.prose = [column for column in texts if not names.REMARKS.search(column.name)]
+        if not (self.prose or usual.text):  # then these are the texts, and not remarks on them
+            self.prose = [
+                column for column in texts if column.has_word("comment comments feedback")
+            ]
         self._finer: dict[tuple[Identity, Column], Identity | None] = {}
         self._voters: dict[Identity, list[tuple[Identity, Column]]] = {}
 
@@ -72,28 +74,38 @@ class Identities:
             rare = [c.name for c in self.free if c.filled.all() and c.name not in ids]
             return [Identity((name,), ()) for name in (*ids, *rare[:1])]
         finer = [Identity((name,), texts[0]) for name in self._finer_than(texts[0], ids)]
-        even = [
-            (*texts[0], name) for name in ids if not finer and self._parts_evenly(texts[0], name)
-        ]
-        finer += [Identity(id_, texts[0]) for id_ in even[:1]]
         return [*finer, *(Identity((), each) for each in texts)]
 
-    def unnamed_voters(self, item: Identity) -> list[tuple[Identity, Column]]:
+    def possible_annotators(self, item: Identity) -> list[tuple[Identity, Column]]:
         """The columns whose values recur over the items, and never on one."""
         if item in self._voters:
             return self._voters[item]
         table, found = self.table, []
         further = len(table) - table.count(item.columns)  # rows after an item's first
         people = [c for c in self.free if not (c.is_text or c.name in item.id)]
-        for person in people if further >= min(TELLING / 2, len(table) / 5) else ():
-            if person.filled.mean() < 1 - FEW or not 1 < len(person.values) <= 0.9 * len(table):
+        for person in people if further >= min(ENOUGH_CASES / 2, len(table) / 5) else ():
+            if person.filled.mean() < 1 - TOLERATED_SHARE or not 1 < len(
+                person.values
+            ) <= 0.9 * len(table):
                 continue
-            if table.double_votes(item.columns, person) <= FEW * further:
+            if table.double_votes(item.columns, person) <= TOLERATED_SHARE * further:
                 found.append((item, person))
             elif len(people) <= MOST_PAIRED and item.text and (finer := self.finer(item, person)):
                 is_whole = table.repeats(finer.id) and not table.double_votes(finer.id, person)
                 found += [(finer, person)] * is_whole
         return self._voters.setdefault(item, found[:MOST_PARTS])
+
+    def subdivisions(self, item: Identity, taken: Sequence[Column]) -> Iterator[Identity]:
+        """Yield the item with each column in its id that splits its rows into smaller panels."""
+        table, id_ = self.table, item.columns
+        if self.given.id or not id_ or not table.repeats(id_):
+            return
+        parts = [c for c in self.free if c.labels and c.filled.all() and c not in taken]
+        for part in (c.name for c in parts[:MOST_PAIRED] if not table.determines(id_, c.name)):
+            sizes = np.bincount(table.groups([*id_, part]))
+            added = len(sizes) - table.count(id_)
+            if added >= min(ENOUGH_CASES, table.count(id_)) > 2 and np.mean(sizes > 1) > 0.7:
+                yield Identity((*id_, part), item.text)
 
     def finer(self, item: Identity, person: Column, label: Names = ()) -> Identity | None:
         """With the columns that tell one person's two votes on an item apart, if some do."""
@@ -106,7 +118,9 @@ class Identities:
         """With no text and no usual id, an item may be all that is not the vote or the voter's."""
         table = self.table
         others = [c.name for c in self.free if not (c.parent or c.name in label)]
-        id_ = tuple(name for name in others[:MOST_PAIRED] if not table.decides([person.name], name))
+        id_ = tuple(
+            name for name in others[:MOST_PAIRED] if not table.determines([person.name], name)
+        )
         is_whole = id_[1:] and table.repeats(id_) and not table.double_votes(id_, person)
         return Identity(id_, ()) if is_whole and not (self.usual.columns or self.prose) else None
 
@@ -114,7 +128,9 @@ class Identities:
         table, id_ = self.table, item.columns
         start = table.double_votes(id_, person)
         parts = [
-            c.name for c in self.free if c is not person and c.filled.sum() > (1 - FEW) * len(table)
+            c.name
+            for c in self.free
+            if c is not person and c.filled.sum() > (1 - TOLERATED_SHARE) * len(table)
         ]
         parts = [name for name in parts if name not in label]
         if self.given.id or not start:
@@ -147,14 +163,16 @@ class Identities:
         has_panels = votes.max() > before.max()
         if has_panels and now_alone == len(table):
             return 0.0
-        if resolved < TELLING and (splits_others or (has_id and has_panels and now_alone > alone)):
+        if resolved < ENOUGH_CASES and (
+            splits_others or (has_id and has_panels and now_alone > alone)
+        ):
             return 0.0
         return resolved / int(after.max() - before.max())
 
     def _with_usual_id(self, text: Names, ids: list[str]) -> list[Identity]:
         table, id_ = self.table, self.usual.id
-        described = [column for column in self.prose if table.decides(id_, column.name)]
-        if self._is_remark and not table.decides(id_, text[0]):
+        described = [column for column in self.prose if table.determines(id_, column.name)]
+        if self._is_remark and not table.determines(id_, text[0]):
             return [Identity(id_, tuple(column.name for column in described))]
         usual = [Identity(id_, texts) for texts in self._texts(described, has_id=True)]
         if self.given.id:
@@ -162,7 +180,7 @@ class Identities:
         if table.repeats(id_):
             is_coarse = self.usual.text and table.count([*id_, *text]) > 1.5 * table.count(id_) > 3
             if is_coarse and all(table[name].filled.all() for name in text):  # as a post's id is
-                own = self._finer_than(id_, [n for n in ids if table.decides([n], text[-1])])
+                own = self._finer_than(id_, [n for n in ids if table.determines([n], text[-1])])
                 return [Identity(tuple(own[:1]) or (*id_, *text), text)]
             return usual
         if not text:  # the id may only number the rows
@@ -176,16 +194,12 @@ class Identities:
         finer = [n for n in ids if count([n, *columns]) == count([n]) > count(columns) > 1]
         return finer[:MOST_PARTS]
 
-    def _parts_evenly(self, columns: Names, part: str) -> bool:
-        """Whether it splits many items into panels of one size, as a stance's target does."""
-        sizes = np.bincount(self.table.groups([*columns, part]))
-        is_many = len(sizes) >= self.table.count(columns) + TELLING
-        return is_many and sizes.min() > 1 and bool(np.mean(sizes == np.median(sizes)) > 0.95)
-
     @property
     def _is_remark(self) -> bool:
         """Whether the usual text, such as `comment`, may be the annotator's."""
-        return bool(self.usual.text and not self.given.text and REMARKS.search(self.usual.text[0]))
+        return bool(
+            self.usual.text and not self.given.text and names.REMARKS.search(self.usual.text[0])
+        )
 
     def _texts(self, prose: list[Column], has_id: bool) -> list[Names]:
         """With an id, the votes do not depend on the texts, so several are left to a key."""

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any, Self
 
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.plain import names
-from dissensus.readers.plain.chance import CLEAR_AGREEMENT
+from dissensus.readers.columns import names
 from dissensus.readers.plain.long import as_ticks
-from dissensus.readers.plain.profile import Column, is_count
+from dissensus.readers.plain.panels import CLEAR_AGREEMENT
+from dissensus.readers.plain.profile import Column, is_count, usual_column
 from dissensus.readers.plain.reading import Reading, Votes
 from dissensus.readers.plain.search import Search
 from dissensus.readers.tables import as_text
@@ -34,7 +34,7 @@ class Lists(Reading):
         fields = [c for c in search.answers if keyed and c.parent == keyed[0].name]
         fields = (
             []
-            if keyed and holds_maps(keyed[0]) and not any(map(names.is_label, fields))
+            if keyed and holds_maps(keyed[0]) and not any(column.is_label for column in fields)
             else fields
         )
         for column in [*keyed, *fields] if search.key else search.answers:
@@ -52,7 +52,7 @@ class Lists(Reading):
         person = next(iter(search.annotators), None)
         if search.finds_annotator:
             siblings = [other for other in beside if other.parent]
-            person = names.usual_column("annotator", siblings) or search.usual_annotator
+            person = usual_column("annotator", siblings) or search.usual_annotator
         if person and not (search.is_author and not person.is_structured):
             is_one = not person.is_structured and max(map(len, person.lists(column.separator))) < 2
             return [] if is_one else [(person,)]
@@ -78,13 +78,13 @@ class Lists(Reading):
         labels = self._lists[0][self.votes[0].codes[row]]
         people = self._lists[1][self.annotators[0].codes[row]] if self.annotators else []
         if people and len(people) != len(labels):
-            raise self.table.table.error(
-                self.table.numbers[row],
+            raise self.table.error(
+                row,
                 f"{len(labels)} labels by {len(people)} annotators. Make the lists equally long.",
             )
         return list(zip(people or [NO_ANNOTATOR] * len(labels), map(as_ticks, labels), strict=True))
 
-    def evidence(self, row: int) -> list[Any]:
+    def compared_cells(self, row: int) -> list[Any]:
         return self._lists[0][self.votes[0].codes[row]]
 
     def objection(self) -> str:
@@ -94,7 +94,7 @@ class Lists(Reading):
         fields = self.table.siblings(column)
         if any(isinstance(part, dict) and as_ticks(part) is part for part in parts):
             return "it lists objects, and none of their fields holds labels"
-        if any(map(_is_span, parts)) or any(field.field in names.OFFSETS for field in fields):
+        if any(map(_is_span, parts)) or any(usual_column("start", [field]) for field in fields):
             return "it holds spans, which data.columns.spans=NAME reads"
         if not people and any(map(_lists_further_objects, fields)):
             return "its objects hold lists of their own, as items do"
@@ -127,7 +127,7 @@ class Lists(Reading):
     def is_named(self) -> bool:
         """A name does not decide where the entries could be counts, ticks, or items themselves."""
         [column], search = self.votes, self.search
-        if not (column in search.keyed or names.is_label(column)):
+        if not (column in search.keyed or column.is_label):
             return False
         if (
             self.annotators
@@ -150,7 +150,7 @@ class Lists(Reading):
         if any(set(labels) == {"0"} for labels in panels.items):  # an item with no votes
             return False
         if self.has_maps:
-            return not (names.is_label(column) and panels.agreement > CLEAR_AGREEMENT)
+            return not (column.is_label and panels.agreement > CLEAR_AGREEMENT)
         return "0" in numbers and len(set(map(len, panels.items))) == 1 and panels.agreement <= 0
 
     @property
@@ -159,10 +159,10 @@ class Lists(Reading):
 
     @property
     def likelihood(self) -> float:
-        is_hinted = names.has_word(self.votes[0], names.LABELS)
+        is_hinted = self.votes[0].has_word(names.LABELS)
         return 50 + 2 * (bool(self.annotators) + is_hinted) - 40 * self._could_be_items
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each cell of {self._where()} lists an item's votes, {self._by()}"
 
     @property

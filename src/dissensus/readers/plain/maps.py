@@ -4,7 +4,6 @@ from functools import cached_property
 from typing import Any
 
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.plain import names
 from dissensus.readers.plain.lists import Lists, holds_maps
 from dissensus.readers.plain.long import as_ticks
 from dissensus.readers.plain.profile import Column
@@ -26,13 +25,13 @@ class Maps(Lists):
     def ballots(self, row: int) -> Votes:
         return [(name, as_ticks(x)) for name, x in self._entries(row).items() if x is not None]
 
-    def evidence(self, row: int) -> list[Any]:
+    def compared_cells(self, row: int) -> list[Any]:
         return list(self._entries(row).values())
 
     def objection(self) -> str:
         fields = [c for c in self.table.columns.values() if c.parent == self.votes[0].name]
         has_objects = any(isinstance(x, dict) for cell in self._maps for x in cell.values())
-        if has_objects or any(names.is_label(c) or c.is_text for c in fields):
+        if has_objects or any(c.is_label or c.is_text for c in fields):
             return "its keys are fields, and no annotators"
         if any(field.is_structured and field.repeats_a_part for field in fields):
             return "it lists several people's votes under each key"
@@ -49,7 +48,7 @@ class Maps(Lists):
         are_boxes = self.panels.are_noise and self.panels.agreement < 0
         return super().is_named and (self.search.key == self.KEY or not are_boxes)
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each cell of {self._where()} maps annotators{self._examples()} to their votes"
 
     def _entries(self, row: int) -> dict[Any, Any]:
@@ -119,8 +118,8 @@ class CellCounts(Maps):
         is_likely = self.panels.have_one_total or self._lists_people
         are_ratings = all(len(x) == 1 and x < "4" for labels in self.panels.items for x in labels)
         are_ratings &= self.panels.agreement > 0
-        are_few = 0 < len(keys) < 8 and not (are_ratings and names.is_label(self.votes[0]))
+        are_few = 0 < len(keys) < 8 and not (are_ratings and self.votes[0].is_label)
         return 70 if is_likely or (are_few and self.panels.agreement < 0.3) else 45
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each cell of {self._where()} has the votes for each class{self._examples()}"

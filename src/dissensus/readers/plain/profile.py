@@ -3,7 +3,7 @@
 import re
 from array import array
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, count, islice, repeat, zip_longest
@@ -11,6 +11,9 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.errors import DissensusError
+from dissensus.readers.columns import names
+from dissensus.readers.columns.roles import plain, usual
 from dissensus.readers.columns.texts import possible_texts
 from dissensus.readers.tables import Row, Table, as_number, as_text, structured, trimmed
 from dissensus.readers.tables.table import SAMPLED_ROWS, GridRows
@@ -21,6 +24,7 @@ CELLS_AT_ONCE = 4000
 SEPARATORS = ";|,\n#/ "
 FEW_PARTS = 10  # different ones, where only some cells are parted, or by a sign that texts use too
 NO_VOTE = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
+_SEAT = re.compile(r"(?P<stem>[a-z]+)( id| name)? (?P<seat>\d+|[a-z]|[a-z] \d+)( id| name| label)?")
 _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disagree"
 
 
@@ -34,6 +38,23 @@ class Column:
     @property
     def field(self) -> str:
         return self.name.removeprefix(f"{self.parent}.") if self.parent else self.name
+
+    @property
+    def is_label(self) -> bool:
+        return plain(self.field).removesuffix("s") in names.LABELS.split()
+
+    def has_word(self, vocabulary: str) -> bool:
+        return names.has_word(self.field, vocabulary)
+
+    def is_seat(self, stems: str) -> bool:
+        """Return whether the name is a stem and a seat, such as rater_1 or annotator_b."""
+        match = _SEAT.fullmatch(" ".join(names.words(self.field)))
+        return bool(match and match["stem"] in stems.split())
+
+    def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
+        """Return each row's converted cell, converting each distinct cell only once."""
+        values = list(map(convert, self.values))
+        return [values[code] for code in self.codes.tolist()]
 
     @cached_property
     def cells(self) -> list[Any]:
@@ -138,16 +159,16 @@ class Profile:
 
     @classmethod
     def of(cls, table: Table) -> "Profile":
-        names, numbers = table.columns, array("q")
+        header, numbers = table.columns, array("q")
         rows: Iterator[tuple[int, Sequence[Any]]]
         if isinstance(table.rows, GridRows):
             rows = iter(table.rows.cells())
         else:
-            rows = ((number, list(map(row.get, names))) for number, row in table.rows())
-        known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in names]
+            rows = ((number, list(map(row.get, header))) for number, row in table.rows())
+        known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in header]
         typed: dict[Any, Any] = {}  # cells that are no text, by the keys that stand for them
-        codes = [array("i") for _ in names]
-        while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(names), 20))):
+        codes = [array("i") for _ in header]
+        while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(header), 20))):
             places, lists = zip(*chunk, strict=True)
             numbers.extend(places)
             columns = chain(zip_longest(*lists), repeat((None,) * len(chunk)))
@@ -158,13 +179,16 @@ class Profile:
                     typed.update(p for p in zip(keys, cells, strict=True) if p[0] is not p[1])
                 coded.extend(map(seen.__getitem__, keys))
         values = ([typed.get(key, key) for key in seen] for seen in known)
-        return cls(table, np.array(numbers), map(Column, names, values, map(np.array, codes)))
+        return cls(table, np.array(numbers), map(Column, header, values, map(np.array, codes)))
 
     def __len__(self) -> int:
         return len(self.numbers)
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[name]
+
+    def error(self, position: int, problem: str) -> DissensusError:
+        return self.table.error(self.numbers[position], problem)
 
     def row(self, position: int) -> Row:
         return {name: c.values[c.codes[position]] for name, c in self.columns.items()}
@@ -178,24 +202,24 @@ class Profile:
         rest.left_out = self.left_out + [(n, reason) for n in self.numbers[rows].tolist()]
         return rest
 
-    def groups(self, names: Sequence[str]) -> np.ndarray:
+    def groups(self, columns: Sequence[str]) -> np.ndarray:
         """Rows with the same cells in those columns share a number, counted from 0."""
-        if len(names) < 2:
-            return self[names[0]].codes if names else np.zeros(len(self), dtype=np.int32)
-        if frozenset(names) not in self._groups:
-            last = self[names[-1]]
-            pairs = self.groups(names[:-1]).astype(np.int64) * len(last.values) + last.codes
+        if len(columns) < 2:
+            return self[columns[0]].codes if columns else np.zeros(len(self), dtype=np.int32)
+        if frozenset(columns) not in self._groups:
+            last = self[columns[-1]]
+            pairs = self.groups(columns[:-1]).astype(np.int64) * len(last.values) + last.codes
             groups = np.unique(pairs, return_inverse=True)[1]
-            self._groups[frozenset(names)] = groups.astype(np.int32)
-        return self._groups[frozenset(names)]
+            self._groups[frozenset(columns)] = groups.astype(np.int32)
+        return self._groups[frozenset(columns)]
 
-    def count(self, names: Sequence[str]) -> int:
-        return int(self.groups(names).max(initial=-1)) + 1
+    def count(self, columns: Sequence[str]) -> int:
+        return int(self.groups(columns).max(initial=-1)) + 1
 
-    def repeats(self, names: Sequence[str]) -> bool:
+    def repeats(self, columns: Sequence[str]) -> bool:
         """Whether a good share of the rows repeat an earlier one in those columns."""
-        filled = self[names[0]].filled
-        different = np.count_nonzero(np.bincount(self.groups(names)[filled]))
+        filled = self[columns[0]].filled
+        different = np.count_nonzero(np.bincount(self.groups(columns)[filled]))
         return bool(2 * filled.sum() > len(self) and different <= 0.8 * filled.sum())
 
     def double_votes(self, item: Sequence[str], annotator: Column) -> int:
@@ -207,14 +231,19 @@ class Profile:
         """The fields of the objects that it is a field of."""
         return [c for c in self.columns.values() if column.parent and c.parent == column.parent]
 
-    def decides(self, names: Sequence[str], other: str) -> bool:
+    def determines(self, columns: Sequence[str], other: str) -> bool:
         """Whether `other` is a function of those columns, where it is filled."""
         groups, codes = (
-            part[self[other].filled] for part in (self.groups(names), self[other].codes)
+            part[self[other].filled] for part in (self.groups(columns), self[other].codes)
         )
         last = np.zeros(len(self), dtype=codes.dtype)
         last[groups] = codes
         return bool((last[groups] == codes).all())
+
+
+def usual_column(role: str, columns: Iterable[Column]) -> Column | None:
+    by_field = {column.field: column for column in columns}
+    return by_field.get(usual(role, list(by_field)) or "")
 
 
 def parted(cell: Any, separator: str) -> list[Any]:

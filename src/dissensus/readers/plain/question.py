@@ -19,10 +19,15 @@ from dissensus.readers.plain.vote_table import collect
 from dissensus.readers.tables import listed
 from dissensus.readers.votes.labels import LabelVocabulary
 
-MOST_LINES, MOST_OF_A_KIND, MOST_TRIED = 10, 6, 40
+MOST_LINES, MOST_TRIED = 5, 40
+MOST_OFFERED = 10  # beyond the lines, further questions of the same form get only their keys
 MOST_SINGLE = 2  # lines with one vote for each item, below one with several
 TRIED_CELLS = 60_000
 LONGEST_KEY = 160
+NAME_THEM = (
+    "If no line is right, name the columns yourself with data.columns.text=NAME, and likewise with "
+    "id, annotator, and one of label, votes=[A,B], counts=[A,B] or choices=[A,B]."
+)
 
 
 def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -> Reading:
@@ -47,16 +52,23 @@ def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -
         if len(lines) > 1
         else "can be read in one way, if you confirm it"
     )
-    raise Question(" ".join([f"{table.table.source} {opening}.", *_objections(choice)]), lines)
+    doubts = filter(None, [choice.survivors[0].doubt()])
+    finding = " ".join([f"{table.table.source} {opening}.", *doubts, *_objections(choice)])
+    further = [" ".join(keys) for keys in list(lines.values())[MOST_LINES:]]
+    advice = f"{NAME_THEM} Other questions: {' or '.join(further)}" if further else NAME_THEM
+    raise Question(finding, dict(list(lines.items())[:MOST_LINES]), advice)
 
 
 def _lines(
     table: PlainTable, readings: list[Reading], data: DataSettings
 ) -> tuple[dict[str, list[str]], dict[Reading, DissensusError]]:
-    """The keys of each reading that is worth a line, by its words; and those that fail."""
+    """Try the readings. Return the keys of those worth offering, and the errors of the failed."""
     lines, failures, offered = {}, {}, list[Reading]()
-    for reading in readings[:MOST_TRIED]:
-        if len(offered) < MOST_LINES and _is_worth_a_line(reading, offered):
+    parallel = _parallel_questions(readings)
+    for reading in dict.fromkeys([*parallel, *readings[:MOST_TRIED]]):
+        if reading in parallel or (
+            len(offered) < MOST_LINES and _is_worth_a_line(reading, offered)
+        ):
             try:
                 typed, outcome = _tried(table, reading, data)
             except DissensusError as error:
@@ -67,19 +79,35 @@ def _lines(
     return lines, failures
 
 
+def _parallel_questions(readings: list[Reading]) -> list[Reading]:
+    """Return the likeliest reading's kind for each of three or more series with the same seats.
+
+    Such series, as price_1..price_3 and delay_1..delay_3, are questions, in the file's order.
+    """
+    for first in readings[:1]:
+        series = {tuple(seats.values()): list(seats) for seats in first.search.series}
+        form = (type(first), first.item, first.annotators, series.get(first.votes, []))
+        alike = [
+            r for r in readings if (type(r), r.item, r.annotators, series.get(r.votes)) == form
+        ]
+        if len(alike) > 2:
+            return sorted(alike, key=lambda reading: list(series).index(reading.votes))[
+                :MOST_OFFERED
+            ]
+    return []
+
+
 def _is_worth_a_line(reading: Reading, offered: list[Reading]) -> bool:
     """Readings of one vote for each item come by the dozen, and the text is chosen only once."""
     first = offered[0] if offered else reading
     if isinstance(first, Survey) and first.item.text:  # its columns are questions, and nothing else
-        return isinstance(reading, Survey) and len(offered) < MOST_OF_A_KIND
+        return isinstance(reading, Survey)
     if first.support and not reading.support:
         is_explained = first.annotators and {*reading.votes} & {*first.votes, *first.annotators}
         return not is_explained and sum(not other.support for other in offered) < MOST_SINGLE
     kin = [other for other in offered if type(other) is type(reading)]
     twins = (x for x in kin if (x.votes, x.annotators) == (reading.votes, reading.annotators))
-    if reading.votes != first.votes and any((x.items == reading.items).all() for x in twins):
-        return False
-    return type(reading) is Long or len(kin) < MOST_OF_A_KIND
+    return reading.votes == first.votes or not any((x.items == reading.items).all() for x in twins)
 
 
 def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[list[str], str]:
@@ -93,7 +121,7 @@ def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[lis
             break
     else:
         raise _unreadable(table, Choice([]))
-    share = TRIED_CELLS / (len(chosen.table) * (len(chosen.votes) if chosen.IS_WHOLE else 1))
+    share = TRIED_CELLS / (len(chosen.table) * (len(chosen.votes) if chosen.ROW_IS_ITEM else 1))
     rows = chosen.items <= share * chosen.items.max()
     votes = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed)
     totals = votes.totals()

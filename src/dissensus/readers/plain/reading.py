@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dissensus.readers.plain.chance import Panels
 from dissensus.readers.plain.identities import Identity, Names
+from dissensus.readers.plain.panels import Panels
 from dissensus.readers.plain.profile import NO_VOTE, Column, Profile
 from dissensus.readers.plain.search import Search
 from dissensus.readers.tables import trimmed
@@ -30,7 +30,7 @@ class Reading:
     annotators: tuple[Column, ...] = ()
 
     KEY: ClassVar[str]  # that names `votes`
-    IS_WHOLE: ClassVar[bool] = True  # whether a row holds all of its item's votes
+    ROW_IS_ITEM: ClassVar[bool] = True  # whether a row holds all of its item's votes
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
@@ -39,7 +39,7 @@ class Reading:
     def ballots(self, row: int) -> Votes:
         raise NotImplementedError
 
-    def words(self) -> str:
+    def summary(self) -> str:
         """What it takes the table for."""
         raise NotImplementedError
 
@@ -49,11 +49,25 @@ class Reading:
             "text": self.item.text,
         }
         shown = (f"{role}: {short(columns)}" for role, columns in roles.items() if columns)
-        return f"{'; '.join([self.words(), *shown])}."
+        return f"{'; '.join([self.summary(), *shown])}."
 
     def objection(self) -> str:
         """The fact that rules it out, if there is one."""
         return ""
+
+    def doubt(self) -> str:
+        """Return why the user must confirm the reading even if it is the only one, or ""."""
+        words = {label for panel in self.panels.items for label in panel if label[:1].isalpha()}
+        if self.ROW_IS_ITEM and self.panels.are_noise and (len(words) > 4 or not self.is_named):
+            return f"The votes in {self._where()} agree no better than chance."
+        return ""
+
+    def guesses(self) -> list[str]:
+        return []
+
+    def shares(self, row: int) -> dict[str, float]:
+        """Return each class's share of the votes, if the row gives shares in place of votes."""
+        return {}
 
     @property
     def is_named(self) -> bool:
@@ -63,8 +77,12 @@ class Reading:
     @property
     def support(self) -> int:
         """2 if it finds votes that differ on an item, 1 if it finds several there, and else 0."""
-        is_noise = self.IS_WHOLE and not self.is_named and self.panels.are_noise
-        return 0 if is_noise else bool(self.panels) + self.panels.ever_differ
+        is_noise = self.ROW_IS_ITEM and not self.is_named and self.panels.are_noise
+        # Without annotators, a few repeated texts do not make the rows of a table into votes.
+        are_few = not (self.ROW_IS_ITEM or self.annotators) and self.items.max(
+            initial=0
+        ) >= 0.8 * len(self.table)
+        return 0 if is_noise or are_few else bool(self.panels) + self.panels.ever_differ
 
     @property
     def likelihood(self) -> float:
@@ -83,7 +101,7 @@ class Reading:
         if self.annotators or (in_full and self.KEY != "counts") or given.annotator == "":
             keys["columns.annotator"] = names_of(self.annotators) or None
         if self.item.columns and (in_full or given.id or self.item.id != search.usual.id):
-            keys["columns.id"] = self.item.id if self.IS_WHOLE else self.item.columns
+            keys["columns.id"] = self.item.id if self.ROW_IS_ITEM else self.item.columns
         if self.item.text and (in_full or given.text or self.item.text != search.usual.text):
             keys["columns.text"] = self.item.text
         return {name: value for name, value in keys.items() if value != ()}
@@ -91,7 +109,7 @@ class Reading:
     @cached_property
     def items(self) -> np.ndarray:
         """Each row's item, as a number from 0."""
-        if self.IS_WHOLE or not self.item.columns:
+        if self.ROW_IS_ITEM or not self.item.columns:
             return np.arange(len(self.table))
         return self.table.groups(self.item.columns)
 
@@ -109,11 +127,11 @@ class Reading:
         missing = NO_VOTE | self.search.missing
         items: dict[int, list[str]] = {}
         for row, item in zip(rows.tolist(), self.items[rows].tolist(), strict=True):
-            labels = (label_key(trimmed(cell)) for cell in self.evidence(row))
+            labels = (label_key(trimmed(cell)) for cell in self.compared_cells(row))
             items.setdefault(item, []).extend(x for x in labels if x not in missing)
         return Panels(list(items.values()))
 
-    def evidence(self, row: int) -> list[Any]:
+    def compared_cells(self, row: int) -> list[Any]:
         """The cells whose agreement speaks for it."""
         return [cell for _, cell in self.ballots(row)]
 

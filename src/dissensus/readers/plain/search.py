@@ -5,12 +5,13 @@ from functools import cached_property
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
+from dissensus.readers.columns import names
 from dissensus.readers.columns.items import given_columns, usual_split
-from dissensus.readers.columns.roles import all_required, as_list
+from dissensus.readers.columns.roles import all_required, as_list, named
 from dissensus.readers.columns.texts import usual_texts
-from dissensus.readers.plain import families, names
+from dissensus.readers.plain import families
 from dissensus.readers.plain.identities import Identities, Identity
-from dissensus.readers.plain.profile import Column, Profile
+from dissensus.readers.plain.profile import Column, Profile, usual_column
 from dissensus.readers.votes.labels import label_key
 
 VOTE_KEYS = ("votes", "counts", "choices", "items", "label")  # each says where the votes are
@@ -58,7 +59,7 @@ class Search:
         """The user's, or the one with a usual name."""
         if not self.finds_annotator:
             return next(iter(self.annotators), None)
-        return names.usual_column("annotator", [c for c in self.free if not c.parent])
+        return usual_column("annotator", [c for c in self.free if not c.parent])
 
     @cached_property
     def rows_are_one_persons(self) -> bool:
@@ -69,17 +70,17 @@ class Search:
     def is_author(self) -> bool:
         """Whether `user` or `reviewer` is the same in all of an item's rows."""
         person, item = self.usual_annotator, self.usual.columns
-        if not (person and self.finds_annotator and names.is_author(person)):
+        if not (person and self.finds_annotator and named(person.name, names.AUTHORS.split())):
             return False
         return not item or self.table.count([*item, person.name]) < 1.05 * self.table.count(item)
 
     @cached_property
     def answers(self) -> list[Column]:
         """The columns that could hold votes."""
-        no_votes = f"{names.SUMMARIES} {names.CIRCUMSTANCES}"
-        people = [c for c in self.free if c.parent and names.usual_column("annotator", [c])]
+        no_votes = f"{names.AGGREGATES} {names.VOTE_METADATA}"
+        people = [c for c in self.free if c.parent and usual_column("annotator", [c])]
         others = [c for c in self.free if c is not self.usual_annotator and c not in people]
-        return [c for c in others if names.is_label(c) or not names.has_word(c, no_votes)]
+        return [c for c in others if c.is_label or not c.has_word(no_votes)]
 
     @cached_property
     def repeats_items(self) -> bool:
@@ -93,6 +94,10 @@ class Search:
     @cached_property
     def sharing_labels(self) -> list[families.Family]:
         return families.sharing_labels(self.answers)
+
+    @cached_property
+    def class_columns(self) -> set[Column]:
+        return families.class_columns(self.table, self.answers)
 
     @cached_property
     def _unspoken(self) -> set[Column]:
@@ -110,7 +115,7 @@ class Search:
         self._take(text)
         is_returned = item.returned_id and self.table[item.returned_id].filled.all()
         id_ = [item.returned_id] if is_returned and not item.id else item.id
-        column = names.usual_column("id", (c for c in self.free if not c.parent))
+        column = usual_column("id", (c for c in self.free if not c.parent))
         if column and not (id_ or item.returned_id):
             id_ = [column.name]
         self._take(id_)

@@ -10,14 +10,15 @@ from typing import Self
 import numpy as np
 
 from dissensus.config.data import Columns
-from dissensus.readers.columns.roles import REMARKS, plain
+from dissensus.readers.columns import names
+from dissensus.readers.columns.roles import plain
 from dissensus.readers.columns.texts import is_prose
-from dissensus.readers.plain import families, names
-from dissensus.readers.plain.chance import ENOUGH_ITEMS
+from dissensus.readers.plain import families
 from dissensus.readers.plain.families import Family
-from dissensus.readers.plain.long import Long
+from dissensus.readers.plain.long import as_ticks
+from dissensus.readers.plain.panels import ENOUGH_ITEMS
 from dissensus.readers.plain.profile import Column, Profile
-from dissensus.readers.plain.reading import Keys, names_of, short
+from dissensus.readers.plain.reading import Keys, Reading, Votes, names_of, short
 from dissensus.readers.plain.search import Search
 from dissensus.readers.tables import listed, trimmed
 
@@ -25,14 +26,14 @@ HINTS = "name respondent participant response email"  # of the column that says 
 
 
 @dataclass(frozen=True, eq=False)
-class Survey(Long):
+class Survey(Reading):
     """A long table that is made of those columns."""
 
     questions: Family = ()
     respondent: Column | None = None
     is_keyed: bool = False
 
-    KEY = "items"
+    KEY, ROW_IS_ITEM = "items", False
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
@@ -53,6 +54,9 @@ class Survey(Long):
                 inner, inner.usual, tuple(inner.keyed), people, questions, person, bool(search.key)
             )
 
+    def ballots(self, row: int) -> Votes:
+        return [(self.annotators[0].cells[row], as_ticks(self.votes[0].cells[row]))]
+
     def objection(self) -> str:
         repeated = self.table.double_votes(self.item.id, self.annotators[0])
         return "someone has many rows" if 4 * repeated > len(self.table) else ""
@@ -69,7 +73,7 @@ class Survey(Long):
 
     @property
     def likelihood(self) -> float:
-        is_person = self.respondent and names.has_word(self.respondent, f"{HINTS} {names.PEOPLE}")
+        is_person = self.respondent and self.respondent.has_word(f"{HINTS} {names.PEOPLE}")
         is_tall = len(self.annotators[0].values) > len(self.questions)
         share = len(self.questions) / (len(self.questions) + 3)
         seen = Counter(label for column in self.questions for label in column.labels)
@@ -89,9 +93,9 @@ class Survey(Long):
         )
 
     def description(self) -> str:
-        return f"{self.words()}."
+        return f"{self.summary()}."
 
-    def words(self) -> str:
+    def summary(self) -> str:
         who = f", named in {self.respondent.name}" if self.respondent else ""
         items = short(names_of(self.questions), most=2)
         return f"Each row is an annotator{who}, and each of {items} is an item"
@@ -112,7 +116,7 @@ def _has_texts(search: Search) -> bool:
     repeating = (
         c for c in search.free if c.is_text and not c.labels and search.table.repeats([c.name])
     )
-    is_usual = bool(search.usual.text) and not REMARKS.search(search.usual.text[0])
+    is_usual = bool(search.usual.text) and not names.REMARKS.search(search.usual.text[0])
     return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
 
 
@@ -141,8 +145,8 @@ def _respondent(search: Search, table: Profile, others: list[Column]) -> Column 
         return search.usual_annotator and table[search.usual_annotator.name]
     others = [*others, *(table[name] for name in search.usual.id)]
     apart = [c for c in others if len(c.values) >= 0.9 * len(table) and c.filled.all()]
-    apart = [c for c in apart if not (names.has_word(c, names.CIRCUMSTANCES) or c.is_text)]
-    return max(apart, key=lambda c: (len(c.values), names.has_word(c, HINTS)), default=None)
+    apart = [c for c in apart if not (c.has_word(names.VOTE_METADATA) or c.is_text)]
+    return max(apart, key=lambda c: (len(c.values), c.has_word(HINTS)), default=None)
 
 
 def _melted(

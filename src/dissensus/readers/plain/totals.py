@@ -23,7 +23,7 @@ def rows_of_totals(reading: Reading) -> np.ndarray:
     """
     table, (ids, texts) = reading.table, reading.item
     text = table[texts[0]] if texts else Column("", [""], np.zeros(len(table), dtype=int))
-    people = () if reading.IS_WHOLE else reading.annotators
+    people = () if reading.ROW_IS_ITEM else reading.annotators
     naming = [*(table[name] for name in ids), *people]
     suspects = text.where(map(_could_be_a_total, text.values))
     for column in reading.votes if suspects.any() else ():

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.readers.columns.roles import USUAL, first_named, plain
-from dissensus.readers.plain import names
+from dissensus.readers.columns import names
+from dissensus.readers.columns.roles import first_named, plain, usual
 from dissensus.readers.plain.profile import Column, Profile
 from dissensus.readers.tables import Row, Table, as_text, structured
 from dissensus.readers.tables.table import SAMPLED_ROWS
@@ -19,14 +19,16 @@ OUTER, INNER = "outer_key", "inner_key"
 
 
 def unfolded(table: Table, path: str = "", depth: int = 0) -> Iterator[tuple[str, Profile]]:
-    """The table as it stands, and then with a row for each object that a column lists."""
+    """Yield the table as it is, and then with a row for each object that a column lists."""
     profile = _with_fields(_without_headers(Profile.of(_melted(table))))
     yield path, profile
     for column in profile.columns.values() if depth < DEEPEST else ():
         lists_objects = not column.parent and any(map(_are_objects, column.sample))
-        if lists_objects and names.OFFSETS.isdisjoint(_fields(column)):
-            inner = _exploded(profile.table, column.name, _fields(column))
-            yield from unfolded(inner, f"{path}.{column.name}".lstrip("."), depth + 1)
+        if lists_objects and not usual("start", fields := _fields(column)):
+            inner = _exploded(profile.table, column.name, fields)
+            for inner_path, view in unfolded(inner, f"{path}.{column.name}".lstrip("."), depth + 1):
+                if inner_path.endswith((column.name, *fields)):  # and not a list beside this one
+                    yield inner_path, view
 
 
 def _without_headers(profile: Profile) -> Profile:
@@ -40,6 +42,8 @@ def _without_headers(profile: Profile) -> Profile:
 def _with_fields(profile: Profile) -> Profile:
     """A field of a column's objects is a column too, as `votes.label` is."""
     for column in list(profile.columns.values()):
+        if column.is_structured and any(map(_groups_votes, column.sample)):
+            column = replace(column, values=list(map(_flattened, column.values)))
         if not column.is_structured or len(fields := _fields(column)) > MOST_FIELDS:
             continue
         cells = list(map(_opened, column.values)) if fields else []
@@ -50,6 +54,18 @@ def _with_fields(profile: Profile) -> Profile:
     return profile
 
 
+def _groups_votes(cell: Any) -> bool:
+    """Return whether a cell is like {question: {"people": votes}}, whose keys are no annotators."""
+    fields = _flattened(cell).values() if _opened(cell) is not cell else ()
+    lists = [list(map(as_text, field)) for field in fields if isinstance(field, list)]
+    return any(len(set(parts)) < len(parts) for parts in lists)
+
+
+def _flattened(cell: Any) -> Row:
+    parts = objects_in(cell)
+    return {f"{own.get('annotator')}.{name}": own[name] for own in parts for name in list(own)[1:]}
+
+
 def _opened(cell: Any) -> Any:
     """{annotator: object} is a list of objects too."""
     cell = structured(cell)
@@ -58,7 +74,7 @@ def _opened(cell: Any) -> Any:
     return cell
 
 
-def _objects(cell: Any) -> list[Row]:
+def objects_in(cell: Any) -> list[Row]:
     cell = _opened(cell)
     return cell if _are_objects(cell) else [cell] if isinstance(cell, dict) else []
 
@@ -68,7 +84,7 @@ def _are_objects(cell: Any) -> bool:
 
 
 def _fields(column: Column) -> list[str]:
-    return list({str(name): 0 for cell in column.sample for x in _objects(cell) for name in x})
+    return list({str(name): 0 for cell in column.sample for x in objects_in(cell) for name in x})
 
 
 def _field(cell: Any, field: str) -> Any:
@@ -79,14 +95,14 @@ def _field(cell: Any, field: str) -> Any:
 
 def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
     """A record's own id, text and label are not those of the items in it, so they are renamed."""
-    roles = (USUAL["id"], USUAL["text"], names.LABELS)
+    roles = (names.USUAL["id"], names.USUAL["text"], names.LABELS)
     taken = {*map(plain, fields), *map(plain, " ".join(roles).split())}
     outer = {n: f"record.{n}" if plain(n) in taken else n for n in table.columns if n != listing}
 
     def rows() -> Iterator[tuple[int, Row]]:
         for number, row in table.rows():
             record = {new: row.get(old) for old, new in outer.items()}
-            yield from ((number, record | part) for part in _objects(row.get(listing)))
+            yield from ((number, record | part) for part in objects_in(row.get(listing)))
 
     return replace(
         table, columns=[*fields, *outer.values()], rows=rows, is_typed=True, is_keyed=False
@@ -97,7 +113,7 @@ def _melted(table: Table) -> Table:
     """{one: {other: label}} gets a row for each label, if the others share their labels."""
     inner = table.columns[1:] if table.is_keyed else []
     columns = [Column(name, [], np.empty(0)) for name in inner[:MOST_FIELDS]]
-    if not inner or any(names.is_label(c) or names.is_seat(c, names.PEOPLE) for c in columns):
+    if not inner or any(c.is_label or c.is_seat(names.PEOPLE) for c in columns):
         return table
 
     def rows() -> Iterator[tuple[int, Row]]:

@@ -2,73 +2,104 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.columns.items import ItemColumns
-from dissensus.readers.columns.roles import first_named
-from dissensus.readers.plain import names
+from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split
+from dissensus.readers.columns.roles import as_list, usual
+from dissensus.readers.columns.texts import usual_texts
+from dissensus.readers.plain.choice import PlainTable
 from dissensus.readers.plain.long import Long, Ticks
 from dissensus.readers.plain.reading import Reading, names_of
 from dissensus.readers.plain.totals import rows_of_totals
 from dissensus.readers.tools.flat import seconds
-from dissensus.readers.votes.collector import Collector, ItemBuilder
 from dissensus.readers.votes.labels import LabelVocabulary
 from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.votes.vote_file import ItemBuilder, Vote, VoteFile
 
 MAX_VOTES = 10_000_000
 
 
 def collect(
     reading: Reading, data: DataSettings, labels: LabelVocabulary, rows: np.ndarray | None = None
-) -> Collector:
-    """`rows` is a mask of those to read, for a trial."""
+) -> VoteFile:
+    """Collect the reading's items and votes, or for a trial only those of the mask `rows`."""
     table, columns = reading.table, item_columns(reading)
-    collector = Collector(table.table, columns, labels)
-    collector.notes.append(reading.description())
+    columns.extras = columns.extras if rows is None else []
+    file = VoteFile(table.table, columns, labels)
+    file.notes.append(reading.description())
+    file.guesses += reading.guesses()
     totals = rows_of_totals(reading)
-    collector.left_out += table.left_out + [
-        (n, "a row of totals") for n in table.numbers[totals].tolist()
-    ]
+    file.left_out += table.left_out
+    file.left_out += [(number, "a row of totals") for number in table.numbers[totals].tolist()]
     if isinstance(reading, Ticks):
-        collector.question = DeclaredScale(boxes=list(names_of(reading.votes)))
-    elif data.scale == "multilabel" and _has_a_row_for_each_tick(reading, labels):
-        collector.rows_are_ticks = True
-        collector.notes.append("An annotator's rows on one item were read as their ticks.")
+        file.question = DeclaredScale(boxes=list(names_of(reading.votes)))
+    elif isinstance(reading, Long) and not reading.is_named:
+        file.question = DeclaredScale(reading.votes[0].name)
+    if data.scale == "multilabel" and _has_a_row_for_each_tick(reading, labels):
+        file.rows_are_ticks = True
+        file.notes.append("An annotator's rows on one item were read as their ticks.")
     _check_blank_texts(reading)
-    if rows is not None:
-        columns.extras = []
-    names_needed = {*columns.defining, *columns.extras, *columns.traits, columns.group} - {""}
-    needed = [(name, table[name].cells) for name in names_needed]
-    # Rows that only repeat their item's cells need not be looked at again.
-    is_plain = len(names_needed) == len({*columns.defining}) and not (
-        reading.IS_WHOLE or columns.returned_id
-    )
-    alike = table.groups(columns.defining).tolist() if is_plain and needed else range(len(table))
-    timed = None if reading.IS_WHOLE else first_named(names.SECONDS, columns.extras)
-    times = list(map(seconds, table[timed].cells)) if timed else [math.nan] * len(table)
-    numbers, items = table.numbers.tolist(), reading.items.tolist()
-    made: dict[int, int] = {}  # ids, where the table has none
-    drafts: dict[int, ItemBuilder] = {}
-    count, vote, ballots = 0, collector.vote, reading.ballots
-    for position in np.flatnonzero(~totals if rows is None else ~totals & rows).tolist():
-        number, draft = numbers[position], drafts.get(alike[position])
-        if draft is None:
-            row = {name: cells[position] for name, cells in needed}
-            made_id = None if columns.id else made.setdefault(items[position], len(made) + 1)
-            draft = drafts[alike[position]] = collector.item(number, row, made_id)
-        for annotator, cell in ballots(position) or [(NO_ANNOTATOR, "")]:
-            vote(number, draft, annotator, cell, times[position])
-            count += 1
-            if columns.traits:
-                collector.describe(annotator, row)
-        if count > MAX_VOTES:
-            raise table.table.error(
-                number, f"this takes the votes past {MAX_VOTES:,}. Is it a count?"
+    _add_rows(file, reading, np.flatnonzero(~totals if rows is None else ~totals & rows).tolist())
+    return file
+
+
+def collect_texts(
+    plain: PlainTable, data: DataSettings, labels: LabelVocabulary, textless: list[VoteFile]
+) -> VoteFile | None:
+    """Collect only a table's texts, for the `textless` votes. Return None if it may hold votes."""
+    table = plain.table
+    columns = given_columns(table.columns, data, table.source)
+    columns.text = columns.text or usual_texts(table.columns, table.sample)
+    shared = [f.columns.id for f in textless if set(f.columns.id) <= set(table.columns)]
+    columns.id = columns.id or next(iter(shared), []) or as_list(usual("id", table.columns))
+    columns.split = columns.split or usual_split(table.columns, table.sample)
+    columns.extras = columns.others(table.columns)
+    may_hold_votes = usual("annotator", columns.extras) or plain.choice(DataSettings()).survivors
+    if not columns.text or (may_hold_votes and not (textless and columns.id)):
+        return None
+    file = VoteFile(table, columns, labels)
+    file.notes.append("Only its texts were read. If it has votes, add data.columns.label=NAME")
+    for number, row in table.rows():
+        file.item(number, row, f"{Path(str(table.source)).stem}-{number}")
+    return file
+
+
+def _add_rows(file: VoteFile, reading: Reading, positions: list[int]) -> None:
+    table, columns = reading.table, file.columns
+    needed = {x: table[x].cells for x in (*columns.defining, *columns.attributes, *columns.traits)}
+    # A row that only repeats its item's cells needs no second look.
+    can_skip = needed.keys() == {*columns.defining} and not (columns.group or columns.returned_id)
+    can_skip &= bool(needed) and not reading.ROW_IS_ITEM
+    alike = table.groups(columns.defining).tolist() if can_skip else range(len(table))
+    timed = None if reading.ROW_IS_ITEM else usual("seconds", columns.extras)
+    times = table[timed].mapped(seconds) if timed else [math.nan] * len(table)
+    numbers, item_numbers = table.numbers.tolist(), reading.items.tolist()
+    made_ids: dict[int, int] = {}  # where the table has none
+    items: dict[int, ItemBuilder] = {}
+    for position in positions:
+        number, item = numbers[position], items.get(alike[position])
+        if item is None:
+            row = {name: cells[position] for name, cells in needed.items()}
+            made = (
+                None
+                if columns.id
+                else made_ids.setdefault(item_numbers[position], len(made_ids) + 1)
             )
-    return collector
+            item = file.item(number, row, made)
+            item.shares = reading.shares(position) or item.shares
+            if can_skip:
+                items[alike[position]] = item
+        for annotator, cell in reading.ballots(position) or [(NO_ANNOTATOR, "")]:
+            name = file.annotator(annotator)
+            file.add_vote(Vote(item, number, name, times[position]), cell)
+            if columns.traits:
+                file.add_traits(name, row)
+        if len(file.votes) > MAX_VOTES:
+            raise table.error(position, f"this takes the votes past {MAX_VOTES:,}. Is it a count?")
 
 
 def item_columns(reading: Reading) -> ItemColumns:
@@ -86,19 +117,19 @@ def _has_a_row_for_each_tick(reading: Reading, labels: LabelVocabulary) -> bool:
     column = reading.votes[0]
     if not (isinstance(reading, Long) and reading.annotators) or column.is_structured:
         return False
-    return not any(isinstance(labels.spelt(cell, ""), tuple) for cell in column.values)
+    return not any(isinstance(labels.parse(cell, ""), tuple) for cell in column.values)
 
 
 def _check_blank_texts(reading: Reading) -> None:
     """Merged cells, saved as CSV, leave the text only on an item's first row."""
     table, (id_, text) = reading.table, reading.item
-    if id_ or reading.IS_WHOLE or not text:
+    if id_ or reading.ROW_IS_ITEM or not text:
         return
     blank = ~np.any([table[name].filled for name in text], axis=0)
     people = [len(np.unique(column.codes[blank])) for column in reading.annotators]
     if blank.sum() > min([*people, max(5, int(reading.items.max()) // 2)]):
-        raise table.table.error(
-            table.numbers[blank][0],
+        raise table.error(
+            int(blank.argmax()),
             f"the text is empty, as in {blank.sum():,} rows, and no id says which item they "
             "are about. Fill the texts down, or name a column of ids with data.columns.id=NAME",
         )

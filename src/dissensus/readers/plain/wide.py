@@ -9,9 +9,11 @@ from typing import Any, Self
 import numpy as np
 
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.plain import families, names
+from dissensus.readers.columns import names
+from dissensus.readers.plain import families
 from dissensus.readers.plain.families import Family
 from dissensus.readers.plain.long import as_ticks
+from dissensus.readers.plain.panels import CLEAR_AGREEMENT
 from dissensus.readers.plain.profile import Column
 from dissensus.readers.plain.reading import Reading, Votes
 from dissensus.readers.plain.search import Search
@@ -46,9 +48,9 @@ class Wide(Reading):
     @staticmethod
     def _families(search: Search) -> list[Family]:
         columns = [c for c in search.answers if not (c.is_text or c.parent)]
-        people = [c for c in columns if names.is_seat(c, names.PEOPLE)]
+        people = [c for c in columns if c.is_seat(names.PEOPLE)]
         numbered = [tuple(seats.values()) for seats in families.series(people or columns)]
-        usual = [f for f in numbered if people or names.is_seat(f[-1], names.LABELS)]
+        usual = [f for f in numbered if people or f[-1].is_seat(names.LABELS)]
         return list(dict.fromkeys([*usual, *search.sharing_labels]))
 
     @staticmethod
@@ -75,8 +77,8 @@ class Wide(Reading):
 
     @property
     def is_named(self) -> bool:
-        are_people = all(names.is_seat(column, names.PEOPLE) for column in self.votes)
-        are_labels = all(names.is_seat(c, names.LABELS) or names.is_label(c) for c in self.votes)
+        are_people = all(column.is_seat(names.PEOPLE) for column in self.votes)
+        are_labels = all(c.is_seat(names.LABELS) or c.is_label for c in self.votes)
         if self.search.key or not (are_people or are_labels) or self._is_twin:
             return bool(self.search.key)
         if self._never_agree or any(map(self._is_kin, set(self.search.answers) - set(self.votes))):
@@ -86,17 +88,17 @@ class Wide(Reading):
         has_rivals |= not self.item.text and len(self.votes) > 3  # then it may be a form
         are_apart = panels.are_noise or (len(panels) >= TELLING and panels.agreement < 0)
         return are_people or (
-            names.is_seat(self.votes[-1], names.LABELS) and not (has_rivals or are_apart)
+            self.votes[-1].is_seat(names.LABELS) and not (has_rivals or are_apart)
         )
 
     def _is_kin(self, column: Column) -> bool:
         """Whether it may be one more, as `label` is beside label2, but not beside label_1."""
         last = self.votes[-1]
         own, theirs = names.words(column.name), names.words(last.name)
-        is_alike = column.labels & last.labels or names.is_seat(column, " ".join(theirs[:1]))
+        is_alike = column.labels & last.labels or column.is_seat(" ".join(theirs[:1]))
         if is_alike and own[:1] == theirs[:1] and len(own) == len(theirs):
             return own[2:] == theirs[2:] or own[:-1] == theirs[:-1]
-        return names.is_label(column) and any(
+        return column.is_label and any(
             {column, *self.votes} <= {*s.values()} for s in self.search.series
         )
 
@@ -106,6 +108,7 @@ class Wide(Reading):
         classes = {found[0] for c in self.votes if (found := CLASSES.search(c.name.lower()))}
         are_classes = 2 * len(classes) > len(self.votes)
         are_boxes = self.panels.agreement < -0.1 and all(column.is_box for column in self.votes)
+        are_classes |= not self.search.class_columns.isdisjoint(self.votes)
         is_unlikely = not (self.is_named or self.annotators) and (are_classes or are_boxes)
         return 0 if is_unlikely else super().support
 
@@ -114,7 +117,7 @@ class Wide(Reading):
         is_series = any(self.votes == tuple(seats.values()) for seats in self.search.series)
         return 20 + is_series + min(len(self.votes), 8) / 3
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each of {self._where()} is an annotator"
 
     @property
@@ -128,11 +131,10 @@ class Wide(Reading):
     @cached_property
     def _cells(self) -> list[tuple[str, list[Any]]]:
         """Each column's name, and its rows' labels. None is no vote."""
-        cells = []
-        for column in self.votes:
-            labels = [as_ticks(value) if trimmed(value) else None for value in column.values]
-            cells.append((column.name, [labels[code] for code in column.codes.tolist()]))
-        return cells
+        return [
+            (column.name, column.mapped(lambda cell: as_ticks(cell) if trimmed(cell) else None))
+            for column in self.votes
+        ]
 
 
 class Seats(Wide):
@@ -156,15 +158,13 @@ class Seats(Wide):
 
     @property
     def likelihood(self) -> float:
-        return (
-            60 + 2 * _are_usual(self.annotators) + 2 * names.has_word(self.votes[0], names.LABELS)
-        )
+        return 60 + 2 * _are_usual(self.annotators) + 2 * self.votes[0].has_word(names.LABELS)
 
     @property
     def is_named(self) -> bool:
         return super().is_named and (not self.search.finds_annotator or _are_usual(self.annotators))
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each of {self._where()} is a vote, {self._by()}"
 
 
@@ -175,7 +175,7 @@ class Counts(Wide):
 
     @staticmethod
     def _families(search: Search) -> list[Family]:
-        return families.of_counts([c for c in search.free if not names.is_seat(c, names.PEOPLE)])
+        return families.of_counts([c for c in search.free if not c.is_seat(names.PEOPLE)])
 
     @staticmethod
     def _people_beside(search: Search, votes: Family) -> list[Family]:
@@ -184,7 +184,7 @@ class Counts(Wide):
     def ballots(self, row: int) -> Votes:
         return counted_votes(self, row, {column.name: column.cells[row] for column in self.votes})
 
-    def evidence(self, row: int) -> list[Any]:
+    def compared_cells(self, row: int) -> list[Any]:
         return [trimmed(column.cells[row]) or "0" for column in self.votes]
 
     def objection(self) -> str:
@@ -210,7 +210,7 @@ class Counts(Wide):
     def likelihood(self) -> float:
         return 70 if self._has_one_total else 24 if self.support else -1
 
-    def words(self) -> str:
+    def summary(self) -> str:
         return f"Each of {self._where()} is a class, with its number of votes"
 
     @cached_property
@@ -234,8 +234,8 @@ def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Vote
         text = trimmed(cell)
         count = as_number(text) if text and label_key(text) not in missing else 0.0
         if count is None or not 0 <= count <= MOST_COUNTED or not count.is_integer():
-            raise reading.table.table.error(
-                reading.table.numbers[row],
+            raise reading.table.error(
+                row,
                 f'"{text[:60]}" under {name} is no number of votes. Write a whole number.',
             )
         votes += [(NO_ANNOTATOR, name)] * int(count)
@@ -251,15 +251,18 @@ def _seated(search: Search, votes: Family) -> list[Family]:
         cells = zip(*(column.cells[: families.SAMPLED] for column in people), strict=True)
         rows = [[name for cell in row if (name := label_key(trimmed(cell)))] for row in cells]
         everyone = set().union(*rows)
-        is_answer = any(c.is_text or names.is_seat(c, "label answer rating") for c in people)
+        is_answer = any(c.is_text or c.is_seat("label answer rating") for c in people)
         twice = sum(len(set(row)) < len(row) for row in rows)
         is_named = _are_usual(people) and not _are_usual(votes) and len(rows) > 2
         are_names = labels and (is_named or 2 * len(everyone - labels) > len(everyone))
         is_reversed = _are_usual(votes) and not _are_usual(people) and len(everyone) < len(labels)
-        if twice <= 0.05 * len(rows) and are_names and not (is_answer or is_reversed):
+        # Someone may fill two seats by mistake, but names agree less than the votes beside them.
+        agree_less = families.agreement(people) < min(CLEAR_AGREEMENT, families.agreement(votes))
+        are_apart = twice <= 0.05 * len(rows) or (is_named and agree_less)
+        if are_apart and are_names and not (is_answer or is_reversed):
             found.append(people)
     return found
 
 
 def _are_usual(people: tuple[Column, ...]) -> bool:
-    return all(names.is_seat(column, names.PEOPLE) for column in people)
+    return all(column.is_seat(names.PEOPLE) for column in people)

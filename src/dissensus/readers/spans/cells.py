@@ -1,22 +1,26 @@
 """From a cell that lists spans to those spans, with their offsets as the file has them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from dissensus.data.spans import UNLABELLED
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
-from dissensus.readers.spans.units import PLAIN, Units
+from dissensus.readers.columns.names import USUAL
+from dissensus.readers.spans.units import DEFAULT_UNITS, Units
 from dissensus.readers.tables import as_number, as_text, structured, trimmed
 
 # What tools call each part of a span.
-STARTS, ENDS = ("start", "start_offset", "begin"), ("end", "end_offset", "finish", "stop")
+STARTS, ENDS = USUAL["start"].split(), USUAL["end"].split()
 LABELS = (
     *("span_label", "span_type", "label", "labels", "annotation", "name"),
     *("category", "type", "tag", "entity", "class"),
 )
 QUOTES, FIELDS = ("span_text", "quote", "text", "span"), ("field", "target_field")
 SHAPES = '{"start": 0, "end": 4, "label": "A"}, [0, 4, "A"] or [0, 4]'
+MARKED, UNMARKED = "marked", "unmarked"
+ONLY_SPANS = 'Only spans were asked for, so a vote is "marked" if it has any, or else "unmarked".'
+NO_OFFSETS = "a span whose offsets are no whole numbers"
 
 
 class GivenSpan(NamedTuple):
@@ -26,7 +30,8 @@ class GivenSpan(NamedTuple):
     place: str  # its file and line
     quote: str = ""  # the words that the file says it covers
     field: str = ""  # of the item's text, if the file says
-    units: Units = PLAIN
+    units: Units = DEFAULT_UNITS
+    problem: str = ""  # why it cannot be placed, if the reader knows already
 
 
 GivenSpans = list[GivenSpan]
@@ -39,14 +44,22 @@ def spans_in(cell: Any, place: str) -> GivenSpans | None:
         if trimmed(listed):
             raise _no_spans(cell, place)
         return None
-    return [span for entry in listed for span in _of_entry(entry, place, PLAIN)]
+    spans = [span for entry in listed for span in _of_entry(entry, place, DEFAULT_UNITS)]
+    if any(span.problem for span in spans):
+        raise _no_spans(next(entry for entry in listed if not lists_spans([entry])), place)
+    return spans
 
 
-def tool_spans(listed: Any, place: str, units: Units = PLAIN) -> GivenSpans:
-    """Of a tool's list of regions, those in a text. Others are boxes, or stretches of sound."""
+def tool_spans(listed: Any, place: str, units: Units = DEFAULT_UNITS) -> GivenSpans:
+    """Parse the regions of a tool's list that have a start and an end, unlike boxes in images."""
     entries = map(_by_name, listed if isinstance(listed, list) else ())
-    in_text = (e for e in entries if all(type(_first(e, names)) is int for names in (STARTS, ENDS)))
+    in_text = (e for e in entries if None not in (_first(e, STARTS), _first(e, ENDS)))
     return [span for entry in in_text for span in _of_entry(entry, place, units)]
+
+
+def marked_or_not(spans: GivenSpans | None) -> str | None:
+    """Return the vote of an annotator who was asked only for spans."""
+    return None if spans is None else MARKED if spans else UNMARKED
 
 
 def lists_spans(cell: Any) -> bool:
@@ -66,15 +79,11 @@ def _of_entry(given: Any, place: str, units: Units) -> GivenSpans:
     entry = _by_name(given)
     start, end = (offset(_first(entry, names)) for names in (STARTS, ENDS))
     if start is None or end is None:
-        raise _no_spans(given, place)
+        return [GivenSpan(0, 0, UNLABELLED, place, problem=NO_OFFSETS)]
     labels = _first(entry, LABELS)
+    labels = (labels or [None]) if isinstance(labels, list) else [labels]
     quote, field = (as_text(_first(entry, names)) for names in (QUOTES, FIELDS))
-    return [
-        GivenSpan(start, end, label_of(label), place, quote, field, units)
-        for label in (
-            labels if isinstance(labels, list) and labels else [None if labels == [] else labels]
-        )
-    ]
+    return [GivenSpan(start, end, label_of(x), place, quote, field, units) for x in labels]
 
 
 def offset(cell: Any) -> int | None:
@@ -86,7 +95,7 @@ def label_of(cell: Any) -> str:
     return encodable(trimmed(cell)) or UNLABELLED
 
 
-def _first(entry: Mapping[str, Any], names: tuple[str, ...]) -> Any:
+def _first(entry: Mapping[str, Any], names: Sequence[str]) -> Any:
     return next((entry[name] for name in names if entry.get(name) is not None), None)
 
 

@@ -1,134 +1,167 @@
-"""`data.columns.spans`: a plain table's column, whose cells list each annotator's spans."""
+"""`data.columns.spans`: a plain table's column that holds the annotators' spans."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from itertools import combinations
+from typing import Any, Self
 
 from dissensus.config.data import DataSettings
+from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import as_list, is_unnamed, key, named, required, usual
-from dissensus.readers.spans.cells import GivenSpans, lists_spans, spans_in
-from dissensus.readers.spans.votes import ONLY_SPANS, marked_or_not
+from dissensus.readers.plain.unfolding import objects_in
+from dissensus.readers.spans.cells import ONLY_SPANS, lists_spans, marked_or_not, spans_in
 from dissensus.readers.tables import Row, Table, structured, trimmed
-from dissensus.readers.votes.collector import Collector, Vote
+from dissensus.readers.votes.vote_file import VoteFile
+
+SEARCHED_ROWS = 50  # for spans that are nested in objects
 
 
 @dataclass
 class SpanColumn:
-    """The votes are read as if it were empty, and then each is given its row's spans."""
+    """The votes are read as if this column had no spans, and then each is given its own.
+
+    A cell lists the spans of the row's one vote, maps annotators to their spans, or lists an object
+    for each vote, with the spans in `field`.
+    """
 
     table: Table
     name: str
-    is_the_vote: bool  # whether the table has no other, so that a vote is "marked" or "unmarked"
+    field: str = ""
+    is_map: bool = False
+    is_the_vote: bool = False  # with no other vote, a vote is "marked" or "unmarked"
 
     @classmethod
-    def find(cls, table: Table, data: DataSettings, is_alone: bool) -> "SpanColumn | None":
-        """The one that the key names or, without a key, one called `spans` that holds some."""
-        if data.spans:
-            return None
-        given = data.columns.spans
+    def find(cls, table: Table, data: DataSettings, is_alone: bool) -> Self | None:
+        """Find the column that the key names, one called `spans`, or a map of annotators' spans."""
+        given, top = data.columns.spans, table.sample[:SEARCHED_ROWS]
         name = named(given or "spans", table.columns)
-        if name is None and (nested := NestedSpans.named(table, given or "spans")):
-            return nested
-        if given and is_alone:
-            name = required("spans", given, table.columns, table.source)
-        if name is None or not (given or any(lists_spans(r.get(name)) for _, r in table.rows())):
+        maps = [n for n in table.columns if any(_maps_spans(row.get(n)) for row in top)]
+        nested = [
+            (parent, field)
+            for parent in table.columns
+            if (field := (given or "spans").removeprefix(f"{parent}."))
+            and any(field in own for row in top for own in objects_in(row.get(parent)))
+        ]
+        if name and (
+            given or name in maps or any(lists_spans(r.get(name)) for _, r in table.rows())
+        ):
+            column = cls(table, name, is_map=name in maps)
+        elif nested:
+            column = cls(table, *nested[0])
+        elif given and is_alone:
+            column = cls(table, required("spans", given, table.columns, table.source))
+        elif maps and not (given or usual("annotator", table.columns)):
+            column = cls(table, maps[0], is_map=True)
+        else:
             return None
-        keyed = [key for keys in dict(data.columns).values() for key in as_list(keys)]
-        if label := data.columns.label:
-            return cls(table, name, named(label, table.columns) == name)
-        roles = [usual(role, table.columns) for role in ("id", "text", "annotator", "split")]
-        known = {name, *roles, *(named(key, table.columns) for key in keyed)}
-        names_votes = data.columns.votes or data.columns.counts or data.columns.choices
-        others = [column for column in table.columns if not (column in known or is_unnamed(column))]
-        has_no_other = not any(trimmed(row.get(n)) for _, row in table.rows() for n in others)
-        return cls(table, name, has_no_other and not names_votes)
+        column.is_the_vote = column._has_no_other_votes(data)
+        if column.is_map and column.is_the_vote and not (given or column._spans_overlap()):
+            if usual("label", table.columns) not in (None, column.name):
+                return None
+            raise DissensusError(
+                f"In {table.source}, {column.name} maps names to spans. If the names are "
+                f"annotators, add {key('columns.spans', column.name)} and if they are labels, list "
+                'the spans as [start, end, "LABEL"].'
+            )
+        return column
 
-    def for_votes(self, data: DataSettings) -> tuple[Table, DataSettings]:
+    def without_spans(self, data: DataSettings) -> tuple[Table, DataSettings]:
+        """Return the table and the keys by which to read the votes alone."""
         table = replace(
             self.table,
-            rows=lambda: ((n, self._emptied(n, row)) for n, row in self.table.rows()),
+            rows=lambda: (
+                (n, row | {self.name: self._rest(n, row)}) for n, row in self.table.rows()
+            ),
             notes=[*self.table.notes, *[ONLY_SPANS] * self.is_the_vote],
         )
-        keys = {"spans": None, "label": self.name if self.is_the_vote else data.columns.label}
+        keys: dict[str, Any] = {"spans": None}
+        if self.is_the_vote:
+            keys |= {"votes": [self.name]} if self.field or self.is_map else {"label": self.name}
         return table, data.model_copy(update={"columns": data.columns.model_copy(update=keys)})
 
-    def give_to(self, file: Collector) -> None:
-        votes = file.votes_by_row()
-        file.notes.append(f"The spans are in {self.name}.")
-        for number, row in self.table.rows():
-            for vote, spans in self._of_each(votes.get(number, []), number, row):
-                if spans is not None:  # a vote with a row for each tick has those of them all
+    def add_to_votes(self, file: VoteFile) -> None:
+        name, by_row = ".".join(filter(None, [self.name, self.field])), file.votes_by_row()
+        file.notes.append(f"The spans are in {name}.")
+        for number, row in (pair for pair in self.table.rows() if pair[0] in by_row):
+            votes, pairs = by_row[number], self._cells(row)
+            cells = [cell for _, cell in pairs]
+            if self.is_map or (self.field and len(cells) != len(votes)):
+                by_name = dict(pairs)
+                is_clear = any(vote.annotator and vote.annotator in by_name for vote in votes)
+                cells = [by_name.get(vote.annotator) for vote in votes] if is_clear else cells
+            given = [spans_in(cell, self.table.place(number)) for cell in cells]
+            if len(given) != len(votes) and any(given):
+                raise self.table.error(
+                    number,
+                    f"{name} does not say which of this row's votes its spans belong to. Give "
+                    "each annotator a row, or put the spans in a table and add data.spans=FILE.",
+                )
+            for vote, spans in zip(votes, given * len(votes), strict=False):
+                if spans is not None:  # a vote with a row for each tick has the spans of them all
                     vote.spans, vote.text = (vote.spans or []) + spans, file.text(number, row)
-        given = [vote.spans for vote in file.votes()]
-        if blanks := given.count(None):
-            (file.notes if [] in given else file.guesses).append(
-                f"Votes with nothing in {self.name}: {blanks:,}. They were read as not asked for "
+        all_spans = [vote.spans for votes in by_row.values() for vote in votes]
+        if blanks := all_spans.count(None):
+            (file.notes if [] in all_spans else file.guesses).append(
+                f"Votes with nothing in {name}: {blanks:,}. They were read as not asked for "
                 "spans. Where an annotator marked none, write []."
             )
-        panels = [draft.votes.values() for draft in file.drafts if len(draft.votes) > 1]
-        differ = any(len({vote.label for vote in panel}) > 1 for panel in panels)
-        if panels and not (differ or self.is_the_vote or usual("label", self.table.columns)):
+        items, ballots = ({(v.item, v.label * x) for v in file.votes} for x in (False, True))
+        never_differ = len(items) == len(ballots) < len(file.votes)
+        if never_differ and not (self.is_the_vote or usual("label", self.table.columns)):
             file.guesses.append(f"No two votes on an item differ. {self.advice}")
 
     @property
     def advice(self) -> str:
         return f"If only spans were asked for, add {key('columns.label', self.name)}"
 
-    def _emptied(self, number: int, row: Row) -> Row:
-        spans = spans_in(row.get(self.name), self.table.place(number)) if self.is_the_vote else None
-        return row | {self.name: marked_or_not(spans)}
+    def _cells(self, row: Row) -> list[tuple[str, Any]]:
+        """Return each annotator's name, if the cell gives one, and their cell of spans."""
+        cell = structured(row.get(self.name))
+        if self.field:
+            return [(_annotator(own), own.get(self.field)) for own in objects_in(cell)]
+        if self.is_map and isinstance(cell, dict):
+            return [(trimmed(name), spans) for name, spans in cell.items()]
+        return [("", cell)]
 
-    def _of_each(
-        self, votes: list[Vote], number: int, row: Row
-    ) -> list[tuple[Vote, GivenSpans | None]]:
-        spans = spans_in(row.get(self.name), self.table.place(number))
-        if spans and votes[1:]:
-            raise self._whose(number)
-        return [(vote, spans) for vote in votes]
+    def _rest(self, number: int, row: Row) -> Any:
+        """Return what the row's cell says about votes."""
+        if self.is_the_vote:
+            place = self.table.place(number)
+            votes = {who: marked_or_not(spans_in(cell, place)) for who, cell in self._cells(row)}
+            return votes.get("", votes)
+        objects = objects_in(row.get(self.name)) if self.field else []
+        return [{k: v for k, v in own.items() if k != self.field} for own in objects] or None
 
-    def _whose(self, number: int) -> Exception:
-        return self.table.error(
-            number,
-            f"this row has several votes, so {self.name} does not say whose its spans are. "
-            "Give each annotator a row, or the spans a table with data.spans=FILE.",
-        )
+    def _has_no_other_votes(self, data: DataSettings) -> bool:
+        keys, columns = data.columns, self.table.columns
+        if self.field:
+            objects = [own for row in self.table.sample for own in objects_in(row.get(self.name))]
+            return all(len(own) <= 2 and _annotator(own) for own in objects)
+        if voting := [*as_list(keys.label), *as_list(keys.votes or keys.counts or keys.choices)]:
+            return named(voting[0], columns) == self.name
+        known = {usual(role, columns) for role in ("id", "text", "annotator", "split")}
+        known |= {named(name, columns) for _, names in keys for name in as_list(names)}
+        others = [x for x in columns if not (x in (self.name, *known) or is_unnamed(x))]
+        if self.is_map:  # the same people's votes would be in a map with the same keys
+            pairs = ((row, structured(row.get(x))) for row in self.table.sample for x in others)
+            return not any(
+                isinstance(x, dict) and x.keys() & dict(self._cells(r)) for r, x in pairs
+            )
+        return not any(trimmed(row.get(name)) for _, row in self.table.rows() for name in others)
 
-
-@dataclass
-class NestedSpans(SpanColumn):
-    """A cell lists an object for each annotator, with their vote and their spans."""
-
-    parent: str
-    field: str
-
-    @classmethod
-    def named(cls, table: Table, name: str) -> "NestedSpans | None":
-        """As `annotations.spans`, or as `spans` alone."""
-        for parent in table.columns:
-            field = name.removeprefix(f"{parent}.")
-            if any(field in own for row in table.sample[:50] for own in _objects(row.get(parent))):
-                return cls(table, f"{parent}.{field}", False, parent, field)
-        return None
-
-    def _emptied(self, number: int, row: Row) -> Row:
-        objects = _objects(row.get(self.parent))
-        bare = [{name: cell for name, cell in own.items() if name != self.field} for own in objects]
-        return row | {self.parent: bare} if bare else row
-
-    def _of_each(
-        self, votes: list[Vote], number: int, row: Row
-    ) -> list[tuple[Vote, GivenSpans | None]]:
-        objects, place = _objects(row.get(self.parent)), self.table.place(number)
-        if len(objects) != len(votes):  # some have no label, or are one person's
-            by_name = {
-                trimmed(own.get(usual("annotator", list(own)) or "")): own for own in objects
-            }
-            if not all(vote.annotator and vote.annotator in by_name for vote in votes):
-                raise self._whose(number)
-            objects = [by_name[vote.annotator] for vote in votes]
-        pairs = zip(votes, objects, strict=True)
-        return [(vote, spans_in(own.get(self.field), place)) for vote, own in pairs]
+    def _spans_overlap(self) -> bool:
+        """Return whether two keys' spans overlap, as annotators' do and classes' seldom do."""
+        for row in self.table.sample:
+            lists = [spans_in(cell, self.table.place(1)) or [] for _, cell in self._cells(row)]
+            pairs = ((a, b) for x, y in combinations(lists, 2) for a in x for b in y)
+            if any(a.start < b.end and b.start < a.end for a, b in pairs):
+                return True
+        return False
 
 
-def _objects(cell: Any) -> list[Row]:
-    cell = structured(cell)
-    return cell if isinstance(cell, list) and all(isinstance(own, dict) for own in cell) else []
+def _maps_spans(cell: Any) -> bool:
+    lists = list(parsed.values()) if isinstance(parsed := structured(cell), dict) else []
+    return all(isinstance(own, list | None) for own in lists) and any(map(lists_spans, lists))
+
+
+def _annotator(vote: Row) -> str:
+    return trimmed(vote.get(usual("annotator", list(vote)) or ""))

@@ -14,16 +14,18 @@ from dissensus.readers.columns.roles import as_list, first_named, is_unnamed, ke
 from dissensus.readers.spans.cells import (
     ENDS,
     LABELS,
+    MARKED,
+    ONLY_SPANS,
     QUOTES,
     STARTS,
+    UNMARKED,
     GivenSpan,
     label_of,
     offset,
 )
 from dissensus.readers.spans.offsets import NO_VOTE
-from dissensus.readers.spans.votes import MARKED, ONLY_SPANS, UNMARKED
 from dissensus.readers.tables import Row, Table, as_text, listed, open_table, trimmed
-from dissensus.readers.votes.collector import Collector, Vote
+from dissensus.readers.votes.vote_file import Vote, VoteFile
 
 Key = tuple[str, ...]
 VOTE = "vote"  # the column that says who marked any, where there are no other votes
@@ -75,9 +77,9 @@ class SpanTable:
         notes = [*self.table.notes, ONLY_SPANS]
         return replace(self.table, columns=[*columns, VOTE], rows=rows, notes=notes)
 
-    def join(self, files: list[Collector]) -> list[LeftOut]:
+    def join(self, files: list[VoteFile]) -> list[LeftOut]:
         """Gives each vote its spans; one that has no row here marked none. Returns the rest."""
-        table, files = self.table, [file for file in files if any(file.votes())]
+        table, files = self.table, [file for file in files if file.votes]
         theirs = [name for file in files for name in file.table.columns]
         own = [name for name in self._others if not named(name, theirs)]
         label = first_named(LABELS, own) or first_named(LABELS, self._others)
@@ -122,7 +124,7 @@ class SpanTable:
         return left_out
 
     def _votes_by_fewest(
-        self, files: list[Collector], shared: list[str], by_annotator: bool
+        self, files: list[VoteFile], shared: list[str], by_annotator: bool
     ) -> tuple[list[str], dict[Key, list[Vote]]]:
         """The item and the annotator, and more of the shared columns only while votes share a key.
 
@@ -166,7 +168,7 @@ class SpanTable:
         return next((n for n in names if 2 * sum(is_quote(r, n) for r in rows) > len(rows)), None)
 
 
-def rows_advice(table: Table, data: DataSettings) -> str:
+def span_table_advice(table: Table, data: DataSettings) -> str:
     """For a table of votes that has offsets, if nothing reads them."""
     columns = [first_named(names, table.columns) or "" for names in (STARTS, ENDS)]
     if data.spans or not (all(columns) and isinstance(table.source, Path)):
@@ -177,7 +179,7 @@ def rows_advice(table: Table, data: DataSettings) -> str:
 
 
 def _votes_by_key(
-    files: list[Collector], shared: list[str], by_annotator: bool
+    files: list[VoteFile], shared: list[str], by_annotator: bool
 ) -> dict[Key, list[Vote]]:
     votes: dict[Key, dict[int, Vote]] = defaultdict(dict)  # a vote may have a row for each tick
     for file in files:

@@ -1,135 +1,115 @@
-"""From the spans that came with each vote to those of the annotations."""
+"""Settling the unit of each source's offsets, and placing the spans of every vote."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from itertools import islice
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
 
 import numpy as np
+import pandas as pd
 
 from dissensus.data.annotations import LeftOut
 from dissensus.data.inputs import Text, is_blank, joined
 from dissensus.data.spans import LabelledSpan
-from dissensus.readers.spans.cells import GivenSpan, GivenSpans
-from dissensus.readers.spans.offsets import placed
-from dissensus.readers.spans.units import CHARACTERS, PLAIN, Units, is_whole, within
+from dissensus.errors import DissensusError
+from dissensus.readers.spans.cells import GivenSpan
+from dissensus.readers.spans.offsets import matches_quote, placed, places, why_unplaceable
+from dissensus.readers.spans.units import Units, word_fit
 from dissensus.readers.tables import listed
-from dissensus.readers.tables.table import SAMPLED_ROWS
-from dissensus.readers.votes.collector import ItemBuilder, Vote
 from dissensus.readers.votes.labels import label_key
 
-MARKED, UNMARKED = "marked", "unmarked"
-ONLY_SPANS = 'Only spans were asked for, so a vote is "marked" if it has any, or else "unmarked".'
 RESPELT = "a span in a copy of its text that is spaced or spelt otherwise"
 NO_TEXT = "a span whose item has no text"
-# How a file may count where its spans are all off by one, with what mends a start and an end.
-MISCOUNTS = {
-    "end is the last character, and not the place after it": (0, 1),
-    "start counts from 1": (-1, 0),
-    "both count from 1": (-1, -1),
-}
+ENOUGH_SPANS = 5  # to tell a wrong unit from a few careless spans
 
 
-class VotesSpans(NamedTuple):
-    spans: np.ndarray | None  # as in `Annotations`
-    left_out: list[LeftOut]
-    notes: list[str]
-    guesses: list[str]
-
-
-def marked_or_not(spans: GivenSpans | None) -> str | None:
-    return None if spans is None else MARKED if spans else UNMARKED
-
-
-def votes_spans(drafts: list[ItemBuilder], fields: Sequence[str]) -> VotesSpans:
-    """In the order of the items' votes."""
-    if all(vote.spans is None for draft in drafts for vote in draft.votes.values()):
-        return VotesSpans(None, [], [], [])
-    votes = [(draft, vote) for draft in drafts for vote in draft.votes.values()]
-    units, notes = _likeliest_units(_unquoted(votes, fields))
-    spellings = _spellings(votes)
+def place_spans(
+    votes: pd.DataFrame, fields: Sequence[str], notes: list[str], guesses: list[str]
+) -> tuple[np.ndarray | None, list[LeftOut]]:
+    """Return `Annotations.spans` for a long table, and the spans that were left out."""
+    if votes["spans"].isna().all():
+        return None, []
+    rows = [
+        (file, item.text, item.text if is_blank(text) else text, spans)
+        for file, item, text, spans in votes[["file", "item", "text", "spans"]].to_numpy()
+    ]
+    by_source: dict[Hashable, list[tuple[Text, GivenSpan]]] = defaultdict(list)
+    for file, _, text, spans in (row for row in rows if row[3] and not is_blank(row[2])):
+        for span in spans:
+            if not why_unplaceable(span, text, fields, file.columns.extras):
+                by_source[file.project, span.units].append((text, span))
+    units = {source: _rank_units(own, fields, notes, guesses) for source, own in by_source.items()}
+    spellings = _spellings(Counter(span.label for *_, spans in rows for span in spans or ()))
     if merged := [label for label, spelling in spellings.items() if label != spelling]:
         notes.append(f"Labels of spans that were read as another spelling: {listed(merged)}.")
-    left_out: list[LeftOut] = []
 
-    def of_vote(draft: ItemBuilder, vote: Vote) -> tuple[LabelledSpan, ...] | None:
-        if vote.spans is None:
-            return None
-        given = [
-            span._replace(label=spellings[span.label], units=units.get(span.units, span.units))
-            for span in vote.spans
-        ]
-        text = _text(draft, vote)
-        if given and is_blank(text):
-            left_out.extend(LeftOut(span.place, NO_TEXT) for span in given)
-            return None
-        spans = placed(given, text, fields, left_out, next(iter(draft.extras), ()))
-        if not spans or text == draft.text:
-            return spans
-        own, items = joined(text), joined(draft.text)
-        kept = tuple(s for s in spans if own[s.start : s.end] == items[s.start : s.end])
-        left_out.extend(LeftOut(given[0].place, RESPELT) for _ in spans[len(kept) :])
-        return kept or None
-
-    spans = np.fromiter((of_vote(*pair) for pair in votes), object)
-    return VotesSpans(spans, left_out, notes, list(_miscounts(_unquoted(votes, fields))))
+    result, left_out = np.full(len(rows), None), list[LeftOut]()
+    for position, (file, item_text, text, spans) in enumerate(rows):
+        if spans and is_blank(text):
+            left_out += [LeftOut(span.place, NO_TEXT) for span in spans]
+        elif spans is not None:
+            given = [
+                s._replace(label=spellings[s.label], units=units.get((file.project, s.units), ()))
+                for s in spans
+            ]
+            own = placed(given, text, fields, left_out, file.columns.extras)
+            if own and text != item_text:
+                kept = tuple(s for s in own if _words(s, text) == _words(s, item_text))
+                left_out += [LeftOut(given[0].place, RESPELT)] * (len(own) - len(kept))
+                own = kept or None
+            result[position] = own
+    return result, left_out
 
 
-def _text(draft: ItemBuilder, vote: Vote) -> Text:
-    return draft.text if is_blank(vote.text) else vote.text
+def _rank_units(
+    spans: list[tuple[Text, GivenSpan]], fields: Sequence[str], notes: list[str], guesses: list[str]
+) -> Units:
+    """Order a source's units by how well its spans fit their quotes, or else whole words.
+
+    Refuse the source if most spans do not fit in the best unit.
+    """
+    units = spans[0][1].units
+    fits, unit_matters = np.zeros((len(spans), len(units)), int), np.zeros(len(spans), bool)
+    for row, (text, span) in enumerate(spans):
+        found = [tuple(places(span, text, fields, unit)) for unit in units]
+        fit = {own: max((_fit(span, text[f], at) for f, at in own), default=0) for own in {*found}}
+        fits[row], unit_matters[row] = [fit[own] for own in found], len(fit) > 1
+    totals = fits.sum(axis=0)
+    order = np.argsort(-totals, kind="stable")
+    is_quoted = np.array([bool(span.quote) for _, span in spans])
+    misfits = np.where(is_quoted, fits.max(axis=1), fits[:, order[0]]) == 0
+    for among in (np.ones_like(misfits), unit_matters):
+        is_common = among.sum() >= ENOUGH_SPANS and misfits[among].mean() > 0.5
+        if is_common or misfits.all():
+            raise _no_unit_fits(*spans[(misfits & among).argmax()])
+    if unit_matters.any():
+        is_evident = (fits[unit_matters].min(axis=1) < fits[unit_matters, order[0]]).any()
+        why = "fits their quotes and words best" if is_evident else "is a guess: check some spans"
+        (notes if is_evident else guesses).append(
+            f"Spans whose place depends on the unit of their offsets: {unit_matters.sum():,}. "
+            f"They were counted in {units[order[0]].name}. That unit {why}."
+        )
+    return tuple(units[position] for position in order)
 
 
-def _spellings(votes: list[tuple[ItemBuilder, Vote]]) -> dict[str, str]:
-    """For each label, the commonest of those that differ from it only as votes' may."""
-    counts = Counter(span.label for _, vote in votes for span in vote.spans or ())
+def _fit(span: GivenSpan, text: str, place: tuple[int, int]) -> int:
+    return 2 * matches_quote(span, text, place) if span.quote else word_fit(text, place)
+
+
+def _no_unit_fits(text: Text, span: GivenSpan) -> DissensusError:
+    quoted = f', but quotes "{span.quote[:60]}"' if span.quote else ""
+    return DissensusError(
+        f"{span.place}: the span from {span.start} to {span.end} covers "
+        f'"{joined(text)[span.start : span.end][:60]}"{quoted}. Most spans like it cut a word or '
+        "miss their text, whether they count code points, UTF-16 units, grapheme clusters or "
+        "bytes, or CRLF as one. Correct the offsets: start counts from 0, and end is the place "
+        "after the last character. If spans do cut words, give each its words in span_text."
+    )
+
+
+def _words(span: LabelledSpan, text: Text) -> str:
+    return joined(text)[span.start : span.end]
+
+
+def _spellings(counts: Counter[str]) -> dict[str, str]:
+    """Map each label to the commonest of the spellings that `label_key` equates with it."""
     commonest = {label_key(label): label for label in sorted(counts, key=lambda x: (counts[x], x))}
     return {label: commonest[label_key(label)] for label in counts}
-
-
-def _unquoted(
-    votes: list[tuple[ItemBuilder, Vote]], fields: Sequence[str]
-) -> Iterator[tuple[str, GivenSpan]]:
-    """The spans that only their offsets place, each with its field's text."""
-    for draft, vote in votes:
-        if not vote.spans:
-            continue
-        text = _text(draft, vote)
-        by_name = dict(zip(fields, text, strict=False))
-        for span in vote.spans:
-            field = text[0] if len(text) == 1 else by_name.get(span.field)
-            if field and not span.quote:
-                yield field, span
-
-
-def _likeliest_units(
-    spans: Iterator[tuple[str, GivenSpan]],
-) -> tuple[dict[Units, Units], list[str]]:
-    """Of the units that a tool may use, the one that puts most of its spans on whole words."""
-    fits: dict[Units, list[list[bool]]] = defaultdict(list)
-    for text, span in (pair for pair in spans if pair[1].units != PLAIN):
-        places = [within(text, span.start, span.end, unit) for unit in span.units]
-        if len(set(places)) > 1:
-            fits[span.units].append([is_whole(text, place) for place in places])
-    best = {units: units[np.sum(whole, axis=0).argmax()] for units, whole in fits.items()}
-    notes = [
-        f"Spans whose offsets could be counted in several ways: {len(fits[units]):,}. They fit "
-        f"their words best as {unit.name}, and were read so."
-        for units, unit in best.items()
-    ]
-    return {units: (unit,) for units, unit in best.items()}, notes
-
-
-def _miscounts(spans: Iterator[tuple[str, GivenSpan]]) -> Iterator[str]:
-    sample = [pair for pair in islice(spans, SAMPLED_ROWS) if pair[1].units == PLAIN]
-
-    def whole(start: int, end: int) -> int:
-        return sum(
-            is_whole(t, within(t, s.start + start, s.end + end, CHARACTERS)) for t, s in sample
-        )
-
-    likeliest = max(MISCOUNTS, key=lambda how: whole(*MISCOUNTS[how]))
-    if 2 * whole(0, 0) < len(sample) < 2 * whole(*MISCOUNTS[likeliest]):
-        yield (
-            f"Most spans cut a word, and were not moved. They would fit if {likeliest}. "
-            "If it is so, mend the offsets: text[start:end] must be the span."
-        )

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)")
+_WORDS = re.compile(r"[^\W\d]\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
 # A value in a printed list, and the bare gap that numpy leaves before the next one.
 _ELEMENT = re.compile(
     r"""('(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|[\d.]+|None|[]}])(\s+(?![\s,:\]}]))?"""
@@ -36,6 +37,11 @@ def as_number(cell: Any) -> float | None:
     if not _NUMBER.fullmatch(text):
         return None
     return float(text.replace(",", "."))
+
+
+def is_sentence(text: str) -> bool:
+    """Return whether a text has three words or more, and is no printed list or object."""
+    return bool(_WORDS.search(text[:200])) and text[0] not in "[{"
 
 
 def structured(cell: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dissensus.errors import DissensusError
-from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, header_row, title_notes
+from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, find_header
 from dissensus.readers.tables.table import Table, grid
 from dissensus.readers.tables.text import MAX_FILE_BYTES, encoding_notes, open_text
 
@@ -32,14 +32,14 @@ class Record(NamedTuple):
 
 def read(path: Path, is_header: IsHeader) -> Table:
     records = first_records(path)
-    position = header_row([record.cells for record in records], is_header, path)
-    header, dialect, skip = records[position]
-    is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, skip, len(header))
+    header = find_header([record.cells for record in records], is_header, path)
+    dialect = records[header.position].dialect
+    skip = records[header.first_data_row - 1].last_line if header.first_data_row else 0
+    is_unquoted = dialect.delimiter == "\t" and _one_line_each(path, skip, len(header.names))
     rows = _split_rows if is_unquoted else _quoted_rows
-    table = grid(path, header, lambda: rows(path, skip, dialect), "line")
+    table = grid(path, header.names, lambda: rows(path, skip, dialect), "line")
     table.is_typed = False
-    table.notes += encoding_notes(path)
-    table.notes += title_notes([record.cells for record in records[:position]], table.unit)
+    table.notes += encoding_notes(path) + header.notes
     return table
 
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from typing import Any
@@ -33,6 +33,13 @@ class Table:
     def sample(self) -> list[Row]:
         """The first rows, from which to tell what a column holds."""
         return [row for _, row in islice(self.rows(), SAMPLED_ROWS)]
+
+    def with_column(self, name: str, cell: Any) -> "Table":
+        rows = self.rows
+        columns = [*self.columns, name]
+        return replace(
+            self, columns=columns, rows=lambda: ((n, x | {name: cell}) for n, x in rows())
+        )
 
     def place(self, number: int) -> str:
         return f"{self.source}, {self.unit} {number}"

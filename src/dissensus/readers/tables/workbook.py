@@ -12,7 +12,7 @@ from typing import IO, Any, NamedTuple
 
 from dissensus.errors import DissensusError
 from dissensus.readers.tables.cells import trimmed
-from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, header_row, title_notes
+from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, find_header
 from dissensus.readers.tables.table import Table, grid
 
 # A workbook is zipped XML. A full sheet of a million votes unpacks tenfold, to about 250 MB.
@@ -92,11 +92,9 @@ def read(path: Path, is_header: IsHeader) -> Table:
             "Put their rows on one sheet, or save the right one as CSV."
         )
     [sheet] = fitting
-    top = tops[sheet.name]
-    position = header_row(top, is_header, path)
-    header = top[position]
-    table = grid(path, header, lambda: islice(sheet.rows(len(header)), position + 1, None), "row")
-    table.notes += title_notes(top[:position], table.unit)
+    columns, _, start, notes = find_header(tops[sheet.name], is_header, path)
+    table = grid(path, columns, lambda: islice(sheet.rows(len(columns)), start, None), "row")
+    table.notes += notes
     if len(sheets) > 1:
         table.notes.append(f'Read only the sheet "{sheet.name}".')
     return table

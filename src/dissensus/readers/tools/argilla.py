@@ -10,10 +10,9 @@ from dissensus.config.data import DataSettings
 from dissensus.readers.columns.roles import RETURNED_ID
 from dissensus.readers.columns.texts import possible_texts, text_key, usual_texts
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.readers.spans.units import BROWSER, UTF16, is_whole, within
+from dissensus.readers.spans.units import BROWSER_UNITS, UTF16, to_code_points, word_fit
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.votes.scales import DeclaredScale
 
 UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
@@ -102,7 +101,8 @@ def _settle_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
         fits = Counter(dict.fromkeys(fields, 0))
         for (cells, spans), field in product(marked, fields):
             text = as_text(cells.get(field))
-            fits[field] += sum(is_whole(text, within(text, s.start, s.end, UTF16)) for s in spans)
+            places = (to_code_points(text, span.start, span.end, UTF16) for span in spans)
+            fits[field] += sum(word_fit(text, place) == 2 for place in places)
         (field, most), (_, next_most) = fits.most_common(2)
         if most > 2 * next_most:
             guesses.append(f"Read the spans of {question} in {field}, whose words they fit.")
@@ -139,7 +139,7 @@ def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
         reason = UNUSABLE.get(trimmed(response.status).lower(), "")
         *_, values, spans = answers.setdefault((user or position, reason), (user, reason, {}, {}))
         if _marks_spans(response):
-            spans[response.question] = tool_spans(response.value, place, BROWSER)
+            spans[response.question] = tool_spans(response.value, place, BROWSER_UNITS)
         else:
             values[response.question] = response.value
     return [

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.roles import AUTHORS, first_named, named, plain, usual
+from dissensus.readers.columns.names import AUTHORS
+from dissensus.readers.columns.roles import first_named, named, usual
 from dissensus.readers.spans.cells import tool_spans
-from dissensus.readers.spans.units import BROWSER
+from dissensus.readers.spans.units import BROWSER_UNITS
 from dissensus.readers.tables import Table, structured, trimmed
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.votes.scales import DeclaredScale
 
 LABELS = ("label", "cats")  # the second is for intent detection
@@ -47,13 +47,13 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
             ticks, place = _ticks(row.get(label)), table.place(number)
-            entities = tool_spans(structured(row.get("entities")), place, BROWSER)
+            entities = tool_spans(structured(row.get("entities")), place, BROWSER_UNITS)
             answers = [
                 ToolAnswer(
                     user,
                     {label: ticked},
                     left_out=ABOUT_A_REGION if _has_spans(ticked) or not label else "",
-                    spans={label: tool_spans(ticked, place, BROWSER), "entities": entities},
+                    spans={label: tool_spans(ticked, place, BROWSER_UNITS), "entities": entities},
                 )
                 for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
             ]
@@ -73,7 +73,7 @@ def _lists_annotations(table: Table) -> bool:
 def _names_authors(table: Table, column: str) -> bool:
     """A text's metadata may name its author. Annotators would share items, or be few."""
     ids, names = ({trimmed(row.get(name)) for row in table.sample} for name in ("id", column))
-    return plain(column) in AUTHORS and len(ids) == len(table.sample) < 2 * len(names)
+    return bool(named(column, AUTHORS.split())) and len(ids) == len(table.sample) < 2 * len(names)
 
 
 def _by_user(annotations: list[Any]) -> dict[str | None, list[Any]]:

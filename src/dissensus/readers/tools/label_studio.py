@@ -6,22 +6,21 @@ from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
+from dissensus.readers.columns.names import matches
 from dissensus.readers.columns.roles import RETURNED_ID, named, usual
-from dissensus.readers.merge.machines import matches
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.readers.tables import Row, Table, as_text, listed, structured
 from dissensus.readers.tools import label_studio_project as project
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
 from dissensus.readers.tools.flat import seconds, timestamp
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.collector import Snapshot
+from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.votes.vote_file import Snapshot
 
 TOOL = "Label Studio"
 KINDS = ("choices", "rating", "taxonomy")
 RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no other
 REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
-NOT_IN_A_TEXT = {"channel", "original_length", "startOffset"}
+NOT_IN_A_TEXT = {"channel", "original_length", "instant"}  # keys of regions in sound or time series
 ACCEPTED = ("accepted", "fixed_and_accepted")
 IMPORT_SECONDS = 60  # an import makes its tasks, and then their annotations
 
@@ -33,6 +32,7 @@ class Questions(NamedTuple):
     kinds: dict[str, str]  # of each question about the whole text
     on_regions: set[str]
     on_spans: set[str]  # those of the regions' that are choices on spans, and not their labels
+    in_html: set[str]  # the questions whose spans lie in HTML or in paragraphs
 
 
 def fits(table: Table) -> bool:
@@ -45,7 +45,7 @@ def fits(table: Table) -> bool:
 
 def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
     """`is_whole` unless the table holds only some of its tasks' annotations."""
-    questions, snapshot = Questions({}, set(), set()), Snapshot()
+    questions, snapshot = Questions({}, set(), set(), set()), Snapshot()
     try:
         is_truth = _truth_test(table, is_whole)
     except (AttributeError, TypeError):
@@ -64,9 +64,15 @@ def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
             raise table.error(
                 number, "this is not shaped like a Label Studio task. Export again, as JSON."
             ) from None
-    kinds, on_regions, on_spans = questions
+    kinds, on_regions, on_spans, in_html = questions
     if data.question and named(data.question, sorted(on_regions - kinds.keys())):
         raise about_regions(table, data.question)
+    if in_html and (data.columns.spans or not kinds):
+        raise DissensusError(
+            f"{table.source} holds Label Studio's HyperText or Paragraphs spans, whose offsets "
+            "count within an HTML element or a paragraph, and cannot be read. Annotate the plain "
+            "text with a <Text> tag and <Labels>, and export that project as JSON."
+        )
     if on_spans and not (kinds or data.columns.spans):
         raise DissensusError(
             f"{table.source} has only choices on regions, which are no votes on the text. For "
@@ -101,13 +107,17 @@ def is_region(value: Mapping[str, Any]) -> bool:
 def spans_in_values(values: Any, place: str) -> GivenSpans:
     """Offsets count characters, but UTF-16 units in older versions, as a span's `text` shows.
 
-    Those of sound, of HTML and of paragraphs count in no field of text. Offsets that have no label
-    or choice beside them are a task's own data.
+    Offsets with no label or choice beside them are a task's own data.
     """
     values = values if isinstance(values, list) else [values]
     in_text = (v for v in values if isinstance(v, dict) and NOT_IN_A_TEXT.isdisjoint(v))
     labelled = ({**value, "label": value.get("labels", answer_in(value))} for value in in_text)
-    return tool_spans([value for value in labelled if value["label"] is not None], place)
+    spans = [value for value in labelled if value["label"] is not None]
+    # A span in HTML or in a dialogue starts and ends at an element, and has offsets within that.
+    as_text_spans = (
+        span | {"start": "an element"} if "startOffset" in span else span for span in spans
+    )
+    return tool_spans(list(as_text_spans), place)
 
 
 def about_regions(table: Table, question: str) -> DissensusError:
@@ -189,7 +199,9 @@ def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
         if is_region(value) or result.get("item_index") is not None:  # or one entry of a list
             has_regions = True
             questions.on_regions.add(name)
-            if kind and "start" in value:
+            if "startOffset" in value:
+                questions.in_html.add(name)
+            elif kind and "start" in value:
                 questions.on_spans.add(name)
         elif kind:
             values[name] = answer_in(value)

@@ -17,16 +17,16 @@ from dissensus.readers.columns.texts import possible_texts, usual_texts
 from dissensus.readers.tables import Row, Table, as_number, structured, trimmed
 from dissensus.readers.tools import label_studio
 from dissensus.readers.tools import label_studio_project as project
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
 from dissensus.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
 from dissensus.readers.tools.records import (
+    ABOUT_A_REGION,
     SENT_WITH_A_TASK,
     ExportRow,
     ToolAnswer,
     ToolExport,
 )
-from dissensus.readers.votes.collector import Snapshot
 from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.votes.vote_file import Snapshot
 
 SIGNATURE = ("id", "annotator", "annotation_id")
 BOOKKEEPING = ("lead_time", "created_at", "updated_at", "agreement", "history", "was_cancelled")
@@ -55,7 +55,11 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     renamed = [field for name, field in fields.items() if name != field and field in names]
     kinds = _kinds(table, names)
     placed = [*_placed_as_answers(table, names), *renamed]
-    inputs, sizes, snapshot = {returned}, Counter[tuple[str, str]](), Snapshot()
+    inputs, sizes, snapshot = (
+        {returned},
+        Counter[tuple[str, str]](),
+        Snapshot(dates_deletions=False),
+    )
     for _, row in table.rows():
         sizes[task_of(row)] += 1
         project.note_annotation(snapshot, row.get(tool["annotation_id"]), row)

@@ -8,7 +8,7 @@ from dissensus.readers.columns.roles import RETURNED_ID, plain, usual
 from dissensus.readers.tables import Row, trimmed
 from dissensus.readers.tools.flat import timestamp
 from dissensus.readers.tools.records import ExportRow
-from dissensus.readers.votes.collector import Snapshot
+from dissensus.readers.votes.vote_file import Snapshot
 
 
 def own_id_column(columns: Sequence[str], entries: Iterable[ExportRow]) -> str:

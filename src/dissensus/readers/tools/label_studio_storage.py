@@ -4,12 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.roles import named
 from dissensus.readers.tables import Row, Table
 from dissensus.readers.tools import label_studio
 from dissensus.readers.tools.records import ToolExport
-from dissensus.readers.votes.collector import Snapshot
-from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.votes.vote_file import Snapshot
 
 TOOL = "Label Studio's storage"
 
@@ -27,7 +25,4 @@ def read(table: Table, data: DataSettings) -> ToolExport:
 
     as_tasks = replace(table, columns=["id", "data", "annotations"], rows=tasks)
     export = label_studio.read(as_tasks, data, is_whole=False)
-    # One annotation may be a skip, or answer only another question.
-    if data.question and not named(data.question, [q.name for q in export.questions]):
-        export.questions.append(DeclaredScale(data.question))
     return replace(export, tool=TOOL, snapshot=Snapshot(), is_partial=True)

@@ -15,10 +15,9 @@ from dissensus.config.data import DataSettings
 from dissensus.errors import Question
 from dissensus.readers.columns.roles import as_list, first_named, key, named, usual
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.readers.spans.units import PLAIN, POTATO
+from dissensus.readers.spans.units import DEFAULT_UNITS, POTATO_UNITS
 from dissensus.readers.tables import Row, Table, structured, trimmed
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.votes.scales import DeclaredScale
 
 STATE, SPAN_STATE = "instance_id_to_label_to_value", "instance_id_to_span_to_value"
@@ -270,7 +269,7 @@ def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
             own = entry[0] if isinstance(entry, list) and entry else entry  # beside its value
             if isinstance(own, dict):
                 own = known | own | {"text": None}
-                found = tool_spans([own], place, PLAIN if "span" in own else POTATO)
+                found = tool_spans([own], place, DEFAULT_UNITS if "span" in own else POTATO_UNITS)
                 spans.setdefault(trimmed(own.get("schema")), []).extend(found)
     return spans
 

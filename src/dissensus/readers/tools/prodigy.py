@@ -4,14 +4,22 @@ import re
 from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, Question
+from dissensus.readers.columns.names import VOTE_METADATA, has_word
+from dissensus.readers.columns.roles import key
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.readers.tables import Row, Table, as_text, structured
-from dissensus.readers.tools.ballots import ABOUT_A_REGION
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.tables import Row, Table, as_text, listed, structured
+from dissensus.readers.tools.records import (
+    ABOUT_A_REGION,
+    JUDGEMENTS,
+    ExportRow,
+    ToolAnswer,
+    ToolExport,
+)
 from dissensus.readers.votes.labels import NOTHING_TICKED
 from dissensus.readers.votes.scales import DeclaredScale
 
+TOOL = "Prodigy"
 UNNAMED = ""  # the question of a line that has no `label`
 TOOL_KEYS = {"answer", "accept", "label", "options", "config", "meta", "score", "priority"}
 TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default", "view_id"}
@@ -60,14 +68,29 @@ def read(table: Table, data: DataSettings) -> ToolExport:
                 )
             yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, decision, row=row)
 
-    return ToolExport(
-        "Prodigy",
-        table,
-        list(columns),
-        [DeclaredScale(name) for name in names],
-        entries,
-        is_partial=True,
-    )
+    questions = [DeclaredScale(name) for name in names]
+    export = ToolExport(TOOL, table, list(columns), questions, entries, is_partial=True)
+    if not data.columns.id and (differing := _fields_outside_the_hash(table)):
+        texts = export.text_columns()
+        export.doubt = Question(
+            f"In {table.source}, someone answers one text twice, with another {listed(differing)}.",
+            {
+                "They are different items": [key("columns.id", [*texts, *differing])],
+                "They are one item, and the last vote counts": [key("columns.id", "_input_hash")],
+            },
+        )
+    return export
+
+
+def _fields_outside_the_hash(table: Table) -> list[str]:
+    """Return the inputs that differ between one person's tasks with the same input hash."""
+    first: dict[tuple[str, ...], Row] = {}
+    differing: dict[str, None] = {}
+    for _, row in table.rows():
+        task = (row.get("_input_hash"), row.get("label"), _annotators(row, False)[0])
+        earlier = first.setdefault(tuple(map(as_text, task)), cells := _cells(row))
+        differing |= {x: None for x, cell in cells.items() if earlier.get(x, cell) != cell}
+    return [x for x in differing if not (has_word(x, VOTE_METADATA) or JUDGEMENTS.search(x))]
 
 
 def _cells(row: Row) -> Row:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NOTHING
 from dissensus.data.inputs import Text
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, Question
 from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split
 from dissensus.readers.columns.roles import (
     RETURNED_ID,
@@ -27,16 +27,23 @@ from dissensus.readers.columns.roles import (
     required,
 )
 from dissensus.readers.columns.texts import no_text, usual_texts
-from dissensus.readers.spans.cells import GivenSpans, spans_in
+from dissensus.readers.spans.cells import ONLY_SPANS, GivenSpans, marked_or_not, spans_in
 from dissensus.readers.tables import Row, Table, as_text, listed, trimmed
 from dissensus.readers.tables.table import SAMPLED_ROWS
-from dissensus.readers.tools.ballots import NO_CHOICE, Ballots, Work
-from dissensus.readers.tools.identity import check_tools_identity
-from dissensus.readers.votes.collector import Collector, ItemBuilder, Snapshot, comparable
 from dissensus.readers.votes.labels import LabelVocabulary, label_key
 from dissensus.readers.votes.scales import DeclaredScale
 from dissensus.readers.votes.ticks import ticked_columns
+from dissensus.readers.votes.vote_file import (
+    NO_LABEL,
+    OTHER_QUESTION,
+    ItemBuilder,
+    Snapshot,
+    Vote,
+    VoteFile,
+    comparable,
+)
 
+ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
 SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # beside the item's fields, by some release
 JUDGEMENTS = re.compile(
     "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
@@ -84,6 +91,7 @@ class ToolExport:
     id_column: str = ""  # the user's own ids, if they stand in for the tool's
     id_is_input: bool = False  # whether the export writes a task's own `id` over the tool's
     is_partial: bool = False  # whether a project has a file like it for each user, or annotation
+    doubt: Question | None = None  # to ask before its votes are read
     snapshot: Snapshot = field(default_factory=Snapshot)
     as_imported: Callable[[Any], Any] = lambda cell: cell  # undoes what the export did to an input
 
@@ -121,68 +129,119 @@ def _keys(cell: Any) -> list[str]:
     return [label_key(text) for text in map(as_text, parts) if text]
 
 
-def collect(export: ToolExport, data: DataSettings, labels: LabelVocabulary) -> Ballots:
-    """What has no label yet waits in them, until all of its project's files are read."""
-    table = export.table
-    reachable = [*export.columns, *table.columns]
+def collect(
+    export: ToolExport, data: DataSettings, labels: LabelVocabulary, is_alone: bool
+) -> VoteFile:
+    """Collect an export's items and votes. Answers with no label wait for `settle_unlabelled`."""
+    if export.doubt:
+        raise export.doubt
+    table, reachable = export.table, [*export.columns, *export.table.columns]
     columns = _item_columns(export, data, reachable)
-    collector = Collector(table, columns, labels, export.tool)
-    collector.snapshot = export.snapshot
-    collector.guesses += export.guesses
-    collector.left_out += export.skipped
+    labels.allow_options()
+    file = VoteFile(table, columns, labels, export.tool)
+    file.project, file.snapshot = export.tool if export.is_partial else file, export.snapshot
+    file.guesses += export.guesses
+    file.left_out += export.skipped
+    has_it = named_question(data.question or "", [question.name for question in export.questions])
+    if data.question and not (has_it or is_alone or columns.returned_id):
+        export.questions.append(DeclaredScale(data.question))  # which only other files ask
     marking = _marking_question(export, data)
-    answer_of = None if marking else _answer_reader(export, data, collector, reachable)
-    question = collector.question.name
+    answer_of = None if marking else _answer_reader(export, data, file, reachable)
+    question = file.question.name
     given = next(iter(as_list(data.columns.annotator)), "")
     annotator = given and named(given, reachable)
     if given and not (annotator or columns.returned_id):
         required("annotator", given, reachable, table.source)
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
-    collector.notes.append(f"An export from {export.tool}: {text}{about}.")
+    file.notes += [f"An export from {export.tool}: {text}{about}.", *[ONLY_SPANS] * bool(marking)]
     inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
     inputs = ["id", *(name for name in inputs if name not in columns.text)]
     spans_of = _span_reader(table, data.columns.spans or marking, reachable)
-    ballots = Ballots(collector, export.is_partial, only_spans=bool(marking))
-    for entry, row, draft in _items(export, collector):
-        is_returned = entry.number in collector.returned_rows
-        if draft.task_data is None and export.sets_inputs_apart:
-            cells = {name: row.get(name) for name in inputs if name in entry.cells}
-            if export.id_is_input:
-                cells["id"] = entry.id
-            draft.task_data = {
-                name: cell if table.is_typed else export.as_imported(cell)
-                for name, cell in cells.items()
-                if trimmed(cell) or (table.is_typed and cell == entry.cells.get(name))
-            }
-        if question in entry.gold:
-            if decision := labels.spelt(entry.gold[question], table.place(entry.number)):
-                authors = (each.annotator for each in entry.answers if each.values is entry.gold)
-                draft.decision, draft.decided_by = decision, trimmed(next(authors, ""))
-            if not (columns.gold or (is_returned and draft.gold)):
-                collector.know(entry.number, draft, entry.gold[question])
-        draft.is_pending |= is_returned and all(answer.left_out for answer in entry.answers)
+    for entry, row, item in _items(export, file):
+        _describe_item(export, file, entry, item, inputs)
         if not entry.answers:
-            collector.leave_out(entry.number, "no annotation")
+            file.leave_out(entry.number, "no annotation")
         for answer in entry.answers:
-            who = (row.get(annotator) if annotator else None) or answer.annotator
+            who = file.annotator((row.get(annotator) if annotator else None) or answer.annotator)
             spans = spans_of(entry.number, answer, row)
-            work = Work(entry.number, row, draft, who, answer.seconds, answer.time, spans)
-            if answer.left_out:
-                ballots.wait(work, answer.left_out, trimmed(answer.annotator))
+            vote = Vote(item, entry.number, who, answer.seconds, answer.time, spans)
+            vote.text = file.text(entry.number, row) if spans else ()
+            file.add_traits(who, row)
+            if marking and spans is not None and answer.left_out in ("", ABOUT_A_REGION):
+                file.add_vote(vote, marked_or_not(spans))
+            elif answer.left_out:
+                file.unlabelled.append((vote, answer.left_out))
             elif answer.values and question and question not in answer.values:
-                collector.leave_out(entry.number, "another question")
+                file.leave_out(entry.number, OTHER_QUESTION)
+            elif (cell := answer_of and answer_of(entry.number, answer, row)) in (
+                None,
+                "",
+                [],
+                [""],
+            ):
+                file.unlabelled.append((vote, NO_LABEL))
             else:
-                ballots.cast(work, answer_of and answer_of(entry.number, answer, row))
-    unvoted = sum(bool(work.spans) for work, reason, _ in ballots.waiting if reason in NO_CHOICE)
-    if question and unvoted > sum(len(draft.votes) for draft in collector.drafts) > 0:
-        collector.guesses.append(
+                file.add_vote(vote, cell)
+    if question and sum(bool(vote.spans) for vote in _with_only_spans(file)) > len(file.votes) > 0:
+        file.guesses.append(
             f"Most annotations mark spans, and do not answer {question}. To read them all, as "
             f"marked or unmarked, add {key('columns.label', [*export.span_questions, 'NAME'][0])}"
         )
-    if not data.columns.id:
-        check_tools_identity(collector)
-    return ballots
+    return file
+
+
+def settle_unlabelled(files: list[VoteFile]) -> None:
+    """Turn answers with no label into votes if their project asked only for spans.
+
+    That shows only in all of a project's files, since one user may have marked nothing.
+    """
+    with_votes = {file.project for file in files if file.votes}
+    with_voted_spans = {file.project for file in files if any(vote.spans for vote in file.votes)}
+    with_marks = {file.project for file in files if any(v.spans for v, _ in file.unlabelled)}
+    for file in files:
+        if file.project in with_marks - with_votes:
+            file.notes.append(ONLY_SPANS)
+            for vote in _with_only_spans(file):
+                file.add_vote(vote, marked_or_not(vote.spans))
+        elif file.project not in with_voted_spans:
+            for vote in file.votes:
+                vote.spans = None
+        for vote, reason in (pair for pair in file.unlabelled if not pair[0].label):
+            file.leave_out(vote.row, reason)
+            if vote.annotator and reason != NO_LABEL:
+                vote.item.also_asked += (vote.annotator,)
+
+
+def _with_only_spans(file: VoteFile) -> list[Vote]:
+    unlabelled = (vote for vote, why in file.unlabelled if why in (ABOUT_A_REGION, NO_LABEL))
+    return [vote for vote in unlabelled if vote.spans is not None]
+
+
+def _describe_item(
+    export: ToolExport, file: VoteFile, entry: ExportRow, item: ItemBuilder, inputs: list[str]
+) -> None:
+    """Record an entry's task data and known answer, and whether it still awaits a vote."""
+    table, is_returned = export.table, entry.number in file.returned_rows
+    if item.task_data is None and export.sets_inputs_apart:
+        cells = {name: entry.cells[name] for name in inputs if name in entry.cells}
+        if is_returned and "voted_by" in entry.cells:
+            cells.pop("priority", None)
+        if export.id_is_input:
+            cells["id"] = entry.id
+        item.task_data = {
+            name: cell if table.is_typed else export.as_imported(cell)
+            for name, cell in cells.items()
+            if trimmed(cell) or (table.is_typed and cell == entry.cells.get(name))
+        }
+    if file.question.name in entry.gold:
+        gold = entry.gold[file.question.name]
+        if decision := file.labels.parse(gold, table.place(entry.number)):
+            authors = (each.annotator for each in entry.answers if each.values is entry.gold)
+            item.decision, item.decided_by = decision, trimmed(next(authors, ""))
+        if not (file.columns.gold or (is_returned and item.gold)):
+            file.add_gold(entry.number, item, gold)
+    item.is_pending |= is_returned and all(answer.left_out for answer in entry.answers)
 
 
 def _marking_question(export: ToolExport, data: DataSettings) -> str | None:
@@ -208,45 +267,43 @@ def _span_reader(
     return spans_of
 
 
-def _items(
-    export: ToolExport, collector: Collector
-) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
+def _items(export: ToolExport, file: VoteFile) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
     """Each entry with its item. The tasks that we sent out come last, and join the user's own.
 
     They may know the item by the tool's number or by the user's id, whichever it had then. An
     export may have neither, as JSON-MIN has lost the user's: then a text that comes once will do.
     """
-    columns, returned = collector.columns, []
+    columns, returned = file.columns, []
     own: dict[tuple[str, Text], str] = {}
     by_text: dict[Text, set[str]] = {}
 
     def names(entry: ExportRow, row: Row, *ids: Any) -> list[tuple[str, Text]]:
-        text = comparable(collector.text(entry.number, row))
+        text = comparable(file.text(entry.number, row))
         ids += tuple(map(row.get, ("id", *columns.id[:1])))
         return [(id_, text) for id_ in map(trimmed, ids) if id_]
 
     for entry in export.entries():
         row = {**entry.row, **entry.cells}
-        if collector.is_returned(row):
+        if file.is_returned(row):
             returned.append((entry, row))
             continue
-        draft = collector.item(entry.number, row, entry.id)
+        item = file.item(entry.number, row, entry.id)
         if columns.returned_id:
             for name in names(entry, row, entry.id):
-                own.setdefault(name, draft.id)
-            own[draft.id.strip(), comparable(draft.text)] = draft.id
-            by_text.setdefault(comparable(draft.text), set()).add(draft.id)
-        yield entry, row, draft
+                own.setdefault(name, item.id)
+            own[item.id.strip(), comparable(item.text)] = item.id
+            by_text.setdefault(comparable(item.text), set()).add(item.id)
+        yield entry, row, item
     for entry, row in returned:
         if "voted_by" in row:  # the release that sent it wrote its own priority over the user's
             row |= {"priority": None, "voted_by": None}
         sent = row[columns.returned_id]
         known = [own[name] for name in names(entry, row, sent) if name in own]
-        text = comparable(collector.text(entry.number, row))
+        text = comparable(file.text(entry.number, row))
         if any(text) and len(by_text.get(text, ())) == 1:
             known += by_text[text]
         row[columns.returned_id] = next(iter(known), sent)
-        yield entry, row, collector.item(entry.number, row, entry.id)
+        yield entry, row, file.item(entry.number, row, entry.id)
 
 
 def without_prefix(name: str) -> str:
@@ -277,19 +334,19 @@ def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) 
 
 
 def _answer_reader(
-    export: ToolExport, data: DataSettings, collector: Collector, reachable: list[str]
+    export: ToolExport, data: DataSettings, file: VoteFile, reachable: list[str]
 ) -> Callable[[int, ToolAnswer, Row], Any]:
-    """Settles the collector's question, and gives the function that finds the answer to it."""
+    """Settles the file's question, and gives the function that finds the answer to it."""
     table, label = export.table, data.columns.label
     questions = {question.name: question for question in export.questions}
-    is_returned = bool(collector.columns.returned_id)  # then the keys may be for another file
+    is_returned = bool(file.columns.returned_id)  # then the keys may be for another file
     choices = data.columns.choices or []
     asked = {
         without_prefix(name): named_question(without_prefix(name), list(questions)) or ""
         for name in choices
     }
     if asked and all(asked.values()):  # each box is a question of its own
-        collector.question = DeclaredScale(boxes=list(asked))
+        file.question = DeclaredScale(boxes=list(asked))
         return lambda number, answer, _: ticked_columns(
             {box: answer.values.get(name) for box, name in asked.items()},
             list(asked),
@@ -297,24 +354,24 @@ def _answer_reader(
         )
     if choices and (not is_returned or named(choices[0], reachable)):
         boxes = [required("choices", name, reachable, table.source) for name in choices]
-        collector.question = DeclaredScale(boxes=boxes)
+        file.question = DeclaredScale(boxes=boxes)
         return lambda number, _, row: ticked_columns(row, boxes, table.place(number))
     given = data.question or (label and named(without_prefix(label), list(questions)))
     column = None if given or not label else named(label, reachable)
     if label and not (given or column or is_returned):
         given = label
     if not given and export.likeliest:
-        collector.question = questions[export.likeliest]
+        file.question = questions[export.likeliest]
         rivals = [name for name in questions if name != export.likeliest]
-        collector.guesses.append(
+        file.guesses.append(
             f"Read {export.likeliest} as the answer, and not {listed(rivals)}. "
             f"For another, add {key('question', rivals[0])}"
         )
     elif questions:
         wanted = given and without_prefix(given)
         name = one_question(list(questions), wanted, table.source, export.advice)
-        collector.question = questions[name or ""]
+        file.question = questions[name or ""]
     if column:
-        collector.columns.extras = [name for name in collector.columns.extras if name != column]
+        file.columns.extras = [name for name in file.columns.extras if name != column]
         return lambda _, answer, row: row.get(column)
-    return lambda _, answer, row: answer.values.get(collector.question.name)
+    return lambda _, answer, row: answer.values.get(file.question.name)

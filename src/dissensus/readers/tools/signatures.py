@@ -1,7 +1,8 @@
 """Knowing which tool wrote a table, before any guess at its columns."""
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.roles import RETURNED_ID, USUAL, as_list, plain
+from dissensus.readers.columns.names import USUAL
+from dissensus.readers.columns.roles import RETURNED_ID, as_list, plain
 from dissensus.readers.columns.texts import PAIRS
 from dissensus.readers.tables import Table
 from dissensus.readers.tables.headers import IsHeader

@@ -8,9 +8,9 @@ from dissensus.readers.columns.roles import key, named, prefixed, usual
 from dissensus.readers.tables import Row, Table, structured, trimmed
 from dissensus.readers.tools.flat import page_timer
 from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.collector import comparable
 from dissensus.readers.votes.scales import DeclaredScale
 from dissensus.readers.votes.ticks import holds_ticks, ticked
+from dissensus.readers.votes.vote_file import comparable
 
 UNUSABLE = {"rejected": "was rejected", "skipped": "was skipped", "expired": "expired"}
 UNUSABLE |= {"active": "is unfinished"}

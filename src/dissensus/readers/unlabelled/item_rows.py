@@ -11,14 +11,14 @@ from dissensus.config.data import Columns, DataSettings
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import RETURNED_ID, named, usual
-from dissensus.readers.plain.chance import ENOUGH_ITEMS
 from dissensus.readers.plain.choice import PlainTable
+from dissensus.readers.plain.panels import ENOUGH_ITEMS
 from dissensus.readers.plain.reading import Reading
 from dissensus.readers.plain.totals import rows_of_totals
 from dissensus.readers.plain.vote_table import item_columns
 from dissensus.readers.tables import Row, Table, as_text, listed, trimmed
 from dissensus.readers.tools.records import ToolExport
-from dissensus.readers.votes.collector import comparable
+from dissensus.readers.votes.vote_file import comparable
 
 ID = "id"
 
@@ -80,13 +80,13 @@ def of_table(table: Table, texts: list[str]) -> ItemTable:
         return as_it_is(table)
     profile, item = reading.table, item_columns(reading)
     id_column = item.returned_id or (item.id[0] if len(item.id) == 1 else None)
-    keys = () if reading.IS_WHOLE else reading.item.columns
+    keys = () if reading.ROW_IS_ITEM else reading.item.columns
     labels = {c.name for c in profile.columns.values() if c.labels & reading.votes[0].labels}
     kept = [
         name
         for name in item.extras
         if not (name in labels or usual("label", [name]))
-        and (not keys or profile.decides(keys, name))
+        and (not keys or profile.determines(keys, name))
     ]
     columns = [name for name in profile.columns if name in (*item.defining, *kept)]
     wanted = np.flatnonzero(~rows_of_totals(reading))

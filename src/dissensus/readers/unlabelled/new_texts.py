@@ -10,7 +10,7 @@ from typing import Any
 from dissensus.config.data import Columns, DataSettings, Turns
 from dissensus.data.corpora.lewidi_entries import table_of_texts, turns_for
 from dissensus.data.corpora.lewidi_sets import set_of
-from dissensus.data.inputs import MAX_TEXT_LENGTH, Text
+from dissensus.data.inputs import Text
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 from dissensus.progress import counted
@@ -22,6 +22,7 @@ from dissensus.readers.tools.records import without_prefix
 from dissensus.readers.tools.signatures import header_test, read_export
 from dissensus.readers.unlabelled import item_rows
 from dissensus.readers.unlabelled.item_rows import ItemTable, Voters
+from dissensus.readers.votes.vote_file import check_length
 
 CHUNK_ROWS = 2048
 
@@ -147,8 +148,7 @@ def _checked_rows(table: Table, columns: list[str]) -> int:
         for name in columns:
             if name not in row or isinstance(row[name], list | dict):
                 raise table.error(number, f'there is no text in "{name}". Add one.')
-        if sum(len(as_text(row[name])) for name in columns) > MAX_TEXT_LENGTH:
-            raise table.error(number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it.")
+        check_length([as_text(row[name]) for name in columns], table, number)
     if not count:
         raise DissensusError(f"{table.source} has no rows. Give a file with texts.")
     return count

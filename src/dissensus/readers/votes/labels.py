@@ -62,7 +62,7 @@ class LabelVocabulary:
         """None if the cell is empty, or means no vote."""
         if not isinstance(cell, list | tuple | dict):
             cell = as_text(cell)
-        label = self.spelt(cell, place)
+        label = self.parse(cell, place)
         if label is None:
             return None
         for spelling in parts_of(label):
@@ -71,7 +71,7 @@ class LabelVocabulary:
         self._known[cell if isinstance(cell, str) else tuple(cell)] = label
         return label
 
-    def spelt(self, cell: Any, place: str) -> Label | None:
+    def parse(self, cell: Any, place: str) -> Label | None:
         if cell == {}:  # MTurk's empty field
             return None
         parts = cell if isinstance(cell, list | tuple) else self._split(cell)

@@ -68,13 +68,18 @@ class ScaleReader:
             row[[self.positions[label_key(part)] for part in self._ticked(label)]] = True
         return ticks
 
-    def gold(self, label: Label) -> str | None:
+    def spelling(self, label: Label) -> str | None:
         """The known answer as the scale spells it; None if it is not on the scale."""
         parts = self._ticked(label) if self.scale.name == "multilabel" else [self._class(label)]
         if any(label_key(part) not in self.positions for part in parts):
             return None
         positions = sorted(self.positions[label_key(part)] for part in parts)
         return LABEL_SEPARATOR.join(self.scale.labels[position] for position in positions)
+
+    def shares(self, by_label: dict[str, float]) -> tuple[float, ...]:
+        """Return an item's shares in the order of the scale."""
+        by_key = {label_key(label): share for label, share in by_label.items()}
+        return tuple(by_key.get(label_key(label), 0.0) for label in self.scale.labels)
 
     def _ticked(self, label: Label) -> list[str]:
         names = {self.names.get(label_key(part), part) for part in parts_of(label)}
@@ -226,6 +231,6 @@ class ScaleReader:
 
     def _error(self, spelling: str, problem: str) -> DissensusError:
         no_vote = key("missing", [*self.data.missing, spelling.strip()])
-        place, label = self.places[spelling], spelling.strip()[:60]
+        place, label = self.places.get(spelling, "The file"), spelling.strip()[:60]
         message = f'{place}: the label "{label}" {problem} or, if it means no vote, add {no_vote}'
         return UnmatchedKey(message, "labels", label, place)

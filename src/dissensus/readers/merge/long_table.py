@@ -1,0 +1,149 @@
+"""The long table of all files' votes, and the rules that decide which of its rows count."""
+
+import filecmp
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.readers.tables import listed
+from dissensus.readers.tools import label_studio, prodigy
+from dissensus.readers.votes.labels import Label, label_key, parts_of
+from dissensus.readers.votes.vote_file import VOTED_AGAIN, Vote, VoteFile
+
+MOST_REPEATS = 1 / 3  # of one person's votes may repeat an item; more suggest several people
+FEWEST_TELLING_VOTES = 20  # that show a file to be a copy of another
+
+
+class LongTable:
+    """`votes` has a column for each field of `Vote`, and the `file` that it came from."""
+
+    def __init__(self, files: list[VoteFile]) -> None:
+        votes = [vote for file in files for vote in file.votes]
+        columns = {
+            field.name: np.fromiter(map(attrgetter(field.name), votes), object, len(votes))
+            for field in fields(Vote)
+        }
+        columns["file"] = np.repeat(np.array(files), [len(file.votes) for file in files])
+        self.files, self.votes = files, pd.DataFrame(columns, dtype=object)
+        self.notes: list[str] = []
+        self.guesses: list[str] = []
+
+    def by_file(self) -> Iterator[tuple[VoteFile, pd.DataFrame]]:
+        return iter(self.votes.groupby("file", sort=False))
+
+    def leave_out(self, votes: pd.DataFrame, reason: str) -> None:
+        for file, row in zip(votes["file"], votes["row"], strict=True):
+            file.leave_out(row, reason)
+        self.votes = self.votes.drop(votes.index) if len(votes) else self.votes
+
+    def replace(self, column: str, replacements: Mapping[object, object]) -> None:
+        if replacements:
+            cells = [replacements.get(cell, cell) for cell in self.votes[column].to_numpy()]
+            self.votes[column] = pd.Series(cells, self.votes.index, object)
+
+    def drop_copied_files(self) -> None:
+        """Drop an anonymous file whose votes are all in another, as names cannot deduplicate it."""
+        ballots = {file: _ballots(own) for file, own in self.by_file() if _is_anonymous(own)}
+        for file, own in list(ballots.items()):
+            holders = (x for x in ballots if x is not file and own <= ballots[x])
+            if other := next((x for x in holders if _is_copy(file, x, own)), None):
+                self.leave_out(self.votes[self.votes["file"] == file], "another file has this vote")
+                del ballots[file]
+                self.notes.append(
+                    f"Every vote of {file.table.source} is in {other.table.source} too, so they "
+                    "count once. If other people cast them, name those in a column."
+                )
+
+    def name_annotators_by_file(self, names: Mapping[VoteFile, str]) -> None:
+        """Read anonymous files that have one vote on most of their items as one person each."""
+        files = dict(self.by_file())
+        has_returned_tasks = any(file.returned_rows for file in self.files)
+        if has_returned_tasks or not _is_anonymous(self.votes):
+            return
+        if all(own.duplicated("item").mean() <= MOST_REPEATS for own in files.values()):
+            self.votes["annotator"] = self.votes["file"]
+            self.replace("annotator", dict(names.items()))
+            self.guesses.append(
+                "The files do not tell annotators apart, so each was read as one: "
+                f"{listed([names[file] for file in files])}. "
+                "To name them in a column, add data.columns.annotator=NAME"
+            )
+
+    def deduplicate(self, called: Mapping[str, str]) -> None:
+        """Keep each person's last vote on an item: by the tool's times, or else in file order."""
+        self._drop_tasks_served_again()
+        self._merge_tick_rows()
+        key = ["item", "annotator"]
+        repeated = self.votes[self.votes.duplicated(key, keep=False)]
+        repeated = repeated[repeated["annotator"] != NO_ANNOTATOR]
+        group = repeated.groupby(key, sort=False).ngroup()
+        time = repeated["time"].astype(float).groupby(group).ffill()
+        repeated = repeated.assign(group=group, time=time)
+        repeated = repeated.sort_values("time", kind="stable", na_position="first")
+        earlier = repeated[repeated.duplicated("group", keep="last")]
+        last = repeated.drop(earlier.index).set_index("group").loc[earlier["group"]]
+        same_label, same_file = (
+            earlier[name].to_numpy() == last[name].to_numpy() for name in ("label", "file")
+        )
+        self.leave_out(earlier[same_label & ~same_file], "a later file has the same vote")
+        self.leave_out(changed := earlier[~same_label | same_file], VOTED_AGAIN)
+        pairs = sorted({(who, item.id) for item, who in changed[key].to_numpy()})
+        if cases := [f"{called.get(who, who)} on item {id_}" for who, id_ in pairs]:
+            self.notes.append(
+                f"Voted twice, and only the last vote counts: annotator {listed(cases, 5)}."
+            )
+
+    def _drop_tasks_served_again(self) -> None:
+        """Prodigy without named sessions has one user, to whom it may serve a task twice."""
+        for file in (file for file in self.files if file.tool == prodigy.TOOL):
+            own = self.votes[self.votes["file"] == file]
+            repeats = own.duplicated("item", keep="last")
+            never_differ = repeats.sum() == own.duplicated(["item", "label"]).sum()
+            if _is_anonymous(own) and (repeats.mean() <= MOST_REPEATS or never_differ):
+                self.leave_out(own[repeats], VOTED_AGAIN)
+
+    def _merge_tick_rows(self) -> None:
+        for file in (file for file in self.files if file.rows_are_ticks):
+            own = self.votes[(self.votes["file"] == file) & (self.votes["annotator"] != "")]
+            group = own.groupby(["item", "annotator"], sort=False).ngroup()
+            self.votes.loc[own.index, "label"] = group.map(own["label"].groupby(group).agg(_union))
+            self.votes = self.votes.drop(own.index[group.duplicated(keep="last")])
+
+
+def _union(labels: "pd.Series[Label]") -> Label:
+    ticks = sorted({part for label in labels for part in parts_of(label)})
+    return tuple(ticks) if ticks[1:] else ticks[0]
+
+
+def _is_anonymous(votes: pd.DataFrame) -> bool:
+    """Return whether votes name nobody, or only the user 1 of each Label Studio installation."""
+    annotators = set(votes["annotator"].unique())
+    is_label_studio = all(file.tool == label_studio.TOOL for file in votes["file"].unique())
+    return annotators == {NO_ANNOTATOR} or (is_label_studio and annotators == {"1"})
+
+
+def _ballots(votes: pd.DataFrame) -> Counter[tuple[object, ...]]:
+    return Counter(
+        (item, label_key(str(label)), frozenset(span[:3] for span in spans or ()))
+        for item, label, spans in votes[["item", "label", "spans"]].to_numpy()
+    )
+
+
+def _is_copy(file: VoteFile, other: VoteFile, shared: Counter[tuple[object, ...]]) -> bool:
+    """Return whether two files are identical, or share more votes than two people would.
+
+    Two careful annotators can agree on dozens of items, above all on the commonest label. So only
+    an item's further votes, and votes for other labels, are evidence.
+    """
+    items, labels, _ = map(Counter, zip(*shared.elements(), strict=True))
+    if 2 * shared.total() - len(items) - max(labels.values()) >= FEWEST_TELLING_VOTES:
+        return True
+    first, second = file.table.source, other.table.source
+    are_files = all(isinstance(path, Path) and path.is_file() for path in (first, second))
+    return are_files and filecmp.cmp(str(first), str(second), shallow=False)
