@@ -1,13 +1,19 @@
 """`evaluate`: a trained model on other labelled data."""
 
+import json
+import shutil
+
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import accuracy_score
 
 import dissensus
+from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
 
 from support.made_up import PLANTED, votes_table
+from support.paths import CASES
 from support.stored import StoredRun
 
 VOTES = SAMPLES / "votes" / "votes.csv"
@@ -46,8 +52,11 @@ def test_texts_that_it_learnt_from_are_counted_and_scored_apart(trained, evaluat
     result = evaluate(run.folder / "model", VOTES)
     unseen = [line for line in result.records() if not line.get("in_train")]
     counts = run.info()["counts"]
-    assert result.info()["counts"]["evaluation_texts_in_train"] == counts["train"]
-    assert len(unseen) == counts["validation"] + counts["evaluation"]
+    assert (
+        result.info()["counts"]["evaluation_texts_in_train"]
+        == counts["train"] + counts["validation"]
+    )
+    assert len(unseen) == counts["evaluation"]
     expected = accuracy_score(*zip(*((x["gold"], x["predicted"]) for x in unseen), strict=True))
     assert result.metrics["unseen_texts/micro_f1"] == pytest.approx(expected)
 
@@ -146,3 +155,80 @@ def test_ratings_that_are_read_as_classes_are_said_to_be(trained, evaluate):
 def test_the_model_of_one_fold_is_another_model(trained, evaluate):
     results = [evaluate(trained(*TFIDF, f"folds={n}"), OTHER, f"folds{n}") for n in (0, 2)]
     assert len(dissensus.compare(results).table) == 3
+
+
+@pytest.mark.parametrize(
+    ("case", "keys"),
+    [
+        ("lab", ["data.columns.label=toxic"]),
+        ("reply", ["data.columns.text=reply", "data.columns.label=toxic"]),
+        ("machines", ["data.machines=[gpt-*]"]),
+    ],
+)
+def test_data_is_read_as_the_run_read_its_own(trained, evaluate, case, keys):
+    run = trained(*TFIDF, f"data.path={CASES / 'training' / f'{case}_train.csv'}", *keys)
+    assert evaluate(run, CASES / "training" / f"{case}_test.csv").metrics["micro_f1"] == 1
+
+
+def table_with_keys(random):
+    """Return votes in which each column has a decoy, and the keys that read the right ones."""
+    table = votes_table(PLANTED, items=50, seed=random.integers(99))
+    table["split"] = np.where(table["id"].factorize()[0] % 4, "train", "test")
+    columns, keys = {"id": "id", "text": "text", "label": "label", "annotator": "annotator"}, {}
+    if random.random() < 0.5:
+        table.loc[table.index % 7 == 0, "label"] = "unsure"
+        keys["missing"] = ["unsure"]
+    if random.random() < 0.5:
+        answers = table.drop_duplicates("id").assign(label="rude")
+        table = pd.concat([table, *(answers.assign(annotator=f"gpt-{n}") for n in range(3))])
+        keys["machines"] = ["gpt-*"]
+    if random.random() < 0.5:
+        table = table.assign(reply=table["text"], text="a post about " + table["id"])
+        columns["text"] = "reply"
+    if random.random() < 0.5:
+        people = sorted(set(table["annotator"]))
+        others = [name for name in table if name not in ("annotator", "label")]
+        table = table.pivot(index=others, columns="annotator", values="label").reset_index()
+        columns = {"id": "id", "text": columns["text"], "votes": people}
+    else:
+        table = table.assign(tone=table["label"], label=random.choice(["fine", "rude"], len(table)))
+        columns["label"] = "tone"
+    return table, {**keys, "columns": columns}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_moved_model_reproduces_its_metric_on_its_test_rows_without_keys(
+    seed, evaluate, tmp_path
+):
+    table, keys = table_with_keys(np.random.default_rng(seed))
+    task = ["hard_label", "soft_label"][seed % 2]
+    run = dissensus.train(table, task=task, model="tfidf", data=keys, out=tmp_path, quiet=True)
+    moved = shutil.copytree(run.folder / "model", tmp_path / "moved")
+    assert "person" not in (moved / "model.json").read_text("utf-8")
+    result = evaluate(moved, table[table["split"] == "test"])
+    assert result.metrics == pytest.approx(run.metrics)
+    assert result.info()["trivial"] == pytest.approx(StoredRun(run.folder).info()["trivial"])
+
+
+def test_stored_keys_that_the_new_file_does_not_need_are_dropped(evaluate, tmp_path):
+    table = pd.read_csv(CASES / "training" / "machines_train.csv")
+    table = table.rename(columns={"id": "ref", "annotator": "who"})
+    keys = {"machines": ["gpt-*"], "columns": {"id": "ref", "annotator": "who", "group": "ref"}}
+    run = dissensus.train(table, task="hard_label", model="tfidf", data=keys, out=tmp_path)
+    assert len(evaluate(run, OTHER).records()) == len(OTHER)
+
+
+def test_an_older_run_is_read_by_its_config_and_its_model_alone_asks(trained, evaluate, tmp_path):
+    train, test = (CASES / "training" / f"lab_{part}.csv" for part in ("train", "test"))
+    run = trained(*TFIDF, f"data.path={train}", "data.columns.label=toxic")
+    model = shutil.copytree(run.folder, tmp_path / "old") / "model"
+    stored = json.loads((model / "model.json").read_bytes())
+    del stored["reading_keys"], stored["constants"]
+    (model / "model.json").write_text(json.dumps(stored))
+    write_checksums(model, [file for file in model.iterdir() if file.name != "checksums.json"])
+    assert evaluate(model.parent, test).metrics["micro_f1"] == 1
+    moved = model.rename(tmp_path / "moved")
+    with pytest.raises(dissensus.DissensusError, match=r"data\.columns\.label=NAME"):
+        evaluate(moved, test, "asked")
+    told = evaluate(moved, test, "told", data={"columns": {"label": "toxic"}})
+    assert told.metrics["micro_f1"] == 1

@@ -87,3 +87,12 @@ def test_an_export_gives_the_runs_numbers(trained, file, tmp_path):
 def test_a_number_is_read_as_typed_unless_it_is_ambiguous():
     cells = ["3", "−2.5", "1e-05", "13,65", "0,125", "1,250", "nan", "$3", "1,2,3"]
     assert list(map(parse_number, cells)) == [3, -2.5, 1e-5, 13.65, 0.125, None, None, None, None]
+
+
+def test_a_table_without_votes_trains_and_is_evaluated(file, tmp_path):
+    table, head = pd.read_csv(file)[["text", "price"]], {"column": "price", "kind": "regression"}
+    keys = {"task": "price", "heads": {"price": head}, "data": {"columns": {"label": "none"}}}
+    run = dissensus.train(table, model="tfidf", out=tmp_path, **keys)
+    held_out = table[table["text"].isin(run.predictions["text"])]
+    again = dissensus.evaluate(run, held_out, out=tmp_path / "again")
+    assert again.metrics == pytest.approx(run.metrics)

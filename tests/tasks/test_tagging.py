@@ -145,7 +145,8 @@ def test_any_tagger_is_scored_and_paired_on_the_shared_tasks_gold(tagger, traine
 
 def test_only_texts_with_a_label_count_as_learnt(trained):
     run = trained("task=span_tags", *TOXIC)
-    assert len(run.model.learnt) == run.info()["counts"]["train"]
+    counts = run.info()["counts"]
+    assert len(run.model.learnt) == counts["train"] + counts["validation"]
 
 
 def test_every_label_is_shaded_and_the_surest_where_they_overlap():

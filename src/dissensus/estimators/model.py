@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from numbers import Real
 from typing import Any, TypeVar
 
@@ -37,7 +37,9 @@ class Model:
     truncated: int = 0  # how many texts so far were longer than it reads
     # For scoring it on other data. Models before format 3 kept neither.
     scale: Scale | None = None  # of the votes that it learnt from
-    learnt: frozenset[str] | None = None  # its training texts' digests
+    learnt: frozenset[str] | None = None  # digests of its training and validation texts
+    reading_keys: dict[str, Any] | None = None  # the `data.*` keys that read its training data
+    constants: Mapping[str, Prediction] = field(default_factory=dict)  # each metric's baseline
 
     def __repr__(self) -> str:
         return f"<dissensus.Model: {self.name}, for {self.task.name}>"
@@ -153,7 +155,7 @@ class Model:
 
     def _rows_of(self, table: Any, columns: list[str]) -> Iterable[Any]:
         """From the columns that it was trained on or, for one field, from `text`."""
-        chosen = [named(field, columns) for field in self.fields]
+        chosen = [named(name, columns) for name in self.fields]
         if chosen == [None]:
             chosen = [named("text", columns)]
         if None in chosen:
@@ -166,7 +168,7 @@ class Model:
     def _fields_of(self, text: Any, number: int) -> Text:
         is_several = isinstance(text, Iterable) and not isinstance(text, str | bytes | Mapping)
         fields = tuple(text) if is_several else (text,)
-        if not all(isinstance(field, str) for field in fields):
+        if not all(isinstance(part, str) for part in fields):
             raise DissensusError(f"Text {number} is {text!r}, not a string.")
         if len(fields) != len(self.fields):
             example = ("…",) * len(self.fields) if len(self.fields) > 1 else "…"

@@ -11,8 +11,10 @@ from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.migration import migrated
 from dissensus.estimators.model import Model
+from dissensus.estimators.reading_keys import reading_keys, run_data
 from dissensus.estimators.registry import estimator_of
 from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
+from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.registry import task_from_json
 
 FORMAT = 3
@@ -30,6 +32,8 @@ def save(model: Model, folder: Path) -> None:
             "note": model.note,
             "composes": model.composes,
             "scale": model.scale and vars(model.scale),
+            "reading_keys": model.reading_keys,
+            "constants": {name: [p.predicted, p.score] for name, p in model.constants.items()},
             "decoder": model.decoder.to_json(),
             "state": model.estimator.save(scratch),
         }
@@ -65,6 +69,10 @@ def load(run: Path) -> Model:
         model = Model(stored["model"], estimator, decoder, fields, stored["note"], composes)
         model.scale = Scale(**stored["scale"]) if stored.get("scale") else None
         model.learnt = frozenset(read_json(folder / LEARNT)) if (folder / LEARNT).exists() else None
+        model.constants = {k: Prediction(*v) for k, v in stored.get("constants", {}).items()}
+        model.reading_keys = stored.get("reading_keys")
+        if "reading_keys" not in stored and (data := run_data(folder)):  # an older run
+            model.reading_keys = reading_keys(data)
         return model
     except (*MISSHAPEN, FileNotFoundError, SafetensorError) as error:
         _check_each_file(folder)

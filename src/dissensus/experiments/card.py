@@ -97,11 +97,11 @@ def _limits(record: RunRecord) -> Iterator[str]:
     if cut := record.details.get("truncated_evaluation_texts"):
         yield f"It reads only the start of a long text, as of {cut:,} held-out ones."
     if repeated := record.counts["evaluation_texts_in_train"]:
-        yield f"{repeated:,} held-out texts are in the training data too."
+        yield f"{repeated:,} held-out texts are in train or validation too."
     if record.guesses:  # they can name annotators, and files
         yield f"Reading the data took {counted(len(record.guesses), 'assumptions')}: see its run."
     yield from map(_escaped, record.warnings)
-    yield "Its files hold a short hash of each training text, which tells whether a text was one."
+    yield "Its files hold a short hash of each training and validation text, to recognise copies."
     if kept := KEPT_OF_THE_DATA.get(record.model):
         yield f"Its files hold {kept}."
     if any(head["kind"] == "annotators" for head in record.settings["heads"].values()):

@@ -1,6 +1,5 @@
 """Checks that run before any training: first of the settings, then of the splits."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping
 from itertools import product
@@ -13,7 +12,6 @@ from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, imported
-from dissensus.experiments.evaluation import trivial_lines
 from dissensus.readers.tables import listed
 from dissensus.tasks.labels.regression import parse_number
 from dissensus.tasks.registry import KINDS, fits, resolved
@@ -196,7 +194,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
                 f"Every training item has the same label for {task.name} ({next(iter(labels))}), "
                 "so there is nothing to learn. Add items of the other kind, or pick another task."
             )
-        if math.isnan(task.headline(trivial_lines(task, split.train, task.labelled(part)))):
+        if not task.can_score(task.gold(part)):
             raise DissensusError(
                 f"{task.metric} is undefined on the {name} split, which has one class only. "
                 f"Add items, or change heads.{task.name}.metric."
@@ -257,7 +255,8 @@ def check_numbers_as_classes(name: str, head: HeadSettings, corpus: Corpus) -> l
 
     Decimals, and more than a few whole numbers, are refused. Two values are classes either way.
     """
-    if not fits(head, corpus) or corpus.classes_of(head.column, head.view):
+    is_default = "kind" not in head.model_fields_set
+    if not (is_default and fits(head, corpus)) or corpus.classes_of(head.column, head.view):
         return []
     values = set(map(str, corpus.whole.column(head.column, head.view))) - {"None"}
     numbers = [number for number in map(parse_number, values) if number is not None]

@@ -63,14 +63,6 @@ def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
     }
 
 
-def trivial_lines(
-    task: Task, train: Subset, held_out: Subset, fold: int = 0
-) -> list[ScoredPrediction]:
-    """What a model would say that never read a text. Every row of `held_out` has a label."""
-    learnt = [label for label in task.gold(train) if label is not None]
-    return _lines(task, held_out, task.trivial(learnt, task.gold(held_out)), fold)
-
-
 def describe_items(
     lines: Sequence[ScoredPrediction], task: Task, part: Subset, learnt: Set[str], corpus: Corpus
 ) -> None:

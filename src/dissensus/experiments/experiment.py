@@ -8,8 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dissensus import progress
 from dissensus.config.schema import Settings
 from dissensus.data.annotations import Item
@@ -19,18 +17,20 @@ from dissensus.data.splits import PARTS, Split, splits, with_train_share, with_u
 from dissensus.data.views import with_view
 from dissensus.errors import Damaged, if_the_gpu_is_full
 from dissensus.estimators import store
-from dissensus.estimators.base import Job
+from dissensus.estimators.base import Estimator, Job, Outputs
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
+from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import MODELS
-from dissensus.experiments import checks, evaluation, identity, results
+from dissensus.experiments import checks, evaluation, identity
 from dissensus.experiments.card import model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.group_labels import group_labels
 from dissensus.experiments.leaning_words import leaning_words, word_lines
 from dissensus.experiments.record import RunRecord
+from dissensus.experiments.results import Results, baseline_lines, write_config
 from dissensus.experiments.tracking import Tracker, check_wandb, tracking
-from dissensus.files import read_json, reading, write_json, write_jsonl, write_text
+from dissensus.files import read_json, reading, write_json, write_jsonl
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import build_task, task_from_json
 from dissensus.tasks.scoring.scored import ScoredPrediction
@@ -55,9 +55,7 @@ class Experiment:
     """One configuration on one corpus."""
 
     def __init__(self, settings: Settings, corpus: Corpus) -> None:
-        self._without_kind = {
-            n for n, h in settings.heads.items() if "kind" not in h.model_fields_set
-        }
+        self._given_heads = settings.heads  # before their kinds are resolved
         scales = {name: own.annotations.scale.name for name, own in corpus.whole.others.items()}
         settings = checks.on_scale(settings, corpus.whole.annotations.scale.name, scales)
         self._set_aside = corpus.users_test() if settings.folds else []
@@ -81,10 +79,8 @@ class Experiment:
     def checked_splits(self) -> list[Split]:
         """The folds, once all that can be refused without training has been."""
         share, folds, warnings = self.settings.data.train_share, [], []
-        for name in filter(self._without_kind.__contains__, identity.heads_in_use(self.settings)):
-            warnings += checks.check_numbers_as_classes(
-                name, self.settings.heads[name], self.corpus
-            )
+        for name in identity.heads_in_use(self.settings):
+            warnings += checks.check_numbers_as_classes(name, self._given_heads[name], self.corpus)
         of_views: dict[str, int] = {}  # in the first fold
         for whole in splits(self.corpus, self.settings.folds):
             split = with_train_share(whole, self.corpus, share)
@@ -124,8 +120,7 @@ class Experiment:
             if_the_gpu_is_full(_to_save_memory(settings)),
             tracking(settings, path / "history.csv", home, sweep) as tracker,
         ):
-            config = settings.model_dump(mode="json")
-            write_text(path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
+            write_config(path, settings.model_dump(mode="json"))
             outcomes = []
             for fold, split in enumerate(folds):
                 stored = path / f"fold{fold}.json"
@@ -136,13 +131,7 @@ class Experiment:
                             file.unlink()
                     gc.collect()
                 outcomes.append(FoldResult(**read_json(stored)))
-            task = self.tasks(folds[0])[settings.task]
-            self._gather(outcomes, task)
-            if groups := group_labels(task, (split.evaluation for split in folds)):
-                write_jsonl(path / "groups.jsonl", groups)
-            fields = self.corpus.whole.annotations.fields
-            card = model_card(self.record, task, fields, self.folder.lines())
-            write_text(path / "model" / "README.md", card)
+            self._gather(outcomes, folds)
             tracker.summarise(self.record)
 
     def tasks(self, split: Split) -> dict[str, Task]:
@@ -159,6 +148,23 @@ class Experiment:
         validation = readout_of(main).validated_on(task, split.validation)
         place = self.folder.path / f"fold{tracker.fold}", tracker.log, tracker.fold
         return Job(self.model_settings, task, split.train, validation, tasks, *place)
+
+    def model(self, job: Job, estimator: Estimator) -> Model:
+        """Calibrate a fitted estimator on validation, and return it as a `Model`."""
+        task, heads, folds = job.task, job.tasks.values(), self.settings.folds
+        outputs = _validation_outputs(job, estimator).values
+        seen = (evaluation.learnt_texts(task, heads, part) for part in (job.train, job.validation))
+        return Model(
+            self.settings.model,
+            estimator,
+            Decoder.fit(task, estimator.slices(), outputs, job.validation),
+            job.train.annotations.fields,
+            note=f"This is the model of the first of {folds} folds." if folds else "",
+            scale=job.train.annotations.scale,
+            learnt=frozenset[str]().union(*seen),
+            reading_keys=reading_keys(self.settings.data),
+            constants=task.constants(task.gold(job.train)),
+        )
 
     @cached_property
     def _unvoted(self) -> list[Item]:
@@ -199,23 +205,18 @@ class Experiment:
             progress.say(f"Fold {fold + 1} of {folds}")
         job = self.job(split, tracker)
         task, estimator = job.task, self.entry.estimator.fit(job)
-        validated = estimator.validation_outputs or estimator.outputs(task.texts(job.validation))
-        decoder = Decoder.fit(task, estimator.slices(), validated.values, job.validation)
-        note = f"This is the model of the first of {folds} folds." if folds else ""
-        votes = split.train.annotations
-        learnt = evaluation.learnt_texts(task, job.tasks.values(), split.train)
-        model = Model(self.settings.model, estimator, decoder, votes.fields, note)
-        model.scale, model.learnt = votes.scale, learnt
-        held_out = task.labelled(split.evaluation)
+        model, held_out = self.model(job, estimator), task.labelled(split.evaluation)
         outputs = estimator.outputs(task.texts(held_out))
         lines = evaluation.scored_lines(model, outputs, held_out, fold)
-        evaluation.describe_items(lines, task, held_out, learnt, self.corpus)
+        evaluation.describe_items(lines, task, held_out, model.learnt or set(), self.corpus)
+        validated = _validation_outputs(job, estimator)
         validation = evaluation.scored_lines(model, validated, job.validation, fold)
-        evaluation.describe_items(validation, task, job.validation, learnt, self.corpus)
+        in_train = evaluation.learnt_texts(task, job.tasks.values(), job.train)
+        evaluation.describe_items(validation, task, job.validation, in_train, self.corpus)
         others = evaluation.other_tasks(model, held_out)
         if fold == 0:
             store.save(model, self.folder.path / "model")
-        trivial = results.baseline_lines(task, task.constants(split.train), held_out, fold)
+        trivial = baseline_lines(task, model.constants, held_out, fold)
         counted = {
             "thresholds": model.thresholds,
             "truncated_evaluation_texts": outputs.truncated,
@@ -227,25 +228,26 @@ class Experiment:
             words=word_lines([line.id for line in lines], task.texts(held_out), outputs.words),
             other_tasks={name: other.to_json() for name, other in others.items()},
             details=estimator.details() | counted,
-            probabilities=decoder.gives_probabilities,
+            probabilities=model.probabilities,
             heads=evaluation.scored_heads(model, outputs, lines, held_out),
         )
 
-    def _gather(self, outcomes: list[FoldResult], task: Task) -> None:
-        """Pool the folds into the run's files and its record."""
+    def _gather(self, outcomes: list[FoldResult], folds: list[Split]) -> None:
+        """Pool the folds' results into the run's record and files."""
         record, first = self.record, outcomes[0]
+        task = self.tasks(folds[0])[self.settings.task]
         others = {name: task_from_json(stored) for name, stored in first.other_tasks.items()}
-
-        def pooled(name: str) -> list[ScoredPrediction]:
-            stored = [line for outcome in outcomes for line in getattr(outcome, name)]
-            write_jsonl(self.folder.path / f"{name}.jsonl", stored)
-            return [ScoredPrediction.from_json(line) for line in stored]
-
-        record.classes, record.details = task.classes, first.details
-        record.probabilities = first.probabilities
-        evaluation.fill_in(record, task, others, pooled("predictions"), pooled("validation"))
-        record.trivial = results.baseline_metrics(task, pooled("trivial"))
+        predictions, validation, trivial = (
+            [ScoredPrediction.from_json(line) for fold in outcomes for line in getattr(fold, name)]
+            for name in ("predictions", "validation", "trivial")
+        )
+        groups = group_labels(task, (split.evaluation for split in folds))
+        results = Results(task, others, predictions, validation, trivial, groups)
+        record.details, record.probabilities = first.details, first.probabilities
+        results.add_to(record)
         evaluation.add_heads(record, [outcome.heads for outcome in outcomes])
+        fields = self.corpus.whole.annotations.fields
+        results.write(self.folder.path, model_card(record, task, fields, predictions))
         if words := [line for outcome in outcomes for line in outcome.words]:
             write_jsonl(self.folder.path / "words.jsonl", words)
             record.words = leaning_words(task, words)
@@ -271,6 +273,13 @@ def names_of(settings: Settings) -> dict[str, Any]:
         "source": "+".join(path.name for path in paths),
         "recipe": settings.recipe,
     }
+
+
+def _validation_outputs(job: Job, estimator: Estimator) -> Outputs:
+    """Return the outputs on validation, computing them only if the fit did not."""
+    if estimator.validation_outputs is None:
+        estimator.validation_outputs = estimator.outputs(job.task.texts(job.validation))
+    return estimator.validation_outputs
 
 
 def _to_save_memory(settings: Settings) -> str:

@@ -1,11 +1,67 @@
-"""The results of a finished run: its trivial baseline, and the files that hold its predictions."""
+"""Score and write a finished run, for `train`, `evaluate` and `ensemble` alike."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
 
 from dissensus.data.corpus import Subset
+from dissensus.estimators import store
+from dissensus.estimators.model import Model
+from dissensus.experiments import evaluation
+from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.record import RunRecord
+from dissensus.files import write_jsonl, write_text
+from dissensus.output import Output
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
+
+
+@dataclass(frozen=True)
+class Results:
+    """A run's predictions over all of its folds."""
+
+    task: Task
+    others: Mapping[str, Task]  # the tasks of the answers under `also`
+    predictions: Sequence[ScoredPrediction]
+    validation: Sequence[ScoredPrediction]
+    trivial: Sequence[ScoredPrediction]
+    groups: Sequence[Any]  # the rows of groups.jsonl
+
+    def add_to(self, record: RunRecord) -> None:
+        """Add the metrics of the model and of the trivial baseline to a run's record."""
+        task, trivial = self.task, self.trivial
+        evaluation.fill_in(record, task, self.others, self.predictions, self.validation)
+        record.classes, record.trivial = task.classes, task.evaluate(trivial) if trivial else {}
+        for name in record.trivial.keys() & {name for line in trivial for name in line.also}:
+            record.trivial[name] = task.metrics[name]([x.also.get(name, x) for x in trivial])
+
+    def write(self, folder: Path, card: str | None) -> None:
+        """Write the files of predictions, and the model card if there is one."""
+        for name in ("predictions", "validation", "trivial"):
+            write_jsonl(folder / f"{name}.jsonl", (line.to_json() for line in getattr(self, name)))
+        if self.groups:
+            write_jsonl(folder / "groups.jsonl", self.groups)
+        if card:
+            write_text(folder / "model" / "README.md", card)
+
+    def write_run(
+        self, out: Output, record: RunRecord, model: Model, config: Any, card: str | None
+    ) -> None:
+        """Write a whole run folder in one step, replacing any earlier one."""
+        with RunFolder(out.folder).locked(), out.replacing_all() as folder:
+            store.save(model, folder / "model")
+            write_config(folder, config)
+            self.write(folder, card)
+            RunFolder(folder).write_checksums()
+            RunFolder(folder).write(record)
+
+
+def write_config(folder: Path, config: Any) -> None:
+    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False))
 
 
 def baseline_lines(
@@ -27,11 +83,3 @@ def baseline_lines(
             for line, other in zip(lines, lines_of(constant), strict=True):
                 line.also[metric] = other
     return lines
-
-
-def baseline_metrics(task: Task, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-    """Return each metric of the trivial baseline, at the constant that is best for that metric."""
-    figures = task.evaluate(lines)
-    for name in figures.keys() & {name for line in lines for name in line.also}:
-        figures[name] = task.metrics[name]([line.also.get(name, line) for line in lines])
-    return figures

@@ -83,7 +83,7 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
     if repeated := record.counts["evaluation_texts_in_train"]:
         without = record.metrics.get(f"{UNSEEN}/{headline}")
         rest = "" if without is None else f" Without them, {headline} is {without:.3f}."
-        progress.say(f"Evaluation texts that are also in train: {repeated:,}.{rest}")
+        progress.say(f"Evaluation texts that are also in train or validation: {repeated:,}.{rest}")
     if cut := record.details.get("truncated_evaluation_texts"):
         fold = " in the first fold" if record.folds else ""
         progress.say(f"Evaluation texts{fold} that are longer than the model reads: {cut:,}.")

@@ -95,7 +95,7 @@ def explain_file(
     """Returns how many texts the inputs have."""
     output = file_output(out, (".html", ".htm"), [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
-    texts = texts_for(run, model.fields, inputs, text_columns)
+    texts = texts_for(model, inputs, text_columns)
     wanted = None if label is None else _number(model.task, label)
     ranked = [
         (as_text(row.get(texts.id_column or "")), texts.text(row), prediction)

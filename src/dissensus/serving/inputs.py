@@ -1,12 +1,15 @@
 """New texts for a run, read as its training texts were."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from dissensus.config.data import DataSettings
-from dissensus.data.corpora.lewidi_sets import SETS, set_of
 from dissensus.errors import DissensusError
-from dissensus.readers.tables import sources
+from dissensus.estimators.model import Model
+from dissensus.readers.columns.names import matches
+from dissensus.readers.columns.roles import as_list, named
+from dissensus.readers.tables import Row, sources, trimmed
 from dissensus.readers.unlabelled.new_texts import NewTexts, read_new_texts
 
 RUN_FILES = (
@@ -16,27 +19,24 @@ RUN_FILES = (
 
 
 def texts_for(
-    run: Path,
-    fields: tuple[str, ...],
-    inputs: list[Path],
-    text_columns: list[str] | None,
-    every_row: bool = False,
+    model: Model, inputs: list[Path], text_columns: list[str] | None, every_row: bool = False
 ) -> NewTexts:
-    has_dialogues = SETS["convabuse"] in map(set_of, sources(inputs))
-    all_turns = has_dialogues and trained_on(run).all_turns
-    return read_new_texts(inputs, text_columns, fields, all_turns, every_row)
-
-
-def trained_on(run: Path) -> DataSettings:
-    """The defaults, for a model's folder alone: it does not say."""
-    configs = [*run.glob("config.yaml"), *run.glob("*/config.yaml")]
-    if len(configs) != 1:
-        return DataSettings()
-    from dissensus.experiments.folder import (
-        RunFolder,  # an export is served without what this needs
+    """Read texts to predict on, from the columns that the model's training data used."""
+    data = DataSettings(**model.reading_keys or {})
+    texts = read_new_texts(inputs, text_columns, model.fields, data.all_turns, every_row)
+    ids, annotators = (
+        [column for name in as_list(names) if (column := named(name, texts.table.columns))]
+        for names in (data.columns.id, data.columns.annotator)
     )
 
-    return RunFolder(configs[0].parent).data_settings()
+    def voters(row: Row) -> tuple[str, ...]:
+        cells = [row.get(column) for column in annotators]
+        listed = (name for cell in cells for name in (cell if isinstance(cell, list) else [cell]))
+        names = tuple(filter(None, map(trimmed, listed))) or texts.voters(row)
+        return tuple(name for name in names if not matches(name, data.machines or ()))
+
+    has_own_id = len(ids) == 1 and not texts.had_votes
+    return replace(texts, id_column=ids[0] if has_own_id else texts.id_column, voters=voters)
 
 
 def inputs_of(run: Path) -> list[Path]:

@@ -48,7 +48,7 @@ def predict_file(
     model = load(run, device)
     if threshold is not None:
         model = model.with_threshold(threshold)
-    texts = texts_for(run, model.fields, inputs, text_columns, every_row=not label_studio)
+    texts = texts_for(model, inputs, text_columns, every_row=not label_studio)
     predicted = predictions(model, texts, top, model.panel(annotators))
     first = next(predicted)
 

@@ -9,10 +9,12 @@ from dissensus.data.corpora.lewidi_entries import read_entries, turns_for
 from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet, set_of
 from dissensus.data.corpora.pcl import read_test_texts
 from dissensus.errors import DissensusError
+from dissensus.estimators import store
+from dissensus.estimators.reading_keys import run_data
 from dissensus.files import replacing, write_text
 from dissensus.output import Output
 from dissensus.serving import submissions
-from dissensus.serving.inputs import inputs_of, trained_on
+from dissensus.serving.inputs import inputs_of
 from dissensus.serving.loading import load
 
 ARCHIVE = "submission.zip"
@@ -23,7 +25,8 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
     output = Output(
         out, [*inputs_of(run), *filter(Path.is_file, filter(None, [test_file]))]
     ).check()
-    data = trained_on(run)
+    model = load(run)
+    data = DataSettings(**model.reading_keys or {})
     lewidi = set_of(test_file) or SETS.get(data.name)
     if lewidi:
         if SETS.get(data.name, lewidi) is not lewidi:
@@ -32,8 +35,7 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
                 "Give that set's test file, or none."
             )
         if test_file is None or test_file.is_dir():
-            test_file = lewidi.require(test_file or _folder(data), "test")
-        model = load(run)
+            test_file = lewidi.require(test_file or _data_folder(run), "test")
         turns = turns_for(model.fields, data.all_turns)
         entries = read_entries(test_file, lewidi, turns, with_votes=False)
         files = submissions.for_lewidi(model, lewidi, entries)
@@ -41,7 +43,7 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
         raise DissensusError("Name the shared task's test file, such as task4_test.tsv.")
     else:
         texts = read_test_texts(test_file)
-        files = submissions.for_pcl(load(run), texts)
+        files = submissions.for_pcl(model, texts)
     texts_of = {name: "".join(f"{line}\n" for line in lines) for name, lines in files.items()}
     with output.writing():
         for name, text in texts_of.items():
@@ -51,8 +53,10 @@ def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path,
     return {out / name: len(lines) for name, lines in files.items()}
 
 
-def _folder(data: DataSettings) -> str | None:
-    return data.path if isinstance(data.path, str) else None
+def _data_folder(run: Path) -> str | None:
+    """Return the folder that the run was trained from, or None if the files were downloaded."""
+    data = run_data(store.model_folder(run)) if run.exists() else None
+    return data.path if data and isinstance(data.path, str) else None
 
 
 def _zip(output: Output, lewidi: LewidiSet, new: dict[str, str]) -> None:

@@ -137,9 +137,9 @@ class Task(ABC):
         """Return the one row of targets that is closest to them all under the headline metric."""
         return targets.mean(axis=0)
 
-    def constants(self, train: Subset) -> dict[str, Prediction]:
+    def constants(self, train: Sequence[Any]) -> dict[str, Prediction]:
         """Return the best constant prediction for each metric: the trivial baselines."""
-        labels = [label for label in self.gold(train) if label is not None]
+        labels = [label for label in train if label is not None]
         return {name: replace(self, metric=name).constant(labels) for name in self.metrics}
 
     def repeated(self, constant: Prediction, held_out: Sequence[Any]) -> list[Prediction]:
@@ -195,6 +195,13 @@ class Task(ABC):
         """Return every metric that is defined on these predictions, the headline first."""
         values = {name: self.metrics[name](lines) for name in {self.metric: 0, **self.metrics}}
         return {name: value for name, value in values.items() if not math.isnan(value)}
+
+    def can_score(self, gold: Sequence[Any]) -> bool:
+        """Return whether the headline is defined on these labels, as AUC is not on one class."""
+        labels = [label for label in gold if label is not None]
+        pairs = zip(labels, self.trivial(labels, labels), strict=True)
+        lines = [ScoredPrediction(label, p.predicted, p.score) for label, p in pairs]
+        return not math.isnan(self.headline(lines))
 
     def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
         """Return metrics for each class or level, with names such as `level/metric`."""

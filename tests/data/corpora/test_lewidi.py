@@ -15,7 +15,7 @@ from dissensus.data.corpora import lewidi, lewidi_sets
 from dissensus.data.corpora.download import git_id
 from dissensus.data.corpora.lewidi_entries import TURNS
 from dissensus.data.splits import PARTS, cross_validation, own_split
-from dissensus.experiments.evaluation import trivial_lines
+from dissensus.experiments.results import baseline_lines
 from dissensus.readers.unlabelled.new_texts import read_new_texts
 from dissensus.tasks.registry import build_task, resolved
 
@@ -82,9 +82,8 @@ def trivial(corpora, name, task, metric=None):
     head = resolved(load_settings().heads[task], corpus.whole.annotations.scale.name)
     split = own_split(corpus)
     built = build_task(task, head, corpus, split.train)
-    return built, trivial_lines(
-        replace(built, metric=metric or built.metric), split.train, split.evaluation
-    )
+    chosen = replace(built, metric=metric or built.metric)
+    return built, baseline_lines(chosen, built.constants(built.gold(split.train)), split.evaluation)
 
 
 @pytest.fixture

@@ -1,22 +1,19 @@
 """An ensemble's run, from its members' stored predictions. No data is read again."""
 
-import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import yaml
 
 from dissensus.errors import DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder, averaged
-from dissensus.experiments import evaluation
 from dissensus.experiments.card import model_card
 from dissensus.experiments.compare.results import read_result
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.record import RunRecord
-from dissensus.files import write_jsonl, write_text
+from dissensus.experiments.results import Results
 from dissensus.output import Output
 from dissensus.serving.ensembles.estimator import Ensemble, Scales, from_scores, raw_scores
 from dissensus.serving.ensembles.members import (
@@ -33,7 +30,7 @@ from dissensus.tasks.task import Answer, Task
 NAME = "ensemble"
 FROM_MEMBERS = {  # the fields of a record that all the members share
     *("task", "data", "source", "metric", "sample", "fingerprint"),
-    *("format", "trivial", "guesses", "classes", "counts", "versions", "integer_ids"),
+    *("format", "guesses", "counts", "versions", "integer_ids"),
 }
 
 
@@ -90,26 +87,19 @@ def write_ensemble(members: Sequence[Member], output: Output, name: str | None) 
     )
     ensemble.scales = averages[0].scales
     decoder = Decoder(ensemble.task, ensemble.slices(), averages[0].calibrations)
-    record = _record(members, decoder, lines, validation)
-    record.name = name
-    if record.trivial:  # a member from an earlier release may hold the wrong constant's score
-        record.trivial[record.metric] = read_result(members[0].folder).trivial(record.metric).value
-    first, known = members[0].folder, [m.learnt for m in models if m.learnt is not None]
+    first = RunFolder(members[0].folder)
+    trivial = first.lines("trivial") if members[0].record.trivial else []
+    groups = first.rows("groups") if (first.path / "groups.jsonl").is_file() else []
+    results = Results(ensemble.task, decoder.other_tasks, lines, validation, trivial, groups)
+    record = _record(members, decoder, name)
+    results.add_to(record)
+    if trivial:  # a member from an earlier release may hold the wrong constant's score
+        record.trivial[record.metric] = read_result(first.path).trivial(record.metric).value
+    known = [model.learnt for model in models if model.learnt is not None]
     learnt = frozenset[str]().union(*known) if len(known) == len(models) else None
     model = replace(models[0], name=NAME, estimator=ensemble, decoder=decoder, learnt=learnt)
-    with RunFolder(output.folder).locked(), output.replacing_all() as path:
-        store.save(model, path / "model")
-        write_jsonl(path / "predictions.jsonl", (line.to_json() for line in lines))
-        write_jsonl(path / "validation.jsonl", (line.to_json() for line in validation))
-        write_text(path / "config.yaml", yaml.safe_dump(_config(members), sort_keys=False))
-        card = model_card(record, ensemble.task, models[0].fields, lines)
-        write_text(path / "model" / "README.md", card)
-        if (first / "groups.jsonl").is_file():
-            shutil.copyfile(first / "groups.jsonl", path / "groups.jsonl")
-        if record.trivial:
-            shutil.copyfile(first / "trivial.jsonl", path / "trivial.jsonl")
-        RunFolder(path).write_checksums()
-        RunFolder(path).write(record)
+    card = model_card(record, ensemble.task, model.fields, lines)
+    results.write_run(output, record, model, _config(members), card)
     return record
 
 
@@ -144,20 +134,16 @@ def _mean(
     return averaged(answers, calibration)
 
 
-def _record(
-    members: Sequence[Member],
-    decoder: Decoder,
-    lines: list[ScoredPrediction],
-    validation: list[ScoredPrediction],
-) -> RunRecord:
+def _record(members: Sequence[Member], decoder: Decoder, name: str | None) -> RunRecord:
     """Its cost is that of training the members."""
     records, task = [member.record for member in members], decoder.task
     first = records[0]
     names = [member.name for member in members]
     trained_runs = sorted(name for member in members for name in member.trained_runs)
-    record = RunRecord(
+    return RunRecord(
         **first.model_dump(include=FROM_MEMBERS),
         status="finished",
+        name=name,
         model=NAME,
         settings={
             "task": task.name,
@@ -172,8 +158,6 @@ def _record(
         seconds=round(sum(r.seconds for r in records), 1),
         peak_memory_mb=max(r.peak_memory_mb for r in records),
     )
-    evaluation.fill_in(record, task, decoder.other_tasks, lines, validation)
-    return record
 
 
 def _config(members: Sequence[Member]) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """Other data in a model's own terms. Labels are matched by name, and an unknown one is refused."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -8,33 +7,18 @@ from typing import Any
 import numpy as np
 
 from dissensus.config.composition import compose_settings
-from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpus import ITEMS, Subset, dataset
 from dissensus.data.spans import MARKED, UNLABELLED
 from dissensus.data.targets import DERIVED, TARGETS
 from dissensus.errors import DissensusError
 from dissensus.estimators.model import Model
-from dissensus.experiments.evaluation import trivial_lines
 from dissensus.readers.tables import listed
 from dissensus.readers.votes.labels import label_key
 from dissensus.tasks.task import Task
 
 
-def reading_keys(model: Model, data: DataSettings) -> DataSettings:
-    """With the scale that the model learnt on, where the user's keys leave that open."""
-    scale, labels = model.scale, _vote_labels(model)
-    if scale is None or model.task.column not in DERIVED or not (labels or scale.name != "nominal"):
-        return data
-    learnt: dict[str, Any] = {"scale": scale.name, "labels": labels or None}
-    if scale.name == "ordinal":
-        learnt |= {"labels": scale.labels, "tolerance": scale.tolerance}
-    return data.model_copy(
-        update={k: v for k, v in learnt.items() if k not in data.model_fields_set}
-    )
-
-
-def _vote_labels(model: Model) -> list[str]:
+def vote_labels(model: Model) -> list[str]:
     """Those that its answers depend on, in their order. One that predicts a split may know none."""
     head = model.decoder.readout.head
     if head.column in TARGETS:
@@ -44,7 +28,7 @@ def _vote_labels(model: Model) -> list[str]:
 
 def is_other_question(annotations: Annotations, model: Model) -> bool:
     """Whether the votes share no label with the model's, and it need only say if they split."""
-    known = set(map(label_key, _vote_labels(model)))
+    known = set(map(label_key, vote_labels(model)))
     is_foreign = known.isdisjoint(map(label_key, annotations.scale.labels))
     return is_foreign and model.task.is_about_disagreement
 
@@ -52,7 +36,7 @@ def is_other_question(annotations: Annotations, model: Model) -> bool:
 def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
     """Only the items that have the task's label, in the column and the spelling that it reads."""
     task = model.task
-    if (labels := _vote_labels(model)) and not is_other_question(part.annotations, model):
+    if (labels := vote_labels(model)) and not is_other_question(part.annotations, model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))
     if task.view not in part.views or (task.tags_tokens and part.annotations.spans is None):
         raise DissensusError(
@@ -70,7 +54,7 @@ def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
         part = replace(part, views={**part.views, task.view: dataset(columns)})
     if not task.texts(labelled := task.labelled(part)):
         raise DissensusError(f"No item has a label for {task.name}, so there is nothing to score.")
-    if math.isnan(task.headline(trivial_lines(task, labelled, labelled))):
+    if not task.can_score(task.gold(labelled)):
         raise DissensusError(
             f"The model is judged by {task.metric}, which is undefined here, as the labels do not "
             f"vary enough. Add items or votes, or train it with another heads.{task.name}.metric."

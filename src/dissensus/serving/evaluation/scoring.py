@@ -1,30 +1,30 @@
 """The run that a trained model's figures on other data make."""
 
-import shutil
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from dissensus.checksums import CHECKSUMS, digest
 from dissensus.config.data import DataSettings
 from dissensus.data.corpus import Corpus, Subset
 from dissensus.errors import Damaged
-from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.experiments import evaluation
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.group_labels import group_labels
 from dissensus.experiments.record import TRAINED_ON, RunRecord
-from dissensus.files import write_jsonl, write_text
+from dissensus.experiments.results import Results, baseline_lines
 from dissensus.output import Output
 
 FROM_TRAINING = {"name", "model", "recipe", "seconds", "peak_memory_mb", "versions"}
 NOT_COUNTED = (
     "This model was stored without a record of its training texts, so any that are in this data "
     "are not counted. Train it again to have them counted."
+)
+NO_BASELINE = (
+    "This model was stored without its trivial baseline, so the one shown is the best constant on "
+    "this data, which favours the baseline. Evaluate the model's run folder to avoid that."
 )
 
 
@@ -61,7 +61,6 @@ class Trained:
             status="finished",
             task=task.name,
             metric=task.metric,
-            classes=task.classes,
             probabilities=self.model.probabilities,
             data=corpus.name,
             source="+".join(path.name for path in data.files()),
@@ -83,34 +82,30 @@ def write_evaluation(
     record: RunRecord,
     out: Output,
 ) -> None:
-    """Fills in the record. `part` has the items to score, in the model's own terms."""
+    """Score the items of `part`, complete the record, and write the run."""
     model, task = trained.model, trained.model.task
+    stored = trained.run.lines("validation") if trained.run else []
+    validation = [replace(line, also={}) for line in stored if not line.fold]
+    # Older models store neither their validation texts nor their trivial baseline.
+    seen = {*(model.learnt or ()), *(line.about.get("text_digest", "") for line in validation)}
+    labels = [line.gold for line in validation] or task.gold(part)
+    trivial = baseline_lines(task, model.constants or task.constants(labels), part)
     outputs = model.estimator.outputs(task.texts(part))
     lines = evaluation.scored_lines(model, outputs, part)
-    evaluation.describe_items(lines, task, part, model.learnt or frozenset(), corpus)
-    trivial = evaluation.trivial_lines(task, part, part)  # the best constant, since it knows them
-    validation = [x for x in trained.run.lines("validation") if not x.fold] if trained.run else []
-    others = evaluation.other_tasks(model, part)
-    evaluation.fill_in(record, task, others, lines, [replace(x, also={}) for x in validation])
-    record.trivial = task.evaluate(trivial)
+    evaluation.describe_items(lines, task, part, seen, corpus)
+    others, groups = evaluation.other_tasks(model, part), group_labels(task, [part])
+    results = Results(task, others, lines, validation, trivial, groups)
+    results.add_to(record)
     record.counts["evaluation"] = len(lines)
     record.details |= {
         "thresholds": model.thresholds,
         "truncated_evaluation_texts": outputs.truncated,
     }
     record.warnings += [NOT_COUNTED] * (model.learnt is None)
-    results = {"predictions": lines, "validation": validation, "trivial": trivial}
-    with RunFolder(out.folder).locked(), out.replacing_all() as path:
-        store.save(model, path / "model")
-        with suppress(FileNotFoundError):
-            shutil.copyfile(trained.folder / "README.md", path / "model" / "README.md")
-        for name, scored in results.items():
-            write_jsonl(path / f"{name}.jsonl", (line.to_json() for line in scored))
-        if groups := group_labels(task, [part]):
-            write_jsonl(path / "groups.jsonl", groups)
-        write_text(path / "config.yaml", yaml.safe_dump(_config(trained, data), sort_keys=False))
-        RunFolder(path).write_checksums()
-        RunFolder(path).write(record)
+    record.warnings += [NO_BASELINE] * (not (model.constants or validation))
+    readme = trained.folder / "README.md"
+    card = readme.read_text("utf-8", errors="replace") if readme.is_file() else None
+    results.write_run(out, record, model, _config(trained, data), card)
 
 
 def is_evaluation(folder: Path) -> bool:
