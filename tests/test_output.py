@@ -1,7 +1,10 @@
 """Every command that writes replaces only what it wrote, unchanged."""
 
+import itertools
+import os
 import shutil
 import stat
+import threading
 from pathlib import Path
 
 import pytest
@@ -10,7 +13,7 @@ import dissensus
 from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
 from dissensus.experiments.experiment import Experiment
-from dissensus.output import RECORD, Output
+from dissensus.output import LOCK, RECORD, Output, model_output
 
 from support.full_disk import room_for
 from support.paths import CASES
@@ -20,8 +23,8 @@ TFIDF = ("task=hard_label", "model=tfidf")
 
 
 def contents(folder):
-    files = (path for path in folder.rglob("*") if path.is_file() and path.name != RECORD)
-    return {path.relative_to(folder): path.read_bytes() for path in files if path.name != ".lock"}
+    files = (path for path in folder.rglob("*") if path.name not in (RECORD, LOCK, ".lock"))
+    return {path.relative_to(folder): path.read_bytes() for path in files if path.is_file()}
 
 
 @pytest.fixture
@@ -135,12 +138,75 @@ def test_an_input_is_refused_as_an_output(cli, train, tmp_path):
     assert contents(tmp_path) == before
 
 
-def test_a_hard_link_sees_the_new_output(cli, trained, tmp_path):
-    predict = ["predict", trained(*TFIDF).folder, NEW, "--out", tmp_path / "new.csv"]
-    cli(*predict)
-    (tmp_path / "same.csv").hardlink_to(tmp_path / "new.csv")
-    cli(*predict, "--top", 1)
-    assert len((tmp_path / "same.csv").read_text("utf-8").splitlines()) == 2
+def write(folder, text, names=("a.csv", "model/model.json", "run.json", "z.csv")):
+    with Output(folder).writing(outdates=lambda name: True) as output:
+        for name in names:
+            output.file(name).write_text(text)
+
+
+def test_a_hard_linked_backup_keeps_the_old_result(tmp_path):
+    write(tmp_path / "out", "old")
+    shutil.copytree(tmp_path / "out", tmp_path / "backup", copy_function=os.link)
+    write(tmp_path / "out", "new")
+    assert set(contents(tmp_path / "backup").values()) == {b"old"}
+    assert set(contents(tmp_path / "out").values()) == {b"new"}
+
+
+def test_a_kill_at_any_step_leaves_no_mix_and_a_manifest_only_beside_a_whole_result(
+    tmp_path, monkeypatch
+):
+    """A copy of the folder before each rename or deletion is what a kill would leave."""
+    out, numbers, states = tmp_path / "out", itertools.count(), []
+    write(out, "old", ("a.csv", "model/model.json", "outdated.csv", "run.json"))
+
+    def copying(step):
+        def copy_and_step(*arguments, **options):
+            states.append(shutil.copytree(out, tmp_path / str(next(numbers))))
+            return step(*arguments, **options)
+
+        return copy_and_step
+
+    with monkeypatch.context() as patch:
+        for step in ("replace", "unlink"):
+            patch.setattr(Path, step, copying(getattr(Path, step)))
+        write(out, "new")
+    sizes = set()
+    for state in states:
+        visible = [data for path, data in contents(state).items() if path.suffix != ".partial"]
+        is_whole = (state / "run.json").exists()
+        assert len(set(visible)) <= 1 and is_whole == (len(visible) == 4)
+        sizes.add(len(visible))
+        write(model_output(state, is_whole, []).folder, "again")
+        assert list(contents(state).values()) == [b"again"] * 4
+    assert sizes == {0, 1, 2, 3, 4}
+
+
+def test_a_second_command_waits_for_the_folder(tmp_path):
+    second = threading.Thread(target=write, args=(tmp_path, "second", ["a.csv"]))
+    with Output(tmp_path).writing() as output:
+        output.file("a.csv").write_text("first")
+        second.start()
+        second.join(0.2)
+        assert second.is_alive()
+    second.join()
+    assert contents(tmp_path) == {Path("a.csv"): b"second"}
+
+
+@pytest.mark.parametrize("obstacle", [os.mkfifo, lambda path: path.symlink_to(path.name)])
+@pytest.mark.parametrize(
+    ("name", "path"),
+    [
+        *((name, "out") for name in ("review", "compare", "submit", "ensemble", "export", "train")),
+        ("review", "out/labels.csv"),
+        ("predict", "out/new.csv"),
+        ("explain", "out/new.html"),
+    ],
+)
+def test_a_pipe_or_a_loop_of_links_gets_one_line(command, tmp_path, obstacle, name, path):
+    (tmp_path / path).parent.mkdir(exist_ok=True)
+    obstacle(tmp_path / path)
+    [line] = command(name, code=1).err.splitlines()
+    assert str(tmp_path / "out") in line
 
 
 def test_a_chart_that_a_new_comparison_lacks_is_removed(trained, tmp_path):

@@ -26,6 +26,10 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
             f"This needs {error.name}, which is not installed here. In the checkout, run: "
             "pip install .\nOnly a folder from dissensus export predicts without torch."
         ) from None
+    except RuntimeError as error:
+        if not str(error).startswith("Symlink loop"):  # from Path.resolve, before Python 3.13
+            raise
+        raise DissensusError(f"{error}. Remove that link, or name another path.") from None
     except OSError as error:
         if error.errno in NO_ROOM:
             raise DissensusError(

@@ -1,7 +1,11 @@
-"""Every command writes through here, and replaces only what it wrote, unchanged.
+"""Write a command's files. Only files that we wrote, and that are unchanged, are replaced.
 
-An input is refused as an output. Any other file that is in the way, and is not as we left it, is
-kept beside the new one as NAME.kept.EXT. Each folder's RECORD lists the digests of what we wrote.
+An input is refused as an output. Any other file that is in the way is kept beside the new one as
+NAME.kept.EXT. Each folder's RECORD lists the digests of the files that we wrote there.
+
+Files are first written under scratch names. Then the old result's files are deleted, and the new
+ones are renamed into place, so that a kill never leaves a mix of two results. A result's manifest
+is deleted first and renamed last, so a folder that has one is whole.
 """
 
 import glob
@@ -13,187 +17,218 @@ from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
 
+from filelock import FileLock, Timeout
+
 from dissensus import progress
 from dissensus.checksums import CHECKSUMS, digest
 from dissensus.errors import Damaged, DissensusError
 from dissensus.files import SCRATCH, read_json, reading, remove, scratch_for, write_json
 
-RECORD = ".dissensus.json"
+RECORD, LOCK = ".dissensus.json", ".dissensus.lock"
+MODEL_MANIFESTS = ("run.json", "model.json")
+MANIFESTS = (*MODEL_MANIFESTS, "comparison.json", "review.json")
 OPTIONAL_RUN_FILES = ("errors.csv", "groups.jsonl", "history.csv", "report.html")
 
 
 @dataclass
 class Output:
-    """The files that one command writes into a folder. They all appear, or none does."""
+    """The files that one command writes into a folder."""
 
     folder: Path
     inputs: Iterable[Path] = ()  # files, or folders whose files are all inputs
+    lock: str = LOCK  # the file that is locked while the command writes
     _staged: dict[str, Path] = field(default_factory=dict)
 
     def check(self, *names: str) -> "Output":
         """Refuse, before any work, files that cannot be written or would replace an input."""
-        nearest = next(
-            path for path in (self.folder, *self.folder.absolute().parents) if path.exists()
-        )
+        nearest = next(filter(os.path.lexists, (self.folder, *self.folder.absolute().parents)))
         if not nearest.is_dir():
+            kind = "a file" if nearest.exists() else "a broken link"
             raise DissensusError(
-                f"--out needs the folder {nearest}, which is a file. Name another."
+                f"--out needs the folder {nearest}, which is {kind}. Name another."
             )
         if not os.access(nearest, os.W_OK):
             raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
         for path in (self.folder / name for name in names):
-            if source := next((each for each in self.inputs if _holds(each, path)), None):
+            if source := next((each for each in self.inputs if _contains(each, path)), None):
                 raise DissensusError(
                     f"--out would write over {path}, which is its own input"
                     f"{f' (a file of {source})' if source.is_dir() else ''}. Choose another name."
                 )
-            if path.is_dir():
-                raise DissensusError(f"{path} is a folder. Move it, or choose another --out.")
+            with suppress(FileNotFoundError):
+                path.stat()  # raises an OSError for a loop of symbolic links
+                if not path.is_file():
+                    kind = "a folder" if path.is_dir() else "a pipe or a device"
+                    raise DissensusError(f"{path} is {kind}. Move it, or choose another --out.")
         return self
 
     def file(self, name: str) -> Path:
-        """Where to write it, inside `writing`."""
+        """Return the scratch path to write the file to. Call this inside `writing`."""
         self.check(name)
-        target = (self.folder / name).resolve() if self._is_ours(name) else self.folder / name
+        path = self.folder / name
+        target = path.resolve() if self._is_replaceable(name) else path
         target.parent.mkdir(parents=True, exist_ok=True)
-        _clear_scratch(target)
+        _remove_stale_scratch(target)
         self._staged[name] = scratch_for(target)
         return self._staged[name]
 
     @contextmanager
     def writing(self, outdates: Callable[[str], bool] = lambda name: False) -> Iterator["Output"]:
-        """`outdates` says which of our earlier files go, if the block does not write them anew."""
-        try:
-            yield self
-            self._commit(outdates)
-        except OSError as error:
-            names = [name for name, path in self._staged.items() if str(path) == error.filename]
-            if names:
-                raise OSError(error.errno, error.strerror, str(self.folder / names[0])) from None
-            raise
-        finally:
-            for path in self._staged.values():
-                remove(path)
-            self._staged.clear()
+        """Put the block's files in place if it succeeds.
+
+        Of our earlier files that it does not rewrite, those whose name `outdates` accepts are
+        deleted.
+        """
+        with self._locked(self.lock):
+            try:
+                yield self
+                with self._locked(LOCK):
+                    self._commit(outdates)
+            except OSError as error:
+                for name, scratch in self._staged.items():
+                    if str(scratch) == error.filename:
+                        error.filename = str(self.folder / name)
+                raise
+            finally:
+                for scratch in self._staged.values():
+                    remove(scratch)
+                self._staged.clear()
 
     @contextmanager
     def replacing_all(self) -> Iterator[Path]:
-        """A scratch folder, whose files then go through `take_from`."""
-        whole = self.check().folder / "all"
-        _clear_scratch(whole)
-        scratch = scratch_for(whole)
-        try:
-            scratch.mkdir(parents=True)
-            yield scratch
-            self.take_from(scratch)
-        finally:
-            remove(scratch)
+        """Yield a scratch folder, whose files then replace the run or export in this folder."""
+        scratch = scratch_for(self.check().folder / "all")
+        with self._locked(LOCK):
+            _remove_stale_scratch(self.folder / "all")
+            try:
+                scratch.mkdir()
+                yield scratch
+                self.take_from(scratch)
+            finally:
+                remove(scratch)
 
     def take_from(self, source: Path) -> None:
-        """The files of a run or an export, in place of the one that was here."""
+        """Replace the run or export in this folder with the files in `source`."""
         earlier = {*self._checksummed(), *OPTIONAL_RUN_FILES}
         with self.writing(outdates=earlier.__contains__):
             for path in sorted(filter(Path.is_file, source.rglob("[!.]*"))):
                 shutil.move(path, self.file(path.relative_to(source).as_posix()))
 
     def claim(self, *names: str) -> None:
-        """Record files that we wrote where they stand."""
+        """Record as ours some files that were written in place."""
         written = {name: [digest(self.folder / name)] for name in names}
         write_json(self.folder / RECORD, self._recorded() | written)
 
+    @contextmanager
+    def _locked(self, name: str) -> Iterator[None]:
+        """Wait for any other command that holds the lock. A thread may take its own again."""
+        self.folder.mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.folder.resolve() / name, mode=0o666, is_singleton=True)
+        try:
+            held = lock.acquire(timeout=1)
+        except Timeout:
+            progress.say(f"Waiting for another command that is writing to {self.folder}")
+            held = lock.acquire()
+        with held:
+            yield
+            if name != LOCK:  # or each file ever written would leave a lock file beside it
+                with suppress(OSError):
+                    (self.folder / name).unlink()
+
     def _commit(self, outdates: Callable[[str], bool]) -> None:
-        known = self._known()
-        outdated = [n for n in known if n not in self._staged and outdates(n) and self._is_ours(n)]
-        outdated = [n for n in outdated if not any(_holds(x, self.folder / n) for x in self.inputs)]
-        new = {name: digest(path) for name, path in self._staged.items()}
-        others = [name for name in new if not self._is_ours(name, new[name])]
-        # The record goes first, with both digests, so that it is true wherever a kill falls.
-        both = {name: [new[name], *known.get(name, [])[:1]] for name in new}
-        write_json(self.folder / RECORD, self._recorded() | both)
-        kept = {name: _keep(self.folder / name) for name in others}
-        for name, path in self._staged.items():
-            _put(path, (self.folder / name).resolve())
+        known, new = self._known(), {name: digest(path) for name, path in self._staged.items()}
+        foreign = [name for name in new if not self._is_replaceable(name, new[name])]
+        outdated = [
+            name
+            for name in known.keys() - new.keys()
+            if outdates(name) and self._is_replaceable(name)
+            if not any(_contains(source, self.folder / name) for source in self.inputs)
+        ]
+        # The record lists the old and the new digests first, so it is true whenever we are killed.
+        both = {name: [*dict.fromkeys([new[name], *known.get(name, [])])][:3] for name in new}
+        write_json(self.folder / RECORD, known | both)
+
+        names = sorted(new, key=lambda name: (Path(name).name in MANIFESTS, -name.count("/")))
+        for name in reversed(names):
+            path = self.folder / name
+            if name in foreign:
+                kept = _keep_aside(path).name
+                progress.warn(f"{path} was not as dissensus wrote it, and is kept as {kept}.")
+            elif path.exists():
+                shutil.copymode(path, self._staged[name])
+                if len(names) > 1 or outdated:  # a single file is replaced atomically
+                    path.resolve().unlink()
         for name in outdated:
             (self.folder / name).unlink(missing_ok=True)
-        for name, path in kept.items():
-            progress.warn(
-                f"{self.folder / name} was not as dissensus wrote it, and is kept as {path.name}."
-            )
+        for name in names:
+            self._staged[name].replace((self.folder / name).resolve())
 
-    def _is_ours(self, name: str, *also: str) -> bool:
-        """Whether nothing is lost with it. That holds for a file that is not there."""
+    def _is_replaceable(self, name: str, *other_digests: str) -> bool:
+        """Return whether the file is absent, or unchanged since we wrote it."""
         path = self.folder / name
         if not path.exists() or path.name == CHECKSUMS:
             return True
-        return digest(path) in [*self._known().get(name, []), *also]
+        return path.is_file() and digest(path) in [*self._known().get(name, []), *other_digests]
 
     def _recorded(self) -> dict[str, list[str]]:
         with suppress(Damaged), reading(self.folder / RECORD):
-            return {
-                name: list(digests) for name, digests in read_json(self.folder / RECORD).items()
-            }
+            record = read_json(self.folder / RECORD)
+            return {name: list(digests) for name, digests in record.items()}
         return {}
 
     def _checksummed(self) -> dict[str, str]:
-        """The digests that a run or an export holds, which is all that earlier releases kept."""
+        """Return the digests in a run's or an export's checksums. Old releases kept no others."""
         digests: dict[str, str] = {}
-        is_stored = any((self.folder / name).exists() for name in ("run.json", "model.json"))
-        for inside in ("", "model/") if is_stored else ():
-            with suppress(Damaged), reading(self.folder / inside / CHECKSUMS):
-                listed = read_json(self.folder / inside / CHECKSUMS)
-                digests |= {inside + name: value for name, value in listed.items()}
+        has_model = any((self.folder / name).exists() for name in MODEL_MANIFESTS)
+        for prefix in ("", "model/") if has_model else ():
+            with suppress(Damaged), reading(self.folder / prefix / CHECKSUMS):
+                listed = read_json(self.folder / prefix / CHECKSUMS)
+                digests |= {prefix + name: value for name, value in listed.items()}
         return digests
 
     def _known(self) -> dict[str, list[str]]:
-        """A shared folder's lists are not trusted with any path outside it."""
+        """Return the digests of our files, leaving out any listed path outside the folder."""
         known = self._recorded()
         for name, value in self._checksummed().items():
-            known.setdefault(name, []).append(value)
+            known[name] = list(dict.fromkeys([value, *known.get(name, [])]))
         inside = (n for n in known if not Path(n).is_absolute() and ".." not in Path(n).parts)
         return {name: known[name] for name in inside}
 
 
 def file_output(out: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> Output:
-    """For a command whose --out is one file."""
-    output = Output(out.parent, list(inputs)).check(out.name)
+    """Check an --out that is one file. Commands can write different files of a folder at once."""
+    output = Output(out.parent, list(inputs), lock=f".{out.name}.lock").check(out.name)
     if out.suffix.lower() not in suffixes:
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")
     return output
 
 
 def model_output(out: Path, is_replaceable: bool, runs: Iterable[Path]) -> Output:
-    """For an export or an ensemble, which has a folder to itself."""
+    """Check the --out of an export, an ensemble or an evaluation, which needs its own folder."""
+    output = Output(out).check()
     for run in runs:
         if out.resolve().is_relative_to(run.resolve()):
             raise DissensusError(f"--out {out} is within the run {run}. Choose another folder.")
-    if out.is_dir() and any(out.glob("[!.]*")) and not is_replaceable:
+    recorded = output._recorded()
+    was_interrupted = any(n in recorded and not (out / n).exists() for n in MODEL_MANIFESTS)
+    if out.is_dir() and any(out.glob("[!.]*")) and not (is_replaceable or was_interrupted):
         raise DissensusError(f"--out {out} holds other files. Choose a new or an empty folder.")
-    return Output(out).check()
+    return output
 
 
-def _holds(source: Path, path: Path) -> bool:
+def _contains(source: Path, path: Path) -> bool:
     if not (source.exists() and path.exists()):
         return False
     return path.samefile(source) or path.resolve().is_relative_to(source.resolve())
 
 
-def _clear_scratch(target: Path) -> None:
-    """What a killed command left of this file."""
+def _remove_stale_scratch(target: Path) -> None:
+    """Delete the scratch files that a killed command left for this target."""
     for path in target.parent.glob(f".*{glob.escape(target.name)}.[0-9]*{SCRATCH}"):
         if path.name.lstrip(".").startswith(f"{target.name}."):
             remove(path)
 
 
-def _keep(path: Path) -> Path:
+def _keep_aside(path: Path) -> Path:
     names = (f"{path.stem}.kept{number if number > 1 else ''}{path.suffix}" for number in count(1))
     return path.rename(next(p for p in map(path.with_name, names) if not os.path.lexists(p)))
-
-
-def _put(new: Path, target: Path) -> None:
-    """The target keeps its mode and its links."""
-    if target.exists() and target.stat().st_nlink > 1:
-        shutil.copyfile(new, target)
-        return
-    if target.exists():
-        shutil.copymode(target, new)
-    shutil.move(new, target)
