@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 
 from dissensus.annotation.annotators.copies import originals
+from dissensus.annotation.annotators.noise import chance_test
 from dissensus.annotation.assessment import assess
+from dissensus.annotation.inference.choices import single_choices
 from dissensus.data.annotations import Annotations, Annotator, Item, Scale
 
 
@@ -76,7 +78,7 @@ def test_coins_are_noise(scale, classes, seed):
     values = np.random.default_rng(seed).integers(classes, size=(150, 3))
     assessment = assess(annotations(values, scale), 3)
     skill = assessment.annotators.skill
-    assert assessment.is_noise
+    assert assessment.is_noise and "settled" not in assessment.labels.status
     assert ((skill.low < 0) & (skill.high > 0)).all()
     assert not assessment.annotators.flagged.any()
     assert assessment.repeatability.overall.low < assessment.repeatability.baseline
@@ -87,6 +89,20 @@ def test_coins_are_noise(scale, classes, seed):
 )
 def test_weak_opposed_or_outnumbered_annotators_are_no_noise(accuracies):
     assert not assess(annotations(team_with(accuracies)), 5).is_noise
+
+
+@pytest.mark.parametrize("items", [8, 20, 40, 80])
+def test_a_few_random_votes_settle_nothing(items):
+    draws = (np.random.default_rng(seed).integers(2, size=(items, 3)) for seed in range(200))
+    tests = (chance_test(single_choices(annotations(values))[0], []) for values in draws)
+    assert sum(test.is_above_chance for test in tests) <= 4
+
+
+def test_agreement_on_a_rare_class_is_above_chance():
+    values = np.zeros((100, 3), dtype=int)
+    values[:4] = 1
+    values[4:6, 0] = values[6:8, 1] = 1
+    assert "settled" in assess(annotations(values), 3).labels.status
 
 
 def test_copies_are_one_voter_but_two_careful_people_are_not():

@@ -147,6 +147,19 @@ def test_the_page_calls_coins_noise(tmp_path):
     assert "The votes are noise" in page_of(tmp_path).select_one(".answer").text
 
 
+def test_nothing_is_settled_while_agreement_cannot_be_told_from_chance(tmp_path):
+    assert "settled" not in set(review(WEEKS / "few_coins.csv", out=tmp_path).labels["status"])
+    record = read_json(tmp_path / "review.json")
+    assert record["low"] < 0.52  # two fair coins match half of the time
+    assert "cannot yet be told from chance" in record["warnings"][0]
+    assert f"{record['repeatable']:.0%} of the items" not in page_of(tmp_path).text
+
+
+def test_a_team_member_is_matched_after_unicode_normalisation():
+    to_buy = review(WEEKS / "team_nfd.csv", budget=6, team="Jos\u00e9,Bo,Kai").next
+    assert to_buy["assigned_to"].tolist() == ["Kai"] * 6
+
+
 def test_identical_voters_are_named_and_set_nobody_aside(capsys):
     people = review(WEEKS / "one_voter_thrice.csv", quiet=False).annotators.set_index("annotator")
     assert "llm-a, llm-b, llm-c never differ" in warned(capsys)

@@ -11,7 +11,7 @@ from dissensus import progress
 from dissensus.annotation.annotators.copies import counted_once, originals
 from dissensus.annotation.annotators.flags import AnnotatorQuality, judge
 from dissensus.annotation.annotators.groups import OpinionGroups, find_groups
-from dissensus.annotation.annotators.noise import noise_ceiling
+from dissensus.annotation.annotators.noise import chance_test
 from dissensus.annotation.inference.choices import SingleChoice, coded, single_choices
 from dissensus.annotation.inference.grid import blind, grid_for
 from dissensus.annotation.inference.posterior import Posterior, infer
@@ -38,7 +38,8 @@ class Assessment:
     panels: list[FullPanel]  # one for each question, with them
     labels: FinalLabels
     annotators: AnnotatorQuality
-    is_noise: bool
+    is_above_chance: bool  # whether the votes are shown to agree more than chance would
+    is_noise: bool  # whether they are shown not to
 
     @property
     def quality(self) -> float:
@@ -47,7 +48,13 @@ class Assessment:
 
     @cached_property
     def repeatability(self) -> Repeatability:
-        return repeatability(self.panels, self.labels, self.annotations.scale.name == "multilabel")
+        is_multilabel = self.annotations.scale.name == "multilabel"
+        return repeatability(self.panels, self.labels, is_multilabel, self.may_be_chance)
+
+    @property
+    def may_be_chance(self) -> bool:
+        """Whether votes overlap, but too few to tell their agreement from chance either way."""
+        return not (self.is_above_chance or self.is_noise) and bool((self.counted.sizes > 1).any())
 
     @cached_property
     def is_pending(self) -> np.ndarray:
@@ -89,7 +96,9 @@ def assess(
         targets = _regression_targets(_infer_all(of_people, texts))
         parts = [np.hsplit(x, len(questions)) for model in text_models for x in model(targets)]
         texts = [[own[number] for own in parts] for number in range(len(questions))]
-    ceilings = list(map(noise_ceiling, questions, texts))
+    tests = list(map(chance_test, questions, texts))
+    is_above_chance = any(test.is_above_chance for test in tests)
+    ceilings = [test.noise_ceiling for test in tests]
     noise = None if None in ceilings else float(np.max(np.array(ceilings)))
     is_noise = noise is not None
     posteriors = _infer_all(of_people, texts, is_noise)
@@ -98,9 +107,17 @@ def assess(
     size = panel or max(USUAL_PANEL, median_high(counted.sizes[counted.sizes > 0].tolist() or [0]))
     panels = [FullPanel(posterior, size, annotators.set_aside) for posterior in informed]
     decisions = coded(counted, [item.decision for item in counted.items])
-    labels = final_labels(panels, counted.scale.tolerance, decisions)
+    labels = final_labels(panels, counted.scale.tolerance, decisions, is_above_chance)
     return Assessment(
-        annotations, counted, original, posteriors, panels, labels, annotators, is_noise
+        annotations,
+        counted,
+        original,
+        posteriors,
+        panels,
+        labels,
+        annotators,
+        is_above_chance,
+        is_noise,
     )
 
 

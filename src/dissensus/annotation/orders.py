@@ -1,5 +1,6 @@
 """The next votes: on which items, and by whom."""
 
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -25,11 +26,15 @@ def team_of(annotations: Annotations, given: Sequence[str]) -> list[str]:
     known = [*(each.name for each in annotations.annotators), *annotations.capacities]
     known += [*annotations.names, *annotations.machines]
     by_name = {annotations.called(name): name for name in known} | {name: name for name in known}
-    folded = {name.casefold(): annotator for name, annotator in by_name.items()}
-    team = [by_name.get(name) or folded.get(name.casefold()) or name for name in given]
+    by_key = {_matching_key(name): annotator for name, annotator in by_name.items()}
+    team = [by_name.get(name) or by_key.get(_matching_key(name)) or name for name in given]
     for name in set(team) & set(annotations.machines):
         raise DissensusError(f"{name} is in data.machines, and --team is for people. Leave it out.")
     return list(dict.fromkeys(team))
+
+
+def _matching_key(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def order(assessment: Assessment, budget: int | None, team: Sequence[str] = ()) -> Orders:

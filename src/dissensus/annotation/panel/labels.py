@@ -4,7 +4,8 @@
     unvoted    no vote: the label comes from the text, the models' answers and the base rates
     contested  its votes differ, and people probably split 70 to 30 on it, or more evenly
     suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
-    open       otherwise, if another vote is worth buying or could well change the label
+    open       otherwise, if another vote is worth buying or could well change the label, or if
+               the annotators are not shown to agree more than chance would
     settled    the rest
 
 On a multilabel scale, a label is right when every tick is, and the ticks count as independent.
@@ -39,7 +40,9 @@ class FinalLabels:
     status: np.ndarray
 
 
-def final_labels(panels: Sequence[FullPanel], tolerance: int, decisions: np.ndarray) -> FinalLabels:
+def final_labels(
+    panels: Sequence[FullPanel], tolerance: int, decisions: np.ndarray, is_above_chance: bool
+) -> FinalLabels:
     """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart.
 
     `decisions` is shaped (items, questions).
@@ -76,7 +79,7 @@ def final_labels(panels: Sequence[FullPanel], tolerance: int, decisions: np.ndar
         "unvoted": panels[0].question.sizes == 0,
         "contested": (divided.max(axis=0) >= 0.5) | (is_full & (right < SURE)),  # a tie
         "suspect": overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
-        "open": (next_vote >= WORTH_A_VOTE) | (right < SURE),
+        "open": (next_vote >= WORTH_A_VOTE) | (right < SURE) | (not is_above_chance),
     }
     status = np.select(list(statuses.values()), list(statuses), "settled")
     return FinalLabels(

@@ -6,7 +6,7 @@ one with the rate at which two votes agree, which only items with a second vote 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,8 +38,9 @@ class Repeatability:
 
 
 def repeatability(
-    panels: Sequence[FullPanel], labels: FinalLabels, is_multilabel: bool
+    panels: Sequence[FullPanel], labels: FinalLabels, is_multilabel: bool, may_be_chance: bool
 ) -> Repeatability:
+    """Estimate repeatability. With `may_be_chance`, its interval reaches down to chance level."""
     is_paired = panels[0].counts.sum(axis=1) > 1
     if is_multilabel:
         fresh = np.column_stack([panel.fresh[:, 1] for panel in panels])
@@ -55,8 +56,13 @@ def repeatability(
         ).mean()
         for constant in constants
     ]
+    overall = _estimate(labels.repeatable, is_paired)
+    if may_be_chance:
+        rates = (panel.fresh.mean(axis=0) for panel in panels)
+        by_chance = [own[answers] for own, answers in zip(rates, labels.answers.T, strict=True)]
+        overall = replace(overall, low=min(overall.low, float(np.prod(by_chance, axis=0).mean())))
     return Repeatability(
-        _estimate(labels.repeatable, is_paired),
+        overall,
         [
             _estimate(chances[rows], is_paired[rows]) if rows.any() else None
             for chances, rows in zip(fresh.T, given.T, strict=True)

@@ -62,9 +62,11 @@ def headline(tables: ReviewTables) -> str:
     share = fresh.overall
     [commonest] = label_names(assessment.annotations, fresh.commonest[None])
     constant = f'answering "{commonest}"' if commonest else "ticking nothing"
+    amount = f"{percent(share.value)} of the items ({interval(share.low, share.high)})"
+    if assessment.may_be_chance:
+        amount = f"anywhere from {interval(share.low, share.high)} of the items"
     return (
-        f"A fresh panel of {assessment.panels[0].size:,} would give the same label on "
-        f"{percent(share.value)} of the items ({interval(share.low, share.high)}). "
+        f"A fresh panel of {assessment.panels[0].size:,} would give the same label on {amount}. "
         f"Always {constant} would match it on {percent(fresh.baseline)}."
     )
 
@@ -123,6 +125,11 @@ def cautions(tables: ReviewTables) -> Iterator[str]:
     annotations, people = tables.assessment.annotations, tables.annotators
     if tables.assessment.is_noise:
         yield NOISE
+    if tables.assessment.may_be_chance:
+        yield (
+            "The annotators' agreement cannot yet be told from chance, so no label is settled, and "
+            "the confidences may be too high. Get second votes on more items."
+        )
     if annotations.is_later_round:
         yield (
             "All these items were sent out by dissensus. To count any votes that they had "
