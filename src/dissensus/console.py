@@ -75,6 +75,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = 
         shown.add_row(*(cell.translate(_CONTROL) for cell in cells))
     if title:
         say(title)
+    if not _out.is_terminal:  # a log file or a pipe, for which rich assumes 80 columns
+        _out.width = 160
     _out.print(shown)
 
 

@@ -33,7 +33,8 @@ LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-
 RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
 DESCRIPTIONS = ("run.json", "config.yaml", "history.csv", "groups.jsonl")
 RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?\.ckpt)")  # finished folds; checkpoints
-RERUN = ".rerun"  # where a finished run is trained again, so that it stays whole meanwhile
+RERUN = ".rerun"  # where a finished run is trained again, so that it stays intact meanwhile
+YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the C version is much faster
 
 
 class Busy(DissensusError):
@@ -42,6 +43,8 @@ class Busy(DissensusError):
 
 @dataclass(frozen=True)
 class RunFolder:
+    """Reads and writes the files of one run."""
+
     path: Path
 
     @property
@@ -70,7 +73,7 @@ class RunFolder:
         write_json(self.path / "run.json", record.stored())
 
     def rows(self, name: str = "predictions") -> list[Any]:
-        """A file that still reads well may have been edited on purpose, so that only warns."""
+        """Read NAME.jsonl. A checksum mismatch only warns, since the edit may be deliberate."""
         rows = read_jsonl(self.path / f"{name}.jsonl")
         try:
             verify(self.path, only=f"{name}.jsonl")
@@ -96,7 +99,7 @@ class RunFolder:
             return [ScoredPrediction.from_json(row) for row in self.rows(name)]
 
     def history(self) -> "pd.DataFrame":
-        """Empty for a model without steps. A step that a resumed run took twice is there once."""
+        """Read history.csv, if there is one, without the steps that a resumed run repeated."""
         import pandas as pd
 
         path = self.path / "history.csv"
@@ -107,10 +110,9 @@ class RunFolder:
         return rows.drop_duplicates(HISTORY_COLUMNS[:-1], keep="last", ignore_index=True)
 
     def data_keys(self) -> dict[str, Any]:
-        """The `data.*` keys that the run was trained with."""
-        with reading(self.path / "config.yaml"), suppress(yaml.YAMLError):
-            return yaml.safe_load((self.path / "config.yaml").read_bytes())["data"]
-        raise Damaged(self.path / "config.yaml")
+        """Return the `data.*` keys that the run was trained with."""
+        with reading(self.path / "config.yaml"):
+            return self._config()["data"]
 
     def data_settings(self) -> DataSettings:
         with reading(self.path / "config.yaml"):
@@ -120,9 +122,9 @@ class RunFolder:
         return [path for path in self.path.glob("fold*") if RESUME_FILE.fullmatch(path.name)]
 
     def data_files(self) -> list[Path]:
-        """Those that it was trained or evaluated on, as far as it says."""
-        with suppress(Damaged, yaml.YAMLError), reading(self.path / "config.yaml"):
-            config = yaml.safe_load((self.path / "config.yaml").read_bytes())
+        """Return the data files that config.yaml says the run was trained or evaluated on."""
+        with suppress(Damaged), reading(self.path / "config.yaml"):
+            config = self._config()
             sections = [config["data"], *config.get("views", {}).values(), config.get("evaluated")]
             return [file for keys in sections if keys for file in DataSettings(**keys).files()]
         return []
@@ -138,7 +140,10 @@ class RunFolder:
 
     @contextmanager
     def workspace(self) -> Iterator["RunFolder"]:
-        """Where to train: here, or aside if an earlier result is here. It then replaces that."""
+        """Yield the folder to train in.
+
+        If this one holds a result, training uses a subfolder, which replaces it on success.
+        """
         if self._holds_a_result():
             yield self.rerun
             Output(self.path).take_from(self.rerun.path)
@@ -150,7 +155,7 @@ class RunFolder:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """The operating system drops the lock when its process dies, however it dies."""
+        """Lock the folder. The operating system releases the lock if the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.path / ".lock", blocking=False)
         try:
@@ -164,8 +169,8 @@ class RunFolder:
 
     @contextmanager
     def training(self, record: RunRecord, afresh: bool) -> Iterator[None]:
-        """Keeps run.json true while the block trains and fills in the record."""
-        record.seconds = 0.0 if afresh else self._seconds_kept()
+        """Keep run.json's status and costs up to date while the block trains."""
+        record.seconds = 0.0 if afresh else self._seconds_before_resuming()
         stale = [*self.path.glob(f".*{SCRATCH}"), self.path / CHECKSUMS]
         if afresh or not self.resume_files():
             stale += [*self.resume_files(), self.path / "history.csv"]
@@ -190,6 +195,12 @@ class RunFolder:
         for path in self.resume_files():
             remove(path)
 
+    def _config(self) -> Any:
+        try:
+            return yaml.load((self.path / "config.yaml").read_bytes(), YAML_LOADER)
+        except yaml.YAMLError:
+            raise Damaged(self.path / "config.yaml") from None
+
     def _holds_a_result(self) -> bool:
         with suppress(Damaged):
             if (self.path / CHECKSUMS).exists() or self.finished:
@@ -197,8 +208,8 @@ class RunFolder:
         results = (self.path / name for name in ("predictions.jsonl", "model/README.md"))
         return any(map(Path.exists, results)) and not self.resume_files()
 
-    def _seconds_kept(self) -> float:
-        """The time that earlier attempts spent on the work that is being resumed."""
+    def _seconds_before_resuming(self) -> float:
+        """Return the time that earlier attempts spent on the work that is being resumed."""
         saved = [path.stat().st_mtime for path in self.resume_files()]
         with suppress(Damaged):
             if saved and (earlier := self.record()).started is not None:
@@ -208,7 +219,10 @@ class RunFolder:
 
 @contextmanager
 def _peak_memory() -> Iterator[list[int]]:
-    """Sampled, since the system's own peak would cover all of a sweep's earlier jobs."""
+    """Yield a list whose one element is the block's peak resident memory, in bytes.
+
+    It is sampled, because the operating system's own peak includes a sweep's earlier jobs.
+    """
     process, stop = psutil.Process(), threading.Event()
     peak = [process.memory_info().rss]
 

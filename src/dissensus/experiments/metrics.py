@@ -30,7 +30,7 @@ HARD_KINDS = {soft: hard for hard, soft in SOFT_KINDS.items()}
 NEED_PROBABILITIES = ("brier", "ece", "cross_entropy", "manhattan", "wasserstein", "js")
 # The metrics that tables show by default, by the kind of hard label. Other kinds show all theirs.
 USUAL = {
-    "binary": ("precision", "recall", "f1", "average_precision", "roc_auc", "ece"),
+    "binary": ("precision", "recall", "f1", "average_precision", "ece"),
     "multiclass": ("accuracy", "macro_f1", "cross_entropy", "manhattan", "ece"),
     "ordinal": ("mae", "accuracy", "macro_f1", "wasserstein", "cross_entropy", "ece"),
     "multilabel": ("precision", "recall", "micro_f1", "average_precision", "manhattan", "ece"),

@@ -68,7 +68,7 @@ class Table:
         caption = f"{self.title}. {self.note}".translate(LATEX_ESCAPES)
         lines = [
             r"\begin{table}",
-            r"\centering",
+            r"\centering\small",
             rf"\begin{{tabular}}{{l{'r' * (len(self.header) - 1)}}}",
             r"\toprule",
             line(self.header),

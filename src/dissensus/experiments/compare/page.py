@@ -24,8 +24,8 @@ from dissensus.rendering.drawing import Chart
 from dissensus.rendering.tables import Row, Table, number
 
 MAX_CURVES = 6
-MAX_EXAMPLES = 10
-MAX_CHARACTERS = 400  # of one cell in a table of examples
+MAX_EXAMPLES = 8
+MAX_CHARACTERS = 300  # of one cell in a table of examples
 # For each table of figures from run.json: its title, and a pattern for its columns' names.
 BREAKDOWNS = {
     "Accuracy by uncertainty level": r"uncertainty_(\d)/accuracy",
@@ -118,8 +118,7 @@ def _examples(
         if column in ("gold", "predicted") and task.kind == "binary":
             value = task.sides(None)[value]
         elif isinstance(value, dict):
-            parts = {k: number(v) if isinstance(v, float) else as_text(v) for k, v in value.items()}
-            value = ", ".join(f"{name}: {part}" for name, part in parts.items())
+            value = ", ".join(f"{name}: {shown('', own)}" for name, own in value.items() if own)
         elif isinstance(value, list):
             value = (" | " if column == "text" else ", ").join(map(as_text, value)) or "(none)"
         text = number(value) if isinstance(value, float) else as_text(value)
@@ -131,7 +130,7 @@ def _examples(
         | {"seeds wrong": f"{row['seeds_wrong']} of {row['seeds']}" * (row["seeds"] > 1)}
         for row in list(errors)[:MAX_EXAMPLES]
     ]
-    return Table(rows, title, note, text_columns=columns[:-1]) if rows else None
+    return Table(rows, title, note, text_columns=columns[1:-1]) if rows else None
 
 
 def _scores(comparison: Comparison) -> Iterator[Section]:

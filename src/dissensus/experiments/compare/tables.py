@@ -105,7 +105,7 @@ def slice_tables(comparison: Comparison, results: Sequence[SliceResult]) -> Iter
                 f"{column} ": result.value + " †" * result.is_small,  # never one of the names below
                 "items": result.items,
                 "positives": result.positives,
-                "share right": f"{result.configuration.share_right.mean():.0%}",
+                "share right": float(result.configuration.share_right.mean()),
                 f"{comparison.metric.label} (95% CI)": with_bounds(result.configuration.score),
                 "difference (95% CI)": pair and with_bounds(pair.interval, signed=True),
                 "verdict": result.verdict,

@@ -84,7 +84,8 @@ def bootstrap(metrics: Sequence[Weighted], items: int, resamples: int = RESAMPLE
     for start in range(0, resamples, step):
         draws = random.integers(items, size=(min(step, resamples - start), items))
         times_drawn = np.array([np.bincount(row, minlength=items) for row in draws], dtype=float)
-        blocks.append([metric(times_drawn) for metric in metrics])
+        with np.errstate(invalid="ignore"):  # a resample can miss every item that a metric uses
+            blocks.append([metric(times_drawn) for metric in metrics])
     return np.hstack(blocks)
 
 
