@@ -1,11 +1,11 @@
-"""A corpus: its views as `datasets.Dataset`, and its annotations, whatever file it came from.
+"""A corpus in memory: its annotations, and its views as `datasets.Dataset` objects.
 
-The `paragraph` view holds whole items, in the order of `annotations.items`. Its columns are
-`id` (as in the source), `key` (unique in the corpus) and `text` (a list of fields), then any
-labels of the item itself. Any other view holds parts of items, with `id`, `text` and the
-`paragraph_id` that they follow. Labels that come from votes are derived on request.
+The `paragraph` view has a row for each item, in the order of `annotations.items`. Its columns are
+`id` (as in the source), `key` (unique in the corpus), `text` (a list of fields), and the item's own
+labels. Other views, such as `span`, have a row for each part of an item, with `id`, `text` and the
+item's key in `paragraph_id`. Labels that follow from the votes are derived on request.
 
-Another file can be a view too. It is a subset of its own, whose items are the view's rows.
+Another file can also be a view. It is then a `Subset` of its own, whose items are the view's rows.
 """
 
 import hashlib
@@ -30,7 +30,7 @@ NOT_LABELS = ("id", "key", "text", "paragraph_id")
 
 @dataclass(frozen=True)
 class Subset:
-    """Some of a corpus's items: all of them, or those of one split."""
+    """All of a corpus's items, or those of one split."""
 
     views: dict[str, "Dataset"]
     annotations: Annotations
@@ -60,6 +60,7 @@ class Subset:
         return [*self.views, *self.others]
 
     def label_columns(self, view: str) -> set[str]:
+        """Return the columns that a head on this view can learn."""
         if view in self.others:
             return self.others[view].label_columns(ITEMS) - {"votes", "ballots"}
         names = set(self.views[view].column_names) - set(NOT_LABELS)
@@ -75,7 +76,7 @@ class Subset:
 
     @cached_property
     def _columns_read(self) -> dict[tuple[str, str], list[Any]]:
-        """A run asks for the same labels many times, and a selection of rows is slow to read."""
+        """A cache of columns, since reading from a selection of rows is slow."""
         return {}
 
     def _read(self, name: str, view: str) -> list[Any]:
@@ -91,13 +92,13 @@ class Subset:
         return [composed(fields) for fields in self.column("text", view)]
 
     def of_rows(self, rows: Sequence[int], view: str = ITEMS) -> "Subset":
-        """With only those rows of one view."""
+        """Return a copy with only the given rows of one view."""
         annotations = self.annotations.of_items(rows) if view == ITEMS else self.annotations
         views = {**self.views, view: self.views[view].select(rows)}
         return replace(self, views=views, annotations=annotations)
 
     def of_items(self, rows: Sequence[int]) -> "Subset":
-        """With only those items, and the parts of them in every other view."""
+        """Return a copy with only the given items, and their rows in every other view."""
         part = self.of_rows(rows)
         keys = {item.key for item in part.annotations.items}
         for view in self.views.keys() - {ITEMS}:
@@ -106,7 +107,7 @@ class Subset:
         return part
 
     def with_keys_as_ids(self) -> "Subset":
-        """For pooling the published splits, whose ids may each start again at 1."""
+        """Replace ids with unique keys, since each published split may number from 1."""
         items = self.views[ITEMS].remove_columns("id").add_column("id", self.column("key"))
         return replace(self, views={**self.views, ITEMS: items})
 
@@ -117,7 +118,7 @@ class Corpus:
     whole: Subset
     counts: dict[str, int]
     classes: dict[str, list[str]] = field(default_factory=dict)  # of columns with a fixed order
-    strata: list[str] | None = None  # for a fixed corpus whose rare labels must be spread evenly
+    strata: list[str] | None = None  # each item's stratum, if the splits are stratified
     # By a task's column, or "" for any other: the columns that its results are broken down by.
     levels: dict[str, dict[str, str]] = field(default_factory=lambda: {"": {"votes": "votes"}})
     notes: list[str] = field(default_factory=list)
@@ -139,12 +140,15 @@ class Corpus:
         return cls(name, Subset.of(annotations), counts, notes=notes, sample=sample)
 
     def with_others(self, others: dict[str, "Corpus"]) -> "Corpus":
-        """They are no part of its fingerprint, so runs with them and without can be compared."""
+        """Add other files as views. The fingerprint ignores them, so runs stay comparable."""
         whole = replace(self.whole, others={name: other.whole for name, other in others.items()})
         return replace(self, whole=whole, others=others)
 
     def users_test(self) -> list[Text]:
-        """What cross-validation leaves alone. It pools published splits, but not a user's own."""
+        """Return the texts of a user's own test split, which cross-validation leaves out.
+
+        The published splits of a named corpus are pooled instead.
+        """
         items = self.whole.annotations.items if self.name == "votes" else []
         return [composed(item.text) for item in items if item.split == "evaluation"]
 
@@ -158,14 +162,14 @@ class Corpus:
         return replace(self, whole=self.whole.of_items(kept), notes=[*self.notes, note])
 
     def unvoted_with(self, columns: Collection[str]) -> list[Item]:
-        """The items without votes that have a text, and a value in any of those columns."""
+        """Return the items without votes that have a text and a value in one of `columns`."""
         annotations = self.whole.annotations
         extras = [extra for extra, name in _extra_columns(annotations).items() if name in columns]
         labelled = (item for item in annotations.unvoted if any(map(item.extras.get, extras)))
         return [item for item in labelled if not is_blank(item.text)]
 
     def classes_of(self, column: str, view: str = ITEMS) -> list[str] | None:
-        """A column's classes, if the corpus fixes them and their order."""
+        """Return a column's classes in order, if the corpus defines them."""
         if view in self.others:
             return self.others[view].classes_of(column)
         if column in ON_THE_SCALE:
@@ -174,7 +178,7 @@ class Corpus:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the content, whatever the file's name or format."""
+        """A digest of the content, which does not depend on the file's name or format."""
         whole, digest = self.whole, hashlib.sha256()
         annotations = whole.annotations
         content: list[Any] = [
@@ -188,7 +192,7 @@ class Corpus:
         if annotations.spans is not None:
             content.append(whole.column(MARKED))
         for view in sorted(whole.views):
-            names = sorted(set(whole.views[view].column_names) - {MARKED})  # PCL's follow a view
+            names = sorted(set(whole.views[view].column_names) - {MARKED})  # hashed above
             content += [(name, whole.column(name, view)) for name in names]
         for piece in content:
             digest.update(json.dumps(piece).encode())
@@ -196,7 +200,7 @@ class Corpus:
 
 
 def _extra_columns(annotations: Annotations) -> dict[str, str]:
-    """Each of the items' own columns, and its name in the view."""
+    """Map each extra column to its name in the view. A reserved name gets a prefix."""
     items = (*annotations.items, *annotations.unvoted)
     return {
         name: f"input_{name}" if name in (*NOT_LABELS, *TARGETS, MARKED) else name

@@ -1,4 +1,4 @@
-"""The labels that follow from votes. Each is derived from one split's own annotations."""
+"""The labels that are derived from an item's votes."""
 
 from collections.abc import Callable
 from itertools import compress
@@ -15,15 +15,16 @@ class Ballot(NamedTuple):
 
 
 def disagreement(annotations: Annotations) -> list[int | None]:
-    """One vote cannot disagree with itself, so it gives no label."""
+    """Return whether each item's votes disagree, or None for an item with one vote."""
     pairs = zip(annotations.is_split.tolist(), annotations.sizes.tolist(), strict=True)
     return [int(is_split) if size > 1 else None for is_split, size in pairs]
 
 
 def hard_label(annotations: Annotations) -> list[Any]:
-    """The label with the most votes. A tie has none, unless the corpus publishes one.
+    """Return each item's majority label. A tie gives None, unless the corpus publishes a label.
 
-    Of ordered votes it is the lower median, and of ticks the labels that over half have ticked.
+    For ordinal votes it is the lower median. For multilabel votes it is the labels that more than
+    half of the annotators chose.
     """
     counts, labels = annotations.counts, annotations.scale.labels
     half = annotations.sizes[:, None] / 2
@@ -38,14 +39,16 @@ def hard_label(annotations: Annotations) -> list[Any]:
 
 
 def soft_label(annotations: Annotations) -> list[list[float]]:
+    """Return each label's share of each item's votes."""
     return annotations.shares.tolist()
 
 
 def uncertainty(annotations: Annotations) -> list[int | None]:
-    """Five levels, of which only unanimous votes reach the ends. One vote gives no label.
+    """Return a level from 0 to 4 for each item, or None for an item with one vote.
 
-    On two labels or ordered ones, it is the mean vote in quarters of the scale, so 2 is the most
-    doubtful. PCL's sum of two judgements is that. Otherwise it is the share of dissenting votes.
+    For binary or ordinal votes it is the mean vote in quarters of the scale: 0 and 4 are unanimous,
+    and 2 is the most uncertain. PCL's label, the sum of two judgements, is a special case. For
+    other votes it is the share of dissenting votes, in quarters.
     """
     counts, sizes = annotations.counts, annotations.sizes.clip(min=1)
     labels = counts.shape[1]
@@ -64,7 +67,7 @@ def votes(annotations: Annotations) -> list[list[int]]:
 
 
 def ballots(annotations: Annotations) -> list[list[Ballot]]:
-    """Each item's votes, in the order of the annotators' names."""
+    """Return each item's (annotator, vote) pairs, sorted by annotator."""
     by_item: list[list[Ballot]] = [[] for _ in annotations.items]
     names = [annotator.name for annotator in annotations.annotators]
     order = np.argsort(annotations.annotator, kind="stable")
@@ -77,7 +80,9 @@ def ballots(annotations: Annotations) -> list[list[Ballot]]:
 TARGETS: dict[str, Callable[[Annotations], list[Any]]] = {
     derive.__name__: derive for derive in (disagreement, hard_label, soft_label, votes, ballots)
 }
-# With those that give way to a corpus's own column of the same name.
+# A corpus's own column called `uncertainty` takes precedence over the derived one.
 DERIVED = {**TARGETS, "uncertainty": uncertainty}
-# Those whose classes are the scale's labels.
+# Columns that say whether the annotators disagree. A corpus may publish its own.
+DISAGREEMENT_COLUMNS = ("disagreement", "annotators_differ")
+# The targets whose classes are the labels of the votes' scale.
 ON_THE_SCALE = ("hard_label", "soft_label", "votes", "ballots")

@@ -1,4 +1,4 @@
-"""`dissensus.explain`, and the command: from a model and some texts to a page."""
+"""`dissensus.explain` and its command, which attribute predictions to words."""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Explanations:
-    """In a notebook, it shows the page."""
+    """The result of `explain`. A notebook displays it as the HTML page."""
 
     predictions: list[Prediction]
     words: "pd.DataFrame"  # `item` (the text's position), `word`, `start`, `end` and `lean`
@@ -49,7 +49,7 @@ def explain(
     out: str | os.PathLike[str] | None = None,
     quiet: bool = False,
 ) -> Explanations:
-    """How far each word of each text leans to yes, or to the class or category `label`.
+    """Return each word's attribution (`lean`) towards yes, or towards the class `label`.
 
     `model` is a model, a run or its folder, and `texts` are as for `Model.predict`. With `out`,
     the page is written to that .html file.
@@ -66,7 +66,7 @@ def explain(
         inputs = [] if isinstance(model, Model) else inputs_of(Path(model).expanduser())
         output = path and file_output(path, (".html", ".htm"), inputs)
         model = model if isinstance(model, Model) else load(model)
-        wanted = None if label is None else _number(model.task, label)
+        wanted = None if label is None else _class_index(model.task, label)
         given = model.checked(texts)
         answers = model.predict(list(map(model.as_read, given)))
         explained = _explained(model, list(zip(repeat(""), given, answers)), wanted)
@@ -92,11 +92,11 @@ def explain_file(
     label: str | None,
     device: str = "auto",
 ) -> int:
-    """Returns how many texts the inputs have."""
+    """Write the page for the texts in some files, and return the number of texts."""
     output = file_output(out, (".html", ".htm"), [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
     texts = texts_for(model, inputs, text_columns)
-    wanted = None if label is None else _number(model.task, label)
+    wanted = None if label is None else _class_index(model.task, label)
     ranked = [
         (as_text(row.get(texts.id_column or "")), texts.text(row), prediction)
         for row, prediction in predictions(model, texts, top, as_read=True)
@@ -111,7 +111,7 @@ def explain_file(
 def _explained(
     model: Model, texts: Sequence[tuple[str, Text, Prediction]], label: int | None
 ) -> list[Explained]:
-    """The predictions are about the texts as they are read, and the result about the user's own."""
+    """Explain predictions made on normalised texts, with offsets into the original texts."""
     explained = []
     with progress.steps("Explaining", len(texts)) as advance:
         for id_, text, prediction in texts:
@@ -128,9 +128,10 @@ def _explained(
     return explained
 
 
-def _number(task: Task, label: str) -> int:
+def _class_index(task: Task, label: str) -> int:
+    """Return the index of the class that the user named."""
     if not task.classes:
-        raise DissensusError(f"{task.name} is a single yes or no. Leave out --label.")
+        raise DissensusError(f"{task.name} has no classes to choose from. Leave out --label.")
     if (name := named(label, task.classes)) is None:
         raise unknown("label", label, task.classes)
     return task.classes.index(name)

@@ -1,4 +1,4 @@
-"""New texts for a run, read as its training texts were."""
+"""The inputs of commands that apply a run to new texts."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -40,15 +40,15 @@ def texts_for(
 
 
 def inputs_of(run: Path) -> list[Path]:
-    """What no output may replace: the run's own files, and the data that it learnt from."""
+    """Return the files that no output may replace: the run's own, and its training data."""
     homes = [path.parent for path in (*run.glob("run.json"), *run.glob("*/run.json"))]
     own = [home / name for home in homes for name in RUN_FILES]
     models = [run] if (run / "model.json").is_file() else [home / "model" for home in homes]
-    stored = [file for model in models for file in model.rglob("*.json*")]
-    # An export is served without what reading a run needs. A damaged run is named as it loads.
+    own += [file for model in models for file in model.rglob("*.json*")]
+    # A serving environment cannot import RunFolder. A damaged run is reported when it is loaded.
     with suppress(DissensusError, ModuleNotFoundError):
         from dissensus.experiments.folder import RunFolder
 
         data = (path for home in homes for path in RunFolder(home).data_files())
-        return [*own, *stored, *(file for path in data for file in sources(path))]
-    return [*own, *stored]
+        own += [file for path in data for file in sources(path)]
+    return own

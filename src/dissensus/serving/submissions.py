@@ -13,7 +13,7 @@ from dissensus.tasks.prediction import Prediction
 PCL_FILES = {"pcl_subtask1": "task1.txt", "pcl_subtask2": "task2.txt"}
 
 Files = dict[str, list[str]]
-Answers = Mapping[str, Prediction]  # for one text, by task
+Answers = Mapping[str, Prediction]  # one text's predictions, by task name
 
 
 def for_pcl(model: Model, texts: Sequence[str]) -> Files:

@@ -1,4 +1,4 @@
-"""`dissensus submit`: from a run to the files that a shared task's server takes."""
+"""`dissensus submit`, which writes a run's submission files for a shared task."""
 
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
@@ -21,7 +21,7 @@ ARCHIVE = "submission.zip"
 
 
 def write_submission(run: Path, test_file: Path | None, out: Path) -> dict[Path, int]:
-    """One file for each task that the model answers, with a line for each text, counted."""
+    """Write a file for each task that the model answers. Return each file's number of lines."""
     output = Output(
         out, [*inputs_of(run), *filter(Path.is_file, filter(None, [test_file]))]
     ).check()
@@ -60,7 +60,7 @@ def _data_folder(run: Path) -> str | None:
 
 
 def _zip(output: Output, lewidi: LewidiSet, new: dict[str, str]) -> None:
-    """With the files that earlier calls wrote for that year's other sets."""
+    """Write the archive, including earlier submissions in the folder for that year's other sets."""
     sets, out = [each for each in SETS.values() if each.year == lewidi.year], output.folder
     names = [name for each in sets for name in submissions.file_names(each).values()]
     present = [name for name in names if name in new or (out / name).is_file()]

@@ -11,6 +11,7 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.inputs import Text
+from dissensus.data.targets import DISAGREEMENT_COLUMNS
 from dissensus.errors import DissensusError
 from dissensus.readers.votes.labels import label_key
 from dissensus.tasks.prediction import BinaryDecision, Prediction
@@ -229,7 +230,7 @@ class Task(ABC):
 
     @property
     def is_about_disagreement(self) -> bool:
-        return self.column in ("disagreement", "annotators_differ")
+        return self.column in DISAGREEMENT_COLUMNS
 
     # Explaining
 

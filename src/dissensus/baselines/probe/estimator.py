@@ -12,8 +12,8 @@ from dissensus import progress
 from dissensus.baselines.linear.ngrams import Ngrams
 from dissensus.baselines.probe.features import Features
 from dissensus.baselines.probe.fitting import best_head, outputs_of
-from dissensus.baselines.probe.omission import word_omissions
-from dissensus.data.inputs import Text, joined
+from dissensus.data.inputs import FIELD_SEPARATOR, Text, joined
+from dissensus.data.words import word_spans
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.features import FrozenEncoder
@@ -21,13 +21,14 @@ from dissensus.encoder.model import Encoder
 from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice
 from dissensus.estimators.migration import head_weights
 from dissensus.estimators.settings import ProbeSettings
-from dissensus.tasks.prediction import Explanation, Prediction
+from dissensus.tasks.prediction import Explanation, Prediction, Word
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import task_from_json
 from dissensus.tasks.task import Task
 from dissensus.training.heads.base import Head
 from dissensus.training.network import head_for
 
+MOST_WORDS = 100  # to explain in each field, since every word costs a forward pass
 HEAD = "head."  # the prefix of the head's arrays in weights.safetensors
 
 
@@ -78,13 +79,18 @@ class Probe(Estimator):
         return [OutputSlice(self.head.readout())]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        head = self.head.readout()
-
-        def evidence(texts: Sequence[Text]) -> np.ndarray:
-            answer = head.answers(self.task, self.outputs(texts).values, {}, None)[self.task.name]
-            return answer.task.evidence(answer.outputs, label)
-
-        return Explanation(word_omissions(text, evidence))
+        """Attribute to each word the drop in the model's output when that word is removed."""
+        spans, variants, offset = [], [text], 0
+        for number, field in enumerate(text):
+            for start, end in word_spans(field)[:MOST_WORDS]:
+                spans.append((offset + start, offset + end))
+                shorter = field[:start] + field[end:].removeprefix(" ")
+                variants.append((*text[:number], shorter, *text[number + 1 :]))
+            offset += len(field) + len(FIELD_SEPARATOR)
+        answers = self.head.readout().answers(self.task, self.outputs(variants).values, {}, None)
+        task, outputs, _ = answers[self.task.name]
+        whole, *without = task.evidence(outputs, label).tolist()
+        return Explanation([Word(*s, whole - rest) for s, rest in zip(spans, without, strict=True)])
 
     def details(self) -> dict[str, Any]:
         return {**self.fit_details, "usual_votes": readout_of(self.head.task).usual_panel}

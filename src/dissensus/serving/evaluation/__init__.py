@@ -1,1 +1,1 @@
-"""A trained model on other labelled data."""
+"""Evaluate a trained model on other labelled data."""

@@ -1,4 +1,4 @@
-"""`dissensus.evaluate`."""
+"""`dissensus.evaluate`, which scores a trained model on other labelled data."""
 
 import os
 from pathlib import Path
@@ -17,8 +17,7 @@ from dissensus.output import model_output
 from dissensus.serving.evaluation.matching import matched
 from dissensus.serving.evaluation.reading import read_labelled
 from dissensus.serving.evaluation.scoring import Trained, is_evaluation, write_evaluation
-from dissensus.serving.loading import load
-from dissensus.serving.sharing import local_folder
+from dissensus.serving.loading import load, local_folder
 
 Folder = str | os.PathLike[str]
 
@@ -33,12 +32,11 @@ def evaluate(
     quiet: bool = False,
     **settings: Any,
 ) -> Run:
-    """Score a run's model, or an export, on other labelled data, and write a run of that.
+    """Score a run's model, or an export, on other labelled data, and write the result as a run.
 
     `votes` is a DataFrame, a Dataset or paths, and all of it is scored. It is read with the
     run's own `data` keys, which other keywords override. `data="pcl"` and the like name a
-    corpus, whose evaluation split is scored.
-    `out` is the new run's folder, by default one under runs/.
+    corpus, whose evaluation split is scored. `out` is the new run's folder, by default under runs/.
 
     >>> import dissensus, pandas as pd
     >>> run = dissensus.train(task="hard_label", model="tfidf", quiet=True)

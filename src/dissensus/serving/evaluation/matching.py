@@ -1,4 +1,4 @@
-"""Other data in a model's own terms. Labels are matched by name, and an unknown one is refused."""
+"""Match another corpus's labels to a model's by name. An unknown label is an error."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -19,7 +19,7 @@ from dissensus.tasks.task import Task
 
 
 def vote_labels(model: Model) -> list[str]:
-    """Those that its answers depend on, in their order. One that predicts a split may know none."""
+    """Return the vote labels that the model's answers depend on, in order. There may be none."""
     head = model.decoder.readout.head
     if head.column in TARGETS:
         return head.classes
@@ -27,14 +27,14 @@ def vote_labels(model: Model) -> list[str]:
 
 
 def is_other_question(annotations: Annotations, model: Model) -> bool:
-    """Whether the votes share no label with the model's, and it need only say if they split."""
+    """Return whether a model of disagreement is given votes that share none of its labels."""
     known = set(map(label_key, vote_labels(model)))
     is_foreign = known.isdisjoint(map(label_key, annotations.scale.labels))
     return is_foreign and model.task.is_about_disagreement
 
 
 def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
-    """Only the items that have the task's label, in the column and the spelling that it reads."""
+    """Return the items that have the task's label, in the model's column and spelling."""
     task = model.task
     if (labels := vote_labels(model)) and not is_other_question(part.annotations, model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))
@@ -46,7 +46,7 @@ def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
     if task.column not in TARGETS:
         column = _column(part, task, corpus_name)
         values, names = part.column(column, task.view), part.views[task.view].column_names
-        # A metric of characters needs no labels, and a corpus's own gold has none.
+        # character_f1 ignores labels, and a corpus's published gold spans have none.
         is_untyped = task.metric == "character_f1" and (column != MARKED or _lack_labels(values))
         rename = str if is_untyped else _renaming(task.classes)
         own = [None if value is None else task.renamed(value, rename) for value in values]
@@ -67,7 +67,7 @@ def _lack_labels(marked: list[Any]) -> bool:
 
 
 def _column(part: Subset, task: Task, corpus_name: str) -> str:
-    """The task's own or, failing that, the one that follows from the votes."""
+    """Return the task's column if the data has it, or else the label derived from the votes."""
     if task.tags_tokens:  # a corpus may have gold spans beside its annotators'
         return compose_settings({"data": corpus_name}).heads["span_tags"].column
     if task.column in part.label_columns(task.view):
@@ -78,6 +78,7 @@ def _column(part: Subset, task: Task, corpus_name: str) -> str:
 
 
 def _renaming(known: Sequence[str], more_advice: str = "") -> Callable[[Any], str]:
+    """Return a function that maps a label to the model's spelling of it, or raises."""
     spellings = {label_key(name): name for name in known}
 
     def renamed(label: Any) -> str:
@@ -92,7 +93,7 @@ def _renaming(known: Sequence[str], more_advice: str = "") -> Callable[[Any], st
 
 
 def _on_labels(annotations: Annotations, labels: list[str]) -> Annotations:
-    """With the model's labels in the model's order, whichever of them these votes use."""
+    """Return the votes on the model's list of labels, even if they use only some of them."""
     rename = _renaming(labels, " or, to leave its votes out, list it in data.missing")
     scale = annotations.scale
     totals = zip(scale.labels, annotations.counts.sum(axis=0).tolist(), strict=True)

@@ -1,4 +1,4 @@
-"""The run that a trained model's figures on other data make."""
+"""Score a trained model on other data, and write the result as a run folder."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -30,7 +30,7 @@ NO_BASELINE = (
 
 @dataclass(frozen=True)
 class Trained:
-    """A model, with the run that it is in. An export, or a model's folder alone, has none."""
+    """A model with its run folder, which is None for an export or a model's folder alone."""
 
     model: Model
     folder: Path
@@ -42,7 +42,7 @@ class Trained:
         return cls(model, folder, run if folder.name == "model" and run.has_begun else None)
 
     def record(self, corpus: Corpus, data: DataSettings) -> RunRecord:
-        """With its training's settings, so that `compare` names it, and pools it with its seeds."""
+        """Start the result's record. It keeps the training settings, by which `compare` groups."""
         task, annotations = self.model.task, corpus.whole.annotations
         if self.run is None:
             head = {name: getattr(task, name) for name in ("column", "kind", "view", "metric")}
@@ -109,13 +109,14 @@ def write_evaluation(
 
 
 def is_evaluation(folder: Path) -> bool:
+    """Return whether `evaluate` wrote the folder."""
     with suppress(Damaged, NotADirectoryError):
         return TRAINED_ON in RunFolder(folder).record().settings
     return False
 
 
 def _config(trained: Trained, data: DataSettings) -> dict[str, Any]:
-    """`data` stays what the model learnt from, where `export` looks for the validation texts."""
+    """Return config.yaml. `data` remains the training data, which `export` reads again."""
     return {
         "task": trained.model.task.name,
         "model": str(trained.folder),

@@ -37,7 +37,7 @@ class Multiclass(Task):
         return [label]
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        """A class that training lacks is a row of zeros."""
+        """Return one-hot rows. A class that the task does not know gets a row of zeros."""
         return np.array([[label == name for name in self.classes] for label in labels], dtype=float)
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
@@ -48,7 +48,7 @@ class Multiclass(Task):
         ]
 
     def best(self, shares: np.ndarray) -> np.ndarray:
-        """Each item's answer, as a position among the classes."""
+        """Return the index of each item's predicted class."""
         return shares.argmax(axis=1)
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
@@ -62,7 +62,7 @@ class Multiclass(Task):
         return -float(self.losses(calibrated.outputs, targets).sum())
 
     def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """What calibration makes small."""
+        """Return each item's loss, which temperature scaling minimises."""
         return -(targets * log_softmax(outputs, axis=1)).sum(axis=1)
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
@@ -72,7 +72,7 @@ class Multiclass(Task):
         return replace(self, classes=list(score))
 
     def rank(self, prediction: Prediction) -> float:
-        """The chance of a split, if the model gives one; else the doubt between the classes."""
+        """Return the probability of disagreement if there is one, else 1 − the confidence."""
         split = prediction.also.get("disagreement")
         return split.score if split else 1 - max(prediction.score.values())
 
@@ -81,7 +81,7 @@ class Multiclass(Task):
         return (head_column, task_column) == ("hard_label", "soft_label")
 
     def selection_metric(self, calibrated: bool) -> str | None:
-        """The likelihood is smoother than an F1, and is the cross-entropy itself."""
+        """Select by log-likelihood in place of F1, which is noisier, or cross-entropy."""
         return None if self.metric in ("macro_f1", "micro_f1", "cross_entropy") else self.metric
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:

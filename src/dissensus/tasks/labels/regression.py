@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from dissensus.data.corpus import Subset
+from dissensus.data.corpus import ITEMS, Subset
 from dissensus.errors import DissensusError
 from dissensus.tasks.prediction import BinaryDecision, Prediction
 from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
@@ -75,6 +75,12 @@ class Regression(Task):
         return number
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
+        if self.view == ITEMS and self.column in whole.annotations.varying:
+            raise DissensusError(
+                f'The column "{self.column}" has several values for most items, and the head '
+                f"{self.name} needs one. To learn their mean, read them as the votes: "
+                f"data.columns.label={self.column} heads.{self.name}.column=soft_label"
+            )
         labels = [label for label in self.gold(train) if label is not None] or [0.0]
         return replace(self, mean=float(np.mean(labels)), sd=float(np.std(labels)) or 1.0)
 

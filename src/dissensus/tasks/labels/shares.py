@@ -1,19 +1,17 @@
 """`shares`: on a multilabel scale, the share of an item's annotators who tick each label."""
 
-from collections.abc import Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit, logit
 
 from dissensus.data.corpus import Subset
-from dissensus.tasks.labels.soft import check_holds_votes, closest_shares
+from dissensus.tasks.labels.soft import SharesByClass, check_holds_votes, closest_shares
 from dissensus.tasks.prediction import BinaryDecision, Prediction
 from dissensus.tasks.scoring import distances
 from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
 from dissensus.tasks.scoring.distances import between_shares, by_label
 from dissensus.tasks.scoring.scored import ScoredPrediction
-from dissensus.tasks.task import Task
 
 TINY = 1e-9
 DISTANCES = {
@@ -23,7 +21,7 @@ DISTANCES = {
 }
 
 
-class Shares(Task):
+class Shares(SharesByClass):
     kind = "shares"
     link = "logistic"
     metrics: ClassVar = {
@@ -39,14 +37,6 @@ class Shares(Task):
     def prepared(self, train: Subset, whole: Subset) -> Self:
         check_holds_votes(self, ["soft_label"])
         return self
-
-    def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        return np.array(
-            [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
-        )
-
-    def classes_of(self, label: Any) -> list[str]:
-        return [name for name, share in label.items() if share]
 
     def best_constant(self, targets: np.ndarray) -> np.ndarray:
         pairs = (np.column_stack([1 - yes, yes]) for yes in targets.T)
@@ -78,9 +68,6 @@ class Shares(Task):
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return _ticked_by_most(line.gold) == line.predicted
-
-    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
-        return bool(np.ptp(self.targets([line.score for line in lines]), axis=0).max() < 1e-6)
 
     def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
         shares = list(prediction.score.values())

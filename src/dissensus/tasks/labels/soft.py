@@ -47,7 +47,20 @@ def closest_shares(metric: str, shares: np.ndarray) -> np.ndarray:
     return closest
 
 
-class Soft(Multiclass):
+class SharesByClass(Task):
+    """The base of the kinds whose label and score map each class to a share of the votes."""
+
+    def targets(self, labels: Sequence[Any]) -> np.ndarray:
+        return np.array([[(label or {}).get(c, 0.0) for c in self.classes] for label in labels])
+
+    def classes_of(self, label: Any) -> list[str]:
+        return [name for name, share in label.items() if share]
+
+    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
+        return bool(np.ptp(self.targets([line.score for line in lines]), axis=0).max() < 1e-6)
+
+
+class Soft(SharesByClass, Multiclass):
     kind = "soft"
     metrics: ClassVar[Mapping[str, Metric]] = {
         "cross_entropy": between_shares("cross-entropy", distances.cross_entropy),
@@ -64,14 +77,6 @@ class Soft(Multiclass):
     def prepared(self, train: Subset, whole: Subset) -> Self:
         check_holds_votes(self)
         return self
-
-    def targets(self, labels: Sequence[Any]) -> np.ndarray:
-        return np.array(
-            [[(label or {}).get(name, 0.0) for name in self.classes] for label in labels]
-        )
-
-    def classes_of(self, label: Any) -> list[str]:
-        return [name for name, share in label.items() if share]
 
     def best_constant(self, targets: np.ndarray) -> np.ndarray:
         order = self._order
@@ -102,6 +107,3 @@ class Soft(Multiclass):
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold.get(line.predicted) == max(line.gold.values())
-
-    def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
-        return bool(np.ptp(self.targets([line.score for line in lines]), axis=0).max() < 1e-6)

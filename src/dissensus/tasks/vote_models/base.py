@@ -15,6 +15,7 @@ from scipy.special import log_softmax, logit
 
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import Subset
+from dissensus.data.targets import DISAGREEMENT_COLUMNS
 from dissensus.tasks.labels.binary import Binary
 from dissensus.tasks.labels.multiclass import Multiclass
 from dissensus.tasks.labels.multilabel import Multilabel
@@ -29,7 +30,6 @@ from dissensus.tasks.task import Answer, Panel, Task
 TINY = 1e-9
 MAX_ANNOTATORS = 1000
 ABSOLUTE_DISTANCES = ("manhattan", "wasserstein")
-SPLIT_COLUMNS = ("disagreement", "annotators_differ")
 
 # The kind and default metric of each target, for each scale of votes.
 ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
@@ -137,12 +137,12 @@ class VoteModel(Task, Readout):
 
     @classmethod
     def can_answer(cls, head_column: str, task_column: str) -> bool:
-        return task_column in (*SPLIT_COLUMNS, *ON_SCALE)
+        return task_column in (*DISAGREEMENT_COLUMNS, *ON_SCALE)
 
     def answered(self, task: Task) -> list[Task]:
         """Return the disagreement, hard-label and soft-label tasks, with `task` if it is one."""
         split = Binary("disagreement", "disagreement", "macro_f1")
-        tasks: list[Task] = [task if task.column in SPLIT_COLUMNS else split]
+        tasks: list[Task] = [task if task.is_about_disagreement else split]
         for column, by_scale in ON_SCALE.items():
             kind, metric = by_scale[self.scale]
             usual = kind(column, column, metric, classes=self.classes, untrained=self.untrained)
@@ -195,7 +195,7 @@ class VoteModel(Task, Readout):
     def own_sizes(self, task: Task, part: Subset) -> list[Panel] | None:
         sizes = part.annotations.sizes.clip(max=MAX_ANNOTATORS)
         is_usual = (sizes == self.usual_votes).all()
-        return None if is_usual or task.column not in SPLIT_COLUMNS else sizes.tolist()
+        return None if is_usual or not task.is_about_disagreement else sizes.tolist()
 
 
 def size_of(panel: int | tuple[str, ...]) -> int:

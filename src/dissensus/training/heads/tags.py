@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from dissensus.encoder.states import TokenStates
 from dissensus.tasks.labels.spans import Spans
+from dissensus.tasks.task import Task
 from dissensus.training.heads.base import Head
 
 RARE = -4.0  # the initial logit of every label, since few tokens are in a span
@@ -19,7 +20,8 @@ class TagHead(Head):
 
     task: Spans
 
-    def __init__(self, task: Spans, width: int) -> None:
+    def __init__(self, task: Task, width: int) -> None:
+        assert isinstance(task, Spans)
         super().__init__(task, width, task.token_width)
         nn.init.constant_(self.linear.bias[: task.width], RARE)
 
