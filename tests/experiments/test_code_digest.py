@@ -1,6 +1,8 @@
 """Whatever a user's function reads is part of its digest."""
 
 import pytest
+from pytorch_lightning import LightningModule
+from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
 
 from dissensus.experiments.code_digest import code_digest
 
@@ -26,3 +28,20 @@ def test_a_change_to_a_value_that_it_reads_changes_it(scope):
         return code_digest(names["loss"])
 
     assert digest(1) == digest(1) != digest(2)
+
+
+def test_a_callbacks_arguments_count():
+    def digest(patience):
+        return code_digest([EarlyStopping("loss", patience=patience)])
+
+    assert digest(1) == digest(1) != digest(2)
+    assert code_digest(EarlyStopping) != code_digest(ModelCheckpoint)
+
+
+def test_in_a_notebook_an_edited_class_counts_but_a_global_named_like_an_attribute_does_not():
+    def digest(rate, trainer):
+        names = {"__name__": "__main__", "trainer": trainer, "Base": LightningModule}
+        exec(f"class Mine(Base):\n def f(self): return super().f(self.trainer, {rate})", names)
+        return code_digest(names["Mine"])
+
+    assert digest(1, "first") == digest(1, "second") != digest(2, "second")
