@@ -1,4 +1,4 @@
-"""A folder's checksums.json: the SHA-256 of each file, by its path within the folder."""
+"""Write and verify checksums.json, which holds the SHA-256 of each file in a folder."""
 
 import hashlib
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""Messages, tables and progress bars on a screen: a terminal, a log file or a notebook."""
+"""Print messages, tables and progress bars to a terminal, a log file or a notebook."""
 
 import os
 import threading
@@ -19,7 +19,7 @@ SECONDS_BETWEEN_LOG_LINES = 30
 
 class _Console(Console):
     def on_broken_pipe(self) -> None:
-        """Whoever was reading has seen enough, as `head` does. The work goes on."""
+        """Discard further output and keep working, as when the output is piped to `head`."""
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.file.fileno())
 
 
@@ -31,6 +31,8 @@ _one_bar = threading.Lock()
 
 
 class Screen(Listener):
+    """The listener that prints everything."""
+
     shows_steps = True
 
     def say(self, message: str) -> None:
@@ -44,10 +46,7 @@ class Screen(Listener):
 
     @contextmanager
     def steps(self, label: str, total: int) -> Iterator[Advance]:
-        """A bar with the time left; in a log file, a line now and then.
-
-        Work inside another bar's work shows none of its own.
-        """
+        """Show a progress bar or, in a log file, an occasional line. Nested work shows none."""
         if not _one_bar.acquire(blocking=False):
             yield lambda amount: None
             return

@@ -1,4 +1,4 @@
-"""The error that a user can fix, and help in wording it."""
+"""The exceptions that a user can fix, and helpers that word them."""
 
 import traceback
 from collections.abc import Iterable, Iterator
@@ -36,7 +36,7 @@ class UnmatchedKey(DissensusError):
 
 
 class Damaged(DissensusError):
-    """A file of a run is not as it was written."""
+    """A file that we wrote is missing, or has changed."""
 
     def __init__(self, path: object, state: str = "is damaged") -> None:
         super().__init__(path, state)
@@ -47,11 +47,11 @@ class Damaged(DissensusError):
 
 
 class DissensusWarning(UserWarning):
-    """Something that makes a result less safe to believe."""
+    """A warning that a result may be less reliable than it looks."""
 
 
 def unknown(what: str, name: object, valid: Iterable[str]) -> DissensusError:
-    """The error for a misspelt name, with the nearest valid one."""
+    """Return the error for a misspelt name, which suggests the nearest valid one."""
     names = sorted(valid)
     nearest = get_close_matches(str(name), names, n=1, cutoff=0.5)
     hint = f' Did you mean "{nearest[0]}"?' if nearest else ""
@@ -60,7 +60,7 @@ def unknown(what: str, name: object, valid: Iterable[str]) -> DissensusError:
 
 
 def require(module: str, extra: str, purpose: str) -> None:
-    """Stop with what to install, unless an optional dependency is present."""
+    """Raise an error that says what to install, unless an optional dependency is present."""
     if find_spec(module) is None:
         raise DissensusError(
             f'{purpose} needs {module}. In the checkout, run: pip install ".[{extra}]"'
@@ -69,7 +69,7 @@ def require(module: str, extra: str, purpose: str) -> None:
 
 @contextmanager
 def if_the_gpu_is_full(fix: str) -> Iterator[None]:
-    """CUDA, MPS and DDP's workers each report it with an error of another class."""
+    """Turn an out-of-memory error, of whatever class, into a `DissensusError` ending in `fix`."""
     try:
         yield
     except Exception as error:

@@ -1,6 +1,6 @@
-"""Writing a file so that no reader sees half of it, and reading ours back.
+"""Write files atomically, and read back the files that we wrote.
 
-A command does not aim these at a user's folder itself: `output.py` gives it the paths.
+For a file in a user's folder, a command first gets a scratch path from `output.py`.
 """
 
 import errno
@@ -21,7 +21,7 @@ from dissensus.errors import Damaged, DissensusError
 SCRATCH = ".partial"
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 MISSHAPEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
-ERROR_NUMBER = re.compile(r"(?:os error|Errno) (\d+)")  # safetensors gives it only in words
+ERROR_NUMBER = re.compile(r"(?:os error|Errno) (\d+)")  # safetensors gives it only in its message
 
 
 def cache_folder() -> Path:
@@ -30,7 +30,7 @@ def cache_folder() -> Path:
 
 @contextmanager
 def naming(path: Path) -> Iterator[None]:
-    """A write that fails, as on a full disk, raises an OSError that names `path`."""
+    """Turn a failed write in the block, as on a full disk, into an OSError that names `path`."""
     try:
         yield
     except Exception as error:
@@ -46,7 +46,7 @@ def scratch_for(path: Path) -> Path:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A scratch path for a file or folder, which becomes `path` if the block succeeds."""
+    """Yield a scratch path for a file or folder, and rename it to `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = scratch_for(path)
     try:
@@ -61,7 +61,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    """For text that is slow to make. It has no name until it is whole, so a kill leaves nothing."""
+    """Open a text file that has no name until it is whole, so that a kill leaves nothing."""
     with (
         replacing(path) as scratch,
         TemporaryFile(
@@ -96,7 +96,7 @@ def write_jsonl(path: Path, rows: Iterable[Any]) -> None:
 
 
 def json_line(value: Any) -> str:
-    """A user's table may hold dates, which become text, and NaN, which becomes null."""
+    """Return one line of JSON. Dates become strings, and NaN becomes null."""
     try:
         return json.dumps(value, default=str, allow_nan=False)
     except ValueError:
@@ -105,7 +105,7 @@ def json_line(value: Any) -> str:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """For a file that we wrote: whatever does not have the shape that we gave it is damage."""
+    """Raise `Damaged` if the block fails because our file at `path` is missing or malformed."""
     try:
         yield
     except FileNotFoundError:

@@ -125,15 +125,17 @@ class Output:
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder.resolve() / name, mode=0o666, is_singleton=True)
         try:
-            held = lock.acquire(timeout=1)
+            lock.acquire(timeout=1)
         except Timeout:
             progress.say(f"Waiting for another command that is writing to {self.folder}")
-            held = lock.acquire()
-        with held:
+            lock.acquire()
+        try:
             yield
+        finally:
             if name != LOCK:  # or each file ever written would leave a lock file beside it
                 with suppress(OSError):
                     (self.folder / name).unlink()
+            lock.release()
 
     def _commit(self, outdates: Callable[[str], bool]) -> None:
         known, new = self._known(), {name: digest(path) for name, path in self._staged.items()}

@@ -1,4 +1,4 @@
-"""Importing the user's own extensions for the command line. No run can name one."""
+"""Import the user's extensions for the command line. A stored run never causes an import."""
 
 import os
 import sys

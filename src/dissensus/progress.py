@@ -1,6 +1,6 @@
-"""How the library tells its caller what it is doing. It never prints.
+"""Report messages and progress from library code, which never prints.
 
-Work calls `say`, `warn` and `steps`. Those reach the listener that `reporting_to` has set.
+`say`, `warn` and `steps` go to the listener that `reporting_to` has set.
 """
 
 import warnings
@@ -14,7 +14,7 @@ Advance = Callable[[int], None]
 
 
 class Listener:
-    """Hears everything, and shows nothing. Subclasses override what they want to show."""
+    """A listener that discards everything. Subclasses override what they want to show."""
 
     shows_steps = False
 
@@ -32,7 +32,7 @@ class Listener:
 
 
 class PythonWarnings(Listener):
-    """The listener outside any command: warnings go the way that Python's own do."""
+    """The default listener outside a command. It issues warnings through Python's `warnings`."""
 
     def warn(self, message: str, label: str = "warning") -> None:
         warnings.warn(message, DissensusWarning, stacklevel=4)
@@ -47,6 +47,7 @@ def listener() -> Listener:
 
 @contextmanager
 def reporting_to(chosen: Listener) -> Iterator[None]:
+    """Send the block's messages and progress to the chosen listener."""
     token = _listener.set(chosen)
     try:
         yield
@@ -63,12 +64,12 @@ def warn(message: str) -> None:
 
 
 def steps(label: str, total: int) -> AbstractContextManager[Advance]:
-    """A stretch of long work. Yields a function that takes the amount just done."""
+    """Show the progress of long work. The context yields a function that advances it."""
     return listener().steps(label, total)
 
 
 class WithoutSteps(Listener):
-    """Passes on messages, but not the progress of long work."""
+    """A listener that forwards messages and warnings to another, but hides progress bars."""
 
     def __init__(self, other: Listener) -> None:
         self.other = other
@@ -81,6 +82,6 @@ class WithoutSteps(Listener):
 
 
 def counted(count: int, plural: str) -> str:
-    """`counted(1, "single_vote_items")` is "1 single vote item"."""
+    """Format a count with its noun: `counted(1, "single_vote_items")` is "1 single vote item"."""
     name = plural.replace("_", " ")
     return f"{count:,} {name.removesuffix('s') if count == 1 else name}"

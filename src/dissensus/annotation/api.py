@@ -1,4 +1,4 @@
-"""`dissensus.review`."""
+"""`dissensus.review`: final labels, annotator quality and the next votes, from a table of votes."""
 
 import os
 from collections.abc import Sequence
@@ -30,11 +30,13 @@ KEYS = ("data", "encoder", "model", "recipe", "seed", "trainer", "training")
 
 @dataclass(frozen=True)
 class Review:
+    """The result of `review`, as DataFrames and two summary figures."""
+
     labels: pd.DataFrame  # a row for each item
     annotators: pd.DataFrame  # the most skilled first
     next: pd.DataFrame  # the items that should get one more vote, best first
-    quality: float  # the expected share of right labels
-    repeatable: float  # the share of them that a fresh panel is expected to give
+    quality: float  # the expected share of labels that a full panel would confirm
+    repeatable: float  # the expected share of labels that a panel of all new votes would give
     machines: pd.DataFrame  # a row for each of data.machines, and one for a constant answer
 
     def __repr__(self) -> str:
@@ -55,7 +57,7 @@ def review(
     quiet: bool = False,
     **settings: Any,
 ) -> Review:
-    """Final labels, the quality of annotators, and the `budget` items most worth one more vote.
+    """Return final labels, annotator quality, and the `budget` items most worth one more vote.
 
     `votes` is a DataFrame, a Dataset, a path or a list of paths. A label is right if a `panel`
     of votes, those so far among them, would give it; no item gets more votes than that.
@@ -110,7 +112,7 @@ def review(
 
 
 def _read(votes: Any, decisions: Any, data: DataSettings) -> Annotations:
-    if isinstance(decisions, str | os.PathLike):  # they may lie in the folder of votes
+    if isinstance(decisions, str | os.PathLike):  # the decisions may lie in the folder of votes
         theirs = Path(decisions).expanduser().resolve()
         parts = sources(votes)
         votes = [x for x in parts if not (isinstance(x, Path) and x.resolve() == theirs)] or parts

@@ -1,4 +1,4 @@
-"""From annotations to everything that `review` reports."""
+"""Run the inference, and gather everything that `review` reports."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,20 +22,20 @@ from dissensus.annotation.panel.outlook import Outlook, outlook
 from dissensus.annotation.panel.repeatability import Repeatability, repeatability
 from dissensus.data.annotations import Annotations
 
-USUAL_PANEL = 5
+DEFAULT_PANEL = 5
 HALF_RELIABLE = 2  # votes; the mean of this many is about half signal and half noise
-MOST_ROUNDS_A_PASS = 10  # in the outlook, a round has a vote for at least a tenth of the items
+MAX_ROUNDS_PER_PASS = 10  # in the outlook, a round has a vote for at least a tenth of the items
 
-Scores = list[list[np.ndarray]]  # for each question, each text model's
+Scores = list[list[np.ndarray]]  # for each question, each text model's scores
 
 
 @dataclass(frozen=True)
 class Assessment:
     annotations: Annotations
-    counted: Annotations  # the same, but with one vote for identical voters
-    original: np.ndarray  # (annotators,) under whose name each one's votes are counted
+    counted: Annotations  # the same, with duplicate annotators' votes merged
+    original: np.ndarray  # (annotators,) the annotator under whom each one's votes count
     posteriors: list[Posterior]  # one for each question, without the models' answers
-    panels: list[FullPanel]  # one for each question, with them
+    panels: list[FullPanel]  # one for each question, with the models' answers
     labels: FinalLabels
     annotators: AnnotatorQuality
     is_above_chance: bool  # whether the votes are shown to agree more than chance would
@@ -43,7 +43,7 @@ class Assessment:
 
     @property
     def quality(self) -> float:
-        """The expected share of right labels."""
+        """The expected share of labels that a full panel would confirm."""
         return float(self.labels.confidence.mean())
 
     @cached_property
@@ -63,13 +63,14 @@ class Assessment:
 
     @cached_property
     def groups(self) -> OpinionGroups | None:
+        """The two groups of annotators with different points of view, if there are such."""
         eligible = ~self.annotators.too_few & ~self.annotators.flagged
         if not eligible.any():
             return None
         return find_groups([panel.question for panel in self.panels], eligible)
 
     def queue(self, everything: bool) -> np.ndarray:
-        """The items that are worth another vote, best first; or all whose label it could change."""
+        """Return the items worth another vote, best first. `everything` lowers that bar to zero."""
         priority = self.labels.priority
         # Equal priorities are shuffled, or the top of the file would get all the votes.
         order = np.lexsort((np.random.default_rng(0).random(len(priority)), -priority))
@@ -77,15 +78,16 @@ class Assessment:
         return order[(is_wanted & ~self.is_pending)[order]]
 
     def outlook(self, budget: int | None) -> Outlook:
+        """Simulate how the labels improve as further votes are bought in rounds of `budget`."""
         items = len(self.annotations.items)
-        round_size = min(max(budget or 0, -(-items // MOST_ROUNDS_A_PASS)), items)
+        round_size = min(max(budget or 0, -(-items // MAX_ROUNDS_PER_PASS)), items)
         return outlook(self.panels, self.quality, round_size, self.labels.status == "decided")
 
 
 def assess(
     annotations: Annotations, panel: int | None, text_models: Sequence[TextModel] = ()
 ) -> Assessment:
-    """`panel` is the most votes that an item may get: by default, as many as most items have."""
+    """Assess the items and the annotators. `panel` is the most votes that an item may get."""
     original = originals(annotations)
     counted = counted_once(annotations, original)
     questions = single_choices(counted)
@@ -104,7 +106,9 @@ def assess(
     posteriors = _infer_all(of_people, texts, is_noise)
     annotators = judge(counted, posteriors, noise)
     informed = _infer_all(questions, texts, is_noise) if counted.machines else posteriors
-    size = panel or max(USUAL_PANEL, median_high(counted.sizes[counted.sizes > 0].tolist() or [0]))
+    size = panel or max(
+        DEFAULT_PANEL, median_high(counted.sizes[counted.sizes > 0].tolist() or [0])
+    )
     panels = [FullPanel(posterior, size, annotators.set_aside) for posterior in informed]
     decisions = coded(counted, [item.decision for item in counted.items])
     labels = final_labels(panels, counted.scale.tolerance, decisions, is_above_chance)
@@ -134,10 +138,10 @@ def _infer_all(
 
 
 def _regression_targets(posteriors: list[Posterior]) -> RegressionTargets:
-    """From posteriors that have read no text, so that no target holds another item's votes.
+    """Return the text models' targets, from posteriors that have read no text.
 
-    A posterior mean shrinks towards the base rate, the more so with few votes. That is undone,
-    and the item gets less weight instead.
+    Without texts, no target depends on another item's votes. A posterior mean shrinks towards the
+    base rate, the more so with few votes. That is undone, and the item gets less weight instead.
     """
     sizes = posteriors[0].question.sizes
     reliability = sizes / (sizes + HALF_RELIABLE)

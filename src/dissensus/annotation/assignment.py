@@ -1,8 +1,8 @@
-"""Who gets which item.
+"""Assign items to annotators: a bipartite matching with capacities.
 
-Items are taken in the order of their priority. Each goes to the most skilled person who has not
-seen it and still has room. If all of those are full, earlier items change hands to make room, so
-an item is passed over only if it cannot be placed beside the better ones.
+Items are taken in order of priority. Each goes to the most skilled person who has not seen it and
+still has room. If all of those are full, earlier items are reassigned along an augmenting path,
+so an item is skipped only if it cannot be placed together with the better ones.
 """
 
 from collections import deque
@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil
 
-MOST_SHARES = 1.5  # of an even share: what someone without a capacity gets while others have room
+MAX_SHARES = 1.5  # times an even share: the soft limit of someone without a capacity
 
 
 @dataclass(frozen=True)
@@ -23,22 +23,22 @@ class Member:
 def assign(
     queue: Iterable[tuple[int, Collection[str]]], team: Sequence[Member], wanted: int
 ) -> dict[int, str]:
-    """Up to `wanted` items, each with a name. `queue` has each item, and who has seen it."""
+    """Return the assignee of up to `wanted` items. `queue` has each item, and who has seen it."""
     team = sorted(team, key=lambda member: -member.skill)
     limit = {each.name: wanted if each.capacity is None else each.capacity for each in team}
-    share = ceil(MOST_SHARES * wanted / max(len(team), 1))
-    usual = {each.name: share if each.capacity is None else each.capacity for each in team}
-    desks = _Desks(limit)
+    share = ceil(MAX_SHARES * wanted / max(len(team), 1))
+    soft_limit = {each.name: share if each.capacity is None else each.capacity for each in team}
+    matching = _Matching(limit)
     most = min(wanted, sum(limit.values()))
     for item, seen_by in queue:
-        if len(desks.owner) == most:
+        if len(matching.owner) == most:
             break
         free = [name for name in limit if name not in seen_by]
-        desks.place(item, sorted(free, key=lambda name: desks.load[name] >= usual[name]))
-    return desks.owner
+        matching.place(item, sorted(free, key=lambda name: matching.load[name] >= soft_limit[name]))
+    return matching.owner
 
 
-class _Desks:
+class _Matching:
     def __init__(self, limit: dict[str, int]) -> None:
         self.limit, self.load = limit, dict.fromkeys(limit, 0)
         self.owner: dict[int, str] = {}
@@ -47,7 +47,7 @@ class _Desks:
         self._movable: dict[str, dict[str, dict[int, None]]] = {name: {} for name in limit}
 
     def place(self, item: int, free: list[str]) -> None:
-        """With the first of those people who has room, or by the shortest chain of hand-overs."""
+        """Give the item to the first of `free` who has room, or use an augmenting path."""
         giver: dict[str, str | None] = dict.fromkeys(free)
         reached = deque(free)
         while reached and self.load[reached[0]] >= self.limit[reached[0]]:

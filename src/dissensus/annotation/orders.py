@@ -1,4 +1,4 @@
-"""The next votes: on which items, and by whom."""
+"""Choose the items that get the next votes, and who casts them."""
 
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -22,7 +22,7 @@ class Orders:
 
 
 def team_of(annotations: Annotations, given: Sequence[str]) -> list[str]:
-    """The annotators meant, as the votes name them. Any other name is a newcomer's."""
+    """Match the given names to the annotators in the votes. An unmatched name is a newcomer's."""
     known = [*(each.name for each in annotations.annotators), *annotations.capacities]
     known += [*annotations.names, *annotations.machines]
     by_name = {annotations.called(name): name for name in known} | {name: name for name in known}
@@ -38,7 +38,7 @@ def _matching_key(name: str) -> str:
 
 
 def order(assessment: Assessment, budget: int | None, team: Sequence[str] = ()) -> Orders:
-    """Without a budget, every item that is worth a vote. `team` is as from `team_of`."""
+    """Order the next votes: `budget` of them, or all worth buying. `team` is from `team_of`."""
     queue = assessment.queue(everything=budget is not None)
     wanted = len(queue[:budget])
     if not team:

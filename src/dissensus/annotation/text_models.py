@@ -1,4 +1,4 @@
-"""The text models that `review` reads the items with."""
+"""Build the text models whose predictions give `review` a prior for each item."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,13 +19,13 @@ from dissensus.errors import DissensusError
 from dissensus.files import read_jsonl
 from dissensus.readers.load import lacks_texts
 
-LAYERS = 3  # for a linear model of votes, a sentence encoder's lowest serve as well as all
-LEAST_ITEMS = 30
+LAYERS = 3  # for a linear model of votes, an encoder's lowest layers do as well as all
+MIN_ITEMS = 30
 FINE_TUNING_FOLDS = 3
 
 
 def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list[TextModel]:
-    """They score the voted items, and then the unvoted ones."""
+    """Return the text models for these settings. Each scores the voted items, then the others."""
     if settings.model not in ("multitask", "tfidf"):
         raise DissensusError(
             f"review cannot use model={settings.model}. Leave it out, use model=tfidf for no "
@@ -36,8 +36,8 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
     if lacks_texts(voted):
         progress.say("Most items have no text, so nothing is learnt from texts.")
         return []
-    if len(voted.items) < LEAST_ITEMS:
-        progress.say(f"Under {LEAST_ITEMS} voted items are too few to learn from their texts.")
+    if len(voted.items) < MIN_ITEMS:
+        progress.say(f"Under {MIN_ITEMS} voted items are too few to learn from their texts.")
         return []
     items = voted.items + voted.unvoted
     if settings.model == "tfidf":
@@ -48,8 +48,8 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
     name = encoder.name or encoder.defaults.get(language) or encoder.defaults["other"]
     name = str(Path(name).expanduser()) if name.startswith("~") else name
     layers = encoder.layers or LAYERS
-    place = settings.trainer.model_copy(update={"precision": "32-true"})  # alike on any machine
-    frozen = FrozenEncoder(name, encoder.max_length, place, layers)
+    trainer = settings.trainer.model_copy(update={"precision": "32-true"})  # the same on any device
+    frozen = FrozenEncoder(name, encoder.max_length, trainer, layers)
 
     def embed(texts: list[str]) -> np.ndarray:
         features = frozen([(text,) for text in texts], ArrayCache())
@@ -66,7 +66,7 @@ def text_models(voted: Annotations, settings: Settings, fine_tune: bool) -> list
 
 @dataclass(frozen=True)
 class FineTuned:
-    """The recipe's model of soft labels, cross-validated, which keeps copies of a text together."""
+    """A text model that fine-tunes the recipe on soft labels, with cross-validation."""
 
     voted: Annotations
     settings: Settings

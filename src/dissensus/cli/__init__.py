@@ -1,4 +1,4 @@
-"""The command line: a file for each command, which parses, calls the library, and prints.
+"""The command line. Each command has a module that parses, calls the library, and prints.
 
 A command imports what it needs only when it runs, so that --help answers at once.
 """

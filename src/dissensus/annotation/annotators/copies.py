@@ -1,8 +1,8 @@
-"""Annotators who are one voter under several names, such as a model that was run three times.
+"""Detect one voter under several names, such as a model that was run three times.
 
-Two are one if they never differ on the items that they share, though they were expected to differ
-so often that no pair in a team of that size should get by with it. What is expected is the least
-of how often each differs from their closest colleague, from all of them, and from themselves.
+Two annotators are merged if they never differ on their shared items, and that would be improbable
+for any pair in a team of this size. Their expected rate of disagreement is the lowest of how often
+each differs from their closest colleague, from all colleagues, and from their own other answers.
 """
 
 from dataclasses import replace
@@ -13,13 +13,13 @@ from scipy.sparse.csgraph import connected_components
 
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations
 
-LEAST_SHARED = 20  # items
+MIN_SHARED = 20  # items
 FALSE_ALARMS = 0.001  # in a whole team
-LEAST_DISAGREEMENT = 0.05  # that is expected of two people, whatever the others do
+MIN_DISAGREEMENT = 0.05  # that is expected of two people, whatever the others do
 
 
 def originals(annotations: Annotations) -> np.ndarray:
-    """For each annotator, the busiest of those who are the same voter; usually themselves."""
+    """Map each annotator to the most active of their duplicates, who is usually themselves."""
     people, votes = len(annotations.annotators), len(annotations.item)
     answer = annotations.value
     if answer.ndim > 1:
@@ -35,7 +35,7 @@ def originals(annotations: Annotations) -> np.ndarray:
 
     shared, agreed = together(annotations.item), together(ballot)
     pairs = sparse.triu(shared, k=1).tocoo()
-    first, second, items = (x[pairs.data >= LEAST_SHARED] for x in (*pairs.coords, pairs.data))
+    first, second, items = (x[pairs.data >= MIN_SHARED] for x in (*pairs.coords, pairs.data))
     if not len(items):
         return np.arange(people)
     needed = np.log(len(items) / FALSE_ALARMS)
@@ -52,7 +52,7 @@ def originals(annotations: Annotations) -> np.ndarray:
     cast = np.bincount(annotations.annotator, minlength=people)
     own = sparse.csr_array((np.ones(votes), (annotations.annotator, answer)), shape=(people, kinds))
     varying = 1 - (own * own).sum(axis=1) / np.maximum(cast, 1) ** 2
-    rate = np.minimum(np.maximum(rate, LEAST_DISAGREEMENT), varying) * is_named
+    rate = np.minimum(np.maximum(rate, MIN_DISAGREEMENT), varying) * is_named
     is_same = is_alike & (items * np.minimum(rate[first], rate[second]) > needed)
 
     links = (np.ones(is_same.sum()), (first[is_same], second[is_same]))
@@ -62,7 +62,7 @@ def originals(annotations: Annotations) -> np.ndarray:
 
 
 def counted_once(annotations: Annotations, original: np.ndarray) -> Annotations:
-    """Each such voter has one vote on an item, under the original's name."""
+    """Return the annotations with duplicates' votes merged into one, under the original's name."""
     if (original == np.arange(len(original))).all():
         return annotations
     voter = original[annotations.annotator]

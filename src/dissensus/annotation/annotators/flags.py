@@ -1,4 +1,4 @@
-"""Whom to trust.
+"""Flag careless annotators.
 
 An annotator is flagged when their votes are likelier to come from a careless habit than from
 any attentive one, however strict or lenient:
@@ -6,8 +6,8 @@ any attentive one, however strict or lenient:
     Bayes factor = mean over careless habits of P(votes | habit) / the same over attentive ones
 
 or when they never change their answer though the others often do, or miss far more gold answers
-than the others. Haste raises the factor, and is never a reason by itself. A flag asks for a look.
-On strong evidence, the votes are also set aside: they take no seat in a panel.
+than the others. Haste raises the factor, and is never a reason by itself. A flag only asks
+for a check. On strong evidence, the votes are also set aside, and do not count towards a panel.
 """
 
 from collections.abc import Sequence
@@ -29,13 +29,13 @@ SOME_EVIDENCE, STRONG_EVIDENCE = 3, 30  # Bayes factors
 HASTY = 1 / 3  # of the team's median time
 HASTE_EVIDENCE = 5
 ONE_ANSWER = 0.9  # of someone's votes
-UNLIKELY_TO_MISS = 4.6  # other answers expected of someone; none then has a chance of 1%
+MIN_EXPECTED_OTHER_ANSWERS = 4.6  # giving none of them then has a probability of 1%
 GOLD_SHORTFALL, GOLD_P_VALUE = 0.2, 0.005
 
 
 @dataclass(frozen=True)
 class AnnotatorQuality:
-    """Each array has a row for each annotator, but for `is_compared`."""
+    """Each annotator's figures and flags. Only `is_compared` has a row for each vote instead."""
 
     is_compared: np.ndarray  # (votes,) whether the item has someone else's vote, or gold
     compared: np.ndarray
@@ -45,7 +45,7 @@ class AnnotatorQuality:
     gold_votes: np.ndarray
     gold_right: np.ndarray
     seconds: np.ndarray  # the median; NaN if unknown
-    flags: list[str]  # the reason, or nothing
+    flags: list[str]  # the reason, or ""
     set_aside: np.ndarray
 
     @property
@@ -56,7 +56,7 @@ class AnnotatorQuality:
 def judge(
     annotations: Annotations, posteriors: Sequence[Posterior], noise: float | None
 ) -> AnnotatorQuality:
-    """`noise` is as `noise_ceiling` gives it."""
+    """Rate and flag each annotator. `noise` is `ChanceTest.noise_ceiling`."""
     question = posteriors[0].question
 
     def total(per_vote: np.ndarray) -> np.ndarray:
@@ -105,7 +105,7 @@ def judge(
 
 
 def _is_the_decision(annotations: Annotations) -> np.ndarray:
-    """Whether each vote is its item's ground truth, which it cannot be judged against."""
+    """Return whether each vote is its item's ground truth, which it cannot be judged against."""
     number = {each.name: place for place, each in enumerate(annotations.annotators) if each.name}
     deciders = [number.get(item.decided_by, -1) for item in annotations.items]
     return np.array(deciders)[annotations.item] == annotations.annotator
@@ -123,11 +123,11 @@ def _log_bayes_factor(posteriors: Sequence[Posterior]) -> np.ndarray:
 
 
 def _never_varies(annotations: Annotations, shared_items: np.ndarray) -> np.ndarray:
-    """Who gave one answer throughout, on items where the others' votes promised several."""
+    """Return who always gave one answer, where the others' votes make that improbable."""
     answers = np.unique(np.column_stack([annotations.annotator, annotations.value]), axis=0)
     has_one_answer = np.bincount(answers[:, 0], minlength=len(shared_items)) == 1
     differing = 1 - np.array(agreement_with_others(annotations), dtype=float)
-    return has_one_answer & (differing * shared_items > UNLIKELY_TO_MISS)
+    return has_one_answer & (differing * shared_items > MIN_EXPECTED_OTHER_ANSWERS)
 
 
 def _careless_reason(annotations: Annotations, person: int, highest_skill: float) -> str:
@@ -155,7 +155,7 @@ def _misses_gold(votes: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 
 def _median_seconds(annotations: Annotations) -> tuple[np.ndarray, float]:
-    """Each annotator's, and the median of those."""
+    """Return each annotator's median seconds for a vote, and the median of those."""
     times = pd.Series(annotations.seconds, index=range(len(annotations.item)), dtype=float)
     medians = (
         times.groupby(annotations.annotator).median().reindex(range(len(annotations.annotators)))

@@ -1,4 +1,4 @@
-"""Two points of view among the annotators, if there are two.
+"""Detect whether the annotators fall into two groups with different points of view.
 
 The signs of the leading singular vector of (vote − the item's mean vote) split the annotators.
 Any team can be split somehow, so a split is found on every other item, and stands only if, on
@@ -17,7 +17,7 @@ from scipy import sparse
 
 from dissensus.annotation.inference.choices import SingleChoice
 
-LEAST_RATIO = 1.3
+MIN_RATIO = 1.3
 DEVIATIONS = 3
 POWER_STEPS = 60
 
@@ -29,14 +29,14 @@ class OpinionGroups:
 
 
 def find_groups(questions: Sequence[SingleChoice], eligible: np.ndarray) -> OpinionGroups | None:
-    """Among the annotators in the mask `eligible`. Each group has at least two."""
+    """Return two groups of at least two `eligible` annotators, or None if there is no split."""
     first = questions[0]
     coded = np.hstack([question.coding[question.value] for question in questions])
     counted, is_even = eligible[first.annotator], first.item % 2 == 0
     trial = _split(first, coded, counted & is_even)
     ratio = _ratio(first, coded, np.where(counted & ~is_even, trial[first.annotator], 0))
     member = _split(first, coded, counted)
-    if ratio < LEAST_RATIO or np.bincount(member, minlength=3)[1:].min() < 2:
+    if ratio < MIN_RATIO or np.bincount(member, minlength=3)[1:].min() < 2:
         return None
     return OpinionGroups(member, ratio)
 
@@ -60,10 +60,10 @@ def _split(question: SingleChoice, coded: np.ndarray, among: np.ndarray) -> np.n
 
 
 def _ratio(question: SingleChoice, coded: np.ndarray, group_of_vote: np.ndarray) -> float:
-    """0 unless the gap is clear."""
+    """Return the between-group over the within-group difference, or 0 if it is not significant."""
 
     def differences(among: np.ndarray) -> np.ndarray:
-        """Each item's sum of squared differences between those votes, and its pairs of them."""
+        """Return each item's sum of squared differences of those votes, and its pair count."""
         votes = question.by_item @ among.astype(float)
         sums = question.by_item @ (coded * among[:, None])
         squares = question.by_item @ ((coded**2).sum(axis=1) * among)

@@ -1,4 +1,4 @@
-"""An annotator's skill and lean, from the posterior over their habit.
+"""Estimate each annotator's skill and lean (bias), from the posterior over their habit.
 
 Skill is the correlation (Matthews's; Pearson's on an ordinal scale) between their votes and
 the team's answer, had they voted on every item:
@@ -17,13 +17,13 @@ import numpy as np
 from dissensus.annotation.inference.posterior import Posterior
 
 GRID_ERROR = 0.025  # the standard error that remains because habits lie on a grid
-LEAST_LEAN = 0.03
+MIN_LEAN = 0.03
 LEAN_DEVIATIONS = 2.5
 
 
 @dataclass(frozen=True)
 class Skill:
-    """With its 95% interval. Each array has a row for each annotator."""
+    """Each annotator's skill, with its 95% interval."""
 
     value: np.ndarray
     low: np.ndarray
@@ -31,10 +31,10 @@ class Skill:
 
 
 def skill(posteriors: Sequence[Posterior], is_fixed: np.ndarray, noise: float | None) -> Skill:
-    """Several questions are averaged, each weighted by how much its answer varies.
+    """Return the annotators' skill, averaged over the questions by the variance of their answers.
 
-    Those in the mask `is_fixed` never changed their answer, and get 0 without the benefit of doubt.
-    If the votes are `noise`, that is the most skill which anyone could have.
+    Those in the mask `is_fixed` never changed their answer, and get 0. If the votes are noise,
+    everyone gets 0, with `noise` as the interval's half-width.
     """
     if noise is not None:
         nothing = np.zeros(len(is_fixed))
@@ -53,9 +53,9 @@ def skill(posteriors: Sequence[Posterior], is_fixed: np.ndarray, noise: float | 
 
 
 def lean(posterior: Posterior, compared: np.ndarray) -> np.ndarray:
-    """As (annotators, axes) of the question's coding, over the votes in the mask `compared`.
+    """Return each annotator's lean over the `compared` votes, shaped (annotators, axes).
 
-    It is 0 where it is slight, or could be chance.
+    It is 0 where it is small, or not significant.
     """
     question = posterior.question
     expected = posterior.states_without @ (posterior.team @ question.coding)
@@ -64,12 +64,12 @@ def lean(posterior: Posterior, compared: np.ndarray) -> np.ndarray:
         question.by_annotator @ (compared[:, None] * values)
         for values in (question.coding[question.value] - expected, variance, np.ones(1))
     )
-    is_clear = (excess**2 > LEAN_DEVIATIONS**2 * noise) & (np.abs(excess) > LEAST_LEAN * votes)
+    is_clear = (excess**2 > LEAN_DEVIATIONS**2 * noise) & (np.abs(excess) > MIN_LEAN * votes)
     return np.where(is_clear, excess / np.maximum(votes, 1), 0)
 
 
 def _correlations(posterior: Posterior) -> tuple[np.ndarray, float]:
-    """Each habit's skill, and the variance of the team's answer."""
+    """Return each habit's skill, and the variance of the team's answer."""
     coding, votes = posterior.question.coding, posterior.grid.votes
     items = posterior.states.mean(axis=0, dtype=np.float64)
     answer = coding[posterior.verdicts] - items @ coding[posterior.verdicts]

@@ -1,4 +1,4 @@
-"""The votes as single-choice questions: one in all, or a yes/no one for each label to tick."""
+"""Represent votes as single-choice questions. Multilabel votes give a yes/no one for each label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ NO_ANSWER = -1
 
 @dataclass(frozen=True)
 class SingleChoice:
+    """The votes on one question that takes exactly one class as its answer."""
+
     item: np.ndarray  # (votes,)
     annotator: np.ndarray  # (votes,)
     value: np.ndarray  # (votes,) from 0 to `classes` − 1
@@ -21,7 +23,7 @@ class SingleChoice:
     ordered: bool
     gold: np.ndarray  # (items,) the known answer or the lead's decision, or NO_ANSWER
     named: np.ndarray  # (annotators,) false for the stand-in who casts all anonymous votes
-    machines: np.ndarray  # (models, items) the answers of those that differ, or NO_ANSWER
+    machines: np.ndarray  # (models, items) each distinct model's answers, or NO_ANSWER
 
     @property
     def items(self) -> int:
@@ -33,7 +35,7 @@ class SingleChoice:
 
     @cached_property
     def by_item(self) -> sparse.csr_array:
-        """Multiplying by this sums an array with a row for each vote over each item's votes."""
+        """The sparse (items, votes) matrix that sums per-vote values over each item."""
         return _summing(self.item, self.items)
 
     @cached_property
@@ -51,24 +53,25 @@ class SingleChoice:
 
     @cached_property
     def base_rates(self) -> np.ndarray:
-        """Each class's share of the votes, never quite zero."""
+        """Each class's share of the votes, smoothed so that none is zero."""
         totals = np.bincount(self.value, minlength=self.classes) + 0.5
         return totals / totals.sum()
 
     @cached_property
     def coding(self) -> np.ndarray:
-        """Each class as numbers that can be averaged, (classes, axes): its level, or one-hot."""
+        """Each class as a vector, shaped (classes, axes): its level from 0 to 1, or one-hot."""
         if self.ordered or self.classes == 2:
             return np.linspace(0, 1, self.classes, dtype=np.float32)[:, None]
         return np.eye(self.classes, dtype=np.float32)
 
     def counts(self, among: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Each item's votes for each class, as (items, classes), from the votes in `among`."""
+        """Count the votes that `among` selects, as (items, classes)."""
         cells = self.item[among] * self.classes + self.value[among]
         return np.bincount(cells, minlength=self.items * self.classes).reshape(self.items, -1)
 
 
 def single_choices(annotations: Annotations) -> list[SingleChoice]:
+    """Split the annotations into their single-choice questions."""
     items, scale = annotations.items, annotations.scale
     named = np.array([each.name != NO_ANNOTATOR for each in annotations.annotators], dtype=bool)
     known = [item.gold if item.decision is None else item.decision for item in items]
@@ -76,7 +79,7 @@ def single_choices(annotations: Annotations) -> list[SingleChoice]:
     by_machine = {
         tuple(item.machine_answers.get(name) for item in items) for name in annotations.machines
     }
-    # In an order of their own, so that a model's name and its copies change nothing.
+    # Deduplicate and sort by content, so that renaming or copying a model changes nothing.
     in_order = sorted((coded(annotations, answers) for answers in by_machine), key=bytes)
     machines = np.array(in_order, dtype=int).reshape(len(in_order), *gold.shape)
     return [
@@ -95,13 +98,13 @@ def single_choices(annotations: Annotations) -> list[SingleChoice]:
 
 
 def coded_votes(annotations: Annotations) -> np.ndarray:
-    """As (votes, questions)."""
+    """Return each vote's class indices, shaped (votes, questions)."""
     value = annotations.value.astype(np.int64)
     return value if annotations.scale.name == "multilabel" else value[:, None]
 
 
 def coded(annotations: Annotations, answers: Sequence[str | None]) -> np.ndarray:
-    """As (rows, questions), with NO_ANSWER for None and for what is not on the scale."""
+    """Convert labels to class indices, (rows, questions). Unknown labels become NO_ANSWER."""
     labels = annotations.scale.labels
 
     def code(answer: str | None) -> list[int]:
@@ -116,7 +119,7 @@ def coded(annotations: Annotations, answers: Sequence[str | None]) -> np.ndarray
 
 
 def label_names(annotations: Annotations, answers: np.ndarray) -> list[str]:
-    """From answers shaped (rows, questions)."""
+    """Convert class indices, shaped (rows, questions), to labels."""
     labels = np.array(annotations.scale.labels, dtype=object)
     if annotations.scale.name == "multilabel":
         return [LABEL_SEPARATOR.join(labels[ticks]) for ticks in answers.astype(bool)]

@@ -1,4 +1,4 @@
-"""The states that an item can be in, the habits that an annotator can have, and how they vote.
+"""The model of a vote: latent item states, latent annotator habits, and P(vote | habit, state).
 
 A state says how people vote on an item: nearly all for one class, say, or evenly between two.
 A habit says how one person departs from that: how sharply they tell items apart, and which
@@ -19,31 +19,34 @@ from scipy.special import expit, ndtr, ndtri, softmax
 
 from dissensus.annotation.inference.choices import SingleChoice
 
-SLIPS = 0.002  # the share of anyone's votes that fall at random
+SLIP_RATE = 0.002  # the share of anyone's votes that are random
 CARELESS_SHARE = 0.03  # of annotators, before any vote is seen
-MOST_LEANED_TO = 6  # the commonest classes, which alone a habit may lean to
-RIVALS = 3  # the pairs of classes that share a state, for each class
+MAX_LEANED_TO = 6  # a habit leans only to one of this many most common classes
+RIVALS = 3  # for each class, the number of states that split it with another class
 
 
 @dataclass(frozen=True)
 class States:
-    """Before the text is read, log P(state) = features · weights, up to a constant."""
+    """The latent states of an item. Without its text, P(state) ∝ exp(features · weights)."""
 
     position: np.ndarray  # (states, axes): what the text predicts of a state
     features: np.ndarray  # (states, features)
-    weights: np.ndarray  # (features,) what is assumed where the votes cannot tell
-    prior_sd: np.ndarray  # (features,) the standard deviation of that assumption
+    weights: np.ndarray  # (features,) the prior mean of the weights
+    prior_sd: np.ndarray  # (features,) their prior standard deviation
 
 
 @dataclass(frozen=True)
 class Grid:
+    """The item states and annotator habits of one question, and the likelihood of each vote."""
+
     states: States
     votes: np.ndarray  # (habits, states, classes): the chance of each vote
-    habits: np.ndarray  # (habits,) their assumed shares among annotators
+    habits: np.ndarray  # (habits,) their prior shares among annotators
     careless: np.ndarray  # (habits,)
 
     @property
     def typical(self) -> int:
+        """The index of the most common habit."""
         return int(self.habits.argmax())
 
 
@@ -57,14 +60,14 @@ def grid_for(question: SingleChoice) -> Grid:
     careless = np.repeat(_blind_votes(question)[:, None], attentive.shape[1], axis=1)
     if question.classes == 2:
         careless = np.concatenate([careless, attentive[None, shares.argmax(), :, ::-1]])
-    votes = (1 - SLIPS) * np.concatenate([attentive, careless]) + SLIPS / question.classes
+    votes = (1 - SLIP_RATE) * np.concatenate([attentive, careless]) + SLIP_RATE / question.classes
     careless_shares = np.full(len(careless), CARELESS_SHARE / len(careless))
     habits = np.concatenate([(1 - CARELESS_SHARE) * shares / shares.sum(), careless_shares])
     return Grid(states, votes.astype(np.float32), habits, np.arange(len(habits)) >= len(shares))
 
 
 def blind(grid: Grid, question: SingleChoice) -> Grid:
-    """For votes that are noise: in every state, everyone votes by the base rates."""
+    """Return the grid for votes that are noise: everyone votes by the base rates, in any state."""
     rates = question.base_rates.astype(np.float32)
     return replace(grid, votes=np.broadcast_to(rates, grid.votes.shape))
 
@@ -113,7 +116,7 @@ def _unordered(question: SingleChoice) -> tuple[States, np.ndarray, np.ndarray]:
     prior_sd = np.r_[np.ones(classes + 5), np.full(len(share), 0.7)]
 
     discrimination = {0.3: 0.06, 0.55: 0.16, 1: 0.5, 1.6: 0.28}
-    towards = unit[np.argsort(-rates)[:MOST_LEANED_TO]]
+    towards = unit[np.argsort(-rates)[:MAX_LEANED_TO]]
     leans = [np.zeros(classes), *(size * axis for axis in towards for size in (-2, -1, 1, 2))]
     lean_shares = [1.0, *(_bell(1.5 * lean.sum()) * 2 / len(towards) for lean in leans[1:])]
     votes = [
@@ -125,7 +128,7 @@ def _unordered(question: SingleChoice) -> tuple[States, np.ndarray, np.ndarray]:
 
 
 def _rivals(question: SingleChoice) -> list[tuple[int, int]]:
-    """The ordered pairs of classes that most often get votes on the same item."""
+    """Return the ordered pairs of classes that most often get votes on the same item."""
     counts = question.counts().astype(np.float32)
     together = counts.T @ counts + np.outer(question.base_rates, question.base_rates)
     np.fill_diagonal(together, -1)
@@ -135,12 +138,12 @@ def _rivals(question: SingleChoice) -> list[tuple[int, int]]:
 
 
 def _blind_votes(question: SingleChoice) -> np.ndarray:
-    """Shaped (habits, classes): a coin, the base rates, and each class as a favourite."""
+    """Return the careless habits, (habits, classes): uniform, base rates, or a favourite class."""
     coin = np.full(question.classes, 1 / question.classes)
     favourites = np.eye(question.classes)
     return np.vstack([coin, question.base_rates, favourites, 0.7 * favourites + 0.3 * coin])
 
 
 def _bell(deviations: float) -> float:
-    """A bell curve with heavy tails, since a few annotators lean far."""
+    """Return the unnormalised density of Student's t, since a few annotators lean far."""
     return (1 + deviations**2 / 4) ** -2.5

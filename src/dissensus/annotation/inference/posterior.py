@@ -1,4 +1,4 @@
-"""One posterior over each item's state and each annotator's habit, by belief propagation.
+"""Infer each item's state and each annotator's habit, by loopy belief propagation.
 
     P(an item's state)       ∝ prior(state | text) Π votes Σ habit P₋(habit) P(vote | habit, state)
     P(an annotator's habit)  ∝ share(habit)        Π votes Σ state P₋(state) P(vote | habit, state)
@@ -19,7 +19,7 @@ from dissensus.annotation.inference.grid import Grid
 from dissensus.annotation.inference.prior import Prior
 
 PASSES = 8
-ASSUMED_ANNOTATORS = 20  # the weight of the assumed shares of habits, against the team's
+PRIOR_ANNOTATORS = 20  # pseudo-count of the prior over the habits' shares
 GOLD_DOUBT = 0.01  # the odds left to a state that contradicts the gold answer
 
 
@@ -29,18 +29,18 @@ class Posterior:
     grid: Grid
     prior: np.ndarray  # (items, states), from the text and the models' answers alone
     states: np.ndarray  # (items, states)
-    states_without: np.ndarray  # (votes, states): the item's, without that vote but with gold
+    states_without: np.ndarray  # (votes, states): its item's belief without it, and with gold
     habits: np.ndarray  # (annotators, habits)
     habit_evidence: np.ndarray  # (annotators, habits): the log-likelihood of their votes
 
     @cached_property
     def team(self) -> np.ndarray:
-        """How the attentive part of the team votes in each state, as (states, classes)."""
+        """The attentive annotators' distribution of votes in each state, as (states, classes)."""
         return _team(self.question, self.grid, self.habits)
 
     @cached_property
     def verdicts(self) -> np.ndarray:
-        """The class that each state stands for."""
+        """The team's majority or median class in each state."""
         return verdict_of(self.team, self.question.ordered)
 
     @cached_property
@@ -50,7 +50,7 @@ class Posterior:
 
 
 def infer(question: SingleChoice, grid: Grid, scores: Sequence[np.ndarray] = ()) -> Posterior:
-    """`scores` are the text models' cross-fitted predictions of each item's position."""
+    """Fit the posterior. `scores` are the text models' out-of-fold predictions for each item."""
     prior = Prior(question, grid, scores)
     voted = np.flatnonzero(question.sizes)
     shares = grid.habits
@@ -78,14 +78,14 @@ def infer(question: SingleChoice, grid: Grid, scores: Sequence[np.ndarray] = ())
 
 
 def verdict_of(shares: np.ndarray, ordered: bool) -> np.ndarray:
-    """From shares or counts of votes: the median level if ordered, or else the commonest."""
+    """Return the median class of vote shares or counts if `ordered`, or else the most common."""
     if not ordered:
         return shares.argmax(axis=-1)
     return (shares.cumsum(axis=-1) >= shares.sum(axis=-1, keepdims=True) / 2).argmax(axis=-1)
 
 
 def _message(question: SingleChoice, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Each vote's likelihood, from `beliefs` (votes, a) and `chances` (a, b, classes)."""
+    """Return each vote's likelihood, from `beliefs` (votes, a) and `chances` (a, b, classes)."""
     message = np.empty((len(beliefs), chances.shape[1]), dtype=np.float32)
     for label, votes in enumerate(question.by_class):
         message[votes] = beliefs[votes] @ np.ascontiguousarray(chances[:, :, label])
@@ -93,6 +93,7 @@ def _message(question: SingleChoice, beliefs: np.ndarray, chances: np.ndarray) -
 
 
 def _without(beliefs: np.ndarray, rows: np.ndarray, message: np.ndarray) -> np.ndarray:
+    """Return the cavity distributions: each belief with one vote's message divided out."""
     # The floor keeps out denormal numbers, on which a processor is many times slower.
     cavity = np.maximum(beliefs, np.float32(1e-20))[rows]
     cavity /= message
@@ -106,11 +107,11 @@ def _normalised(odds: np.ndarray) -> np.ndarray:
 
 
 def _team_shares(evidence: np.ndarray, assumed: np.ndarray) -> np.ndarray:
-    """The share of each habit among the annotators, by expectation-maximisation."""
+    """Estimate the share of each habit among the annotators, by expectation-maximisation."""
     likelihood, shares = softmax(evidence.astype(np.float64), axis=1), assumed
     for _ in range(5):
         members = _normalised(likelihood * shares).sum(axis=0)
-        shares = (members + ASSUMED_ANNOTATORS * assumed) / (len(evidence) + ASSUMED_ANNOTATORS)
+        shares = (members + PRIOR_ANNOTATORS * assumed) / (len(evidence) + PRIOR_ANNOTATORS)
     return shares
 
 

@@ -1,4 +1,4 @@
-"""What is believed of an item before its own votes are counted.
+"""The prior over an item's state, from its text and the models' answers but not its own votes.
 
     log P(state | text, answers) = features(state) · weights
         + Σ text models   trust × score(text) · position(state)
@@ -19,16 +19,16 @@ from scipy.special import softmax
 from dissensus.annotation.inference.choices import SingleChoice
 from dissensus.annotation.inference.grid import Grid
 
-MOST_ITEMS = 20_000  # enough to fix a handful of weights
-# Each trust's mean and standard deviation, before any vote is seen. The machines have one for
-# their average, and a smaller one each, so that few votes weigh them alike.
+MAX_ITEMS = 20_000  # a sample of this size is enough to fit a few weights
+# The prior mean and standard deviation of each trust. The models' average answer has one trust,
+# and each model a smaller one of its own, so that with few votes they are weighted alike.
 TEXT_TRUST, SHARED_TRUST, OWN_TRUST = (0.0, 1.0), (0.5, 1.0), (0.0, 0.3)
-TAILS = 1  # a machine's trust is Student's t with this freedom, so that votes can raise it far
-MACHINE_SLIPS = 0.05  # so that no one answer rules a state out
+T_DEGREES = 1  # of the Student's t prior on a model's trust, so that votes can raise it far
+MACHINE_SLIP_RATE = 0.05  # so that no one answer rules a state out
 
 
 class Evidence(NamedTuple):
-    """Of one kind. Each source adds trust × score · position to the log of a state's odds."""
+    """One kind of evidence. Each source adds trust × score · position to a state's log odds."""
 
     position: np.ndarray  # (states, axes)
     scores: list[np.ndarray]  # (items, axes) for each source
@@ -37,7 +37,7 @@ class Evidence(NamedTuple):
 
 class Prior:
     def __init__(self, question: SingleChoice, grid: Grid, texts: Sequence[np.ndarray]) -> None:
-        """Each of `texts` is a text model's cross-fitted score, shaped (items, axes)."""
+        """Set up the prior. `texts` has each text model's out-of-fold scores, (items, axes)."""
         self.states, self.items = grid.states, question.items
         kinds = (_from_texts(grid, texts), _from_machines(grid, question))
         self.evidence = [kind for kind in kinds if kind.scores]
@@ -48,31 +48,33 @@ class Prior:
         self.parameters = self.assumed
 
     def probabilities(self) -> np.ndarray:
-        """Shaped (items, states)."""
+        """Return the prior of each item's states, shaped (items, states)."""
         return self._at(self.parameters, np.arange(self.items)).astype(np.float32)
 
     def fit(self, likelihood: np.ndarray, voted: np.ndarray) -> None:
-        """`likelihood` is that of each item's votes in each state; `voted` lists the items."""
+        """Fit the parameters to the `voted` items, given their votes' likelihood in each state."""
         if not len(voted):
             return
-        rows = voted[:: -(-len(voted) // MOST_ITEMS)]
+        rows = voted[:: -(-len(voted) // MAX_ITEMS)]
         likelihood = likelihood[rows].astype(np.float64)
 
         def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             prior = self._at(parameters, rows)
             joint = prior * likelihood + 1e-300
             evidence = joint.sum(axis=1, keepdims=True)
-            surprise = joint / evidence - prior
+            residual = joint / evidence - prior
             trusts = []
             for kind in self.evidence:
-                by_axis = surprise @ kind.position
+                by_axis = residual @ kind.position
                 trusts += [(by_axis * score[rows]).sum() for score in kind.scores]
-            gradient = np.r_[surprise.sum(axis=0) @ self.states.features, trusts]
+            gradient = np.r_[residual.sum(axis=0) @ self.states.features, trusts]
             z_scores = (parameters - self.assumed) / self.prior_sd
             squares = z_scores**2
-            tailed = (1 + TAILS) * np.log1p(squares / TAILS)
+            tailed = (1 + T_DEGREES) * np.log1p(squares / T_DEGREES)
             penalty = np.where(self.is_machines, tailed, squares) / 2
-            slope = np.where(self.is_machines, (1 + TAILS) / (TAILS + squares), 1) * z_scores
+            slope = (
+                np.where(self.is_machines, (1 + T_DEGREES) / (T_DEGREES + squares), 1) * z_scores
+            )
             value = penalty.sum() - np.log(evidence).sum()
             return value / len(rows), (slope / self.prior_sd - gradient) / len(rows)
 
@@ -87,8 +89,8 @@ class Prior:
         weights, trusts = np.split(parameters, [len(self.states.weights)])
         log_odds, trust = (self.states.features @ weights)[None], iter(trusts)
         for kind in self.evidence:
-            pull = sum(next(trust) * score[rows] for score in kind.scores)
-            log_odds = log_odds + pull @ kind.position.T
+            weighted = sum(next(trust) * score[rows] for score in kind.scores)
+            log_odds = log_odds + weighted @ kind.position.T
         return np.broadcast_to(softmax(log_odds, axis=1), (len(rows), log_odds.shape[1]))
 
 
@@ -101,7 +103,9 @@ def _from_texts(grid: Grid, scores: Sequence[np.ndarray]) -> Evidence:
 
 
 def _from_machines(grid: Grid, question: SingleChoice) -> Evidence:
-    chances = (1 - MACHINE_SLIPS) * grid.votes[grid.typical] + MACHINE_SLIPS / question.classes
+    chances = (1 - MACHINE_SLIP_RATE) * grid.votes[
+        grid.typical
+    ] + MACHINE_SLIP_RATE / question.classes
     one_hot = [answers[:, None] == np.arange(question.classes) for answers in question.machines]
     average = [np.mean(one_hot, axis=0)] if one_hot else []
     trusts = [SHARED_TRUST] * len(average) + [OWN_TRUST] * len(one_hot)

@@ -1,4 +1,4 @@
-"""The quick text models: ridge regressions on character n-grams and on frozen embeddings.
+"""The default text models: ridge regressions on character n-grams and on frozen embeddings.
 
 They are cross-fitted. An item's score comes from a model of the other folds, and copies of a
 text share a fold, so neither its own votes nor its copies' reach its prior.
@@ -25,7 +25,7 @@ MANY_ITEMS = 20_000  # from here on, five folds are as good as ten
 
 @dataclass(frozen=True)
 class RegressionTargets:
-    """What the text models learn from."""
+    """The values and sample weights that the text models are fitted to."""
 
     values: np.ndarray  # (items, axes): each item's mean coded vote, corrected for who voted
     weights: np.ndarray  # (items,) 0 without a vote
@@ -38,7 +38,7 @@ Embed = Callable[[list[str]], np.ndarray]
 
 class RidgeTextModel:
     def __init__(self, items: Sequence[Item], embed: Embed | None) -> None:
-        """Without `embed`, only the n-grams are read."""
+        """Compute the features. Without `embed`, they are the n-grams alone."""
         fields = list(map(list, zip(*(item.text for item in items), strict=True)))
         self.features: list[Any] = []
         if embed is not None:

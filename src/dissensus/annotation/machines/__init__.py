@@ -1,1 +1,1 @@
-"""Models as annotators: whether one could replace a person, and where it errs."""
+"""Evaluate models as annotators: whether one could replace a person, and where it errs."""

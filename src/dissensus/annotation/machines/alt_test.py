@@ -15,14 +15,14 @@ import numpy as np
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
-LEAST_ITEMS = 30  # of a person's, with someone else's vote and the model's answer
+MIN_ITEMS = 30  # for each person, with someone else's vote and the model's answer
 FALSE_DISCOVERIES = 0.05
 PASSING_RATE = 0.5
 
 
 @dataclass(frozen=True)
 class Votes:
-    """People's, with an entry for each vote."""
+    """The people's votes, as parallel arrays."""
 
     item: np.ndarray
     person: np.ndarray  # −1 if anonymous
@@ -45,14 +45,14 @@ class AltTest:
 def alt_test(
     votes: Votes, answers: np.ndarray, answered: np.ndarray, epsilon: float
 ) -> AltTest | None:
-    """None if nobody has enough items. `answers` has the model's for each item; NaN never wins."""
+    """Test a model's `answers`, one for each item. Return None if nobody has enough items."""
     usable = answered[votes.item] & (np.bincount(votes.item)[votes.item] > 1) & (votes.person >= 0)
     own, models = _scores(votes, votes.answer), _scores(votes, answers[votes.item])
     model_wins = (models >= own - 1e-9)[usable]
     lead = ~(models > own + 1e-9)[usable] - model_wins.astype(float)
     person = votes.person[usable]
     sizes = np.bincount(person)
-    tested = np.flatnonzero(sizes >= LEAST_ITEMS)
+    tested = np.flatnonzero(sizes >= MIN_ITEMS)
     if not len(tested):
         return None
 
@@ -67,7 +67,7 @@ def alt_test(
 
 
 def votes_needed(votes: Votes, answered: np.ndarray) -> int:
-    """How many more would give two people enough items, if the two furthest along cast them."""
+    """Return how many more votes would give the two most active annotators enough items."""
     sizes = np.bincount(votes.item, minlength=len(answered)) * answered
     company, named = sizes[votes.item], votes.person >= 0
     shared, alone = (
@@ -75,7 +75,7 @@ def votes_needed(votes: Votes, answered: np.ndarray) -> int:
         for mask in (company > 1, company == 1)
     )
     pair = np.lexsort((-alone, -shared))[:2]
-    lacking = (LEAST_ITEMS - shared[pair]).clip(min=0)
+    lacking = (MIN_ITEMS - shared[pair]).clip(min=0)
     # A vote on an item that only the other has seen counts for both.
     for_both = min(alone[pair].sum(), lacking.max())
     lacking = (lacking - for_both).clip(min=0)
@@ -85,9 +85,9 @@ def votes_needed(votes: Votes, answered: np.ndarray) -> int:
 
 
 def _scores(votes: Votes, given: np.ndarray) -> np.ndarray:
-    """For each vote, how well an answer in its place fits the item's other votes.
+    """Score each `given` answer against the other votes on the same item.
 
-    Only the order matters, so it is their number that agree, or minus the summed squares.
+    The score is the number that agree or, for ratings, minus the squared error up to a constant.
     """
 
     def of_others(values: np.ndarray) -> np.ndarray:

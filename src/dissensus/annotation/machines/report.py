@@ -1,4 +1,4 @@
-"""Each model against the people, with the best constant answer beside them."""
+"""Compare each model's answers, and the best constant answer, with the people's votes."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from dissensus.data.annotations import NO_ANNOTATOR, Annotations
 from dissensus.readers.tables import as_number
 
 CONSTANT = "(constant)"
-MOST_CONSTANTS = 20  # the commonest answers, which alone are tried
+MAX_CONSTANTS = 20  # only this many of the most common answers are tried as constants
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class MachineReport:
     name: str
     answers: int
     test: AltTest | None
-    votes_needed: int  # by people, before there is a test
+    votes_needed: int  # the further votes by people that the test needs
     agreement: float  # with a person's vote
     errors: np.ndarray  # (labels,) the share of people's votes for a label that it does not give
 
@@ -34,13 +34,13 @@ class MachineReports:
 
 
 def judge_machines(annotations: Annotations, epsilon: float) -> MachineReports:
-    """Every array of answers has a column for each question, as from `coded`."""
+    """Run the alternative annotator test, and count errors, for each model and the constant."""
     items, cast = annotations.items, coded_votes(annotations)
     levels = _levels(annotations)
     kinds, times = np.unique(cast, axis=0, return_counts=True)
 
     def numbers(answers: np.ndarray) -> np.ndarray:
-        """As the test takes them. Any answer that no person gives can be NaN."""
+        """Encode answers as one number each. An answer that no person gives becomes NaN."""
         if levels is not None:
             return np.r_[levels, np.nan][answers[:, 0]]
         place = {tuple(kind): number for number, kind in enumerate(kinds.tolist())}
@@ -71,7 +71,7 @@ def judge_machines(annotations: Annotations, epsilon: float) -> MachineReports:
         report(name, [item.machine_answers.get(name) for item in items])
         for name in annotations.machines
     ]
-    commonest = label_names(annotations, kinds[np.argsort(-times)[:MOST_CONSTANTS]])
+    commonest = label_names(annotations, kinds[np.argsort(-times)[:MAX_CONSTANTS]])
     constants = {
         answer: report(CONSTANT, [answer if item.machine_answers else None for item in items])
         for answer in commonest or annotations.scale.labels[:1]
@@ -81,12 +81,13 @@ def judge_machines(annotations: Annotations, epsilon: float) -> MachineReports:
 
 
 def merit(report: MachineReport) -> tuple[float, ...]:
+    """Return the key that ranks models: by the test's result or, without one, by agreement."""
     test = report.test
     return (test.winning_rate, test.advantage) if test else (-1, np.nan_to_num(report.agreement))
 
 
 def _people(annotations: Annotations, votes: Votes) -> tuple[float, np.ndarray]:
-    """How often two votes on an item agree, and how often the second lacks a label of the first."""
+    """Return people's pairwise agreement, and each label's rate of omission by a second vote."""
     counts, sizes = annotations.counts, annotations.sizes[:, None]
     others = np.maximum(sizes - 1, 1)
     errors = _ratio(
@@ -98,7 +99,7 @@ def _people(annotations: Annotations, votes: Votes) -> tuple[float, np.ndarray]:
 
 
 def _levels(annotations: Annotations) -> np.ndarray | None:
-    """Of an ordinal scale: the labels' values if they are numbers, or else their places."""
+    """Return an ordinal scale's numeric values, or its ranks. Other scales give None."""
     if annotations.scale.name != "ordinal":
         return None
     values = _values(annotations.scale.labels)
@@ -111,7 +112,7 @@ def _values(labels: list[str | None] | list[str]) -> list[float | None]:
 
 
 def _ticks(annotations: Annotations, answers: np.ndarray) -> np.ndarray:
-    """As (rows, labels)."""
+    """Convert class indices to a boolean array, shaped (rows, labels)."""
     if annotations.scale.name == "multilabel":
         return answers > 0
     return answers == np.arange(len(annotations.scale.labels))

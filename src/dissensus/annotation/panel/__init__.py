@@ -1,1 +1,1 @@
-"""What a full panel would say of an item, and what its next vote is worth."""
+"""Predict the label that a full panel of votes would give, and the value of one more vote."""

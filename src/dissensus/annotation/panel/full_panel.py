@@ -1,7 +1,7 @@
-"""What a full panel would say of each item, given the votes that it has.
+"""Predict the label that each item would get with a full panel, given its votes so far.
 
-The panel's label is its commonest vote or, on an ordinal scale, its median. Its empty seats
-are filled at random from the team, so for the counts n of the votes still to come:
+The panel's label is its commonest vote or, on an ordinal scale, its median. Its empty seats,
+the votes still to come, are filled at random from the team. For the counts n of those votes:
 
     P(one sequence with counts n) = Σ state P(state | text, votes) × Π class P(class | state) ^ n
 
@@ -22,8 +22,8 @@ from dissensus.annotation.inference.posterior import Posterior
 from dissensus.annotation.panel.median import median_chances, median_given_state
 from dissensus.annotation.panel.off_grid import OffGrid
 
-MOST_BUCKETS = 5
-MOST_FUTURES = 500  # of one item
+MAX_BUCKETS = 5
+MAX_CONTINUATIONS = 500  # that are enumerated for one item
 SMALL_TEAM = 30  # up to this size, it matters who has not voted yet
 CELLS = 2_000_000  # of the largest array in a batch of items
 FRESH_PANELS = 5000  # simulated for each state; fewer where that would exceed ten times CELLS
@@ -31,9 +31,9 @@ FRESH_PANELS = 5000  # simulated for each state; fewer where that would exceed t
 
 @dataclass(frozen=True)
 class VoteContinuations:
-    """For a batch of items, each way in which their votes may continue.
+    """Every way in which the votes on a batch of items may continue.
 
-    The lists have an entry for each number of further votes, from none.
+    Each list has an entry for each number of further votes, starting from zero.
     """
 
     rows: np.ndarray  # (items,)
@@ -41,27 +41,25 @@ class VoteContinuations:
     odds: np.ndarray  # (items, buckets): the chance now that the panel's label is that one
     choice: np.ndarray  # (items,) the class that is the best guess now
     chance: list[np.ndarray]  # (continuations, items): P(one sequence with those counts)
-    right: list[
-        np.ndarray
-    ]  # (continuations, items): P(that sequence, and then the best guess is right)
+    right: list[np.ndarray]  # (continuations, items): P(that sequence, and a right best guess)
     children: list[np.ndarray]  # (continuations, buckets): where one more vote leads
 
 
 class FullPanel:
     def __init__(self, posterior: Posterior, size: int, set_aside: np.ndarray) -> None:
-        """The votes of annotators in `set_aside` take no seat, but they have been paid for."""
+        """Model panels of `size` votes. Those of `set_aside` annotators cost, but do not count."""
         self.posterior, self.size, self.set_aside = posterior, size, set_aside
         self.question = question = posterior.question
         self.counts = question.counts(~set_aside[question.annotator])
-        self.buckets = min(question.classes, MOST_BUCKETS)
+        self.buckets = min(question.classes, MAX_BUCKETS)
         is_unordered = question.classes > 2 and not question.ordered
         self._off_grid = OffGrid(posterior, self.counts) if is_unordered else None
         self.horizon = 1
-        while comb(self.horizon + 1 + self.buckets, self.buckets) <= MOST_FUTURES:
+        while comb(self.horizon + 1 + self.buckets, self.buckets) <= MAX_CONTINUATIONS:
             self.horizon += 1
 
     def continuations(self, rows: np.ndarray) -> Iterator[VoteContinuations]:
-        """Those items in batches, as far ahead as votes can still be bought."""
+        """Yield those items' continuations in batches, as far as votes can still be bought."""
         seats = np.maximum(self.size - self.counts[rows].sum(axis=1), 0)
         buyable = np.clip(self.size - self.question.sizes[rows], 0, self.horizon)
         for empty, depth in np.unique(np.column_stack([seats, buyable]), axis=0).tolist():
@@ -71,7 +69,7 @@ class FullPanel:
 
     @cached_property
     def fresh(self) -> np.ndarray:
-        """The chance that a panel of all new votes gives each class, as (items, classes)."""
+        """The probability that a panel of all new votes gives each class, as (items, classes)."""
         # Its voters are drawn from all who hold a seat now, though some may be careless.
         grid, states = self.posterior.grid, self.posterior.states
         activity = self.question.by_annotator.sum(axis=1) * ~self.set_aside
@@ -87,7 +85,7 @@ class FullPanel:
         return (on_grid + self._off_grid.chance[:, None] * (off_grid - on_grid)).clip(max=1)
 
     def confidence(self, labels: np.ndarray, on_grid: np.ndarray) -> np.ndarray:
-        """The chance that the full panel gives each label, from that chance by the states."""
+        """Return each label's confidence: `on_grid`, corrected for items that fit no state."""
         if self._off_grid is None:
             return on_grid
         seats = np.maximum(self.size - self.counts.sum(axis=1), 0)
@@ -144,9 +142,9 @@ class FullPanel:
         return VoteContinuations(rows, labels, joint[0][0], choice, chance, right, children[:depth])
 
     def _next_voter(self, rows: np.ndarray, seats: int) -> np.ndarray:
-        """How an empty seat votes, as (items or 1, states, classes).
+        """Return the distribution of a further vote, as (items or 1, states, classes).
 
-        In a small team, the seats go to those who have not voted on the item, as far as they last.
+        In a small team, further votes come first from those who have not voted on the item.
         """
         question, posterior = self.question, self.posterior
         if question.annotators > SMALL_TEAM or not seats:
@@ -161,7 +159,7 @@ class FullPanel:
 
 
 def _members(standing: np.ndarray, buckets: int, ordered: bool) -> np.ndarray:
-    """Which bucket each class is in, one-hot, as (items, classes, buckets)."""
+    """Return each class's bucket, one-hot, shaped (items, classes, buckets)."""
     classes = standing.shape[1]
     if ordered:
         lowest = np.clip(standing.argmax(axis=1) - buckets // 2, 0, classes - buckets)
@@ -172,7 +170,7 @@ def _members(standing: np.ndarray, buckets: int, ordered: bool) -> np.ndarray:
 
 
 def _winners(counts: np.ndarray, ordered: bool) -> np.ndarray:
-    """Each bucket's share in the panel's label. A tie is shared."""
+    """Return the probability that each bucket is the panel's label. Ties are split evenly."""
     if ordered:
         below, half = counts.cumsum(axis=-1), counts.sum(axis=-1, keepdims=True) / 2
         wins = (below >= half) & (below - counts <= half) & (counts > 0)
@@ -184,7 +182,7 @@ def _winners(counts: np.ndarray, ordered: bool) -> np.ndarray:
 def _later_winners(
     counts: np.ndarray, rest: int, voter: np.ndarray, members: np.ndarray, ordered: bool
 ) -> np.ndarray:
-    """Each bucket's chance after `rest` more votes: (continuations, items, states, buckets)."""
+    """Approximate `_winners` after `rest` more votes: (continuations, items, states, buckets)."""
     so_far, voter = counts[:, :, None].astype(np.float32), voter.astype(np.float32)
     if ordered:
         at_most = (voter @ members).cumsum(axis=-1)[..., :-1].clip(max=1)
@@ -201,7 +199,7 @@ def _later_winners(
 
 @cache
 def _counts(votes: int, buckets: int) -> np.ndarray:
-    """Every way to put the votes in the buckets, as (continuations, buckets)."""
+    """Return every way to divide the votes among the buckets, as (continuations, buckets)."""
     if buckets == 1:
         return np.array([[votes]])
     return np.array(
@@ -215,6 +213,7 @@ def _counts(votes: int, buckets: int) -> np.ndarray:
 
 @cache
 def _children(votes: int, buckets: int) -> np.ndarray:
+    """Return the row of `_counts(votes + 1)` that one more vote in each bucket leads to."""
     place = {tuple(counts): row for row, counts in enumerate(_counts(votes + 1, buckets))}
     steps = np.eye(buckets, dtype=int)
     return np.array(

@@ -1,6 +1,6 @@
-"""Each item's final label, its confidence, and its status.
+"""Compute each item's final label, its confidence, and its status.
 
-    decided    the lead has had the last word
+    decided    the annotation lead has set the label
     unvoted    no vote: the label comes from the text, the models' answers and the base rates
     contested  its votes differ, and people probably split 70 to 30 on it, or more evenly
     suspect    otherwise, if the text and the voters' records cast doubt on what its votes say
@@ -21,19 +21,21 @@ from dissensus.annotation.panel.full_panel import FullPanel
 from dissensus.annotation.panel.next_vote import joint_priority, priority
 
 STATUSES = ("decided", "settled", "open", "contested", "suspect", "unvoted")
-WORTH_A_VOTE = 0.01  # the least priority: one more right label for a hundred votes
-SURE = 0.9  # the least confidence of a settled label
-MINORITY = 0.3
-DOUBTFUL = 0.4  # the chance that most people would answer otherwise than the votes
+WORTH_A_VOTE = 0.01  # the lowest priority worth buying: one corrected label in 100 votes
+SETTLED_CONFIDENCE = 0.9  # the lowest confidence of a settled label
+MINORITY = 0.3  # the smallest share of dissenters that makes an item contested
+DOUBTFUL = 0.4  # an item is suspect from this value of `FinalLabels.doubt`
 
 
 @dataclass(frozen=True)
 class FinalLabels:
-    """Each array has a row for each item."""
+    """The final labels and their figures, with a row for each item in every array."""
 
     answers: np.ndarray  # (items, questions)
-    confidence: np.ndarray  # that the full panel, with the votes so far, gives this label
-    repeatable: np.ndarray  # that a panel of all new votes would
+    confidence: (
+        np.ndarray
+    )  # the chance that the full panel, with the votes so far, gives this label
+    repeatable: np.ndarray  # the chance that a panel of all new votes would
     priority: np.ndarray
     divided: np.ndarray  # the chance that people really differ, where the votes do
     doubt: np.ndarray  # the chance that most people would answer otherwise than the votes
@@ -43,9 +45,9 @@ class FinalLabels:
 def final_labels(
     panels: Sequence[FullPanel], tolerance: int, decisions: np.ndarray, is_above_chance: bool
 ) -> FinalLabels:
-    """From a panel for each question. Ordered votes agree if at most `tolerance` steps apart.
+    """Combine the questions' panels into final labels. `decisions` is shaped (items, questions).
 
-    `decisions` is shaped (items, questions).
+    Ordinal votes agree if they are at most `tolerance` steps apart.
     """
     is_decided = decisions[:, 0] != NO_ANSWER
     shape = (len(panels), panels[0].question.items)
@@ -77,9 +79,10 @@ def final_labels(
     statuses = {
         "decided": is_decided,
         "unvoted": panels[0].question.sizes == 0,
-        "contested": (divided.max(axis=0) >= 0.5) | (is_full & (right < SURE)),  # a tie
+        "contested": (divided.max(axis=0) >= 0.5)
+        | (is_full & (right < SETTLED_CONFIDENCE)),  # a tie
         "suspect": overruled.any(axis=0) | (doubt.max(axis=0) >= DOUBTFUL),
-        "open": (next_vote >= WORTH_A_VOTE) | (right < SURE) | (not is_above_chance),
+        "open": (next_vote >= WORTH_A_VOTE) | (right < SETTLED_CONFIDENCE) | (not is_above_chance),
     }
     status = np.select(list(statuses.values()), list(statuses), "settled")
     return FinalLabels(
@@ -94,7 +97,7 @@ def final_labels(
 
 
 def _leading(counts: np.ndarray, ordered: bool) -> np.ndarray:
-    """Which classes each item's votes stand for: the median or commonest, and all that tie."""
+    """Return a mask of each item's median or most common class, including all that tie."""
     if not ordered:
         return counts == counts.max(axis=1, keepdims=True)
     up_to, half = counts.cumsum(axis=1), counts.sum(axis=1, keepdims=True) / 2
@@ -102,7 +105,7 @@ def _leading(counts: np.ndarray, ordered: bool) -> np.ndarray:
 
 
 def _is_divided(shares: np.ndarray, agree: np.ndarray, ordered: bool) -> np.ndarray:
-    """For each state, from its shares of votes. Stray votes for many classes make no minority."""
+    """Return whether people really split in each state. Scattered stray votes do not count."""
     if ordered:
         return (shares @ agree * shares).sum(axis=1) < MINORITY**2 + (1 - MINORITY) ** 2
     second, first = np.sort(shares, axis=1)[:, -2:].T

@@ -1,4 +1,4 @@
-"""The chance that each level of an ordinal scale is a full panel's median.
+"""The probability that each level of an ordinal scale is a full panel's median.
 
 The median is at most k when half of the votes are. Given the item's state, the number of
 votes to come that are at most k is binomial.
@@ -13,9 +13,9 @@ from scipy.special import bdtrc
 def median_chances(
     states: np.ndarray, counts: np.ndarray, seats: int, voter: np.ndarray
 ) -> np.ndarray:
-    """As (items, levels), from the votes so far and the empty seats. A tie is shared.
+    """Return the median's distribution, (items, levels), after `seats` more votes. Ties split.
 
-    `voter` is how an empty seat votes, as (items or 1, states, levels).
+    `voter` is the distribution of a further vote, as (items or 1, states, levels).
     """
     at_most = voter.astype(np.float64).cumsum(axis=-1).clip(max=1)
     cast, half = counts.cumsum(axis=1), (counts.sum(axis=1, keepdims=True) + seats) / 2
@@ -29,7 +29,7 @@ def median_chances(
 
 
 def median_given_state(shares: np.ndarray, seats: int) -> np.ndarray:
-    """For a panel with no votes yet, as (states, levels), from how each state is voted on."""
+    """Return the median's distribution in each state, for a panel of `seats` new votes."""
     at_most = shares.cumsum(axis=1).clip(max=1)
     cumulative = (bdtrc(seats // 2, seats, at_most) + bdtrc((seats - 1) // 2, seats, at_most)) / 2
     return np.diff(cumulative, prepend=0).clip(min=0)

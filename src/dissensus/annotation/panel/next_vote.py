@@ -1,4 +1,4 @@
-"""What one more vote on an item is worth, in labels made right.
+"""Compute the value of one more vote on an item, in labels corrected.
 
 A single vote often cannot change a label, and yet opens the way for a second that can. So the
 worth of a vote is that of the best plan that starts with it, and stops when it likes:
@@ -14,23 +14,24 @@ import numpy as np
 from dissensus.annotation.panel.full_panel import VoteContinuations
 
 REFINEMENTS = 4
-LEAST_PRICE = 1e-6  # so that rounding buys no vote
+MIN_PRICE = 1e-6  # so that rounding buys no vote
 
 
 def priority(continuations: VoteContinuations) -> np.ndarray:
+    """Return each item's expected number of corrected labels for each vote spent on it."""
     price = np.zeros(len(continuations.rows))
     if not continuations.children:
         return price
     for _ in range(REFINEMENTS):
-        right, votes = best_plans(continuations, price + LEAST_PRICE)[0]
+        right, votes = best_plans(continuations, price + MIN_PRICE)[0]
         price = np.maximum(right[0] - continuations.right[0][0], 0) / votes[0]
-    return np.where(price > LEAST_PRICE, price, 0)
+    return np.where(price > MIN_PRICE, price, 0)
 
 
 def best_plans(
     continuations: VoteContinuations, price: np.ndarray | float
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """From each continuation on, the best plan that buys a vote, if a vote costs `price` labels.
+    """Return each continuation's best plan that buys a vote, if a vote costs `price` labels.
 
     A plan is its chance of a right label and its number of votes, both weighted by the
     continuation's chance, and shaped like `continuations.right`.
@@ -48,5 +49,5 @@ def best_plans(
 
 
 def joint_priority(priorities: np.ndarray, confidences: np.ndarray) -> np.ndarray:
-    """Over the questions on the first axis. A gain in one counts if the others are right too."""
+    """Combine the questions on the first axis. A gain in one counts if the others are right."""
     return (priorities / confidences).sum(axis=0) * confidences.prod(axis=0)

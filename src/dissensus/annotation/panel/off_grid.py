@@ -1,11 +1,11 @@
-"""Items that no state describes, among three or more classes with no order.
+"""A Dirichlet mixture for items that fit no state, among three or more unordered classes.
 
-A state has one leading class, or two. Real items may spread over any few, and then the states
-promise too much of a panel, the more so the larger it is. So an item may instead have
+A state has one or two leading classes. Real items may spread over more, and then the states
+overstate a panel's agreement, the more so the larger the panel. So an item may instead have
 
     shares ~ Dirichlet(concentration × the shares expected before its votes)
 
-The votes say how common that is, and at which concentrations. One vote an item says nothing.
+The mixture's weights are fitted by expectation-maximisation, on items with two votes or more.
 """
 
 import numpy as np
@@ -14,10 +14,10 @@ from scipy.special import gammaln, logsumexp, softmax
 from dissensus.annotation.inference.posterior import Posterior
 
 CONCENTRATIONS = np.array([0.5, 1.5, 4, 10, 30])
-ASSUMED_ITEMS = np.r_[5, np.full(len(CONCENTRATIONS), 0.1)]  # on the grid, and at each of those
+PRIOR_ITEMS = np.r_[5, np.full(len(CONCENTRATIONS), 0.1)]  # pseudo-counts; the grid's is first
 EM_STEPS = 30
 CELLS = 1_000_000  # simulated at once
-FEWEST_DRAWS, MOST_DRAWS = 40, 400  # for each item
+MIN_DRAWS, MAX_DRAWS = 40, 400  # for each item
 
 
 class OffGrid:
@@ -31,12 +31,12 @@ class OffGrid:
                 rises.sum(axis=1) + gammaln(total) - gammaln(total + counts.sum(axis=1))
             )
         likelihood = softmax(np.column_stack(likelihoods), axis=1)
-        telling = likelihood[counts.sum(axis=1) > 1]
+        informative = likelihood[counts.sum(axis=1) > 1]
         # Few votes fit both kinds, so the start matters. More classes leave more off the grid.
         start = (counts.shape[1] - 2) / 4 / len(CONCENTRATIONS)
         weights = np.r_[1, np.full(len(CONCENTRATIONS), start)]
         for _ in range(EM_STEPS):
-            weights = ASSUMED_ITEMS + weights * ((1 / (telling @ weights)) @ telling)
+            weights = PRIOR_ITEMS + weights * ((1 / (informative @ weights)) @ informative)
         kinds = likelihood * weights / (likelihood @ weights)[:, None]
         self.chance = 1 - kinds[:, 0]  # that each item is off the grid
         self._cumulative = kinds[:, 1:-1].cumsum(axis=1) / (
@@ -44,9 +44,9 @@ class OffGrid:
         )
 
     def winners(self, held: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        """The chance that each class leads once `seats` more votes join those `held`, if so."""
+        """Return each class's probability of winning off the grid, after `seats` more votes."""
         random, (items, classes) = np.random.default_rng(0), held.shape
-        draws = int(np.clip(CELLS // held.size, FEWEST_DRAWS, MOST_DRAWS))
+        draws = int(np.clip(CELLS // held.size, MIN_DRAWS, MAX_DRAWS))
         wins, batch = np.zeros(held.shape), max(CELLS // (draws * classes), 1)
         for rows in np.split(np.arange(items), range(batch, items, batch)):
             kind = (random.random((len(rows), draws, 1)) > self._cumulative[rows, None]).sum(axis=2)

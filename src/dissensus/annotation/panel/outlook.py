@@ -1,4 +1,4 @@
-"""How the share of right labels is expected to grow as votes are bought in rounds.
+"""Simulate how the share of right labels grows as votes are bought in rounds.
 
 Further votes are drawn from the posterior. Each round then buys one vote for the items of the
 highest priority, as a user who follows next.csv does. The models are not fitted again between
@@ -13,10 +13,10 @@ import numpy as np
 from dissensus.annotation.panel.full_panel import FullPanel, VoteContinuations
 from dissensus.annotation.panel.next_vote import best_plans, joint_priority
 
-MOST_ITEMS = 4000
+MAX_ITEMS = 4000
 PATHS = 20_000  # small sets repeat their items, to be as smooth as large ones
 PRICES = np.geomspace(1e-4, 0.5, 28)
-MOST_ROUNDS = 40
+MAX_ROUNDS = 40
 
 
 @dataclass(frozen=True)
@@ -32,9 +32,9 @@ class Outlook:
 def outlook(
     panels: Sequence[FullPanel], quality: float, round_size: int, is_decided: np.ndarray
 ) -> Outlook:
-    """From a panel for each question, and the share of right labels now."""
+    """Simulate the rounds, given each question's panel and the current share of right labels."""
     random, items = np.random.default_rng(0), panels[0].question.items
-    rows = np.sort(random.permutation(items)[:MOST_ITEMS])
+    rows = np.sort(random.permutation(items)[:MAX_ITEMS])
     copies = PATHS // len(rows)
     confidences, priorities = zip(
         *(_paths(panel, rows, copies, random) for panel in panels), strict=True
@@ -46,7 +46,7 @@ def outlook(
     paths = np.arange(len(confidence))
     bought = np.zeros_like(paths)
     votes, gains = [0.0], [0.0]
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         worth = priority[paths, bought]
         chosen = np.argsort(-worth, kind="stable")[: round_size * len(paths) // items]
         if not worth.any():
@@ -61,7 +61,7 @@ def outlook(
 def _paths(
     panel: FullPanel, rows: np.ndarray, copies: int, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The confidence and the priority after each further vote, as (paths, votes)."""
+    """Sample future votes. Return the confidence and the priority after each: (paths, votes)."""
     shape = (len(rows), copies, min(panel.horizon, panel.size) + 1)
     confidence, priority = np.zeros(shape), np.zeros(shape)
     for continuations in panel.continuations(rows):
@@ -87,7 +87,7 @@ def _paths(
 
 
 def _worth(continuations: VoteContinuations) -> list[np.ndarray]:
-    """In each continuation, the highest of the prices at which another vote pays."""
+    """Return, for each continuation, the highest of PRICES at which another vote pays."""
     worth = [np.zeros_like(right) for right in continuations.right]
     for price in PRICES:
         for cast, (right, votes) in enumerate(best_plans(continuations, price)):

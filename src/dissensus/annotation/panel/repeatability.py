@@ -1,8 +1,8 @@
-"""How often a fresh panel, of all new votes, would give the same labels.
+"""Estimate how often a fresh panel, of all new votes, would give the same labels.
 
-The interval is for the figure that such a panel would really show on these items. It holds that
-panel's own chance, and what is unknown of how well people agree. The figure moves about one to
-one with the rate at which two votes agree, which only items with a second vote can show.
+The interval predicts the figure that a real fresh panel would show on these items. It covers that
+panel's sampling noise, and the uncertainty in the rate at which two votes agree. The figure moves
+about one to one with that rate, which only items with a second vote can show.
 """
 
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ from dissensus.annotation.panel.full_panel import FullPanel
 from dissensus.annotation.panel.labels import FinalLabels
 
 AGREEMENT_SD = 0.4  # of whether two votes on an item agree
-ASSUMED_ITEMS = 25  # the weight of the assumed rate of agreement
+PRIOR_ITEMS = 25  # pseudo-count of the prior on the rate of agreement
 GRID_ERROR = 0.01  # the standard error that remains because states lie on a grid
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """With its 95% interval."""
+    """A share of some items, with its 95% interval."""
 
     items: int
     value: float
@@ -34,7 +34,7 @@ class Repeatability:
     by_class: list[Estimate | None]  # over the items with that label or tick, if there are any
     found: np.ndarray  # for each class, the share of the fresh panel's items that have it now
     commonest: np.ndarray  # (questions,) the one answer that a fresh panel gives most often
-    baseline: float  # how often
+    baseline: float  # how often it gives that answer
 
 
 def repeatability(
@@ -76,6 +76,6 @@ def repeatability(
 def _estimate(chances: np.ndarray, is_paired: np.ndarray) -> Estimate:
     value = float(chances.mean())
     variance = (chances * (1 - chances)).sum() / len(chances) ** 2
-    variance += AGREEMENT_SD**2 / (is_paired.sum() + ASSUMED_ITEMS) + GRID_ERROR**2
+    variance += AGREEMENT_SD**2 / (is_paired.sum() + PRIOR_ITEMS) + GRID_ERROR**2
     margin = 1.96 * float(np.sqrt(variance))
     return Estimate(len(chances), value, max(value - margin, 0.0), min(value + margin, 1.0))

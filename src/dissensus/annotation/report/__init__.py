@@ -1,1 +1,1 @@
-"""What `review` shows: its tables, its files, its words on the screen, and its page."""
+"""The outputs of `review`: its tables, files, printed summary and HTML page."""

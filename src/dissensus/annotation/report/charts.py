@@ -6,7 +6,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
 from dissensus.annotation.panel.outlook import Outlook
 from dissensus.rendering.drawing import COLOURS, GREY, new_chart, svg
 
-MOST_NAMED = 25
+MAX_NAMED = 25
 WIDTH = 4.4  # inches, so that a phone shows the letters at about their size
 
 
@@ -27,8 +27,8 @@ def quality_curve(outlook: Outlook, planned: int) -> str:
 
 
 def skills(judged: pd.DataFrame) -> str:
-    """A small team by name, with intervals; a large one as skill against the number of votes."""
-    by_name = len(judged) <= MOST_NAMED
+    """Chart the annotators' skill: by name in a small team, or else against their vote counts."""
+    by_name = len(judged) <= MAX_NAMED
     figure, axes = new_chart(1.0 + 0.24 * len(judged) if by_name else 3.2)
     figure.set_figwidth(WIDTH)
     kinds = pd.Series("not flagged", judged.index)

@@ -1,4 +1,4 @@
-"""Each annotator's votes against the answer that the text and the other votes point to."""
+"""Confusion matrices: each annotator's votes against the label inferred without that vote."""
 
 from dataclasses import dataclass
 
@@ -6,8 +6,8 @@ import numpy as np
 
 from dissensus.annotation.assessment import Assessment
 
-MOST_CLASSES = 8  # the rarer ones share the last row and column
-MOST_LEVELS = 11  # of a longer scale, neighbours share a row and a column
+MAX_CLASSES = 8  # the rarer ones share the last row and column
+MAX_LEVELS = 11  # of a longer scale, neighbours share a row and a column
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,13 @@ class Confusions:
 
 
 def confusions(assessment: Assessment) -> Confusions:
-    """Over the votes that can be compared. On a multilabel scale, over all their ticks."""
+    """Count the votes that can be compared. A multilabel scale pools all its labels' ticks."""
     scale, first = assessment.annotations.scale, assessment.posteriors[0].question
     names = ["not ticked", "ticked"] if scale.name == "multilabel" else scale.labels
     cell = np.arange(len(names))
-    if first.ordered and len(names) > MOST_LEVELS:
+    if first.ordered and len(names) > MAX_LEVELS:
         names, cell = _in_bands(names)
-    elif not first.ordered and len(names) > MOST_CLASSES:
+    elif not first.ordered and len(names) > MAX_CLASSES:
         names, cell = _commonest(names, first.base_rates)
     counts = np.zeros((first.annotators, len(names), len(names)), dtype=np.int32)
     compared = assessment.annotators.is_compared
@@ -38,13 +38,13 @@ def confusions(assessment: Assessment) -> Confusions:
 
 
 def _in_bands(levels: list[str]) -> tuple[list[str], np.ndarray]:
-    cell = np.arange(len(levels)) // -(-len(levels) // MOST_LEVELS)
+    cell = np.arange(len(levels)) // -(-len(levels) // MAX_LEVELS)
     bands = (np.array(levels)[cell == band] for band in range(cell[-1] + 1))
     return [f"{band[0]} to {band[-1]}" if len(band) > 1 else band[0] for band in bands], cell
 
 
 def _commonest(classes: list[str], shares: np.ndarray) -> tuple[list[str], np.ndarray]:
-    kept = np.argsort(-shares)[: MOST_CLASSES - 1]
+    kept = np.argsort(-shares)[: MAX_CLASSES - 1]
     cell = np.full(len(classes), len(kept))
     cell[kept] = range(len(kept))
     return [*(classes[label] for label in kept), "(the rest)"], cell

@@ -1,4 +1,4 @@
-"""The folder that `review` writes."""
+"""Write the folder of a review."""
 
 import os
 import re
@@ -19,7 +19,7 @@ from dissensus.rendering.spreadsheet import write_csv
 
 TABLES = ("labels", "annotators", "next", "machines")
 TASKS, PAGE = "next.json", "review.html"
-LONGEST_NAME = 60  # of a person's file
+MAX_NAME_LENGTH = 60  # of a person's file of tasks
 
 
 def checked_output(folder: Path, given: list[Any], data: DataSettings) -> Output:
@@ -34,7 +34,7 @@ def checked_output(folder: Path, given: list[Any], data: DataSettings) -> Output
 
 
 def write(output: Output, tables: ReviewTables) -> Path:
-    """Returns the page's path."""
+    """Write the tables, the tasks, review.json and the page. Return the page's path."""
     from dissensus.annotation.report.page import write_review
 
     record, tasks, orders = record_of(tables, output.folder), _tasks(tables), tables.orders
@@ -62,10 +62,10 @@ def write(output: Output, tables: ReviewTables) -> Path:
 
 
 def _task_files(team: list[str]) -> dict[str, str]:
-    """Each person's file, under a name that any system allows and that no other has."""
+    """Return a unique file name for each person's tasks, valid on any file system."""
     files: dict[str, str] = {}
     for person in team:
-        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[. ]', "_", person)[:LONGEST_NAME]
+        stem = re.sub(r'[\x00-\x1f<>:"/\\|?*]|^[. ]', "_", person)[:MAX_NAME_LENGTH]
         while f"next/{stem}.json".casefold() in map(str.casefold, files.values()):
             stem += "_"
         files[person] = f"next/{stem}.json"
@@ -77,10 +77,10 @@ def _write_tasks(path: Path, tasks: Iterable[dict[str, Any]]) -> None:
 
 
 def _tasks(tables: ReviewTables) -> list[dict[str, Any]]:
-    """For Label Studio. They hold nothing of an earlier vote, which would sway the annotator.
+    """Return Label Studio tasks. They hold no earlier vote, which would bias the annotator.
 
-    An import makes new tasks, so only the id inside `data` joins their votes to the items. Its
-    uncertainty sampling serves the lowest score first.
+    An import creates new task ids, so only the id inside `data` joins their votes to the items.
+    Label Studio's uncertainty sampling serves the lowest score first.
     """
     annotations, tasks = tables.assessment.annotations, []
     for rank, position in enumerate(tables.orders.items, start=1):

@@ -1,4 +1,4 @@
-"""Can a model replace one of the people, and on which items are they still needed?"""
+"""Word the findings on whether a model can replace a person, and where people are still needed."""
 
 from collections import Counter
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from dissensus.annotation.inference.choices import coded, coded_votes
-from dissensus.annotation.machines.alt_test import LEAST_ITEMS
+from dissensus.annotation.machines.alt_test import MIN_ITEMS
 from dissensus.annotation.machines.report import merit
 from dissensus.annotation.report.tables import ReviewTables
 from dissensus.progress import counted
 from dissensus.readers.tables import listed
 
-MOST_ANSWERS = 12  # the rows of `by_answer`
+MAX_ANSWERS = 12  # the rows of `by_answer`
 DIFFER, NONE = "(they differ)", "(no answer)"
 UNPROVEN = "No model has shown that it can replace a person"
 
@@ -30,7 +30,7 @@ def verdict(tables: ReviewTables) -> str:
         return (
             f"It is too early to say whether a model can replace a person. That takes "
             f"{counted(needed, 'more_votes')} by people, so that two of them each have "
-            f"{LEAST_ITEMS} items with a second vote."
+            f"{MIN_ITEMS} items with a second vote."
         )
     share = f"{len(best.test.replaceable)} of the {best.test.tested} tested"
     always = f'always answering "{reports.constant_answer}"'
@@ -52,7 +52,7 @@ def people_needed(tables: ReviewTables) -> str:
 
 
 def by_answer(tables: ReviewTables) -> list[dict[str, Any]]:
-    """The items by what all the models answered, with how often a person's vote is the same.
+    """Group the items by the models' answer, and count how often a person's vote matches it.
 
     Where the models differ, a vote is compared with their commonest answer.
     """
@@ -71,6 +71,6 @@ def by_answer(tables: ReviewTables) -> list[dict[str, Any]]:
             "needed": tables.labels["needs_people"],
         }
     )
-    totals = items.groupby("answer", as_index=False).sum().nlargest(MOST_ANSWERS, "items")
+    totals = items.groupby("answer", as_index=False).sum().nlargest(MAX_ANSWERS, "items")
     totals.loc[totals["answer"] == NONE, "votes"] = 0
     return list(totals.to_dict("records"))

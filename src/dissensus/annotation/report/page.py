@@ -1,4 +1,4 @@
-"""review.html. Its lists are cut to the rows that matter most; the CSV files have them all."""
+"""Write review.html. Its lists show only the most important rows; the CSV files have them all."""
 
 from pathlib import Path
 from typing import Any
@@ -20,7 +20,7 @@ MATRIX_CELLS = 20_000  # on the whole page
 def write_review(
     path: Path, tables: ReviewTables, record: dict[str, Any], task_files: dict[str, str]
 ) -> None:
-    """`record` is review.json, and `task_files` has each person's file of tasks."""
+    """Write the page. `record` is review.json, and `task_files` names each person's tasks."""
     assessment, labels, outlook = tables.assessment, tables.labels, tables.outlook
     annotations = assessment.annotations
     people = tables.annotators
@@ -58,7 +58,7 @@ def write_review(
 
 
 def _goals(tables: ReviewTables) -> list[tuple[float, int]]:
-    """Round figures of quality that are within reach, and about how many votes each takes."""
+    """Return the round levels of quality that are within reach, and the votes that each takes."""
     outlook, goals = tables.outlook, []
     for goal in (0.9, 0.95, 0.99):
         if outlook.quality[0] + 0.005 < goal <= outlook.quality[-1]:

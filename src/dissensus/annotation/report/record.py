@@ -1,4 +1,4 @@
-"""review.json: the page's figures for a program, and the change since the last review."""
+"""Build review.json: the page's figures for programs, and the changes since the last review."""
 
 import math
 from collections import Counter
@@ -22,7 +22,7 @@ FORMAT = 1
 
 
 class Figures(BaseModel):
-    """What one review is compared with the next by."""
+    """The figures by which one review is compared with the next."""
 
     date: datetime
     items: int
@@ -34,7 +34,7 @@ class Figures(BaseModel):
 
 
 def record_of(tables: ReviewTables, folder: Path) -> dict[str, Any]:
-    """`folder` may hold the last review."""
+    """Return the content of review.json. `folder` may hold the previous review."""
     assessment, labels, people = tables.assessment, tables.labels, tables.annotators
     annotations, fresh = assessment.annotations, assessment.repeatability
     statuses, assigned = Counter(labels["status"]), Counter(tables.orders.assigned_to)
@@ -90,7 +90,7 @@ def _rows(table: pd.DataFrame) -> list[dict[str, Any]]:
 
 
 def _previous(folder: Path, labels: pd.DataFrame) -> dict[str, Any] | None:
-    """None if there was no review, or its files cannot be read: that never stops this one."""
+    """Return the previous review's figures and the changed ids, or None if they are unreadable."""
     with suppress(OSError, ValidationError, DissensusError):
         figures = Figures.model_validate_json((folder / RECORD).read_bytes())
         table = open_table(folder / "labels.csv", lambda cells: "label" in cells)

@@ -1,4 +1,4 @@
-"""The review in a few sentences, for the screen and for the top of the page."""
+"""Summarise a review in a few sentences, for the terminal and the top of the page."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -21,6 +21,7 @@ NOISE = (
 
 
 def before(annotations: Annotations, team: Sequence[str]) -> None:
+    """Print what was read, before the inference starts."""
     for guess in annotations.guesses:
         progress.say(guess)
     totals = annotations.totals() | {"items": len(annotations.items) + len(annotations.unvoted)}
@@ -32,12 +33,13 @@ def before(annotations: Annotations, team: Sequence[str]) -> None:
     known = {each.name for each in annotations.annotators + annotations.absent}
     if strangers := [name for name in team if name not in known]:
         progress.warn(
-            f"Taken for newcomers, as no vote has their names: {listed(strangers)}. If they have "
-            "voted under other names, give those a `name` in data.annotators."
+            f"No vote has these names, so they count as newcomers: {listed(strangers)}. If they "
+            "have voted under other names, give those a `name` in data.annotators."
         )
 
 
 def after(tables: ReviewTables) -> None:
+    """Print the review's results and warnings."""
     statuses = Counter(tables.labels["status"])
     progress.say(headline(tables))
     progress.say(quality(tables))
@@ -173,5 +175,5 @@ def interval(low: float, high: float) -> str:
 
 
 def percent(share: float) -> str:
-    """Never rounded up to certainty."""
+    """Format a share as a percentage, without rounding it up to 100%."""
     return "over 99%" if 0.995 <= share < 0.99995 else f"{share:.0%}"

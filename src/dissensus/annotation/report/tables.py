@@ -1,4 +1,4 @@
-"""An assessment as tables: labels, annotators, the next votes, and machines."""
+"""Turn an assessment into tables of labels, annotators, next votes and models."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -124,7 +124,7 @@ def _annotators(assessment: Assessment) -> pd.DataFrame:
 
 
 def _machines(reports: MachineReports, annotations: Annotations) -> pd.DataFrame:
-    """The best model first, and the constant last."""
+    """Return the table of models, with the best first and the constant answer last."""
     rows = []
     for report in (*sorted(reports.models, key=merit, reverse=True), reports.constant):
         test = report.test
@@ -142,7 +142,7 @@ def _machines(reports: MachineReports, annotations: Annotations) -> pd.DataFrame
 
 
 def _lean(by_axis: np.ndarray, scale: Scale) -> tuple[str, float]:
-    """Which way, and by what share of the votes or, on an ordinal scale, by how many steps."""
+    """Return the direction and size of a lean: in steps if ordinal, or else as a share of votes."""
     if scale.name == "ordinal":
         steps = float(by_axis[0]) * (len(scale.labels) - 1)
         towards = {"higher": steps, "lower": -steps}
@@ -157,7 +157,7 @@ def _lean(by_axis: np.ndarray, scale: Scale) -> tuple[str, float]:
 
 
 def _voters(annotations: Annotations, rows: np.ndarray) -> list[str]:
-    """Who has voted on each of those items."""
+    """Return the names of those who have voted on each of the items."""
     by_item: dict[int, list[str]] = {row: [] for row in rows.tolist()}
     for item, person in zip(annotations.item.tolist(), annotations.annotator.tolist(), strict=True):
         if item in by_item and (name := annotations.annotators[person].name) != NO_ANNOTATOR:
