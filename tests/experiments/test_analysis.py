@@ -1,6 +1,7 @@
 """Metrics, slices and errors, checked against scikit-learn on the stored predictions."""
 
 import re
+import shlex
 import shutil
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from dissensus.tasks.scoring.intervals import bootstrap
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
 from support.made_up import PLANTED, votes_table
+from support.paths import ROOT
 
 pytestmark = pytest.mark.charts
 
@@ -215,3 +217,16 @@ def test_with_no_true_difference_at_most_7_comparisons_in_100_flag_a_slice(seeds
 
 def test_a_true_difference_in_one_slice_is_flagged():
     assert flagged_slices(np.random.default_rng(0), seeds=3, gain=1) == [("11", "better")]
+
+
+@pytest.mark.slow
+def test_the_sweep_guide_shows_what_its_last_commands_give(cli, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    section = (ROOT / "docs/guides/sweep.md").read_text("utf-8").partition("## From runs to")[2]
+    blocks = re.findall(r"```(\w+)\n(.*?)```", section, re.DOTALL)
+    for command in blocks[0][1].replace("python train.py", "dissensus train").splitlines():
+        printed = cli(*shlex.split(command)[1:]).out
+    shown = {line for _, text in blocks[1:] for line in text.splitlines()} - {"..."}
+    assert len(shown) > 15 and shown <= {line.strip() for line in printed.splitlines()}
+    for row in pd.read_csv("paper/errors.csv").query("configuration == 'whole'")[:3].itertuples():
+        assert f"| {row.id} | {row.text[:40]}" in section and f"{row.confidence:.3f}" in section

@@ -24,14 +24,14 @@ def predict(
     top: Annotated[int | None, Option(min=1, help="Keep the N highest scores, best first.")] = None,
     threshold: Annotated[
         float | None,
-        Option(metavar="P", help="Predict a label above this score, not validation's threshold."),
+        Option(metavar="P", help="Use this threshold instead of the one chosen on validation."),
     ] = None,
     format: Annotated[Format, Option(help="What to write.")] = Format.TABLE,
     annotators: Annotated[
         str | None,
         Option(help="How many will vote (5), their ids (ann1,ann2), or someone's traits (age=30)."),
     ] = None,
-    also: Annotated[bool, Option("--also", help="Add the model's other answers.")] = False,
+    also: Annotated[bool, Option("--also", help="Add the other heads' predictions.")] = False,
     device: Device = "auto",
 ) -> None:
     """Write every row of INPUT, or each item of a tool's export, with its prediction and score."""
@@ -45,6 +45,7 @@ def predict(
 
 
 def _panel(typed: str) -> int | list[str] | dict[str, str]:
+    """Parse --annotators as a number, a list of ids, or one person's traits."""
     if typed.isdecimal():
         return int(typed)
     names = [name.strip() for name in typed.split(",") if name.strip()]

@@ -1,4 +1,4 @@
-"""From any model's outputs to predictions: calibrate, average, and decide. No torch is used."""
+"""Decode any model's raw outputs into predictions: calibrate, average and threshold them."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ def averaged(
     calibration: Calibration | None,
     weights: Sequence[float] | None = None,
 ) -> Answer:
-    """The mean in log-odds, for a blend or an ensemble. By default, thresholds average too."""
+    """Average answers in log-odds. Without `calibration`, their thresholds are averaged too."""
     thresholds = [each.calibration.threshold for each in answers if each.calibration.threshold]
     between = Calibration(threshold=np.mean(thresholds, axis=0).tolist() if thresholds else None)
     mean = np.average([each.outputs for each in answers], axis=0, weights=weights)
@@ -30,16 +30,18 @@ def averaged(
 
 @dataclass(frozen=True)
 class Decoder:
+    """Holds the calibration of each slice of a model's outputs, and makes predictions."""
+
     task: Task
     slices: list[OutputSlice]  # the first is the main one
-    after_averaging: Calibrations
+    after_averaging: Calibrations  # applied to the mean, if several slices are averaged
     threshold: float | None = None  # overrides the fitted thresholds of the task's answer
 
     @classmethod
     def fit(
         cls, task: Task, slices: Sequence[OutputSlice], outputs: np.ndarray, validation: Subset
     ) -> "Decoder":
-        """Each slice is calibrated alone. An average of several needs thresholds of its own."""
+        """Calibrate each slice on validation, then fit thresholds for the slices' average."""
         if (cheaper := slices[0].readout.calibrated_as(task)) is not task:
             return replace(cls.fit(cheaper, slices, outputs, validation), task=task)
         decoder = cls(task, [_fitted(task, each, outputs, validation) for each in slices], {})
@@ -61,7 +63,7 @@ class Decoder:
 
     @property
     def has_raw_scores(self) -> bool:
-        """Whether its scores are on a scale of their own, and not between 0 and 1."""
+        """Whether the scores are unbounded, as a scorer's are, rather than between 0 and 1."""
         return not all(calibration.logistic for calibration in self._calibrations)
 
     @property
@@ -70,7 +72,7 @@ class Decoder:
 
     @property
     def other_tasks(self) -> dict[str, Task]:
-        """By its name in `also`, the task that scores each of the other answers."""
+        """The task that scores each of the other predictions, by its name in `also`."""
         others = {other.name: other for other in self.readout.others_scored(self.task)}
         return others | {each.alias: self.task for each in self.slices if each.alias}
 
@@ -81,6 +83,7 @@ class Decoder:
         return {task.name: task for task in tasks}
 
     def answers(self, outputs: np.ndarray, panel: Panel = None) -> dict[str, Answer]:
+        """Return the calibrated outputs for the task and for every other answer, by name."""
         given = [_answers(self.task, each, outputs, panel) for each in self._averaged]
         answers, weights = given[0], [each.weight for each in self._averaged]
         if len(given) > 1:
@@ -102,7 +105,7 @@ class Decoder:
         return answers
 
     def predictions(self, outputs: np.ndarray, panel: Panel = None) -> list[Prediction]:
-        """Those for the task, each with its text's other answers in `also`."""
+        """Return each text's prediction for the task, with its other predictions in `also`."""
         others = {name: each.predictions() for name, each in self.answers(outputs, panel).items()}
         return [
             replace(prediction, also={name: others[name][row] for name in others})
@@ -110,7 +113,7 @@ class Decoder:
         ]
 
     def for_panels(self, outputs: np.ndarray, panels: Sequence[Panel] | None) -> list[Prediction]:
-        """Each item for a panel of its own, or all for the usual one."""
+        """Predict each item for its own panel of annotators or, with None, for the default one."""
         rows_of: dict[Panel, list[int]] = defaultdict(list)
         for row, panel in enumerate(panels or [None] * len(outputs)):
             rows_of[panel].append(row)
@@ -137,7 +140,7 @@ class Decoder:
 
     @property
     def _calibrations(self) -> list[Calibration]:
-        """Those that the task's answer meets last."""
+        """The last calibrations applied to the task's answer."""
         return list((self.after_averaging or self.slices[0].calibrations or {}).values())
 
     def _answers_in(self, outputs: np.ndarray, rows: np.ndarray, panel: Panel) -> dict[str, Answer]:

@@ -1,4 +1,4 @@
-"""A trained model, as users hold it: an estimator with its decoder."""
+"""The trained model that users predict with: an estimator and its decoder."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -33,10 +33,10 @@ class Model:
     decoder: Decoder
     fields: tuple[str, ...] = ("text",)  # the names of the fields of text that it reads
     note: str = ""  # what a user of its predictions should know
-    composes: bool = True  # whether it learnt from composed Unicode; those of format 1 did not
-    truncated: int = 0  # how many texts so far were longer than it reads
-    # For scoring it on other data. Models before format 3 kept neither.
-    scale: Scale | None = None  # of the votes that it learnt from
+    composes: bool = True  # whether it was trained on NFC-normalised text; format 1 was not
+    truncated: int = 0  # the number of texts so far that were longer than it reads
+    # These are for `evaluate`. Models stored in older formats lack some of them.
+    scale: Scale | None = None  # the scale of its training votes
     learnt: frozenset[str] | None = None  # digests of its training and validation texts
     reading_keys: dict[str, Any] | None = None  # the `data.*` keys that read its training data
     constants: Mapping[str, Prediction] = field(default_factory=dict)  # each metric's baseline
@@ -50,7 +50,7 @@ class Model:
 
     @property
     def probabilities(self) -> bool:
-        """Whether its scores read as probabilities."""
+        """Whether its scores are probabilities."""
         return self.decoder.gives_probabilities
 
     @property
@@ -60,7 +60,7 @@ class Model:
 
     @property
     def usual_votes(self) -> int | None:
-        """How many annotators a model of the votes predicts for, unless told."""
+        """The default number of annotators that a model of the votes predicts for."""
         return self.decoder.readout.usual_panel
 
     @property
@@ -74,7 +74,7 @@ class Model:
         *,
         threshold: float | None = None,
     ) -> list[Prediction]:
-        """One prediction for each text, or for each row of a DataFrame or a Dataset.
+        """Return a prediction for each text, or for each row of a DataFrame or a Dataset.
 
         A model that was trained on several fields takes a tuple for each text. A model of the
         votes also takes the number of `annotators` who will vote or, if it knows them apart,
@@ -111,7 +111,7 @@ class Model:
         return replace(self, estimator=estimator)
 
     def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
-        """Each text for its own panel."""
+        """Predict texts that `checked` returned, each for its own panel of annotators."""
         if not texts:
             return []
         outputs = self.estimator.outputs([self.as_read(text) for text in texts])
@@ -123,7 +123,7 @@ class Model:
         return list(map(self.about, answers, texts))
 
     def about(self, prediction: Prediction, text: Text) -> Prediction:
-        """A prediction for a text as it is read, with its words and spans placed in `text`."""
+        """Attach the original `text` to a prediction, and map its words and spans onto it."""
         words = self.placed(prediction.words, text)
         prediction = replace(prediction, words=words, text=text[0] if len(text) == 1 else text)
         tagger = self.estimator.span_tagger
@@ -132,21 +132,22 @@ class Model:
         return tagger.marking(prediction, self.placed(prediction.spans, text))
 
     def placed(self, pieces: Sequence[Piece], text: Text) -> Sequence[Piece]:
-        """From their places in the text as it is read to those in `text` itself."""
+        """Map offsets in the Unicode-normalised text back to offsets in `text`."""
         if not pieces or self.as_read(text) == text:
             return pieces
         places = places_before_composing(joined(text))
         return [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
 
     def as_read(self, text: Text) -> Text:
+        """Return the text as the model reads it, normalised like its training texts."""
         return composed(text) if self.composes else text
 
     def panel(self, annotators: GivenAnnotators | None) -> Panel:
-        """`annotators`, checked. Anyone unknown is warned of."""
+        """Validate `annotators` and return them as a panel, with a warning for unknown ones."""
         return None if annotators is None else checked_panel(annotators, self.decoder.readout)
 
     def checked(self, texts: Any) -> list[Text]:
-        """What `predict` was given, as a tuple of fields for each text."""
+        """Validate `predict`'s input, and return a tuple of fields for each text."""
         if isinstance(texts, str | bytes | Mapping) or not isinstance(texts, Iterable):
             raise DissensusError('predict takes a list of texts, or a table: predict(["a text"]).')
         if (columns := getattr(texts, "column_names", getattr(texts, "columns", None))) is not None:
@@ -154,7 +155,7 @@ class Model:
         return [self._fields_of(text, number) for number, text in enumerate(texts, start=1)]
 
     def _rows_of(self, table: Any, columns: list[str]) -> Iterable[Any]:
-        """From the columns that it was trained on or, for one field, from `text`."""
+        """Return a table's texts, from the columns used in training or else from `text`."""
         chosen = [named(name, columns) for name in self.fields]
         if chosen == [None]:
             chosen = [named("text", columns)]

@@ -1,4 +1,4 @@
-"""Whom a user asks a model to predict for: a number of annotators, their ids, or their traits."""
+"""Validate the annotators that a user asks a model to predict for: a number, ids, or traits."""
 
 from collections.abc import Iterable, Mapping
 from numbers import Integral
@@ -18,6 +18,7 @@ GivenAnnotators = int | Person | Iterable[Person]
 
 
 def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
+    """Return the annotators as a panel, or raise if the model cannot predict for them."""
     if readout.usual_panel is None:
         raise DissensusError(
             "This model does not predict for given annotators. "
@@ -34,7 +35,7 @@ def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
     given: Any = [annotators] if isinstance(annotators, str | Mapping) else annotators
     people = given if isinstance(given, Iterable) else ()
     names = tuple(
-        _described(who, readout) if isinstance(who, Mapping) else str(who) for who in people
+        _from_traits(who, readout) if isinstance(who, Mapping) else str(who) for who in people
     )
     if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
         raise DissensusError(f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids.")
@@ -44,7 +45,8 @@ def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
     return names
 
 
-def _described(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
+def _from_traits(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
+    """Return a new annotator with the given traits, checked against those seen in training."""
     groups = readout.known_groups
     if not groups:
         raise DissensusError(

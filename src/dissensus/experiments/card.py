@@ -1,4 +1,4 @@
-"""model/README.md: a model card for the Hugging Face Hub. It holds no text, and no annotator."""
+"""model/README.md: a model card for the Hugging Face Hub. It quotes no text and no name."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,9 +14,10 @@ from dissensus.tasks.scoring.intervals import bootstrap, score_interval
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
-MOST_LABELS = 30
+MAX_LABELS = 30
 TOTALS = ("items", "paragraphs", "annotators", "votes", "disagreements")
-KEPT_OF_THE_DATA = {
+# What each model's files reveal about the training data.
+RETAINED_DATA = {
     "constituents": "its training texts",
     "ensemble": "its members, with whatever they keep of their training texts",
     "g_minimum": "vectors of the words in its training texts",
@@ -27,6 +28,7 @@ KEPT_OF_THE_DATA = {
 def model_card(
     record: RunRecord, task: Task, fields: Sequence[str], lines: Sequence[ScoredPrediction]
 ) -> str:
+    """Return the card as Markdown. `fields` are the text fields that the model reads."""
     header = {
         "library_name": "dissensus",
         "pipeline_tag": "token-classification" if task.tags_tokens else "text-classification",
@@ -41,14 +43,14 @@ def model_card(
     text = [
         f"---\n{yaml.safe_dump(header)}---\n",
         f"# {_literal(record.task)} on {_literal(record.data)}\n",
-        _what_it_is(record),
+        _introduction(record),
     ]
     for title, body in sections.items():
         text += [f"\n## {title}\n", *body]
     return "\n".join(text) + "\n"
 
 
-def _what_it_is(record: RunRecord) -> str:
+def _introduction(record: RunRecord) -> str:
     encoders = record.settings.get("probe.encoders", [record.settings.get("encoder.name")])
     base = f", on {' and '.join(map(_literal, encoders))}" if any(encoders) else ""
     version = record.versions["dissensus"]
@@ -60,13 +62,13 @@ def _data(record: RunRecord, task: Task, fields: Sequence[str]) -> Iterator[str]
     totals = ", ".join(counted(counts[name], name) for name in TOTALS if counts.get(name))
     yield f"- The corpus has {totals}. Its fingerprint is {record.fingerprint}."
     yield (
-        f"- It learnt from {counts['train']:,} items, and its choices were made on "
+        f"- The model was trained on {counts['train']:,} items, and validated on "
         f"{counts['validation']:,} others."
     )
     yield f"- It reads: {', '.join(map(_literal, fields))}."
     if task.classes:
-        more = ", …" if task.classes[MOST_LABELS:] else ""
-        yield f"- Its labels are: {', '.join(map(_literal, task.classes[:MOST_LABELS]))}{more}."
+        more = ", …" if task.classes[MAX_LABELS:] else ""
+        yield f"- Its labels are: {', '.join(map(_literal, task.classes[:MAX_LABELS]))}{more}."
 
 
 def _metrics(record: RunRecord, task: Task, lines: Sequence[ScoredPrediction]) -> Iterator[str]:
@@ -95,14 +97,14 @@ def _limits(record: RunRecord) -> Iterator[str]:
     )
     yield "The figures are from one training run: the intervals cover the items, but not seeds."
     if cut := record.details.get("truncated_evaluation_texts"):
-        yield f"It reads only the start of a long text, as of {cut:,} held-out ones."
+        yield f"It reads only the start of a long text. {cut:,} held-out texts were truncated."
     if repeated := record.counts["evaluation_texts_in_train"]:
         yield f"{repeated:,} held-out texts are in train or validation too."
-    if record.guesses:  # they can name annotators, and files
+    if record.guesses:  # only their number is given, since they can name annotators and files
         yield f"Reading the data took {counted(len(record.guesses), 'assumptions')}: see its run."
     yield from map(_escaped, record.warnings)
     yield "Its files hold a short hash of each training and validation text, to recognise copies."
-    if kept := KEPT_OF_THE_DATA.get(record.model):
+    if kept := RETAINED_DATA.get(record.model):
         yield f"Its files hold {kept}."
     if any(head["kind"] == "annotators" for head in record.settings["heads"].values()):
         yield "Its files may hold each annotator's id, habits and traits."
@@ -121,7 +123,7 @@ def _loading(fields: Sequence[str]) -> Iterator[str]:
 
 
 def _literal(name: str) -> str:
-    """As code, in which Markdown and HTML mean nothing."""
+    """Format a name as inline code, so that any Markdown or HTML in it stays text."""
     return f"`{' '.join(name.replace('`', 'ˋ').split())}`"
 
 

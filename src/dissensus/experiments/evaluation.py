@@ -1,7 +1,8 @@
-"""From a model's outputs to the lines of predictions.jsonl, and from those to a run's metrics."""
+"""Turn a model's outputs into the lines of predictions.jsonl, and those into a run's metrics."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence, Set
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ LINE_KEYS = (
 def scored_lines(
     model: Model, outputs: Outputs, part: Subset, fold: int = 0
 ) -> list[ScoredPrediction]:
-    """A line for each row of `part`. Other answers go under `also`, with their own gold."""
+    """Return a line for each row of `part`, with the model's other predictions under `also`."""
     decoder, task = model.decoder, model.task
     predictions = decoder.for_panels(outputs.values, task.panels(part))
     if tagger := model.estimator.span_tagger:
@@ -41,7 +42,8 @@ def scored_lines(
         answers = _lines(other, part, [prediction.also[name] for prediction in predictions], fold)
         for line, answer in zip(lines, answers, strict=True):
             line.also[name] = answer
-    # The published methods cannot see an item's number of votes, so this is not the headline.
+    # Also predict with each item's real number of votes. The main prediction does not use it,
+    # because the published methods that it is compared with cannot.
     if sizes := decoder.readout.own_sizes(task, part):
         answers = _lines(task, part, decoder.for_panels(outputs.values, sizes), fold)
         for line, answer in zip(lines, answers, strict=True):
@@ -50,7 +52,7 @@ def scored_lines(
 
 
 def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
-    """By its name in `also`, each other answer that `part` has the labels to score."""
+    """Return, by name, the task of each other prediction that `part` has labels for."""
     others, tagger = model.decoder.other_tasks, model.estimator.span_tagger
     if tagger and not tagger.tags_all:
         others[tagger.name] = tagger
@@ -72,9 +74,9 @@ def describe_items(
         names = (n for n in part.views[task.view].column_names if n not in (*NOT_LABELS, MARKED))
         columns = {f"input_{name}" if name in LINE_KEYS else name: name for name in names}
     if task.view == ITEMS:
-        columns |= {"votes": "votes"} | (
-            {"hard_label": "hard_label"} if task.column == "soft_label" else {}
-        )
+        columns["votes"] = "votes"
+        if task.column == "soft_label":
+            columns["hard_label"] = "hard_label"
         for line, count in zip(lines, part.annotations.sizes.tolist(), strict=True):
             line.about["vote_count"] = count
     columns |= corpus.levels.get(task.column, {})
@@ -94,7 +96,7 @@ def text_digest(text: Text) -> str:
 
 
 def learnt_texts(task: Task, heads: Iterable[Task], train: Subset) -> frozenset[str]:
-    """The digests of the texts that any head has a label for, in the task's view or other files."""
+    """Return the digests of the texts that any head learns from, in this view or another file."""
     return frozenset(
         text_digest(text)
         for head in heads
@@ -111,23 +113,24 @@ def fill_in(
     lines: Sequence[ScoredPrediction],
     validation: Sequence[ScoredPrediction],
 ) -> None:
-    """Give a record the figures of its evaluation and validation lines, over all the folds."""
+    """Add the evaluation and validation metrics to a record, pooled over the folds."""
     record.task_state = task.to_json()
-    record.metrics = summary(task, others, lines, record.probabilities)
+    record.metrics = _metrics(task, others, lines, record.probabilities)
     if validation:
-        record.validation = summary(task, others, validation, record.probabilities)
-    record.warnings += one_answer_warning(task, lines)
+        record.validation = _metrics(task, others, validation, record.probabilities)
+    record.warnings += _one_answer_warning(task, lines)
     record.counts["evaluation_texts_in_train"] = sum("in_train" in line.about for line in lines)
     if record.settings["folds"]:
-        record.folds = over_folds(task, lines)
+        each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
+        record.folds = FoldSpread(each=each, mean=fmean(each), sd=float(np.std(each, ddof=1)))
         record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
         record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
 
 
-def summary(
+def _metrics(
     task: Task, others: Mapping[str, Task], lines: Sequence[ScoredPrediction], probabilities: bool
 ) -> dict[str, float]:
-    """The task's metrics, the headline first, then each other answer's as `name/metric`."""
+    """Return the task's metrics, the headline first, then other predictions' as `name/metric`."""
     figures = task.evaluate(lines)
     figures |= {name: metric(lines) for name, metric in extra_metrics(task, probabilities).items()}
     if not probabilities and task.metric != "brier":
@@ -142,11 +145,6 @@ def summary(
             other = others.get(name, task)
             figures[f"{name}/{other.metric}"] = other.headline(scored)
     return {name: value for name, value in figures.items() if not math.isnan(value)}
-
-
-def over_folds(task: Task, lines: Sequence[ScoredPrediction]) -> FoldSpread:
-    each = [task.headline(fold) for fold in grouped(lines, lambda line: line.fold).values()]
-    return FoldSpread(each=each, mean=float(np.mean(each)), sd=float(np.std(each, ddof=1)))
 
 
 def scored_heads(
@@ -178,18 +176,18 @@ def add_heads(record: RunRecord, folds: Sequence[Mapping[str, dict[str, Any]]]) 
     """Add each head's figures to the record, averaged over the folds."""
     for name, first in folds[0].items():
         means = {
-            key: float(np.mean(figures))
+            key: fmean(figures)
             for key in ("value", "evaluation", "trivial", "shuffled", "loss")
             if (figures := [fold[name][key] for fold in folds if key in fold[name]])
         }
         head = record.heads[name] = HeadRecord.model_validate(first | means)
         if head.evaluation is not None:
-            # A figure that is there already is pooled over the folds, and must be the only one.
+            # Where `metrics` has this figure pooled over the folds, use it, so that the two agree.
             key = head.metric if name == record.task else f"{name}/{head.metric}"
             head.evaluation = record.metrics.setdefault(key, head.evaluation)
 
 
-def one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
+def _one_answer_warning(task: Task, lines: Sequence[ScoredPrediction]) -> list[str]:
     folds = grouped(lines, lambda line: line.fold).values()
     has_one_label = all(line.gold == lines[0].gold for line in lines)
     if has_one_label or not all(map(task.gives_one_answer, folds)):

@@ -13,7 +13,7 @@ from dissensus.tasks.task import Task
 
 
 def group_labels(task: Task, held_out: Iterable[Subset]) -> list[dict[str, Any]]:
-    """A line for each group, over every fold. `gold` maps an item's id to its label."""
+    """Return a line for each group, pooled over the folds. `gold` maps an item's id to its label."""
     lines: dict[tuple[str, str], dict[str, Any]] = {}
     for part in held_out if task.column in TARGETS else ():
         for line in _of_fold(task, task.labelled(part)):
@@ -23,7 +23,7 @@ def group_labels(task: Task, held_out: Iterable[Subset]) -> list[dict[str, Any]]
 
 def _of_fold(task: Task, part: Subset) -> Iterator[dict[str, Any]]:
     annotations = part.annotations
-    # A published hard label settles a tie among everyone, but not one within a group.
+    # A published hard label breaks a tie among all the annotators, but not one within a group.
     items = [item._replace(tie_break=None) for item in annotations.items]
     for group in groups_of(annotations.annotators + annotations.absent):
         is_member = np.array([group.holds(each.traits) for each in annotations.annotators])

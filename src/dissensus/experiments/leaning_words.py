@@ -1,4 +1,4 @@
-"""The words that most often lean each way, over the texts that a scorer evaluated."""
+"""A scorer's word scores on the evaluation texts, and the words most indicative of each class."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,14 +8,14 @@ from dissensus.data.inputs import Text, joined
 from dissensus.tasks.prediction import Word
 from dissensus.tasks.task import Task
 
-SHOWN = 10
-LEAST_OCCURRENCES = 3
+MAX_WORDS = 10
+MIN_OCCURRENCES = 3
 
 
 def word_lines(
     ids: Sequence[str], texts: Sequence[Text], words: Sequence[Sequence[Word]]
 ) -> list[dict[str, Any]]:
-    """The lines of words.jsonl: for each text with any, [word, start, end, lean]."""
+    """Return the lines of words.jsonl: each text's scored words, as [word, start, end, score]."""
     return [
         {"id": id_, "words": [[text[word.start : word.end], *word] for word in scored]}
         for id_, text, scored in zip(ids, map(joined, texts), words, strict=False)
@@ -24,7 +24,7 @@ def word_lines(
 
 
 def leaning_words(task: Task, lines: Sequence[dict[str, Any]]) -> dict[str, list[dict[str, Any]]]:
-    """For each side, the words with the highest share of occurrences that lean to it."""
+    """Return, for each class, the words whose occurrences most often score in its favour."""
     words = [(word.lower(), lean) for line in lines for word, _, _, lean in line["words"]]
     if task.classes:
         return {
@@ -39,10 +39,10 @@ def _top(words: Sequence[tuple[str, float]]) -> list[dict[str, Any]]:
     occurrences = Counter(word for word, _ in words)
     leaning = Counter(word for word, lean in words if lean > 0)
     ranked = sorted(
-        (word for word in leaning if occurrences[word] >= LEAST_OCCURRENCES),
+        (word for word in leaning if occurrences[word] >= MIN_OCCURRENCES),
         key=lambda word: (-leaning[word] / occurrences[word], -leaning[word], word),
     )
     return [
         {"word": word, "leaning": leaning[word], "occurrences": occurrences[word]}
-        for word in ranked[:SHOWN]
+        for word in ranked[:MAX_WORDS]
     ]

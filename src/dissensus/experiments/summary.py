@@ -1,4 +1,4 @@
-"""What a run says as it starts and as it ends. The breakdowns stay in run.json and the report."""
+"""The messages that a run prints before and after training."""
 
 from dissensus import progress
 from dissensus.data.corpus import Corpus
@@ -15,6 +15,7 @@ from dissensus.tasks.labels.spans import Spans
 
 
 def of_corpus(corpus: Corpus) -> None:
+    """Print a corpus's size, and the notes and assumptions from reading it."""
     for guess in corpus.whole.annotations.guesses:
         progress.say(guess)
     progress.say(f"{corpus.name}: {_listed(corpus.counts)}")
@@ -23,6 +24,7 @@ def of_corpus(corpus: Corpus) -> None:
 
 
 def before_training(experiment: Experiment) -> None:
+    """Print the sizes of the splits and views, and any settings that will have no effect."""
     settings, corpus, counts = experiment.settings, experiment.corpus, experiment.record.counts
     of_corpus(corpus)
     fold = ", first fold" if settings.folds else ""
@@ -36,7 +38,7 @@ def before_training(experiment: Experiment) -> None:
     for name, other in corpus.others.items():
         for note in other.notes:
             progress.say(note)
-        progress.say(_of_view(name, counts))
+        progress.say(_view_sizes(name, counts))
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
@@ -56,7 +58,7 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
     """Print the run's score with its interval, its other metrics, and any caveats."""
     comparison, headline = Comparison([read_result(folder.path)]), record.metric
     scores, trivial = (comparison.scores[each] for each in (comparison.pick, comparison.trivial))
-    of_tagger = {
+    span_metrics = {
         name: value
         for name, value in record.metrics.items()
         if name.rpartition("/")[2] in Spans.metrics and not name.startswith(UNSEEN)
@@ -69,7 +71,7 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
                 "validation": record.validation.get(name),
                 "trivial baseline": trivial.get(name),
             }
-            for name, value in (scores | of_tagger).items()
+            for name, value in (scores | span_metrics).items()
         ]
     )
     progress.listener().table(table.header, table.cells)
@@ -93,7 +95,7 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
         progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
 
 
-def _of_view(name: str, counts: dict[str, int]) -> str:
+def _view_sizes(name: str, counts: dict[str, int]) -> str:
     own = {part: counts[f"views/{name}/{part}"] for part in (*PARTS, "dropped")}
     unused = f" Its own {own['evaluation']:,} test items take no part." * bool(own["evaluation"])
     return (

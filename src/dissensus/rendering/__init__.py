@@ -1,1 +1,1 @@
-"""Writing pages, charts and CSV files in which users' text stays text."""
+"""Pages, tables, charts and CSV files in which users' text stays text."""

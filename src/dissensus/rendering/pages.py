@@ -1,4 +1,4 @@
-"""Writing pages that open offline, and in which users' text stays text."""
+"""Render HTML pages that open offline, and in which users' text stays text."""
 
 from base64 import b64encode
 from functools import cache
@@ -16,7 +16,7 @@ def render_page(template: str, **values: Any) -> str:
 
 
 def framed(page: str) -> str:
-    """For a notebook: in a frame, so that the page's styles leave the notebook's alone."""
+    """Wrap a page in an iframe, so that its styles do not affect the notebook that shows it."""
     return f'<iframe srcdoc="{escape(page)}" width="100%" height="700"></iframe>'
 
 
@@ -38,6 +38,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
 
 
 def _embedded(chart: Any) -> str:
-    """From a chart, or from its SVG."""
+    """Return a data URL for a chart, or for SVG text."""
     svg = getattr(chart, "svg", chart) or ""
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"

@@ -1,4 +1,4 @@
-"""Writing CSV that a spreadsheet shows as it is, and never runs."""
+"""Write CSV files whose cells a spreadsheet never runs as formulas."""
 
 import csv
 from collections.abc import Iterable, Sequence
@@ -13,12 +13,12 @@ from dissensus.readers.tables.formulas import guarded
 def write_csv(
     path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8-sig"
 ) -> None:
-    """Without a byte-order mark, Excel would read the file in the local code page."""
+    """Write a CSV file, by default with the byte-order mark that Excel needs to detect UTF-8."""
     with writing(path, encoding) as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, header))
-        writer.writerows(map(_inert, row) for row in rows)
+        writer.writerow(map(_escaped, header))
+        writer.writerows(map(_escaped, row) for row in rows)
 
 
-def _inert(cell: Any) -> str:
+def _escaped(cell: Any) -> str:
     return guarded(as_text(cell))

@@ -24,7 +24,7 @@ from dissensus.serving.loading import load
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.task import Panel, Task
 
-LARGEST_TEAM = 30  # an answer from each of a crowd, on every text, would swamp the file
+LARGEST_TEAM = 30  # with more annotators, a prediction for each would swamp the output
 ANYONE = "anyone"
 
 Predicted = tuple[Row, Prediction]
@@ -42,7 +42,7 @@ def predict_file(
     device: str = "auto",
     threshold: float | None = None,
 ) -> int:
-    """Returns how many rows or items the inputs have."""
+    """Write the inputs with their predictions to `out`, and return the number of input rows."""
     suffixes = (".json",) if label_studio else (".csv", ".jsonl")
     output = file_output(out, suffixes, [*sources(inputs), *inputs_of(run)])
     model = load(run, device)
@@ -88,9 +88,10 @@ def predict_file(
 def predictions(
     model: Model, texts: NewTexts, top: int | None, panel: Panel = None, as_read: bool = False
 ) -> Iterator[Predicted]:
-    """In the file's order; or the `top` highest, best first. Holds one chunk at a time.
+    """Yield each row with its prediction, in file order, or only the `top` highest, best first.
 
-    With `as_read`, words and spans are placed in the texts as the model reads them.
+    One chunk of rows is in memory at a time. With `as_read`, the offsets of words and spans refer
+    to the Unicode-normalised texts.
     """
     for note in filter(None, (*texts.table.notes, model.note)):
         progress.say(note)
@@ -114,7 +115,7 @@ def predictions(
 
 
 def _panels(model: Model, texts: NewTexts) -> Callable[[Row], Panel]:
-    """A model of each annotator's answer gives those of a row's own voters, if it names any."""
+    """Return a function that gives the annotators to predict for: a row's own, if it names any."""
     if not model.task.answers_each_annotator:
         return lambda row: None
     everyone = len(model.known_annotators)
@@ -146,7 +147,7 @@ def _answer_columns(model: Model, prediction: Prediction, also: bool) -> dict[st
 
 
 def _names(columns: list[str], added: list[str]) -> dict[str, str]:
-    """Each input column's name in the output. One that clashes with ours is kept, renamed."""
+    """Map each input column to its output name, with a prefix if it clashes with one of `added`."""
     names = {name: name for name in columns}
     for name in set(columns) & set(added):
         while names[name] in columns:
@@ -163,9 +164,10 @@ def _write_tasks(
     id_column: str | None,
     model: Model,
 ) -> None:
-    """The result is empty, so that the tasks fit any labelling set-up and sway no annotator.
+    """Write the rows as Label Studio tasks.
 
-    An import makes new tasks, so only an id inside `data` joins their votes to the earlier ones.
+    Each prediction's `result` is empty, so that the tasks fit any labelling config and do not bias
+    annotators. Importing gives tasks new ids, so the item's own id goes inside `data`.
     """
     with writing(out) as file:
         for number, (row, prediction) in enumerate(rows):
@@ -180,6 +182,6 @@ def _write_tasks(
 
 
 def _certainty(model: Model, prediction: Prediction) -> float:
-    """From 0 to 1, and lowest for the highest score: Label Studio serves the lowest first."""
+    """Map a prediction to [0, 1], reversed, because Label Studio serves the lowest score first."""
     rank = model.task.rank(prediction)
     return min(max(1 - rank, 0.0), 1.0) if model.probabilities else float(expit(-rank))

@@ -36,7 +36,7 @@ def ranking_table(comparison: Comparison) -> Table:
         "the best constant prediction for each metric."
     )
     if any(row["on unseen texts"] is not None for row in rows):
-        note += " “On unseen texts” leaves out the evaluation texts that are also in train."
+        note += " “On unseen texts” leaves out the evaluation texts seen in train or validation."
     return Table(rows, note=note, highlighted=comparison.pick.name)
 
 

@@ -1,1 +1,1 @@
-"""A run that is made of other runs."""
+"""Ensembles, which average the predictions of finished runs."""

@@ -53,7 +53,7 @@ def ensemble(
 
 
 def _is_ensemble(folder: Path) -> bool:
-    """By either of two files, so that a damaged one can be written again."""
+    """Return whether a folder holds an ensemble. Either file suffices, in case one is damaged."""
     for file in (folder / "run.json", folder / "model" / "model.json"):
         with suppress(Damaged, NotADirectoryError), reading(file):
             return read_json(file)["model"] == NAME
@@ -61,7 +61,7 @@ def _is_ensemble(folder: Path) -> bool:
 
 
 def _members(paths: list[Path], out: Path) -> list[Member]:
-    """An ensemble that lies in a folder of runs is no member, unless it is named too."""
+    """Read the runs under `paths`, leaving out ensembles unless they are named directly."""
     if not paths:
         raise DissensusError("An ensemble needs two runs or more, and none is given.")
     for path in paths:

@@ -1,4 +1,4 @@
-"""An ensemble's run, from its members' stored predictions. No data is read again."""
+"""Build an ensemble's run from its members' stored predictions, without reading the data."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ FROM_MEMBERS = {  # the fields of a record that all the members share
 
 @dataclass(frozen=True)
 class Average:
-    """How the members' predictions in one fold become the ensemble's."""
+    """The calibrations that turn the members' predictions in one fold into the ensemble's."""
 
     task: Task
     others: list[Task]
@@ -45,7 +45,7 @@ class Average:
 
     @classmethod
     def fit(cls, ensemble: Ensemble, validation: Sequence[MemberPredictions]) -> Self:
-        """A validation text that train holds too is one that the members have learnt."""
+        """Fit on the validation items whose texts no member was trained on."""
         unseen = [item for item in validation if not any("in_train" in x.about for x in item)]
         if not unseen:
             raise DissensusError(
@@ -60,12 +60,12 @@ class Average:
         others = ensemble.slices()[0].readout.others_scored(task)
         calibrations = {task.name: _calibration(task, unseen, scales)}
         for other in others:
-            answers = [_about(other, item) for item in unseen]
+            answers = [_answers_for(other, item) for item in unseen]
             calibrations[other.name] = _calibration(other, answers, scales)
         return cls(task, others, scales, calibrations)
 
     def line(self, item: MemberPredictions) -> ScoredPrediction:
-        also = {other.name: self._answer(other, _about(other, item)) for other in self.others}
+        also = {other.name: self._answer(other, _answers_for(other, item)) for other in self.others}
         return replace(self._answer(self.task, item), also=also)
 
     def _answer(self, task: Task, item: MemberPredictions) -> ScoredPrediction:
@@ -103,12 +103,15 @@ def write_ensemble(members: Sequence[Member], output: Output, name: str | None) 
     return record
 
 
-def _about(other: Task, item: MemberPredictions) -> MemberPredictions:
+def _answers_for(other: Task, item: MemberPredictions) -> MemberPredictions:
     return tuple(line.also[other.name] for line in item)
 
 
 def _scale(task: Task, lines: Sequence[ScoredPrediction]) -> Calibration:
-    """From a scorer's scale to log-odds. Calibration pulls towards a slope of 1, hence z-scores."""
+    """Fit the map from a scorer's raw scores to log-odds.
+
+    The scores are standardised first, because calibration is regularised towards a slope of 1.
+    """
     scores = raw_scores([line.score for line in lines])
     mean, spread = scores.mean(axis=0), scores.std(axis=0) + 1e-9
     targets = task.targets([line.gold for line in lines])
@@ -135,7 +138,7 @@ def _mean(
 
 
 def _record(members: Sequence[Member], decoder: Decoder, name: str | None) -> RunRecord:
-    """Its cost is that of training the members."""
+    """Return the ensemble's record. Its time and memory are those of training the members."""
     records, task = [member.record for member in members], decoder.task
     first = records[0]
     names = [member.name for member in members]
@@ -161,7 +164,7 @@ def _record(members: Sequence[Member], decoder: Decoder, name: str | None) -> Ru
 
 
 def _config(members: Sequence[Member]) -> dict[str, Any]:
-    """With the first member's data, where `export` looks for the validation texts."""
+    """Return config.yaml's content. `export` needs its `data` to find the validation texts."""
     first = members[0]
     return {
         "task": first.record.task,

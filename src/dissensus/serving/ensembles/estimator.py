@@ -29,7 +29,7 @@ Scales = Sequence[Calibration | None]
 
 
 def from_scores(task: Task, scores: Sequence[Any], scale: Calibration | None) -> Answer:
-    """One member's answer, back from its scores."""
+    """Convert one member's scores back to log-odds or logits, which can be averaged."""
     outputs = task.outputs_of(scores) if scale is None else scale.scaled(raw_scores(scores))
     return Answer(task, outputs, Calibration())
 
@@ -43,7 +43,7 @@ def member_name(number: int) -> str:
 
 
 class Ensemble(Estimator):
-    """Its outputs are those of its members, side by side."""
+    """An estimator whose outputs are its members' outputs, concatenated."""
 
     def __init__(self, task: Task, members: list[Model], widths: list[int], scales: Scales) -> None:
         self.task, self.members, self.widths, self.scales = task, members, widths, scales
@@ -112,7 +112,7 @@ class Ensemble(Estimator):
 
 @dataclass(frozen=True)
 class MemberReadout(Readout):
-    """It reads one member's outputs, and offers only what all of the members can."""
+    """Decodes one member's outputs, giving only the answers that every member has."""
 
     ensemble: Ensemble
     number: int

@@ -1,4 +1,4 @@
-"""Which runs may be averaged, and the items that all of them held out."""
+"""Check that runs can be averaged, and align their predictions item by item."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ MemberPredictions = tuple[ScoredPrediction, ...]  # on one item, a line from eac
 
 @dataclass(frozen=True)
 class Member:
+    """A finished run, with its stored predictions."""
+
     folder: Path
     record: RunRecord
     evaluation: list[ScoredPrediction]
@@ -29,12 +31,12 @@ class Member:
 
     @property
     def name(self) -> str:
-        """As training named its folder, wherever that has gone since."""
+        """The folder name that training gave the run, even if it has been renamed since."""
         return identity.folder_name(self.record.settings, self.record.data, self.record.fingerprint)
 
     @property
     def trained_runs(self) -> set[str]:
-        """The names of the runs in it, if it is an ensemble; otherwise its own."""
+        """The names of its members if it is an ensemble, and otherwise its own name."""
         return set(self.record.details.get("trained_runs", [self.name]))
 
 
@@ -60,7 +62,7 @@ def evaluation_predictions(members: Sequence[Member]) -> list[MemberPredictions]
 
 
 def validation_predictions(members: Sequence[Member]) -> list[MemberPredictions]:
-    """On the items that every member validated on, and so none learnt from."""
+    """Return the members' predictions on the items that are in all of their validation splits."""
     by_place = [{(line.fold, line.id): line for line in member.validation} for member in members]
     shared = [place for place in by_place[0] if all(place in lines for lines in by_place)]
     return [tuple(lines[place] for lines in by_place) for place in shared]
@@ -88,7 +90,7 @@ def _check_task(first: Member, second: Member) -> None:
 
 
 def _check_splits(first: Member, second: Member) -> None:
-    """With the same data and the same evaluation items, neither has learnt from one of those."""
+    """Raise unless two runs share their data and evaluation items, which rules out leakage."""
     folds = [member.record.settings["folds"] for member in (first, second)]
     items = [[(line.fold, line.id) for line in member.evaluation] for member in (first, second)]
     if first.record.fingerprint != second.record.fingerprint:

@@ -1,1 +1,1 @@
-"""Metrics, calibration, intervals and agreement: arithmetic on arrays."""
+"""Metrics, calibration, confidence intervals and inter-annotator agreement."""

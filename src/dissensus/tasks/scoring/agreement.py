@@ -1,4 +1,4 @@
-"""How far annotators agree."""
+"""Inter-annotator agreement: Krippendorff's α, Cohen's κ and pairwise agreement."""
 
 from collections.abc import Sequence
 
@@ -10,27 +10,27 @@ from dissensus.tasks.scoring.metrics import ratio
 
 
 def krippendorff_alpha(counts: np.ndarray) -> float | None:
-    """Nominal α from each item's votes for each class: 1 − observed / expected disagreement.
+    """Return Krippendorff's nominal α from vote counts shaped (items, classes).
 
-    None where it is undefined: with no item of two votes, or with one class among them.
+    It is None if no item has two votes, or if all the votes of such items are for one class.
     """
     return _alpha(counts, 1 - np.eye(counts.shape[1]))
 
 
 def interval_alpha(counts: np.ndarray, values: Sequence[float] | np.ndarray) -> float | None:
-    """α in which two votes differ by the squared distance between their levels' `values`."""
+    """Return interval α, in which two votes differ by the squared distance of their `values`."""
     points = np.asarray(values, dtype=float)
     return _alpha(counts, np.subtract.outer(points, points) ** 2)
 
 
 def ordinal_alpha(counts: np.ndarray) -> float | None:
-    """Interval α on the levels' mean ranks among all paired votes. Levels run from low to high."""
+    """Return ordinal α, which is interval α on the levels' mean ranks. Levels run low to high."""
     totals = counts[counts.sum(axis=1) > 1].sum(axis=0)
     return interval_alpha(counts, totals.cumsum() - totals / 2)
 
 
 def nominal_alpha(annotations: Annotations) -> float | None:
-    """As `krippendorff_alpha`. On a multilabel scale, each combination of ticks is a class."""
+    """Return nominal α on any scale. On a multi-label one, each set of labels is a class."""
     if annotations.scale.name != "multilabel":
         return krippendorff_alpha(annotations.counts)
     sizes = annotations.sizes[annotations.item]
@@ -44,7 +44,7 @@ def nominal_alpha(annotations: Annotations) -> float | None:
 
 
 def alpha_by_label(annotations: Annotations) -> list[float | None]:
-    """On a multilabel scale, α for ticking each label or not."""
+    """Return α for each label of a multi-label scale, as a binary question."""
     return [
         krippendorff_alpha(np.column_stack([ticks, annotations.sizes - ticks]))
         for ticks in annotations.counts.T
@@ -52,9 +52,9 @@ def alpha_by_label(annotations: Annotations) -> list[float | None]:
 
 
 def agreement_with_others(votes: Annotations) -> list[float | None]:
-    """For each annotator, the share of the other votes on their items that match their own.
+    """Return, for each annotator, the share of other votes on their items that match their own.
 
-    Ratings match within the scale's tolerance, and ticks if they are all the same.
+    Ratings match within the scale's tolerance. Multi-label votes match only if they are equal.
     """
     matching, others = (
         np.bincount(votes.annotator, per_vote - 1, len(votes.annotators))
@@ -64,10 +64,10 @@ def agreement_with_others(votes: Annotations) -> list[float | None]:
 
 
 def kappa_with_others(votes: Annotations) -> list[float | None]:
-    """For each annotator, Cohen's κ over the pairs of their vote and another on the same item.
+    """Return each annotator's Cohen's κ over pairs of their vote and another on the same item.
 
-    Chance is how often the two would match if shuffled, so one fixed answer has 0. None where
-    there is no pair, or where every pair must match.
+    Chance agreement is that of shuffled votes, so an annotator who always gives one answer
+    scores 0. κ is None if there is no pair, or if chance agreement is 1.
     """
     people, others = len(votes.annotators), votes.sizes[votes.item] - 1
     value = _classes(votes) if votes.scale.name == "multilabel" else votes.value
@@ -91,14 +91,14 @@ def kappa_with_others(votes: Annotations) -> list[float | None]:
 
 
 def disagreeing_pairs(annotations: Annotations) -> np.ndarray:
-    """The share of each item's pairs of votes that do not match, on any scale."""
+    """Return the share of each item's pairs of votes that do not match, on any scale."""
     sizes = annotations.sizes.astype(float)
     matching = np.bincount(annotations.item, _matching_votes(annotations), len(sizes))
     return ratio(sizes**2 - matching, sizes * (sizes - 1))
 
 
 def _alpha(counts: np.ndarray, distances: np.ndarray) -> float | None:
-    """`distances` are between classes, shaped (classes, classes)."""
+    """Return 1 − observed / expected disagreement, with `distances` shaped (classes, classes)."""
     paired = counts[counts.sum(axis=1) > 1].astype(float)
     sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
     expected = totals @ distances @ totals
@@ -109,7 +109,7 @@ def _alpha(counts: np.ndarray, distances: np.ndarray) -> float | None:
 
 
 def _matching_votes(annotations: Annotations) -> np.ndarray:
-    """For each vote, how many of its item's votes match it, itself included."""
+    """Count, for each vote, the votes on its item that match it, including itself."""
     if annotations.scale.name == "multilabel":
         return _same_votes(annotations)
     counts, steps = annotations.counts, annotations.scale.tolerance
@@ -127,6 +127,6 @@ def _same_votes(annotations: Annotations) -> np.ndarray:
 
 
 def _classes(annotations: Annotations) -> np.ndarray:
-    """Numbers the combinations of ticks."""
+    """Return an integer for each multi-label vote, equal for equal sets of labels."""
     packed = np.ascontiguousarray(np.packbits(annotations.value.astype(bool), axis=1))
     return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]

@@ -1,4 +1,4 @@
-"""Distances between an item's shares of the votes and the predicted ones.
+"""Distances between an item's soft label (its vote shares) and the predicted distribution.
 
 Each takes arrays whose last axis is the classes, from low to high where order matters.
 """
@@ -18,7 +18,7 @@ MEDIAN_SHARPNESS = 4.0
 
 
 def cross_entropy(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """As LeWiDi 2023 scores it."""
+    """Return the cross-entropy, with the clipping of LeWiDi 2023's scorer."""
     return -(gold * np.log(np.maximum(shares, 1e-12) + 1e-9)).sum(axis=-1)
 
 
@@ -27,12 +27,12 @@ def manhattan(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
 
 
 def wasserstein(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The steps that the predicted shares must move, on average, to become the gold ones."""
+    """Return the earth mover's distance, with neighbouring classes 1 apart."""
     return np.abs((gold - shares).cumsum(axis=-1)).sum(axis=-1)
 
 
 def jensen_shannon(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """The divergence, in nats: the square of scipy's `jensenshannon`."""
+    """Return the Jensen-Shannon divergence in nats, the square of scipy's `jensenshannon`."""
     between = (gold + shares) / 2
     return (rel_entr(gold, between) + rel_entr(shares, between)).sum(axis=-1) / 2
 
@@ -46,7 +46,7 @@ def entropy_of_ticks(shares: np.ndarray) -> np.ndarray:
 
 
 def by_label(distance: Distance) -> Distance:
-    """For the shares who tick each label: the mean over the labels of that for (no, yes)."""
+    """Adapt a distance to multi-label shares: average it over the labels, each as (no, yes)."""
 
     def mean_distance(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
         pairs = (np.stack([1 - yes, yes], axis=-1) for yes in (gold, shares))
@@ -56,10 +56,10 @@ def by_label(distance: Distance) -> Distance:
 
 
 def median_share(chances: np.ndarray) -> np.ndarray:
-    """The median share of yeses, from the chances of independent voters on axis 1.
+    """Return the median share of positive votes, from independent voters' probabilities on axis 1.
 
-    The median is the mean over k of whether P(more than k yeses) is above a half. That step is
-    smoothed, so that scores keep their order and can be explained.
+    The median is the mean over k of whether P(more than k positives) exceeds a half. That step
+    function is smoothed, so that scores keep their order and have gradients for explanations.
     """
     voters = chances.shape[1]
     more_than = np.zeros_like(chances)  # k runs along axis 1
@@ -70,7 +70,7 @@ def median_share(chances: np.ndarray) -> np.ndarray:
 
 
 def between_shares(label: str, distance: Distance) -> Metric:
-    """For lines whose `gold` and `score` map each class to its share."""
+    """Return the mean `distance` over lines whose `gold` and `score` map classes to shares."""
 
     def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         classes = in_order({c: 0 for line in lines for c in (*line.score, *line.gold)})
@@ -84,9 +84,10 @@ def between_shares(label: str, distance: Distance) -> Metric:
 
 
 def entropy_correlation(of_shares: Callable[[np.ndarray], np.ndarray]) -> Metric:
-    """Pearson's r between the entropies of the items' votes and of their predicted shares.
+    """Return Pearson's r between the entropies of the soft labels and of the predictions.
 
-    It asks whether the model doubts where people do (Uma et al., 2021). A constant answer has 0.
+    It measures whether the model is uncertain where people disagree (Uma et al., 2021). A constant
+    prediction scores 0.
     """
     return correlation("entropy correlation", lambda own: of_shares(np.array([*own.values()])))
 
@@ -110,7 +111,7 @@ def correlation(label: str, number_of: Callable[[Any], Any]) -> Metric:
 
 
 def in_order(shares: Mapping[str, float]) -> list[str]:
-    """The classes: numbers by their value, and names as they stand."""
+    """Return the classes sorted by value if they are all numbers, and otherwise as given."""
     try:
         return sorted(shares, key=float)
     except ValueError:

@@ -1,4 +1,4 @@
-"""How far two sets of spans overlap. A span that is partly right partly counts."""
+"""Character-level overlap between two sets of spans, which gives credit for partial matches."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from dissensus.data.annotations import Annotations
 from dissensus.data.spans import judgements
-from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
+from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio, weighted_mean
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
 Marks = Iterable[Sequence[Any]]  # spans, each as (start, end, label)
@@ -18,6 +18,7 @@ Stretches = dict[str, list[list[int]]]  # by label: [start, end] in order, with 
 
 
 def stretches(marks: Marks, with_labels: bool = True) -> Stretches:
+    """Merge overlapping or touching spans of each label or, without labels, of all together."""
     merged: Stretches = defaultdict(list)
     for start, end, label in sorted(marks, key=tuple):
         own = merged[label if with_labels else ""]
@@ -29,7 +30,7 @@ def stretches(marks: Marks, with_labels: bool = True) -> Stretches:
 
 
 def overlap(first: Stretches, second: Stretches) -> tuple[int, int]:
-    """The F1's numerator and denominator: twice the characters in both, and the sum of each's."""
+    """Return the F1's numerator and denominator: twice the shared characters, and all of both."""
     shared = 0
     for label in first.keys() & second.keys():
         reached = 0
@@ -41,13 +42,13 @@ def overlap(first: Stretches, second: Stretches) -> tuple[int, int]:
 
 
 def f1(first: Stretches, second: Stretches) -> float:
-    """1 where neither marks anything."""
+    """Return the character-level F1 of two sets of spans, which is 1 if both are empty."""
     above, below = overlap(first, second)
     return above / below if below else 1.0
 
 
 def span_agreement(annotations: Annotations) -> float | None:
-    """Two annotators' F1, averaged over every item and pair of its annotators."""
+    """Return the F1 between two annotators' spans, averaged over all items and pairs."""
     each = [
         f1(*pair)
         for marked in judgements(annotations)
@@ -64,10 +65,10 @@ def _pooled(lines: Sequence[ScoredPrediction]) -> Weighted:
 
 def _by_text(lines: Sequence[ScoredPrediction]) -> Weighted:
     each = [f1(stretches(line.gold, False), stretches(line.predicted, False)) for line in lines]
-    return lambda weights: weights @ np.array(each) / weights.sum(axis=1)
+    return weighted_mean(each)
 
 
-# Over pairs of a character and a label, in all the texts together.
+# The micro-F1 over (character, label) pairs, pooled over all the texts.
 SPAN_F1 = Metric("span F1", _pooled, is_proportion=True)
-# SemEval-2021 Task 5's: the mean of each text's F1 over its characters, whatever their labels.
+# The metric of SemEval-2021 Task 5: each text's character F1, ignoring labels, averaged.
 CHARACTER_F1 = Metric("character F1", _by_text, is_proportion=True)

@@ -9,13 +9,15 @@ import numpy as np
 
 @dataclass(slots=True)
 class ScoredPrediction:
+    """One item's gold label, prediction and score. The code calls it a line."""
+
     gold: Any
     predicted: Any
     score: Any
     id: str = ""
     fold: int = 0
-    also: dict[str, "ScoredPrediction"] = field(default_factory=dict)  # the model's other answers
-    about: dict[str, Any] = field(default_factory=dict)  # what results can be broken down by
+    also: dict[str, "ScoredPrediction"] = field(default_factory=dict)  # other predictions, by name
+    about: dict[str, Any] = field(default_factory=dict)  # the item's text, votes and columns
 
     @classmethod
     def from_json(
@@ -39,14 +41,14 @@ class ScoredPrediction:
 
 
 def table_of(lines: Sequence[ScoredPrediction], name: str) -> np.ndarray:
-    """A field that holds a number or a list of them, shaped (lines, numbers)."""
+    """Return a field that holds a number or a list of them as an array of (lines, numbers)."""
     return np.array([getattr(line, name) for line in lines], dtype=float).reshape(len(lines), -1)
 
 
 def grouped(
     lines: Sequence[ScoredPrediction], key: Callable[[ScoredPrediction], Hashable]
 ) -> dict[Any, list[ScoredPrediction]]:
-    """By their key, in its order. A line whose key is None is in no group."""
+    """Group the lines by `key`, in sorted order. Lines whose key is None are left out."""
     groups: dict[Any, list[ScoredPrediction]] = {}
     for line in lines:
         if (value := key(line)) is not None:
