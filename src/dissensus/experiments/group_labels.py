@@ -13,7 +13,7 @@ from dissensus.tasks.task import Task
 
 
 def group_labels(task: Task, held_out: Iterable[Subset]) -> list[dict[str, Any]]:
-    """Return a line for each group, pooled over the folds. `gold` maps an item's id to its label."""
+    """Return a line for each group, over all folds. Its `gold` maps item ids to labels."""
     lines: dict[tuple[str, str], dict[str, Any]] = {}
     for part in held_out if task.column in TARGETS else ():
         for line in _of_fold(task, task.labelled(part)):

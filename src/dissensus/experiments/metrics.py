@@ -116,10 +116,11 @@ def best_constant(
     labels = [line.gold for line in known]
     if name in task.metrics:
         return replace(task, metric=name).trivial(labels, held_out)
+    # For any other metric, try the mean label, the most common one, and all the labels at once.
     targets, metric = task.targets(labels), all_metrics(task, probabilities=True)[name]
     distinct, counts = np.unique(targets, axis=0, return_counts=True)
-    mean_and_mode = task.outputs_for(np.array([targets.mean(axis=0), distinct[counts.argmax()]]))
-    candidates = task.predictions(mean_and_mode, Calibration()) + task.trivial(labels, labels[:1])
+    constants = np.array([targets.mean(axis=0), distinct[counts.argmax()], targets.max(axis=0)])
+    candidates = task.predictions(task.outputs_for(constants), Calibration())
 
     def quality(constant: Prediction) -> float:
         lines = [replace(x, predicted=constant.predicted, score=constant.score) for x in known]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.patches import Rectangle
 
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.configurations import Configuration
@@ -18,7 +19,7 @@ from dissensus.rendering.tables import Row, number
 from dissensus.tasks.scoring.intervals import Interval
 
 MAX_TICKS = 8
-MAX_CELLS = 10  # along one side of a heat map; with more values, it becomes a scatter plot
+OFFSET = 1.03  # each line is shifted right by this factor, so that error bars do not overlap
 
 
 def against_weight(comparison: Comparison) -> Chart | None:
@@ -34,11 +35,11 @@ def against_weight(comparison: Comparison) -> Chart | None:
     paired = {member: gain for member, gain in gains.items() if gain} if all(gains.values()) else {}
     figure, axes = new_chart(3.4 + 0.22 * (len(lines) + len(comparison.baselines)))
     rows = _plot_lines(axes, "lambda", dict(lines), paired)
-    for (_, points), colour in zip(lines, cycle(COLOURS)):
+    for index, ((_, points), colour) in enumerate(zip(lines, cycle(COLOURS))):
         best = comparison.best_on_validation(list(points.values()))
         weight = next(weight for weight, member in points.items() if member is best)
         value = paired[best].interval.value if paired else best.score.value
-        axes.plot(weight, value, "o", color=colour, markersize=14, fillstyle="none")
+        axes.plot(weight * OFFSET**index, value, "o", color=colour, markersize=14, fillstyle="none")
     origins = {gain.baseline.score.value for gain in paired.values()} or {0.0}
     # With several single-task models, another baseline has no one place on the axis.
     shown = comparison.baselines if len(origins) == 1 else []
@@ -49,7 +50,7 @@ def against_weight(comparison: Comparison) -> Chart | None:
         axes.axhline(height, color=GREY, linestyle=dashes, linewidth=1, label=wrapped(label))
         rows.append({"line": member.name, "mean": member.score.value})
     label = comparison.metric.label
-    axes.set(xlabel="λ", ylabel=f"{label},\nminus the single task's" if paired else label)
+    axes.set(xlabel="λ", ylabel=f"difference in {label}\nfrom the single task" if paired else label)
     figure.legend(loc="outside lower center")
     return Chart("lambda", figure, rows)
 
@@ -63,7 +64,7 @@ def heat_maps(comparison: Comparison) -> Iterator[tuple[str, Chart]]:
             families.setdefault(" ".join([member.record.model, *words]), []).append(member)
     for label, members in families.items():
         swept = _swept_weights(members)
-        if len(swept) == 2 and _vary_independently(*swept.values()):
+        if len(swept) == 2 and _form_a_grid(*swept.values()):
             yield label if len(families) > 1 else "", _heat_map(comparison, members, swept)
 
 
@@ -78,7 +79,7 @@ def against_share(comparison: Comparison) -> Chart | None:
         return None
     figure, axes = new_chart(3.4 + 0.22 * len(lines))
     rows = _plot_lines(axes, "train_share", lines, gains)
-    label = f"{comparison.metric.label},\nminus the single task's"
+    label = f"difference in {comparison.metric.label}\nfrom the single task"
     axes.set(xlabel="share of the training items", ylabel=label)
     figure.legend(loc="outside lower center")
     return Chart("train_share", figure, rows)
@@ -105,7 +106,7 @@ def _plot_lines(
             interval = gain.interval if gain else member.score
             over_items = Interval.of(interval.value, (gain or member).resampled)
             seeds = gain.by_seed if gain else member.values
-            bar = x * 1.04**index  # so that the lines' bars do not cover each other
+            bar = x * OFFSET**index
             axes.vlines(bar, *over_items[1:], color=colour, linewidth=5, alpha=0.25)
             axes.plot([bar] * len(seeds), seeds, ".", color=colour, alpha=0.6)
             full_intervals.append((bar, interval.low, interval.high, colour))
@@ -113,7 +114,9 @@ def _plot_lines(
             row = {"line": label, x_name: x, "mean": member.score.value}
             row |= interval_cells("difference" if gain else "mean", interval)
             rows.append(row | _spread(member))
-        axes.plot(list(points), values, "o-", color=colour, label=wrapped(label))
+        axes.plot(
+            [x * OFFSET**index for x in points], values, "o-", color=colour, label=wrapped(label)
+        )
     axes.set_ylim(axes.get_ylim())
     for bar, low, high, colour in full_intervals:
         axes.vlines(bar, low, high, color=colour, linewidth=1, alpha=0.6)
@@ -182,13 +185,11 @@ def _swept_weights(members: Sequence[Configuration]) -> dict[str, tuple[float, .
     return {"+".join(heads): values for values, heads in heads_with.items()}
 
 
-def _vary_independently(xs: Sequence[float], ys: Sequence[float]) -> bool:
-    """Return whether two weights were varied independently, in a grid or by a search."""
+def _form_a_grid(xs: Sequence[float], ys: Sequence[float]) -> bool:
+    """Return whether the points include all four corners of some rectangle."""
     points = set(zip(xs, ys, strict=True))
-    corners = product(combinations(set(xs), 2), combinations(set(ys), 2))
-    apart = [(x, y) for x, y in points if x and y and x != y]
-    is_scattered = len({x for x, _ in apart}) > 1 and len({y for _, y in apart}) > 1
-    return is_scattered or any(set(product(*sides)) <= points for sides in corners)
+    rectangles = product(combinations(set(xs), 2), combinations(set(ys), 2))
+    return any(set(product(*sides)) <= points for sides in rectangles)
 
 
 def _heat_map(
@@ -199,23 +200,16 @@ def _heat_map(
     (x_levels, xs), (y_levels, ys) = (np.unique(v, return_inverse=True) for v in swept.values())
     values = np.array([member.score.value for member in members])
     colours = "Blues" if metric.sign > 0 else "Blues_r"
-    shading: Any
-    if max(len(x_levels), len(y_levels)) <= MAX_CELLS:
-        grid = np.full((len(y_levels), len(x_levels)), np.nan)
-        grid[ys, xs] = values
-        edges = (np.arange(size + 1) - 0.5 for size in reversed(grid.shape))
-        shading = axes.pcolormesh(*edges, grid, cmap=colours, edgecolors="white")
-        axes.set_xticks(range(len(x_levels)), [f"{level:g}" for level in x_levels])
-        axes.set_yticks(range(len(y_levels)), [f"{level:g}" for level in y_levels])
-        for x, y, value in zip(xs, ys, values, strict=True):
-            ink = "white" if metric.sign * (shading.norm(value) - 0.5) > 0.1 else "black"
-            text = number(value)
-            axes.text(x, y, text, ha="center", va="center", color=ink, fontsize=9)
-    else:
-        xs, ys = x_levels[xs], y_levels[ys]
-        shading = axes.scatter(xs, ys, 120, values, cmap=colours, edgecolors=GREY)
+    grid = np.full((len(y_levels), len(x_levels)), np.nan)
+    grid[ys, xs] = values
+    shading: Any = axes.pcolormesh(grid, cmap=colours, edgecolors="white")
+    axes.set_xticks(np.arange(len(x_levels)) + 0.5, [f"{level:g}" for level in x_levels])
+    axes.set_yticks(np.arange(len(y_levels)) + 0.5, [f"{level:g}" for level in y_levels])
+    for x, y, value in zip(xs + 0.5, ys + 0.5, values, strict=True):
+        ink = "white" if metric.sign * (shading.norm(value) - 0.5) > 0.1 else "black"
+        axes.text(x, y, number(value), ha="center", va="center", color=ink, fontsize=9)
     best = members.index(comparison.best_on_validation(members))
-    axes.plot(xs[best], ys[best], "s", color=COLOURS[1], markersize=33, fillstyle="none", mew=2)
+    axes.add_patch(Rectangle((xs[best], ys[best]), 1, 1, fill=False, color=COLOURS[1], lw=3))
     axes.set(xlabel=wrapped(names[0]), ylabel=wrapped(names[1], 45))
     figure.colorbar(shading, label=metric.label)
     rows = [

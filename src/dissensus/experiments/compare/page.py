@@ -86,7 +86,8 @@ def _sweeps(comparison: Comparison) -> Iterator[Section]:
         [sweeps.against_share(comparison)],
     )
     if pairs := list(filter(None, map(comparison.main_difference, comparison.ranked))):
-        against = [pair for pair in pairs if pair.baseline is pairs[0].baseline]
+        baseline = (comparison.main_difference(comparison.pick) or pairs[0]).baseline
+        against = [pair for pair in pairs if pair.baseline is baseline]
         yield Section(
             "Differences",
             "These paired 95% intervals decide the verdicts. Each is taken alone, uncorrected.",
