@@ -152,7 +152,9 @@ def test_nothing_is_settled_while_agreement_cannot_be_told_from_chance(tmp_path)
     record = read_json(tmp_path / "review.json")
     assert record["low"] < 0.52  # two fair coins match half of the time
     assert "cannot yet be told from chance" in record["warnings"][0]
-    assert f"{record['repeatable']:.0%} of the items" not in page_of(tmp_path).text
+    assert f"{record['repeatable']:.0%}" not in page_of(tmp_path).select_one("p.lead").text
+    review(WEEKS / "few_coins.csv", panel=3, out=tmp_path)
+    assert "Do not rely on these labels yet" in page_of(tmp_path).select_one(".answer").text
 
 
 def test_a_team_member_is_matched_after_unicode_normalisation():

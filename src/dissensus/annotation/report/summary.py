@@ -130,7 +130,7 @@ def cautions(tables: ReviewTables) -> Iterator[str]:
     if tables.assessment.may_be_chance:
         yield (
             "The annotators' agreement cannot yet be told from chance, so no label is settled, and "
-            "the confidences may be too high. Get second votes on more items."
+            "the confidences may be too high. Get overlapping votes on more items."
         )
     if annotations.is_later_round:
         yield (
