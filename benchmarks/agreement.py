@@ -13,7 +13,7 @@ from scipy.special import logit
 
 import dissensus
 from benchmarks.jobs import HEADLINE
-from benchmarks.our_side import stages_of
+from benchmarks.our_side import modules_of
 from dissensus import progress
 from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
@@ -21,7 +21,6 @@ from dissensus.data.corpora import read_corpus
 from dissensus.encoder.devices import Hardware
 from dissensus.experiments.run import train_once
 from dissensus.files import read_jsonl
-from dissensus.training.batches import Epoch
 from dissensus.training.estimator import Multitask
 
 ON_CPU = ("trainer.accelerator=cpu", "trainer.precision=32")
@@ -79,13 +78,11 @@ class Agreement:
 
     def _gradient(self, *place: str) -> np.ndarray:
         """Of the first step's loss, in every weight that learns."""
-        stages = stages_of([*HEADLINE, *self.settings, *EXACT, *place], self.scratch)
-        module, device = stages.module(stages.settings.stages[0], 0), stages.hardware.device
-        step = module.transfer_batch_to_device(
-            Epoch(module.batches, stages.packer, 0, 0, 1)[0], device, 0
-        )
-        with stages.hardware.computing():
-            total = module.weighting(module.network.to(device).losses(step))
+        module, data = modules_of([*HEADLINE, *self.settings, *EXACT, *place])
+        hardware, steps = Hardware.of(data.settings.trainer), data.train_steps
+        step = module.transfer_batch_to_device(steps[steps.plan(0)[0]], hardware.device, 0)
+        with hardware.computing():
+            total = module.weighting(module.to(hardware.device).head_losses(step))
         (total * LOSS_SCALE).backward()
         parts = [w.grad.flatten() for w in module.network.parameters() if w.grad is not None]
         return torch.cat(parts).numpy(force=True)

@@ -93,7 +93,7 @@ def main() -> None:
         scratch = Path(folder)
         os.environ["DISSENSUS_CACHE"] = str(scratch / "cache")
         encoder = str(random_encoder(scratch / "encoder", is_small))
-        recipe = "recipe=base", f"encoder.layers={3 if is_small else 9}"
+        recipe = "encoder.pooling=gate", f"encoder.frozen_layers={2 if is_small else 8}"
         passed = agrees([f"encoder.name={encoder}", *recipe], scratch)
         pcl = grown_pcl(SAMPLES / "pcl", scratch / "pcl", 1 if is_small else COPIES)
         bench = Bench(pcl, scratch, False, encoder, recipe, steps=3 if is_small else 48)

@@ -9,8 +9,8 @@ from benchmarks.clock import Step, sides
 from benchmarks.measure import EVERY_WEIGHT, Bench, matmul_rate, precisions, ratio, table
 from dissensus.encoder.devices import PRECISIONS
 
-# Trainer's classifier reads the first token, and meets every negative in each epoch.
-LIKE_TRAINER = ("training.negatives=null", "encoder.pooling=first")
+# Trainer uses the family's classification head, and every negative in each epoch.
+LIKE_TRAINER = ("training.negatives=null", "encoder.pooling=classifier")
 WORKLOADS = {
     "every weight learns": (*LIKE_TRAINER, *EVERY_WEIGHT),
     "the recipe": ("training.negatives=null",),
@@ -48,7 +48,7 @@ def _turns(bench: Bench, precision: str, settings: Sequence[str]) -> list[str]:
         f"{_speed(ours):,.0f}",
         ratio(theirs, ours, lambda steps: 1 / _speed(steps)),
         f"{peak / 1e9:.0f}",
-        "" if "encoder.pooling=first" in settings else share,  # there we skip some of the work
+        share,
     ]
 
 

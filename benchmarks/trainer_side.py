@@ -6,7 +6,6 @@ average precision on validation, and decides by our threshold rule.
 """
 
 import json
-import os
 import sys
 import tempfile
 from collections.abc import Sequence
@@ -36,14 +35,9 @@ from dissensus.data.inputs import joined
 from dissensus.data.splits import own_split
 from dissensus.tasks.scoring.calibration import fit_decisions
 
-# We shrink these caches to save memory, and a child inherits that. Padded batches gain from them.
-ONEDNN_LIMITS = ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
-
 
 class Peer:
     def __init__(self, overrides: Sequence[str], scratch: str) -> None:
-        for limit in ONEDNN_LIMITS:
-            os.environ.pop(limit, None)
         logging.set_verbosity_error()
         logging.disable_progress_bar()
         self.settings = settings = load_settings(overrides)
@@ -54,7 +48,7 @@ class Peer:
         arguments = TrainingArguments(
             scratch,
             seed=settings.seed,
-            num_train_epochs=settings.trainer.max_epochs or training.epochs,
+            num_train_epochs=settings.trainer.max_epochs or training.epochs_of(settings.plan()[0]),
             learning_rate=training.encoder_lr,
             warmup_steps=training.warmup,
             weight_decay=training.weight_decay,

@@ -10,9 +10,10 @@ from statistics import mean
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
+import dissensus
 from benchmarks.measure import table
-from benchmarks.paper_table import SETS, lewidi_run
 from dissensus import Run
+from dissensus.cli.parameters import keywords
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.splits import own_split
@@ -22,6 +23,12 @@ from dissensus.experiments.folder import RunFolder
 from dissensus.tasks.labels.soft import Soft
 from dissensus.tasks.scoring.intervals import Interval
 
+SETS = {
+    "convabuse": "ConvAbuse",
+    "armis": "ArMIS",
+    "hs_brexit": "HS-Brexit",
+    "md_agreement": "MD-Agreement",
+}
 SEEDS = (1, 2, 3)
 PANELS = {  # of HS-Brexit
     "the target group": ["Ann1", "Ann2", "Ann3"],
@@ -29,6 +36,10 @@ PANELS = {  # of HS-Brexit
     "one of each": ["Ann1", "Ann4"],
     "all six": ["Ann1", "Ann2", "Ann3", "Ann4", "Ann5", "Ann6"],
 }
+
+
+def lewidi_run(*settings: str) -> Run:
+    return dissensus.train(**keywords(["task=disagreement", "out=runs/lewidi", *settings]))
 
 
 def against_baselines(more: list[str]) -> None:

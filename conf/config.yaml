@@ -9,14 +9,13 @@ defaults:
   - task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
 
-default_recipe: # unless you name one
-  pcl: base # for model=multitask, with no encoder.name
-  pcl/span_tags: long # likewise, for that task
-  toxic_spans: short # likewise
+default_recipe: # for model=multitask, unless you name a recipe or an encoder
+  pcl: large
+  toxic_spans: short
   other: fast
 
 aux: []
-aux_weight: 0.25 # λ; recipe=base and those built on it have 0.5
+aux_weight: 0.25 # λ; the recipes base, large and best have 0.5
 weighting: fixed
 tie_heads: true # see heads.yaml
 learn_from: null # a head that answers the task in its place, such as votes
@@ -28,13 +27,17 @@ stages: # what mode=sequential trains, in order
 folds: 0
 seed: 1
 name: null # what reports call the run
+published: null
 out: runs
 rerun: false
 
 encoder:
   name: null # the recipe's choice for the corpus
-  layers: null # all, or the recipe's number of its own encoder
+  layers: null # all
   frozen_layers: null # the recipe's share of the depth
+  mix_layers: null
+  projection: null
+  lora_rank: null
   int8: null # wherever it is quicker
 
 scorer:
@@ -60,4 +63,5 @@ trainer: # any other argument of Lightning's Trainer can be added
   devices: 1
   strategy: auto
   precision: auto
+  callbacks: []
   pass_tokens: null # lower it if a GPU runs out of memory

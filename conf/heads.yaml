@@ -1,7 +1,6 @@
 # A head is a column, a kind and a view. It can be the task, or be listed in aux.
 # Each also takes a weight (its own λ) and a metric.
-# `tied` is its form as an auxiliary head of that main head, under encoder.pooling=gate: it then
-# reads the main head's score, or teaches the gates. tie_heads=false keeps the published form.
+# `tied_to` and `gate_weight` apply to an auxiliary head, under every recipe, unless tie_heads=false.
 heads:
   # Don't Patronize Me!
   pcl_subtask1: {view: paragraph, column: pcl, kind: binary, metric: f1, title: PCL}
@@ -10,16 +9,8 @@ heads:
   country: {view: paragraph, column: country, kind: multiclass}
 
   # Any corpus with votes or spans, PCL among them
-  uncertainty:
-    view: paragraph
-    column: uncertainty
-    kind: multiclass
-    tied: {to: pcl_subtask1, module: thresholds, kind: multiclass, column: uncertainty}
-  span:
-    view: span
-    column: category
-    kind: multiclass
-    tied: {to: pcl_subtask1, module: gates, kind: spans, column: marked_spans}
+  uncertainty: {view: paragraph, column: uncertainty, kind: multiclass, tied_to: pcl_subtask1}
+  span: {view: span, column: category, kind: multiclass, gate_weight: 1.0}
   span_tags: {view: paragraph, column: marked_spans, kind: spans, metric: character_f1}
   agreement: {view: span, column: agreement, kind: multiclass}
 
@@ -32,3 +23,6 @@ heads:
   # Heads that model the votes themselves, for learn_from or aux
   votes: {view: paragraph, column: votes, kind: votes}
   annotators: {view: paragraph, column: ballots, kind: annotators}
+
+  # Masked language modelling, which needs no labels
+  mlm: {view: paragraph, kind: self_supervised}

@@ -20,6 +20,10 @@ from dissensus.config.schema import HeadSettings, Settings
 from dissensus.experiments.record import HeadRecord, RunRecord
 
 REFERENCE = Path(__file__).with_name("reference")
+METHODS = [
+    ("Model", "predict", "save"),
+    ("MultitaskModule", "from_datamodule", "to_model", "parameter_groups"),
+]
 BLOCK = re.compile(r"<!-- generated: (\w+) -->\n.*?<!-- end -->", re.DOTALL)
 
 
@@ -83,7 +87,9 @@ def python() -> Iterator[str]:
     for name in extend.__all__:
         if name.startswith("register_"):
             yield from _documented(f"extend.{name}", getattr(extend, name))
-    yield from _documented("Model.predict", dissensus.Model.predict)
+    for owner, *methods in METHODS:
+        for method in methods:
+            yield from _documented(f"{owner}.{method}", getattr(getattr(dissensus, owner), method))
 
 
 BLOCKS: dict[str, Callable[[], Iterator[str]]] = {
@@ -116,7 +122,7 @@ def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, s
 
 def _documented(name: str, value: Any) -> Iterator[str]:
     yield f"### {name}\n"
-    if inspect.isfunction(value):
+    if inspect.isroutine(value):
         bare = [
             parameter.replace(annotation=parameter.empty)
             for parameter in inspect.signature(value).parameters.values()

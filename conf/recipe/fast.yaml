@@ -1,13 +1,13 @@
 # @package _global_
-# Minutes on a laptop.
+# Fine-tunes the upper layers of a small encoder, in minutes on a laptop.
 encoder:
   defaults: # by corpus name, then by language
     en: sentence-transformers/all-MiniLM-L6-v2
     other: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
-  default_layers: null # how many layers of those are kept; a named encoder keeps all
   frozen_share: 0.34
   train_embeddings: false
   max_length: 128
+  gates: 8
   pooling: auto # the mean, or a causal encoder's last token
   dropout: 0.1
   attention_dropout: 0.0
@@ -15,16 +15,16 @@ encoder:
 training:
   epochs: 3
   min_steps: 200 # a small corpus gets more epochs
-  patience: null # stop after this many epochs that validate no better
+  patience: null # for early stopping
   frozen_epochs: 0
   batch_size: 16
   batch_tokens: null
-  token_share: 1.0 # of a text, that a step passes on from the frozen layers
   negatives: 3 # for each positive, in each epoch
-  hard_negatives: false # otherwise TF-IDF picks which
+  hard_negatives: false
   class_weights: [multilabel] # the kinds of head that get them
   encoder_lr: 8.0e-5
   head_lr: 5.0e-4
+  layer_decay: 1.0
   beta2: 0.999
   weight_decay: 0.01
   clip: 1.0

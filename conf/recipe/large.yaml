@@ -1,10 +1,17 @@
 # @package _global_
-# The lowest 18 layers of a large encoder, of which the top six learn.
-defaults: [base, _self_]
+# A frozen large encoder, run once and cached, under a trainable projection that all heads share.
+defaults: [fast, _self_]
+aux_weight: 0.5
 encoder:
   defaults:
     en: FacebookAI/roberta-large
     other: FacebookAI/xlm-roberta-large
-  default_layers: 18
+  mix_layers: auto
+  frozen_share: 1.0
+  pooling: gate
+  dropout: 0.3
 training:
-  encoder_lr: 5.0e-5
+  epochs: {single_task: 5, multi_task: 10} # a single task overfits sooner
+  batch_size: 32
+  encoder_lr: 1.0e-3
+  head_lr: 1.0e-3

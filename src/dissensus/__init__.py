@@ -17,12 +17,16 @@ if TYPE_CHECKING:
     from dissensus.serving.export.api import export
     from dissensus.serving.loading import load
     from dissensus.tasks.prediction import Prediction
+    from dissensus.training.datamodule import MultitaskDataModule
+    from dissensus.training.module import MultitaskModule
 
 __version__ = "0.2.0"
 __all__ = [
     "DissensusError",
     "DissensusWarning",
     "Model",
+    "MultitaskDataModule",
+    "MultitaskModule",
     "Prediction",
     "Review",
     "Run",
@@ -40,6 +44,8 @@ __all__ = [
 # Each is imported on first use, so that `dissensus --help` answers at once.
 _HOMES = {
     "Model": "estimators.model",
+    "MultitaskDataModule": "training.datamodule",
+    "MultitaskModule": "training.module",
     "Prediction": "tasks.prediction",
     "Review": "annotation.api",
     "Run": "experiments.run",

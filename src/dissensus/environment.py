@@ -1,11 +1,17 @@
 """Change the process's global settings for the duration of our own work, and restore them."""
 
+import ctypes
 import logging
 import os
+import platform
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
+
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
+MEGABYTE = 2**20
 
 
 @contextmanager
@@ -42,3 +48,13 @@ def quiet_libraries() -> Iterator[None]:
 
 def _hidden_bar(tqdm: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     return tqdm(*arguments, **options | {"disable": True})
+
+
+def keep_freed_memory() -> None:
+    """Make glibc keep a batch's memory for the next batch, which saves its page faults.
+
+    The setting lasts as long as the process, so only the `train` command applies it.
+    """
+    if GLIBC and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
+        GLIBC.mallopt(M_TRIM_THRESHOLD, 128 * MEGABYTE)
+        GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)

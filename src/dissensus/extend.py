@@ -19,6 +19,7 @@ from dissensus.tasks.scoring.metrics import Metric
 from dissensus.tasks.task import Task
 from dissensus.training.heads.base import Head
 from dissensus.training.heads.labels import ClassHead, YesNoHead
+from dissensus.training.heads.self_supervised import SelfSupervisedHead
 from dissensus.training.weighting.base import Weighting
 
 __all__ = [
@@ -30,6 +31,7 @@ __all__ = [
     "ModelSettings",
     "Outputs",
     "Prediction",
+    "SelfSupervisedHead",
     "Task",
     "TokenStates",
     "Weighting",

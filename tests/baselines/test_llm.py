@@ -7,7 +7,7 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoTokenizer
 
 import dissensus
-from dissensus.baselines.llm import Llm
+from dissensus.baselines.llm_training import LlmModule
 
 from support.mock_hub import COMMIT
 
@@ -38,15 +38,15 @@ def test_a_run_needs_nothing_outside_its_folder(train, decoder, tmp_path):
 def test_a_stopped_run_resumes_to_the_same_scores(train, decoder, tmp_path, monkeypatch, capsys):
     settings = [*LLM, f"encoder.name={decoder}", "trainer.max_epochs=2"]
     unbroken = train(*settings, f"out={tmp_path / 'unbroken'}").records()
-    step = Llm._step
+    step = LlmModule.training_step
 
     def stop_in_the_second_epoch(*arguments):
         if list(tmp_path.glob("runs/*/*.ckpt")):
             raise KeyboardInterrupt
-        step(*arguments)
+        return step(*arguments)
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Llm, "_step", stop_in_the_second_epoch)
+        patch.setattr(LlmModule, "training_step", stop_in_the_second_epoch)
         train(*settings)
     capsys.readouterr()
     assert train(*settings).records() == unbroken

@@ -44,7 +44,7 @@ def test_a_mistake_gets_one_line_before_any_training(cli, quick, tmp_path, argum
 def test_cfg_job_prints_the_settings_and_trains_nothing(cli, tmp_path):
     printed = cli("train", "--cfg", "job", "aux=[span]", "name=λ, again", f"out={tmp_path}").out
     shown = yaml.safe_load(printed)
-    assert (shown["aux"], shown["name"], shown["recipe"]) == (["span"], "λ, again", "base")
+    assert (shown["aux"], shown["name"], shown["recipe"]) == (["span"], "λ, again", "large")
     assert not list(tmp_path.iterdir())
     jobs = yaml.safe_load_all(cli("train", "-m", "seed=1,2", "--cfg", "job").out)
     assert [job["seed"] for job in jobs] == [1, 2]
@@ -104,4 +104,4 @@ def test_a_head_that_an_experiment_redefines_is_no_longer_tied(own_files):
     heads = own_files(
         "# @package _global_\nheads: {uncertainty: {column: keyword}, span: {weight: 2}}"
     )["heads"]
-    assert heads["uncertainty"]["tied"] is None and heads["span"]["tied"]
+    assert heads["uncertainty"]["tied_to"] is None and heads["span"]["gate_weight"]

@@ -33,7 +33,10 @@ ACTING = {
     "data.train_share": ("model=tfidf", "0.5"),
     "encoder.name": ("", "OTHER"),
     "encoder.defaults": (OWN, "{en:OTHER}"),
-    "encoder.default_layers": (f"{OWN} recipe=fast", "1"),
+    "encoder.mix_layers": ("recipe=large encoder.mix_layers=[2]", "[1]"),
+    "encoder.projection": ("recipe=large", "8"),
+    "encoder.lora_rank": ("", "2"),
+    "encoder.gates": ("encoder.pooling=gate", "2"),
     "encoder.layers": ("", "1"),
     "encoder.frozen_layers": ("", "1"),
     "encoder.frozen_share": ("", "0.5"),
@@ -50,12 +53,12 @@ ACTING = {
     "training.frozen_epochs": ("trainer.max_epochs=2", "1"),
     "training.batch_size": ("", "32"),
     "training.batch_tokens": ("", "200"),
-    "training.token_share": ("encoder.frozen_layers=1", "0.5"),
     "training.negatives": ("", "1"),
     "training.hard_negatives": ("training.negatives=1", "true"),
     "training.class_weights": ("", "[binary]"),
     "training.encoder_lr": ("", "0.01"),
     "training.head_lr": ("", "0.01"),
+    "training.layer_decay": ("", "0.5"),
     "training.beta2": ("", "0.5"),
     "training.weight_decay": ("", "0.9"),
     "training.clip": ("", "0.001"),
@@ -80,6 +83,7 @@ ACTING = {
 # Where a run goes, what it is called, and how loudly and on what it works.
 INERT = {
     "name": "mine",
+    "published": "0.5",
     "rerun": "true",
     "logger": "wandb",
     "trainer.accelerator": "auto",
@@ -88,7 +92,15 @@ INERT = {
     "trainer.log_every_n_steps": "1",
 }
 # `data.*` acts through the data's fingerprint; the others have tests of their own.
-ELSEWHERE = ("data.", "views", "out", "options", "trainer.devices", "trainer.pass_tokens")
+ELSEWHERE = (
+    "data.",
+    "views",
+    "out",
+    "options",
+    "trainer.devices",
+    "trainer.callbacks",
+    "trainer.pass_tokens",
+)
 
 
 def keys_of(section, prefix=""):

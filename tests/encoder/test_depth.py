@@ -6,6 +6,7 @@ from safetensors import safe_open
 
 import dissensus
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
@@ -33,7 +34,9 @@ def test_a_cut_encoder_gives_the_whole_ones_hidden_states(make_encoder, family, 
     inputs = whole.inputs(torch.tensor(tokens).long()[None])
     expected = whole.model(**inputs, output_hidden_states=True).hidden_states[2][0]
     Encoder.load(folder, layers=2).save(tmp_path)
-    torch.testing.assert_close(Encoder.load_saved(tmp_path)(pack([tokens])), expected)
+    torch.testing.assert_close(
+        FineTunedEncoder.load_saved(tmp_path)(pack([tokens])).values[0], expected
+    )
 
 
 def test_a_run_saves_the_kept_layers_and_predicts_as_it_did(train, deep):
@@ -53,14 +56,13 @@ def test_the_scorer_embeds_with_the_kept_layers(train, deep):
 def test_the_cache_is_shared_only_below_the_cut(deep, monkeypatch, tmp_path):
     def computed(layers, stop):
         encoder = Encoder.load(deep, layers=layers)
-        states = FrozenStates(
-            FrozenLayers(encoder, Hardware(torch.device("cpu")), stop), ArrayCache()
-        )
+        frozen = FrozenLayers(lambda: encoder, Hardware(torch.device("cpu")), [stop])
+        states = FrozenStates(frozen, encoder.width, ArrayCache(), encoder.digest(stop))
         states(encoder.tokenizer.cut(TEXTS, 32)[0])
         return states.computed
 
     monkeypatch.setenv("DISSENSUS_CACHE", str(tmp_path))
-    assert [computed(3, 1), computed(2, 1), computed(3, None), computed(2, None)] == [2, 0, 2, 2]
+    assert [computed(3, 1), computed(2, 1), computed(3, 3), computed(2, 2)] == [2, 0, 2, 2]
 
 
 @pytest.mark.parametrize(

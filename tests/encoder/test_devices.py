@@ -13,13 +13,13 @@ import dissensus
 from dissensus import DissensusError, progress
 from dissensus.config.composition import load_settings
 from dissensus.console import Screen
-from dissensus.encoder import devices
+from dissensus.encoder import devices, memory
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.frozen.cache import ArrayCache
-from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.model import Encoder
 from dissensus.estimators.registry import HEADS
-from dissensus.training.batches import Epoch
+from dissensus.training.batches import TrainingSteps
 from dissensus.training.network import Network
 
 from support.fake_gpu import FakeGpu
@@ -38,8 +38,10 @@ KINDS = {
     "votes": ["task=disagreement", "model=blend"],
     "annotators": ["task=perspectives"],
     "spans": ["task=pcl_subtask1", "aux=[span_tags]"],
+    "regression": ["aux=[level]", "heads.level.column=uncertainty", "heads.level.kind=regression"],
+    "self_supervised": ["aux=[mlm]", "encoder.lora_rank=2"],
     "thresholds": ["aux=[uncertainty]", "encoder.pooling=gate"],
-    "gates": ["aux=[span]", "encoder.pooling=gate", "encoder.frozen_layers=1"],
+    "gates": ["aux=[span]", "recipe=large"],
 }
 
 
@@ -56,6 +58,7 @@ def gpu(monkeypatch):
         method = f"{package}.accelerators.MPSAccelerator.is_available"
         monkeypatch.setattr(method, staticmethod(lambda: True))
     monkeypatch.setattr(devices, "free_bytes", lambda gpu: 10**9)
+    monkeypatch.setattr(torch.mps, "empty_cache", lambda: None)
     return FakeGpu()
 
 
@@ -144,32 +147,22 @@ def test_an_absent_device_is_refused(cli, trained, tmp_path, device, message):
     assert message in cli("predict", run, tmp_path / "new.txt", *options, code=1).err
 
 
-@pytest.mark.parametrize("free", [10**9, 0])
-def test_a_step_on_a_gpu_reads_no_file_and_never_waits(gpu, train, monkeypatch, free):
-    fetch, run, waits, encoded = Epoch.__getitem__, FrozenLayers._run, [], []
+def test_steps_on_a_mac_read_no_file_never_wait_and_free_its_graphs(gpu, train, monkeypatch):
+    fetch, get, seen, reads, emptied = TrainingSteps.__getitem__, ArrayCache.get, [], [], []
 
-    def step_begins(epoch, step):
-        waits.append(gpu.waits)
-        return fetch(epoch, step)
+    def step_begins(steps, step):
+        seen.append((gpu.waits, len(reads), len(emptied)))
+        return fetch(steps, step)
 
-    def counted(layers, project, texts):
-        encoded.extend(text.tobytes() for text in texts)
-        return run(layers, project, texts)
-
-    monkeypatch.setattr(devices, "free_bytes", lambda gpu: free)
-    monkeypatch.setattr(Epoch, "__getitem__", step_begins)
-    monkeypatch.setattr(FrozenLayers, "_run", counted)
-    monkeypatch.delattr(ArrayCache, "get")
+    monkeypatch.setattr(TrainingSteps, "__getitem__", step_begins)
+    monkeypatch.setattr(ArrayCache, "get", lambda *given: reads.append(1) or get(*given))
+    monkeypatch.setattr(torch.mps, "empty_cache", lambda: emptied.append(1))
+    monkeypatch.setattr(memory, "BATCHES_BETWEEN_RELEASES", 2)
+    monkeypatch.setattr("dissensus.training.gradients.LEAST_SAMPLES", 1)
     with gpu:
-        train(
-            *KINDS["gates"],
-            "aux=[uncertainty,span]",
-            "trainer.max_epochs=2",
-            "trainer.accelerator=mps",
-        )
-    first_epoch = waits[1 : len(waits) // 2]
-    assert len(first_epoch) > 3 and first_epoch[0] == first_epoch[-1] < gpu.waits
-    assert (len(encoded) == len(set(encoded))) == bool(free)
+        train(*KINDS["gates"], "trainer.max_epochs=2", "trainer.accelerator=mps")
+    first, *_, last = seen[len(seen) // 2 :]
+    assert first[:2] == last[:2] and last[2] > first[2]
 
 
 @pytest.fixture
@@ -244,7 +237,7 @@ def test_float16_clips_and_reports_unscaled_gradients(train, monkeypatch):
     )
     exact, half = (train(f"trainer.precision={p}").history for p in ("32", "16-mixed"))
     assert norms[len(norms) // 2] == pytest.approx(norms[0], rel=0.01)
-    [wanted], [found] = (h[h["name"].str.endswith("/norm")]["value"] for h in (exact, half))
+    wanted, found = (h[h["name"].str.endswith("/norm")]["value"].iloc[-1] for h in (exact, half))
     assert found == pytest.approx(wanted, rel=0.05)
 
 
@@ -276,15 +269,15 @@ def test_a_full_gpu_gets_one_line_and_the_run_resumes_in_parts(cli, quick, tmp_p
 
 
 def test_a_step_in_parts_repeats_its_dropout_in_the_backward_pass(train, monkeypatch):
-    forward, outputs = Encoder.forward, defaultdict(list)
+    forward, outputs = FineTunedEncoder.forward, defaultdict(list)
 
-    def recorded(encoder, batch, *more, **options):
-        states = forward(encoder, batch, *more, **options)
+    def recorded(encoder, batch):
+        encoded = forward(encoder, batch)
         if encoder.training:
-            outputs[batch.tokens.numpy().tobytes()].append(states.detach())
-        return states
+            outputs[batch.tokens.numpy().tobytes()].append(encoded.values.detach())
+        return encoded
 
-    monkeypatch.setattr(Encoder, "forward", recorded)
+    monkeypatch.setattr(FineTunedEncoder, "forward", recorded)
     train("trainer.pass_tokens=128", "encoder.dropout=0.5", "trainer.limit_train_batches=2")
     assert len(outputs) > 2
     assert all(len(each) > 1 and torch.equal(each[0], each[-1]) for each in outputs.values())

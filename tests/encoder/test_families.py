@@ -1,6 +1,6 @@
 """ModernBERT, and encoders that are causal."""
 
-from dataclasses import replace
+import copy
 
 import pytest
 import torch
@@ -9,9 +9,9 @@ from transformers import PreTrainedTokenizerFast
 
 import dissensus
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.frozen.features import FrozenEncoder
-from dissensus.encoder.frozen.layers import FrozenLayers
-from dissensus.encoder.frozen.states import FrozenStates
+from dissensus.encoder.frozen.states import FrozenOptions
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 
@@ -37,8 +37,8 @@ def test_a_causal_encoder_pools_its_last_token(make_encoder, train, pooling):
     network = model.estimator.network
     texts, _ = network.encoder.tokenizer.cut([("rents rose",), ("the poor need our help",)], 32)
     alone = [network.encoder.model(torch.tensor(t[None, :, 0]).long())[0][0, -1] for t in texts]
-    pooled = network.encoder.token_states(pack(texts), network.pooling).pooled
-    torch.testing.assert_close(pooled, torch.stack(alone))
+    expected = network.main.linear(torch.stack(alone))
+    torch.testing.assert_close(network(pack(texts), ["pcl_subtask1"])["pcl_subtask1"], expected)
     assert len({each.score for each in model.predict(["rents rose", "the poor need help"])}) == 2
 
 
@@ -55,15 +55,19 @@ def test_a_tokenizer_without_special_tokens_takes_an_empty_text(make_encoder, tr
 
 @pytest.mark.slow
 def test_real_modernbert_packs_and_caches_long_texts_as_the_library_reads_them():
-    encoder = Encoder.load(MODERNBERT, layers=5)
+    encoder = FineTunedEncoder.load(MODERNBERT, layers=5)
     texts, _ = encoder.tokenizer.cut([(text,) for text in TEXTS], 512)
     assert len(texts[-1]) > 3 * encoder.config.local_attention
-    encoder.freeze(3)
-    layers = FrozenLayers(encoder, Hardware(torch.device("cpu")), 3)
+    batch = pack(texts)
+
+    def from_frozen_states(int8):
+        own = copy.deepcopy(encoder)
+        own.freeze(3, FrozenOptions("32-true", int8, caches=False))
+        return batch.unpadded(own(batch).values)
+
     with torch.no_grad():
         plain = torch.cat([encoder.model(torch.tensor(t[None, :, 0]).long())[0][0] for t in texts])
-        exact = encoder(FrozenStates(layers, None).pack(texts))
-        rounded = encoder(FrozenStates(replace(layers, int8=True), None).pack(texts))
+        exact, rounded = from_frozen_states(False), from_frozen_states(True)
     torch.testing.assert_close(exact, plain, atol=1e-3, rtol=1e-3)
     assert torch.cosine_similarity(rounded, plain).mean() > 0.99
 
@@ -71,7 +75,7 @@ def test_real_modernbert_packs_and_caches_long_texts_as_the_library_reads_them()
 @pytest.mark.slow
 def test_real_modernbert_trains_on_cached_layers_and_exports(train, tmp_path):
     keys = "encoder.layers=3", "encoder.frozen_layers=2", "encoder.max_length=320"
-    run = train(f"encoder.name={MODERNBERT}", *keys, "encoder.int8=false", "recipe=base")
+    run = train(f"encoder.name={MODERNBERT}", *keys, "encoder.int8=false", "encoder.pooling=gate")
     assert run.info()["details"]["frozen_layers"] == 2
     exported = dissensus.load(dissensus.export(run, tmp_path / "export", float32=True))
     texts = [text[:1200] for text in TEXTS]

@@ -1,7 +1,5 @@
 """The cache of frozen layers, and int8, leave a run's result alone."""
 
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 import torch
@@ -14,7 +12,7 @@ from dissensus.encoder.frozen.layers import FrozenLayers
 from dissensus.encoder.frozen.states import FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed import int8
-from dissensus.training.batches import Epoch
+from dissensus.training.batches import TrainingSteps
 
 CPU = Hardware(torch.device("cpu"))
 TEXTS = [
@@ -33,7 +31,8 @@ def empty_cache(monkeypatch, tmp_path):
 def computed(folder, texts=TEXTS, depth=1, limit=32):
     """How many of the texts were not in the cache."""
     encoder = Encoder.load(folder)
-    states = FrozenStates(FrozenLayers(encoder, CPU, depth), ArrayCache())
+    layers = FrozenLayers(lambda: encoder, CPU, [depth])
+    states = FrozenStates(layers, encoder.width, ArrayCache(), encoder.digest(depth))
     states(encoder.tokenizer.cut(texts, limit)[0])
     return states.computed
 
@@ -58,7 +57,7 @@ def test_the_cache_keeps_to_its_limit_and_can_be_cleared(monkeypatch, cli):
     monkeypatch.setenv("DISSENSUS_CACHE_GB", "0.0001")
     cache = ArrayCache()
     for number in range(100):
-        cache.put(f"{number:04}", np.full(1000, number))
+        cache.put(f"{number:04}", np.full(1000, number, np.float32))
     assert 50_000 < cache.size() <= 100_000
     assert cache.get("0099")[0] == 99 and cache.get("0000") is None
     cli("cache", "--clear")
@@ -81,14 +80,13 @@ def test_a_run_is_the_same_whichever_run_filled_the_cache(train):
 
 @pytest.mark.parametrize("limit", [[], ["trainer.limit_train_batches=2"]])
 def test_frozen_layers_run_only_on_the_texts_that_a_run_sees(train, monkeypatch, tmp_path, limit):
-    fetch, seen = Epoch.__getitem__, set()
+    fetch, seen = TrainingSteps.__getitem__, set()
 
-    def watched(epoch, step):
-        [(view, rows, _)] = epoch.plan[step]
-        seen.update(epoch.batches.views[view].tokens[row].tobytes() for row in rows)
-        return fetch(epoch, step)
+    def watched(steps, step):
+        seen.update(text.tobytes() for text in steps.texts([step]))
+        return fetch(steps, step)
 
-    monkeypatch.setattr(Epoch, "__getitem__", watched)
+    monkeypatch.setattr(TrainingSteps, "__getitem__", watched)
     counts = train("encoder.frozen_layers=1", "training.negatives=1", *limit).info()["counts"]
     assert len(seen) < counts["train"]
     held_out = counts["validation"] + counts["evaluation"]
@@ -102,7 +100,8 @@ def test_int8_is_close_to_float32_even_beside_a_huge_feature(tiny):
         encoder.layers[0].attention.output.LayerNorm.bias[5] = states[:, 5] = 300
         linear.weight[:, 5] /= 300
         linear.bias.normal_(std=0.1)
-        error = int8.Int8Projection(encoder, 1)(states, linear) - linear(states)
+        project = FrozenLayers(lambda: encoder, CPU, [1], int8=True).project
+        error = project(states, linear) - linear(states)
     assert 0 < error.norm() < 0.02 * linear(states).norm()
 
 
@@ -110,21 +109,25 @@ def test_int8_is_close_to_float32_even_beside_a_huge_feature(tiny):
 def test_a_texts_int8_states_do_not_depend_on_its_company(make_encoder, family):
     encoder = Encoder.load(make_encoder(family))
     texts = encoder.tokenizer.cut(TEXTS, 32)[0]
-    exact, rounded = (FrozenStates(FrozenLayers(encoder, CPU, 1, int8=on), None) for on in (0, 1))
-    together, wanted = np.concatenate(rounded(texts)), np.concatenate(exact(texts))
-    alone = np.concatenate([rounded([text])[0] for text in texts])
+    exact, rounded = (
+        FrozenStates(FrozenLayers(lambda: encoder, CPU, [1], int8=on), 32) for on in (0, 1)
+    )
+    together, wanted = rounded(texts).numpy(), exact(texts).numpy()
+    alone = np.concatenate([rounded([text]).numpy() for text in texts])
     error = np.linalg.norm(together - wanted)
     assert np.linalg.norm(together - alone) < 0.1 * error < 0.005 * np.linalg.norm(wanted)
 
 
 def test_int8_is_the_default_only_where_it_is_quicker(monkeypatch):
-    def chosen(width, hardware=CPU, instructions="AVX2"):
+    def chosen(width, hardware=CPU, instructions="AVX2", **capabilities):
+        monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
         monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
-        return int8.is_quicker(SimpleNamespace(width=width), hardware)
+        return int8.is_quicker(width, hardware)
 
     assert chosen(768) and chosen(1024, instructions="AVX512")
     assert not chosen(384) and not chosen(768, instructions="DEFAULT")
-    assert not chosen(768, Hardware(CPU.device, torch.bfloat16))
+    bf16 = Hardware(CPU.device, torch.bfloat16)
+    assert chosen(768, bf16, avx512_bf16=True) and not chosen(768, bf16, amx_bf16=True)
     assert not chosen(768, Hardware(torch.device("cuda")))
 
 
@@ -156,8 +159,8 @@ def test_real_int8_states_are_the_same_on_any_number_of_cores():
     try:
         for cores in (1, 2):
             torch.set_num_threads(cores)
-            layers = FrozenLayers(encoder, CPU, 3, int8=True)
-            found.append(np.concatenate(FrozenStates(layers, None)(texts)))
+            layers = FrozenLayers(lambda: encoder, CPU, [3], int8=True)
+            found.append(FrozenStates(layers, encoder.width)(texts).numpy())
     finally:
         torch.set_num_threads(before)
     np.testing.assert_array_equal(*found)

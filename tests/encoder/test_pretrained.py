@@ -19,6 +19,8 @@ from transformers import AutoConfig, AutoModel
 import dissensus
 from dissensus import DissensusError
 from dissensus.data.corpora import SAMPLES
+from dissensus.encoder.finetuned import FineTunedEncoder
+from dissensus.encoder.frozen.layers import summed_states
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.pretrained.hub import pretrained_model
@@ -256,7 +258,7 @@ def test_shared_layers_are_not_counted_as_frozen(copy, train, capsys):
 
 
 def test_a_layer_kept_in_several_lists_is_frozen_whole(copy):
-    encoder = Encoder.load(remake(copy, "xlm", emb_dim=16, n_layers=2, n_heads=2))
+    encoder = FineTunedEncoder.load(remake(copy, "xlm", emb_dim=16, n_layers=2, n_heads=2))
     encoder.freeze(1)
     lowest = [w for name, w in encoder.model.named_parameters() if ".0." in name]
     assert len(lowest) == 16 and not any(weights.requires_grad for weights in lowest)
@@ -267,7 +269,7 @@ def test_a_causal_bert_stays_causal(copy):
     encoder = Encoder.load(copy)
     batch = pack(encoder.tokenizer.cut([(TEXT,)], 16)[0])
     expected = AutoModel.from_pretrained(copy)(batch.tokens[None, :, ID]).last_hidden_state[0]
-    assert torch.allclose(encoder(batch), expected, atol=1e-5)
+    assert torch.allclose(summed_states(encoder, batch, [2]), expected, atol=1e-5)
 
 
 def test_an_encoder_at_a_revision(train, tiny, hub):

@@ -19,8 +19,8 @@ from dissensus import DissensusError, console
 from dissensus.data.corpora import SAMPLES
 from dissensus.estimators import store
 from dissensus.experiments.experiment import Experiment
-from dissensus.experiments.tracking import Tracker
 from dissensus.files import write_jsonl
+from dissensus.training.loggers import HistoryLogger
 
 from support.full_disk import room_for
 from support.paths import RELEASED
@@ -177,11 +177,13 @@ def test_only_the_damaged_folds_are_trained_again(train, tmp_path, monkeypatch, 
     assert [f"Fold {fold} of" in printed.out for fold in (1, 2, 3)] == [True, False, True]
 
 
-@pytest.mark.parametrize("harm", [pytest.param(cut, marks=pytest.mark.slow), zero_the_middle])
-def test_a_damaged_checkpoint_is_not_resumed(train, trained, tmp_path, monkeypatch, capsys, harm):
+@pytest.mark.parametrize(("harm", "end"), [(cut, "best"), (zero_the_middle, "stage1")])
+def test_a_damaged_checkpoint_is_not_resumed(
+    train, trained, tmp_path, monkeypatch, capsys, harm, end
+):
     with stopped_before(monkeypatch, store, "save"):
         train("task=soft_label")
-    [checkpoint] = tmp_path.glob("runs/*/*.ckpt")
+    [checkpoint] = tmp_path.glob(f"runs/*/*{end}.ckpt")
     harm(checkpoint)
     assert train("task=soft_label").records() == trained("task=soft_label").records()
     assert f"{checkpoint} is damaged" in capsys.readouterr().err
@@ -206,7 +208,7 @@ def test_a_full_disk_keeps_the_earlier_output(cli, trained, tmp_path):
 
 def test_a_full_disk_names_the_history(tmp_path):
     with pytest.raises(OSError) as failed, room_for(10):
-        Tracker(tmp_path / "history.csv").log({"loss": 1.0}, 1, 1, 1)
+        HistoryLogger(tmp_path / "history.csv", {}).log_metrics({"loss": 1.0})
     assert (failed.value.errno, failed.value.filename) == (errno.EFBIG, f"{tmp_path}/history.csv")
 
 

@@ -59,7 +59,9 @@ def follow(checkout, cli, tiny, monkeypatch):
 
     def small(schema, tree, **more):
         if schema is Settings:
-            tree["encoder"]["name"], tree["trainer"]["max_epochs"] = str(tiny), 1
+            if not str(tree["encoder"]["name"]).startswith("runs/"):
+                tree["encoder"]["name"] = str(tiny)
+            tree["trainer"]["max_epochs"] = 1
             if tree["data"]["name"] == "paraphrase":  # made-up files, in place of the download
                 tree["data"]["path"] = str(made_up)
             if tree["data"]["name"] == "toxic_spans":
@@ -264,3 +266,17 @@ def test_the_guide_to_perspectives(follow):
     assert "By group of annotators" in Path("report/report.html").read_text(encoding="utf-8")
     shown = f"# {names['known'].predicted} {names['new'].predicted}\n"
     assert shown in (ROOT / "docs/guides/perspectives.md").read_text("utf-8")
+
+
+@pytest.mark.slow
+def test_the_guide_to_lightning(follow):
+    names = follow(ROOT / "docs/guides/lightning.md")
+    texts = ["These poor souls need our help."]
+    [saved], [own] = dissensus.load("my_model").predict(texts), names["model"].predict(texts)
+    assert saved.score == pytest.approx(own.score, abs=1e-5)
+
+
+@pytest.mark.slow
+def test_the_guide_to_fine_tuning(follow):
+    [labels] = follow(ROOT / "docs/guides/fine-tuning.md")["classify"](["Rents rose"])
+    assert {each["label"] for each in labels} == {"PCL", "not PCL"}

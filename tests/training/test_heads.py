@@ -9,13 +9,12 @@ from hypothesis import strategies as st
 from scipy.special import expit
 from scipy.stats import dirichlet_multinomial
 
-from dissensus.encoder.model import Encoder
+from dissensus import MultitaskDataModule, MultitaskModule
 from dissensus.encoder.packed.packing import pack
 from dissensus.tasks.registry import KINDS
-from dissensus.training.batches import View
+from dissensus.training.batches import Batch, HeadLabels, View
 from dissensus.training.heads.labels import ClassHead, YesNoHead, ordinal_losses
 from dissensus.training.heads.votes import AnnotatorHead, VoteHead
-from dissensus.training.network import Batch, HeadLabels, Network
 from dissensus.training.weighting.fixed import Fixed
 
 
@@ -24,40 +23,38 @@ def task(name, kind, classes="", **more):
 
 
 @pytest.fixture
-def network(tiny):
-    tasks = [task("main", "binary"), task("aux", "multiclass", "abc")]
-    return Network(Encoder.load(tiny), tasks, "mean")
+def module(tiny):
+    data = MultitaskDataModule(aux=["agreement"], encoder={"name": tiny}, quiet=True)
+    return MultitaskModule.from_datamodule(data).eval()
 
 
-def two_texts(network, present=(1.0, 1.0)):
+def total_loss(module, weight, present=(1.0, 1.0)):
+    main, aux = module.network.heads.values()
     labels = {
-        "main": HeadLabels(network.heads["main"].targets([1, 0]), torch.ones(2)),
-        "aux": HeadLabels(network.heads["aux"].targets(["a", "c"]), torch.tensor(present)),
+        "pcl_subtask1": HeadLabels(main.targets([1, 0]), torch.ones(2)),
+        "agreement": HeadLabels(aux.targets(["1", "2"]), torch.tensor(present)),
     }
-    return Batch(
-        pack(network.encoder.tokenizer.cut([("a",), ("",)], 9)[0]),
-        labels,
-        dict.fromkeys(labels, 1.0),
-    )
+    tokens = pack(module.network.encoder.tokenizer.cut([("a",), ("",)], 9)[0])
+    batch = Batch(tokens, labels, dict.fromkeys(labels, 1.0), torch.arange(2))
+    return Fixed({"pcl_subtask1": 1.0, "agreement": weight})(module.head_losses([batch]))
 
 
-def test_the_total_loss_on_paper(network):
-    for name, odds in (("main", [3.0]), ("aux", [1.0, 1.0, 2.0])):
-        network.heads[name].linear.weight.data.zero_()
-        network.heads[name].linear.bias.data = torch.tensor(odds).log()
-    # The main head says 3/4 for a yes and for a no; the other 1/4 for "a" and 1/2 for "c".
-    main, weights = -(math.log(3 / 4) + math.log(1 / 4)) / 2, {"main": 1.0, "aux": 0.25}
-    both = Fixed(weights)(network.losses([two_texts(network)]))
-    assert both.item() == pytest.approx(main + 0.25 * (math.log(4) + math.log(2)) / 2)
-    one_label_missing = Fixed(weights)(network.losses([two_texts(network, (0.0, 1.0))]))
-    assert one_label_missing.item() == pytest.approx(main + 0.25 * math.log(2))
+def test_the_total_loss_on_paper(module):
+    for head, odds in zip(module.network.heads.values(), ([3.0], [1.0, 3.0]), strict=True):
+        head.linear.weight.data.zero_()
+        head.linear.bias.data = torch.tensor(odds).log()
+    # The main head says 3/4 for a yes and for a no; the other 1/4 for "1" and 3/4 for "2".
+    each = -(math.log(3 / 4) + math.log(1 / 4)) / 2
+    assert total_loss(module, 0.25).item() == pytest.approx(1.25 * each)
+    one_label_missing = total_loss(module, 0.25, (0.0, 1.0))
+    assert one_label_missing.item() == pytest.approx(each + 0.25 * math.log(4 / 3))
 
 
 @pytest.mark.parametrize("weight", [0.0, 0.5])
-def test_an_auxiliary_head_gets_a_gradient_only_with_a_weight(network, weight):
-    Fixed({"main": 1.0, "aux": weight})(network.losses([two_texts(network)])).backward()
-    assert network.heads["main"].linear.weight.grad.any()
-    assert network.heads["aux"].linear.weight.grad.any() == bool(weight)
+def test_an_auxiliary_head_gets_a_gradient_only_with_a_weight(module, weight):
+    total_loss(module, weight).backward()
+    assert module.network.main.linear.weight.grad.any()
+    assert module.network.heads["agreement"].linear.weight.grad.any() == bool(weight)
 
 
 def test_class_weights_are_items_over_classes_times_count():
@@ -71,8 +68,8 @@ def test_the_correction_restores_the_base_rate_after_subsampling():
     labels = HeadLabels(head.targets([1] * 10 + [0] * 90), torch.ones(100))
     view = View.of([np.arange(3)] * 100, {"main": labels})
     positive = head.positives(labels.targets)
-    view = view.subsampled(positive, ~positive, ratio=3)
-    head.prepare(labels.targets, view.shares(), balance=False)
+    view = view.with_negative_sampling(positive, ~positive, ratio=3)
+    head.prepare(labels.targets, view.sampling_rates(), balance=False)
     assert head.linear.bias.sigmoid().item() == pytest.approx(0.25)
     assert (head.linear.bias + head.correction).sigmoid().item() == pytest.approx(0.1)
     epochs = [set(view.rows(seed=1, epoch=epoch)) for epoch in range(3)]

@@ -12,9 +12,8 @@ from torch.nn import functional
 
 from dissensus import extend
 from dissensus.estimators.registry import WEIGHTINGS
-from dissensus.training.batches import Batches, View
+from dissensus.training.batches import HeadLabels, TrainingSteps, View
 from dissensus.training.module import MultitaskModule
-from dissensus.training.network import HeadLabels
 from dissensus.training.weighting.uncertainty import Uncertainty
 
 LENGTHS = st.lists(st.integers(1, 40), min_size=1, max_size=60)
@@ -28,7 +27,7 @@ def batches_of(*views):
         return View.of([np.arange(length) for length in lengths], labels)
 
     named = dict(zip(("main", "other"), map(view, views), strict=False))
-    return Batches(named, size=4, tokens=100, token_share=1, seed=1)
+    return TrainingSteps(named, batch_size=4, batch_tokens=100, seed=1)
 
 
 @given(LENGTHS, LENGTHS, st.integers(1, 3))
@@ -94,7 +93,7 @@ def test_a_steps_gradient_is_the_weighted_sum_clipped_once(train, monkeypatch):
 
     monkeypatch.setattr(MultitaskModule, "training_step", watched)
     monkeypatch.setattr(MultitaskModule, "configure_gradient_clipping", clipped)
-    exact = "encoder.dropout=0", "encoder.head_dropout=0", "encoder.pooling=mean"
+    exact = "tie_heads=false", "encoder.dropout=0", "encoder.head_dropout=0", "encoder.pooling=mean"
     run = train(*BOTH, *exact, "trainer.max_steps=1", "training.clip=0.01")
     network, weights = seen["before"], {"pcl_subtask1": 1, "uncertainty": 0.5, "span": 2}
     losses = by_hand(network, seen["step"])
@@ -122,12 +121,12 @@ def test_a_steps_gradient_is_the_weighted_sum_clipped_once(train, monkeypatch):
 
 
 def test_watching_the_gradients_changes_no_score(train, trained, monkeypatch):
-    usual = trained(*BOTH)
-    monkeypatch.setattr("dissensus.training.gradients.BUDGET", 9)
-    always = train(*BOTH)
-    samples = [(run.history["name"] == "gradient/span/norm").sum() for run in (usual, always)]
+    always = trained(*BOTH)
+    monkeypatch.setattr("dissensus.training.gradients.LEAST_SAMPLES", 1)
+    once = train(*BOTH)
+    samples = [(run.history["name"] == "gradient/span/norm").sum() for run in (once, always)]
     assert samples == [1, always.history["step"].max()]
-    assert always.records() == usual.records()
+    assert always.records() == once.records()
 
 
 def test_kendalls_weights_start_at_lambda_and_settle_at_half_the_inverse_loss():
@@ -146,7 +145,7 @@ def test_kendalls_weights_start_at_lambda_and_settle_at_half_the_inverse_loss():
 
 def test_a_run_learns_kendalls_weights(trained):
     history = trained(*BOTH, "weighting=uncertainty").history.set_index("name")["value"]
-    assert abs(history["weight/span"] - 2) > 0.1
+    assert abs(history["weight/span"].iloc[-1] - 2) > 0.1
     assert trained("weighting=uncertainty").folder == trained().folder
 
 
@@ -198,8 +197,8 @@ def test_on_pretrained_weights_a_larger_lambda_moves_the_model_farther(trained, 
 
 def test_a_large_validation_split_is_read_less_often_but_always_at_the_end(train):
     def validated(*more):
-        history = train("data.train_share=0.08", "trainer.max_epochs=5", *more).history
+        history = train("data.train_share=0.08", "trainer.max_epochs=6", *more).history
         return history.query("name == 'validation/pcl_subtask1/loss'")["epoch"].tolist()
 
-    assert validated() == [1, 3, 5]
+    assert validated() == [2, 4, 6]
     assert validated("trainer.max_steps=2") == [1, 2]

@@ -50,4 +50,6 @@ def test_each_chosen_negative_has_one_turn(train, monkeypatch, tmp_path):
     )
     (view, first), (_, second) = epochs.values()
     assert set(first) & set(second) == set(view.positives)
-    assert len(view.in_turn) == 2 * len(view.positives) < len(view.tokens) - len(view.positives)
+    assert (
+        len(view.sampled_rows) == 2 * len(view.positives) < len(view.tokens) - len(view.positives)
+    )

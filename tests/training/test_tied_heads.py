@@ -4,21 +4,23 @@ import math
 
 import pytest
 import torch
+import yaml
 from torch.nn import functional
 
 import dissensus
 from dissensus import extend
 from dissensus.config.composition import load_settings
-from dissensus.encoder.model import Encoder
+from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.states import TokenStates
 from dissensus.estimators.registry import HEADS
 from dissensus.experiments.checks import check_settings
 from dissensus.tasks.registry import KINDS
-from dissensus.training.gates import GatedPooling
 from dissensus.training.network import Network
+from dissensus.training.pooling import GatedPooling
 
 BOTH, GATE = "aux=[uncertainty,span]", "encoder.pooling=gate"
+ALL = {"uncertainty", "span"}
 TEXTS = ["Like lambs left out in a storm , the poor need us", "", "Rents rose"]
 
 
@@ -29,16 +31,16 @@ def network(tiny):
         KINDS["multiclass"]("level", "level", classes=list("012"), module="thresholds"),
         KINDS["spans"]("span", "span", classes=list("ab"), module="gates"),
     ]
-    return Network(Encoder.load(tiny), tasks, "gate").eval()
+    return Network(FineTunedEncoder.load(tiny), tasks, "gate", gates=7).eval()
 
 
 def test_a_gate_weighs_the_real_tokens_by_its_softmax():
-    pooling = GatedPooling(width=1)
+    pooling = GatedPooling(width=1, gates=7)
     pooling.linear.weight.data[0] = math.log(3) / 4
     values, mask = torch.tensor([[[1.0], [5.0], [99.0]]]), torch.tensor([[True, True, False]])
     gated = pooling(TokenStates(values, mask, mask, mask))
     assert (gated.features[0] * 7**0.5).tolist() == pytest.approx([4] + [3] * 6)
-    assert gated.evidence.item() * 7**0.5 == pytest.approx(math.log(3))
+    assert gated.evidence[0].tolist() == pytest.approx([math.log(3)] + [0] * 6)
 
 
 def test_the_thresholds_loss_is_the_logistic_loss_of_each_level_or_more(network):
@@ -71,27 +73,40 @@ def test_the_spans_teach_the_gates_that_the_main_head_pools_by(network):
 @pytest.mark.parametrize(
     ("arguments", "tied"),
     [
-        (BOTH, {"uncertainty", "span"}),
-        (f"{BOTH} heads.span.weight=2", {"uncertainty", "span"}),
-        (f"{BOTH} heads.span.metric=micro_f1", {"uncertainty"}),
-        ("aux=[uncertainty,span,span_tags]", {"uncertainty"}),
-        ("mode=sequential", {"uncertainty"}),
+        *[(f"{BOTH} recipe={name}", ALL) for name in ("fast", "base", "large", "best", "full")],
+        (f"{BOTH} recipe=paper tie_heads=true", ALL),
+        (f"{BOTH} heads.span.title=Category heads.uncertainty.metric=micro_f1", ALL),
+        ("aux=[uncertainty,span,span_tags]", ALL),
+        ("mode=sequential", ALL),
         (f"{BOTH} tie_heads=false", set()),
         (f"{BOTH} recipe=paper", set()),
-        (f"{BOTH} recipe=fast", set()),
-        (f"{BOTH} task=pcl_disagreement", set()),
+        (f"{BOTH} task=pcl_disagreement", {"span"}),
         ("task=uncertainty", set()),
         ("experiment=mtmw_unc_span recipe=base", set()),
     ],
 )
-def test_which_heads_are_tied(arguments, tied):
+def test_only_tie_heads_decides_a_heads_form(arguments, tied):
     heads = check_settings(load_settings(arguments.split())).heads
-    assert {name for name, head in heads.items() if head.module} == tied
+    assert {name for name, head in heads.items() if head.tied_to or head.gate_weight} == tied
+    assert (heads["span"].view, heads["span"].kind) == ("span", "multiclass")
+
+
+def test_span_trains_on_its_view_and_adds_a_gate_for_each_label(tiny):
+    keys = {"recipe": "large", "aux": ["span"], "encoder": {"name": tiny, "gates": 2}}
+    data = dissensus.MultitaskDataModule(**keys, quiet=True)
+    module, steps = dissensus.MultitaskModule.from_datamodule(data).eval(), data.train_steps
+    paragraphs, spans = steps[steps.plan(0)[0]]
+    both, gates, view = (
+        module.head_losses(step)["span"] for step in ([paragraphs, spans], [paragraphs], [spans])
+    )
+    assert gates > 0 and view > 0 and torch.isclose(both, gates + view)
+    assert module.network.gates.gates == 7
 
 
 def test_a_tied_model_reloads_explains_and_exports(trained, cli, tmp_path):
     run = trained(BOTH, GATE, "encoder.frozen_layers=1", "training.head_lr=0.05")
-    assert run.info()["heads"]["span"]["metric"] == "span_f1"
+    saved = yaml.safe_load((run.folder / "config.yaml").read_text())["heads"]
+    assert (saved["uncertainty"]["module"], saved["span"]["gate_weight"]) == ("thresholds", 1)
     exported = dissensus.load(dissensus.export(run, tmp_path / "served", float32=True))
     for ours, theirs in zip(run.model.predict(TEXTS), exported.predict(TEXTS), strict=True):
         assert ours.score == pytest.approx(theirs.score, abs=1e-4)

@@ -20,6 +20,8 @@ MODELS = [
     (BOTH, "encoder.pooling=gate", "encoder.frozen_layers=1"),
     ("task=pcl_subtask2", "aux=[agreement,country,span]"),
     ("mode=sequential",),
+    ("recipe=large", "task=pcl_subtask2", "aux=[span]", "encoder.int8=true"),
+    ("recipe=full", BOTH),
     ("task=pcl_disagreement", "learn_from=votes"),
     ("task=disagreement", "learn_from=annotators"),
     ("task=pcl_disagreement", "model=blend"),
@@ -98,7 +100,7 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
 
     def watched(self, batch, number):
         encoder = self.network.encoder
-        differs = not torch.equal(encoder(batch[0].tokens), encoder(batch[0].tokens))
+        differs = not torch.equal(*(encoder(batch[0].tokens).values for _ in range(2)))
         seen.append((differs, encoder.layers[0].training))
         return step(self, batch, number)
 
@@ -110,14 +112,15 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
 def test_stage_two_starts_from_stage_ones_best_encoder(train, monkeypatch):
     fit, starts, bests = stages.fit, [], []
 
-    def watched(module, *arguments):
-        starts.append({name: one.clone() for name, one in module.network.state_dict().items()})
-        bests.append(fit(module, *arguments))
-        return bests[-1]
+    def watched(module, data, job, *arguments, **keywords):
+        starts.append({name: one.clone() for name, one in module.state_dict().items()})
+        epoch = fit(module, data, job, *arguments, **keywords)
+        bests.append(torch.load(job.checkpoints.with_name("fold0-stage1-best.ckpt"))["state_dict"])
+        return epoch
 
     monkeypatch.setattr(stages, "fit", watched)
     train("mode=sequential", "trainer.max_epochs=2")
-    learnt = {name: one for name, one in bests[0]["weights"].items() if "encoder" in name}
+    learnt = {name: one for name, one in bests[0].items() if "encoder" in name}
     assert all(torch.equal(starts[1][name], one) for name, one in learnt.items())
     assert not all(torch.equal(starts[0][name], one) for name, one in learnt.items())
 

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from dissensus import console
+from dissensus.environment import keep_freed_memory
 
 INTERRUPTED = 130
 
@@ -38,7 +39,7 @@ def train(
     aux=         auxiliary heads, such as [uncertainty,span]
     aux_weight=  their loss weight, λ; with -m, interval(0.05,2) searches it
     weighting=   fixed, or uncertainty for weights that are learnt
-    recipe=      fast, short, thin, base, large, best, paper
+    recipe=      fast, base, large, best, full, paper
     folds=       0 for the corpus's own split, or k for cross-validation
     seed=  name=  mode=  encoder.name=  trainer.max_epochs=  logger=  out=  rerun=
 
@@ -49,6 +50,7 @@ def train(
     if cfg:
         console.say(settings_as_yaml(settings or [], multirun, config_dir))
         return
+    keep_freed_memory()
     try:
         train_command(settings or [], multirun, config_dir)
     except KeyboardInterrupt:

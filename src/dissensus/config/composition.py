@@ -33,19 +33,17 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
     files = ConfigFiles(config_dir)
     overrides, removed = _split_removals(keys, files)
     tree = _compose_files(overrides, files)
-    if (jobs := tree.pop("jobs", None)) and not overrides.pop(ONE_JOB, False):
+    is_one_job = overrides.pop(ONE_JOB, False)
+    if (jobs := tree.pop("jobs", None)) and not is_one_job:
         raise DissensusError(
             f"That experiment is a sweep of {len(jobs)} jobs. "
             f"Run it with: dissensus train -m experiment={overrides.get('experiment')}"
         )
-    if "layers" in section(overrides, "encoder"):  # so that null means all of them
-        tree["encoder"]["default_layers"] = None
     tree = merge(tree, overrides)
     for path in removed:
         _remove(tree, path)
     tree = resolve(tree)
     tree.pop("experiment", None)
-    _untie_redefined(section(tree, "heads"))
     _set_kinds_of_view_heads(section(tree, "heads"), section(tree, "views"))
     settings = validated(Settings, tree)
     for view in settings.views.values():
@@ -58,7 +56,11 @@ def jobs_of(keys: dict[str, Any], config_dir: Path | None = None) -> list[dict[s
     files = ConfigFiles(config_dir)
     overrides, _ = _split_removals(keys, files)
     jobs = _compose_files(overrides, files).get("jobs")
-    return [{**job, **keys, ONE_JOB: True} for job in jobs] if jobs else [keys]
+    if not jobs:
+        return [keys]
+    # The user's keys override a job's, except that a job may name an experiment of its own.
+    overriding = {key: value for key, value in keys.items() if key != "experiment"}
+    return [{**keys, **job, **overriding, ONE_JOB: True} for job in jobs]
 
 
 def data_settings(keys: Mapping[str, Any]) -> DataSettings:
@@ -134,8 +136,7 @@ def _default_recipe(tree: Tree) -> str:
         return "large"
     if encoder.get("name") or encoder.get("defaults") or chosen.get("model") != "multitask":
         return recipes["other"]
-    cases = [f"{chosen.get('data')}/{chosen.get('task')}", chosen.get("data")]
-    return next((recipes[case] for case in cases if case in recipes), recipes["other"])
+    return recipes.get(chosen.get("data"), recipes["other"])
 
 
 def _split_removals(keys: Mapping[str, Any], files: ConfigFiles) -> tuple[Tree, list[KeyPath]]:
@@ -165,15 +166,6 @@ def _remove(tree: Tree, path: KeyPath) -> None:
     parent.pop(path[-1], None)
     if field and field.is_required():
         parent[path[-1]] = None
-
-
-def _untie_redefined(heads: Tree) -> None:
-    """Untie each bundled head whose definition the user has changed, in anything but its λ."""
-    for name, bundled in ConfigFiles().compose({})[0]["heads"].items():
-        own = section(heads, name)
-        is_redefined = own | {"weight": 0} != bundled | {"weight": 0}
-        if is_redefined and own.get("tied") == bundled.get("tied"):
-            own["tied"] = None
 
 
 def _set_kinds_of_view_heads(heads: Tree, views: Tree) -> None:

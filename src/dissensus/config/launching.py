@@ -45,8 +45,8 @@ def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
 def launch(work: Sequence[Callable[[], str]], arguments: Sequence[str], logs: Path) -> list[str]:
     """Return each job's result, or "" if its process died. `arguments` are Hydra's own.
 
-    Hydra's only public interface to a launcher is an app that reads `sys.argv` and returns nothing. So
-    this sweeps such an app over the jobs' numbers, and each job leaves its result in a file.
+    Hydra's only public interface to a launcher is an app that reads `sys.argv` and returns nothing.
+    So this sweeps such an app over the jobs' numbers, and each job leaves its result in a file.
     """
     import hydra
     from omegaconf import DictConfig

@@ -14,8 +14,11 @@ from dissensus.errors import DissensusError, unknown
 
 # Keys whose values are paths or names. The command line takes them as they are typed.
 FREE_TEXT = re.compile(r"name|out|encoder\.name|heads\.[^.]+\.column")
+UNCERTAINTY = ("multiclass", "uncertainty")  # the paper's head, whose classes are ordered levels
 
 Count = Annotated[int, Field(ge=1)]
+Width = Annotated[int, Field(ge=1, le=8192)]
+Auto = Literal["auto"]
 Share = Annotated[float, Field(ge=0, le=1)]
 Rate = Annotated[float, Field(ge=0, le=0.9)]
 Weight = Annotated[float, Field(ge=0)]
@@ -23,26 +26,24 @@ Names = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str)
 Aggregation = Literal["sum", "mean", "median", "minimum"]
 
 
-class Tie(Section):
-    """What an auxiliary head becomes beside one main head, with `gate` pooling."""
-
-    to: str
-    module: str
-    kind: str
-    column: str
-
-
 class HeadSettings(Section):
-    column: str = ""  # of the view, which holds its labels
-    kind: str = "multiclass"  # of label, such as `binary`, `ordinal`, `multilabel` or `soft`
-    view: str = "paragraph"  # its texts: `paragraph` (whole items), `span`, or one of `views`
-    weight: Weight | None = None  # its own λ, in place of `aux_weight`
-    metric: str | None = None  # its headline, in place of the kind's own
-    module: str | None = None  # a registered head, in place of the kind's own
-    loss: str | None = None  # `kl`, `js`, `mse`, `focal` or a registered one, in place of its own
-    title: str = ""  # what pages call a yes, if not the head's name
-    any_label: str | None = None  # a yes/no column that this head answers: yes with any label
-    tied: Tie | None = None  # its form beside one main head; setting any key but `weight` unties it
+    column: str = ""  # the view's column that holds the labels
+    kind: str = "multiclass"  # the kind of label, such as `binary`, `ordinal` or `regression`
+    view: str = "paragraph"  # the texts: `paragraph` (whole items), `span`, or one of `views`
+    weight: Weight | None = None  # the head's own λ, in place of `aux_weight`
+    metric: str | None = None  # the headline metric, in place of the kind's default
+    module: str | None = None  # a registered head, in place of the kind's default
+    loss: str | None = None  # `kl`, `js`, `mse`, `focal` or a registered loss
+    title: str = ""  # what pages call the positive class, if not the head's name
+    any_label: str | None = None  # a yes/no column that this head answers: yes if it has any label
+    tied_to: str | None = None  # a binary head, on whose score an ordinal head becomes thresholds
+    gate_weight: Weight = 0.0  # the weight, within its loss, of teaching the gates where spans lie
+
+    @model_validator(mode="before")
+    @classmethod
+    def _self_supervised_reads_the_text(cls, keys: Any) -> Any:
+        is_unlabelled = isinstance(keys, dict) and keys.get("kind") == "self_supervised"
+        return {"column": "text", **keys} if is_unlabelled else keys
 
 
 class StageSettings(Section):
@@ -51,18 +52,22 @@ class StageSettings(Section):
 
 
 class EncoderSettings(Section):
-    name: str | None  # a folder, or a Hub NAME or NAME@REVISION; for `llm`, an instruction model
+    name: str | None  # a Hub NAME or NAME@REVISION, a model's folder, or a finished run
     defaults: dict[str, str]  # the recipe's encoder, by corpus and then by language
-    default_layers: Count | None  # how many of that encoder's lowest layers are kept
-    layers: Count | None  # keep only this many of the lowest; a named encoder keeps all
-    frozen_layers: Annotated[int, Field(ge=0)] | None  # how many do not learn; one always does
-    frozen_share: Share  # the same as a share of the kept layers
-    int8: bool | None  # a CPU runs the frozen layers in int8; null is wherever that is quicker
-    train_embeddings: bool  # only where no layer is frozen
-    max_length: Annotated[int, Field(ge=4)]  # in tokens; a run counts the texts that it cuts
-    # from the tokens' states to the text's; for a causal encoder, `auto` and `first` are `last`
-    pooling: Literal["auto", "gate", "mean", "first", "last"]
-    dropout: Rate  # after each sublayer that learns
+    layers: Count | None  # keep only this many of the lowest layers
+    frozen_layers: Annotated[int, Field(ge=0)] | None  # how many of the lowest layers are frozen
+    frozen_share: Share  # the same, as a share of the layers
+    # freeze the whole encoder, and cache the mean of these layers; `auto` is 12 to 20 of 24, by 2
+    mix_layers: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1)] | Auto | None
+    projection: Width | None  # the width of the trainable layer on `mix_layers`; null is 256
+    lora_rank: Width | None  # train LoRA adapters of this rank, in place of the unfrozen layers
+    int8: bool | None  # run the frozen layers in int8 on a CPU; null does so where it is faster
+    train_embeddings: bool  # applies only if no layer is frozen
+    max_length: Annotated[int, Field(ge=4)]  # in tokens; a run counts the texts that it truncates
+    # `gate` is attention pooling, `classifier` the family's own head, and `auto` the mean
+    pooling: Literal["auto", "gate", "mean", "first", "last", "classifier"]
+    gates: Width  # for `gate` pooling; it is raised if the spans have more labels
+    dropout: Rate  # after each trainable sublayer, or before the projection
     attention_dropout: Rate  # on the attention weights
     head_dropout: Rate  # on the pooled text
 
@@ -72,26 +77,46 @@ class EncoderSettings(Section):
         return min(int(depth * self.frozen_share), depth - 1)
 
 
+class Stage(Section):
+    """One stage of training: the main head, and the λ of each auxiliary head."""
+
+    main: str
+    aux: dict[str, float]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return {self.main: 1.0, **self.aux}
+
+
+class Epochs(Section):
+    single_task: Count
+    multi_task: Count
+
+
 class TrainingSettings(Section):
-    epochs: Count  # the best on validation is kept
-    min_steps: int  # a small corpus gets more epochs to reach this, up to 15
-    patience: Count | None  # stop after this many epochs that validate no better
-    frozen_epochs: int  # first epochs that train only the heads
+    epochs: Count | Epochs  # or `{single_task: N, multi_task: M}`; the best on validation is kept
+    min_steps: Annotated[int, Field(ge=0)]  # a small corpus gets up to 15 epochs to reach this
+    patience: Count | None  # early stopping: the validations to wait for a better score
+    frozen_epochs: Annotated[int, Field(ge=0)]  # the first epochs, which train only the heads
     batch_size: Count  # texts of the main head's view in a step
-    batch_tokens: Count | None  # and the most tokens that they may have
-    # of a text's tokens, drawn at each step, that pass from the frozen layers to those that learn
-    token_share: Annotated[float, Field(ge=0.05, le=1)]
-    negatives: Count | None  # for each positive in an epoch, taking turns; null is all
-    hard_negatives: bool  # where the epochs cannot hold all, TF-IDF picks the less obvious
+    batch_tokens: Count | None  # the most tokens that those texts may have
+    negatives: Count | None  # negatives for each positive, resampled each epoch; null uses all
+    hard_negatives: bool  # if the epochs cannot hold every negative, TF-IDF picks the hard ones
     class_weights: Names  # the kinds of head that are weighted by N / (classes × count)
-    encoder_lr: Share  # AdamW's peak learning rate
-    head_lr: Share  # the same for the heads and the gates
+    encoder_lr: Share  # the peak learning rate of the encoder, its LoRA adapters or its projection
+    head_lr: Share  # the peak learning rate of the heads and the gates
+    layer_decay: Annotated[float, Field(gt=0, le=1)]  # each layer's rate, relative to the one above
     beta2: Annotated[float, Field(ge=0, le=0.99999)]  # AdamW's
-    weight_decay: Share  # AdamW's
+    weight_decay: Share  # AdamW's; biases and norms have none
     clip: Weight  # the largest norm of a step's gradient; 0 is no limit
-    warmup: Share  # the share of the steps in which the rate rises
-    final_lr_share: Share  # of the peak, to which it then falls
-    calibrate: bool  # otherwise scores stay raw, and 0.5 decides
+    warmup: Share  # the share of the steps in which the learning rate rises
+    final_lr_share: Share  # the share of the peak rate to which it then falls
+    calibrate: bool  # if false, scores stay raw, and the threshold is 0.5
+
+    def epochs_of(self, stage: Stage) -> int:
+        if isinstance(self.epochs, int):
+            return self.epochs
+        return self.epochs.multi_task if stage.aux else self.epochs.single_task
 
 
 class ScorerSettings(Section):
@@ -123,8 +148,9 @@ class TrainerSettings(Section):
     max_epochs: Count | None = None  # in place of `training.epochs` and `min_steps`
     # `auto` takes a GPU that works
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"] = "auto"
-    devices: int | list[int] | str = 1  # how many, or which GPUs; more than one trains with DDP
-    strategy: str = "auto"  # `auto` or `ddp`
+    devices: int | list[int] | Auto = 1  # how many, or which GPUs; more than one trains with DDP
+    strategy: Literal["auto", "ddp", "ddp_spawn"] = "auto"  # each spawns a process for a device
+    callbacks: list[dict[str, Any]] = Field(default_factory=list)  # Hydra `_target_` entries
     # `32`, `bf16-mixed` or `16-mixed`; `auto` is bf16 if native, or else float16 with CUDA
     precision: str = "auto"
     # the most tokens on the device at once; it saves memory, and is no part of a run's identity
@@ -141,10 +167,21 @@ class TrainerSettings(Section):
     def has_one_device(self) -> bool:
         return self.devices == 1 or (isinstance(self.devices, list) and len(self.devices) == 1)
 
-    @field_validator("devices")
+    @field_validator("callbacks", mode="before")
     @classmethod
-    def _as_lightning_reads(cls, devices: int | list[int] | str) -> int | list[int] | str:
-        if devices == [] or (isinstance(devices, list) and min(devices) < 0):
+    def _are_targets(cls, entries: Any) -> Any:
+        is_list = isinstance(entries, list)
+        if not (is_list and all(isinstance(e, dict) and "_target_" in e for e in entries)):
+            raise DissensusError(
+                "trainer.callbacks is a list such as [{_target_:MODULE.CLASS,ARGUMENT:VALUE}]. "
+                "In Python, pass callback objects as dissensus.train(callbacks=[...])."
+            )
+        return entries
+
+    @field_validator("devices", mode="before")
+    @classmethod
+    def _as_lightning_reads(cls, devices: Any) -> Any:
+        if devices == [] or (isinstance(devices, list) and "-" in str(devices)):
             raise DissensusError(
                 "trainer.devices lists GPUs by their numbers, such as [0] or [1,2]."
             )
@@ -167,33 +204,21 @@ class TrainerSettings(Section):
 
     @model_validator(mode="after")
     def _one_machine(self) -> Self:
-        known = self.strategy == "auto" or self.strategy.startswith("ddp")
-        if not known or self.others.get("num_nodes", 1) != 1:
+        if self.others.get("num_nodes", 1) != 1:
             raise DissensusError(
-                "A run uses one machine, with trainer.strategy=auto or trainer.strategy=ddp. "
+                "A run uses one machine. Leave out trainer.num_nodes. "
                 "To use many machines, sweep with -m hydra/launcher=submitit_slurm."
             )
         return self
 
 
-class Stage(Section):
-    """One round of training: the main head, and the λ of each auxiliary head."""
-
-    main: str
-    aux: dict[str, float]
-
-    @property
-    def weights(self) -> dict[str, float]:
-        return {self.main: 1.0, **self.aux}
-
-
 class Settings(Section):
     task: str  # the head whose labels are predicted and scored
     model: str  # `blend` for `disagreement`, `probe` on LeWiDi 2025, and otherwise `multitask`
-    recipe: str  # for `multitask` with no encoder named, the corpus's; else `fast`
+    recipe: str  # the corpus's own for `multitask` with no encoder named, and otherwise `fast`
     aux: Names  # the auxiliary heads; order and repeats do not matter
     aux_weight: Weight  # λ, the weight of each auxiliary head's loss
-    tie_heads: bool  # false keeps `uncertainty` and `span` as the published linear heads
+    tie_heads: bool  # false ignores every head's `tied_to` and `gate_weight`, as the paper does
     weighting: str  # `fixed`, or `uncertainty` for weights that start at λ and are learnt
     learn_from: str | None  # a head that answers the task in its place: `votes` or `annotators`
     mode: Literal["joint", "sequential"]  # `sequential` trains `stages` in order
@@ -201,6 +226,7 @@ class Settings(Section):
     folds: Annotated[int, Field(ge=0, le=100)]  # 0 is the corpus's own split
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)]  # of training; it never changes the splits
     name: str | None  # what reports call the run; no part of its identity
+    published: float | None  # a published figure, which reports print beside the result
     out: str  # the folder that receives run folders
     rerun: bool  # train a finished run again
     logger: Literal["csv", "wandb"]  # `wandb` logs to Weights & Biases as well
@@ -217,7 +243,7 @@ class Settings(Section):
     options: dict[str, Any] = Field(default_factory=dict)  # the settings of a model of your own
 
     def plan(self) -> list[Stage]:
-        """The stages to train. A head at λ = 0 is left out, since it would teach nothing."""
+        """Return the stages to train. A head with λ = 0 is left out, since it has no effect."""
         if self.mode == "joint":
             return [self._stage(self.learn_from or self.task, self.aux)]
         *earlier, last = self.stages
@@ -228,16 +254,26 @@ class Settings(Section):
         read = {self.heads[name].view for stage in self.plan() for name in stage.weights}
         return {name: data for name, data in self.views.items() if name in read}
 
-    def tied_heads(self) -> dict[str, HeadSettings]:
-        """The heads that take their tied form, in that form. Each serves only the head it names."""
-        plan, tied = self.plan(), {}
+    def heads_in_effect(self) -> dict[str, HeadSettings]:
+        """Return the heads, with `tied_to` and `gate_weight` cleared wherever they do not apply."""
+        plan, heads = self.plan(), {}
         for name, head in self.heads.items():
-            mains = {stage.main for stage in plan if name in stage.weights}
-            is_plain = name != self.task and head.kind not in self.training.class_weights
-            if head.tied and mains == {head.tied.to} and is_plain:
-                keys = head.tied.model_dump(exclude={"to"})
-                tied[name] = HeadSettings(**keys, weight=head.weight)
-        return tied if self.tie_heads and self.encoder.pooling == "gate" else {}
+            stages = [stage for stage in plan if name in stage.weights]
+            is_auxiliary = stages and name != self.task and all(name in s.aux for s in stages)
+            may_tie = bool(self.tie_heads and is_auxiliary)
+            is_tied = may_tie and all(self._can_tie(head, stage) for stage in stages)
+            update: dict[str, Any] = {"module": "thresholds"} if is_tied else {"tied_to": None}
+            if not (may_tie and head.view == "span"):
+                update["gate_weight"] = 0.0
+            heads[name] = head.model_copy(update=update)
+        return heads
+
+    def _can_tie(self, head: HeadSettings, stage: Stage) -> bool:
+        """Return whether a head of levels can be thresholds on the stage's first binary head."""
+        binary = next((name for name in stage.weights if self.heads[name].kind == "binary"), "")
+        is_ordered = head.kind == "ordinal" or (head.kind, head.column) == UNCERTAINTY
+        has_levels = is_ordered and head.module in (None, "thresholds")
+        return has_levels and head.tied_to == binary and self.heads[binary].view == head.view
 
     def _stage(self, main: str, aux: list[str]) -> Stage:
         weights = {}
@@ -264,7 +300,12 @@ class Settings(Section):
         if self.task not in defined:
             raise unknown("task", self.task, defined)
         staged = [name for stage in self.stages for name in (stage.task, *stage.aux)]
-        for used in (*self.aux, *staged, self.learn_from):
+        for used in (
+            *self.aux,
+            *staged,
+            self.learn_from,
+            *(h.tied_to for h in self.heads.values()),
+        ):
             if used is not None and used not in defined:
                 raise DissensusError(
                     f"{unknown('head', used, defined)} "

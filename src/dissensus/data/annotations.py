@@ -29,6 +29,8 @@ class Scale:
         """Whether each item's votes disagree, from its (items, labels) counts and its votes."""
         if self.name == "multilabel":
             return np.asarray(((counts > 0) & (counts < sizes[:, None])).any(axis=1))
+        if not self.labels:  # a file of plain texts has no votes
+            return np.zeros(len(sizes), dtype=bool)
         used = counts > 0
         spread = len(self.labels) - 1 - used[:, ::-1].argmax(axis=1) - used.argmax(axis=1)
         return (spread > self.tolerance) & (sizes > 0)

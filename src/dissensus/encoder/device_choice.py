@@ -1,4 +1,4 @@
-"""The device that a caller wants saved models on, however they are nested. No torch is used."""
+"""The device to load saved models onto, including nested ones. Nothing here imports torch."""
 
 import re
 from collections.abc import Iterator

@@ -1,66 +1,79 @@
-"""Choosing the device and precision that the machine is quickest in."""
+"""Choosing the fastest device and precision that the machine has."""
 
 import warnings
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dissensus import progress
 from dissensus.config.schema import TrainerSettings
-from dissensus.encoder import allocator
 from dissensus.encoder.device_choice import chosen_device
+from dissensus.environment import environment_defaults
 from dissensus.errors import DissensusError
-
-allocator.tune()
 
 PRECISIONS = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 NAMES = {torch.float32: "float32", torch.bfloat16: "bf16", torch.float16: "float16"}
 CORE_TOKENS, GPU_TOKENS = 512, 8192  # in a pass without gradients
-# All but cuDNN's, which builds a plan for each new shape. Batches seldom repeat one.
+# Every attention kernel but cuDNN's, which builds a plan for each new batch shape.
 ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+# In bf16, oneDNN caches a kernel and its scratch memory for each matrix shape. Batches seldom
+# repeat a shape, so its two caches of 1,024 would hold gigabytes. It reads these on first use.
+SMALL_KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "64", "LRU_CACHE_CAPACITY": "64"}
 
 
 @dataclass(frozen=True)
 class Hardware:
+    """A device, and the precision of the matrix products on it."""
+
     device: torch.device
     dtype: torch.dtype = torch.float32  # of the matrix products
-    pass_tokens: int | None = None  # the user's limit, where memory is short
+    pass_tokens: int | None = None  # the user's limit on the tokens in one forward pass
 
     @classmethod
     def pick(
         cls, accelerator: str = "auto", precision: str = "auto", key: str = "trainer.accelerator"
     ) -> "Hardware":
-        """The best that works, unless `accelerator`, given as `key`, or `precision` says which."""
-        device = _first_working(accelerator, key)
-        return cls(device, quickest_dtype(device) if precision == "auto" else PRECISIONS[precision])
+        """Choose the best working device, or `accelerator`, which the user gave as `key`."""
+        return cls.on(_first_working(accelerator, key), precision)
+
+    @classmethod
+    def on(cls, device: torch.device, precision: str, pass_tokens: int | None = None) -> "Hardware":
+        dtype = quickest_dtype(device) if precision == "auto" else PRECISIONS[precision]
+        return cls(device, dtype, pass_tokens)
 
     @classmethod
     def of(cls, trainer: TrainerSettings) -> "Hardware":
-        """On the first of `trainer.devices`."""
+        """Choose the first of `trainer.devices`."""
         if isinstance(trainer.devices, list):
             gpu = f"{trainer.accelerator.replace('auto', 'gpu')}:{trainer.devices[0]}"
-            hardware = cls.pick(gpu, trainer.precision, "trainer.devices")
+            device = _first_working(gpu, "trainer.devices")
         else:
-            hardware = cls.pick(trainer.accelerator, trainer.precision)
-        return replace(hardware, pass_tokens=trainer.pass_tokens)
+            device = _first_working(trainer.accelerator, "trainer.accelerator")
+        return cls.on(device, trainer.precision, trainer.pass_tokens)
 
     @classmethod
     def for_saved(cls, state: Mapping[str, Any]) -> "Hardware":
-        """In 16 bits if its run was, and the machine has them, but never from bf16 to float16."""
+        """Choose for a saved model: 16 bits if it was trained so, but never float16 for bf16."""
         best = cls.pick(chosen_device(), key="device")
         fits = state.get("float16") or (state.get("bf16") and best.dtype == torch.bfloat16)
         return best if fits else cls(best.device)
 
     @property
     def stored(self) -> dict[str, bool]:
-        """For a saved model's state."""
+        """The precision, as a saved model records it."""
         return {"bf16": self.dtype == torch.bfloat16, "float16": self.dtype == torch.float16}
+
+    @property
+    def precision(self) -> str:
+        """Lightning's name for the precision."""
+        return next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype)
 
     @property
     def is_half(self) -> bool:
@@ -72,37 +85,38 @@ class Hardware:
 
     @property
     def batch_tokens(self) -> int:
-        """How many a pass without gradients takes."""
+        """The number of tokens in a batch that needs no gradients."""
         on_cpu = CORE_TOKENS * max(torch.get_num_threads(), 2)
         return self.pass_tokens or (min(on_cpu, GPU_TOKENS) if self.is_cpu else GPU_TOKENS)
 
     @property
     def settings(self) -> TrainerSettings:
-        """Those that choose it."""
+        """The trainer settings that select this hardware."""
         return TrainerSettings.model_construct(
             accelerator=self.device.type,
             devices=[self.device.index] if self.device.index else 1,
-            precision=next(name for name, dtype in PRECISIONS.items() if dtype == self.dtype),
+            precision=self.precision,
             pass_tokens=self.pass_tokens,
         )
 
     @contextmanager
     def computing(self) -> Iterator[None]:
-        """Every pass through a pretrained model runs inside this."""
+        """Apply the precision and the choice of kernels to a forward pass."""
         with (
             torch.autocast(self.device.type, self.dtype if self.is_half else None, self.is_half),
-            sdpa_kernel(ATTENTION) if self.device.type == "cuda" else nullcontext(),
+            attention_kernels(self.device),
+            environment_defaults(**SMALL_KERNEL_CACHES if self.is_half and self.is_cpu else {}),
         ):
             yield
 
     def finite(self, states: np.ndarray) -> np.ndarray:
-        """Frozen states, checked before they are cached."""
+        """Return `states`, or raise if they have overflowed float16."""
         if self.dtype == torch.float16 and not np.isfinite(states).all():
             raise DissensusError("This encoder overflows float16. Use trainer.precision=32.")
         return states
 
     def diverged(self, rates: str) -> DissensusError:
-        """Some models have states too large for float16."""
+        """Return the error for a non-finite loss. `rates` names the keys to lower."""
         wider = ", or use trainer.precision=32" if self.dtype == torch.float16 else ""
         return DissensusError(f"Training diverged. Lower {rates}{wider}.")
 
@@ -110,8 +124,12 @@ class Hardware:
         return f"{self.device if self.device.index else self.device.type}, {NAMES[self.dtype]}"
 
 
+def attention_kernels(device: torch.device) -> AbstractContextManager[Any]:
+    return sdpa_kernel(ATTENTION) if device.type == "cuda" else nullcontext()
+
+
 def quickest_dtype(device: torch.device) -> torch.dtype:
-    """bf16 where it is in the silicon: emulated, it is slower than float32. A T4 has float16."""
+    """Return bf16 where it is native (emulation is slow), else float16 on CUDA, else float32."""
     if device.type == "cuda":
         with torch.cuda.device(device) if device.index else nullcontext():
             has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
@@ -121,11 +139,13 @@ def quickest_dtype(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if device.type == "cpu" and has_bf16 else torch.float32
 
 
-def free_bytes(gpu: torch.device) -> int:
-    if gpu.type == "mps":
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cpu":
+        return psutil.virtual_memory().available
+    if device.type == "mps":
         return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
-    reusable = torch.cuda.memory_reserved(gpu) - torch.cuda.memory_allocated(gpu)
-    return torch.cuda.mem_get_info(gpu)[0] + reusable
+    reusable = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    return torch.cuda.mem_get_info(device)[0] + reusable
 
 
 def _first_working(accelerator: str, key: str) -> torch.device:
@@ -152,12 +172,12 @@ def _is_present(device: torch.device) -> bool:
 
 @cache
 def _fault(device: torch.device) -> str | None:
-    """Why a sum fails there. torch calls a GPU available even if it has no kernels for it."""
+    """Return why a device fails. torch calls a GPU available even with no kernels for it."""
     try:
         with warnings.catch_warnings(action="ignore"):
             torch.ones(2, device=device).sum().item()
     except Exception as error:  # each backend has its own
         fault = str(error).strip().partition("\n")[0] or type(error).__name__
-        progress.say(f'Passing over "{device}", on which torch {torch.__version__} fails: {fault}')
+        progress.say(f'Skipping "{device}", on which torch {torch.__version__} fails: {fault}')
         return fault
     return None

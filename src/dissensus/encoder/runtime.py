@@ -1,23 +1,24 @@
 """ONNX Runtime, as frozen layers and exports both use it. No torch is imported."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+
+from dissensus.environment import environment_defaults
 
 RUNTIME_OPERATORS = "com.microsoft"
 LARGEST_WEIGHT = 63  # with 127, the sums of a CPU without VNNI would overflow
 
 
 def open_session(graph: bytes, files: Mapping[str, bytes] | None = None) -> Any:
-    """On one thread. `files` are those that the graph names for its weights.
+    """Open a single-threaded session. `files` holds the graph's external weights, by name.
 
-    From a path, the library would map them, so that Windows could not delete them. Some of its
-    releases also refuse the links of the Hub's cache.
+    Given a path, ONNX Runtime would memory-map them, so that Windows could not delete them. Some
+    of its releases also refuse the symbolic links of the Hub's cache.
     """
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or the library reports its use online
-    import onnxruntime
+    with environment_defaults(ORT_DISABLE_TELEMETRY="1"):  # or it reports its use online
+        import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
@@ -32,6 +33,6 @@ def open_session(graph: bytes, files: Mapping[str, bytes] | None = None) -> Any:
 
 
 def rounded(matrix: np.ndarray, axis: int, largest: int) -> tuple[np.ndarray, np.ndarray]:
-    """Whole numbers, and the size of a step, which is one along `axis`."""
+    """Quantise a matrix to int8. Also return the scales, which are constant along `axis`."""
     steps = np.abs(matrix).max(axis=axis, keepdims=True).clip(min=1e-12) / largest
     return (matrix / steps).round().astype(np.int8), steps

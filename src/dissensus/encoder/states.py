@@ -6,20 +6,25 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from dissensus.encoder.packed.dropout import dropout
+from dissensus.encoder.dropout import dropout
+
+
+class Encoded(NamedTuple):
+    values: Tensor  # (texts, longest, width)
+    pooled: Tensor | None = None  # (texts, width), from the encoder family's classification head
 
 
 class Gated(NamedTuple):
-    """What gated pooling makes of the tokens."""
+    """The result of attention pooling through several gates."""
 
-    features: Tensor  # (texts, features): every gate's pooled states, side by side
-    logits: Tensor  # (texts, longest, gates)
-    evidence: Tensor  # (texts, 1): how high the gates score the tokens that they pick
+    features: Tensor  # (texts, gates × width): each gate's pooled states, concatenated
+    logits: Tensor  # (texts, longest, gates): each gate's score of each token
+    evidence: Tensor  # (texts, gates): each gate's mean score of the tokens that it attends to
 
 
 @dataclass
 class TokenStates:
-    """A state for each token of each text. A head pools them as it likes."""
+    """A state for each token of each text. A head may pool them in its own way."""
 
     values: Tensor  # (texts, longest, width)
     mask: Tensor  # (texts, longest): false on padding
@@ -27,17 +32,25 @@ class TokenStates:
     offsets: Tensor  # (texts, longest, 2): start and end in the joined fields; 0 if special
     pooling: str = "mean"
     dropout: float = 0.0
+    classifier_features: Tensor | None = None
     gated: Gated | None = None
 
     @cached_property
     def pooled(self) -> Tensor:
-        """One token or the mean, as (texts, width). Its readers share one dropout mask."""
-        if self.pooling == "first":
+        """One vector for each text, shaped (texts, width). All heads share its dropout mask."""
+        if self.classifier_features is not None:
+            pooled = self.classifier_features
+        elif self.pooling == "first":
             pooled = self.values[:, 0]
         elif self.pooling == "last":
-            lasts = self.mask.sum(dim=1)[:, None, None] - 1
-            pooled = self.values.gather(1, lasts.expand(-1, 1, self.values.shape[-1]))[:, 0]
+            pooled = last_token(self.values, self.mask)
         else:
             total = (self.values * self.mask[..., None]).sum(dim=1)
             pooled = total / self.mask.sum(dim=1, keepdim=True)
-        return dropout(pooled, self.dropout).float()
+        return dropout(pooled.float(), self.dropout)
+
+
+def last_token(values: Tensor, mask: Tensor) -> Tensor:
+    """Select each text's last real token from `values`, shaped (texts, longest, width)."""
+    lasts = mask.sum(dim=1)[:, None, None] - 1
+    return values.gather(1, lasts.expand(-1, 1, values.shape[-1]))[:, 0]

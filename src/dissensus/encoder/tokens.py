@@ -8,7 +8,7 @@ token starts and ends at 0.
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import tokenizers
@@ -24,11 +24,11 @@ class Windows(NamedTuple):
     """Each text's first window, in order, and then the further ones of any long text."""
 
     tokens: list[np.ndarray]
-    owners: list[int]  # the text that each is of
+    owners: list[int]  # the number of each window's text
     truncated: int = 0  # how many texts go on past their last window
 
     def by_text(self, rows: Sequence[np.ndarray] | np.ndarray) -> list[list[np.ndarray]]:
-        """From a row for each window."""
+        """Group `rows`, which has one entry for each window, by text."""
         gathered: dict[int, list[np.ndarray]] = {}
         for owner, row in zip(self.owners, rows, strict=True):
             gathered.setdefault(owner, []).append(row)
@@ -37,7 +37,7 @@ class Windows(NamedTuple):
 
 class Tokenizer:
     def __init__(self, definition: str) -> None:
-        """From the text of a tokenizer.json."""
+        """`definition` is the text of a tokenizer.json."""
         self.definition = definition
         single, pair = (_backend(self.definition).encode(*probe) for probe in ("a", "ab"))
         first, last = (
@@ -47,11 +47,16 @@ class Tokenizer:
         self.separator = pair.ids[last + 1 : pair.sequence_ids.index(1)]
         self.marks_second_field = 1 in pair.type_ids
 
+    @classmethod
+    def of(cls, pretrained: Any) -> Self:
+        """Make one from a fast tokenizer of transformers."""
+        return cls(pretrained.backend_tokenizer.to_str())
+
     def specials(self, fields: int = 1) -> int:
         return len(self.opening) + (fields - 1) * len(self.separator) + len(self.closing)
 
     def whole(self, fields: Sequence[str]) -> Iterator[np.ndarray]:
-        """Each field's tokens, however many, without special ones."""
+        """Yield each field's tokens, without truncation or special tokens."""
         backend = _backend(self.definition)
         for start in range(0, len(fields), CHUNK):
             chunk = list(fields[start : start + CHUNK])
@@ -61,7 +66,7 @@ class Tokenizer:
                 yield tokens
 
     def wrap(self, fields: Sequence[np.ndarray]) -> np.ndarray:
-        """With the special tokens that the tokenizer puts around a text, or around a pair."""
+        """Add the special tokens that the tokenizer puts around a text, or around a pair."""
         parts = [_tokens_of(self.opening)]
         for segment, tokens in enumerate(fields):
             after = self.closing if segment == len(fields) - 1 else self.separator
@@ -71,7 +76,7 @@ class Tokenizer:
         return wrapped if len(wrapped) else _tokens_of([0])  # Qwen3 has none for an empty text
 
     def cut(self, texts: Sequence[Text], limit: int) -> tuple[list[np.ndarray], int]:
-        """At most `limit` tokens of each text, special ones included, and how many were cut."""
+        """Truncate each text to `limit` tokens. Also return how many texts were truncated."""
         each = list(self.each_cut(texts, limit))
         return [tokens for tokens, _ in each], sum(is_cut for _, is_cut in each)
 
@@ -80,7 +85,7 @@ class Tokenizer:
             yield next(windows), next(windows, None) is not None
 
     def windows(self, texts: Sequence[Text], limit: int, to_the_end: bool = False) -> Windows:
-        """The texts as `cut` gives them and, if asked, overlapping windows on all the rest."""
+        """Truncate the texts and, with `to_the_end`, cover the rest with overlapping windows."""
         if not to_the_end:
             tokens, truncated = self.cut(texts, limit)
             return Windows(tokens, list(range(len(texts))), truncated)
@@ -92,7 +97,7 @@ class Tokenizer:
         )
 
     def windows_once(self, texts: Sequence[Text], limit: int, to_the_end: bool = False) -> Windows:
-        """`windows`, remembered, so that the jobs of a sweep share their tokens."""
+        """Call `windows` with memoisation, so that the jobs of a sweep share their tokens."""
         return _remembered(self, tuple(texts), limit, to_the_end)
 
     def _each_in_windows(self, texts: Sequence[Text], limit: int) -> Iterator[Iterator[np.ndarray]]:
@@ -105,7 +110,7 @@ class Tokenizer:
             yield self._sliding(fields, limit - self.specials(len(text)))
 
     def _sliding(self, fields: Sequence[np.ndarray], room: int) -> Iterator[np.ndarray]:
-        """Every field moves on in each window, until it has reached its end."""
+        """Yield sliding windows, in which each field advances until it reaches its end."""
         allowed = np.array(share_room([len(tokens) for tokens in fields], room))
         last, starts = [len(tokens) for tokens in fields] - allowed, np.zeros_like(allowed)
         while True:
@@ -122,7 +127,7 @@ class Tokenizer:
 
 
 def share_room(lengths: Sequence[int], room: int) -> list[int]:
-    """How many tokens each field keeps. Short fields stay whole; long ones share the rest."""
+    """Return how many tokens each field keeps. The longest fields are cut first."""
     allowed, left = list(lengths), max(room, 0)
     for done, field in enumerate(sorted(range(len(lengths)), key=lengths.__getitem__)):
         allowed[field] = min(lengths[field], left // (len(lengths) - done))
@@ -131,9 +136,9 @@ def share_room(lengths: Sequence[int], room: int) -> list[int]:
 
 
 def pieces_of(words: Sequence[tuple[int, int]], tokens: np.ndarray) -> list[slice]:
-    """For each word's (start, end), the run of tokens that overlap it. It may be empty.
+    """Return, for each word's (start, end), the slice of tokens that overlap it.
 
-    `tokens` holds no special ones.
+    `tokens` holds no special tokens. A slice may be empty.
     """
     starts, ends = np.array(words, dtype=np.int64).reshape(-1, 2).T
     token_starts, token_ends = tokens[:, OFFSETS].T

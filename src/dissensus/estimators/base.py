@@ -1,7 +1,7 @@
 """What every model implements: fit, give outputs, save and load."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -16,12 +16,10 @@ from dissensus.tasks.prediction import Explanation, MarkedSpan, Prediction, Word
 from dissensus.tasks.readout import Calibrations, Readout, readout_of
 from dissensus.tasks.task import Task
 
-Log = Callable[[Mapping[str, float], int, int, int], None]  # values, stage, epoch, step
-
 
 @dataclass(frozen=True)
 class Job:
-    """All that a model may learn from. The evaluation split is not in it."""
+    """Everything that a model may learn from. It holds no evaluation label."""
 
     settings: Any  # the model's own
     task: Task
@@ -29,8 +27,12 @@ class Job:
     validation: Subset
     tasks: Mapping[str, Task]  # by name: the task, and every other head in use
     checkpoints: Path  # a prefix for the files that let a fit resume
-    log: Log
     fold: int = 0
+    # The evaluation texts, without labels, so that a frozen encoder can encode all in one pass.
+    evaluation_texts: Sequence[Text] = ()
+    wandb_run: Any = None
+    callbacks: Sequence[Any] = ()  # the user's Lightning callbacks
+    module: Any = None  # the user's subclass of `MultitaskModule`
 
 
 class Outputs(NamedTuple):

@@ -8,7 +8,7 @@ Json = dict[str, Any]
 
 def migrated(stored: Json) -> Json:
     """Return the contents of an older model.json in the current format."""
-    steps = [_from_format_1, _from_format_2]
+    steps = [_from_format_1, _from_format_2, _from_format_3]
     return reduce(lambda model, step: step(model), steps[stored["format"] - 1 :], stored)
 
 
@@ -23,6 +23,14 @@ def head_weights(stored: Json, initial: Json) -> Json:
     if "annotator_embeddings.weight" in initial:
         stored = {renamed.get(name, name): values for name, values in stored.items()}
     return zeros | stored
+
+
+def _from_format_3(stored: Json) -> Json:
+    """Record the attention gates. There were always seven, and all labels shared them."""
+    gates, state = {"gates": 7, "own_gates": []}, stored["state"]
+    if stored["model"] == "blend":
+        return {**stored, "state": {**state, "neural": state["neural"] | gates}}
+    return {**stored, "state": state | gates} if stored["model"] == "multitask" else stored
 
 
 def _from_format_2(stored: Json) -> Json:

@@ -1,13 +1,16 @@
 """The trained model that users predict with: an estimator and its decoder."""
 
 import math
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass, field, replace
 from numbers import Real
+from pathlib import Path
 from typing import Any, TypeVar
 
 from dissensus import progress
+from dissensus.boundary import public
 from dissensus.data.annotations import Scale
 from dissensus.data.inputs import MAX_TEXT_LENGTH, Text, composed, joined
 from dissensus.data.words import encodable, places_before_composing
@@ -15,6 +18,7 @@ from dissensus.errors import DissensusError
 from dissensus.estimators.base import Estimator
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.panels import GivenAnnotators, checked_panel
+from dissensus.output import model_output
 from dissensus.readers.columns.roles import named
 from dissensus.readers.tables import listed
 from dissensus.tasks.labels.yes_no import YesNo
@@ -109,6 +113,17 @@ class Model:
         estimator = copy(self.estimator)
         estimator.span_tagger = replace(tagger, threshold=threshold, relative=0.0)
         return replace(self, estimator=estimator)
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write the model to a folder of its own, which `dissensus.load` opens."""
+        from dissensus.estimators import store  # which imports this module
+
+        path = Path(folder).expanduser()
+        with (
+            public(),
+            model_output(path, (path / "model.json").exists(), []).replacing_all() as own,
+        ):
+            store.save(self, own)
 
     def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
         """Predict texts that `checked` returned, each for its own panel of annotators."""

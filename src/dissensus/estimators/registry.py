@@ -44,6 +44,7 @@ HEADS: dict[str, Any] = {
     "votes": "training.heads.votes:VoteHead",
     "annotators": "training.heads.votes:AnnotatorHead",
     "spans": "training.heads.tags:TagHead",
+    "self_supervised": "training.heads.self_supervised:MaskedLanguageModelHead",
     "thresholds": "training.heads.tied:ThresholdHead",
     "gates": "training.heads.tied:GateHead",
 }
@@ -56,10 +57,10 @@ WEIGHTINGS: dict[str, Any] = {
 
 MODELS = {
     "multitask": ModelEntry(
-        "training.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 3
+        "training.estimator:Multitask", settings.NeuralSettings, lambda k: k.kind in HEADS, 4
     ),
     "blend": ModelEntry(
-        "baselines.blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 3
+        "baselines.blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 4
     ),
     "probe": ModelEntry(
         "baselines.probe.estimator:Probe",
@@ -86,7 +87,7 @@ MODELS = {
         version=3,
     ),
     "llm": ModelEntry(
-        "baselines.llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 2
+        "baselines.llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 3
     ),
 }
 # Models that are made of trained ones, and so are no value of `model`.

@@ -1,4 +1,4 @@
-"""Each model's own settings: all that it sees, and so all that names its runs."""
+"""The settings that each model reads. They also make up the identity of its runs."""
 
 from typing import Any, ClassVar, Self
 
@@ -18,11 +18,10 @@ from dissensus.errors import DissensusError
 from dissensus.tasks.labels.yes_no import YesNo
 from dissensus.tasks.registry import KINDS
 
-# Arguments of Lightning's Trainer that say where and how loudly it works, but not what it learns.
+# Arguments of Lightning's Trainer that do not change what a model learns.
 COSMETIC = {
     *("accelerator", "strategy", "num_nodes", "enable_progress_bar", "log_every_n_steps"),
-    *("logger", "enable_model_summary", "enable_checkpointing", "use_distributed_sampler"),
-    *("reload_dataloaders_every_n_epochs", "num_sanity_val_steps", "check_val_every_n_epoch"),
+    *("logger", "enable_model_summary", "enable_checkpointing", "num_sanity_val_steps"),
     *("profiler", "detect_anomaly", "pass_tokens"),
 }
 
@@ -41,17 +40,17 @@ class ModelSettings(Section):
 
     @classmethod
     def needs_default_encoder(cls, settings: Settings) -> bool:
-        """Whether the recipe's encoder stands in where `encoder.name` is not given."""
+        """Return whether the recipe's encoder is used if `encoder.name` is not given."""
         return True
 
     def effective(self) -> dict[str, Any]:
-        """What decides the result, and nothing else."""
+        """Return the settings that affect the result, and no others."""
         options = self.model_dump(mode="json")
         seed = {"seed": options.pop("seed")} if "seed" in options else {}
         return {**seed, "options": options} if options else seed
 
     def plan(self) -> list[Stage]:
-        """The heads to train, for a model that has heads."""
+        """Return the stages to train. A model without heads has none."""
         return []
 
 
@@ -72,30 +71,61 @@ class NeuralSettings(ModelSettings):
         heads = {name: settings.heads[name] for stage in stages for name in stage.weights}
         sections = {name: getattr(settings, name) for name in ("encoder", "training", "trainer")}
         weighting = settings.weighting if any(stage.aux for stage in stages) else "fixed"
-        return cls(seed=settings.seed, stages=stages, heads=heads, weighting=weighting, **sections)
+        own = cls(seed=settings.seed, stages=stages, heads=heads, weighting=weighting, **sections)
+        own._check_frozen_encoder()
+        return own
+
+    def _check_frozen_encoder(self) -> None:
+        """Refuse whatever needs trainable layers if `encoder.mix_layers` freezes them all."""
+        encoder = self.encoder
+        if encoder.mix_layers is None:
+            if encoder.projection:
+                raise DissensusError(
+                    "encoder.projection needs a frozen encoder. Add encoder.mix_layers=auto."
+                )
+            return
+        unlabelled = (name for name, head in self.heads.items() if head.kind == "self_supervised")
+        conflicts = {
+            **{f"The {name} head": True for name in unlabelled},
+            "encoder.lora_rank": encoder.lora_rank,
+            "encoder.frozen_layers": encoder.frozen_layers is not None,
+            "encoder.pooling=classifier": encoder.pooling == "classifier",
+            "encoder.train_embeddings": encoder.train_embeddings,
+            "encoder.attention_dropout": encoder.attention_dropout,
+            "training.layer_decay": self.training.layer_decay < 1,
+        }
+        for key in (key for key, is_set in conflicts.items() if is_set):
+            raise DissensusError(
+                f"{key} needs trainable encoder layers, and encoder.mix_layers freezes them all, "
+                "as in the recipes base, large and best. Use recipe=full or recipe=fast, without "
+                "encoder.mix_layers."
+            )
 
     def plan(self) -> list[Stage]:
         return self.stages
 
     def effective(self) -> dict[str, Any]:
-        encoder = self.encoder.model_dump(exclude={"name", "defaults", "default_layers"})
-        del encoder["frozen_layers" if self.encoder.frozen_layers is None else "frozen_share"]
-        if self.encoder.frozen_layers:
+        encoder = self.encoder.model_dump(exclude={"name", "defaults"})
+        if self.encoder.frozen_layers is None:
+            del encoder["frozen_layers"]
+        if self.encoder.frozen_layers is not None or self.encoder.mix_layers:
+            del encoder["frozen_share"]
+        if self.encoder.frozen_layers or self.encoder.lora_rank:
             del encoder["train_embeddings"]
+        if self.encoder.pooling != "gate":
+            del encoder["gates"]
         training = self.training.model_dump()
         kinds = sorted({head.kind for head in self.heads.values()})
         training["class_weights"] = {kind: kind in self.training.class_weights for kind in kinds}
         if not self.training.patience:
             del training["patience"]
-        if self.training.token_share == 1:
-            del training["token_share"]
         if self.trainer.max_epochs:
             del training["epochs"], training["min_steps"]
         if not any(_may_have_negatives(self.heads[stage.main]) for stage in self.stages):
             del training["negatives"]
         if not (training.get("negatives") and self.training.hard_negatives):
             del training["hard_negatives"]
-        devices = self.trainer.devices  # how many changes the steps, but not which
+        devices = self.trainer.devices  # their number affects the result, but not which they are
         count = len(devices) if isinstance(devices, list) else devices
         return {
             "seed": self.seed,
@@ -109,7 +139,7 @@ class NeuralSettings(ModelSettings):
 
 
 def _may_have_negatives(head: HeadSettings) -> bool:
-    """A user's own head may, whatever its kind."""
+    """Return whether negative sampling may apply. A user's head of any kind may use it."""
     kind = KINDS[head.kind]
     is_users = bool(head.module) or not kind.__module__.startswith("dissensus.")
     return issubclass(kind, YesNo) or kind.tags_tokens or is_users
@@ -198,7 +228,7 @@ class ConstituentsSettings(WordScorerSettings):
 
 class GMinimumSettings(WordScorerSettings):
     def effective(self) -> dict[str, Any]:
-        """It has its own selection of words, and its own aggregation."""
+        """Leave out the keys for selecting and aggregating words, which G-Minimum ignores."""
         return {**super().effective(), "scorer": self.scorer.model_dump(include={"psi", "pi"})}
 
 
@@ -211,15 +241,8 @@ class LoraSettings(ModelSettings):
     @classmethod
     def of(cls, settings: Settings) -> Self:
         trainer = settings.trainer
-        heeded = COSMETIC | {
-            "max_epochs",
-            "precision",
-            *(["devices"] if trainer.has_one_device else []),
-        }
-        for key in trainer.model_dump(exclude=heeded, exclude_defaults=True):
-            raise DissensusError(
-                f"model=llm has its own training loop, on one device. Leave out trainer.{key}."
-            )
+        if not trainer.has_one_device:
+            raise DissensusError("model=llm trains on one device. Leave out trainer.devices.")
         if settings.encoder.layers:
             raise DissensusError("model=llm answers with its top layer. Use encoder.layers=null.")
         return cls(
@@ -236,5 +259,5 @@ class LoraSettings(ModelSettings):
             "seed": self.seed,
             "encoder.name": self.base,
             "llm": self.llm.model_dump(),
-            "trainer.precision": self.trainer.precision,
+            "trainer": self.trainer.model_dump(exclude=COSMETIC | {"max_epochs", "devices"}),
         }

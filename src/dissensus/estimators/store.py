@@ -17,7 +17,7 @@ from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.registry import task_from_json
 
-FORMAT = 3
+FORMAT = 4
 LEARNT = "learnt.json"
 
 

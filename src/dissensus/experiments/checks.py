@@ -21,6 +21,7 @@ MOSTLY = 0.6  # a column of numbers may also hold a few marks such as "n/a"
 MOST_NUMBERED_CLASSES = 11  # as on a scale from 0 to 10
 WITHOUT_CLASS_WEIGHTS = (
     *("ordinal", "ordinal_shares", "votes", "annotators", "spans", "regression"),
+    "self_supervised",
     *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
 )
 
@@ -44,7 +45,7 @@ def check_settings(settings: Settings) -> Settings:
             raise unknown("registered head", head.module, HEADS)
         if head.loss and head.loss not in LOSSES:
             raise unknown("loss", head.loss, LOSSES)
-    if settings.trainer.others:
+    if settings.trainer.others or settings.trainer.callbacks:
         imported("training.trainer:check_arguments")(settings.trainer)
     refusals = []
     views = settings.views_in_use()
@@ -61,7 +62,7 @@ def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Set
 
     `of_views` has the scale of each view that is read. A head on any other view loses its metric.
     """
-    heads, unread = _with_ties(settings), settings.views.keys() - of_views.keys()
+    heads, unread = settings.heads_in_effect(), settings.views.keys() - of_views.keys()
     for name, head in heads.items():
         own = head.model_copy(update={"metric": None}) if head.view in unread else head
         heads[name] = resolved(own, of_views.get(head.view, scale))
@@ -69,6 +70,11 @@ def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Set
     _check_span_taggers(settings)
     _check_ties(settings)
     _check_losses(settings)
+    if heads[settings.task].kind == "self_supervised":
+        raise DissensusError(
+            f"The {settings.task} head predicts no label, so it cannot be the task. "
+            f"Use 'aux=[{settings.task}]', or make it an earlier stage."
+        )
     if not KINDS[heads[settings.task].kind].metrics:
         raise DissensusError(
             f"The {settings.task} head answers other tasks. "
@@ -85,22 +91,14 @@ def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Set
     return settings
 
 
-def _with_ties(settings: Settings) -> dict[str, HeadSettings]:
-    """A model takes one tagger, so beside one of the user's choice no other head becomes one."""
-    heads, tied = settings.heads, settings.tied_heads()
-    kinds = {heads[name].kind for stage in settings.plan() for name in stage.weights}
-    taggers = {kind for kind in kinds if kind in KINDS and KINDS[kind].tags_tokens}
-    return heads | {name: head for name, head in tied.items() if head.kind not in taggers}
-
-
 def _check_ties(settings: Settings) -> None:
-    """For one who names a tied head's module by hand."""
+    """Check any head whose `module` is `thresholds` or `gates`."""
     for stage in settings.plan():
-        main = settings.heads[stage.main]
+        has_binary = any(settings.heads[name].kind == "binary" for name in stage.weights)
         for name in stage.weights:
             head = settings.heads[name]
             fits = {
-                "thresholds": main.kind == "binary" and head.kind in ("multiclass", "ordinal"),
+                "thresholds": has_binary and head.kind in ("multiclass", "ordinal"),
                 "gates": settings.encoder.pooling == "gate" and head.kind == "spans",
             }
             if not fits.get(head.module or "", True):

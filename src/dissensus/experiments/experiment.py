@@ -12,9 +12,9 @@ from dissensus import progress
 from dissensus.config.schema import Settings
 from dissensus.data.annotations import Item
 from dissensus.data.corpus import Corpus
-from dissensus.data.language import language_of
 from dissensus.data.splits import PARTS, Split, splits, with_train_share, with_unvoted
 from dissensus.data.views import with_view
+from dissensus.encoder.frozen.cache import sharing_memory
 from dissensus.errors import Damaged, if_the_gpu_is_full
 from dissensus.estimators import store
 from dissensus.estimators.base import Estimator, Job, Outputs
@@ -22,14 +22,14 @@ from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
 from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import MODELS
-from dissensus.experiments import checks, evaluation, identity
+from dissensus.experiments import checks, evaluation, identity, resolution
 from dissensus.experiments.card import model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.group_labels import group_labels
 from dissensus.experiments.leaning_words import leaning_words, word_lines
 from dissensus.experiments.record import RunRecord
 from dissensus.experiments.results import Results, baseline_lines, write_config
-from dissensus.experiments.tracking import Tracker, check_wandb, tracking
+from dissensus.experiments.tracking import check_wandb, wandb_run
 from dissensus.files import read_json, reading, write_json, write_jsonl
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import build_task, task_from_json
@@ -54,14 +54,18 @@ class FoldResult:
 class Experiment:
     """One configuration on one corpus."""
 
-    def __init__(self, settings: Settings, corpus: Corpus) -> None:
+    def __init__(
+        self, settings: Settings, corpus: Corpus, objects: dict[str, Any] | None = None
+    ) -> None:
+        """`objects` holds any `callbacks` and `module` that were given to `dissensus.train`."""
+        self._objects = objects or {}
         self._given_heads = settings.heads  # before their kinds are resolved
         scales = {name: own.annotations.scale.name for name, own in corpus.whole.others.items()}
         settings = checks.on_scale(settings, corpus.whole.annotations.scale.name, scales)
         self._set_aside = corpus.users_test() if settings.folds else []
         if self._set_aside:
             corpus = corpus.without_users_test()
-        self.settings, self.corpus = _with_encoder(settings, corpus), corpus
+        self.settings, self.corpus = resolution.with_encoder(settings, corpus), corpus
         self.entry = MODELS[settings.model]
         self.model_settings = self.entry.settings.of(self.settings)
         self.record = RunRecord(
@@ -69,7 +73,7 @@ class Experiment:
             metric=settings.heads[settings.task].metric or "",
             sample=corpus.sample,
             fingerprint=corpus.fingerprint,
-            settings=identity.pinned(identity.effective(self.settings)) | self._other_data(),
+            settings=identity.of_run(self.settings, self._objects) | self._other_data(),
             integer_ids="id" in corpus.whole.annotations.integers,
             guesses=corpus.whole.annotations.guesses,
         )
@@ -92,6 +96,7 @@ class Experiment:
                 its_share = self.settings.views[name].train_share
                 split, counts = with_view(split, name, other, its_share, self._set_aside)
                 of_views = {f"views/{name}/{part}": n for part, n in counts.items()} | of_views
+            resolution.check_earlier_run(self.settings, split)
             folds.append(split)
             tasks = self.tasks(split)
             warnings += checks.check_split(split, tasks[self.settings.task], tasks)
@@ -117,22 +122,22 @@ class Experiment:
         path, settings = self.folder.path, self.settings
         with (
             self.folder.training(self.record, afresh=settings.rerun),
+            sharing_memory(),
             if_the_gpu_is_full(_to_save_memory(settings)),
-            tracking(settings, path / "history.csv", home, sweep) as tracker,
+            wandb_run(settings, self.record, home, sweep) as tracked,
         ):
             write_config(path, settings.model_dump(mode="json"))
             outcomes = []
             for fold, split in enumerate(folds):
                 stored = path / f"fold{fold}.json"
                 if not self._is_kept(stored, fold):
-                    write_json(stored, vars(self._fit_fold(split, replace(tracker, fold=fold))))
+                    write_json(stored, vars(self._fit_fold(split, fold, tracked)))
                     for file in self.folder.resume_files():
                         if file.name.startswith(f"fold{fold}-"):
                             file.unlink()
                     gc.collect()
                 outcomes.append(FoldResult(**read_json(stored)))
             self._gather(outcomes, folds)
-            tracker.summarise(self.record)
 
     def tasks(self, split: Split) -> dict[str, Task]:
         tasks = {
@@ -141,13 +146,22 @@ class Experiment:
         }
         return tasks | {self.settings.task: tasks[self.settings.task].as_main()}
 
-    def job(self, split: Split, tracker: Tracker) -> Job:
+    def job(self, split: Split, fold: int = 0) -> Job:
         tasks, plan = self.tasks(split), self.model_settings.plan()
         task = tasks[self.settings.task]
         main = tasks[plan[-1].main] if plan else task
         validation = readout_of(main).validated_on(task, split.validation)
-        place = self.folder.path / f"fold{tracker.fold}", tracker.log, tracker.fold
-        return Job(self.model_settings, task, split.train, validation, tasks, *place)
+        return Job(
+            self.model_settings,
+            task,
+            split.train,
+            validation,
+            tasks,
+            checkpoints=self.folder.path / f"fold{fold}",
+            fold=fold,
+            evaluation_texts=task.texts(task.labelled(split.evaluation)),
+            **self._objects,
+        )
 
     def model(self, job: Job, estimator: Estimator) -> Model:
         """Calibrate a fitted estimator on validation, and return it as a `Model`."""
@@ -161,7 +175,7 @@ class Experiment:
             job.train.annotations.fields,
             note=f"This is the model of the first of {folds} folds." if folds else "",
             scale=job.train.annotations.scale,
-            learnt=frozenset[str]().union(*seen),
+            learnt=resolution.earlier_texts(self.settings).union(*seen),
             reading_keys=reading_keys(self.settings.data),
             constants=task.constants(task.gold(job.train)),
         )
@@ -199,11 +213,10 @@ class Experiment:
             return False
         return True
 
-    def _fit_fold(self, split: Split, tracker: Tracker) -> FoldResult:
-        fold, folds = tracker.fold, self.settings.folds
-        if folds:
+    def _fit_fold(self, split: Split, fold: int, tracked: Any) -> FoldResult:
+        if folds := self.settings.folds:
             progress.say(f"Fold {fold + 1} of {folds}")
-        job = self.job(split, tracker)
+        job = replace(self.job(split, fold), wandb_run=tracked)
         task, estimator = job.task, self.entry.estimator.fit(job)
         model, held_out = self.model(job, estimator), task.labelled(split.evaluation)
         outputs = estimator.outputs(task.texts(held_out))
@@ -267,6 +280,7 @@ def names_of(settings: Settings) -> dict[str, Any]:
     paths = settings.data.model_copy(update={"annotators": None, "spans": None}).files()
     return {
         "name": settings.name,
+        "published": settings.published,
         "task": settings.task,
         "model": settings.model,
         "data": settings.data.name,
@@ -288,20 +302,3 @@ def _to_save_memory(settings: Settings) -> str:
     if tokens < 64:
         return "Choose a smaller model, such as recipe=fast, or use trainer.accelerator=cpu."
     return f"Repeat the command with trainer.pass_tokens={tokens}: it resumes from its last epoch."
-
-
-def _with_encoder(settings: Settings, corpus: Corpus) -> Settings:
-    """The settings with the recipe's encoder for this corpus, unless one is named."""
-    name, layers = settings.encoder.name, settings.encoder.layers
-    if name is None:
-        if not MODELS[settings.model].settings.needs_default_encoder(settings):
-            return settings
-        language, defaults = settings.data.language, settings.encoder.defaults
-        if language == "auto":
-            language = language_of(corpus.whole.texts())
-        name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
-        layers = layers or (None if settings.model == "probe" else settings.encoder.default_layers)
-    elif name.startswith("~"):
-        name = str(Path(name).expanduser())
-    encoder = settings.encoder.model_copy(update={"name": name, "layers": layers})
-    return settings.model_copy(update={"encoder": encoder})

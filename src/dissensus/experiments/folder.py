@@ -32,7 +32,8 @@ HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
 DESCRIPTIONS = ("run.json", "config.yaml", "history.csv", "groups.jsonl")
-RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?\.ckpt)")  # finished folds; checkpoints
+# Finished folds, and the last and the best checkpoint of each stage.
+RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?(-best)?\.ckpt)")
 RERUN = ".rerun"  # where a finished run is trained again, so that it stays intact meanwhile
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the C version is much faster
 
@@ -133,8 +134,8 @@ class RunFolder:
     def rerun(self) -> "RunFolder":
         return RunFolder(self.path / RERUN)
 
-    def rename(self, name: str) -> None:
-        record = self.record().model_copy(update={"name": name})
+    def update_record(self, **fields: Any) -> None:
+        record = self.record().model_copy(update=fields)
         with Output(self.path).writing() as output:
             write_json(output.file("run.json"), record.stored())
 

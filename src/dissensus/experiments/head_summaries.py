@@ -53,8 +53,10 @@ class HeadSummary:
     @property
     def _learning(self) -> str:
         head = self.record
-        if head.value is None or head.trivial is None:
+        if head.value is None:
             return f"{self.name} cannot be judged, since validation has too few labels for it."
+        if head.trivial is None:  # a self-supervised head has no constant to compare with
+            return f"{self.name} has a {head.metric} of {number(head.value)} on validation."
         figures = f"{head.metric} {number(head.value)} on validation, "
         figures += f"against {number(head.trivial)} for a constant"
         if head.evaluation is not None:

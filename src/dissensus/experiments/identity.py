@@ -5,7 +5,9 @@ import json
 import re
 from typing import Any
 
-from dissensus.config.schema import Settings
+from hydra.utils import get_object
+
+from dissensus.config.schema import HeadSettings, Settings
 from dissensus.encoder.pretrained import hub
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
 from dissensus.experiments.code_digest import code_digest
@@ -18,8 +20,15 @@ def heads_in_use(settings: Settings) -> list[str]:
     return list(dict.fromkeys([settings.task, *(name for stage in plan for name in stage.weights)]))
 
 
+def of_run(settings: Settings, objects: dict[str, Any]) -> dict[str, Any]:
+    """Return all that identifies a run but its data. `objects` are given callbacks or a module."""
+    described = pinned(effective(settings))
+    digests = {name: code_digest(given) for name, given in objects.items()}
+    return described | ({"code": described.get("code", {}) | digests} if digests else {})
+
+
 def effective(settings: Settings) -> dict[str, Any]:
-    """What decides the result of resolved settings, and nothing else."""
+    """Return the resolved settings that affect the result, and no others."""
     entry, share = MODELS[settings.model], settings.data.train_share
     return {
         **({TRAIN_SHARE: share} if share < 1 else {}),
@@ -27,17 +36,19 @@ def effective(settings: Settings) -> dict[str, Any]:
         "model": settings.model,
         "version": entry.version,
         "folds": settings.folds,
-        "heads": {
-            name: settings.heads[name].model_dump(exclude={"weight", "title", "any_label", "tied"})
-            for name in heads_in_use(settings)
-        },
+        "heads": {name: _head_identity(settings.heads[name]) for name in heads_in_use(settings)},
         **entry.settings.of(settings).effective(),
         **({"code": code} if (code := _users_code(settings)) else {}),
     }
 
 
+def _head_identity(head: HeadSettings) -> dict[str, Any]:
+    unused = {key for key in ("tied_to", "gate_weight") if not getattr(head, key)}
+    return head.model_dump(exclude={"weight", "title", "any_label", *unused})
+
+
 def _users_code(settings: Settings) -> dict[str, str]:
-    """A digest of each registered part that the run uses. Ours are registered as text."""
+    """Return a digest of each of the user's classes and functions that the run uses."""
     entry, heads = MODELS[settings.model], [settings.heads[n] for n in heads_in_use(settings)]
     own = entry.settings.of(settings)
     parts: dict[str, Any] = {"model": entry.reference} | {
@@ -47,6 +58,8 @@ def _users_code(settings: Settings) -> dict[str, str]:
         parts |= {f"head {name}": HEADS.get(name) for name in (h.module or h.kind for h in heads)}
         parts |= {f"loss {h.loss}": LOSSES.get(h.loss) for h in heads if h.loss}
         parts["weighting"] = WEIGHTINGS.get(getattr(own, "weighting", ""))
+    for callback in settings.trainer.callbacks:
+        parts[f"callback {callback['_target_']}"] = get_object(callback["_target_"])
     return {
         name: code_digest(part)
         for name, part in parts.items()
@@ -55,7 +68,7 @@ def _users_code(settings: Settings) -> dict[str, str]:
 
 
 def pinned(described: dict[str, Any]) -> dict[str, Any]:
-    """With the encoder's content, since a name or a folder can come to mean other weights."""
+    """Add the encoder's commit or digest, since a name or a folder can later hold other weights."""
     if names := described.get("probe.encoders"):
         return {
             **described,
@@ -69,7 +82,7 @@ def pinned(described: dict[str, Any]) -> dict[str, Any]:
 
 
 def folder_name(described: dict[str, Any], data: str, fingerprint: str) -> str:
-    """Readable settings, then a digest of all of them and of the data."""
+    """Return the main settings in words, followed by a digest of all settings and the data."""
     parts = [described["task"], data, described["model"]]
     if stages := described.get("stages"):
         if len(stages) > 1:

@@ -78,6 +78,10 @@ class RunRecord(BaseModel):
         """Return the JSON to write. Fields that are None are omitted, except within `heads`."""
         return self.model_dump(exclude_none=True) | self.model_dump(include={"heads"})
 
+    def item_id(self, stored: str) -> int | str:
+        """Return an id with the type that it had in the source. A span's id is always text."""
+        return int(stored) if self.integer_ids and stored.removeprefix("-").isdigit() else stored
+
     def scored_task(self) -> Task:
         """Rebuild the task that the run was evaluated on."""
         head = self.settings["heads"][self.task]

@@ -1,7 +1,7 @@
 """`dissensus.train`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,11 +16,12 @@ from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
+from dissensus.data.unlabelled_view import read_texts
 from dissensus.data.views import read_view
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
-from dissensus.estimators.registry import MODELS
+from dissensus.estimators.registry import MODELS, imported
 from dissensus.experiments import summary
 from dissensus.experiments.checks import check_settings
 from dissensus.experiments.experiment import Experiment, names_of
@@ -60,7 +61,7 @@ class Run:
 
     @property
     def metrics(self) -> dict[str, float]:
-        """On the evaluation split, the headline first."""
+        """The metrics on the evaluation split, with the headline metric first."""
         with public():
             return RunFolder(self.folder).record().metrics
 
@@ -84,7 +85,7 @@ class Run:
         with public():
             folder = RunFolder(self.folder)
             table = pd.DataFrame(folder.rows())
-            return table.astype({"id": "int64"}) if folder.record().integer_ids else table
+            return table.assign(id=table["id"].map(folder.record().item_id))
 
     @cached_property
     def model(self) -> Model:
@@ -92,12 +93,22 @@ class Run:
             return store.load(self.folder)
 
 
-def train(votes: Any = None, *, quiet: bool = False, **settings: Any) -> Run:
+def train(
+    votes: Any = None,
+    *,
+    quiet: bool = False,
+    callbacks: Sequence[Any] = (),
+    module: type | None = None,
+    **settings: Any,
+) -> Run:
     """Train a model on a DataFrame, a Dataset or a path, evaluate it, and write a run folder.
 
     Keywords are the configuration's keys, nested as dictionaries. With `votes`, the task is
     `disagreement` unless another is named. Without, `data="pcl"` and the like name a corpus.
     A run that has finished already is returned as it is.
+
+    `callbacks` are Lightning callbacks, and `module` is a subclass of `MultitaskModule` to train in
+    its place. The code and the attributes of both count in the run's identity.
 
     >>> import dissensus
     >>> run = dissensus.train(task="soft_label", model="tfidf", quiet=True)  # the bundled sample
@@ -107,24 +118,56 @@ def train(votes: Any = None, *, quiet: bool = False, **settings: Any) -> Run:
     'fine'
     """
     with public(screen(quiet)):
-        if votes is None and not isinstance(settings.get("data", ""), str | dict):
-            votes = settings.pop("data")
-        keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
-        if votes is None or is_paths(votes):
-            paths = {} if votes is None else {"data.path": votes}
-            return train_once(compose_settings({**keys, **paths}))
-        composed = compose_settings(keys)
-        if composed.data.name != "votes" or composed.data.path:
-            raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
-        return train_once(composed, read=lambda data: read_votes(data, votes))
+        composed, read = _compose(votes, settings)
+        return train_once(composed, read=read, objects=_user_objects(composed, callbacks, module))
 
 
-def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) -> Run:
+def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
+    """Prepare the data for `train`'s arguments, for `model=multitask`, without a run folder."""
+    composed, read = _compose(votes, {"model": "multitask", **settings})
+    if composed.model != "multitask" or composed.mode != "joint":
+        raise DissensusError(
+            "A MultitaskDataModule serves one stage of model=multitask. Leave out model and mode, "
+            "or call dissensus.train."
+        )
+    check_settings(composed)
+    return Experiment(composed, _corpus(composed, read))
+
+
+def _compose(votes: Any, settings: dict[str, Any]) -> tuple[Settings, Reader]:
+    """Return the settings for `train`'s arguments, and the function that reads their data."""
+    if votes is None and not isinstance(settings.get("data", ""), str | dict):
+        votes = settings.pop("data")
+    keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
+    if votes is None or is_paths(votes):
+        paths = {} if votes is None else {"data.path": votes}
+        return compose_settings({**keys, **paths}), read_corpus
+    composed = compose_settings(keys)
+    if composed.data.name != "votes" or composed.data.path:
+        raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
+    return composed, lambda data: read_votes(data, votes)
+
+
+def _user_objects(settings: Settings, callbacks: Any, module: Any) -> dict[str, Any]:
+    """Return whichever of `callbacks` and `module` were given, checked, as fields of a `Job`."""
+    if not callbacks and module is None:
+        return {}
+    listed = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+    imported("training.user_callbacks:check_user_objects")(settings.model, listed, module)
+    return {name: given for name, given in (("callbacks", listed), ("module", module)) if given}
+
+
+def train_once(
+    settings: Settings,
+    sweep: str = "",
+    read: Reader = read_corpus,
+    objects: dict[str, Any] | None = None,
+) -> Run:
     """Train, unless the run is finished. In a sweep, even a refusal leaves a failed run."""
     experiment = None
     try:
         check_settings(settings)
-        experiment = Experiment(settings, _corpus(settings, read))
+        experiment = Experiment(settings, _corpus(settings, read), objects)
         with suppress(Damaged):  # it is named below, once the folder is ours
             if _is_done(experiment):
                 return Run(experiment.folder.path)
@@ -148,10 +191,15 @@ def train_once(settings: Settings, sweep: str = "", read: Reader = read_corpus) 
 
 
 def _corpus(settings: Settings, read: Reader) -> Corpus:
-    """With the other files that its model's heads read."""
+    """Read the corpus, and any other file that a trained head uses as its view."""
     views = settings.views_in_use() if MODELS[settings.model].settings.has_heads else {}
-    corpus = read(settings.data)
-    return corpus.with_others({n: read_view(n, data, read_corpus) for n, data in views.items()})
+    heads = [settings.heads[name] for stage in settings.plan() for name in stage.weights]
+    labelled = {head.view for head in heads if head.kind != "self_supervised"}
+    corpus, others = read(settings.data), {}
+    for name, data in views.items():
+        needs_labels = name in labelled or data.name != "votes"
+        others[name] = read_view(name, data, read_corpus if needs_labels else read_texts)
+    return corpus.with_others(others)
 
 
 def announce(record: RunRecord, folder: Path) -> Run:
@@ -169,7 +217,7 @@ def _write_report(folder: Path) -> Path:
 
 
 def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:
-    """The user's own data is taken for votes, unless the keys say that it is PCL."""
+    """Treat the user's data as a table of votes, unless the keys say that it is PCL."""
     data = keys.setdefault("data", {})
     corpus = corpus_of_task(keys["task"]) if "task" in keys else data.get("name")
     if "experiment" in keys or corpus == "pcl":
@@ -191,8 +239,9 @@ def _is_done(experiment: Experiment) -> bool:
     with reading(folder.path / "run.json"):
         record = folder.record()
         headline = record.metrics[record.metric]
-    if (name := experiment.record.name) and name != record.name:
-        folder.rename(name)
+    given = experiment.record.model_dump(include={"name", "published"}, exclude_none=True)
+    if given != record.model_dump(include=set(given)):
+        folder.update_record(**given)
         _write_report(folder.path)
     if not _is_whole_page(folder.path / "report.html"):
         progress.say(f"{_write_report(folder.path)} was missing or cut, and is written again.")

@@ -19,6 +19,7 @@ from dissensus.config.launching import launch
 from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
+from dissensus.encoder.frozen.cache import sharing_memory
 from dissensus.errors import DissensusError
 from dissensus.experiments.checks import check_settings
 from dissensus.experiments.folder import Busy
@@ -63,14 +64,15 @@ def next_command(jobs: list[Settings]) -> str:
 def sweep_group() -> Iterator[str]:
     """Yield the name that groups the jobs in W&B, and release their shared corpus afterwards."""
     try:
-        yield f"sweep-{datetime.now():%Y%m%d-%H%M%S}"
+        with sharing_memory():
+            yield f"sweep-{datetime.now():%Y%m%d-%H%M%S}"
     finally:
         _read_once.cache_clear()
 
 
 def deduplication_key(settings: Settings) -> str:
     """Check the settings, and return a string that is equal for jobs that give the same run."""
-    unresolved = {"defaults", "default_layers"}
+    unresolved = {"defaults"}
     place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
     views = {name: data.model_dump() for name, data in settings.views_in_use().items()}
     return json.dumps([effective(check_settings(settings)), place, views], sort_keys=True)

@@ -19,6 +19,7 @@ from dissensus.tasks.labels.perspectives import (
     Perspectives,
 )
 from dissensus.tasks.labels.regression import Regression
+from dissensus.tasks.labels.self_supervised import SelfSupervised
 from dissensus.tasks.labels.shares import Shares
 from dissensus.tasks.labels.soft import Soft
 from dissensus.tasks.labels.spans import Spans
@@ -35,7 +36,7 @@ KINDS: dict[str, type[Task]] = {
         *(Binary, Multiclass, Multilabel, Ordinal, Regression),
         *(Soft, OrdinalShares, Shares),
         *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
-        *(VoteCountModel, AnnotatorModel, Spans),
+        *(VoteCountModel, AnnotatorModel, SelfSupervised, Spans),
     )
 }
 # What a head may give as its kind, to get the one that suits the scale of the votes.
@@ -68,7 +69,9 @@ def resolved(head: HeadSettings, scale: str) -> HeadSettings:
 
 def fits(head: HeadSettings, corpus: Corpus) -> bool:
     whole = corpus.whole
-    return head.view in whole.view_names and head.column in whole.label_columns(head.view)
+    if head.view not in whole.view_names:
+        return False
+    return head.kind == SelfSupervised.kind or head.column in whole.label_columns(head.view)
 
 
 def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> Task:

@@ -22,14 +22,14 @@ Evidence = Callable[[np.ndarray], np.ndarray]  # a head's outputs to one number 
 def word_attributions(
     network: Network, text: Text, max_length: int, evidence: Evidence
 ) -> list[Word]:
-    """Each word's part in `evidence`, against a text whose words have zero embeddings.
+    """Attribute `evidence` to the words. The baseline is a text whose words have zero embeddings.
 
-    Words past `max_length` are not read by the model, and get none.
+    Words past `max_length` are not read by the model, and are left out.
     """
     require("captum", "explain", "Explaining a neural model")
     from captum.attr import IntegratedGradients
 
-    encoder, head = network.encoder, network.main
+    encoder, head = network.encoder.pretrained.to(network.device), network.main
     [tokens], _ = encoder.tokenizer.cut([text], max_length)
     real = np.flatnonzero(tokens[:, OFFSETS].any(axis=1)).tolist()
     batch = torch.from_numpy(tokens[None]).long().to(network.device)
@@ -40,7 +40,7 @@ def word_attributions(
     def forward(embeddings: Tensor) -> Tensor:
         copies = batch.expand(len(embeddings), -1, -1)
         given = {"input_ids": None, "inputs_embeds": embeddings}
-        [outputs] = network.plain(copies, [head.task.name], **given).values()
+        [outputs] = network.unpadded(copies, [head.task.name], **given).values()
         # This has the gradient of the evidence, which is all that the method uses.
         slopes = _slopes(evidence, outputs.numpy(force=True).astype(float))
         return (outputs * torch.from_numpy(slopes).float().to(outputs.device)).sum(dim=1)
@@ -58,7 +58,7 @@ def word_attributions(
 
 
 def _slopes(evidence: Evidence, outputs: np.ndarray) -> np.ndarray:
-    """By differences, since a kind reads its few outputs in numpy. Shaped like `outputs`."""
+    """Differentiate `evidence` numerically, since it is numpy code. The shape is `outputs`'."""
     nudges = np.vstack([np.zeros(outputs.shape[1]), NUDGE * np.eye(outputs.shape[1])])
     nudged = evidence((outputs[:, None] + nudges).reshape(-1, outputs.shape[1]))
     nudged = nudged.reshape(len(outputs), -1)

@@ -1,8 +1,8 @@
-"""`model=multitask`: a trained network that gives outputs, saves and loads."""
+"""`model=multitask` as an estimator: a trained network that predicts, saves and loads."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -12,12 +12,11 @@ from torch import Tensor, nn
 from dissensus import progress
 from dissensus.data.inputs import Text
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.frozen.layers import FrozenLayers
-from dissensus.encoder.frozen.states import FrozenStates
-from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.packing import pack
+from dissensus.encoder.finetuned import FineTunedEncoder
+from dissensus.encoder.frozen.states import FrozenOptions
+from dissensus.encoder.pretrained.runs import PROJECTION
+from dissensus.encoder.projected import ProjectedEncoder
 from dissensus.encoder.tokens import Windows
-from dissensus.errors import DissensusError
 from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice, side_by_side
 from dissensus.estimators.migration import head_weights
 from dissensus.estimators.settings import NeuralSettings
@@ -27,14 +26,28 @@ from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import task_from_json
 from dissensus.tasks.task import Task
 from dissensus.training.attribution import word_attributions
-from dissensus.training.batches import Packer
+from dissensus.training.building import check_encoder
 from dissensus.training.heads.base import Head
-from dissensus.training.inference import head_outputs
-from dissensus.training.network import Network
+from dissensus.training.heads.self_supervised import SelfSupervisedHead
+from dissensus.training.network import Network, SharedEncoder
+
+if TYPE_CHECKING:  # predicting does not import Lightning
+    from dissensus.training.datamodule import MultitaskDataModule
+    from dissensus.training.held_out import Calibrated
+
+MeanLoss = Callable[..., Tensor]  # as `MultitaskModule.mean_loss`
+
+
+class HeadSummaries(NamedTuple):
+    """Each head's results on validation."""
+
+    outputs: dict[str, Tensor]
+    calibrated: dict[str, "Calibrated"]  # of the heads that make predictions
+    entries: dict[str, dict[str, Any]]  # for run.json
 
 
 class Multitask(Estimator):
-    """Its outputs are those of the main head and then of each auxiliary one, side by side."""
+    """Its outputs are the main head's and then each auxiliary head's, concatenated."""
 
     explained_by = "integrated gradients"
 
@@ -46,8 +59,6 @@ class Multitask(Estimator):
         self.head, self.calibrate = network.main, calibrate
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
-        self.packer: Packer = pack
-        self.int8_layers = 0  # the lowest, which its run had in int8
         self.auxiliary = [
             OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
         ]
@@ -58,36 +69,42 @@ class Multitask(Estimator):
     def check(cls, settings: NeuralSettings) -> None:
         from dissensus.training.trainer import check_arguments
 
-        encoder = settings.encoder
-        rates = encoder.dropout, encoder.attention_dropout
-        depth = Encoder.check(str(encoder.name), rates, encoder.layers).num_hidden_layers
-        if encoder.layers_to_freeze(depth) >= depth:
-            whole = f"encoder.layers={depth} keeps" if encoder.layers else f"{encoder.name} has"
-            raise DissensusError(
-                f"{whole} {progress.counted(depth, 'layers')}, and one must be left to train. "
-                f"Use encoder.frozen_layers={depth - 1} or fewer."
-            )
+        check_encoder(settings)
         check_arguments(settings.trainer)
 
     @classmethod
-    def fit(cls, job: Job) -> Self:
-        from dissensus.training.stages import Stages  # prediction needs no Lightning
+    def fit(cls, job: Job) -> "Multitask":
+        from dissensus.training.stages import train_stages
 
-        stages = Stages(job)
-        trained, calibrate = stages.run(), job.settings.training.calibrate
-        model = cls(job.task, trained.network, stages.max_length, stages.hardware, calibrate)
-        model.packer, model.int8_layers = stages.packer, stages.int8_layers
-        model.fit_details, model.fit_heads = trained.details, trained.heads
-        model.auxiliary, model.span_tagger = trained.auxiliary, trained.tagger
-        # Another view's heads never met these texts. They are calibrated already, on their own.
-        texts = job.task.texts(job.validation)
-        outputs = {
-            name: trained.outputs[name]
-            if head.task.view == job.task.view
-            else torch.zeros(len(texts), head.task.width)
-            for name, head in trained.network.heads.items()
+        return train_stages(job)
+
+    @classmethod
+    def calibrated(cls, network: Network, data: "MultitaskDataModule", mean_loss: MeanLoss) -> Self:
+        """Take over a trained network, drop its training-only heads, and calibrate the others."""
+        job, settings, encoder = data.job, data.settings, network.encoder
+        hardware = Hardware.of(settings.trainer)
+        if isinstance(encoder, FineTunedEncoder):
+            encoder.frozen_states(hardware.device)  # drops the cache if a frozen layer was trained
+            encoder.merge_adapters()
+        outputs, calibrated, entries = head_summaries(network, data, mean_loss)
+        network.keep_heads(name for name in data.stage.weights if name in calibrated)
+        model = cls(job.task, network, data.max_length, hardware, settings.training.calibrate)
+        model.auxiliary = [calibrated[head.task.name].slice for head in model._heads[1:]]
+        taggers = (each.task for each in calibrated.values() if isinstance(each.task, Spans))
+        model.span_tagger, model.fit_heads = next(taggers, None), entries
+        model.fit_details = {
+            "hardware": str(hardware),
+            "frozen_layers": encoder.frozen_layers or 0,
+            "frozen_in_int8": bool(model._int8_layers),
+            "truncated_training_texts": data.truncated,
         }
-        model.validation_outputs = model._finished(texts, trained.windows, outputs)
+        # The heads of other views did not read these texts, and are calibrated already.
+        texts = job.task.texts(job.validation)
+        for name, head in network.heads.items():
+            if head.task.view != job.task.view:
+                outputs[name] = torch.zeros(len(texts), head.task.width)
+        windows = data.validation.windows[job.task.view]
+        model.validation_outputs = model._finished(texts, windows, outputs)
         return model
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
@@ -95,12 +112,11 @@ class Multitask(Estimator):
         to_the_end = tagger is not None and tagger.tags_all
         windows = network.encoder.tokenizer.windows(texts, self.max_length, to_the_end)
         with progress.steps("Predicting", sum(map(len, windows.tokens))) as advance:
-            heads, tokens = list(network.heads), windows.tokens
-            outputs = head_outputs(network, heads, tokens, self.packer, self.hardware, advance)
+            outputs = network.predict(windows.tokens, list(network.heads), self.hardware, advance)
         return self._finished(texts, windows, outputs)
 
     def joined(self, outputs: Mapping[str, Tensor], texts: int | None = None) -> Tensor:
-        """The outputs of every head but an auxiliary tagger, shaped (texts, outputs)."""
+        """Concatenate the outputs of every head but an auxiliary tagger, as (texts, outputs)."""
         own = [(head, outputs[head.task.name][:texts]) for head in self._heads]
         return torch.cat([head.of_texts(values, self.calibrate) for head, values in own], dim=1)
 
@@ -124,38 +140,45 @@ class Multitask(Estimator):
         return {**self.fit_details, "usual_votes": readout_of(self.head.task).usual_panel}
 
     def save(self, folder: Path) -> dict[str, Any]:
-        self.network.encoder.save(folder / "encoder")
-        for name, part in _parts(self.network).items():
+        network = self.network
+        network.encoder.save(folder / "encoder")
+        for name, part in _parts(network).items():
             save_file(part.state_dict(), folder / f"{name}.safetensors")
         return {
             "head": self.head.task.to_json(),
             "auxiliary": [head.task.to_json() for head in self._heads[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
-            "pooling": self.network.pooling,
+            "pooling": network.pooling,
+            "gates": network.gates.gates if network.gates else 0,
+            "own_gates": [name for name, head in network.heads.items() if head.has_own_gates],
             "max_length": self.max_length,
             **self.hardware.stored,
-            "int8_layers": self.int8_layers,
+            "int8_layers": self._int8_layers,
             "calibrate": self.calibrate,
         }
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
         stored = [state["head"], *state.get("auxiliary", []), state.get("tagger")]
-        # A tagger that is the main head comes twice, and the second has its threshold.
+        # A tagger that is the main head is stored twice, and the second has its threshold.
         tasks = {each["name"]: task_from_json(each) for each in stored if each}.values()
-        encoder = Encoder.load_saved(folder / "encoder")
-        network = Network(encoder, tasks, state["pooling"])
+        hardware = Hardware.for_saved(state)
+        encoder = _saved_encoder(folder / "encoder", state, hardware)
+        with torch.random.fork_rng(devices=[]):
+            network = Network(encoder, tasks, state["pooling"], state["gates"])
         for name, part in _parts(network).items():
             stored_weights = load_file(folder / f"{name}.safetensors")
             part.load_state_dict(head_weights(stored_weights, part.state_dict()))
-        hardware = Hardware.for_saved(state)
-        model = cls(task, network, state["max_length"], hardware, state["calibrate"])
-        model.int8_layers = state.get("int8_layers", 0)
-        if model.int8_layers and hardware.is_cpu:
-            encoder.freeze(model.int8_layers)
-            layers = FrozenLayers(encoder, hardware, model.int8_layers, int8=True)
-            model.packer = FrozenStates(layers, cache=None).pack
-        return model
+        for name in state["own_gates"]:
+            network.heads[name].has_own_gates = True
+        return cls(task, network, state["max_length"], hardware, state["calibrate"])
+
+    @property
+    def _int8_layers(self) -> int:
+        encoder = self.network.encoder
+        options = encoder.frozen_options
+        uses_int8 = options and options.uses_int8(encoder.config, self.hardware)
+        return (encoder.frozen_layers or 0) if uses_int8 else 0
 
     @property
     def _heads(self) -> list[Head]:
@@ -172,14 +195,56 @@ class Multitask(Estimator):
         return finished._replace(spans=list(map(tagger.spans, scored)))
 
 
+@torch.no_grad()
+def head_summaries(
+    network: Network, data: "MultitaskDataModule", mean_loss: MeanLoss
+) -> HeadSummaries:
+    """Run every head on validation, then calibrate and score it there."""
+    validation, hardware = data.validation, Hardware.of(data.settings.trainer)
+    network.to(hardware.device).eval()
+    outputs: dict[str, Tensor] = {}
+    calibrated, entries = {}, {}
+    for view in validation.views.values():
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(0)  # for self-supervised heads
+            outputs |= network.predict(view.tokens, list(view.labels), hardware)
+    for name in data.stage.weights:
+        head = network.heads[name]
+        labels = validation.views[head.task.view].labels[name]
+        loss = {"loss": float(mean_loss(name, outputs[name], labels))} if labels[1].any() else {}
+        if isinstance(head, SelfSupervisedHead):
+            figures = (head.metrics(loss["loss"]) or loss) if loss else {"loss": None}
+            metric, value = next(iter(figures.items()))
+            entry = {"metric": metric, "value": value, "higher_is_better": False}
+        else:
+            calibrated[name] = fitted = validation.calibrate(head, outputs[name])
+            lines = validation.predictions(head, fitted, outputs[name])
+            entry = validation.summary(fitted.task, lines)
+        entries[name] = entry | loss | {"stage": data.stage_number + 1}
+    return HeadSummaries(outputs, calibrated, entries)
+
+
+def _saved_encoder(folder: Path, state: dict[str, Any], hardware: Hardware) -> SharedEncoder:
+    int8_layers = state.get("int8_layers", 0)
+    options = FrozenOptions(hardware.precision, bool(int8_layers), caches=False)
+    if (folder / PROJECTION).exists():
+        projected = ProjectedEncoder.load_saved(folder, 0.0, options)
+        assert projected.pretrained  # a missing model is refused now, and not at the first text
+        return projected
+    encoder = FineTunedEncoder.load_saved(folder, classifier=state["pooling"] == "classifier")
+    if int8_layers:
+        encoder.freeze(int8_layers, options)
+    return encoder
+
+
 def _text_heads(network: Network) -> list[Head]:
-    """The main one, and the others that answer about a whole text."""
+    """Return the main head, and the others that answer about a whole text."""
     main, *auxiliary = network.heads.values()
     return [main, *(head for head in auxiliary if not head.task.tags_tokens)]
 
 
 def _parts(network: Network) -> dict[str, nn.Module]:
-    """All that lies above the encoder, by the name of its file."""
+    """Return the modules above the encoder, by the names of their files."""
     main, *auxiliary = kept = _text_heads(network)
     parts = {
         "head": main,

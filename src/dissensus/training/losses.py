@@ -1,4 +1,4 @@
-"""The usual losses for `heads.NAME.loss`, from logits and target shares to each item's loss.
+"""The losses for `heads.NAME.loss`. Each maps logits and target shares to each item's loss.
 
 The last axis is the classes. A hard label is the shares 0 and 1.
 """
@@ -42,7 +42,7 @@ def focal(logits: Tensor, shares: Tensor) -> Tensor:
 
 
 def loss_for(name: str, task: Task) -> Loss:
-    """One of ours takes a yes/no label as two classes. A user's gets the outputs as they are."""
+    """Look up a loss. A built-in one treats each yes/no label as two classes."""
     loss = imported(LOSSES[name])
     is_ours = isinstance(LOSSES[name], str)
     return partial(_by_label, loss) if is_ours and task.link == "logistic" else loss

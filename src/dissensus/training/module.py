@@ -1,234 +1,316 @@
-"""The Lightning module: one stage of training for any set of heads."""
+"""The Lightning module: one shared encoder, and a weighted sum of its heads' losses."""
 
-from typing import Any
+import copy
+import json
+import math
+from collections.abc import Iterable, Mapping
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
-from torch.utils.checkpoint import checkpoint
-from torch.utils.data import DataLoader
 from torchmetrics import MeanMetric
 
 from dissensus import progress
-from dissensus.encoder import allocator
+from dissensus.boundary import public
+from dissensus.encoder import memory
 from dissensus.encoder.devices import Hardware
-from dissensus.estimators.base import Log
+from dissensus.encoder.packed.packing import Packed
+from dissensus.encoder.projected import ProjectedEncoder
+from dissensus.errors import DissensusError
+from dissensus.estimators.model import Model
 from dissensus.estimators.registry import WEIGHTINGS, imported
 from dissensus.estimators.settings import NeuralSettings
-from dissensus.training.batches import Batches, Epoch, Packer
-from dissensus.training.gradients import GradientMonitor
-from dissensus.training.inference import head_outputs
-from dissensus.training.network import Network, Step
-from dissensus.training.validation import Validation
+from dissensus.tasks.registry import task_from_json
+from dissensus.training import optimisation
+from dissensus.training.batches import Batch, HeadLabels, Step
+from dissensus.training.building import build_encoder, build_network
+from dissensus.training.callbacks import SELECTION_SCORE
+from dissensus.training.datamodule import GATES, MultitaskDataModule
+from dissensus.training.estimator import Multitask
+from dissensus.training.heads.self_supervised import SelfSupervisedHead
+from dissensus.training.held_out import Calibrated, HeadMetrics, HeldOut
+from dissensus.training.losses import loss_for
+from dissensus.training.network import Network, SharedEncoder
+
+MOST_EPOCHS_AHEAD = 50  # whose texts are encoded before training; any others are encoded on demand
+SAMPLE_STEPS = 16  # whose texts give the statistics that standardise the frozen states
 
 
 class MultitaskModule(LightningModule):
+    """The multi-task model, for any Lightning `Trainer`. Make one with `from_datamodule`.
+
+    It logs `loss/HEAD` in training, and `validation/HEAD/METRIC` and `test/HEAD/METRIC`, with
+    `loss` among the metrics. `validation/selection_score` is the figure by which the command picks
+    the best epoch; higher is better. `network.encoder.model` is transformers' own model.
+    """
+
     def __init__(
         self,
-        network: Network,
-        number: int,
-        batches: Batches,
-        validation: Validation,
-        packer: Packer,
-        settings: NeuralSettings,
-        hardware: Hardware,
-        log: Log,
+        settings: dict[str, Any],
+        tasks: list[dict[str, Any]],
+        stage: int = 0,
+        seed: int = 0,
+        encoder: SharedEncoder | None = None,
     ) -> None:
+        """All but `encoder` are plain values, so that loading a checkpoint runs no code."""
         super().__init__()
-        self.network, self.stage, self.number = network, settings.stages[number], number
-        self.batches, self.validation, self.packer = batches, validation, packer
-        self.settings, self.hardware, self.record = settings.training, hardware, log
-        weighting = settings.weighting if self.stage.aux else "fixed"
+        self.save_hyperparameters(ignore="encoder", logger=False)
+        self.settings, self.seed = NeuralSettings.model_validate(settings), seed
+        self.stage_number, self.stage = stage, self.settings.stages[stage]
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed + stage)
+            encoder = encoder or build_encoder(self.settings)
+            own_tasks = list(map(task_from_json, tasks))
+            self.network: Network = build_network(self.settings.encoder, encoder, own_tasks)
+        weighting = self.settings.weighting if self.stage.aux else "fixed"
         self.weighting = imported(WEIGHTINGS[weighting])(self.stage.weights)
-        self.log_every = settings.trainer.log_every_n_steps
-        self.listener = progress.listener()  # a spawned worker would not find it
         self.mean_losses = nn.ModuleList(
             MeanMetric(nan_strategy="disable", sync_on_compute=False) for _ in self.stage.weights
         )
-        self.best: dict[str, Any] = {}
-        self.strict_loading = False  # checkpoints leave out the frozen weights
+        self.held_out_metrics = nn.ModuleList()
+        self.step_losses: tuple[Tensor, dict[str, Tensor]] | None = None  # for callbacks to read
         self.train()  # a pretrained model arrives with its dropout off
 
-    def train_dataloader(self) -> DataLoader[Step]:
-        place = self.current_epoch, self.global_rank, self.trainer.world_size
-        return DataLoader(
-            Epoch(self.batches, self.packer, *place),
-            batch_size=None,
-            generator=torch.Generator(),  # or it would draw from the one that dropout uses
-        )
+    @classmethod
+    def from_datamodule(cls, data: MultitaskDataModule, **arguments: Any) -> Self:
+        """Build the model that `data`'s settings describe. `arguments` go to the constructor."""
+        with public(data.listener):
+            tasks = json.loads(json.dumps([task.to_json() for task in data.tasks.values()]))
+            settings = data.settings.model_dump(mode="json")
+            arguments |= {"stage": data.stage_number, "seed": data.seed}
+            module = cls(settings=settings, tasks=tasks, **arguments)
+        for name, head in module.network.heads.items():  # start each head at its base rates
+            view = data.train_steps.views[head.task.view]
+            targets, present = view.labels[name].targets, view.labels[name].present.bool()
+            is_weighted = head.task.kind in data.settings.training.class_weights
+            balance = is_weighted and not module._loss_name(name)
+            head.prepare(targets[present], view.sampling_rates()[present], balance)
+        return module
 
-    def on_train_start(self) -> None:
-        allocator.release()
-        steps = int(self.trainer.estimated_stepping_batches)
-        self.monitor = GradientMonitor(self.network.encoder, len(self.stage.weights), steps)
-        self._stop_if_stalled(self.current_epoch)  # a resumed run may have done so already
+    def to_model(self, data: MultitaskDataModule) -> Model:
+        """Return a copy of the present weights as a `dissensus.Model`, calibrated on validation."""
+        with public(data.listener):
+            estimator = Multitask.calibrated(copy.deepcopy(self.network), data, self.mean_loss)
+            return data.experiment.model(data.job, estimator)
 
-    def on_train_epoch_start(self) -> None:
-        # Seeding each epoch afresh makes a resumed run drop the same values.
-        place = [self.batches.seed, self.number, self.current_epoch, self.global_rank]
-        torch.manual_seed(np.random.SeedSequence(place).generate_state(1).item())
+    # Training
 
-    def training_step(self, step: Step, number: int) -> Tensor:
-        """One weighted sum over every view. Lightning then clips its gradient, once."""
-        frozen = self.current_epoch < min(self.settings.frozen_epochs, self._epochs - 1)
-        with self.hardware.computing():
-            run = self._forgetfully if self.hardware.pass_tokens else None
-            losses = self.network.losses(step, frozen, run)
+    def forward(self, tokens: Packed, heads: Iterable[str] | None = None) -> dict[str, Tensor]:
+        """Return the outputs of `heads`, or of every head, for a batch's `tokens`."""
+        return self.network(tokens, heads or self.stage.weights, not self._is_frozen_epoch)
+
+    def training_step(self, step: Step, batch_idx: int) -> Tensor:
+        """Return one weighted sum of the heads' losses, over a batch of every view."""
+        losses = self.head_losses(step)
         total = self.weighting(losses)
-        for mean, loss in zip(self._means, losses.values(), strict=True):
+        if self.trainer.world_size > 1:  # DDP expects a gradient for every trainable parameter
+            unused = (weights.sum() for weights in optimisation.trainable_parameters(self))
+            total = total + 0 * sum(unused)
+        for mean, loss in zip(self._mean_losses, losses.values(), strict=True):
             mean.update(loss.detach())
-        is_first = number % self.trainer.accumulate_grad_batches == 0  # of the optimiser's step
-        if is_first and not frozen and self.global_step + 1 in self.monitor.steps:
-            scale = self._scaler.get_scale() if self._scaler else 1.0
-            self._log(self.monitor.measure(total, losses, scale), self.global_step + 1)
-        if (number + 1) % self.log_every == 0:
-            self._log(self._training_losses(), self.global_step + 1)
+        interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
+        if (self.global_step + 1) % max(interval, 1) == 0:
+            self._log_training_losses()
+        self.step_losses = total, losses
         return total
 
-    def on_train_batch_end(self, *_: Any) -> None:
-        if self.hardware.is_cpu:
-            allocator.after_a_batch()
+    def head_losses(self, step: Step) -> dict[str, Tensor]:
+        """Return each head's loss, without λ. It is 0 if the step has no text for that head."""
+        losses = dict.fromkeys(self.stage.weights, torch.zeros((), device=self.device))
+        saves_memory = self.settings.trainer.pass_tokens
+        run = partial(optimisation.with_gradient_checkpointing, self) if saves_memory else self
+        for batch in step:
+            for name, outputs in run(batch.tokens, list(batch.labels)).items():
+                owner, scale = name, batch.scales[name]
+                if name not in losses:  # gate supervision adds to the loss of its head
+                    owner = name.removesuffix(GATES)
+                    scale *= self.settings.heads[owner].gate_weight
+                loss = self.mean_loss(name, outputs, batch.labels[name])
+                losses[owner] = losses[owner] + scale * loss
+        return losses
 
-    def on_train_epoch_end(self) -> None:
-        if not self._validates():
-            self._log(self._training_losses(), self.global_step)
-            return
-        allocator.release()
-        outputs = self._validation_outputs()
-        if not all(values.isfinite().all() for values in outputs.values()):
-            raise self.hardware.diverged("training.encoder_lr or aux_weight")
-        metric, value, sign = self.validation.quality(self.network.main, outputs[self.stage.main])
-        figures = self._training_losses() | self.validation.figures(self.network, outputs)
-        self._log({**figures, f"validation/{metric}": value}, self.global_step)
-        epoch = self.current_epoch + 1
-        if self.trainer.is_global_zero:
-            self.listener.say(f"Epoch {epoch} of {self._epochs}: validation {metric} {value:.3f}")
-        if not self.best or sign * value >= self.best["value"]:
-            learning = _learning(self.network).items()
-            weights = {name: values.detach().cpu().clone() for name, values in learning}
-            is_tie = sign * value == self.best.get("value")
-            self.best = {
-                "epoch": epoch,
-                "reached": self.best.get("reached") if is_tie else epoch,
-                "value": sign * value,
-                "weights": weights,
-                "outputs": outputs,
-            }
-        self._stop_if_stalled(epoch)
+    def mean_loss(self, name: str, outputs: Tensor, labels: HeadLabels) -> Tensor:
+        """Return a head's mean loss over the texts that have its label."""
+        head, chosen = self.network.heads[name], self._loss_name(name)
+        targets, present = labels
+        with torch.autocast(self.device.type, enabled=False):
+            loss = loss_for(chosen, head.task) if chosen else head.losses
+            each = loss(outputs.to(self.device), targets.to(self.device))
+        return (each * present.to(self.device)).sum() / present.sum().clamp(min=1)
+
+    def parameter_groups(self) -> list[dict[str, Any]]:
+        """Return the trainable parameters with their learning rates and weight decay."""
+        groups = optimisation.parameter_groups(self.network, self.settings.training)
+        if learnt := list(self.weighting.parameters()):
+            groups.append({"params": learnt, "lr": self.weighting.learning_rate, "weight_decay": 0})
+        return groups
 
     def configure_optimizers(self) -> Any:
-        settings, learning = self.settings, _learning(self.network)
-        encoder = [learning.pop(name) for name in list(learning) if name.startswith("encoder.")]
-        weighting = {"lr": self.weighting.learning_rate, "weight_decay": 0.0}
+        settings, steps = self.settings.training, self.trainer.estimated_stepping_batches
         optimizer = torch.optim.AdamW(
-            [
-                {"params": encoder, "lr": settings.encoder_lr},
-                {"params": list(learning.values()), "lr": settings.head_lr},
-                {"params": list(self.weighting.parameters()), **weighting},
-            ],
-            betas=(0.9, settings.beta2),
-            weight_decay=settings.weight_decay,
-            fused=True,  # any other makes the host wait, to learn if float16 overflowed
+            self.parameter_groups(), betas=(0.9, settings.beta2), fused=True
         )
-        steps = int(self.trainer.estimated_stepping_batches)
+        if not 0 < steps < math.inf:  # with no end, there is nothing to schedule towards
+            return optimizer
+        shape = int(steps), settings.warmup, settings.final_lr_share
         schedule = torch.optim.lr_scheduler.LambdaLR(
-            optimizer,
-            lambda step: rate_share(step, steps, settings.warmup, settings.final_lr_share),
+            optimizer, lambda step: optimisation.linear_warmup_decay(step, *shape)
         )
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
     ) -> None:
-        """Lightning's own refuses a fused optimiser, which would unscale only after this."""
-        if scaler := self._scaler:
-            scaler.unscale_(optimizer)
-        by_value = gradient_clip_algorithm == "value"
-        clip = nn.utils.clip_grad_value_ if by_value else nn.utils.clip_grad_norm_
-        if gradient_clip_val:
-            clip(
-                [p for group in optimizer.param_groups for p in group["params"]], gradient_clip_val
-            )
+        """Clip at `training.clip`, unless the `Trainer` has a `gradient_clip_val`."""
+        limit = self.settings.training.clip if gradient_clip_val is None else gradient_clip_val
+        optimisation.clip_gradients(self.trainer, optimizer, limit)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        learnt = {**_learning(self), **self.weighting.state_dict(prefix="weighting.")}
-        checkpoint["state_dict"] = {name: values.detach() for name, values in learnt.items()}
-        checkpoint["best"] = self.best
+    def on_fit_start(self) -> None:
+        if (data := getattr(self.trainer, "datamodule", None)) is None:
+            raise DissensusError("Give the data module too: trainer.fit(module, datamodule=data).")
+        with public(data.listener if self.trainer.is_global_zero else progress.Listener()):
+            self._encode_frozen_states(data)
+        memory.release(self.device)
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.best = checkpoint["best"]
+    def on_train_epoch_start(self) -> None:
+        # Each epoch has its own seed, so that a resumed run draws the same dropout masks.
+        place = [self.seed, self.stage_number, self.current_epoch, self.global_rank]
+        torch.manual_seed(np.random.SeedSequence(place).generate_state(1).item())
+
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.step_losses = None
+        memory.after_batch(self.device)
+
+    def on_train_epoch_end(self) -> None:
+        self._log_training_losses()
+
+    # Validation and testing
+
+    def on_validation_start(self) -> None:
+        self._start_scoring(self._data.validation)
+
+    def validation_step(self, batch: Batch, batch_idx: int) -> None:
+        with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
+            torch.manual_seed(batch_idx)  # a self-supervised head gets the same task each time
+            outputs = self(batch.tokens, list(batch.labels))
+        for metrics in self._held_out_metrics:
+            if metrics.head in outputs:
+                metrics.update(batch.rows, outputs[metrics.head])
+        memory.after_batch(self.device)
+
+    def on_validation_epoch_end(self) -> None:
+        self._log_scores("validation")
+
+    def on_test_start(self) -> None:
+        """Calibrate each head on validation, so that the test labels influence nothing."""
+        validation, calibrated = self._data.validation, {}
+        hardware = Hardware.on(self.device, self.settings.trainer.precision)
+        for view in validation.views.values():
+            outputs = self.network.predict(view.tokens, list(view.labels), hardware)
+            for name, values in outputs.items():
+                if not isinstance(head := self.network.heads[name], SelfSupervisedHead):
+                    calibrated[name] = validation.calibrate(head, values)
+        self._start_scoring(self._data.test, calibrated)
+
+    def test_step(self, batch: Batch, batch_idx: int) -> None:
+        MultitaskModule.validation_step(self, batch, batch_idx)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test")
+
+    def _start_scoring(
+        self, split: HeldOut, calibrated: Mapping[str, Calibrated] | None = None
+    ) -> None:
+        self.held_out_metrics = nn.ModuleList()
+        for view in split.views.values():
+            for name in view.labels if view.tokens else ():
+                longest = max(map(len, view.tokens))
+                shape = len(view.tokens), *self.network.heads[name].shape(longest)
+                score = partial(self._scores, split, name, (calibrated or {}).get(name))
+                self.held_out_metrics.append(HeadMetrics(name, shape, score).to(self.device))
+
+    def _scores(
+        self,
+        split: HeldOut,
+        name: str,
+        calibrated: Calibrated | None,
+        outputs: Tensor,
+        seen: Tensor,
+    ) -> dict[str, float]:
+        """Return a head's figures by their names in the log, without the split's prefix."""
+        if not outputs.isfinite().all():
+            hardware = Hardware.on(self.device, self.settings.trainer.precision)
+            raise hardware.diverged("training.encoder_lr or aux_weight")
+        head = self.network.heads[name]
+        targets, present = split.views[head.task.view].labels[name]
+        figures = {}
+        if (scored := present * seen).any():
+            figures["loss"] = float(self.mean_loss(name, outputs, HeadLabels(targets, scored)))
+        if isinstance(head, SelfSupervisedHead):
+            figures |= head.metrics(figures["loss"]) if figures else {}
+        elif figures:
+            calibrated = calibrated or split.calibrate(head, outputs, seen)
+            if lines := split.predictions(head, calibrated, outputs, seen):
+                figures |= calibrated.task.evaluate(lines)
+                figures["trivial"] = split.trivial(calibrated.task)
+        named = {f"{name}/{key}": value for key, value in figures.items() if math.isfinite(value)}
+        if head is self.network.main and not self.trainer.testing:
+            metric, value, sign = split.selection_metric(head, outputs, seen, figures)
+            named |= {metric: value, SELECTION_SCORE.removeprefix("validation/"): sign * value}
+        return named
+
+    def _log_scores(self, prefix: str) -> None:
+        for metrics in self._held_out_metrics:
+            self.log_dict({f"{prefix}/{key}": value for key, value in metrics.compute().items()})
+        self.held_out_metrics = nn.ModuleList()
+
+    def _log_training_losses(self) -> None:
+        """Log each head's mean loss since the last call."""
+        for name, mean in zip(self.stage.weights, self._mean_losses, strict=True):
+            if mean.update_called:
+                self.log(f"loss/{name}", mean.compute(), prog_bar=name == self.stage.main)
+                mean.reset()
+
+    def _encode_frozen_states(self, data: MultitaskDataModule) -> None:
+        """Run the frozen layers in large batches on the texts that training is sure to need."""
+        encoder, steps, trainer = self.network.encoder, data.train_steps, self.trainer
+        if (frozen := encoder.frozen_states(self.device)) is None:
+            return
+        is_limited = trainer.limit_train_batches != 1.0 or trainer.max_steps > 0
+        epochs = 0 if is_limited else trainer.max_epochs or 0
+        epochs = epochs if epochs in range(MOST_EPOCHS_AHEAD) else MOST_EPOCHS_AHEAD
+        planned = [step for epoch in range(epochs) for step in steps.plan(epoch)]
+        texts = [*steps.texts(planned), *data.held_out_texts()] if planned else []
+        frozen.fill(texts, trainer.global_rank, trainer.world_size)
+        trainer.strategy.barrier()
+        if isinstance(encoder, ProjectedEncoder) and planned:
+            encoder.unload()
+        frozen.preload(texts)
+        if isinstance(encoder, ProjectedEncoder):
+            encoder.standardise(steps.texts([step[:1] for step in steps.plan(0)[:SAMPLE_STEPS]]))
+
+    def _loss_name(self, head: str) -> str | None:
+        return self.settings.heads[head].loss if head in self.settings.heads else None
 
     @property
-    def _scaler(self) -> Any:
-        """In float16, it multiplies the loss, so that small gradients do not round to zero."""
-        return getattr(self.trainer.precision_plugin, "scaler", None)
+    def _is_frozen_epoch(self) -> bool:
+        """Whether only the heads train now. The last epoch is never frozen."""
+        if self._trainer is None or not self.training:
+            return False
+        is_last = self.current_epoch + 1 == self.trainer.max_epochs
+        return self.current_epoch < self.settings.training.frozen_epochs and not is_last
 
     @property
-    def _means(self) -> list[Any]:
+    def _data(self) -> MultitaskDataModule:
+        return self.trainer.datamodule  # type: ignore[attr-defined]
+
+    @property
+    def _mean_losses(self) -> list[Any]:
         return list(self.mean_losses)
 
     @property
-    def _epochs(self) -> int:
-        return self.trainer.max_epochs or 1
-
-    def _forgetfully(self, *given: Any) -> dict[str, Tensor]:
-        """The network's call, which the backward pass makes again, so one part is in memory.
-
-        torch would restore neither the kernel of attention, nor a Mac's draws of dropout.
-        """
-        seed = int(torch.randint(2**62, ()))
-
-        def run() -> dict[str, Tensor]:
-            torch.manual_seed(seed)
-            with self.hardware.computing():
-                return self.network(*given)
-
-        return checkpoint(run, use_reentrant=False, preserve_rng_state=False)
-
-    def _validates(self) -> bool:
-        """After every epoch or, if validation has n times an epoch's texts, every n-th."""
-        view, trainer = next(iter(self.batches.views.values())), self.trainer
-        every = max(len(self.validation.part) // (len(view.always) + view.per_epoch), 1)
-        is_cut_short = trainer.should_stop or 0 <= trainer.max_steps <= self.global_step
-        return is_cut_short or (self._epochs - self.current_epoch - 1) % every == 0
-
-    def _stop_if_stalled(self, epochs_done: int) -> None:
-        patience = self.settings.patience
-        if patience and epochs_done - self.best.get("reached", epochs_done) >= patience:
-            self.trainer.should_stop = True
-
-    def _training_losses(self) -> dict[str, float]:
-        """Each head's mean since the last call."""
-        means = zip(self.stage.weights, self._means, strict=True)
-        losses = {f"loss/{name}": float(m.compute()) for name, m in means if m.update_called}
-        for mean in self._means:
-            mean.reset()
-        return losses
-
-    def _log(self, figures: dict[str, float], step: int) -> None:
-        if self.trainer.is_global_zero:
-            self.record(figures, self.number + 1, self.current_epoch + 1, step)
-
-    def _validation_outputs(self) -> dict[str, Tensor]:
-        """Each process takes its own items, with no padding, so that each counts once."""
-        share = slice(self.global_rank, None, self.trainer.world_size)
-        parts: dict[str, Tensor] = {}
-        for view, (texts, _, _) in self.validation.windows.items():
-            heads = [name for name, head in self.network.heads.items() if head.task.view == view]
-            parts |= head_outputs(
-                self.network, heads, texts, self.packer, self.hardware, share=share
-            )
-        reduce = self.trainer.strategy.reduce
-        return {name: reduce(v.to(self.device), reduce_op="sum").cpu() for name, v in parts.items()}
-
-
-def _learning(module: nn.Module) -> dict[str, nn.Parameter]:
-    return {name: weights for name, weights in module.named_parameters() if weights.requires_grad}
-
-
-def rate_share(step: int, steps: int, warmup: float, final: float) -> float:
-    """The share of the peak learning rate: straight up to 1, then straight down to `final`."""
-    peak = max(round(steps * warmup), 1)
-    height = (step + 1) / peak if step < peak else max(steps - step, 0) / max(steps - peak, 1)
-    return final + (1 - final) * height
+    def _held_out_metrics(self) -> list[Any]:
+        return list(self.held_out_metrics)

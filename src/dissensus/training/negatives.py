@@ -1,7 +1,7 @@
-"""`training.hard_negatives`: which negatives to train on, where the epochs cannot hold them all.
+"""Hard negative mining: `training.hard_negatives`.
 
-A regression on TF-IDF scores each text without having learnt from it. Negatives are then drawn by
-those scores, so that the obvious ones are mostly, but not all, left out.
+If the epochs cannot hold every negative, a cross-validated TF-IDF regression scores them. They are
+then sampled by those scores, so that most of the easy ones are left out.
 """
 
 from collections.abc import Sequence
@@ -13,25 +13,26 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from dissensus.encoder.tokens import ID
-from dissensus.training.batches import Batches
+from dissensus.training.batches import TrainingSteps
 
 FOLDS = 5
 TEMPERATURE = 0.7  # a negative's weight in the draw is its odds, to the power of 1 / this
 
 
-def with_hard_negatives(batches: Batches, epochs: int) -> Batches:
-    """The main view keeps only as many negatives as those epochs have turns for."""
-    name, view = next(iter(batches.views.items()))
+def with_hard_negatives(steps: TrainingSteps, epochs: int) -> TrainingSteps:
+    """Keep only as many of the main view's negatives as `epochs` epochs will draw."""
+    name, view = next(iter(steps.views.items()))
     if not view.per_epoch:
-        return batches
-    kept = hardest(view.tokens, view.positives, view.in_turn, view.per_epoch * epochs, batches.seed)
-    return replace(batches, views={**batches.views, name: replace(view, in_turn=kept)})
+        return steps
+    count = view.per_epoch * epochs
+    kept = hardest(view.tokens, view.positives, view.sampled_rows, count, steps.seed)
+    return replace(steps, views={**steps.views, name: replace(view, sampled_rows=kept)})
 
 
 def hardest(
     texts: Sequence[np.ndarray], positives: np.ndarray, negatives: np.ndarray, count: int, seed: int
 ) -> np.ndarray:
-    """`count` of the rows `negatives`. `texts` has every row's tokens."""
+    """Sample `count` of the rows in `negatives`. `texts` holds every row's tokens."""
     if count >= len(negatives) or min(len(positives), len(negatives)) < FOLDS:
         return negatives
     rows = np.union1d(positives, negatives)

@@ -1,64 +1,48 @@
-"""One shared encoder under a dictionary of heads."""
+"""The network: one shared encoder, optional attention pooling, and a head for each task."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.packing import Packed
-from dissensus.encoder.states import TokenStates
-from dissensus.encoder.tokens import OFFSETS, SEGMENT
+from dissensus.encoder import memory
+from dissensus.encoder.devices import Hardware
+from dissensus.encoder.finetuned import FineTunedEncoder
+from dissensus.encoder.packed.packing import Packed, by_length, pack, sent
+from dissensus.encoder.projected import ProjectedEncoder
+from dissensus.encoder.states import Encoded, TokenStates
+from dissensus.encoder.tokens import ID, OFFSETS, SEGMENT
 from dissensus.estimators.registry import HEADS, imported
+from dissensus.progress import Advance
 from dissensus.tasks.registry import not_registered
 from dissensus.tasks.task import Task
-from dissensus.training.gates import GatedPooling
 from dissensus.training.heads.base import Head
-from dissensus.training.losses import Loss
+from dissensus.training.heads.self_supervised import SelfSupervisedHead
+from dissensus.training.pooling import GatedPooling
 
-
-class HeadLabels(NamedTuple):
-    targets: Tensor
-    present: Tensor  # (items,) 1 where the item has this head's label, else 0
-
-
-class Batch(NamedTuple):
-    """Texts of one view, with the labels of that view's heads."""
-
-    tokens: Packed
-    labels: dict[str, HeadLabels]
-    scales: Mapping[str, float]  # what multiplies each head's mean loss
-
-
-Step = list[Batch]  # one of each view, or several where memory is short
+SharedEncoder = FineTunedEncoder | ProjectedEncoder
 
 
 class Network(nn.Module):
     def __init__(
         self,
-        encoder: Encoder,
+        encoder: SharedEncoder,
         tasks: Iterable[Task],
         pooling: str,
+        gates: int = 1,
         head_dropout: float = 0.0,
-        custom_losses: Mapping[str, Loss] | None = None,
     ) -> None:
-        """The main head's task comes first."""
+        """The main head's task comes first. `gates` applies only if `pooling` is "gate"."""
         super().__init__()
         self.encoder, self.pooling, self.head_dropout = encoder, pooling, head_dropout
-        self.gates = GatedPooling(encoder.width) if pooling == "gate" else None
-        pooled = self.gates.features if self.gates else encoder.width
-        self.heads = {
-            task.name: head_for(task, pooled if _reads_pooled(task) else encoder.width)
-            for task in tasks
-        }
+        self.gates = GatedPooling(encoder.width, gates) if pooling == "gate" else None
+        self.heads = {task.name: self._new_head(task) for task in tasks}
         for head in self.heads.values():
-            head.tie(self.main)
-        # A list, since users name heads, and a ModuleDict refuses names such as "type".
+            head.tie(self.heads)
+        # A list, because users name the heads, and a ModuleDict refuses names such as "type".
         self.head_modules = nn.ModuleList(self.heads.values())
-        self.custom_losses = custom_losses or {}
-        tasks = [head.task for head in self.heads.values()]
-        self.first_only = pooling == "first" and all(map(_reads_pooled, tasks))
 
     @property
     def device(self) -> torch.device:
@@ -68,62 +52,93 @@ class Network(nn.Module):
     def main(self) -> Head:
         return next(iter(self.heads.values()))
 
+    def keep_heads(self, names: Iterable[str]) -> None:
+        self.heads = {name: self.heads[name] for name in names}
+        self.head_modules = nn.ModuleList(self.heads.values())
+
     def forward(
-        self, tokens: Packed, heads: Iterable[str], frozen: bool = False
+        self, batch: Packed, heads: Iterable[str], train_encoder: bool = True
     ) -> dict[str, Tensor]:
+        """Return those heads' outputs. A self-supervised head's output is each text's loss."""
+        tokens, outputs, supervised = batch.padded(batch.tokens), {}, []
+        with_gradients = torch.is_grad_enabled() and train_encoder
+        for name in heads:
+            if not isinstance(head := self.heads[name], SelfSupervisedHead):
+                supervised.append(name)
+                continue
+            changed, is_text = tokens.clone(), batch.mask & (tokens[..., OFFSETS][..., 1] > 0)
+            changed[..., ID], targets = head.transform(tokens[..., ID], is_text)
+            with torch.set_grad_enabled(with_gradients):
+                encoded = self.encoder.encode(changed, mask=batch.mask)
+            states = self._states(encoded, tokens, batch.mask)
+            outputs[name] = head.text_losses(states, targets)[:, None]
+        if supervised:
+            with torch.set_grad_enabled(with_gradients):
+                encoded = self.encoder(batch)
+            outputs |= self._head_outputs(self._states(encoded, tokens, batch.mask), supervised)
+        return outputs
+
+    def unpadded(self, tokens: Tensor, heads: Iterable[str], **inputs: Any) -> dict[str, Tensor]:
+        """Run on (texts, length, 4) with no padding and no cache, for tracing and attribution."""
+        states = self._states(self.encoder.encode(tokens, **inputs), tokens, tokens[..., ID] >= 0)
+        return self._head_outputs(states, heads)
+
+    @torch.no_grad()
+    def predict(
+        self,
+        texts: Sequence[np.ndarray],
+        heads: Sequence[str],
+        hardware: Hardware,
+        advance: Advance = lambda amount: None,
+    ) -> dict[str, Tensor]:
+        """Return the heads' outputs on the CPU. A tagger's are padded to the longest text."""
+        longest, device = max(map(len, texts), default=0), self.device
+        outputs = {
+            name: torch.zeros(len(texts), *self.heads[name].shape(longest), device=device)
+            for name in heads
+        }
+        for rows in by_length(list(map(len, texts)), hardware.batch_tokens):
+            batch = pack([texts[row] for row in rows]).to(device)
+            with hardware.computing():
+                computed = self(batch, heads)
+            for name, values in computed.items():
+                outputs[name][sent(torch.tensor(rows), device), : values.shape[1]] = values
+            advance(len(batch.positions))
+            memory.after_batch(device)
+        return {name: values.cpu() for name, values in outputs.items()}
+
+    def _new_head(self, task: Task) -> Head:
+        head = head_class(task)
+        if issubclass(head, SelfSupervisedHead):
+            return head(task, self.encoder.pretrained)
+        if self.gates and _uses_default_pooling(head) and not task.tags_tokens:
+            return head(task, self.gates.features)
+        return head(task, self.encoder.width)
+
+    def _states(self, encoded: Encoded, tokens: Tensor, mask: Tensor) -> TokenStates:
+        places = tokens[..., SEGMENT], tokens[..., OFFSETS]
         dropout = self.head_dropout if self.training else 0.0
-        with torch.set_grad_enabled(torch.is_grad_enabled() and not frozen):
-            states = self.encoder.token_states(tokens, self.pooling, dropout, self.first_only)
-        return self._outputs(states, heads)
+        return TokenStates(encoded.values, mask, *places, self.pooling, dropout, encoded.pooled)
 
-    def plain(self, tokens: Tensor, heads: Iterable[str], **inputs: Any) -> dict[str, Tensor]:
-        """By the library's own pass, which can be traced, on (texts, length, 4) with no padding."""
-        values = self.encoder.model(**self.encoder.inputs(tokens) | inputs).last_hidden_state
-        segments, offsets = tokens[..., SEGMENT], tokens[..., OFFSETS]
-        return self._outputs(
-            TokenStates(values, segments >= 0, segments, offsets, self.pooling), heads
-        )
-
-    def _outputs(self, states: TokenStates, heads: Iterable[str]) -> dict[str, Tensor]:
-        """All that lies above the encoder, in float32."""
+    def _head_outputs(self, states: TokenStates, heads: Iterable[str]) -> dict[str, Tensor]:
+        """Run the pooling and the heads, always in float32."""
         with torch.autocast(states.values.device.type, enabled=False):
+            states.values = states.values.float()
             states.gated = self.gates(states) if self.gates else None
             return {name: self.heads[name](states) for name in heads}
 
-    def losses(self, step: Step, frozen: bool = False, run: Any = None) -> dict[str, Tensor]:
-        """Every head's, the main one first. It is 0 if the step has no text for that head.
 
-        `run` stands in for the network's own call.
-        """
-        run = run or self
-        losses = dict.fromkeys(self.heads, torch.zeros((), device=step[0].tokens.mask.device))
-        for batch in step:
-            for name, outputs in run(batch.tokens, list(batch.labels), frozen).items():
-                own = batch.scales[name] * self.mean_loss(name, outputs, batch.labels[name])
-                losses[name] = losses[name] + own
-        return losses
-
-    def mean_loss(self, head: str, outputs: Tensor, labels: HeadLabels) -> Tensor:
-        """Over the items that have the head's label."""
-        targets, present = labels
-        with torch.autocast(outputs.device.type, enabled=False):
-            each = self.custom_losses.get(head, self.heads[head].losses)(outputs, targets)
-        return (each * present).sum() / present.sum().clamp(min=1)
-
-
-def head_for(task: Task, width: int) -> Head:
-    return _head_class(task)(task, width)
-
-
-def _head_class(task: Task) -> type[Head]:
+def head_class(task: Task) -> type[Head]:
     name = task.module or task.kind
     if name not in HEADS:
         raise not_registered("head", name)
     return imported(HEADS[name])
 
 
-def _reads_pooled(task: Task) -> bool:
-    """Whether its head is sure to need no token's own state. A user's `forward` might read any."""
-    head = _head_class(task)
-    is_ours = head.pool is Head.pool and head.forward.__module__.startswith("dissensus.")
-    return is_ours and not task.tags_tokens
+def head_for(task: Task, width: int) -> Head:
+    return head_class(task)(task, width)
+
+
+def _uses_default_pooling(head: type[Head]) -> bool:
+    """Return whether a head reads only `Head.pool`. A user's `forward` may read any token."""
+    return head.pool is Head.pool and head.forward.__module__.startswith("dissensus.")

@@ -1,50 +1,44 @@
-"""Lightning's Trainer, set up to be quiet, to resume, and to start its own DDP workers."""
+"""The `Trainer` that our commands use: it is quiet, resumes, and starts its own DDP workers."""
 
 import inspect
 import logging
 import warnings
-from contextlib import ExitStack, nullcontext
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext
 from typing import Any
 
-import torch
-from pytorch_lightning import Callback, LightningModule, Trainer
-from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
+from pytorch_lightning.callbacks import StochasticWeightAveraging
 from pytorch_lightning.plugins import MixedPrecision
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from dissensus import progress
 from dissensus.config.schema import TrainerSettings
-from dissensus.encoder import allocator
-from dissensus.encoder.devices import Hardware
+from dissensus.encoder import memory
+from dissensus.encoder.devices import SMALL_KERNEL_CACHES, Hardware
+from dissensus.environment import environment_defaults
 from dissensus.errors import DissensusError, unknown
-from dissensus.files import replacing
-from dissensus.training import workers
-from dissensus.training.checkpoints import can_resume
-
-for _library in ("pytorch_lightning", "lightning_fabric"):
-    logging.getLogger(_library).setLevel(logging.ERROR)
-
-# The run folder takes the place of Lightning's own logs, checkpoints and validation loop.
-FIXED = {
-    "logger": False,
-    "enable_model_summary": False,
-    "enable_checkpointing": True,
-    "use_distributed_sampler": False,
-    "reload_dataloaders_every_n_epochs": 1,
-    "num_sanity_val_steps": 0,
-    "check_val_every_n_epoch": 1,
-}
-UNUSED = (
-    *("callbacks", "plugins", "default_root_dir", "val_check_interval", "inference_mode"),
-    *("limit_val_batches", "limit_test_batches", "limit_predict_batches"),
+from dissensus.estimators.base import Job
+from dissensus.training import checkpoints, workers
+from dissensus.training.callbacks import (
+    BestCheckpoint,
+    ResumeCheckpoint,
+    ShowProgress,
+    ValidateAtMaxSteps,
+    ignore_lightning_warnings,
 )
-LIMITS = ("max_steps", "max_time", "limit_train_batches", "overfit_batches", "fast_dev_run")
+from dissensus.training.loggers import loggers_for
+from dissensus.training.user_callbacks import for_one_fit, instantiated
+
+DEFAULTS = {"enable_model_summary": False, "num_sanity_val_steps": 0}
+# A run's own folder, loggers and checkpoints settle these. Each is refused at any other value.
+FIXED = {"logger": False, "enable_checkpointing": True, "barebones": False}
+UNUSED = ("plugins", "default_root_dir", "limit_test_batches", "limit_predict_batches")
+OUR_KEYS = {"precision", "pass_tokens", "callbacks", "strategy", "logger"}
 
 
 def check_arguments(settings: TrainerSettings) -> None:
-    """Each argument is heeded, or refused here."""
+    """Raise unless Lightning accepts every `trainer.*` key, and each would have an effect."""
     valid = inspect.signature(Trainer.__init__).parameters.keys() - {"self"}
     for name, value in settings.others.items():
         if name not in valid:
@@ -53,101 +47,108 @@ def check_arguments(settings: TrainerSettings) -> None:
             hint = " For a logger, use logger=csv or logger=wandb." if name == "logger" else ""
             raise DissensusError(
                 f"trainer.{name}={value} would have no effect: a run keeps its own logs and "
-                f"checkpoints, and validates after each epoch. Leave it out.{hint}"
+                f"checkpoints, and evaluates every held-out text. Leave it out.{hint}"
             )
-    with warnings.catch_warnings(action="ignore"):
-        _trainer(settings.model_dump(), Path("unused.ckpt"))
-
-
-def may_end_early(arguments: dict[str, Any]) -> bool:
-    """Whether some batches of the epochs may never be trained on."""
-    return not arguments.keys().isdisjoint(LIMITS)
-
-
-def fit(module: LightningModule, arguments: dict[str, Any], checkpoint: Path) -> dict[str, Any]:
-    """Train, from the checkpoint if it exists. Returns the best epoch, as the module kept it."""
-    with warnings.catch_warnings(action="ignore"):
-        trainer = _trainer(arguments, checkpoint)
-        if trainer.num_devices > 1:
-            module.cpu()  # or every worker would open the first GPU, to fetch its weights
-        try:
-            with workers.without_the_script() if trainer.num_devices > 1 else nullcontext():
-                trainer.fit(module, ckpt_path=checkpoint if can_resume(checkpoint) else None)
-        except SystemExit:  # Lightning's answer to Ctrl-C and to SIGTERM
-            raise KeyboardInterrupt from None
-        except RuntimeError as error:  # between two epochs, its own tidying up fails
-            if isinstance(error.__context__, KeyboardInterrupt | SystemExit):
-                raise KeyboardInterrupt from None
-            raise
-    if not checkpoint.exists():
+    if 0 in (settings.others.get("max_steps"), settings.others.get("limit_train_batches")):
         raise DissensusError("The trainer.* settings allow no training step. Raise their limits.")
-    allocator.release()
-    return torch.load(checkpoint, map_location="cpu", weights_only=True)["best"]
+    with _quiet():
+        _trainer(settings, instantiated(settings.callbacks), logger=False)
 
 
-def _trainer(arguments: dict[str, Any], checkpoint: Path) -> Trainer:
-    hardware = Hardware.of(TrainerSettings.model_construct(**arguments))
-    chosen = {**arguments, **FIXED, "accelerator": hardware.device.type, "strategy": "auto"}
-    chosen["enable_progress_bar"] = False  # the listener shows ours
-    del chosen["precision"], chosen["pass_tokens"]
-    # Our own environment: under Slurm, Lightning would expect srun to start the workers.
-    plugins: list[Any] = [LightningEnvironment()]
-    if hardware.is_half:  # by name, Lightning would give a CPU bf16 for float16
-        precision: Any = hardware.settings.precision
+def fit(
+    module: LightningModule,
+    data: LightningDataModule,
+    job: Job,
+    stage: int = 0,
+    callbacks: Sequence[Callback] = (),
+    **defaults: Any,
+) -> int | None:
+    """Train or resume, load the best weights into `module`, and return their epoch, from 1.
+
+    `defaults` are arguments of the `Trainer` that the user's keys override. If nothing was
+    validated, or `StochasticWeightAveraging` made the final weights, those stay and this is None.
+    """
+    settings: TrainerSettings = job.settings.trainer
+    last = job.checkpoints.with_name(f"{job.checkpoints.name}-stage{stage + 1}.ckpt")
+    best = last.with_stem(f"{last.stem}-best")
+    users = instantiated(settings.callbacks, job.callbacks)
+    # A user's callback, such as WeightAveraging, may need to put its own weights in a checkpoint.
+    saving = [BestCheckpoint(best, weights_only=not users), ResumeCheckpoint(last)]
+    every = [*callbacks, *users, ValidateAtMaxSteps(), ShowProgress(), *saving]
+    own_code = [type(module), *map(type, users)]
+    with _quiet(), environment_defaults(**SMALL_KERNEL_CACHES), for_one_fit(job.callbacks):
+        place = {"logger": loggers_for(job, stage), "default_root_dir": last.parent}
+        trainer = _trainer(settings, every, own_code, **place, **defaults)
+        is_spawned = trainer.num_devices > 1
+        if is_spawned:
+            module.cpu()  # or every worker would open the first GPU to fetch its weights
+        resumed = last if checkpoints.can_resume(last, best) else None
+        with (
+            workers.without_the_script(own_code) if is_spawned else nullcontext(),
+            _interruptible(),
+        ):
+            trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
+    memory.release(module.device)
+    if not best.exists() or any(isinstance(each, StochasticWeightAveraging) for each in users):
+        return None
+    checkpoint = checkpoints.load(best)
+    module.load_state_dict(checkpoint["state_dict"], strict=module.strict_loading)
+    return checkpoint["epoch"] + 1
+
+
+def _trainer(
+    settings: TrainerSettings,
+    callbacks: list[Callback],
+    own_code: Sequence[type] = (),
+    **defaults: Any,
+) -> Trainer:
+    hardware = Hardware.of(settings)
+    given = settings.model_dump(exclude=OUR_KEYS)
+    given["max_epochs"] = settings.max_epochs or defaults.get("max_epochs", 1)
+    # Our listener shows the progress bar.
+    fixed = {"accelerator": hardware.device.type, "enable_progress_bar": False}
+    arguments: dict[str, Any] = DEFAULTS | defaults | given | fixed
+    # Under Slurm, Lightning would otherwise expect srun to start the workers.
+    plugins: list[Any] = [LightningEnvironment(), checkpoints.RenamingCheckpointIO()]
+    if hardware.is_half:  # given only the name, Lightning would replace a CPU's float16 with bf16
+        precision: Any = hardware.precision
         plugins.append(MixedPrecision(precision, hardware.device.type))
-
-    def build() -> Trainer:
-        callbacks = [ShowProgress(), SaveEachEpoch(checkpoint)]
-        return Trainer(
-            **{**chosen, "default_root_dir": checkpoint.parent},
-            callbacks=callbacks,
-            plugins=plugins,
-        )
-
     try:
-        if (trainer := build()).num_devices == 1:
+        trainer = Trainer(**arguments, callbacks=list(callbacks), plugins=plugins)
+        if trainer.num_devices == 1:
             return trainer
-        chosen["strategy"] = workers.strategy()
-        return build()
+        strategy = workers.strategy(own_code)
+        return Trainer(**arguments, callbacks=callbacks, plugins=plugins, strategy=strategy)
     except (MisconfigurationException, ValueError, TypeError) as error:
         raise DissensusError(f"Lightning refuses the trainer.* settings: {error}") from None
 
 
-class SaveEachEpoch(Checkpoint):
-    def __init__(self, path: Path) -> None:
-        self.path = path
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Hide Lightning's own notices for a while. Profilers and verbose callbacks still print."""
+    levels = {
+        "pytorch_lightning": logging.ERROR,
+        "lightning_fabric": logging.ERROR,
+        "pytorch_lightning.profilers": logging.INFO,
+        "pytorch_lightning.callbacks": logging.INFO,
+    }
+    with warnings.catch_warnings(), ExitStack() as restore:
+        ignore_lightning_warnings()
+        for name, level in levels.items():
+            logger = logging.getLogger(name)
+            restore.callback(logger.setLevel, logger.level)
+            logger.setLevel(level)
+        yield
 
-    def on_train_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
-        allocator.release()
-        if not trainer.is_global_zero:
-            trainer.save_checkpoint(self.path)  # takes part, but only the first process writes
-            return
-        with replacing(self.path) as scratch:
-            trainer.save_checkpoint(scratch)
 
-
-class ShowProgress(Callback):
-    def __init__(self) -> None:
-        self.listener = progress.listener()  # a spawned worker would not find it
-
-    def setup(self, trainer: Trainer, module: LightningModule, stage: str) -> None:
-        if trainer.world_size > 1:  # a spawned worker starts with the libraries' defaults
-            warnings.simplefilter("ignore")
-
-    def on_train_start(self, trainer: Trainer, module: LightningModule) -> None:
-        self.bar = ExitStack()
-        if trainer.is_global_zero:
-            steps = int(trainer.estimated_stepping_batches) - trainer.global_step
-            batches = steps * trainer.accumulate_grad_batches
-            self.advance = self.bar.enter_context(self.listener.steps("Training", batches))
-
-    def on_train_batch_end(self, trainer: Trainer, *_: Any, **__: Any) -> None:
-        if trainer.is_global_zero:
-            self.advance(1)
-
-    def on_train_end(self, *_: Any) -> None:
-        if hasattr(self, "bar"):
-            self.bar.close()
-
-    def on_exception(self, *_: Any, **__: Any) -> None:
-        self.on_train_end()
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Raise `KeyboardInterrupt` on Ctrl-C and SIGTERM, where Lightning would exit the process."""
+    try:
+        yield
+    except SystemExit:
+        raise KeyboardInterrupt from None
+    except RuntimeError as error:  # between two epochs, Lightning's own teardown fails
+        if isinstance(error.__context__, KeyboardInterrupt | SystemExit):
+            raise KeyboardInterrupt from None
+        raise

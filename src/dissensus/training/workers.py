@@ -1,14 +1,14 @@
-"""The processes of DDP, started from a command or from any script."""
+"""Starting DDP's worker processes, from a command or from any script."""
 
 import inspect
-import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 
 from pytorch_lightning.strategies import DDPStrategy
 
+from dissensus.environment import environment_defaults
 from dissensus.errors import DissensusError
 from dissensus.estimators.registry import HEADS, LOSSES, WEIGHTINGS
 from dissensus.tasks.registry import KINDS
@@ -16,38 +16,41 @@ from dissensus.tasks.registry import KINDS
 MAIN = "__main__"
 
 
-def strategy() -> DDPStrategy:
-    """Spawned workers run only the fit. The usual ones would run the whole command again."""
+def strategy(own_code: Sequence[type]) -> DDPStrategy:
+    """Spawn workers that run only the fit. Lightning's default would rerun the whole command.
+
+    `own_code` holds the classes of the module and the callbacks, which a worker must import.
+    """
     if hasattr(sys, "ps1") or sys.flags.interactive:
         raise DissensusError(
             "A notebook or a prompt cannot start a process for each device. Use trainer.devices=1, "
             "or run the job as a command: in a cell, !dissensus train trainer.devices=2 ..."
         )
-    if (part := _scripts_own_part()) and MAIN not in _script():
+    if (part := _defined_in_script(own_code)) and MAIN not in _script():
         raise DissensusError(
             f'Each device\'s process imports your script to find "{part}", and would train again. '
             'Put the call that trains under: if __name__ == "__main__":'
         )
-    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")  # or each worker says that none is unused
-    # A frozen epoch leaves the encoder unused, and a very small view its heads.
-    return DDPStrategy(start_method="spawn", find_unused_parameters=True)
+    return DDPStrategy(start_method="spawn")
 
 
 @contextmanager
-def without_the_script() -> Iterator[None]:
-    """A worker runs the main script again, unless there seems to be none."""
+def without_the_script(own_code: Sequence[type]) -> Iterator[None]:
+    """Hide the main script, which a spawned worker would run again, unless the worker needs it."""
     script = sys.modules[MAIN]
-    if not _scripts_own_part():
+    if not _defined_in_script(own_code):
         sys.modules[MAIN] = ModuleType(MAIN)
     try:
-        yield
+        with environment_defaults(TORCH_CPP_LOG_LEVEL="ERROR"):
+            yield
     finally:
         sys.modules[MAIN] = script
 
 
-def _scripts_own_part() -> str | None:
-    """The name of something registered that only the main script defines."""
+def _defined_in_script(own_code: Sequence[type]) -> str | None:
+    """Return the name of a class or a registered part that only the main script defines."""
     parts = [part for names in (KINDS, HEADS, LOSSES, WEIGHTINGS) for part in names.items()]
+    parts += [(own.__name__, own) for own in own_code]
     return next((name for name, part in parts if getattr(part, "__module__", "") == MAIN), None)
 
 

@@ -34,8 +34,10 @@ class Embedded(NamedTuple):
 class WordEmbedder:
     def __init__(self, encoder: Encoder, hardware: Hardware, cache: ArrayCache | None) -> None:
         self.encoder, self.hardware = encoder.to(hardware.device).eval(), hardware
-        layers = FrozenLayers(self.encoder, hardware, last=min(LAYERS, encoder.depth))
-        self.states = FrozenStates(layers, cache)
+        top = range(max(encoder.depth - LAYERS, 0) + 1, encoder.depth + 1)
+        layers = FrozenLayers(lambda: self.encoder, hardware, top)
+        weights = "" if cache is None else encoder.digest(encoder.depth)
+        self.states = FrozenStates(layers, encoder.width, cache, weights)
 
     def __call__(
         self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str
@@ -61,7 +63,8 @@ class WordEmbedder:
             ]
             for tokens in tokenised
         ]
-        states = iter(self.states([piece for of_text in pieces for piece in of_text]))
+        computed = self.states.of_each([piece for of_text in pieces for piece in of_text])
+        states = (self.hardware.finite(each.numpy(force=True)) for each in computed)
         real = slice(len(tokenizer.opening), -len(tokenizer.closing) or None)
         kept: list[list[Span]] = [[] for _ in texts]
         vectors = []

@@ -1,1 +1,1 @@
-"""What layers that do not learn give for a text, and its cache."""
+"""The output of frozen layers, and its cache."""

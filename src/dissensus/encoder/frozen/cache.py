@@ -1,15 +1,20 @@
 """A cache of arrays on disk, shared by every run and process.
 
-An entry is one file: a checksum, then float32 values. It appears by renaming, so a kill
+An entry is one file: a checksum, then the values. It appears by renaming, so a kill
 or a second writer cannot leave half of one, and an entry that fails its checksum counts
 as missing.
 """
 
 import hashlib
+import math
 import os
+import shutil
 import zlib
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -17,48 +22,84 @@ from dissensus.errors import DissensusError
 from dissensus.files import cache_folder, remove, replacing
 
 DEFAULT_LIMIT_GB = 10.0
+EVICTED_SHARE = 0.1  # of the limit, freed at a time
 GB = 10**9
+
+_shared: ContextVar[dict[bytes, Any] | None] = ContextVar("shared states", default=None)
 
 
 def content_key(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()
 
 
+@contextmanager
+def sharing_memory() -> Iterator[None]:
+    """Let the folds and jobs inside this block share the states that they read into memory."""
+    token = _shared.set({} if _shared.get() is None else _shared.get())
+    try:
+        yield
+    finally:
+        _shared.reset(token)
+
+
+def shared_memory(identity: bytes) -> dict[bytes, Any]:
+    """Return the states in memory for those frozen layers. Any other layers' are freed."""
+    if (shared := _shared.get()) is None:
+        return {}
+    if identity not in shared:
+        shared.clear()
+    return shared.setdefault(identity, {})
+
+
 class ArrayCache:
-    """Flat float32 arrays by key. Past the size limit, the least recently used go."""
+    """Flat arrays by key. Past the size limit, the least recently used are evicted."""
 
     def __init__(self) -> None:
         self.folder = cache_folder() / "states"
         try:
-            self.limit = int(float(os.environ.get("DISSENSUS_CACHE_GB", DEFAULT_LIMIT_GB)) * GB)
+            self.limit = float(os.environ.get("DISSENSUS_CACHE_GB", DEFAULT_LIMIT_GB)) * GB
         except ValueError:
-            raise DissensusError("DISSENSUS_CACHE_GB must be a number, such as 10.") from None
-        self._room: int | None = None
+            self.limit = math.nan
+        if not self.limit >= 0:
+            raise DissensusError("DISSENSUS_CACHE_GB must be a number from 0, such as 10, or inf.")
+        self._room = 0.0  # how many bytes can be written before the size is checked again
 
-    def __contains__(self, key: str) -> bool:
+    def touch(self, key: str) -> bool:
+        """Mark an entry as recently used, and return whether it exists."""
+        with suppress(OSError):
+            os.utime(self._path(key))
         return self._path(key).exists()
 
-    def get(self, key: str) -> np.ndarray | None:
+    def get(self, key: str, dtype: type[np.floating] = np.float32) -> np.ndarray | None:
         try:
-            stored = memoryview(self._path(key).read_bytes())
-            os.utime(self._path(key))
+            stored = np.fromfile(self._path(key), np.uint8)
         except OSError:
             return None
-        if stored[:4] != _checksum(key, stored[4:]):
-            return None
-        return np.frombuffer(stored[4:], dtype=np.float32)
+        self.touch(key)
+        checksum, payload = stored[:4], stored[4:]
+        return payload.view(dtype) if checksum.tobytes() == _checksum(key, payload.data) else None
 
-    def put(self, key: str, values: np.ndarray) -> None:
-        payload = values.astype(np.float32, copy=False).tobytes()
+    def put(self, key: str, values: np.ndarray) -> bool:
+        """Store an array, and return whether that worked. A full disk costs only speed."""
+        payload = values.tobytes()
         size = len(payload) + 4
-        if size > self.limit // 10:
-            return
-        if self._room is None or self._room < size:
+        if size > self.limit * EVICTED_SHARE:
+            return False
+        if self._room < size:
             self._room = self._make_room()
         self._room -= size
-        # A full or read-only disk costs speed, not the run.
-        with suppress(OSError), replacing(self._path(key)) as scratch:
-            scratch.write_bytes(_checksum(key, payload) + payload)
+        try:
+            with replacing(self._path(key)) as scratch:
+                scratch.write_bytes(_checksum(key, payload) + payload)
+        except OSError:
+            return False
+        return True
+
+    def has_room(self, needed: int, missing: int) -> bool:
+        """Return whether `needed` bytes fit, of which `missing` are yet to be written."""
+        nearest = next(path for path in (self.folder, *self.folder.parents) if path.exists())
+        fits_limit = needed <= self.limit * (1 - EVICTED_SHARE)
+        return fits_limit and missing < shutil.disk_usage(nearest).free
 
     def size(self) -> int:
         return sum(size for _, size, _ in self._entries())
@@ -66,9 +107,11 @@ class ArrayCache:
     def clear(self) -> None:
         remove(self.folder)
 
-    def _make_room(self) -> int:
-        """Free a tenth of the limit. Returns the bytes to write before looking again."""
-        room = self.limit // 10
+    def _make_room(self) -> float:
+        """Evict entries until a share of the limit is free, and return that many bytes."""
+        room = self.limit * EVICTED_SHARE
+        if room == math.inf:
+            return room
         entries = sorted(self._entries())
         excess = sum(size for _, size, _ in entries) + room - self.limit
         for _, size, path in entries:

@@ -1,4 +1,4 @@
-"""What a pretrained model says of a text, with no training. It is computed once, and cached.
+"""A frozen model's features of whole texts, which are computed once and cached.
 
 torch is imported, and the model loaded, only if some text is new.
 """
@@ -31,7 +31,7 @@ class FrozenFeatures(NamedTuple):
 
 @dataclass
 class FrozenEncoder:
-    """A model that stays as it was published, with its classifier if it has one."""
+    """A pretrained model that is never trained, with its classifier if it has one."""
 
     name: str
     max_length: int
@@ -45,13 +45,13 @@ class FrozenEncoder:
         for text, row in self._computed([text for text, row in rows.items() if row is None]):
             rows[text] = row
             if cache:
-                cache.put(keys[text], row)
+                cache.put(keys[text], row.astype(np.float32))
         table = np.array([rows[text] for text in texts])
         logits, states = np.hsplit(table[:, 2:], [int(table[0, 0])])
         return FrozenFeatures(logits, states, int(table[:, 1].sum()))
 
     def save(self, folder: Path) -> dict[str, Any]:
-        """A model that the Hub has as safetensors is only named, since it has not changed."""
+        """Save the weights, or only the name and commit if the Hub has them as safetensors."""
         from dissensus.encoder.devices import Hardware
 
         revision = hub.revision(self.name)

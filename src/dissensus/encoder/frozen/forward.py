@@ -10,9 +10,11 @@ from transformers import AutoModel, AutoModelForSequenceClassification
 
 from dissensus.data.inputs import Text
 from dissensus.encoder.devices import Hardware
+from dissensus.encoder.frozen.layers import summed_states
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.packing import by_length, pack
 from dissensus.encoder.pretrained import hub
+from dissensus.encoder.pretrained.description import fast_tokenizer
 from dissensus.encoder.tokens import ID, SEGMENT
 
 CHUNK = 4096  # texts tokenised at a time
@@ -30,8 +32,7 @@ class FrozenPass:
             loader = AutoModelForSequenceClassification if self.labels else AutoModel
             options = {"use_safetensors": True} if is_saved else {}
             self.model = hub.pretrained_model(loader, name, dtype=torch.float32, **options)
-        self.tokenizer = Encoder.load_tokenizer(name)
-        self.encoder = Encoder(self.model.base_model, self.tokenizer)
+        self.encoder = Encoder(self.model, fast_tokenizer(name))
         self.model.to(hardware.device).eval()
 
     def rows(self, texts: Sequence[Text], max_length: int) -> Iterator[tuple[Text, np.ndarray]]:
@@ -46,8 +47,7 @@ class FrozenPass:
                     yield chunk[place], np.insert(row, 0, [self.labels, is_cut[place]])
 
     def save(self, folder: Path) -> None:
-        self.model.save_pretrained(folder)
-        self.tokenizer.save_pretrained(folder)
+        self.encoder.save(folder)
 
     @torch.no_grad()
     def _compute(self, texts: Sequence[np.ndarray], fields: int) -> np.ndarray:
@@ -56,11 +56,12 @@ class FrozenPass:
         with self.hardware.computing():
             if self.labels:
                 tokens[..., ID].masked_fill_(~batch.mask, self.model.config.pad_token_id or 0)
-                inputs = {**self.encoder.inputs(tokens), "attention_mask": batch.mask.long()}
-                passed = self.model(**inputs, output_hidden_states=True)
+                passed = self.encoder.run(tokens, batch.mask)
                 read = torch.cat([passed.logits, passed.hidden_states[-1][:, 0]], dim=1)
                 return read.float().numpy(force=True)
-            states = batch.padded(self.encoder(batch, last=(self.layers or 0) + 1)).float()
+            top = self.encoder.depth
+            layers = range(top + 1) if self.layers else [top]
+            states = batch.padded(summed_states(self.encoder, batch, layers))
         in_field = one_hot(tokens[..., SEGMENT], fields) * batch.mask[..., None]
         shares = in_field / in_field.sum(dim=1, keepdim=True).clamp(min=1)
         return (shares.mT @ states).flatten(1).numpy(force=True)

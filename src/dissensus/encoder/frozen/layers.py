@@ -1,87 +1,115 @@
-"""A pass through layers that do not learn, in the quickest arithmetic that is allowed."""
+"""The forward pass of frozen layers, without padding and in the fastest allowed arithmetic."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cache, cached_property, partial
 from threading import Barrier
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from dissensus.encoder import allocator
+from dissensus.encoder import memory
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.int8 import Int8Projection
-from dissensus.encoder.packed.packing import by_length, pack
+from dissensus.encoder.packed.int8 import PROBE, Int8Projection
+from dissensus.encoder.packed.layers import FAMILIES, Pass
+from dissensus.encoder.packed.packing import Packed, by_length, pack
 from dissensus.encoder.packed.projection import HalfProjection, Projection, project
+from dissensus.encoder.pretrained.description import first_position
+
+FLOAT16_MAX = torch.finfo(torch.float16).max
 
 
 @dataclass
 class FrozenLayers:
-    """Tokens to the sum of the `last` layers below `stop`."""
+    """Maps tokens to the sum of some layers' states. Layer 0 is the embeddings."""
 
-    encoder: Encoder
+    encoder: Callable[[], Encoder]  # a function, so that the weights are loaded only if needed
     hardware: Hardware
-    stop: int | None = None
-    last: int = 1
+    layers: Sequence[int]
     int8: bool = False
-
-    def __getstate__(self) -> dict[str, Any]:
-        """A worker of DDP rounds the weights for itself."""
-        return {entry.name: getattr(self, entry.name) for entry in fields(self)}
+    as_mean: bool = False  # return the mean instead, in float16, which halves the cache
 
     @property
-    def identity(self) -> bytes:
-        """Covers the weights, the layers and the arithmetic."""
-        arithmetic = f"{self.hardware}{' int8 by token' if self.int8 else ''}"
-        return f"{self.encoder.digest(self.stop)} {self.stop} {self.last} {arithmetic}".encode()
+    def dtype(self) -> torch.dtype:
+        return torch.float16 if self.as_mean else torch.float32
+
+    def __str__(self) -> str:
+        """Everything but the weights that decides the states."""
+        return f"{list(self.layers)} {self.dtype} {self.hardware}{' int8' * self.int8}"
 
     @cached_property
     def project(self) -> Projection:
-        if self.int8:  # on one thread, or the number of cores would sway how the weights round
-            return _threads().submit(Int8Projection, self.encoder, self.stop).result()
+        if self.int8:  # on one thread, or the number of cores would change how the weights round
+            return _threads().submit(self._calibrated).result()
         return HalfProjection(self.hardware.dtype) if self.hardware.is_half else project
 
-    def nbytes(self, texts: Sequence[np.ndarray]) -> int:
-        """The size of those texts' states, which are float32."""
-        return sum(map(len, texts)) * self.encoder.width * 4
+    def unload(self) -> None:
+        vars(self).pop("project", None)
 
     def __call__(self, texts: Sequence[np.ndarray]) -> Iterator[tuple[list[np.ndarray], Tensor]]:
-        """Batches of the texts, each with its states as (tokens, width), on the device."""
-        for places in by_length(list(map(len, texts)), self.hardware.batch_tokens):
-            chosen = [texts[place] for place in places]
-            yield (
-                chosen,
-                self._on_each_core(chosen) if self.int8 else self._run(self.project, chosen),
-            )
+        """Yield batches of the texts, each with its states shaped (tokens, width)."""
+        if not texts:
+            return
+        run = partial(self._run, self.encoder(), self.project)
+        # With int8, each core runs batches of its own. If they shared one, the idle threads of
+        # torch and of ONNX Runtime would slow each other down.
+        cores = torch.get_num_threads() if self.int8 else 1
+        places = by_length(list(map(len, texts)), self.hardware.batch_tokens // cores)
+        batches = [[texts[place] for place in batch] for batch in places]
+        computed = _threads().map(run, batches) if self.int8 else map(run, batches)
+        for batch, states in zip(batches, computed, strict=True):
+            yield batch, states
+            memory.after_batch(self.hardware.device)
+
+    def _calibrated(self) -> Int8Projection:
+        encoder, projection = self.encoder(), Int8Projection()
+        probe, _ = encoder.tokenizer.cut([(PROBE,)], encoder.window)
+        self._run(encoder, projection.calibrate, probe)
+        return projection
 
     @torch.no_grad()
-    def _run(self, project: Projection, texts: Sequence[np.ndarray]) -> Tensor:
-        batch = pack(texts).to(next(self.encoder.parameters()).device)
+    def _run(self, encoder: Encoder, project: Projection, texts: Sequence[np.ndarray]) -> Tensor:
+        batch = pack(texts).to(self.hardware.device)
         with self.hardware.computing():
-            return self.encoder(batch, self.stop, self.last, project).float()
+            total = summed_states(encoder, batch, self.layers, project)
+        if self.as_mean:
+            total = (total / len(self.layers)).clamp(-FLOAT16_MAX, FLOAT16_MAX)
+        return total.to(self.dtype)
 
-    def _on_each_core(self, texts: list[np.ndarray]) -> Tensor:
-        """torch and ONNX Runtime take turns, and each one's idle threads would slow the other."""
-        cores = torch.get_num_threads()
-        hands = np.array_split(np.arange(len(texts)), min(cores, len(texts)))
-        parts = ([texts[place] for place in hand] for hand in hands)
-        states = list(_threads().map(partial(self._run, self.project), parts))
-        allocator.after_a_batch()
-        return torch.cat(states)
+
+def summed_states(
+    encoder: Encoder, batch: Packed, layers: Sequence[int], project: Projection = project
+) -> Tensor:
+    """Return the sum of those layers' states, shaped (tokens, width), in float32."""
+    if not encoder.packs:
+        hidden = encoder.run(batch.padded(batch.tokens), batch.mask).hidden_states
+        return batch.unpadded(torch.stack([hidden[layer].float() for layer in layers]).sum(dim=0))
+    model, family = encoder.model.base_model, FAMILIES[encoder.config.model_type]
+    inputs = encoder.inputs(batch.tokens[None])
+    if family.embeds_positions:
+        inputs["position_ids"] = batch.positions[None] + first_position(model)
+    states = model.embeddings(**inputs)[0]
+    total = states.float() * (0 in layers)
+    for number, layer in enumerate(encoder.layers[: max(layers)], start=1):
+        states = family.run_layer(layer, states, Pass(model, batch, project))
+        if number == encoder.depth and family.final_norm:
+            states = model.get_submodule(family.final_norm)(states)
+        if number in layers:
+            total = total + states
+    return total
 
 
 def _threads() -> ThreadPoolExecutor:
-    return _pool(torch.get_num_threads(), os.getpid())
+    return _single_threaded_pool(torch.get_num_threads(), os.getpid())
 
 
 @cache
-def _pool(count: int, process: int) -> ThreadPoolExecutor:
-    """In each of its threads, torch uses no further ones. A forked process needs its own."""
+def _single_threaded_pool(count: int, process: int) -> ThreadPoolExecutor:
+    """Return a pool in whose threads torch starts no others. A forked process needs its own."""
     started = Barrier(count)
 
     def limit(_: int) -> None:
@@ -91,5 +119,5 @@ def _pool(count: int, process: int) -> ThreadPoolExecutor:
 
     pool = ThreadPoolExecutor(count)
     list(pool.map(limit, range(count)))
-    torch.set_num_threads(count)  # threads yet to come would take the last value
+    torch.set_num_threads(count)  # later threads would inherit the last value
     return pool

@@ -1,1 +1,1 @@
-"""Running an encoder's layers on texts laid end to end, without padding."""
+"""Running frozen layers on texts laid end to end, without padding."""

@@ -1,9 +1,9 @@
 """`encoder.int8`: the matrix products of frozen layers, in ONNX Runtime's 8-bit integers.
 
-Each token has a scale of its own, and so has each output. So no text sways another's rounding.
+Each token and each output has its own scale, so a text's states do not depend on its batch.
 
-A few features are so large that they would round the rest away. Half of each feature's range, in
-logarithms, therefore moves into the weights (SmoothQuant: Xiao et al., 2023).
+A few features are so large that quantising them would erase the others. Half of each feature's
+range, in logarithms, therefore moves into the weights (SmoothQuant: Xiao et al., 2023).
 """
 
 from typing import Any, NamedTuple
@@ -13,8 +13,6 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.packed.projection import project, stacked
 from dissensus.encoder.runtime import LARGEST_WEIGHT, RUNTIME_OPERATORS, open_session, rounded
 
@@ -28,10 +26,11 @@ LEAST_WIDTH = 512  # a narrower encoder spends on rounding most of what it gains
 TINY = 1e-12
 
 
-def is_quicker(encoder: Encoder, hardware: Hardware) -> bool:
-    """Than torch: on an x86 CPU that works in float32. Beside bf16, little is left to gain."""
+def is_quicker(width: int, hardware: Hardware) -> bool:
+    """Return whether int8 beats torch: for a wide encoder, on an x86 CPU that lacks AMX."""
     is_x86 = hardware.is_cpu and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    return is_x86 and not hardware.is_half and encoder.width >= LEAST_WIDTH
+    has_amx = hardware.is_half and torch.cpu.get_capabilities().get("amx_bf16")
+    return is_x86 and not has_amx and width >= LEAST_WIDTH
 
 
 class Quantised(NamedTuple):
@@ -41,23 +40,21 @@ class Quantised(NamedTuple):
 
 
 class Int8Projection:
-    """Stands in for `project`, on one thread. Many threads may share it."""
+    """A replacement for `project` that uses one thread. Many threads may share it."""
 
-    @torch.no_grad()
-    def __init__(self, encoder: Encoder, stop: int | None) -> None:
+    def __init__(self) -> None:
         self.quantised: dict[tuple[nn.Module, ...], Quantised] = {}
-        probe, _ = encoder.tokenizer.cut([(PROBE,)], encoder.window)
-        encoder(pack(probe), stop, project=self._calibrate)
 
     def __call__(self, states: Tensor, *linears: nn.Module) -> Tensor:
-        """The scaling is torch's: in the graph, it takes as long as the products."""
+        """torch does the scaling, which in the graph would take as long as the products."""
         smoothing, session, bias = self.quantised[linears]
         smooth = states * smoothing
         scales = torch.maximum(smooth.amax(1, True), -smooth.amin(1, True)).clamp(min=TINY)
         [products] = map(torch.from_numpy, session.run(None, {"in": smooth.div_(scales).numpy()}))
         return torch.addcmul(bias, products, scales, out=products)
 
-    def _calibrate(self, states: Tensor, *linears: nn.Module) -> Tensor:
+    def calibrate(self, states: Tensor, *linears: nn.Module) -> Tensor:
+        """Quantise these layers for inputs like `states`, and return their exact output."""
         weight, bias = stacked(linears)
         ranges = states.abs().amax(dim=0).clamp(min=LEAST_RANGE)
         smoothing = (weight.abs().amax(dim=0).clamp(min=TINY) / ranges).sqrt()
@@ -68,7 +65,7 @@ class Int8Projection:
 
 
 def _product(weights: np.ndarray) -> bytes:
-    """A graph that rounds its input, and multiplies it by the rounded weights."""
+    """Build an ONNX graph that quantises its input, and multiplies it by quantised weights."""
     from onnx import TensorProto, helper, numpy_helper
 
     whole, steps = rounded(weights, axis=0, largest=LARGEST_WEIGHT)

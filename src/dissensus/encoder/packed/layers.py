@@ -1,4 +1,4 @@
-"""One layer of an encoder, run on packed tokens with the library's own weights."""
+"""The forward pass of one frozen layer on packed tokens, with transformers' own weights."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 
 from dissensus.encoder.packed.attention import attend
-from dissensus.encoder.packed.dropout import dropout
 from dissensus.encoder.packed.packing import Packed
 from dissensus.encoder.packed.projection import Projection
 
@@ -27,49 +26,37 @@ _DISTILBERT = attrgetter(
 
 
 class Pass(NamedTuple):
-    """How a batch meets one layer."""
+    """What every layer needs in order to process one batch."""
 
     model: Any
     batch: Packed
     project: Projection
-    rate: float  # of dropout after each sublayer
-    attention_rate: float
-    first_only: bool  # after attention no token affects another, so the rest can be left out
 
     def split(self, parts: Tensor) -> Tensor:
-        """(tokens, 3 × width) to (tokens, 3, heads, size)."""
+        """Reshape (tokens, 3 × width) to (tokens, 3, heads, size)."""
         return parts.unflatten(-1, (3, self.model.config.num_attention_heads, -1))
-
-    def kept(self, rows: Tensor) -> Tensor:
-        return rows[self.batch.firsts] if self.first_only else rows
-
-    def added(self, states: Tensor, hidden: Tensor, linear: Any) -> Tensor:
-        """A sublayer's last product, on top of the states that it read."""
-        return states + dropout(self.project(hidden, linear), self.rate)
 
 
 def _bert_layer(parts_of: Callable[[Any], Any], layer: Any, states: Tensor, how: Pass) -> Tensor:
     query, key, value, mix, mix_norm, widen, activation, narrow, norm = parts_of(layer)
-    parts = how.split(how.project(states, query, key, value))
-    context = attend(parts, how.batch, how.attention_rate)
-    states = mix_norm(how.added(how.kept(states), how.kept(context), mix))
-    return norm(how.added(states, activation(how.project(states, widen)), narrow))
+    context = attend(how.split(how.project(states, query, key, value)), how.batch)
+    states = mix_norm(states + how.project(context, mix))
+    return norm(states + how.project(activation(how.project(states, widen)), narrow))
 
 
 def _modernbert_layer(layer: Any, states: Tensor, how: Pass) -> Tensor:
-    """Its norms come first, its positions rotate, and most of its layers see only near tokens."""
+    """ModernBERT has pre-norm, rotary position embeddings, and sliding-window attention."""
     kind, batch = layer.attention_type, how.batch
     parts = how.split(how.project(layer.attn_norm(states), layer.attn.Wqkv))
     parts = _rotated(parts, *how.model.rotary_emb(states, batch.positions[None], kind))
-    reach = how.model.config.sliding_window if kind == "sliding_attention" else None
-    context = attend(parts, batch, how.attention_rate, reach)
-    states = how.added(how.kept(states), how.kept(context), layer.attn.Wo)
+    window = how.model.config.sliding_window if kind == "sliding_attention" else None
+    states = states + how.project(attend(parts, batch, window), layer.attn.Wo)
     hidden, gate = how.project(layer.mlp_norm(states), layer.mlp.Wi).chunk(2, dim=-1)
-    return how.added(states, layer.mlp.act(hidden) * gate, layer.mlp.Wo)
+    return states + how.project(layer.mlp.act(hidden) * gate, layer.mlp.Wo)
 
 
 def _rotated(parts: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
-    """Queries and keys turn by their token's angles, which are shaped (1, tokens, size)."""
+    """Apply rotary embeddings, shaped (1, tokens, size), to the queries and keys."""
     turning, values = parts.split([2, 1], dim=1)
     first, second = turning.chunk(2, dim=-1)
     across = torch.cat([-second, first], dim=-1)
@@ -78,11 +65,10 @@ def _rotated(parts: Tensor, cosines: Tensor, sines: Tensor) -> Tensor:
 
 
 class Family(NamedTuple):
-    """What running an architecture packed must know about it."""
+    """What the packed pass must know about an architecture."""
 
-    # From a layer and (tokens, width), to the same shape, or to (texts, width) with `first_only`.
-    run_layer: Callable[[Any, Tensor, Pass], Tensor]
-    embeds_positions: bool = True  # or its layers rotate them in
+    run_layer: Callable[[Any, Tensor, Pass], Tensor]  # on states shaped (tokens, width)
+    embeds_positions: bool = True  # false for rotary position embeddings
     final_norm: str | None = None  # the model's module that follows the top layer
 
 

@@ -1,8 +1,7 @@
 """Texts laid end to end, so that no work is spent on padding."""
 
-import math
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import torch
@@ -21,16 +20,11 @@ class Packed(NamedTuple):
     mask: Tensor  # (texts, longest) true on real tokens
     grid: Tensor  # (texts × longest,) the token that fills each slot of the rectangle
     slots: Tensor  # (tokens,) each token's slot in the rectangle
-    states: Tensor | None = None  # (tokens, width), where frozen layers have run already
+    texts: Sequence[np.ndarray] = ()  # the same tokens on the CPU, as keys of cached states
 
     @property
     def ragged(self) -> bool:
         return len(self.grid) != len(self.slots)
-
-    @property
-    def firsts(self) -> Tensor:
-        """(texts,) the row of each text's first token."""
-        return self.grid[:: self.mask.shape[1]]
 
     def padded(self, rows: Tensor) -> Tensor:
         """(tokens, ...) to (texts, longest, ...). Padding repeats a text's last token."""
@@ -43,49 +37,31 @@ class Packed(NamedTuple):
         return rows.index_select(0, self.slots) if self.ragged else rows
 
     def to(self, device: torch.device) -> "Packed":
-        parts: list[Any] = [part if part is None else sent(part, device) for part in self]
-        return Packed(*parts)
+        *tensors, texts = self
+        moved: list[Any] = [sent(tensor, device) for tensor in cast(list[Tensor], tensors)]
+        return Packed._make([*moved, texts])
 
 
 def sent(values: Tensor, device: torch.device) -> Tensor:
-    """From pinned memory, a copy to a CUDA GPU joins its queue, and the host goes on."""
+    """Move a tensor to `device`. A copy to a CUDA GPU is asynchronous, from pinned memory."""
     if values.is_cpu and device.type == "cuda":
         return values.pin_memory().to(device, non_blocking=True)
     return values.to(device)
 
 
-def pack(texts: Sequence[np.ndarray], states: Sequence[np.ndarray] = ()) -> Packed:
-    """From each text's tokens and, if it has them, its frozen states."""
+def pack(texts: Sequence[np.ndarray]) -> Packed:
+    """Make a batch of the texts' tokens."""
     lengths = np.array([len(text) for text in texts])[:, None]
     columns = np.arange(lengths.max())
     mask = columns < lengths
     grid = lengths.cumsum(axis=0) - lengths + np.minimum(columns, lengths - 1)
     tokens = np.concatenate(texts, dtype=np.int64)
     parts = [tokens, mask.nonzero()[1], mask, grid.ravel(), np.flatnonzero(mask)]
-    if states:
-        parts.append(np.concatenate(states))
-    return Packed(*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts))
-
-
-def thinned(batch: Packed, share: float, random: np.random.Generator) -> Packed:
-    """With each text's first token, and that share of its others, drawn at random.
-
-    Only frozen states can be thinned: each has already met the whole text.
-    """
-    if share == 1 or batch.states is None:
-        return batch
-    kept = []
-    for first, length in zip(batch.firsts.tolist(), batch.mask.sum(dim=1).tolist(), strict=True):
-        others = random.permutation(length - 1)[: math.ceil(share * (length - 1))]
-        kept.append(first + np.append(0, np.sort(others) + 1))
-    tokens, rows = batch.tokens.numpy(), torch.from_numpy(np.concatenate(kept))
-    states = batch.states.index_select(0, sent(rows, batch.states.device))
-    fewer = pack([tokens[own] for own in kept])
-    return fewer._replace(positions=batch.positions[rows], states=states)
+    return Packed._make([*(torch.from_numpy(np.ascontiguousarray(part)) for part in parts), texts])
 
 
 def by_length(lengths: Sequence[int], tokens: int) -> Iterator[list[int]]:
-    """Positions in batches of similar length, each padding to at most `tokens`."""
+    """Group the texts' positions into batches of similar length, of at most `tokens` padded."""
     batch: list[int] = []
     for position in np.argsort(lengths, kind="stable").tolist():
         if batch and (len(batch) + 1) * lengths[position] > tokens:

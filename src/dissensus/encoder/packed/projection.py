@@ -11,19 +11,19 @@ Projection = Callable[..., Tensor]  # as `project`
 
 
 def stacked(linears: Sequence[Any]) -> tuple[Tensor, Tensor | None]:
-    """The weight and the bias of linear layers that read the same input."""
+    """Concatenate the weights and the biases of linear layers that read the same input."""
     if len(linears) == 1:
         return linears[0].weight, linears[0].bias
     return torch.cat([each.weight for each in linears]), torch.cat([each.bias for each in linears])
 
 
 def project(states: Tensor, *linears: nn.Module) -> Tensor:
-    """Their outputs side by side, from one matrix product."""
+    """Return the layers' outputs, concatenated, from one matrix product."""
     return functional.linear(states, *stacked(linears))
 
 
 class HalfProjection:
-    """`project` for layers that do not learn. Autocast would round their weights at every call."""
+    """`project` in 16 bits. It casts the frozen weights once, where autocast would at each call."""
 
     def __init__(self, dtype: torch.dtype) -> None:
         self.dtype = dtype

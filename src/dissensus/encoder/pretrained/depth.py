@@ -10,7 +10,7 @@ PER_LAYER = ("layer_types", "mlp_layer_types", "attention_window")
 
 
 def keep_lowest(config: Any, layers: int, name: str) -> None:
-    """Change the configuration, so that the library never builds, loads or saves the rest."""
+    """Truncate a configuration, so that transformers never builds or loads the upper layers."""
     depth = config.num_hidden_layers
     if layers > depth:
         raise DissensusError(

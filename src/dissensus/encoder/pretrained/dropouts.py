@@ -1,4 +1,4 @@
-"""`encoder.dropout` and `encoder.attention_dropout`, in a model that the library runs itself."""
+"""Applying `encoder.dropout` and `encoder.attention_dropout` to a transformers model."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -6,15 +6,16 @@ from typing import Any
 
 from torch import nn
 
-from dissensus.encoder.packed.dropout import dropout
+from dissensus.encoder.dropout import Dropout, dropout
 from dissensus.errors import DissensusError
 
-# What the library's configurations call each rate.
+# The names that transformers' configurations use for each rate.
 AFTER_SUBLAYERS = ("hidden_dropout_prob", "dropout", "mlp_dropout", "resid_pdrop")
 ON_ATTENTION = ("attention_probs_dropout_prob", "attention_dropout", "attn_pdrop")
 
 
 def configure(config: Any, rate: float, attention_rate: float, name: str) -> None:
+    """Write both rates into a configuration, before the model is built from it."""
     if attention_rate and not _present(config, ON_ATTENTION):
         raise DissensusError(
             f'"{name}" has no dropout on its attention. Use encoder.attention_dropout=0.'
@@ -23,21 +24,24 @@ def configure(config: Any, rate: float, attention_rate: float, name: str) -> Non
     config.update(dict.fromkeys(_present(config, ON_ATTENTION), attention_rate))
 
 
-def add_if_lacking(config: Any, layers: Sequence[nn.Module], rate: float) -> None:
-    """Qwen3, Gemma 3 and their like have none of their own. A sublayer is a part with parts."""
+def install(config: Any, layers: Sequence[nn.Module], rate: float) -> None:
+    """Give the layers the faster dropout, or add one if they have none, as in Qwen3 and Gemma 3."""
+    for module in (module for layer in layers for module in layer.modules()):
+        for name, child in module.named_children():
+            if type(child) is nn.Dropout:
+                module.register_module(name, Dropout(child.p).train(child.training))
     if rate and not _present(config, AFTER_SUBLAYERS):
-        for part in (part for layer in layers for part in layer.children()):
-            if any(part.children()):
-                part.register_forward_hook(partial(_dropped, rate))
+        for child in (child for layer in layers for child in layer.children()):
+            if any(child.children()):  # attention and feed-forward blocks, but not the norms
+                child.register_forward_hook(partial(_dropout_hook, rate))
 
 
 def _present(config: Any, names: Sequence[str]) -> list[str]:
     return [name for name in names if hasattr(config, name)]
 
 
-def _dropped(rate: float, sublayer: nn.Module, inputs: Any, outputs: Any) -> Any:
-    """Attention gives its weights too."""
+def _dropout_hook(rate: float, sublayer: nn.Module, inputs: Any, outputs: Any) -> Any:
     rate = rate if sublayer.training else 0.0
-    if isinstance(outputs, tuple):
+    if isinstance(outputs, tuple):  # an attention block also returns its weights
         return dropout(outputs[0], rate), *outputs[1:]
     return dropout(outputs, rate)

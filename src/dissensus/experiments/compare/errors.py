@@ -38,7 +38,7 @@ def error_rows(comparison: Comparison) -> dict[Configuration, dict[int, Row]]:
             columns = {name: value for name, value in item.items() if name not in NOT_COLUMNS}
             row = {
                 "configuration": each.name,
-                "id": int(line.id) if run.record.integer_ids else line.id,
+                "id": run.record.item_id(line.id),
                 "text": item.get("text"),
                 "gold": with_label_names(run.task, line.gold, line.score)[0],
                 "predicted": predicted,

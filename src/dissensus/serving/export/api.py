@@ -6,8 +6,8 @@ from tempfile import TemporaryDirectory, mkdtemp
 
 from dissensus import progress
 from dissensus.boundary import public, screen
-from dissensus.checksums import CHECKSUMS
-from dissensus.errors import DissensusError
+from dissensus.checksums import CHECKSUMS, write_checksums
+from dissensus.errors import DissensusError, unknown
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.experiments.folder import RunFolder
@@ -20,6 +20,7 @@ from dissensus.serving.export.quantisation_check import (
     QuantisationCheck,
 )
 
+FORMATS = ("onnx", "transformers")
 Folder = str | os.PathLike[str]
 
 
@@ -27,6 +28,7 @@ def export(
     run: Folder,
     out: Folder,
     *,
+    format: str = "onnx",
     data: Folder | None = None,
     float32: bool = False,
     quiet: bool = False,
@@ -36,6 +38,9 @@ def export(
     It is int8 if that passes a check on the run's validation items, and otherwise float32.
     `data` is where the run's data is, if it has moved.
 
+    With `format="transformers"`, write a `recipe=full` run as a calibrated classifier instead, for
+    `AutoModelForSequenceClassification` and `pipeline`.
+
     >>> import dissensus
     >>> folder = dissensus.export(dissensus.train(quiet=True), "served")  # doctest: +SKIP
     >>> dissensus.load(folder).predict(["a text"])  # doctest: +SKIP
@@ -43,7 +48,11 @@ def export(
     with public(screen(quiet)), TemporaryDirectory() as scratch:
         from dissensus.serving.export.tracing import traced
 
+        if format not in FORMATS:
+            raise unknown("format", format, FORMATS)
         source, folder = store.model_folder(Path(run).expanduser()), Path(out).expanduser()
+        if format == "transformers":
+            return _export_classifier(source, folder)
         run_folder = RunFolder(source.absolute().parent)
         is_an_export = any(folder.rglob(GRAPH)) or any(folder.rglob(WEIGHTS))
         has_model = (folder / "model.json").exists() or (folder / CHECKSUMS).exists()
@@ -59,6 +68,24 @@ def export(
         size = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
         progress.say(f"Wrote {folder}: {'int8' if small else 'float32'}, {size / 1e6:,.1f} MB")
         return folder
+
+
+def _export_classifier(source: Path, folder: Path) -> Path:
+    from dissensus.serving.export.classifier import check_is_classifier, save_classifier
+
+    is_ours = (folder / CHECKSUMS).exists() and (folder / "config.json").exists()
+    output, model = model_output(folder, is_ours, [source]), store.load(source)
+    check_is_classifier(model)
+    with output.replacing_all() as staged:
+        save_classifier(model, staged)
+        write_checksums(staged, list(staged.iterdir()))
+    progress.say(f'Wrote {folder}. Load it with: pipeline("text-classification", "{folder}")')
+    if model.task.link == "logistic":
+        thresholds = ", ".join(f"{threshold:.3f}" for threshold in model.thresholds)
+        progress.say(
+            f"The run decides at a score of {thresholds}: decision_thresholds in config.json."
+        )
+    return folder
 
 
 def _quantisation_check(

@@ -1,4 +1,4 @@
-"""From a trained network to a float32 ONNX graph."""
+"""Tracing a trained network into a float32 ONNX graph."""
 
 import warnings
 from collections.abc import Iterator
@@ -13,7 +13,6 @@ import torch
 from onnx.external_data_helper import set_external_data
 from torch import Tensor, nn
 
-from dissensus.encoder.packed.packing import pack
 from dissensus.errors import DissensusError
 from dissensus.serving.export.graph import GRAPH, INPUT, OUTPUT, TAGS, WEIGHTS, Graph
 from dissensus.training.estimator import Multitask
@@ -25,40 +24,35 @@ LEAST_EXTERNAL = 1024  # bytes
 
 
 class OneText(nn.Module):
-    """The library's own pass, which every family of encoder has, and then the heads."""
+    """The whole model for one text, through transformers' own forward pass."""
 
     def __init__(self, model: Multitask) -> None:
         super().__init__()
         self.network, self.joined = model.network, model.joined
+        self.pretrained = model.network.encoder.pretrained  # so that its weights are parameters
         self.taggers = [model.span_tagger.name] if model.span_tagger else []
 
     def forward(self, tokens: Tensor) -> list[Tensor]:
-        """(tokens, 4) to the heads' outputs, then any tagger's."""
-        return self._finished(self.network.plain(tokens[None], self.network.heads))
-
-    def as_trained(self, tokens: np.ndarray) -> list[Tensor]:
-        """The same by the run's own path, in float32."""
-        return self._finished(self.network(pack([tokens]), self.network.heads))
-
-    def _finished(self, outputs: dict[str, Tensor]) -> list[Tensor]:
+        """Map (tokens, 4) to the heads' outputs, followed by any tagger's."""
+        outputs = self.network.unpadded(tokens[None], self.network.heads)
         return [self.joined(outputs)[0], *(outputs[name][0] for name in self.taggers)]
 
 
 def traced(model: Multitask, fields: int, folder: Path) -> Graph:
-    """A trace follows one text: the longest, or a sliding window's mask would be left out.
+    """Trace the model on the longest possible text, and check the graph on shorter ones too.
 
-    The graph is then checked on that and on shorter ones.
+    On a short text, the trace would leave out the mask of sliding-window attention.
     """
     network, tokenizer = OneText(model).cpu().eval(), model.network.encoder.tokenizer
     texts = [(text,) * fields for text in (PROBE * model.max_length, "a", PROBE)]
     probes, _ = tokenizer.cut(texts, model.max_length)
     slices = model.slices()
     try:
-        with _plain_attention(model.network.encoder.model):
+        with _plain_attention(network.pretrained.model):
             save_graph(_trace(network, probes[0]), folder)
         graph = Graph(model.task, folder, tokenizer, slices, model.max_length, model.span_tagger)
         for tokens in probes:
-            pairs = zip(graph.run(tokens), network.as_trained(tokens), strict=True)
+            pairs = zip(graph.run(tokens), network(torch.from_numpy(tokens).long()), strict=True)
             if not all(np.allclose(a, b.numpy(), TOLERANCE, TOLERANCE) for a, b in pairs):
                 raise ValueError("the graph's outputs differ from the model's")
     except OSError:
@@ -75,7 +69,7 @@ def traced(model: Multitask, fields: int, folder: Path) -> Graph:
 
 
 def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
-    """The weights get a file of their own, which has no limit of size."""
+    """Save a graph with its weights in an external file, which has no size limit."""
     for tensor in graph.graph.initializer:  # `onnx.save` would look for it in the working folder
         if tensor.ByteSize() >= LEAST_EXTERNAL:
             set_external_data(tensor, WEIGHTS)
@@ -84,7 +78,7 @@ def save_graph(graph: onnx.ModelProto, folder: Path) -> None:
 
 @contextmanager
 def _plain_attention(model: Any) -> Iterator[None]:
-    """Fused attention cannot be traced where heads share their keys, as in Qwen3."""
+    """Use eager attention, since fused grouped-query attention (Qwen3) cannot be traced."""
     before = model.config._attn_implementation
     model.set_attn_implementation("eager")
     try:

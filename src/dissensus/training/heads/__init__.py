@@ -1,1 +1,1 @@
-"""The heads: each pools the tokens, gives the outputs of its kind, and has a loss."""
+"""The heads. Each pools the token states, gives the outputs of its kind, and has a loss."""

@@ -1,6 +1,6 @@
-"""What every head shares."""
+"""The base class of heads."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,8 @@ from dissensus.tasks.task import Task
 class Head(nn.Module):
     """A linear layer on the pooled text. A new head needs only `losses`."""
 
+    has_own_gates = False  # whether each of its labels has a supervised attention gate
+
     def __init__(self, task: Task, width: int, features: int | None = None) -> None:
         super().__init__()
         self.task = task
@@ -21,49 +23,52 @@ class Head(nn.Module):
         nn.init.normal_(self.linear.weight, std=0.02)
         nn.init.zeros_(self.linear.bias)
 
-    def tie(self, main: "Head") -> None:
-        """For a head that reads the main head's outputs."""
+    def tie(self, heads: Mapping[str, "Head"]) -> None:
+        """Find any other head whose outputs this one reads. The main head comes first."""
 
     def pool(self, states: TokenStates) -> Tensor:
-        """Shaped (texts, width). Under gated pooling, our own heads are wider."""
+        """Return (texts, width), or every gate's features if the layer was built for those."""
         is_wide = self.linear.in_features > states.values.shape[-1]
         return states.gated.features if states.gated and is_wide else states.pooled
 
     def forward(self, states: TokenStates) -> Tensor:
-        """Shaped (texts, task.width)."""
+        """Return the outputs, shaped (texts, task.width)."""
         return self.linear(self.pool(states).float())
 
     def shape(self, tokens: int) -> tuple[int, ...]:
-        """Of its outputs for a text of that many tokens."""
+        """Return the shape of the outputs for one text of that many tokens."""
         return (self.task.width,)
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
-        """Shaped (items,)."""
+        """Return each item's loss, shaped (items,)."""
         raise NotImplementedError
 
     def targets(self, gold: Sequence[Any]) -> Tensor:
-        """One row for each label. A missing one (None) gets any row, and is masked."""
+        """Encode each label as a row. The row of a missing label (None) is masked later."""
         return torch.from_numpy(self.task.targets(gold)).float()
 
     def positives(self, targets: Tensor) -> Tensor | None:
-        """A mask of the positives, for negative subsampling; None if it has no negatives."""
+        """Return a mask of the positives, or None if negative sampling does not apply."""
         return None
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        """Start from the base rates. `shares` is each item's chance of being in an epoch."""
+        """Initialise from the labels' base rates, and set class weights if `balance` is true.
+
+        `shares` is each item's probability of being in an epoch.
+        """
 
     def penalty(self) -> Tensor:
-        """The squared size of its weights, which `model=probe` keeps small."""
+        """Return the L2 penalty that `model=probe` adds to the loss."""
         return self.linear.weight.square().sum()
 
     def corrected(self, outputs: Tensor) -> Tensor:
-        """Outputs on the CPU, as they would be without subsampling and class weights."""
+        """Undo the shift that negative sampling and class weights cause in outputs on the CPU."""
         return outputs
 
     def of_texts(self, outputs: Tensor, corrected: bool) -> Tensor:
-        """What the model gives of its outputs, shaped (texts, task.width)."""
+        """Reduce the outputs to one row for each text, shaped (texts, task.width)."""
         return self.corrected(outputs) if corrected else outputs
 
     def readout(self) -> Readout:
-        """How to read its outputs, with any weights that doing so needs."""
+        """Return the readout of the outputs, with any weights that it needs."""
         return readout_of(self.task)

@@ -25,7 +25,12 @@ class YesNoHead(Head):
     def forward(self, states: TokenStates) -> Tensor:
         """Under gated pooling, add the gates' evidence to the logits."""
         logits = super().forward(states)
-        return logits + states.gated.evidence if states.gated else logits
+        if states.gated is None:
+            return logits
+        evidence = states.gated.evidence
+        if self.has_own_gates:
+            return logits + evidence[:, : self.task.width]
+        return logits + evidence.sum(dim=1, keepdim=True) / evidence.shape[1] ** 0.5
 
     def positives(self, targets: Tensor) -> Tensor | None:
         return targets.any(dim=1)

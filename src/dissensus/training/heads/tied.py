@@ -1,10 +1,13 @@
-"""Auxiliary heads that have no layer of their own, so that their labels teach the main decision."""
+"""Auxiliary heads with no layer of their own, whose losses therefore train shared weights."""
+
+from collections.abc import Mapping
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from dissensus.encoder.states import TokenStates
+from dissensus.tasks.labels.spans import Spans
 from dissensus.tasks.task import Task
 from dissensus.training.heads.base import Head
 from dissensus.training.heads.tags import TagHead
@@ -13,7 +16,7 @@ LEAST_CHANCE = 1e-9
 
 
 class ThresholdHead(Head):
-    """Ordered levels, as thresholds on the main head's score: P(level ≥ k) = σ(score + bₖ).
+    """Ordered levels, as thresholds on a binary head's score: P(level ≥ k) = σ(score + bₖ).
 
     Its outputs are each level's log-probability, and its loss is the sum over k of the logistic
     loss of "level ≥ k" (McCullagh's proportional odds, 1980).
@@ -27,8 +30,9 @@ class ThresholdHead(Head):
         self.offsets = nn.Parameter(torch.zeros(task.width - 1))
         self.register_buffer("correction", torch.zeros(task.width))
 
-    def tie(self, main: Head) -> None:
-        self.main = [main]  # in a list, so that its weights are not also this head's
+    def tie(self, heads: Mapping[str, Head]) -> None:
+        scorer = next(head for head in heads.values() if head.task.kind == "binary")
+        self.main = [scorer]  # in a list, so that its weights are not registered a second time
 
     def forward(self, states: TokenStates) -> Tensor:
         logits = self.main[0](states) + self.offsets.sort(descending=True).values
@@ -55,9 +59,9 @@ class ThresholdHead(Head):
 
 
 class GateHead(TagHead):
-    """A tagger whose logits are the pooling's gates: each learns where one label's spans lie."""
+    """A tagger whose logits are the attention gates' scores, with one gate for each label."""
 
-    def __init__(self, task: Task, width: int) -> None:
+    def __init__(self, task: Spans, width: int) -> None:
         super().__init__(task, width)
         del self.linear
 

@@ -1,1 +1,1 @@
-"""The ways to make one loss of the heads' losses, a file for each."""
+"""Loss weighting: the ways to combine the heads' losses, with a file for each."""

@@ -1,4 +1,4 @@
-"""What a way of weighting is."""
+"""The base class of loss weightings."""
 
 from collections.abc import Mapping
 from typing import ClassVar
@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 
 class Weighting(nn.Module):
-    """Makes a step's one loss. Any parameters that it has are learnt, and resume with the run."""
+    """Combines the heads' losses into one. Any parameters of its own are trained too."""
 
     learning_rate: ClassVar[float] = 0.02  # a few hundred steps must move a weight severalfold
 
@@ -17,5 +17,5 @@ class Weighting(nn.Module):
         self.weights = dict(weights)
 
     def forward(self, losses: Mapping[str, Tensor]) -> Tensor:
-        """From each head's loss on the step, in the order of `weights`, to a scalar."""
+        """Return a scalar from each head's loss, which come in the order of `weights`."""
         raise NotImplementedError

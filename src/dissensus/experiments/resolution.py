@@ -1,0 +1,79 @@
+"""Filling in the settings that depend on the corpus or the encoder, for the saved config."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+from dissensus.config.schema import EncoderSettings, Settings
+from dissensus.data.corpus import Corpus
+from dissensus.data.language import language_of
+from dissensus.data.splits import Split
+from dissensus.encoder.pretrained import hub
+from dissensus.encoder.pretrained.runs import encoder_folder, pretrained_name, stored_projection
+from dissensus.errors import DissensusError
+from dissensus.estimators.registry import MODELS
+from dissensus.estimators.settings import NeuralSettings
+from dissensus.estimators.store import LEARNT
+from dissensus.experiments.evaluation import text_digest
+from dissensus.files import read_json
+
+PROJECTION_WIDTH = 256
+
+
+def with_encoder(settings: Settings, corpus: Corpus) -> Settings:
+    """Return the settings with the encoder's name, mixed layers and projection width filled in."""
+    own, name = MODELS[settings.model].settings, settings.encoder.name
+    if name is None:
+        if not own.needs_default_encoder(settings):
+            return settings
+        language, defaults = settings.data.language, settings.encoder.defaults
+        if language == "auto":
+            language = language_of(corpus.whole.texts())
+        name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
+    name = encoder_folder(name)
+    if issubclass(own, NeuralSettings):
+        update = {"name": name, **_projection(settings.encoder, name)}
+    else:
+        update = {"name": pretrained_name(name)}
+    return settings.model_copy(update={"encoder": settings.encoder.model_copy(update=update)})
+
+
+def default_mix(depth: int) -> list[int]:
+    """Return every second layer from half to five sixths of the depth: 12 to 20 of 24."""
+    return list(range(math.ceil(depth / 2), math.ceil(depth * 5 / 6) + 1, 2))
+
+
+def earlier_texts(settings: Settings) -> frozenset[str]:
+    """Return the digests of the texts that the run in `encoder.name=RUN` was fitted on."""
+    folder = Path(settings.encoder.name or "")
+    has_record = folder.name == "encoder" and (folder.parent / LEARNT).is_file()
+    return frozenset(read_json(folder.parent / LEARNT) if has_record else ())
+
+
+def check_earlier_run(settings: Settings, split: Split) -> None:
+    """Refuse `encoder.name=RUN` if that run was fitted on texts that this one evaluates on."""
+    if not (earlier := earlier_texts(settings)):
+        return
+    earlier -= set(map(text_digest, [*split.train.texts(), *split.validation.texts()]))
+    if leaked := sum(text_digest(text) in earlier for text in split.evaluation.texts()):
+        raise DissensusError(
+            f"{settings.encoder.name} was fitted on {leaked:,} of this run's evaluation texts, so "
+            "the figures would be too high. Use that run's split, or train both steps in one "
+            "run with mode=sequential."
+        )
+
+
+def _projection(encoder: EncoderSettings, name: str) -> dict[str, Any]:
+    layers, width = encoder.mix_layers, encoder.projection
+    if stored := stored_projection(name):
+        if layers not in (None, "auto", stored.mix_layers) or width not in (None, stored.width):
+            raise DissensusError(
+                f"{name} has a projection of width {stored.width} on layers {stored.mix_layers}. "
+                "Leave out encoder.mix_layers and encoder.projection."
+            )
+        return {"mix_layers": stored.mix_layers, "projection": stored.width}
+    if layers is None:
+        return {}
+    if layers == "auto":
+        layers = default_mix(encoder.layers or hub.pretrained_config(name).num_hidden_layers)
+    return {"mix_layers": sorted(set(layers)), "projection": width or PROJECTION_WIDTH}
