@@ -73,4 +73,4 @@ def test_a_full_stop_makes_no_new_label_and_dirt_hides_no_hint():
     assert list(summary["labels"]) == ["ok", "rude"] and "Read as one label" in summary["notes"][-1]
     ratings = pd.DataFrame({"text": list("aabbccdd"), "label": [*"1234512", "three"]})
     [hint] = [guess for guess in dissensus.inspect(ratings)["guesses"] if "ordinal" in guess]
-    assert "mend three (The DataFrame, row 8)" in hint
+    assert "correct three (The DataFrame, row 8)" in hint

@@ -9,7 +9,7 @@ from dissensus.readers.load import read_annotations
 
 
 def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
-    """What a DataFrame, a Dataset or files of votes hold, as `inspect --json` prints it.
+    """Summarise a DataFrame, a Dataset or files of votes, as `inspect --json` prints it.
 
     `votes` may be a path, a folder or a list of paths.
 
@@ -25,7 +25,7 @@ def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
     """
     with public():
         data = data_settings(settings)
-        if data.name == "toxic_spans":  # its tables are no files of votes
+        if data.name == "toxic_spans":  # its tables need their own reader
             from dissensus.data.corpora import toxic_spans
 
             folders = [

@@ -1,4 +1,4 @@
-"""What a set of annotations holds, as plain values."""
+"""Summarising a set of annotations as plain values, for `inspect`."""
 
 from collections import Counter
 from itertools import compress
@@ -64,7 +64,7 @@ def describe(annotations: Annotations) -> dict[str, Any]:
 
 
 def _example(annotations: Annotations) -> dict[str, Any]:
-    """Who voted and marked what on an item: if it can be, one with spans and votes that differ."""
+    """Return one item with its votes, preferring one with spans and with disagreement."""
     has_spans = np.array(list(map(any, judgements(annotations))))
     theirs = annotations.of_items([int((2 * has_spans + annotations.is_split).argmax())])
     labels, text = annotations.scale.labels, joined(theirs.items[0].text)

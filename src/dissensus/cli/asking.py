@@ -1,4 +1,4 @@
-"""Letting a user at a terminal answer a question about a file by its number."""
+"""Letting a user at a terminal answer a question about a file by typing a number."""
 
 import shlex
 import sys
@@ -9,7 +9,7 @@ from dissensus.errors import DissensusError, Question
 
 
 def with_answers(command: Callable[[list[str]], object], arguments: Sequence[str]) -> None:
-    """Runs the command again with the keys of the reading that the user picks."""
+    """Run a command. If it asks a question, rerun it with the keys that the user picks."""
     try:
         command(list(arguments))
     except Question as question:

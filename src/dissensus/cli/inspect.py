@@ -43,7 +43,7 @@ def _show(summary: dict[str, Any]) -> None:
     for note in summary["notes"]:
         console.say(note)
     if summary["unused_columns"]:
-        console.say(f"Columns not used: {_some(summary['unused_columns'], SHOWN_PLACES)}.")
+        console.say(f"Columns not used: {_first_few(summary['unused_columns'], SHOWN_PLACES)}.")
     _show_example(summary["example"])
     _show_agreement(summary)
     _show_labels(summary)
@@ -51,7 +51,11 @@ def _show(summary: dict[str, Any]) -> None:
     _show_annotators(summary["by_annotator"])
     if summary["most_contested"]:
         rows = [
-            (row["id"], ", ".join(f"{n} {c}" for c, n in row["votes"].items()), _start(row["text"]))
+            (
+                row["id"],
+                ", ".join(f"{n} {c}" for c, n in row["votes"].items()),
+                _excerpt(row["text"]),
+            )
             for row in summary["most_contested"]
         ]
         console.table(["id", "votes", "text"], rows, "Most contested")
@@ -65,26 +69,26 @@ def _show_example(item: dict[str, Any]) -> None:
         said = label if isinstance(label, str) else " + ".join(label) or "nothing ticked"
         votes.append(f"{vote['annotator']}: {said}" if vote["annotator"] else said)
     console.say("\nOne item, as it was read:")
-    console.say(f"  id     {_start(item['id'])}")
-    console.say(f"  text   {_start(item['text'], 300) or '(none)'}")
-    console.say(f"  votes  {_some(votes, SHOWN_ANNOTATORS)}")
+    console.say(f"  id     {_excerpt(item['id'])}")
+    console.say(f"  text   {_excerpt(item['text'], 300) or '(none)'}")
+    console.say(f"  votes  {_first_few(votes, SHOWN_ANNOTATORS)}")
     for vote in item["votes"][:SHOWN_ANNOTATORS]:
-        if marks := [f"“{_start(s['text'], 40)}” ({s['label']})" for s in vote.get("spans", ())]:
-            console.say(f"  spans  {vote['annotator'] or 'someone'}: {_some(marks, 10)}")
+        if marks := [f"“{_excerpt(s['text'], 40)}” ({s['label']})" for s in vote.get("spans", ())]:
+            console.say(f"  spans  {vote['annotator'] or 'someone'}: {_first_few(marks, 10)}")
     console.say("")
 
 
-def _some(names: list[str], most: int) -> str:
+def _first_few(names: list[str], most: int) -> str:
     more = f", and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(_start(name, 60) for name in names[:most]) + more
+    return ", ".join(_excerpt(name, 60) for name in names[:most]) + more
 
 
 def _show_agreement(summary: dict[str, Any]) -> None:
     kinds = {"alpha": "nominal", "alpha_ordinal": "ordinal", "alpha_interval": "interval"}
-    alphas = [f"{_alpha(summary[key])} {kind}" for key, kind in kinds.items() if key in summary]
+    alphas = [f"{_figure(summary[key])} {kind}" for key, kind in kinds.items() if key in summary]
     console.say(f"Krippendorff's α: {', '.join(alphas)} (1 is full agreement, 0 is chance)")
     if summary["spans"]:
-        f1 = _alpha(summary["span_f1"])
+        f1 = _figure(summary["span_f1"])
         console.say(f"{counted(summary['spans'], 'spans')}; two annotators' F1 on them: {f1}")
     if summary["scale"] == "ordinal":
         steps = counted(summary["tolerance"], "steps")
@@ -100,7 +104,7 @@ def _show_labels(summary: dict[str, Any]) -> None:
     ]
     if "alpha_by_label" in summary:
         header.append("α")
-        rows = [[*row, _alpha(summary["alpha_by_label"][row[0]])] for row in rows]
+        rows = [[*row, _figure(summary["alpha_by_label"][row[0]])] for row in rows]
     console.table(header, rows)
 
 
@@ -119,7 +123,7 @@ def _show_left_out(rows: list[dict[str, str]]) -> None:
 
 
 def _show_annotators(people: list[dict[str, Any]]) -> None:
-    """The best first. Of a large team, only the last."""
+    """Show annotators with the highest κ first. For a large team, show only the lowest."""
     worst_first = sorted(people, key=lambda row: 2 if row["kappa"] is None else row["kappa"])
     shown = sorted(
         worst_first[:SHOWN_ANNOTATORS], key=lambda row: (row["kappa"] is None, -(row["kappa"] or 0))
@@ -139,10 +143,10 @@ def _show_annotators(people: list[dict[str, Any]]) -> None:
         console.table(header, rows, cut)
 
 
-def _start(text: str, length: int = 120) -> str:
+def _excerpt(text: str, length: int = 120) -> str:
     start = " ".join(text[:length].split())
     return f"{start}…" if len(text) > length else start
 
 
-def _alpha(value: float | None) -> str:
+def _figure(value: float | None) -> str:
     return "undefined" if value is None else f"{value:.3f}"

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_serializer
 
@@ -42,12 +42,12 @@ class Columns(Section):
     @field_validator("annotator", "split", mode="before")
     @classmethod
     def _null_is_no_column(cls, value: Any) -> Any:
-        """Left out, they are found by name."""
+        """Store `null` as "", since None means that the column is found by its usual name."""
         return value or ""
 
     @model_serializer(mode="wrap")
     def _only_those_given(self, dump: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-        """So that they are still left out when the dump is read."""
+        """Omit the unset roles from a dump, where they would be read back as `null`."""
         unset = [role for role in ("annotator", "split") if getattr(self, role) is None]
         return {role: names for role, names in dump(self).items() if role not in unset}
 
@@ -77,8 +77,12 @@ class DataSettings(Section):
     # learn from this share of train; the same items for every model and seed
     train_share: float = Field(default=1.0, gt=0, le=1)
 
+    def with_columns(self, **keys: Any) -> Self:
+        """Return a copy with other values for some of the `data.columns` keys."""
+        return self.model_copy(update={"columns": self.columns.model_copy(update=keys)})
+
     def files(self) -> list[Path]:
-        """The files and folders that these keys name."""
+        """Return the files and folders that these keys name."""
         paths = [self.path] if isinstance(self.path, str) else self.path or []
         beside = self.annotators, self.spans
         return [Path(path).expanduser() for path in filter(None, [*paths, *beside])]

@@ -1,4 +1,4 @@
-"""Annotations: a long table (item, annotator, value) with a scale, beside items and annotators."""
+"""`Annotations`: a long table of (item, annotator, value), with its scale, items and annotators."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,7 +12,7 @@ from dissensus.readers.tables import as_number
 
 NO_ANNOTATOR = ""
 LABEL_SEPARATOR = "|"
-NOTHING: Mapping[str, Any] = {}  # no read-only proxy, which DDP could not pickle
+NOTHING: Mapping[str, Any] = {}  # a plain dict, since DDP cannot pickle a read-only proxy
 
 ScaleName = Literal["nominal", "ordinal", "multilabel"]
 
@@ -26,7 +26,7 @@ class Scale:
     tolerance: int = 0  # the steps by which ordered votes may differ and still agree
 
     def is_split(self, counts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-        """Whether each item's votes disagree, from its (items, labels) counts and its votes."""
+        """Return whether each item's votes disagree, given (items, labels) counts and totals."""
         if self.name == "multilabel":
             return np.asarray(((counts > 0) & (counts < sizes[:, None])).any(axis=1))
         if not self.labels:  # a file of plain texts has no votes
@@ -42,13 +42,13 @@ class Item(NamedTuple):
     text: Text
     split: str = ""  # train, validation or evaluation, if the source says
     group: str = ""  # items of one group stay in one split
-    extras: Mapping[str, Any] = NOTHING  # any of them can be a head
+    extras: Mapping[str, Any] = NOTHING  # other columns, each of which can be a head
     tie_break: str | None = None  # the published hard label, which settles a tied vote
     gold: str | None = None  # the known answer: a label, or several joined by LABEL_SEPARATOR
-    decision: str | None = None  # the lead's final word, spelt like `gold`
+    decision: str | None = None  # the annotation lead's final label, spelt like `gold`
     decided_by: str = ""  # the annotator whose vote is that decision, if there is one
     machine_answers: Mapping[str, str] = NOTHING  # by model; may be off the scale
-    task_data: Mapping[str, Any] = NOTHING  # what its tool showed, beside the text
+    task_data: Mapping[str, Any] = NOTHING  # what the tool showed beside the text
     is_pending: bool = False  # a task that we ordered for it has no vote yet
     also_asked: tuple[str, ...] = ()  # those who skipped it, or whose answer was rejected
     shares: tuple[float, ...] = ()  # each label's share of the votes, if only that was given
@@ -66,7 +66,7 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Annotations:
-    """The long table is three arrays, with a row for each vote."""
+    """The long table is the three arrays `item`, `annotator` and `value`, with a row per vote."""
 
     items: list[Item]
     annotators: list[Annotator]
@@ -77,14 +77,14 @@ class Annotations:
     fields: tuple[str, ...] = ("text",)  # the names of an item's fields of text
     left_out: list[LeftOut] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
-    guesses: list[str] = field(default_factory=list)  # each with the key that overrides it
+    guesses: list[str] = field(default_factory=list)  # each names the key that overrides it
     unvoted: list[Item] = field(default_factory=list)  # in the export, but with no usable vote
     absent: list[Annotator] = field(default_factory=list)  # with traits, but with no vote
     seconds: np.ndarray | None = None  # the time that each vote took; NaN where unknown
     # for each vote, a tuple of the spans that its annotator marked; None if they were not asked
     spans: np.ndarray | None = None
     varying: list[str] = field(default_factory=list)  # extras that differ within most items
-    machines: list[str] = field(default_factory=list)  # their answers are the items', and no votes
+    machines: list[str] = field(default_factory=list)  # models; see `Item.machine_answers`
     names: dict[str, str] = field(default_factory=dict)  # what to call an annotator
     capacities: dict[str, int] = field(default_factory=dict)  # the most votes for them in a round
     integers: list[str] = field(default_factory=list)  # "id" and "annotator", if those are numbers
@@ -94,7 +94,7 @@ class Annotations:
     def of(
         cls, items: list[Item], votes: Sequence[tuple[int, str, str]], **more: Any
     ) -> "Annotations":
-        """On a nominal scale, from rows of (the item's position in `items`, annotator, label)."""
+        """Build nominal annotations from rows of (position in `items`, annotator, label)."""
         names, annotator = numbered([name for _, name, _ in votes])
         labels, value = numbered([label for _, _, label in votes])
         item = np.array([position for position, _, _ in votes], dtype=np.int64)
@@ -155,14 +155,14 @@ class Annotations:
         }
 
     def of_items(self, rows: Sequence[int]) -> "Annotations":
-        """Those items, in that order, with only their votes."""
+        """Return only the items at those positions, in that order, with their votes."""
         position = np.full(len(self.items), -1)
         position[list(rows)] = np.arange(len(rows))
         theirs = self.of_votes(position[self.item] >= 0)
         return replace(theirs, items=[self.items[row] for row in rows], item=position[theirs.item])
 
     def of_votes(self, kept: np.ndarray) -> "Annotations":
-        """With every item, but only the votes of a mask."""
+        """Return every item, but only the votes of a mask."""
         return replace(
             self,
             item=self.item[kept],
@@ -174,13 +174,13 @@ class Annotations:
 
 
 def rating_values(labels: Sequence[str]) -> list[float] | None:
-    """The labels' values if they could be ratings: three or more, and all numbers."""
+    """Return the labels as numbers if they could be ratings: three or more, and all numeric."""
     values = [value for value in map(as_number, labels) if value is not None]
     return values if len(values) == len(labels) > 2 else None
 
 
 def numbered(values: list[str]) -> tuple[list[str], np.ndarray]:
-    """The different values in order, and the position among them of each value given."""
+    """Return the sorted distinct values, and each given value's position among them."""
     names = sorted(set(values))
     number = {name: position for position, name in enumerate(names)}
     return names, np.array([number[value] for value in values], dtype=np.int64)

@@ -1,19 +1,19 @@
-"""The lead's decisions: a table of `id` and `label`."""
+"""The annotation lead's final labels: a table with the columns `id` and `label`."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Scale
+from dissensus.data.annotations import LABEL_SEPARATOR, Annotations, Item, Scale
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import named, usual
 from dissensus.readers.tables import listed, open_table, trimmed
 from dissensus.readers.tables.formulas import bare
-from dissensus.readers.votes.labels import NOTHING_TICKED, label_key
+from dissensus.readers.votes.labels import NOTHING_TICKED, label_key, list_separator
 
 
 def with_decisions(annotations: Annotations, source: Any) -> Annotations:
-    """From a path or a DataFrame. A row with an empty label decides nothing."""
+    """Add the decisions in a file or a DataFrame. A row with an empty label decides nothing."""
     table = open_table(source, lambda cells: all(_columns(cells)))
     id_column, label_column = _columns(table.columns)
     if not (id_column and label_column):
@@ -40,20 +40,20 @@ def with_decisions(annotations: Annotations, source: Any) -> Annotations:
             raise table.error(
                 number,
                 f'the label "{trimmed(cell)}" is none of {listed(annotations.scale.labels)}. '
-                "Mend it, or list a new label in data.labels.",
+                "Correct it, or list a new label in data.labels.",
             )
         if decided.setdefault(key, label) != label:
             raise table.error(number, f'the id "{id_}" has two decisions. Keep one.')
-    items, unvoted = (
-        [
-            item._replace(decision=decided[item.key], decided_by="")
-            if item.key in decided
-            else item
-            for item in part
+
+    def decide(items: list[Item]) -> list[Item]:
+        return [
+            x._replace(decision=decided[x.key], decided_by="") if x.key in decided else x
+            for x in items
         ]
-        for part in (annotations.items, annotations.unvoted)
+
+    return replace(
+        annotations, items=decide(annotations.items), unvoted=decide(annotations.unvoted)
     )
-    return replace(annotations, items=items, unvoted=unvoted)
 
 
 def _columns(names: Sequence[str]) -> tuple[str | None, str | None]:
@@ -61,14 +61,14 @@ def _columns(names: Sequence[str]) -> tuple[str | None, str | None]:
 
 
 def _on_scale(cell: Any, scale: Scale) -> str | None:
-    """As the scale spells it; None if it is not there."""
+    """Return the label as the scale spells it, or None if it is not on the scale."""
     spelling = {label_key(label): label for label in scale.labels}
     whole = spelling.get(label_key(trimmed(cell)))
     if whole or scale.name != "multilabel":
         return whole
     text = trimmed(cell).removeprefix("[").removesuffix("]")
-    separator = next((mark for mark in "|;\n," if mark in text), LABEL_SEPARATOR)
-    parts = cell if isinstance(cell, list) else [x.strip(" '\"") for x in text.split(separator)]
+    written = [part.strip(" '\"") for part in text.split(list_separator(text))]
+    parts = cell if isinstance(cell, list) else written
     ticks = {label_key(trimmed(part)) for part in parts} - {NOTHING_TICKED, ""}
     if not ticks <= spelling.keys():
         return None

@@ -160,10 +160,10 @@ def _read_files(parts: list[Any], data: DataSettings) -> list[VoteFile]:
         try:
             is_wide = wide and matching_columns(wide[0], table.columns)
             if not is_wide and (export := read_export(table, data)):
-                keys = data if export.columns else _without_text_key(data)
+                keys = data if export.columns else data.with_columns(text=None)
                 files[place] = records.collect(export, keys, labels, is_alone)
             else:
-                keys = data if is_alone or _has_text(table, data) else _without_text_key(data)
+                keys = data if is_alone or _has_text(table, data) else data.with_columns(text=None)
                 if not data.spans and (column := SpanColumn.find(table, keys, is_alone)):
                     span_columns[place], (table, keys) = column, column.without_spans(keys)
                 plain = PlainTable(table, is_alone)
@@ -212,8 +212,3 @@ def _has_text(table: Table, data: DataSettings) -> bool:
     columns, sample = table.columns, table.sample
     is_named = any(named(name, columns) for name in as_list(data.columns.text))
     return is_named or bool(usual_texts(columns, sample) or possible_texts(columns, sample))
-
-
-def _without_text_key(data: DataSettings) -> DataSettings:
-    """For votes that have only ids, drop the key that is meant for the file with their texts."""
-    return data.model_copy(update={"columns": data.columns.model_copy(update={"text": None})})

@@ -1,4 +1,4 @@
-"""Downloading a file whose content is pinned by its sum."""
+"""Downloading a file whose content is pinned by a checksum."""
 
 import hashlib
 from pathlib import Path
@@ -15,9 +15,9 @@ GIT = "git:"
 
 
 def fetch(address: str, checksum: str, name: str) -> Path:
-    """The cached copy. pooch moves a download into place only once its sum is right.
+    """Return the cached file, downloading it if necessary. Only a verified download is kept.
 
-    `checksum` is a SHA-256 sum, or "git:" and the id that git gives the content.
+    `checksum` is a SHA-256 sum, or "git:" followed by the id that git gives the content.
     """
     folder = cache_folder() / "corpora"
     if not (folder / name).is_file():

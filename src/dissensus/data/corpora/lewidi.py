@@ -31,7 +31,7 @@ def read(data: DataSettings) -> Corpus:
 
 
 def read_files(sources: Sequence[Any], data: DataSettings) -> Annotations | None:
-    """From files that the user names, if they are LeWiDi's. A file's name gives its split."""
+    """Read the user's files if they are LeWiDi's, or return None. File names give the splits."""
     sets = {lewidi for source in sources if (lewidi := set_of(source))}
     if not sets:
         return None
@@ -90,7 +90,7 @@ def _annotations(
 
 
 def _splits(lewidi: LewidiSet, parts: set[str]) -> tuple[dict[str, str], list[str]]:
-    """The split that each file is, and what the user should know of that."""
+    """Return each file's split, and a warning if the training file is missing."""
     if "train" in parts or "" in parts:
         return PARTS, []
     if parts != {"dev", "test"}:
@@ -102,7 +102,7 @@ def _splits(lewidi: LewidiSet, parts: set[str]) -> tuple[dict[str, str], list[st
 
 
 def _scale(lewidi: LewidiSet, data: DataSettings) -> Scale:
-    """Ratings may be read as classes with no order, to see what the order is worth."""
+    """Return the scale. Ratings may be read as nominal, to measure what their order adds."""
     name = data.scale or lewidi.scale
     if (name == "multilabel") != (lewidi.scale == "multilabel"):
         raise DissensusError(f"{lewidi.name}'s votes are {lewidi.scale}. Leave out data.scale.")

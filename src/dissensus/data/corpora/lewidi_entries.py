@@ -1,4 +1,4 @@
-"""One LeWiDi file: an object from each item's id to its text, its votes and its annotators."""
+"""Parsing one LeWiDi file: an object from each item's id to its text, votes and annotators."""
 
 import json
 import re
@@ -35,7 +35,7 @@ class LewidiItem(NamedTuple):
 def read_entries(
     path: Path, lewidi: LewidiSet, all_turns: Turns = False, with_votes: bool = True
 ) -> list[LewidiItem]:
-    """A competition's test file names the annotators, but holds no votes."""
+    """Read a file's items. A competition's test file names annotators, but holds no votes."""
     stored = read_json_file(path)
     if not isinstance(stored, dict):
         raise DissensusError(f"{path} is no LeWiDi file. For your own votes, use data=votes.")
@@ -55,7 +55,7 @@ def read_entries(
         except (KeyError, ValueError, TypeError, AttributeError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
             raise DissensusError(
-                f"{path}, item {id_}: {problem}. Mend it, or get the file again."
+                f"{path}, item {id_}: {problem}. Correct it, or get the file again."
             ) from None
     return entries
 
@@ -65,7 +65,7 @@ def field_names(lewidi: LewidiSet, all_turns: Turns) -> tuple[str, ...]:
 
 
 def turns_for(fields: tuple[str, ...], otherwise: Turns) -> Turns:
-    """How to read a dialogue for a model with those fields."""
+    """Return how to read a dialogue for a model that was trained on those fields."""
     return "fields" if tuple(fields) == TURN_FIELDS else otherwise
 
 
@@ -81,7 +81,7 @@ def table_of_texts(path: Path, lewidi: LewidiSet, all_turns: Turns) -> Table:
 
 
 def read_traits(path: Path) -> Traits:
-    """Two of these files have a comma before each closing brace, and MP's calls Ann0 "0"."""
+    """Read annotators' metadata. Two files have trailing commas, and MP's calls Ann0 "0"."""
     with open_text(path) as file:
         stored = parse_json(re.sub(r",(?=\s*\n\s*\})", "", file.read()), path)
     if not (isinstance(stored, dict) and all(isinstance(each, dict) for each in stored.values())):
@@ -113,7 +113,7 @@ def _text(text: Any, lewidi: LewidiSet, all_turns: Turns) -> Text:
 
 
 def _annotators(entry: dict[str, Any]) -> list[str]:
-    """In VariErrNLI, `annotators` repeats anyone who gave two labels."""
+    """Prefer the keys of the votes, since VariErrNLI lists a person once for each label."""
     votes = entry.get("annotations")
     return list(votes) if votes and isinstance(votes, dict) else _listed(entry["annotators"])
 
@@ -139,7 +139,7 @@ def _extras(entry: dict[str, Any]) -> dict[str, str]:
 
 
 def _traits(entry: dict[str, Any]) -> Traits:
-    """HS-Brexit says on each item who is in its target group, and who in its control group."""
+    """Return each annotator's group, target or control, which HS-Brexit gives on every item."""
     other = entry.get("other_info") or {}
     if "annotators group" not in other:
         return {}

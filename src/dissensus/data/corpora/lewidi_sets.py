@@ -30,7 +30,7 @@ class LewidiSet:
         return f"{self.name}_dataset" if self.year == 2023 else self.name
 
     def find(self, location: str | Path | None, part: str) -> Path | None:
-        """One of its files, in the user's folder or else downloaded."""
+        """Return one of the set's files from the user's folder or, with no folder, download it."""
         file = f"{self.name}_{part}.json"
         if location is None:
             from dissensus.data.corpora.download import fetch
@@ -83,7 +83,7 @@ SETS = {
 
 
 def set_of(source: object) -> LewidiSet | None:
-    """The set that a file of items is from, by the task that its first item names."""
+    """Return the set that a file belongs to, by the task that its first item names."""
     if not (isinstance(source, Path) and source.suffix.lower() == ".json" and source.is_file()):
         return None
     with source.open(encoding="utf-8-sig", errors="replace") as file:

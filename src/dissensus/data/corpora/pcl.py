@@ -102,7 +102,7 @@ def read(data: DataSettings) -> Corpus:
 
 
 def _annotations(rows: list[dict[str, Any]]) -> Annotations:
-    """The corpus gives each paragraph's two judgements, but not who made them."""
+    """Return each paragraph's two judgements. The corpus does not say who made them."""
     return Annotations(
         items=[Item(row["id"], row["key"], tuple(row["text"]), row["split"]) for row in rows],
         annotators=[Annotator(NO_ANNOTATOR)],
@@ -114,7 +114,7 @@ def _annotations(rows: list[dict[str, Any]]) -> Annotations:
 
 
 def read_test_texts(path: Path) -> list[str]:
-    """The texts of the shared task's unlabelled file, in order."""
+    """Return the texts of the shared task's unlabelled file, in order."""
     return [row["text"] for _, row in _rows(path, TEST_COLUMNS)]
 
 
@@ -140,7 +140,7 @@ def _paragraphs(path: Path) -> dict[str, dict[str, Any]]:
 
 
 def _spans(path: Path, paragraphs: Collection[str]) -> list[dict[str, Any]]:
-    """The offsets in the file are unreliable, so only `span_text` is used."""
+    """Read the spans by their `span_text`, since the offsets in the file are unreliable."""
     spans: list[dict[str, Any]] = []
     for place, row in _rows(path, SPAN_COLUMNS):
         _check_known(row["par_id"], paragraphs, place)
@@ -170,9 +170,10 @@ def _add_categories(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str,
 
 
 def _add_marked(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
-    """One of two annotators is half of them, so every span is gold.
+    """Add gold spans, each at the first occurrence of its text in the paragraph.
 
-    It lies where its text first occurs. A paragraph that lacks that text has no label.
+    Every span is gold, since one of two annotators is half of them. A paragraph that lacks a span's
+    text has no label.
     """
     for row in paragraphs.values():
         row[MARKED] = []
@@ -187,7 +188,7 @@ def _add_marked(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any
 
 
 def _assign_splits(folder: Path, paragraphs: dict[str, dict[str, Any]]) -> list[str]:
-    """Follow the official lists, where they are present. Returns notes for the user."""
+    """Follow the official split lists if they are present, and return notes for the user."""
     present = [name for name in LISTS.values() if (folder / name).is_file()]
     if not present:
         return ["The official split lists are absent, so the splits are stratified shares."]
@@ -219,7 +220,7 @@ def _listed_ids(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str, str]]]:
-    """Each row with its place. A row is one line, so a stray quote cannot swallow the next."""
+    """Yield each row with its place. A row is one line, so a stray quote swallows no other."""
     started = False
     with open_text(path) as file:
         for number, line in enumerate(file, start=1):
@@ -232,12 +233,14 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
             if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
                 raise DissensusError(
                     f"{path}, line {number}: expected {len(columns)} tab-separated columns "
-                    f"({', '.join(columns)}), found {len(cells)}. Mend that line."
+                    f"({', '.join(columns)}), found {len(cells)}. Correct that line."
                 )
             started = True
             cells[0] = cells[0].strip()
             if not cells[0]:
-                raise DissensusError(f"{path}, line {number}: the par_id is empty. Mend that line.")
+                raise DissensusError(
+                    f"{path}, line {number}: the par_id is empty. Correct that line."
+                )
             yield f"{path}, line {number}", dict(zip(columns, cells, strict=False))
     if not started:
         raise DissensusError(f"{path} has no rows. Copy the file again.")

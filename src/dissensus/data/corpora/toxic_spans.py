@@ -107,7 +107,7 @@ def _vote(row: Row) -> str:
 
 
 def _last_votes(table: Table, texts: dict[str, str], left_out: list[LeftOut]) -> dict[str, Row]:
-    """By the number that spans.csv knows each by."""
+    """Return each worker's last vote on each comment, keyed by the id that spans.csv uses."""
     last: dict[tuple[str, str], tuple[int, Row]] = {}
     for number, row in table.rows():
         if (id_ := trimmed(row["comment_id"])) not in texts:
@@ -121,12 +121,12 @@ def _last_votes(table: Table, texts: dict[str, str], left_out: list[LeftOut]) ->
 def _marked(
     table: Table, cast: dict[str, Row], texts: dict[str, str], left_out: list[LeftOut]
 ) -> tuple[dict[str, tuple[LabelledSpan, ...] | None], int]:
-    """Each vote's spans, and how many have no type. A few have only the start of its name."""
+    """Return each vote's spans, and the number with no type. A few types are truncated."""
     given, untyped = defaultdict(list), 0
     for number, row in table.rows():
         start, end, kind = offset(row["start"]), offset(row["end"]), trimmed(row["type"])
         if start is None or end is None:
-            raise table.error(number, "the start or the end is no whole number. Mend that line.")
+            raise table.error(number, "the start or the end is no whole number. Correct that line.")
         label = next((name for name in TYPES if name.startswith(kind)), kind)
         untyped += not kind
         given[trimmed(row["annotation"])].append(GivenSpan(start, end, label, table.place(number)))
@@ -141,10 +141,10 @@ def _marked(
 
 
 def _with_lists(annotations: Annotations, folder: str | None) -> Annotations:
-    """With the shared task's splits and gold spans or, without its lists, those of the votes.
+    """Add the shared task's splits and gold spans or, without its lists, spans from the votes.
 
-    The lists hold mostly toxic comments. The others have no gold spans, and are dealt to the
-    splits in the same shares, so that a classifier is evaluated on both classes.
+    The lists hold mostly toxic comments. The others have no gold spans, and are assigned to the
+    splits in the same proportions, so that a classifier is evaluated on both classes.
     """
     items = annotations.items
     if folder and not any((Path(folder).expanduser() / name).exists() for name in LISTS):
@@ -153,7 +153,7 @@ def _with_lists(annotations: Annotations, folder: str | None) -> Annotations:
         items = [_with_gold(item, own) for item, own in zip(items, gold, strict=True)]
         return replace(annotations, items=items, notes=[*annotations.notes, note])
     listed = [entry for name in LISTS for entry in _listed(_table(folder, name), LISTS[name])]
-    # The last list that has a text decides, so no copy of a held-out one is learnt from.
+    # The last list with a text decides its split, so no copy of a held-out text is in train.
     split_of = {copy_key((text,)): split for text, split, _ in listed}
     splits = np.array([split_of.get(copy_key(item.text), "") for item in items], dtype=object)
     placement, sizes = ByContent(items), Counter(split for _, split, _ in listed)
@@ -163,20 +163,20 @@ def _with_lists(annotations: Annotations, folder: str | None) -> Annotations:
     waiting = defaultdict(list)
     for text, split, spans in listed:
         waiting[text, split].append(spans)
-    dealt = []
+    assigned = []
     for item, split in zip(items, splits, strict=True):
         own, item = waiting[item.text[0], split], item._replace(split=split or "train")
-        dealt.append(_with_gold(item, own.pop(0)) if own else item)
+        assigned.append(_with_gold(item, own.pop(0)) if own else item)
     notes = [
         f"Left out {counted(count, 'texts')} of {name}: in a later list too, or in no comment."
         for name, part in LISTS.items()
         if (count := sum(len(own) for (_, split), own in waiting.items() if split == part))
     ]
-    return replace(annotations, items=dealt, notes=annotations.notes + notes)
+    return replace(annotations, items=assigned, notes=annotations.notes + notes)
 
 
 def _listed(table: Table, split: str) -> Iterator[tuple[str, str, list[tuple[int, int]]]]:
-    """Each text, with its split and its spans. The file lists every marked character."""
+    """Yield each text with its split and spans. The file lists every marked character."""
     for number, row in table.rows():
         text, offsets = row["text"], structured(row["spans"])
         if not (isinstance(offsets, list) and set(offsets) <= set(range(len(text)))):

@@ -18,7 +18,7 @@ SPLITS = {
 
 @dataclass
 class ItemColumns:
-    """An empty name stands for no column."""
+    """The column for each role. An empty name means that there is none."""
 
     text: list[str]
     id: list[str]
@@ -32,7 +32,7 @@ class ItemColumns:
 
     @property
     def defining(self) -> list[str]:
-        """Those whose values an item has once, however many rows it has."""
+        """The columns in which an item has one value, however many rows it has."""
         return list(filter(None, [*self.id, *self.text, self.returned_id, self.split, self.gold]))
 
     @property
@@ -41,23 +41,23 @@ class ItemColumns:
         return [self.group, *self.extras] if self.group else self.extras
 
     def split_of(self, name: str) -> str:
-        """A name that is no split's comes back as it is. Only training needs to know it."""
+        """Return the standard name of a split. An unknown name is kept, for training to refuse."""
         if self.split_names is None or not name:
             return ""
         return self.split_names.get(name.casefold()) or split_named(name) or name
 
     def others(self, columns: Sequence[str]) -> list[str]:
-        """Those with no role. The parts of an id can still be heads, and so can the group."""
+        """Return the columns with no role. The group and the parts of an id can be heads too."""
         parts = self.id if len(self.id) > 1 else ()
         taken = {*self.defining, *self.traits} - ({*parts} - {*self.text})
         return [name for name in columns if name not in taken]
 
 
 def given_columns(columns: Sequence[str], data: DataSettings, source: object) -> ItemColumns:
-    """Those that the keys name.
+    """Return the columns that the keys name.
 
-    Items that return from another round of votes need only our id and their text. Traits may
-    be in the table of annotators instead.
+    Tasks that return from another round of votes need only our id and their text. Traits may be in
+    the table of annotators instead.
     """
     returned_id = named(RETURNED_ID, columns) or ""
 
@@ -81,13 +81,13 @@ def given_columns(columns: Sequence[str], data: DataSettings, source: object) ->
 
 
 def usual_split(columns: Sequence[str], sample: Sample) -> str:
-    """A column with a vaguer name than `split` counts only if it names a split."""
+    """Find the column of splits. One with a vaguer name than `split` must name a split."""
     column = usual("split", columns) or ""
     names_a_split = any(split_named(trimmed(row.get(column))) for row in sample)
     return column if names_a_split or named("split", [column]) else ""
 
 
 def split_named(name: str) -> str:
-    """The split of a name such as "dev" or "TEST_ES". Empty unless it holds just one."""
+    """Return the split in a name such as "dev" or "TEST_ES", or "" unless it has exactly one."""
     splits = {SPLITS[word] for word in re.findall("[a-z]+", name.lower()) if word in SPLITS}
     return splits.pop() if len(splits) == 1 else ""

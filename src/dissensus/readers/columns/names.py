@@ -19,6 +19,9 @@ USUAL = {  # for each role, the likeliest name first
     "seconds": "seconds lead_time work_time_in_seconds time_spent time_taken",
     "start": "start start_offset begin",
     "end": "end end_offset finish stop",
+    "span label": "span_label span_type label labels annotation name category type tag entity "
+    "class",
+    "quote": "span_text quote text span",
 }
 # A column with one of these words in its name aggregates the votes.
 AGGREGATES = (
@@ -30,6 +33,17 @@ VOTE_METADATA = (
     "time timestamp date created updated submitted started seconds duration confidence note notes"
 )
 REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
+# A field with one of these in its name may give a vote away, so new tasks do not show it.
+JUDGEMENTS = re.compile(
+    "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
+    "|annotator|worker|rater|mail|verdict|judg",
+    re.IGNORECASE,
+)
+# Classes that occur together, so that their columns agree as people do. It only orders a question.
+CLASSES = re.compile(
+    "toxic|obscene|insult|threat|hate|offens|abus|sexis|racis|anger|fear|joy|sadness|fluen|coheren"
+    "|relevan|helpful|valence|arousal|quality|clarity|correct|consisten|adequa"
+)
 
 
 def words(name: str) -> list[str]:

@@ -20,12 +20,13 @@ class NoVotesError(DissensusError):
 
 @lru_cache(maxsize=4096)
 def plain(name: str) -> str:
-    """A name without its case and punctuation, so that "Worker ID" equals "worker_id"."""
+    """Remove case and punctuation from a name, so that "Worker ID" equals "worker_id"."""
     composed = unicodedata.normalize("NFC", name.casefold())
     return "".join(sign for sign in composed if unicodedata.category(sign)[0] in "LMNS")
 
 
 def named(name: str, columns: Sequence[str]) -> str | None:
+    """Find a column by its name, ignoring case and punctuation."""
     if name in columns:
         return name
     wanted = plain(name)
@@ -33,7 +34,7 @@ def named(name: str, columns: Sequence[str]) -> str | None:
 
 
 def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
-    """The column that has the earliest of several names."""
+    """Find the column with the earliest of several names."""
     by_plain_name = {plain(column): column for column in reversed(columns)}
     for name in names:
         if column := name if name in columns else by_plain_name.get(plain(name)):
@@ -42,7 +43,7 @@ def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
 
 
 def is_unnamed(column: str) -> bool:
-    """As pandas' index is, once it is saved, and once that is read and saved again."""
+    """Return whether a column had no name, as an index that pandas saved has none."""
     return bool(re.fullmatch(r"column \d+|Unnamed: [\d.]+", column))
 
 
@@ -53,7 +54,7 @@ def usual(role: str, columns: Sequence[str]) -> str | None:
 def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
     if found := matching_columns(given, columns):
         return found[0]
-    raise missing(role, columns, source, given)
+    raise missing_column(role, columns, source, given)
 
 
 def all_required(
@@ -67,7 +68,7 @@ def all_required(
 
 
 def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
-    """By its name; or by its place, as #3; or all those from one to another, as FIRST..LAST."""
+    """Find columns by name, by position as in #3, or as a range FIRST..LAST."""
     if name in columns:
         return [name]
     ends = [
@@ -86,11 +87,11 @@ def as_list(given: str | Sequence[str] | None) -> list[str]:
 
 
 def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
-    """The columns that start with `prefix`, by the rest of their names."""
+    """Map the rest of each name that starts with `prefix` to its column."""
     return {name[len(prefix) :]: name for name in columns if name.lower().startswith(prefix)}
 
 
-def missing(
+def missing_column(
     role: str, columns: Sequence[str], source: object, given: str | None = None
 ) -> DissensusError:
     message = (
@@ -102,7 +103,7 @@ def missing(
 
 
 def key(name: str, value: str | Sequence[str]) -> str:
-    """KEY=VALUE as it can be pasted into a shell."""
+    """Return data.KEY=VALUE, quoted so that it can be pasted into a shell."""
     if not isinstance(value, str):
         parts = (f'"{part}"' if re.search(r"[,\[\]]", part) else part for part in value)
         value = f"[{','.join(parts)}]"
@@ -110,7 +111,7 @@ def key(name: str, value: str | Sequence[str]) -> str:
 
 
 def named_question(given: str, questions: Sequence[str]) -> str | None:
-    """By its name, or as "tone" for MTurk's "tone.label"."""
+    """Find a question by its name, or by "tone" for MTurk's "tone.label"."""
     parts = [name for name in questions if named(given, [name.partition(".")[0]])]
     return named(given, questions) or (parts[0] if len(parts) == 1 else None)
 
@@ -118,7 +119,7 @@ def named_question(given: str, questions: Sequence[str]) -> str | None:
 def one_question(
     questions: Sequence[str], given: str | None, source: object, advice: str = ""
 ) -> str | None:
-    """The question to read, where an export may hold the answers to several."""
+    """Return the question to read, or ask the user to pick one of several."""
     if given is None and len(questions) <= 1:
         return questions[0] if questions else None
     if given is not None and (question := named_question(given, questions)):

@@ -1,1 +1,1 @@
-"""From several files to one set of annotations."""
+"""Merging the votes of one or more files into one set of annotations."""

@@ -10,7 +10,7 @@ from dissensus.errors import DissensusError
 from dissensus.readers.columns.names import USUAL
 from dissensus.readers.columns.roles import all_required, as_list, first_named, named
 from dissensus.readers.tables import listed, open_table, trimmed
-from dissensus.readers.votes.vote_file import VoteFile
+from dissensus.readers.votes.vote_file import VoteFile, normal_name
 
 Traits = dict[str, dict[str, str]]  # by annotator
 
@@ -35,12 +35,12 @@ def read_roster(data: DataSettings) -> Roster:
     name_column, capacity_column = (named(name, table.columns) or "" for name in (NAME, CAPACITY))
     names, capacities, cells = {}, {}, Traits()
     for number, row in table.rows():
-        annotator = trimmed(row.get(who))
+        annotator = normal_name(row.get(who))
         filled = {name: text for name, cell in row.items() if (text := trimmed(cell))}
         if cells.setdefault(annotator, filled) != filled:
             raise table.error(number, f'"{annotator}" is listed twice, differently. Keep one row.')
         if filled.get(name_column, annotator) != annotator:
-            names[annotator] = filled[name_column]
+            names[annotator] = normal_name(filled[name_column])
         if capacity := filled.get(capacity_column):
             if not capacity.removesuffix(".0").isdecimal():
                 problem = f'the capacity is "{capacity}". Give a whole number, or none.'

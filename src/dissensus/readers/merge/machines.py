@@ -1,4 +1,4 @@
-"""Taking the answers of models out of the votes."""
+"""Separating the answers of models from the votes of people."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,13 +7,13 @@ from dissensus.errors import DissensusError, UnmatchedKey, unknown
 from dissensus.readers.columns.names import matches
 from dissensus.readers.merge.long_table import LongTable
 from dissensus.readers.votes.labels import Label
-from dissensus.readers.votes.vote_file import ItemBuilder
+from dissensus.readers.votes.vote_file import ItemBuilder, normal_name
 
 Answers = dict[ItemBuilder, dict[str, Label]]  # each item's, by model
 
 
 class OnlyMachinesError(DissensusError):
-    """Only `review` can go on from here, by choosing the items for people."""
+    """Only models have answered. `review` catches this, and chooses items for people to label."""
 
     def __init__(self, annotations: Annotations) -> None:
         super().__init__(
@@ -26,7 +26,7 @@ class OnlyMachinesError(DissensusError):
 def take_answers(table: LongTable, patterns: Sequence[str], called: Mapping[str, str]) -> Answers:
     """Remove and return the models' answers. A pattern may also match what someone is `called`."""
     everyone, machines = set(table.votes["annotator"].unique()) - {NO_ANNOTATOR}, set[str]()
-    for pattern in patterns:
+    for pattern in map(normal_name, patterns):
         found = {x for x in everyone if any(matches(y, [pattern]) for y in (x, called.get(x, x)))}
         if not found:
             message = f"data.machines: {unknown('annotator', pattern, everyone)}"

@@ -1,15 +1,15 @@
-"""The rule: list every reading, drop those that the facts rule out, and see what is left."""
+"""The rule for plain tables: list every reading, and drop those that the facts rule out."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import islice
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
 from dissensus.readers.columns import names
-from dissensus.readers.columns.roles import named, one_question, plain, usual
-from dissensus.readers.plain.lists import Lists
+from dissensus.readers.columns.roles import named, one_question, plain
+from dissensus.readers.plain.cells import CellCounts, Lists, Maps
 from dissensus.readers.plain.long import Long, Ticks
-from dissensus.readers.plain.maps import CellCounts, Maps
 from dissensus.readers.plain.panels import CLEAR_AGREEMENT, ENOUGH_ITEMS
 from dissensus.readers.plain.profile import Profile, usual_column
 from dissensus.readers.plain.reading import Reading
@@ -17,112 +17,107 @@ from dissensus.readers.plain.search import Search
 from dissensus.readers.plain.shares import Shares
 from dissensus.readers.plain.survey import Survey
 from dissensus.readers.plain.unfolding import unfolded
-from dissensus.readers.plain.wide import Counts, Seats, Wide
+from dissensus.readers.plain.wide import Counts, Wide
 from dissensus.readers.tables import Table, trimmed
+from dissensus.readers.votes.vote_file import OTHER_QUESTION
 
-READINGS = (Shares, Long, Ticks, Lists, Maps, CellCounts, Wide, Seats, Counts, Survey)
-MOST_QUESTIONS = 20  # a column with more holds the texts
-MOST_SURVIVORS = 60  # of one kind; it is a question by then
+READINGS = (Shares, Long, Ticks, Lists, Maps, CellCounts, Wide, Counts, Survey)
+MOST_QUESTIONS = 20  # a column called "question" with more values holds texts
+MOST_SURVIVORS = 60  # of one shape; the user is asked long before that
 
 
 @dataclass
 class Choice:
     survivors: list[Reading]  # the likeliest first
-    ruled_out: list[Reading] = field(default_factory=list)  # of those that a name or a key chose
+    ruled_out: list[Reading]  # only those that a usual name or a key points to
 
     @property
     def settled(self) -> Reading | None:
-        """The only survivor, unless the table's names point to something that cannot be read."""
+        """The only survivor, unless it is doubtful or the names point to something unreadable."""
         if len(self.survivors) != 1:
             return None
         [reading] = self.survivors
-        twins = {plain(name.rpartition(" ")[0]) for name in reading.table.table.twins}
-        is_doubtful = self.ruled_out or twins & set(f"{names.LABELS} text annotator id".split())
         if reading.doubt() and not (reading.search.key and reading.is_named):
             return None
+        twins = {plain(name.rpartition(" ")[0]) for name in reading.table.table.twins}
+        is_doubtful = self.ruled_out or twins & set(f"{names.LABELS} text annotator id".split())
         return reading if reading.is_named or not is_doubtful else None
 
 
 class PlainTable:
+    """A table that is no tool's export. Beside other files, it may lack their question column."""
+
     def __init__(self, table: Table, is_alone: bool = True) -> None:
-        """A table that is not alone may lack a column for the question that the others have."""
         self.table, self.is_alone = table, is_alone
         self._views: list[tuple[str, Profile]] = []
-        self._further = unfolded(table)
+        self._further_views = unfolded(table)
 
     def choice(self, data: DataSettings) -> Choice:
+        """Find the readings that the keys allow, unfolding nested records only if need be."""
         survivors, ruled_out, refusals = list[Reading](), list[Reading](), []
+        listing, *others = data.columns.items or [""]
         for path, profile in self._unfolded():
-            if self._is_nested(data) and path != (data.columns.items or [""])[0]:
+            if listing not in ("", path) and not (others or ".." in listing):
                 continue
             try:
                 search = self._search(profile, data, path)
             except DissensusError as error:  # a key may name a field of nested items
                 refusals.append(error)
                 continue
-            for kind in READINGS:
-                enough = len(survivors) + MOST_SURVIVORS
-                for reading in kind.candidates(search):
-                    if any(type(r) is Shares and r.votes == reading.votes for r in survivors):
-                        continue
-                    if not reading.objection():
-                        survivors.append(reading)
-                    elif reading.is_named or any(column.is_label for column in reading.votes):
-                        ruled_out.append(reading)
-                    if len(survivors) == enough:
-                        break
-            if any(map(_needs_no_unfolding, survivors)):
+            for shape in READINGS:
+                shares = [reading.votes for reading in survivors if isinstance(reading, Shares)]
+                candidates = (r for r in shape.candidates(search) if r.votes not in shares)
+                survivors += islice(_without_objection(candidates, ruled_out), MOST_SURVIVORS)
+            convincing = (
+                r for r in survivors if r.is_named or usual_column("annotator", r.annotators)
+            )
+            if any(reading.support for reading in convincing):
                 break
         if refusals and not (survivors or ruled_out):
             raise refusals[0]
-        read = {column.parent or column.name for r in survivors for column in r.votes}
+        read = {column.root for r in survivors for column in r.votes}
         read |= {r.search.path for r in survivors}
-        unread = [r for r in ruled_out if (r.votes[0].parent or r.votes[0].name) not in read]
-        return Choice(_ranked(_by_name(survivors)), unread)
+        unread = [reading for reading in ruled_out if reading.votes[0].root not in read]
+        return Choice(_ranked(_prefer_named(survivors)), unread)
 
     def _unfolded(self) -> Iterator[tuple[str, Profile]]:
         yield from list(self._views)
-        for view in self._further:
+        for view in self._further_views:
             self._views.append(view)
             yield view
 
-    def _is_nested(self, data: DataSettings) -> bool:
-        """Whether data.columns.items names one column that lists them."""
-        return len(data.columns.items or ()) == 1 and ".." not in str(data.columns.items)
-
     def _search(self, table: Profile, data: DataSettings, path: str) -> Search:
-        """Among the rows that answer the question, if a column names several for an item."""
-        search = Search(table, data, path)
-        free, item = [column.name for column in search.free], list(search.usual.columns)
-        column = usual("question", free)
-        if not column or (len(table[column].values) > MOST_QUESTIONS and not data.question):
+        """Start a search. If a column names several questions for an item, keep one's rows."""
+        search, source = Search(table, data, path), self.table.source
+        asked = usual_column("question", search.free)
+        if not asked or (len(asked.values) > MOST_QUESTIONS and not data.question):
             if self.is_alone:
-                one_question([], data.question, self.table.source)
+                one_question([], data.question, source)
             return search
-        if search.usual_annotator and not named("question", [column]):  # the others are vaguer
+        item = list(search.usual.columns)
+        if search.usual_annotator and not named("question", [asked.name]):  # others are vaguer
             item.append(search.usual_annotator.name)
-        is_the_text = table[column].is_text and not search.usual.text
-        if not data.question and (
-            not search.usual.columns or is_the_text or table.determines(item, column)
-        ):
+        is_the_text = asked.is_text and not search.usual.text
+        has_several = search.usual.columns and not table.determines(item, asked.name)
+        if not data.question and (is_the_text or not has_several):
             return search
-        asked = table[column]
-        question = one_question(
-            sorted(set(map(trimmed, asked.values))), data.question, self.table.source
-        )
+        question = one_question(sorted(set(map(trimmed, asked.values))), data.question, source)
         others = asked.where(trimmed(value) != question for value in asked.values)
-        return Search(table.without(others, "another question"), data, path)
+        return Search(table.without(others, OTHER_QUESTION), data, path)
 
 
-def _needs_no_unfolding(reading: Reading) -> bool:
-    has_people = usual_column("annotator", reading.annotators)
-    return bool(reading.support and (reading.is_named or has_people))
+def _without_objection(readings: Iterator[Reading], ruled_out: list[Reading]) -> Iterator[Reading]:
+    for reading in readings:
+        if not reading.objection():
+            yield reading
+        elif reading.is_named or any(column.is_label for column in reading.votes):
+            ruled_out.append(reading)
 
 
-def _by_name(survivors: list[Reading]) -> list[Reading]:
-    """A usual name breaks the tie, but not for a column that finds less than another does.
+def _prefer_named(survivors: list[Reading]) -> list[Reading]:
+    """Keep only the readings with usual names, unless another finds more votes or agreement.
 
-    So a `label` that has one value for each item never hides a list of votes beside it.
+    So a `label` with one value for each item never hides a list of votes beside it.
     """
     with_names = [reading for reading in survivors if reading.is_named]
     most = max((reading.support for reading in with_names), default=-1)
@@ -130,28 +125,22 @@ def _by_name(survivors: list[Reading]) -> list[Reading]:
         return survivors
     best = {reading.votes for reading in with_names if reading.support == most}
     kept = [reading for reading in with_names if reading.votes in best]
-    if all(reading.panels.are_noise for reading in kept):
-        read = {column for votes in best for column in votes}
-        rivals = (r for r in survivors if r.support and read.isdisjoint(r.votes))
-        kept += [
-            rival
-            for rival in rivals
-            if len(rival.panels) >= ENOUGH_ITEMS and rival.panels.agreement > 2 * CLEAR_AGREEMENT
-        ]
-    return kept
+    if not all(reading.panels.are_noise for reading in kept):
+        return kept
+    rivals = [r for r in survivors if r.support and all({*r.votes}.isdisjoint(x) for x in best)]
+    rivals = [r for r in rivals if len(r.panels) >= ENOUGH_ITEMS]
+    return kept + [r for r in rivals if r.panels.agreement > 2 * CLEAR_AGREEMENT]
 
 
 def _ranked(readings: list[Reading]) -> list[Reading]:
     """Sort readings with the likeliest first."""
 
     def rank(reading: Reading) -> tuple[float, ...]:
-        # Of two ways to group the same votes into items, the one with no dissent is no worse.
-        alike = (r.support for r in readings if r.votes == reading.votes and r.KEY == reading.KEY)
-        support = reading.support and max(alike)
-        has_items = bool(reading.items.any())
+        # Of two ways to group the same votes into items, one with no dissent is no worse.
+        alike = (r.support for r in readings if (r.votes, r.KEY) == (reading.votes, reading.KEY))
         has_text = bool(reading.item.text) or isinstance(reading, Survey)
         is_named = reading.is_named and not (reading.ROW_IS_ITEM and reading.panels.are_noise)
         evidence = reading.likelihood + 3 * reading.panels.evidence
-        return has_items, has_text, support, is_named, evidence
+        return reading.items.any(), has_text, reading.support and max(alike), is_named, evidence
 
     return sorted(readings, key=rank, reverse=True)

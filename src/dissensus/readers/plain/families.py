@@ -1,4 +1,4 @@
-"""The sets of columns that could belong together: as annotators, seats, items or counts."""
+"""Finding sets of columns that belong together: as annotators, seats, items or counts."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,56 +7,54 @@ from itertools import combinations, permutations
 import numpy as np
 
 from dissensus.readers.columns import names
-from dissensus.readers.plain.panels import Panels
-from dissensus.readers.plain.profile import NO_VOTE, Column, Profile
+from dissensus.readers.plain.panels import ENOUGH_CASES, Panels
+from dissensus.readers.plain.profile import NO_VOTE, Column, Family, Profile
 from dissensus.readers.tables import trimmed
-from dissensus.readers.votes.labels import label_key
-from dissensus.readers.votes.ticks import is_ticked
+from dissensus.readers.votes.labels import is_ticked, label_key
 
-Family = tuple[Column, ...]
-
-SMALL = 16  # columns; in a larger family, no single one is weighed against the rest
+SMALL = 16  # columns; in a larger family, none is compared with the rest
 FLAGS = "is has num count id"  # in the name of a column that describes the item
 SAMPLED = 300  # rows
-ENOUGH_CASES = 12  # split votes, on all of which a column sides with the majority
+ENOUGH_SPLITS = 12  # split votes, on all of which a column sides with the majority
 
 
-def series(columns: Sequence[Column]) -> list[dict[str, Column]]:
-    """Columns whose names differ in one word or number, by that part: rude_G1, rude_G2."""
+def series(columns: Sequence[Column]) -> dict[Family, list[str]]:
+    """Map each set of columns whose names differ in one part, as rude_G1 does, to those parts."""
     found: dict[tuple[tuple[str, ...], tuple[str, ...], bool], dict[str, Column]] = {}
     bare = {tuple(names.words(column.name)): column for column in columns}
     for words, column in bare.items():
         for place, part in enumerate(words if 1 < len(words) <= 6 else ()):
-            found.setdefault((words[:place], words[place + 1 :], part.isdecimal()), {})[part] = (
-                column
-            )
+            pattern = words[:place], words[place + 1 :], part.isdecimal()
+            found.setdefault(pattern, {})[part] = column
     for (stem, rest, is_numbered), seats in found.items():
         second = seats.get("1") or seats.get("2")  # label, label2; or pandas' label, label.1
         if is_numbered and not rest and second and second.name.endswith(("2", ".1")):
             first = bare.get(stem)
             found[stem, rest, is_numbered] = {"": first, **seats} if first else seats
-    return [seats for seats in found.values() if len(seats) > 1]
+    return {tuple(seats.values()): list(seats) for seats in found.values() if len(seats) > 1}
 
 
 def sharing_labels(columns: Sequence[Column]) -> list[Family]:
-    """The sets that could be several people's votes. A column of their majority is left out."""
+    """Return the sets of columns that could be people's votes, without their majority column."""
     columns = [c for c in columns if c.labels and not (c.parent or c.repeats_a_part)]
     unlabelled = [c for c in columns if not (c.is_label or c.has_word(FLAGS))]
     unlabelled = unlabelled if unlabelled[1:] else columns
-    named = [(list(seats.values()), list(seats)[-1].isdecimal()) for seats in series(columns)]
-    numbered = [f for members, is_numbered in named if is_numbered for f in _alike(members)]
-    families = [f for members, _ in named for f in _alike(members)]
+    named = series(columns)
+    numbered = [f for members in named if named[members][-1].isdecimal() for f in _alike(members)]
+    families = [family for members in named for family in _alike(members)]
     for family in _alike(unlabelled):
-        # Beside a numbered series, a column that repeats its majority is none of its kind.
+        # Beside a numbered series, a column that repeats its majority is no annotator.
         within = [kin for kin in numbered if set(kin) < set(family)]
-        copies = [c for kin in within for c in family if c not in kin and _follows(c, kin) >= 0]
+        copies = [
+            c for kin in within for c in family if c not in kin and _follows_majority(c, kin) >= 0
+        ]
         families.append(tuple(column for column in family if column not in copies))
     variants = (variant for family in dict.fromkeys(families) for variant in _pruned(family))
     return [family for family in dict.fromkeys(variants) if len(family) > 1]
 
 
 def of_counts(columns: Sequence[Column]) -> list[Family]:
-    """The columns of whole numbers; and the most of them that add up to one total or column."""
+    """Return the largest set of columns that sums to a total, and all columns of whole numbers."""
     numbers = tuple(c for c in columns if c.counts is not None and not c.parent)
     counts = {c: c.counts[:SAMPLED] for c in numbers if c.counts is not None}
     classes = tuple(c for c in numbers if not (c.is_label or c.has_word(names.AGGREGATES)))
@@ -64,17 +62,10 @@ def of_counts(columns: Sequence[Column]) -> list[Family]:
     if len(classes) <= SMALL:
         parts += [classes[start:end] for start, end in combinations(range(len(classes) + 1), 2)]
         parts += combinations(classes, max(len(classes) - 1, 0))
-
     totals = {part: np.sum([counts[c] for c in part], axis=0) for part in parts if part[1:]}
-    with_total = [
-        part
-        for part, total in totals.items()
-        if any((total == counts[other]).all() for other in numbers if other not in part)
-    ]
-    exact = with_total or [part for part, total in totals.items() if adds_up_alike(total)]
-    return [
-        family for family in dict.fromkeys([*sorted(exact, key=len)[-1:], classes]) if family[1:]
-    ]
+    sums = (p for p in totals if any((totals[p] == counts[c]).all() for c in counts if c not in p))
+    exact = list(sums) or [part for part, total in totals.items() if is_constant(total)]
+    return [part for part in dict.fromkeys([*sorted(exact, key=len)[-1:], classes]) if part[1:]]
 
 
 def class_columns(table: Profile, columns: Sequence[Column]) -> set[Column]:
@@ -93,17 +84,17 @@ def class_columns(table: Profile, columns: Sequence[Column]) -> set[Column]:
     ticks = {c: c.where(bool(is_ticked(cell, c.name)) for cell in c.values) for c in boxes}
     for a, b in combinations(boxes, 2):
         by_chance = ticks[a].mean() * ticks[b].sum()  # rows that would tick both
-        if by_chance >= ENOUGH_CASES / 2 and not (ticks[a] & ticks[b]).any():
+        if by_chance > ENOUGH_CASES / 2 and not (ticks[a] & ticks[b]).any():
             found |= {c for c in boxes if ticks[c][ticks[a] | ticks[b]].all()} | {a, b}
     return found
 
 
-def adds_up_alike(totals: np.ndarray) -> bool:
+def is_constant(totals: np.ndarray) -> bool:
     return len(totals) > 2 and bool(np.mean(totals == np.median(totals)) > 0.8)
 
 
 def _alike(columns: Sequence[Column]) -> list[Family]:
-    """The columns that keep to one of the commonest sets of labels, or to sets that overlap."""
+    """Group the columns whose labels are one of the commonest sets, or sets that overlap."""
     scales = [labels for labels, _ in Counter(c.labels for c in columns).most_common()]
     joined: list[frozenset[str]] = []
     for labels in scales:
@@ -116,13 +107,15 @@ def _alike(columns: Sequence[Column]) -> list[Family]:
 
 
 def _pruned(family: Family) -> Iterator[Family]:
-    """It without a column of the majority, and also without those that agree with no other."""
+    """Yield a family without its majority column, and without columns that agree with no other."""
     if not 2 < len(family) <= SMALL:
         yield family
         return
-    followed = {c: _follows(c, [x for x in family if x is not c]) for c in reversed(family)}
+    followed = {
+        c: _follows_majority(c, [x for x in family if x is not c]) for c in reversed(family)
+    }
     follower = max(followed, key=followed.__getitem__)
-    if followed[follower] < ENOUGH_CASES:
+    if followed[follower] < ENOUGH_SPLITS:
         yield family
     if followed[follower] > 0:
         family = tuple(column for column in family if column is not follower)
@@ -131,8 +124,8 @@ def _pruned(family: Family) -> Iterator[Family]:
     yield from (own for own in kin if not any(set(own) < set(other) for other in kin))
 
 
-def _follows(column: Column, others: Sequence[Column]) -> int:
-    """How often it sides with the majority of a split vote; −1 if it ever goes against one."""
+def _follows_majority(column: Column, others: Sequence[Column]) -> int:
+    """Count the split votes on which a column sides with the majority, or -1 if it ever differs."""
     split = 0
     for own, *votes in zip(*map(_labels, (column, *others)), strict=True):
         (first, most), *rest = Counter(filter(None, votes)).most_common(2) or [(own, 0)]

@@ -1,4 +1,4 @@
-"""What an item could be in a plain table: the columns of its id, and those of its text."""
+"""Finding what identifies an item in a plain table: the columns of its id and of its text."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -9,18 +9,18 @@ import numpy as np
 from dissensus.readers.columns import names
 from dissensus.readers.columns.items import ItemColumns
 from dissensus.readers.columns.roles import plain
+from dissensus.readers.plain.panels import ENOUGH_CASES
 from dissensus.readers.plain.profile import Column, Profile
 
-MOST_PARTS = 3  # that are added to an id
-MOST_PAIRED = 12  # columns, beyond which no two are tried as annotator and part of an id
-TOLERATED_SHARE = 0.02  # of the rows: so many may repeat a vote, or lack their annotator
-ENOUGH_CASES = 10  # double votes that one column tells apart
+MOST_PARTS = 3  # columns that may be added to an id
+MOST_PAIRED = 12  # with more columns, pairs are not tried as an annotator and a part of the id
+TOLERATED_SHARE = 0.02  # of the rows may repeat a vote, or lack their annotator
 
 Names = tuple[str, ...]
 
 
 class Identity(NamedTuple):
-    """With no id, the rows of one text are one item, unless a row holds all of an item's votes."""
+    """With no id, rows with the same text are one item, unless each row is an item."""
 
     id: Names
     text: Names
@@ -34,10 +34,10 @@ class Identities:
     def __init__(
         self, table: Profile, given: ItemColumns, usual: Identity, free: list[Column]
     ) -> None:
-        """`given` by the keys, and `usual` with the usual names too. `free` have no role yet."""
+        """`given` has the keys' columns, and `usual` adds usual names. `free` have no role yet."""
         self.table, self.given, self.usual = table, given, usual
         self.free = [c for c in free if not (c.is_structured or c.has_word(names.VOTE_METADATA))]
-        # A reason for a vote would give the vote away.
+        # An annotator's rationale would give their vote away, so it is no input.
         texts = [c for c in free if c.is_text and not c.parent and c.filled.mean() > 0.5]
         self.prose = [column for column in texts if not names.REMARKS.search(column.name)]
         if not (self.prose or usual.text):  # then these are the texts, and not remarks on them
@@ -45,10 +45,10 @@ class Identities:
                 column for column in texts if column.has_word("comment comments feedback")
             ]
         self._finer: dict[tuple[Identity, Column], Identity | None] = {}
-        self._voters: dict[Identity, list[tuple[Identity, Column]]] = {}
+        self._annotators: dict[Identity, list[tuple[Identity, Column]]] = {}
 
-    def of_whole_rows(self, votes: Sequence[Column]) -> list[Identity]:
-        """Where each row is an item. Rows that share an id are told apart by what else differs."""
+    def of_item_rows(self, votes: Sequence[Column]) -> list[Identity]:
+        """Identify items where each row is one. Other columns tell rows with one id apart."""
         table, id_ = self.table, self.usual.id
         others = [column for column in self.free if column not in votes and not column.parent]
         if not (self.usual.columns or self.prose):
@@ -59,8 +59,8 @@ class Identities:
         return [Identity(id_, text) for text in self._texts(self.prose, bool(id_))]
 
     @cached_property
-    def of_votes(self) -> list[Identity]:
-        """Where each row is a vote."""
+    def of_vote_rows(self) -> list[Identity]:
+        """The possible identities of items, where each row is a vote."""
         table, text = self.table, self.usual.text
         repeating = [column for column in self.prose if table.repeats([column.name])]
         ids = [c.name for c in self.free if c.filled.all() and table.repeats([c.name])]
@@ -73,13 +73,13 @@ class Identities:
         if texts == [()]:
             rare = [c.name for c in self.free if c.filled.all() and c.name not in ids]
             return [Identity((name,), ()) for name in (*ids, *rare[:1])]
-        finer = [Identity((name,), texts[0]) for name in self._finer_than(texts[0], ids)]
+        finer = [Identity((name,), texts[0]) for name in self._splitting(texts[0], ids)]
         return [*finer, *(Identity((), each) for each in texts)]
 
     def possible_annotators(self, item: Identity) -> list[tuple[Identity, Column]]:
-        """The columns whose values recur over the items, and never on one."""
-        if item in self._voters:
-            return self._voters[item]
+        """Return the columns whose values recur across items, and never within one."""
+        if item in self._annotators:
+            return self._annotators[item]
         table, found = self.table, []
         further = len(table) - table.count(item.columns)  # rows after an item's first
         people = [c for c in self.free if not (c.is_text or c.name in item.id)]
@@ -93,7 +93,7 @@ class Identities:
             elif len(people) <= MOST_PAIRED and item.text and (finer := self.finer(item, person)):
                 is_whole = table.repeats(finer.id) and not table.double_votes(finer.id, person)
                 found += [(finer, person)] * is_whole
-        return self._voters.setdefault(item, found[:MOST_PARTS])
+        return self._annotators.setdefault(item, found[:MOST_PARTS])
 
     def subdivisions(self, item: Identity, taken: Sequence[Column]) -> Iterator[Identity]:
         """Yield the item with each column in its id that splits its rows into smaller panels."""
@@ -108,14 +108,14 @@ class Identities:
                 yield Identity((*id_, part), item.text)
 
     def finer(self, item: Identity, person: Column, label: Names = ()) -> Identity | None:
-        """With the columns that tell one person's two votes on an item apart, if some do."""
+        """Extend the id by columns that tell a person's two votes on an item apart, if any do."""
         if (item, person) not in self._finer:
             self._finer[item, person] = self._refined(item, person, ())
         finer = self._finer[item, person]
         return self._refined(item, person, label) if finer and {*label} & {*finer.id} else finer
 
     def by_all_columns(self, person: Column, label: Names) -> Identity | None:
-        """With no text and no usual id, an item may be all that is not the vote or the voter's."""
+        """With no text or id, identify an item by every column but the vote and the voter's."""
         table = self.table
         others = [c.name for c in self.free if not (c.parent or c.name in label)]
         id_ = tuple(
@@ -148,9 +148,10 @@ class Identities:
         return Identity(id_, item.text)
 
     def _gain(self, id_: Names, part: str, person: Column, has_id: bool) -> float:
-        """The double votes that a part resolves, for each item that it adds.
+        """Return the double votes that a column resolves, for each item that it adds.
 
-        It is the item's only if it leaves panels whole, which another answer would not.
+        The column describes the item only if it leaves panels whole, which a second answer would
+        not.
         """
         table = self.table
         before, after, votes = (table.groups(x) for x in (id_, (*id_, part), (*id_, person.name)))
@@ -180,7 +181,7 @@ class Identities:
         if table.repeats(id_):
             is_coarse = self.usual.text and table.count([*id_, *text]) > 1.5 * table.count(id_) > 3
             if is_coarse and all(table[name].filled.all() for name in text):  # as a post's id is
-                own = self._finer_than(id_, [n for n in ids if table.determines([n], text[-1])])
+                own = self._splitting(id_, [n for n in ids if table.determines([n], text[-1])])
                 return [Identity(tuple(own[:1]) or (*id_, *text), text)]
             return usual
         if not text:  # the id may only number the rows
@@ -188,21 +189,21 @@ class Identities:
         is_numbering = table.repeats(text) and (np.bincount(table.groups(text)) > 1).sum() > 2
         return [Identity(id_, text), Identity(text, text)] if is_numbering else usual
 
-    def _finer_than(self, columns: Names, ids: list[str]) -> list[str]:
-        """Those that split the groups of `columns`, as where two items have one text."""
+    def _splitting(self, columns: Names, ids: list[str]) -> list[str]:
+        """Return the ids that split the groups of `columns`, as where two items share a text."""
         count = self.table.count
         finer = [n for n in ids if count([n, *columns]) == count([n]) > count(columns) > 1]
         return finer[:MOST_PARTS]
 
     @property
     def _is_remark(self) -> bool:
-        """Whether the usual text, such as `comment`, may be the annotator's."""
+        """Whether the usual text column, such as `comment`, may hold annotators' remarks."""
         return bool(
             self.usual.text and not self.given.text and names.REMARKS.search(self.usual.text[0])
         )
 
     def _texts(self, prose: list[Column], has_id: bool) -> list[Names]:
-        """With an id, the votes do not depend on the texts, so several are left to a key."""
+        """Return the choices of text. With an id, the user picks among several by a key."""
         found = tuple(column.name for column in prose)
         if self.usual.text or not found[1:]:
             return [self.usual.text or found]

@@ -8,16 +8,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.readers.columns import names
-from dissensus.readers.plain.identities import ENOUGH_CASES, TOLERATED_SHARE, Identity
-from dissensus.readers.plain.panels import CLEAR_AGREEMENT, ENOUGH_ITEMS
-from dissensus.readers.plain.profile import Column, usual_column
-from dissensus.readers.plain.reading import Keys, Reading, Votes, names_of
+from dissensus.readers.plain.identities import TOLERATED_SHARE, Identity
+from dissensus.readers.plain.panels import CLEAR_AGREEMENT, ENOUGH_CASES, ENOUGH_ITEMS
+from dissensus.readers.plain.profile import Family, usual_column
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, names_of, short
 from dissensus.readers.plain.search import Search
-from dissensus.readers.tables import as_number, structured, trimmed
-from dissensus.readers.votes.labels import NOTHING_TICKED, label_key
-from dissensus.readers.votes.ticks import is_ticked, ticked, ticked_columns
+from dissensus.readers.tables import as_number, trimmed
+from dissensus.readers.votes.labels import as_ticks, is_ticked, label_key, ticked_columns
 
 MOST_FRACTIONAL_LEVELS = 11  # a scale from 0 to 5 in halves; more are a continuous measure
 
@@ -28,31 +26,32 @@ class Long(Reading):
 
     rows_are_ticks: bool = False  # whether an annotator's rows on an item add up to one vote
 
-    KEY, ROW_IS_ITEM = "label", False
+    KEY, SUMMARY, ROW_IS_ITEM = "label", "Each row is a vote in {votes}, {by}", False
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
         if search.key not in ("", cls.KEY):
             return
-        no_votes = [search.usual_annotator, *(c for c in search.free if c.is_seat(names.PEOPLE))]
+        others = [c for c in search.free if c is not search.usual_annotator and len(c.labels) > 1]
         others = [
-            column
-            for column in search.free
-            if len(column.labels) > 1
-            and not (column in no_votes or column.has_word(names.VOTE_METADATA))
-            and (not column.parent or _is_a_persons_answer(search, column))
+            c for c in others if not (c.is_seat(names.PEOPLE) or c.has_word(names.VOTE_METADATA))
         ]
+        # A nested field may be one of a few answers by the row's annotator.
+        most_fields = 8 if search.rows_are_one_persons else 0
+        others = [column for column in others if len(search.table.siblings(column)) <= most_fields]
         usual = [column for column in search.free if column.is_label]
         for column in search.keyed or dict.fromkeys([*usual, *others]):
             for item, people in _items_and_annotators(search, (column,)):
+                if column.name in (*item.columns, *names_of(people)):
+                    continue
                 reading = cls(search, item, (column,), people)
                 yield from reading._with_finer_items()
                 yield reading
                 if reading._could_be_ticks():
                     yield replace(reading, rows_are_ticks=True)
 
-    def ballots(self, row: int) -> Votes:
-        return [(self._people[row], self._labels[row])]
+    def ballots(self, row: int) -> Ballots:
+        return [(self.annotator_of(row), self._labels[row])]
 
     def objection(self) -> str:
         [column], search, table = self.votes, self.search, self.table
@@ -91,9 +90,9 @@ class Long(Reading):
 
     def doubt(self) -> str:
         if self._is_continuous:
-            return f"{self._where()} holds continuous numbers, which are no classes."
+            return f"{short(self.votes)} holds continuous numbers, which are no classes."
         if not self.is_named and self.votes[0].has_word(f"{names.PEOPLE} name author user by"):
-            return f"{self._where()} may hold people's names."
+            return f"{short(self.votes)} may hold people's names."
         return ""
 
     @property
@@ -113,10 +112,10 @@ class Long(Reading):
         doubts = bool(is_trait) + self._loses_votes + 2 * self.panels.are_noise
         return 30 + 2 * (is_hinted + explained) - 8 * is_one_of_boxes - 5 * doubts
 
+    @property
     def summary(self) -> str:
         what = "the labels ticked" if self.votes[0].is_structured else "a vote"
-        what = "one of several ticks" if self.rows_are_ticks else what
-        return f"Each row is {what} in {self._where()}, {self._by()}"
+        return super().summary.replace("a vote", "one tick" if self.rows_are_ticks else what, 1)
 
     def keys(self, in_full: bool = False) -> Keys:
         scale = "multilabel" if self.votes[0].is_structured or self.rows_are_ticks else "nominal"
@@ -183,10 +182,6 @@ class Long(Reading):
         return doubled > TOLERATED_SHARE * len(self.table)
 
     @cached_property
-    def _people(self) -> list[Any]:
-        return self.annotators[0].cells if self.annotators else [NO_ANNOTATOR] * len(self.table)
-
-    @cached_property
     def _labels(self) -> list[Any]:
         return self.votes[0].mapped(as_ticks)
 
@@ -194,7 +189,7 @@ class Long(Reading):
 class Ticks(Reading):
     """A column for each checkbox."""
 
-    KEY, ROW_IS_ITEM = "choices", False
+    KEY, SUMMARY, ROW_IS_ITEM = "choices", "Each row ticks any of {votes}, {by}", False
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
@@ -203,20 +198,20 @@ class Ticks(Reading):
         found = [run for run in dict.fromkeys([*runs, boxes]) if run[1:] and run[0] in boxes]
         for votes in {"": found, cls.KEY: [tuple(search.keyed)]}.get(search.key, []):
             for item, people in _items_and_annotators(search, votes):
-                if not any(person.is_structured for person in people):
+                are_apart = {*item.columns, *names_of(people)}.isdisjoint(names_of(votes))
+                if are_apart and not any(person.is_structured for person in people):
                     yield cls(search, item, votes, people)
 
-    def ballots(self, row: int) -> Votes:
-        """In a table that writes 0 for an unticked box, a row of empty cells is no vote."""
+    def ballots(self, row: int) -> Ballots:
+        """Return the ticked labels. If unticked boxes hold 0, a row of empty cells is no vote."""
         cells = {column.name: trimmed(column.cells[row]) for column in self.votes}
         cells = {
             name: "" if label_key(x) in self.search.missing else x for name, x in cells.items()
         }
         if self._writes_unticked and not any(cells.values()):
             return []
-        annotator = self.annotators[0].cells[row] if self.annotators else NO_ANNOTATOR
         place = self.table.table.place(self.table.numbers[row])
-        return [(annotator, ticked_columns(cells, list(cells), place))]
+        return [(self.annotator_of(row), ticked_columns(cells, list(cells), place))]
 
     def compared_cells(self, row: int) -> list[Any]:
         return [[bool(is_ticked(column.cells[row], column.name)) for column in self.votes]]
@@ -225,51 +220,25 @@ class Ticks(Reading):
     def likelihood(self) -> float:
         return 26 + 2 * bool(self.annotators) + min(len(self.votes), 9) / 10
 
-    def summary(self) -> str:
-        return f"Each row ticks any of {self._where()}, {self._by()}"
-
     @cached_property
     def _writes_unticked(self) -> bool:
         return any(not column.labels.isdisjoint(("0", "false", "no")) for column in self.votes)
 
 
-def as_ticks(cell: Any) -> Any:
-    """Convert a list or a map of checkboxes to the ticked labels. Any other cell is unchanged."""
-    cell = structured(cell)
-    if isinstance(cell, dict) and list(cell) == ["choices"]:
-        cell = cell["choices"]
-    if isinstance(cell, dict) and cell and all(tick in (0, 1) for tick in cell.values()):
-        return ticked(cell)
-    return [NOTHING_TICKED] if cell == [] else cell
-
-
-def _is_a_persons_answer(search: Search, field: Column) -> bool:
-    """Return whether a nested field may be one of a few answers by the row's annotator."""
-    return search.rows_are_one_persons and len(search.table.siblings(field)) < 9
-
-
-def _items_and_annotators(
-    search: Search, votes: tuple[Column, ...]
-) -> Iterator[tuple[Identity, tuple[Column, ...]]]:
+def _items_and_annotators(search: Search, votes: Family) -> Iterator[tuple[Identity, Family]]:
     """Yield each possible definition of an item, with the column that names its annotators."""
-    for item, people in _pairings(search, votes):
-        if {*item.columns, *names_of(people)}.isdisjoint(names_of(votes)):
-            yield item, people
-
-
-def _pairings(
-    search: Search, votes: tuple[Column, ...]
-) -> Iterator[tuple[Identity, tuple[Column, ...]]]:
     person, table, items = search.usual_annotator, search.table, search.items
     if search.finds_annotator:
         person = usual_column("annotator", table.siblings(votes[0])) or person
-    if not items.of_votes and search.key:
+    if not items.of_vote_rows and search.key:
         yield Identity((), ()), (person,) if person else ()
-    none_fits = person and all(table.double_votes(item.columns, person) for item in items.of_votes)
+    none_fits = person and all(
+        table.double_votes(item.columns, person) for item in items.of_vote_rows
+    )
     if person and none_fits and (whole := items.by_all_columns(person, names_of(votes))):
         yield whole, (person,)
-    for item in items.of_votes:
-        is_usual = item.id == search.usual.id or len(items.of_votes) == 1
+    for item in items.of_vote_rows:
+        is_usual = item.id == search.usual.id or len(items.of_vote_rows) == 1
         if not person or (search.is_author and search.repeats_items):
             unnamed = items.possible_annotators(item) if search.finds_annotator else []
             yield from ((own, (column,)) for own, column in unnamed)

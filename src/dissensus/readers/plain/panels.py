@@ -1,4 +1,4 @@
-"""Whether the labels on each item agree as people's votes do."""
+"""Measuring whether the labels on each item agree as people's votes do."""
 
 import math
 from collections import Counter
@@ -9,6 +9,7 @@ from dissensus.readers.tables import as_number
 
 CLEAR_AGREEMENT = 0.2
 ENOUGH_ITEMS = 20  # for agreement, or its absence, to be no accident
+ENOUGH_CASES = 10  # of a pattern in the rows, for it to be no accident
 
 
 class Panels:
@@ -30,7 +31,7 @@ class Panels:
 
     @property
     def are_noise(self) -> bool:
-        """By chance, agreement strays from 0 by about 1/√items."""
+        """Whether agreement is within chance, by which it strays from 0 by about 1/√items."""
         bar = min(CLEAR_AGREEMENT, 2 / math.sqrt(len(self) or 1))
         return len(self) >= ENOUGH_ITEMS and self.agreement <= bar
 
@@ -51,7 +52,7 @@ class Panels:
 
     @property
     def evidence(self) -> float:
-        """Agreement among more people says more."""
+        """The agreement, weighted up for larger panels."""
         return (
             self.agreement * math.sqrt(min(fmean(map(len, self.items)), 6) - 1)
             if self.items
@@ -60,14 +61,14 @@ class Panels:
 
     @cached_property
     def have_one_total(self) -> bool:
-        """Whether numbers add up to the same on nearly all items, as counts and shares do."""
+        """Whether nearly all items' numbers have the same sum, as counts and shares do."""
         mixed = [labels for labels in self.items if len(set(labels)) > 1] if self._numbers else []
         totals = Counter(round(sum(self._numbers[x] for x in labels), 1) for labels in mixed)
         return len(self) > 2 and max(totals.values(), default=0) > 0.8 * len(self)
 
     @cached_property
     def _numbers(self) -> dict[str, float]:
-        """Empty unless every label is one."""
+        """Each label's value, if every label is a number."""
         labels = {label for labels in self.items for label in labels}
         numbers = {x: number for x in labels if (number := as_number(x)) is not None}
         return numbers if len(numbers) == len(labels) else {}

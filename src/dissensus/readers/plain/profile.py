@@ -1,4 +1,4 @@
-"""A table held by its columns, so that facts about them are quick to check."""
+"""A table stored by column, with each distinct cell once, so that facts are quick to check."""
 
 import re
 from array import array
@@ -17,12 +17,11 @@ from dissensus.readers.columns.roles import plain, usual
 from dissensus.readers.columns.texts import possible_texts
 from dissensus.readers.tables import Row, Table, as_number, as_text, structured, trimmed
 from dissensus.readers.tables.table import SAMPLED_ROWS, GridRows
-from dissensus.readers.votes.labels import MAX_LEVELS, label_key
-from dissensus.readers.votes.ticks import is_ticked
+from dissensus.readers.votes.labels import MAX_LEVELS, is_ticked, label_key
 
 CELLS_AT_ONCE = 4000
 SEPARATORS = ";|,\n#/ "
-FEW_PARTS = 10  # different ones, where only some cells are parted, or by a sign that texts use too
+FEW_PARTS = 10  # distinct parts, if few cells have the separator or texts use it too
 NO_VOTE = {"", "na", "n/a", "#n/a", "nan", "null"}  # as R and pandas write an empty cell
 _SEAT = re.compile(r"(?P<stem>[a-z]+)( id| name)? (?P<seat>\d+|[a-z]|[a-z] \d+)( id| name| label)?")
 _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disagree"
@@ -31,13 +30,21 @@ _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disa
 @dataclass(eq=False)
 class Column:
     name: str
-    values: list[Any]  # its different cells
+    values: list[Any]  # its distinct cells
     codes: np.ndarray  # for each row, a position in `values`
     parent: str = ""  # the column of objects, if this is one of their fields
 
     @property
     def field(self) -> str:
         return self.name.removeprefix(f"{self.parent}.") if self.parent else self.name
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def root(self) -> str:
+        """The name of the table's column that this is, or that it is a field of."""
+        return self.parent or self.name
 
     @property
     def is_label(self) -> bool:
@@ -66,8 +73,16 @@ class Column:
 
     @cached_property
     def sample(self) -> list[Any]:
-        """The first different cells that are filled, with their lists and objects parsed."""
+        """The first distinct cells that are filled, with their lists and objects parsed."""
         return list(map(structured, islice(filter(trimmed, self.values), SAMPLED_ROWS)))
+
+    @cached_property
+    def maps(self) -> list[dict[Any, Any]]:
+        return [cell for cell in self.sample if isinstance(cell, dict)]
+
+    @property
+    def holds_maps(self) -> bool:
+        return 2 * len(self.maps) > len(self.sample)
 
     @cached_property
     def is_structured(self) -> bool:
@@ -75,14 +90,14 @@ class Column:
 
     @cached_property
     def separator(self) -> str:
-        """The one that parts most cells into a few recurring words, as in "ok,ok,rude"."""
+        """The character that splits most cells into a few recurring words, as in "ok,ok,rude"."""
         texts = [] if self.is_structured else [as_text(cell) for cell in self.sample]
         halves = [text.partition(",") for text in texts]
         are_numbers = all(as_number(text) is not None for text in texts)
         if are_numbers and {x[0] for x in halves} != {x[2] for x in halves}:  # a decimal comma
             return ""
         for mark in filter(lambda mark: any(mark in text.strip() for text in texts), SEPARATORS):
-            cells = [parted(text, mark) for text in texts]
+            cells = [split_cell(text, mark) for text in texts]
             is_usual = mark in ";|," and 2 * sum(len(parts) > 1 for parts in cells) > len(cells)
             recurs = is_usual or any(len(set(parts)) < len(parts) for parts in cells)
             if recurs and len(set().union(*cells)) <= (MAX_LEVELS if is_usual else FEW_PARTS):
@@ -90,14 +105,14 @@ class Column:
         return ""
 
     def lists(self, separator: str) -> list[list[Any]]:
-        """Each different cell as a list."""
+        """Return each distinct cell as a list."""
         cells = map(structured, self.values)
-        return [cell if isinstance(cell, list) else parted(cell, separator) for cell in cells]
+        return [cell if isinstance(cell, list) else split_cell(cell, separator) for cell in cells]
 
     @cached_property
     def repeats_a_part(self) -> bool:
-        """Then a cell is several people's votes, and neither one person's ticks nor a text."""
-        cells = (c if isinstance(c, list) else parted(c, self.separator) for c in self.sample)
+        """Whether a cell repeats an entry, as several votes do, and one person's ticks do not."""
+        cells = (c if isinstance(c, list) else split_cell(c, self.separator) for c in self.sample)
         return any(len(set(map(as_text, parts))) < len(parts) for parts in cells)
 
     @cached_property
@@ -119,7 +134,7 @@ class Column:
 
     @cached_property
     def labels(self) -> frozenset[str]:
-        """The labels in its cells. None, if it holds texts, or more values than a scale has."""
+        """The labels in its cells. It is empty for texts, or for more values than a scale has."""
         parts: Iterable[Any] = self.values
         if self.is_structured:
             parts = (part for cell in self.sample if isinstance(cell, list) for part in cell)
@@ -131,7 +146,7 @@ class Column:
 
     @cached_property
     def counts(self) -> np.ndarray | None:
-        """Each row's whole number from 0, if that is what the column holds."""
+        """Each row's count, or None unless the column holds only whole numbers from 0."""
         if self.is_structured or not self.labels or not all(map(is_count, self.labels)):
             return None
         keys = (label_key(as_text(value)) for value in self.values)
@@ -145,9 +160,8 @@ class Column:
     def where(self, of_each_value: Iterable[bool]) -> np.ndarray:
         return np.fromiter(of_each_value, dtype=bool, count=len(self.values))[self.codes]
 
-    def take(self, rows: np.ndarray) -> "Column":
-        used, codes = np.unique(self.codes[rows], return_inverse=True)
-        return replace(self, values=[self.values[code] for code in used.tolist()], codes=codes)
+
+Family = tuple[Column, ...]  # columns that play one role together
 
 
 class Profile:
@@ -166,7 +180,7 @@ class Profile:
         else:
             rows = ((number, list(map(row.get, header))) for number, row in table.rows())
         known: list[dict[Any, int]] = [defaultdict(count().__next__) for _ in header]
-        typed: dict[Any, Any] = {}  # cells that are no text, by the keys that stand for them
+        typed: dict[Any, Any] = {}  # cells that are not strings, by their hashable stand-ins
         codes = [array("i") for _ in header]
         while chunk := list(islice(rows, max(CELLS_AT_ONCE // len(header), 20))):
             places, lists = zip(*chunk, strict=True)
@@ -194,16 +208,19 @@ class Profile:
         return {name: c.values[c.codes[position]] for name, c in self.columns.items()}
 
     def without(self, rows: np.ndarray, reason: str) -> "Profile":
-        """The rows of that mask are left out, and counted."""
+        """Return the table without the rows of a mask, which are recorded as left out."""
         if not rows.any():
             return self
-        columns = (column.take(~rows) for column in self.columns.values())
+        columns = []
+        for column in self.columns.values():
+            used, codes = np.unique(column.codes[~rows], return_inverse=True)
+            columns.append(replace(column, values=[column.values[x] for x in used], codes=codes))
         rest = Profile(self.table, self.numbers[~rows], columns)
         rest.left_out = self.left_out + [(n, reason) for n in self.numbers[rows].tolist()]
         return rest
 
     def groups(self, columns: Sequence[str]) -> np.ndarray:
-        """Rows with the same cells in those columns share a number, counted from 0."""
+        """Number the rows from 0, so that those with the same cells in `columns` share a number."""
         if len(columns) < 2:
             return self[columns[0]].codes if columns else np.zeros(len(self), dtype=np.int32)
         if frozenset(columns) not in self._groups:
@@ -217,22 +234,22 @@ class Profile:
         return int(self.groups(columns).max(initial=-1)) + 1
 
     def repeats(self, columns: Sequence[str]) -> bool:
-        """Whether a good share of the rows repeat an earlier one in those columns."""
-        filled = self[columns[0]].filled
+        """Return whether a fifth of the rows or more repeat an earlier one in those columns."""
+        filled = self[columns[0]].filled if columns else np.zeros(len(self), dtype=bool)
         different = np.count_nonzero(np.bincount(self.groups(columns)[filled]))
         return bool(2 * filled.sum() > len(self) and different <= 0.8 * filled.sum())
 
     def double_votes(self, item: Sequence[str], annotator: Column) -> int:
-        """The rows in which someone votes on an item again."""
+        """Count the rows in which someone votes on an item again."""
         pairs = self.groups([*item, annotator.name])[annotator.filled]
         return len(pairs) - int(np.count_nonzero(np.bincount(pairs)))
 
     def siblings(self, column: Column) -> list[Column]:
-        """The fields of the objects that it is a field of."""
+        """Return all the fields of the objects that a column is a field of."""
         return [c for c in self.columns.values() if column.parent and c.parent == column.parent]
 
     def determines(self, columns: Sequence[str], other: str) -> bool:
-        """Whether `other` is a function of those columns, where it is filled."""
+        """Return whether `other` is a function of those columns, where it is filled."""
         groups, codes = (
             part[self[other].filled] for part in (self.groups(columns), self[other].codes)
         )
@@ -246,8 +263,8 @@ def usual_column(role: str, columns: Iterable[Column]) -> Column | None:
     return by_field.get(usual(role, list(by_field)) or "")
 
 
-def parted(cell: Any, separator: str) -> list[Any]:
-    """The parts of "a, b" or of "(a, b)"."""
+def split_cell(cell: Any, separator: str) -> list[Any]:
+    """Split a cell such as "a, b" or "(a, b)"."""
     if not (text := trimmed(cell)):
         return []
     if not separator or not isinstance(cell, str):

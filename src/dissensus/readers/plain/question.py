@@ -1,4 +1,4 @@
-"""The question about a table that has several readings. Each is tried before it is offered."""
+"""Asking the user about a table that has several readings. Each is tried before it is offered."""
 
 import re
 from collections.abc import Sequence
@@ -9,10 +9,9 @@ from dissensus.errors import DissensusError, Question
 from dissensus.progress import counted
 from dissensus.readers.columns.roles import NoVotesError, key
 from dissensus.readers.merge.assembly import assemble
+from dissensus.readers.plain.cells import Lists, Maps
 from dissensus.readers.plain.choice import Choice, PlainTable
-from dissensus.readers.plain.lists import Lists
 from dissensus.readers.plain.long import Long
-from dissensus.readers.plain.maps import Maps
 from dissensus.readers.plain.reading import Keys, Reading, names_of
 from dissensus.readers.plain.survey import Survey
 from dissensus.readers.plain.vote_table import collect
@@ -20,8 +19,8 @@ from dissensus.readers.tables import listed
 from dissensus.readers.votes.labels import LabelVocabulary
 
 MOST_LINES, MOST_TRIED = 5, 40
-MOST_OFFERED = 10  # beyond the lines, further questions of the same form get only their keys
-MOST_SINGLE = 2  # lines with one vote for each item, below one with several
+MOST_PARALLEL = 10  # questions of one form; those beyond the lines get only their keys
+MOST_SINGLE = 2  # lines with one vote for each item, below a line with several
 TRIED_CELLS = 60_000
 LONGEST_KEY = 160
 NAME_THEM = (
@@ -31,9 +30,9 @@ NAME_THEM = (
 
 
 def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -> Reading:
-    """The reading of the table. Raises a `Question` if there are several.
+    """Return the table's reading, or raise a `Question` that lists the possible ones.
 
-    A table beside others `may_have_none`, and then one value for each item is no vote for sure.
+    A table beside others `may_have_none`. Then one value for each item need not be a vote.
     """
     choice = table.choice(data)
     if (only := choice.settled) and (only.support or only.annotators or not may_have_none):
@@ -43,75 +42,64 @@ def answer(table: PlainTable, data: DataSettings, may_have_none: bool = False) -
         if not lines or (reading.is_named and not isinstance(error, NoVotesError)):
             raise error
     if not lines:
-        raise _unreadable(table, choice)
+        raise _no_votes(table, _objections(choice))
     others = [reading for reading in choice.survivors if reading not in failures]
     if failures and not may_have_none and (only := Choice(others, choice.ruled_out).settled):
         return only
-    opening = (
-        "can be read in several ways"
-        if len(lines) > 1
-        else "can be read in one way, if you confirm it"
-    )
-    doubts = filter(None, [choice.survivors[0].doubt()])
-    finding = " ".join([f"{table.table.source} {opening}.", *doubts, *_objections(choice)])
-    further = [" ".join(keys) for keys in list(lines.values())[MOST_LINES:]]
-    advice = f"{NAME_THEM} Other questions: {' or '.join(further)}" if further else NAME_THEM
-    raise Question(finding, dict(list(lines.items())[:MOST_LINES]), advice)
+    ways = "several ways" if lines[1:] else "one way, if you confirm it"
+    findings = [f"{table.table.source} can be read in {ways}.", others[0].doubt()]
+    further = " or ".join(" ".join(keys) for _, keys in lines[MOST_LINES:])
+    advice = f"{NAME_THEM} Other questions: {further}" if further else NAME_THEM
+    finding = " ".join(filter(None, findings + _objections(choice)))
+    raise Question(finding, dict(lines[:MOST_LINES]), advice)
 
 
 def _lines(
     table: PlainTable, readings: list[Reading], data: DataSettings
-) -> tuple[dict[str, list[str]], dict[Reading, DissensusError]]:
-    """Try the readings. Return the keys of those worth offering, and the errors of the failed."""
+) -> tuple[list[tuple[str, list[str]]], dict[Reading, DissensusError]]:
+    """Try the readings. Return the words and keys of those worth offering, and any errors."""
     lines, failures, offered = {}, {}, list[Reading]()
     parallel = _parallel_questions(readings)
     for reading in dict.fromkeys([*parallel, *readings[:MOST_TRIED]]):
-        if reading in parallel or (
-            len(offered) < MOST_LINES and _is_worth_a_line(reading, offered)
-        ):
+        if reading in parallel or _is_worth_a_line(reading, offered):
             try:
-                typed, outcome = _tried(table, reading, data)
+                typed, outcome = _try(table, reading, data)
             except DissensusError as error:
                 failures[reading] = error
             else:
                 lines[f"{reading.description()} {outcome}"] = typed
                 offered.append(reading)
-    return lines, failures
+    return list(lines.items()), failures
 
 
 def _parallel_questions(readings: list[Reading]) -> list[Reading]:
-    """Return the likeliest reading's kind for each of three or more series with the same seats.
+    """If the likeliest reading is one of three series with the same seats, return them in order.
 
-    Such series, as price_1..price_3 and delay_1..delay_3, are questions, in the file's order.
+    Such series, as price_1..price_3 and delay_1..delay_3, are questions put to the same people.
     """
-    for first in readings[:1]:
-        series = {tuple(seats.values()): list(seats) for seats in first.search.series}
-        form = (type(first), first.item, first.annotators, series.get(first.votes, []))
-        alike = [
-            r for r in readings if (type(r), r.item, r.annotators, series.get(r.votes)) == form
-        ]
-        if len(alike) > 2:
-            return sorted(alike, key=lambda reading: list(series).index(reading.votes))[
-                :MOST_OFFERED
-            ]
-    return []
+    forms = {r: (type(r), r.item, r.annotators, r.search.series.get(r.votes, r)) for r in readings}
+    alike = [reading for reading in readings if forms[reading] == forms[readings[0]]]
+    alike.sort(key=lambda reading: list(reading.table.columns).index(reading.votes[0].name))
+    return alike[:MOST_PARALLEL] if alike[2:] else []
 
 
 def _is_worth_a_line(reading: Reading, offered: list[Reading]) -> bool:
-    """Readings of one vote for each item come by the dozen, and the text is chosen only once."""
+    """Limit readings with one vote an item, which come by the dozen, and choose the text once."""
     first = offered[0] if offered else reading
+    if len(offered) >= MOST_LINES:
+        return False
     if isinstance(first, Survey) and first.item.text:  # its columns are questions, and nothing else
         return isinstance(reading, Survey)
     if first.support and not reading.support:
         is_explained = first.annotators and {*reading.votes} & {*first.votes, *first.annotators}
         return not is_explained and sum(not other.support for other in offered) < MOST_SINGLE
-    kin = [other for other in offered if type(other) is type(reading)]
+    kin = (other for other in offered if type(other) is type(reading))
     twins = (x for x in kin if (x.votes, x.annotators) == (reading.votes, reading.annotators))
     return reading.votes == first.votes or not any((x.items == reading.items).all() for x in twins)
 
 
-def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[list[str], str]:
-    """The fewest keys that leave only this reading, and what they give."""
+def _try(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[list[str], str]:
+    """Return the fewest keys that leave only this reading, and the counts that they give."""
     fewest, further = reading.keys(), reading.keys(in_full=True)
     more = [name for name in further if name not in fewest]
     for added in (part for size in range(len(more) + 1) for part in combinations(more, size)):
@@ -120,42 +108,32 @@ def _tried(table: PlainTable, reading: Reading, data: DataSettings) -> tuple[lis
         if chosen and _roles(chosen) == _roles(reading):
             break
     else:
-        raise _unreadable(table, Choice([]))
+        raise _no_votes(table, [])
     share = TRIED_CELLS / (len(chosen.table) * (len(chosen.votes) if chosen.ROW_IS_ITEM else 1))
     rows = chosen.items <= share * chosen.items.max()
-    votes = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed)
-    totals = votes.totals()
+    totals = assemble([collect(chosen, keyed, LabelVocabulary(keyed), rows)], keyed).totals()
     outcome = ", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes"))
-    columns = table.table.columns
-    typed = [key(name, _shortened(value, columns)) for name, value in keys.items()]
+    typed = [key(name, _shortened(value, table.table.columns)) for name, value in keys.items()]
     return typed, outcome if rows.all() else f"{outcome} in its first part"
 
 
 def _roles(reading: Reading) -> tuple[object, ...]:
-    named = names_of(reading.votes + reading.annotators)
-    return reading.KEY, named, reading.item.columns, reading.item.text
+    voting = names_of(reading.votes + reading.annotators)
+    return reading.KEY, voting, reading.item.columns, reading.item.text
 
 
 def _with_keys(data: DataSettings, keys: Keys) -> DataSettings:
-    """The user's own key for the votes gives way, as it may be the less exact."""
-    columns = data.columns.model_dump(exclude={"label"}, exclude_none=True)
-    columns |= {
-        name.removeprefix("columns."): value[0] if value and len(value) == 1 else value
-        for name, value in keys.items()
-        if name != "scale"
-    }
-    given = {
-        "columns": columns,
-        "scale": keys.get("scale", data.scale),
-        "annotators": None,
-        "machines": None,
-    }
-    columns.pop("traits", None)
+    """Add a reading's keys. They replace data.columns.label, which may be less exact."""
+    columns = data.columns.model_dump(exclude={"label", "traits"}, exclude_none=True)
+    for name, value in keys.items():
+        columns[name.removeprefix("columns.")] = value[0] if value and len(value) == 1 else value
+    scale = columns.pop("scale", data.scale)
+    given = {"columns": columns, "scale": scale, "annotators": None, "machines": None}
     return DataSettings.model_validate(data.model_dump() | given)
 
 
 def _shortened(value: str | Sequence[str] | None, columns: list[str]) -> str | Sequence[str]:
-    """Neighbouring columns as FIRST..LAST, and one with an awkward name by its place, as #3."""
+    """Write adjacent columns as FIRST..LAST, and one with an awkward name by its place, as #3."""
     if value is None or isinstance(value, str):
         return "null" if value is None else _shortened([value], columns)
     places = {name: place for place, name in enumerate(columns)}
@@ -176,23 +154,17 @@ def _shortened(value: str | Sequence[str] | None, columns: list[str]) -> str | S
 
 
 def _objections(choice: Choice) -> list[str]:
-    """For each column with a usual name, that of the reading which suits its cells."""
+    """Say why each column with a usual name holds no votes, by the shape that suits its cells."""
     reasons: dict[str, str] = {}
     for reading in choice.ruled_out:
         column = reading.votes[0]
         if type(reading) in (Lists, Maps) or (type(reading) is Long and column.name not in reasons):
-            reasons[column.parent or column.name] = reading.objection()
+            reasons[column.root] = reading.objection()
     return [f"The votes are not in {name}: {reason}." for name, reason in reasons.items()]
 
 
-def _unreadable(table: PlainTable, choice: Choice) -> DissensusError:
-    return NoVotesError(
-        "\n".join(
-            [
-                f"{table.table.source} has no column of votes. Its columns are: "
-                f"{listed(table.table.columns)}.",
-                *_objections(choice),
-                "Name the right one with data.columns.label=NAME.",
-            ]
-        )
-    )
+def _no_votes(plain: PlainTable, objections: list[str]) -> NoVotesError:
+    table = plain.table
+    finding = f"{table.source} has no column of votes. Its columns are: {listed(table.columns)}."
+    advice = "Name the right one with data.columns.label=NAME."
+    return NoVotesError("\n".join([finding, *objections, advice]))

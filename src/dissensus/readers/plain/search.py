@@ -1,4 +1,4 @@
-"""What every reading starts from: the user's keys, the usual names, and what is left."""
+"""What every reading starts from: the user's keys, the usual names, and the free columns."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +11,7 @@ from dissensus.readers.columns.roles import all_required, as_list, named
 from dissensus.readers.columns.texts import usual_texts
 from dissensus.readers.plain import families
 from dissensus.readers.plain.identities import Identities, Identity
-from dissensus.readers.plain.profile import Column, Profile, usual_column
+from dissensus.readers.plain.profile import Column, Family, Profile, usual_column
 from dissensus.readers.votes.labels import label_key
 
 VOTE_KEYS = ("votes", "counts", "choices", "items", "label")  # each says where the votes are
@@ -27,14 +27,14 @@ class Search:
         if keys[1:]:
             both = " and ".join(f"data.columns.{key}" for key in keys)
             raise DissensusError(f"{both} each say where the votes are. Give one of them.")
-        self.key = keys[0] if keys else ""  # the one that the user gave
+        self.key = keys[0] if keys else ""  # the key by which the user says where the votes are
 
         def given(role: str) -> list[Column]:
             wanted = getattr(data.columns, role, None)
             return [table[name] for name in all_required(role, wanted, columns, source)]
 
         self.keyed, self.item = given(self.key), given_columns(columns, data, source)
-        # Beside a long table, a wide one has no use for the name of its annotators.
+        # A wide table ignores data.columns.annotator, which is meant for a long table beside it.
         is_wide = self.key in ("votes", "counts") and len(as_list(data.columns.annotator)) == 1
         self.annotators = [] if is_wide and self.keyed[1:] else given("annotator")
         self.finds_annotator = data.columns.annotator is None
@@ -44,10 +44,10 @@ class Search:
         self.usual = self._usual_identity()
         self.item.split = self.item.split or usual_split(self._plain_names(), table.table.sample)
         self._take([self.item.split])
-        if {"confidence", "voted_by"} <= set(columns):  # our next.csv, filled in
+        if {"confidence", "voted_by"} <= set(columns):  # the columns of our next.csv
             self._take(["priority", "confidence", "votes", "voted_by", "assigned_to"])
             if not self.usual_annotator or self.answers[1:]:
-                self._take(["label"])  # still our guess
+                self._take(["label"])  # which is still our guess, and no vote
 
     @cached_property
     def missing(self) -> set[str]:
@@ -56,7 +56,7 @@ class Search:
 
     @cached_property
     def usual_annotator(self) -> Column | None:
-        """The user's, or the one with a usual name."""
+        """The column of annotators that the user names, or the one with a usual name."""
         if not self.finds_annotator:
             return next(iter(self.annotators), None)
         return usual_column("annotator", [c for c in self.free if not c.parent])
@@ -68,7 +68,7 @@ class Search:
 
     @cached_property
     def is_author(self) -> bool:
-        """Whether `user` or `reviewer` is the same in all of an item's rows."""
+        """Whether `user` or `reviewer` is the same in all of an item's rows, so wrote its text."""
         person, item = self.usual_annotator, self.usual.columns
         if not (person and self.finds_annotator and named(person.name, names.AUTHORS.split())):
             return False
@@ -84,24 +84,22 @@ class Search:
 
     @cached_property
     def repeats_items(self) -> bool:
-        return bool(self.usual.columns) and self.table.repeats(self.usual.columns)
+        return self.table.repeats(self.usual.columns)
 
     @cached_property
-    def series(self) -> list[dict[str, Column]]:
-        outer = [c for c in self.table.columns.values() if c in self._unspoken and not c.parent]
-        return families.series(outer)
+    def series(self) -> dict[Family, list[str]]:
+        usable = {*self.free, *self.keyed, *self.annotators}
+        return families.series(
+            [c for c in self.table.columns.values() if c in usable and not c.parent]
+        )
 
     @cached_property
-    def sharing_labels(self) -> list[families.Family]:
+    def sharing_labels(self) -> list[Family]:
         return families.sharing_labels(self.answers)
 
     @cached_property
     def class_columns(self) -> set[Column]:
         return families.class_columns(self.table, self.answers)
-
-    @cached_property
-    def _unspoken(self) -> set[Column]:
-        return {*self.free, *self.keyed, *self.annotators}
 
     @cached_property
     def items(self) -> Identities:

@@ -5,9 +5,8 @@ from typing import Any, Self
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.readers.columns import names
-from dissensus.readers.columns.roles import key
-from dissensus.readers.plain.profile import NO_VOTE, Column
-from dissensus.readers.plain.reading import Reading, Votes
+from dissensus.readers.plain.profile import NO_VOTE, Family
+from dissensus.readers.plain.reading import Ballots, Reading, names_of, short
 from dissensus.readers.plain.search import Search
 from dissensus.readers.tables import as_number, structured, trimmed
 
@@ -20,63 +19,48 @@ class Shares(Reading):
     The number of votes is unknown, so the item gets one vote, for its largest share.
     """
 
-    KEY = "counts"
+    KEY, SUMMARY = "counts", "Each row gives shares of votes in {votes}"
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
-        is_keyed_as_label = search.key == "label" or not search.key
         has_scale = search.data.scale or (search.data.labels or [])[2:]
-        if search.key != cls.KEY and (has_scale or not is_keyed_as_label):
-            return
-        if search.rows_are_one_persons or search.repeats_items:
+        is_allowed = search.key == cls.KEY or (search.key in ("", "label") and not has_scale)
+        if not is_allowed or search.rows_are_one_persons or search.repeats_items:
             return
         excluded = f"{names.VOTE_METADATA} {names.PEOPLE}"
         free = [c for c in search.free if not (c.parent or c.has_word(excluded))]
         columns = [c for c in search.keyed or free if c.sample and all(map(_shares_in, c.sample))]
-        groups = [tuple(c for c in columns if not c.is_structured)]
+        groups = [tuple(column for column in columns if not column.is_structured)]
         if not _sum_to_one(groups[0]):
             groups = [] if search.keyed[1:] else [(column,) for column in columns]
-        for votes in filter(_have_fractions, groups):
-            if not votes[0].is_structured or _sum_to_one(votes):
-                yield from (cls(search, item, votes) for item in search.items.of_whole_rows(votes))
+        for votes in groups:
+            has_fractions = any(x % 1 for c in votes for cell in c.sample for x in _shares_in(cell))
+            if has_fractions and (not votes[0].is_structured or _sum_to_one(votes)):
+                yield from cls.of_item_rows(search, votes)
 
     def shares(self, row: int) -> dict[str, float]:
-        """Return each class's share of the row's votes. It is empty if the row gives none."""
-        cells = [structured(column.cells[row]) for column in self.votes]
-        given = [
-            cell for cell in cells if trimmed(cell).lower() not in NO_VOTE | self.search.missing
-        ]
-        if not given:
+        cells, missing = [column.cells[row] for column in self.votes], NO_VOTE | self.search.missing
+        if all(trimmed(cell).lower() in missing for cell in cells):
             return {}
-        if not all(map(_shares_in, given)):
-            raise self.table.error(row, f"{self._where()} holds no share from 0 to 1. Correct it.")
-        shares = [share for cell in cells for share in _shares_in(cell) or [0.0]]
-        classes: list[Any] = [column.name for column in self.votes]
-        if isinstance(cells[0], dict):
-            classes = list(cells[0])
-        elif not classes[1:]:
-            shares = shares if shares[1:] else [1 - shares[0], shares[0]]
+        shares = [share for cell in cells for share in _shares_in(cell if trimmed(cell) else 0)]
+        shares = [1 - shares[0], *shares] if len(shares) == 1 == len(cells) else shares
+        classes: Any = names_of(self.votes) if cells[1:] else structured(cells[0])
+        if isinstance(classes, dict):
+            shares = shares[-len(classes) :]
+        elif not cells[1:]:
             labels = self.search.data.labels or []
-            classes = labels if len(labels) == len(shares) else list(range(len(shares)))
-        if abs(sum(shares) - 1) > ROUNDING:
-            raise self.table.error(
-                row, f"the shares in {self._where()} do not sum to 1. Mend them."
-            )
+            classes = labels if len(labels) == len(shares) else range(len(shares))
+        if len(classes) != len(shares) or abs(sum(shares) - 1) > ROUNDING:
+            problem = f"{short(self.votes)} must give shares from 0 to 1 that sum to 1."
+            raise self.table.error(row, problem)
         return {str(name): x / sum(shares) for name, x in zip(classes, shares, strict=True)}
 
-    def ballots(self, row: int) -> Votes:
+    def ballots(self, row: int) -> Ballots:
         shares = self.shares(row)
         return [(NO_ANNOTATOR, max(shares, key=shares.__getitem__))] if shares else []
 
     def compared_cells(self, row: int) -> list[Any]:
         return []
-
-    def guesses(self) -> list[str]:
-        guess = (
-            f"The numbers in {self._where()} were read as shares of votes, for task=soft_label. "
-            f"If they are ratings, add {key('scale', 'ordinal')}"
-        )
-        return [guess] if self.search.key != self.KEY else []
 
     @property
     def is_named(self) -> bool:
@@ -89,9 +73,6 @@ class Shares(Reading):
     @property
     def likelihood(self) -> float:
         return 70 if self.votes[1:] else 29
-
-    def summary(self) -> str:
-        return f"Each row gives shares of votes in {self._where()}"
 
 
 def _shares_in(cell: Any) -> list[float]:
@@ -107,11 +88,7 @@ def _shares_in(cell: Any) -> list[float]:
     return shares
 
 
-def _have_fractions(columns: tuple[Column, ...]) -> bool:
-    return any(share % 1 for c in columns for cell in c.sample for share in _shares_in(cell))
-
-
-def _sum_to_one(columns: tuple[Column, ...]) -> bool:
+def _sum_to_one(columns: Family) -> bool:
     rows = zip(*(column.cells[:100] for column in columns), strict=True)
     sums = [sum(share for cell in row for share in _shares_in(cell)) for row in rows]
     return any(sums) and all(abs(total - 1) <= ROUNDING for total in sums if total)

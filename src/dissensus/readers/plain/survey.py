@@ -14,20 +14,19 @@ from dissensus.readers.columns import names
 from dissensus.readers.columns.roles import plain
 from dissensus.readers.columns.texts import is_prose
 from dissensus.readers.plain import families
-from dissensus.readers.plain.families import Family
-from dissensus.readers.plain.long import as_ticks
 from dissensus.readers.plain.panels import ENOUGH_ITEMS
-from dissensus.readers.plain.profile import Column, Profile
-from dissensus.readers.plain.reading import Keys, Reading, Votes, names_of, short
+from dissensus.readers.plain.profile import Column, Family, Profile
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, names_of, short
 from dissensus.readers.plain.search import Search
-from dissensus.readers.tables import listed, trimmed
+from dissensus.readers.tables import Row, listed, trimmed
+from dissensus.readers.votes.labels import as_ticks
 
-HINTS = "name respondent participant response email"  # of the column that says who answered
+RESPONDENTS = "name respondent participant response email"  # words in their column's name
 
 
 @dataclass(frozen=True, eq=False)
 class Survey(Reading):
-    """A long table that is made of those columns."""
+    """The item columns, melted into a long table."""
 
     questions: Family = ()
     respondent: Column | None = None
@@ -37,7 +36,7 @@ class Survey(Reading):
 
     @classmethod
     def candidates(cls, search: Search) -> Iterator[Self]:
-        if search.key not in ("", cls.KEY) or (_has_texts(search) and not search.key):
+        if search.key not in ("", cls.KEY) or (_has_item_texts(search) and not search.key):
             return
         table, titles = _without_titles(search.table)
         free = [table[column.name] for column in search.free]
@@ -50,12 +49,11 @@ class Survey(Reading):
             data = search.data.model_copy(update={"columns": Columns(label="label")})
             inner = Search(_melted(table, questions, titles, person), data)
             people = (inner.table["annotator"],)
-            yield cls(
-                inner, inner.usual, tuple(inner.keyed), people, questions, person, bool(search.key)
-            )
+            votes, is_keyed = tuple(inner.keyed), bool(search.key)
+            yield cls(inner, inner.usual, votes, people, questions, person, is_keyed)
 
-    def ballots(self, row: int) -> Votes:
-        return [(self.annotators[0].cells[row], as_ticks(self.votes[0].cells[row]))]
+    def ballots(self, row: int) -> Ballots:
+        return [(self.annotator_of(row), as_ticks(self.votes[0].cells[row]))]
 
     def objection(self) -> str:
         repeated = self.table.double_votes(self.item.id, self.annotators[0])
@@ -67,38 +65,29 @@ class Survey(Reading):
 
     @property
     def support(self) -> int:
-        return (
-            super().support if self.is_named or self.item.text or not self.panels.are_noise else 0
-        )
+        is_credible = self.is_named or self.item.text or not self.panels.are_noise
+        return super().support if is_credible else 0
 
     @property
     def likelihood(self) -> float:
-        is_person = self.respondent and self.respondent.has_word(f"{HINTS} {names.PEOPLE}")
+        is_person = self.respondent and self.respondent.has_word(f"{RESPONDENTS} {names.PEOPLE}")
         is_tall = len(self.annotators[0].values) > len(self.questions)
         share = len(self.questions) / (len(self.questions) + 3)
         seen = Counter(label for column in self.questions for label in column.labels)
         # A question on age has answers of its own, and a column such as Finished has no question.
         has_strays = any(
-            len(c.labels) > 1 == max(seen[x] for x in c.labels) for c in self.questions
+            len(c.labels) > 1 == max(map(seen.__getitem__, c.labels)) for c in self.questions
         )
         is_mixed = self.item.text and any(len(x.split()) < 3 for x in self.table["text"].values)
         is_series = len({re.sub(r"\d+", "", column.name) for column in self.questions}) == 1
         is_series &= not self.questions[0].name.startswith("column ")  # which had no name
-        return (
-            2 * is_series
-            + 25 * bool(self.item.text or is_person)
-            + 30 * share
-            - 3 * is_tall
-            - 6 * bool(has_strays or is_mixed)
-        )
+        for_it = 2 * is_series + 25 * bool(self.item.text or is_person) + 30 * share
+        return for_it - 3 * is_tall - 6 * bool(has_strays or is_mixed)
 
     def description(self) -> str:
-        return f"{self.summary()}."
-
-    def summary(self) -> str:
         who = f", named in {self.respondent.name}" if self.respondent else ""
-        items = short(names_of(self.questions), most=2)
-        return f"Each row is an annotator{who}, and each of {items} is an item"
+        items = short(self.questions, most=2)
+        return f"Each row is an annotator{who}, and each of {items} is an item."
 
     def keys(self, in_full: bool = False) -> Keys:
         person = self.respondent.name if self.respondent else None
@@ -111,33 +100,30 @@ def _possible_questions(answers: list[Column], titles: dict[str, str]) -> list[F
     return [tuple(spelt_out), *alike]
 
 
-def _has_texts(search: Search) -> bool:
-    """Then the rows are about those. A respondent's comment is none, and does not repeat."""
-    repeating = (
-        c for c in search.free if c.is_text and not c.labels and search.table.repeats([c.name])
-    )
+def _has_item_texts(search: Search) -> bool:
+    """Return whether the rows are about texts. A respondent's comment does not repeat."""
+    texts = (column for column in search.free if column.is_text and not column.labels)
+    repeating = (column for column in texts if search.table.repeats([column.name]))
     is_usual = bool(search.usual.text) and not names.REMARKS.search(search.usual.text[0])
     return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
 
 
 def _without_titles(table: Profile) -> tuple[Profile, dict[str, str]]:
-    """Qualtrics and SurveyMonkey write each question in a second row; Qualtrics has a third."""
+    """Drop the further header rows of Qualtrics and SurveyMonkey, and return the questions."""
     top = [table.row(position) for position in range(min(2, len(table)))]
-    is_header = [
-        any(
-            plain(trimmed(x)) == plain(name) or '{"ImportId"' in trimmed(x)
-            for name, x in row.items()
-        )
-        for row in top
-    ]
+    is_header = list(map(_repeats_the_header, top))
     first = next(iter(table.columns.values())).filled
-    is_header[:1] = [
-        any(is_header[:1]) or bool(len(first) > 2 and first[1:].all() and not first[0])
-    ]
+    starts_blank = len(first) > 2 and first[1:].all() and not first[0]
+    is_header[:1] = [any(is_header[:1]) or bool(starts_blank)]
     if not is_header[0]:
         return table, {}
     rest = table.without(np.arange(len(table)) < sum(is_header), "a further row of the header")
     return rest, {name: trimmed(cell) for name, cell in top[0].items()}
+
+
+def _repeats_the_header(row: Row) -> bool:
+    cells = zip(row, map(trimmed, row.values()), strict=True)
+    return any(plain(cell) == plain(name) or '{"ImportId"' in cell for name, cell in cells)
 
 
 def _respondent(search: Search, table: Profile, others: list[Column]) -> Column | None:
@@ -146,7 +132,7 @@ def _respondent(search: Search, table: Profile, others: list[Column]) -> Column 
     others = [*others, *(table[name] for name in search.usual.id)]
     apart = [c for c in others if len(c.values) >= 0.9 * len(table) and c.filled.all()]
     apart = [c for c in apart if not (c.has_word(names.VOTE_METADATA) or c.is_text)]
-    return max(apart, key=lambda c: (len(c.values), c.has_word(HINTS)), default=None)
+    return max(apart, key=lambda c: (len(c.values), c.has_word(RESPONDENTS)), default=None)
 
 
 def _melted(
@@ -162,7 +148,9 @@ def _melted(
         Column("annotator", person.values, person.codes[row]),
         Column("label", [value for column in questions for value in column.values], codes),
     ]
-    if is_prose(texts := _own_parts([titles.get(c.name, c.name) for c in questions])):
+    if is_prose(
+        texts := _without_shared_instruction([titles.get(c.name, c.name) for c in questions])
+    ):
         columns.append(Column("text", texts, item))
     unused = [n for n, c in table.columns.items() if c not in questions and c is not person]
     notes = [*table.table.notes, *([f"Columns not used: {listed(unused)}."] if unused else [])]
@@ -171,8 +159,8 @@ def _melted(
     return melted
 
 
-def _own_parts(titles: list[str]) -> list[str]:
-    """Without the instruction that they share, as in "How does this sound? [TEXT]"."""
+def _without_shared_instruction(titles: list[str]) -> list[str]:
+    """Reduce titles such as "How does this sound? [TEXT]" to their own texts."""
     common = os.path.commonprefix(titles)  # noqa: RUF071 (these are no paths)
     shared = re.match(r"(?s).*(\[|[:?\n]\s*| - )", common) if titles[1:] else None
     start = shared.end() if shared else 0

@@ -1,14 +1,13 @@
-"""Knowing the rows of totals under a spreadsheet's votes."""
+"""Recognising the rows of totals under a spreadsheet's votes."""
 
 import re
 
 import numpy as np
 
-from dissensus.readers.plain.profile import Column
 from dissensus.readers.plain.reading import Reading
 from dissensus.readers.tables import as_number, trimmed
 
-LONGEST = 24  # characters of a word or a figure
+LONGEST = 24  # characters of a word such as "Grand total", or of a figure
 _WORD = re.compile(
     r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|总计|合計"
     r"|average|mean|count)( [^\W\d]+)?:?",
@@ -17,47 +16,36 @@ _WORD = re.compile(
 
 
 def rows_of_totals(reading: Reading) -> np.ndarray:
-    """A mask of the rows with figures for votes, and a word such as "Total" in place of an item.
+    """Return a mask of the rows with figures for votes, and a word such as "Total" for an item.
 
-    "Total" may be a text too. Then it has an id or an annotator, or labels that other rows have.
+    "Total" may be a text too. Then its row has an id or an annotator, or labels that others have.
     """
     table, (ids, texts) = reading.table, reading.item
-    text = table[texts[0]] if texts else Column("", [""], np.zeros(len(table), dtype=int))
-    people = () if reading.ROW_IS_ITEM else reading.annotators
-    naming = [*(table[name] for name in ids), *people]
-    suspects = text.where(map(_could_be_a_total, text.values))
+    naming = [*(table[name] for name in ids), *(() if reading.ROW_IS_ITEM else reading.annotators)]
+    suspects = np.ones(len(table), dtype=bool)
+    for text in (table[name] for name in texts[:1]):
+        suspects &= text.where(_is_figure(cell) or _is_word(cell) for cell in text.values)
     for column in reading.votes if suspects.any() else ():
         suspects &= column.where(map(_is_figure, column.values))
     if naming and suspects.any():
-        is_named = [c.filled & ~c.where(map(_is_word, c.values)) for c in naming]
-        suspects &= ~np.all(is_named, axis=0)
+        suspects &= ~np.all([c.filled & ~c.where(map(_is_word, c.values)) for c in naming], axis=0)
 
     def is_total(position: int) -> bool:
         row = table.row(position)
-        votes = [trimmed(row[column.name]) for column in reading.votes]
-        earlier = {
-            trimmed(c.values[code]) for c in reading.votes for code in c.codes[:position][:100]
-        }
-        are_labels = not position or earlier.issuperset(filter(None, votes))
-        if _is_word(text.values[text.codes[position]]):
+        text, votes = texts and row[texts[0]], {trimmed(row[c.name]) for c in reading.votes} - {""}
+        earlier = {trimmed(x) for c in reading.votes for x in c.cells[: min(position, 100)]}
+        are_labels = not position or votes <= earlier
+        if _is_word(text) or (ids and _is_word(row[ids[0]])):
             return bool(naming) or not are_labels
-        if ids and _is_word(row[ids[0]]):
-            return True
-        if text.filled[position] or any(
-            c.filled[position] and not _is_word(row[c.name]) for c in naming
-        ):
+        names = (row[column.name] for column in naming if column.filled[position])
+        if (texts and trimmed(text)) or not all(map(_is_word, names)):
             return False
         return any(map(_is_word, row.values())) or bool(
-            naming and any(votes) and (ids or not are_labels)
+            naming and votes and (ids or not are_labels)
         )
 
-    rows = np.flatnonzero(suspects) if naming or texts else np.flatnonzero(suspects)[-3:]
-    return np.isin(np.arange(len(table)), [row for row in rows[-1000:].tolist() if is_total(row)])
-
-
-def _could_be_a_total(text: object) -> bool:
-    is_long = isinstance(text, str) and len(text) > LONGEST and text[0] != "="
-    return not is_long and (_is_figure(text) or _is_word(text))
+    rows = np.flatnonzero(suspects)[-1000 if naming or texts else -3 :]
+    return np.isin(np.arange(len(table)), list(filter(is_total, rows.tolist())))
 
 
 def _is_word(cell: object) -> bool:
@@ -66,5 +54,6 @@ def _is_word(cell: object) -> bool:
 
 def _is_figure(cell: object) -> bool:
     text = trimmed(cell)
-    is_number = len(text) <= LONGEST and as_number(text.rstrip("%")) is not None
-    return not text or text[0] == "=" or is_number
+    return text[:1] in ("", "=") or (
+        len(text) <= LONGEST and as_number(text.rstrip("%")) is not None
+    )

@@ -1,4 +1,4 @@
-"""Nested records, and headers that span several rows, as plain rows and columns."""
+"""Unfolding nested records into plain rows and columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -32,7 +32,7 @@ def unfolded(table: Table, path: str = "", depth: int = 0) -> Iterator[tuple[str
 
 
 def _without_headers(profile: Profile) -> Profile:
-    """Files that were pasted together repeat their header."""
+    """Drop the copies of the header in files that were pasted together."""
     again = np.ones(len(profile), dtype=bool)
     for name, column in list(profile.columns.items())[:3]:
         again &= column.where(value == name for value in column.values)
@@ -40,7 +40,7 @@ def _without_headers(profile: Profile) -> Profile:
 
 
 def _with_fields(profile: Profile) -> Profile:
-    """A field of a column's objects is a column too, as `votes.label` is."""
+    """Add a column for each field of a column's objects, such as `votes.label`."""
     for column in list(profile.columns.values()):
         if column.is_structured and any(map(_groups_votes, column.sample)):
             column = replace(column, values=list(map(_flattened, column.values)))
@@ -67,7 +67,7 @@ def _flattened(cell: Any) -> Row:
 
 
 def _opened(cell: Any) -> Any:
-    """{annotator: object} is a list of objects too."""
+    """Convert {annotator: object} to a list of objects. Any other cell is only parsed."""
     cell = structured(cell)
     if isinstance(cell, dict) and _are_objects(list(cell.values())):
         return [{"annotator": name, **part} for name, part in cell.items()]
@@ -94,7 +94,7 @@ def _field(cell: Any, field: str) -> Any:
 
 
 def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
-    """A record's own id, text and label are not those of the items in it, so they are renamed."""
+    """Give each listed object a row. The record's own id, text and label are renamed."""
     roles = (names.USUAL["id"], names.USUAL["text"], names.LABELS)
     taken = {*map(plain, fields), *map(plain, " ".join(roles).split())}
     outer = {n: f"record.{n}" if plain(n) in taken else n for n in table.columns if n != listing}
@@ -110,7 +110,7 @@ def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
 
 
 def _melted(table: Table) -> Table:
-    """{one: {other: label}} gets a row for each label, if the others share their labels."""
+    """Give each label of {outer: {inner: label}} a row, if the inner keys share their labels."""
     inner = table.columns[1:] if table.is_keyed else []
     columns = [Column(name, [], np.empty(0)) for name in inner[:MOST_FIELDS]]
     if not inner or any(c.is_label or c.is_seat(names.PEOPLE) for c in columns):

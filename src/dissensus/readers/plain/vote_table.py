@@ -14,6 +14,7 @@ from dissensus.readers.columns.texts import usual_texts
 from dissensus.readers.plain.choice import PlainTable
 from dissensus.readers.plain.long import Long, Ticks
 from dissensus.readers.plain.reading import Reading, names_of
+from dissensus.readers.plain.shares import Shares
 from dissensus.readers.plain.totals import rows_of_totals
 from dissensus.readers.tools.flat import seconds
 from dissensus.readers.votes.labels import LabelVocabulary
@@ -31,7 +32,11 @@ def collect(
     columns.extras = columns.extras if rows is None else []
     file = VoteFile(table.table, columns, labels)
     file.notes.append(reading.description())
-    file.guesses += reading.guesses()
+    if isinstance(reading, Shares) and reading.search.key != reading.KEY:
+        file.guesses.append(
+            "The numbers were read as shares of votes, for task=soft_label. "
+            "If they are ratings, add data.scale=ordinal"
+        )
     totals = rows_of_totals(reading)
     file.left_out += table.left_out
     file.left_out += [(number, "a row of totals") for number in table.numbers[totals].tolist()]
@@ -106,14 +111,14 @@ def item_columns(reading: Reading) -> ItemColumns:
     given, (id_, text) = reading.search.item, reading.item
     columns = replace(given, id=[n for n in id_ if n != given.returned_id], text=list(text))
     read = [*reading.votes, *reading.annotators]
-    taken = {*names_of(read), *(column.parent for column in read)}
+    taken = {*names_of(read), *(column.root for column in read)}
     outer = [name for name, column in reading.table.columns.items() if not column.parent]
     columns.extras = [name for name in columns.others(outer) if name not in taken]
     return columns
 
 
 def _has_a_row_for_each_tick(reading: Reading, labels: LabelVocabulary) -> bool:
-    """So it has if no cell lists several."""
+    """Return whether the votes are in a long table in which no cell lists several labels."""
     column = reading.votes[0]
     if not (isinstance(reading, Long) and reading.annotators) or column.is_structured:
         return False
@@ -121,7 +126,7 @@ def _has_a_row_for_each_tick(reading: Reading, labels: LabelVocabulary) -> bool:
 
 
 def _check_blank_texts(reading: Reading) -> None:
-    """Merged cells, saved as CSV, leave the text only on an item's first row."""
+    """Refuse merged cells saved as CSV, which leave the text only on an item's first row."""
     table, (id_, text) = reading.table, reading.item
     if id_ or reading.ROW_IS_ITEM or not text:
         return

@@ -1,4 +1,4 @@
-"""From a cell that lists spans to those spans, with their offsets as the file has them."""
+"""Parsing a cell that lists spans, with the offsets as the file has them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -12,11 +12,8 @@ from dissensus.readers.tables import as_number, as_text, structured, trimmed
 
 # What tools call each part of a span.
 STARTS, ENDS = USUAL["start"].split(), USUAL["end"].split()
-LABELS = (
-    *("span_label", "span_type", "label", "labels", "annotation", "name"),
-    *("category", "type", "tag", "entity", "class"),
-)
-QUOTES, FIELDS = ("span_text", "quote", "text", "span"), ("field", "target_field")
+LABELS, QUOTES = USUAL["span label"].split(), USUAL["quote"].split()
+FIELDS = ("field", "target_field")
 SHAPES = '{"start": 0, "end": 4, "label": "A"}, [0, 4, "A"] or [0, 4]'
 MARKED, UNMARKED = "marked", "unmarked"
 ONLY_SPANS = 'Only spans were asked for, so a vote is "marked" if it has any, or else "unmarked".'
@@ -29,7 +26,7 @@ class GivenSpan(NamedTuple):
     label: str
     place: str  # its file and line
     quote: str = ""  # the words that the file says it covers
-    field: str = ""  # of the item's text, if the file says
+    field: str = ""  # the field of text that it is in, if the file says
     units: Units = DEFAULT_UNITS
     problem: str = ""  # why it cannot be placed, if the reader knows already
 
@@ -38,7 +35,7 @@ GivenSpans = list[GivenSpan]
 
 
 def spans_in(cell: Any, place: str) -> GivenSpans | None:
-    """None for an empty cell, which is no judgement."""
+    """Parse a plain table's cell. Return None if it is empty, which means not asked."""
     listed = structured(cell.strip() if isinstance(cell, str) else cell)
     if not isinstance(listed, list | tuple):
         if trimmed(listed):
@@ -75,7 +72,7 @@ def _by_name(entry: Any) -> Mapping[str, Any]:
 
 
 def _of_entry(given: Any, place: str, units: Units) -> GivenSpans:
-    """One for each of its labels."""
+    """Parse one entry into a span for each of its labels."""
     entry = _by_name(given)
     start, end = (offset(_first(entry, names)) for names in (STARTS, ENDS))
     if start is None or end is None:

@@ -76,7 +76,7 @@ class SpanColumn:
         keys: dict[str, Any] = {"spans": None}
         if self.is_the_vote:
             keys |= {"votes": [self.name]} if self.field or self.is_map else {"label": self.name}
-        return table, data.model_copy(update={"columns": data.columns.model_copy(update=keys)})
+        return table, data.with_columns(**keys)
 
     def add_to_votes(self, file: VoteFile) -> None:
         name, by_row = ".".join(filter(None, [self.name, self.field])), file.votes_by_row()

@@ -11,25 +11,14 @@ from dissensus.config.data import DataSettings
 from dissensus.data.annotations import LeftOut
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import as_list, first_named, is_unnamed, key, named, usual
-from dissensus.readers.spans.cells import (
-    ENDS,
-    LABELS,
-    MARKED,
-    ONLY_SPANS,
-    QUOTES,
-    STARTS,
-    UNMARKED,
-    GivenSpan,
-    label_of,
-    offset,
-)
+from dissensus.readers.spans.cells import MARKED, ONLY_SPANS, UNMARKED, GivenSpan, label_of, offset
 from dissensus.readers.spans.offsets import NO_VOTE
 from dissensus.readers.tables import Row, Table, as_text, listed, open_table, trimmed
 from dissensus.readers.votes.vote_file import Vote, VoteFile
 
 Key = tuple[str, ...]
-VOTE = "vote"  # the column that says who marked any, where there are no other votes
-_AS_A_FLOAT = re.compile(r"(?<=\d)\.0$")  # pandas saves whole numbers so, beside an empty cell
+VOTE = "vote"  # the added column of "marked" and "unmarked", if there are no other votes
+_AS_A_FLOAT = re.compile(r"(?<=\d)\.0$")  # as pandas saves integers in a column with gaps
 
 
 @dataclass(frozen=True)
@@ -41,8 +30,8 @@ class SpanTable:
 
     @classmethod
     def open(cls, path: str, data: DataSettings) -> "SpanTable":
-        table = open_table(Path(path), lambda cells: bool(first_named(STARTS, cells)))
-        start, end = (first_named(names, table.columns) for names in (STARTS, ENDS))
+        table = open_table(Path(path), lambda cells: bool(usual("start", cells)))
+        start, end = usual("start", table.columns), usual("end", table.columns)
         if start is None or end is None:
             raise DissensusError(
                 f"{table.source} needs the columns start and end, and has: "
@@ -52,14 +41,15 @@ class SpanTable:
         return cls(table, start, end, data)
 
     def votes(self) -> Table:
-        """Where there are no others: a row for each annotator and item, with whether they marked.
+        """Derive a table of votes, with a row for each annotator and item, if there is no other.
 
-        If two columns are named like labels, the usual one is the vote, and the other the span's.
+        A vote says whether they marked anything. If two columns are named like labels, the one with
+        a usual name is the vote, and the other is the span's label.
         """
         others, given = self._others, self.data.columns
         whose = list(filter(None, map(self._column, ("id", "text", "annotator", "split"))))
         keyed = (named(n, others) for role, ns in given if role != "label" for n in as_list(ns))
-        labels = [name for name in others if first_named(LABELS, [name])]
+        labels = [name for name in others if usual("span label", [name])]
         usual_vote = usual("label", labels) if labels[1:] else None
         vote = named(given.label, others) if given.label else usual_vote
         columns = list(dict.fromkeys(filter(None, [*whose, *keyed, vote])))
@@ -69,7 +59,7 @@ class SpanTable:
             for number, row in self.table.rows():
                 own = {name: row.get(name) for name in columns} | {VOTE: UNMARKED}
                 _, first = firsts.setdefault(_key(row, columns), (number, own))
-                first[VOTE] = MARKED if self._marks(row) else first[VOTE]
+                first[VOTE] = MARKED if self._has_offsets(row) else first[VOTE]
             yield from firsts.values()
 
         if vote:
@@ -78,11 +68,11 @@ class SpanTable:
         return replace(self.table, columns=[*columns, VOTE], rows=rows, notes=notes)
 
     def join(self, files: list[VoteFile]) -> list[LeftOut]:
-        """Gives each vote its spans; one that has no row here marked none. Returns the rest."""
+        """Give each vote its spans, and return those with no vote. No row means none marked."""
         table, files = self.table, [file for file in files if file.votes]
         theirs = [name for file in files for name in file.table.columns]
         own = [name for name in self._others if not named(name, theirs)]
-        label = first_named(LABELS, own) or first_named(LABELS, self._others)
+        label = usual("span label", own) or usual("span label", self._others)
         shared = [name for name in self._others if name not in (*own, label)]
         if not shared:
             raise DissensusError(
@@ -91,16 +81,14 @@ class SpanTable:
                 f"{listed(theirs)}."
             )
         who = usual("annotator", own)  # a wide table, or a nested export, has no such column
-        shared, votes = self._votes_by_fewest(files, shared, bool(who))
+        shared, votes = self._votes_by_fewest_columns(files, shared, bool(who))
         shared, parts = [*shared, *as_list(who)], (label, self._quote, named("field", own))
         left_out = []
-        for number, row in (pair for pair in table.rows() if self._marks(pair[1])):
+        for number, row in (pair for pair in table.rows() if self._has_offsets(pair[1])):
             start, end = (offset(row.get(name)) for name in (self.start, self.end))
             place = table.place(number)
             if start is None or end is None:
-                raise table.error(
-                    number, f"{self.start} or {self.end} is no whole number. Mend that row."
-                )
+                raise table.error(number, f"{self.start} or {self.end} is not a whole number.")
             match votes.get(_key(row, shared), []):
                 case []:
                     left_out.append(LeftOut(place, NO_VOTE))
@@ -123,12 +111,12 @@ class SpanTable:
             file.notes.append(f"The spans were joined by {listed(shared)}, and {labelled}.")
         return left_out
 
-    def _votes_by_fewest(
+    def _votes_by_fewest_columns(
         self, files: list[VoteFile], shared: list[str], by_annotator: bool
     ) -> tuple[list[str], dict[Key, list[Vote]]]:
-        """The item and the annotator, and more of the shared columns only while votes share a key.
+        """Key the votes by item and annotator, adding shared columns only while keys collide.
 
-        Any other, such as a confidence, may well mean something else in each table.
+        Another shared column, such as a confidence, may mean something else in each table.
         """
         item, who = self._column("id") or self._column("text"), self._column("annotator")
         needed = [name for name in shared if name in (item, who) or named("question", [name])]
@@ -143,8 +131,8 @@ class SpanTable:
         given = as_list(getattr(self.data.columns, role))
         return first_named(given, self._others) or usual(role, self._others)
 
-    def _marks(self, row: Row) -> bool:
-        """A row without offsets only says that nothing was marked."""
+    def _has_offsets(self, row: Row) -> bool:
+        """A row without offsets only says that the annotator marked nothing."""
         return bool(trimmed(row.get(self.start)) or trimmed(row.get(self.end)))
 
     @cached_property
@@ -154,23 +142,23 @@ class SpanTable:
 
     @cached_property
     def _quote(self) -> str | None:
-        """A column of the span's own words. One called `text` or `span` may hold anything."""
-        if name := first_named(QUOTES[:2], self.table.columns):
+        """The column of the spans' words. One called `text` or `span` must fit their lengths."""
+        if name := first_named(("span_text", "quote"), self.table.columns):
             return name
-        rows = list(filter(self._marks, self.table.sample))
+        rows = list(filter(self._has_offsets, self.table.sample))
 
         def is_quote(row: Row, name: str) -> bool:
             length = (offset(row.get(self.end)) or 0) - (offset(row.get(self.start)) or 0)
             words = trimmed(row.get(name))
             return abs(len(words) - length) <= 2 and offset(words) is None
 
-        names = filter(None, (named(name, self.table.columns) for name in QUOTES[2:]))
+        names = filter(None, (named(name, self.table.columns) for name in ("text", "span")))
         return next((n for n in names if 2 * sum(is_quote(r, n) for r in rows) > len(rows)), None)
 
 
 def span_table_advice(table: Table, data: DataSettings) -> str:
-    """For a table of votes that has offsets, if nothing reads them."""
-    columns = [first_named(names, table.columns) or "" for names in (STARTS, ENDS)]
+    """Suggest data.spans for a table that has offsets which nothing reads."""
+    columns = [usual(role, table.columns) or "" for role in ("start", "end")]
     if data.spans or not (all(columns) and isinstance(table.source, Path)):
         return ""
     if not any(all(offset(row.get(n)) is not None for n in columns) for row in table.sample):

@@ -1,4 +1,4 @@
-"""The value of one cell."""
+"""Parsing the value of one cell."""
 
 import ast
 import json
@@ -15,7 +15,7 @@ _ELEMENT = re.compile(
 
 
 def as_text(cell: Any) -> str:
-    """A typed cell as a person would write it: 3 for 3.0, and nothing for a missing value."""
+    """Write a typed cell as a person would: 3 for 3.0, and nothing for a missing value."""
     if isinstance(cell, str):
         return cell
     if cell is None or (isinstance(cell, float) and math.isnan(cell)):
@@ -32,7 +32,7 @@ def trimmed(cell: Any) -> str:
 
 
 def as_number(cell: Any) -> float | None:
-    """None unless the cell is a plain number. A comma may stand for the point."""
+    """Return the number in a cell, or None. A comma may stand for the decimal point."""
     text = trimmed(cell).replace("−", "-")
     if not _NUMBER.fullmatch(text):
         return None
@@ -45,10 +45,7 @@ def is_sentence(text: str) -> bool:
 
 
 def structured(cell: Any) -> Any:
-    """The list or object that a cell of CSV spells out, as JSON or as pandas prints one.
-
-    Any other cell comes back as it is.
-    """
+    """Parse a list or an object written as JSON or printed by pandas. Other cells are unchanged."""
     if not (isinstance(cell, str) and cell.startswith(("[", "{"))):
         return cell
     for parse in (json.loads, _printed):

@@ -44,7 +44,7 @@ def read(path: Path, is_header: IsHeader) -> Table:
 
 
 def first_records(path: Path) -> list[Record]:
-    """A line break inside a quoted cell ends no record."""
+    """Parse the first records, each in its own dialect. A quoted cell may span several lines."""
     csv.field_size_limit(MAX_FILE_BYTES)
     with open_text(path) as file:
         start = "".join(islice(file, HEADER_WITHIN * LINES_OF_A_RECORD))
@@ -52,7 +52,7 @@ def first_records(path: Path) -> list[Record]:
     texts = [match[0].rstrip("\r\n") for match in matches]
     records, line = [], 0
     for number, text in enumerate(texts):
-        # The next ones settle a header that holds two separators, if their texts hold none.
+        # If a header holds two kinds of separator, the rows below it may show the right one.
         dialect = _sniffed(texts[number : number + 5]) or _sniffed([text]) or Dialect()
         cells = next(csv.reader(re.findall(r"[^\r\n]+[\r\n]*", text), **dialect._asdict()), [])
         line += len(re.findall(r"\r\n?|\n", text)) + 1
@@ -76,7 +76,7 @@ def _split_rows(path: Path, skip: int, dialect: Dialect) -> Iterator[tuple[int, 
 
 
 def _quoted_rows(path: Path, skip: int, dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
-    """The rows after the first `skip` lines, each with the line on which it starts."""
+    """Yield the rows after the first `skip` lines, each with the line on which it starts."""
     with open_text(path) as file:
         reader = csv.reader(islice(file, skip, None), strict=True, **dialect._asdict())
         number = skip + 1
@@ -92,14 +92,14 @@ def _quoted_rows(path: Path, skip: int, dialect: Dialect) -> Iterator[tuple[int,
 
 
 def unquoted(cell: str) -> str:
-    """Without CSV's quoting, if the cell has it. A quote that is part of the text stays."""
+    """Remove CSV's quoting from a cell that has it. A quote that is part of the text stays."""
     inner = cell[1:-1]
     is_quoted = len(cell) > 1 and cell[0] == cell[-1] == '"' and '"' not in inner.replace('""', "")
     return inner.replace('""', '"') if is_quoted else cell
 
 
 def _one_line_each(path: Path, skip: int, width: int) -> bool:
-    """Many programs write TSV with no quoting. Then a stray quote must not swallow rows."""
+    """Return whether each line is a whole row, as in TSV that is written without quoting."""
     with open_text(path) as file:
         return all(
             line.count("\t") == width - 1 for line in islice(file, skip, None) if line.strip()

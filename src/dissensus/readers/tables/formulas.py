@@ -1,4 +1,4 @@
-"""Text that a spreadsheet would run as a formula gets a `'` before it, and loses that again."""
+"""Escaping text that a spreadsheet would run as a formula, with a leading `'`, and undoing that."""
 
 import re
 from collections.abc import Collection
@@ -20,7 +20,7 @@ def guarded(text: str) -> str:
 
 
 def unguarded(cell: Any) -> Any:
-    """The inverse of `guarded`."""
+    """Undo `guarded`."""
     return (
         cell[1:]
         if isinstance(cell, str) and cell[:1] == "'" and guarded(cell[1:]) == cell
@@ -29,7 +29,7 @@ def unguarded(cell: Any) -> Any:
 
 
 def bare(text: str) -> str:
-    """To compare by, where it is not known whose a `'` is."""
+    """Remove any escaping `'` for a comparison, without knowing who added it."""
     return text.lstrip("'") if text[:1] == "'" and _FORMULA.match(text) else text
 
 

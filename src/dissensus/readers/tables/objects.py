@@ -12,7 +12,7 @@ from dissensus.readers.tables.text import encoding_notes, open_text, parse_json,
 
 
 def read(path: Path) -> Table:
-    """A list of objects, one object to a line, or one object. Any may have either suffix."""
+    """Read a list of objects, one object to a line, or a single object, whatever the suffix."""
     with open_text(path) as file:
         start = file.read(4096).lstrip()
     if start.startswith("[") and (
@@ -31,7 +31,7 @@ def read(path: Path) -> Table:
 
 
 def _keyed_by_id(whole: Any, path: Path) -> list[Row]:
-    """The rows of {id: row} or {name: rows}. pandas writes its columns much that way."""
+    """Return the rows of {id: row} or {name: rows}, or none if the object is neither."""
     rows = list(whole.values()) if isinstance(whole, dict) else []
     if rows[1:] and all(isinstance(row, list) and {*map(type, row)} == {dict} for row in rows):
         if len({frozenset(row[0]) for row in rows}) > 1:  # lists of different things
@@ -47,7 +47,7 @@ def _keyed_by_id(whole: Any, path: Path) -> list[Row]:
 
 
 def _one_record(whole: Row, path: Path) -> Row:
-    """Some tools write a file for each task or user, and some corpora wrap their list of items."""
+    """Accept a single object if it is a tool's task or user, or wraps a list of items."""
     lists_objects = any(
         isinstance(cell, list) and dict in map(type, cell) for cell in whole.values()
     )

@@ -1,4 +1,4 @@
-"""What every container becomes: named columns, and numbered rows."""
+"""`Table`: the named columns and numbered rows that every file format is read into."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -31,7 +31,7 @@ class Table:
 
     @cached_property
     def sample(self) -> list[Row]:
-        """The first rows, from which to tell what a column holds."""
+        """The first rows, which show what each column holds."""
         return [row for _, row in islice(self.rows(), SAMPLED_ROWS)]
 
     def with_column(self, name: str, cell: Any) -> "Table":
@@ -50,7 +50,7 @@ class Table:
 
 @dataclass(frozen=True)
 class GridRows:
-    """A grid's `rows`. Whoever wants whole columns takes the `cells`, and saves naming each."""
+    """A grid's `rows`. Reading its `cells` instead is faster, since they are not named."""
 
     columns: list[str]
     cells: Cells
@@ -61,7 +61,7 @@ class GridRows:
 
 
 def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
-    """A table from rows of cells, each of which must be as wide as the header."""
+    """Make a table from rows of cells, each of which must be as wide as the header."""
     width = max(place for place, name in enumerate(header, start=1) if name)
     for _, first in islice(cells(), 1) if header[width:] else ():
         # A survey leaves a question's further columns unnamed.
@@ -92,7 +92,7 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
             ):
                 raise DissensusError(
                     f"{source}, {unit} {number}: found {len(row)} cells under {width} columns "
-                    f"({listed(columns)}). Mend that row; a text that holds the separator or "
+                    f"({listed(columns)}). Correct that row; a text that holds the separator or "
                     "a line break needs double quotes around it."
                 )
             yield number, list(map(unguarded, row)) if has_guards else row

@@ -1,4 +1,4 @@
-"""Opening a text file, however it was saved."""
+"""Opening a text file in whichever encoding it was saved."""
 
 import json
 from functools import lru_cache
@@ -36,7 +36,7 @@ def encoding_notes(path: Path) -> list[str]:
 
 @lru_cache
 def _encoding(path: Path, *version: int) -> str:
-    """That of a byte-order mark, else UTF-8, else Windows-1252. Reads the whole file, so once."""
+    """Return a byte-order mark's encoding, else UTF-8, else Windows-1252. Cached by `version`."""
     # With a sample of one byte, it judges by what decodes, and not by how natural the text looks.
     found = from_path(
         path, steps=1, chunk_size=1, cp_isolation=list(ENCODINGS), preemptive_behaviour=False
@@ -52,7 +52,7 @@ def parse_json(text: str, path: Path, line: int = 1) -> Any:
     except json.JSONDecodeError as error:
         raise DissensusError(
             f"{path}, line {line + error.lineno - 1}: this is not valid JSON ({error.msg}). "
-            "Mend that line, or export the file again."
+            "Correct that line, or export the file again."
         ) from None
     except RecursionError:
         raise too_deep(f"{path}, line {line}") from None

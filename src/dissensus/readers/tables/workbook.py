@@ -42,7 +42,7 @@ class Sheet:
     has_formulas: bool
 
     def rows(self, width: int = 0) -> NumberedRows:
-        """A merged cell fills its rows and, within a table's `width`, its columns."""
+        """Yield the rows. A merged cell fills its rows and, within `width`, its columns."""
         starting: dict[int, list[Merged]] = {}
         for cells in self.merged:
             starting.setdefault(cells.top, []).append(cells)
@@ -65,10 +65,10 @@ class Sheet:
     def _values(self) -> Iterator[list[Any]]:
         stored = self._stored(data_only=True, values_only=not self.has_formulas)
         if not self.has_formulas:
-            yield from (list(map(_with_returns, row)) for row in stored)
+            yield from (list(map(_unescaped, row)) for row in stored)
             return
         for cells, typed in zip(stored, self._stored(False, values_only=True), strict=True):
-            yield [_with_returns(_result_or_text(*pair)) for pair in zip(cells, typed, strict=True)]
+            yield [_unescaped(_result_or_text(*pair)) for pair in zip(cells, typed, strict=True)]
 
     def _stored(self, data_only: bool, values_only: bool) -> Iterator[Any]:
         with _opened(self.path, data_only) as reader:
@@ -100,23 +100,20 @@ def read(path: Path, is_header: IsHeader) -> Table:
     return table
 
 
-def _with_returns(cell: Any) -> Any:
-    """Excel spells out a carriage return, and openpyxl leaves it so."""
+def _unescaped(cell: Any) -> Any:
+    """Restore the carriage returns that Excel escapes, and openpyxl leaves escaped."""
     return cell.replace("_x000D_", "\r") if type(cell) is str else cell
 
 
 def _result_or_text(cell: Any, typed: Any) -> Any:
-    """A text that starts with "=" is stored as a formula, with no result or with an error."""
+    """Return a formula's result. A text that starts with "=" is a formula with no valid result."""
     has_no_result = cell.value is None and cell.data_type != "str"
-    return (
-        typed
-        if isinstance(typed, str) and (has_no_result or cell.value == "#NAME?")
-        else cell.value
-    )
+    is_text = isinstance(typed, str) and (has_no_result or cell.value == "#NAME?")
+    return typed if is_text else cell.value
 
 
 def _scanned(path: Path, name: str, xml: IO[bytes]) -> Sheet:
-    """Searches the XML, as openpyxl gives merged ranges only with a whole sheet in memory."""
+    """Find merged ranges in the XML, since openpyxl would load the whole sheet to give them."""
     from openpyxl.utils import range_boundaries
 
     ranges: set[bytes] = set()

@@ -1,1 +1,1 @@
-"""A file for each annotation tool's export, and how they are told apart."""
+"""A module for each annotation tool's export, and the code that they share."""

@@ -1,34 +1,42 @@
-"""The full report of Appen, once Figure Eight and CrowdFlower: a row for each judgement."""
+"""Appen, once Figure Eight and CrowdFlower: its full report as CSV, and its JSON report."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.tables import Table, trimmed
+from dissensus.readers.tables import Row, Table, trimmed
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of, expecting
 from dissensus.readers.tools.flat import answer_columns, likeliest, page_timer, varying_columns
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
 
 GOLD_SUFFIXES = ("_gold", "_gold_reason")
 TAINTED = "tainted: the worker failed the test questions"
 
 
-def fits(table: Table) -> bool:
-    return {"_unit_id", "_worker_id"} <= {name.lower() for name in table.columns}
+def read_json(table: Table, data: DataSettings) -> ToolExport | None:
+    """Read a line for each unit, which holds its judgements."""
+    results = table.sample[0].get("results") if table.sample else None
+    if not ("data" in table.columns and isinstance(results, dict) and "judgments" in results):
+        return None
+    entries = []
+    for number, unit in table.rows():
+        with expecting("a unit of Appen's full report", table, number):
+            answers, given = list(map(_answer, unit["results"]["judgments"])), dict(unit["data"])
+        gold = {n.removesuffix("_gold"): cell for n, cell in given.items() if n.endswith("_gold")}
+        cells = {n: cell for n, cell in given.items() if not n.startswith("_") and "_gold" not in n}
+        entries.append(ExportRow(number, unit.get("id"), cells, answers, gold, unit))
+    asked = {name for entry in entries for answer in entry.answers for name in answer.values}
+    return ToolExport("Appen", table, columns_of(entries), sorted(asked), lambda: entries)
 
 
-def read(table: Table, data: DataSettings) -> ToolExport:
-    """The tool's own columns start with an underscore. A question has a twin for its gold."""
+def read_csv(table: Table, data: DataSettings) -> ToolExport | None:
+    """Read a row for each judgement. The tool's own columns start with an underscore."""
     exact = {name.lower(): name for name in table.columns}
-    unit, worker, tainted, started, created = (
-        exact.get(name, "")
-        for name in ("_unit_id", "_worker_id", "_tainted", "_started_at", "_created_at")
-    )
-    names = [
-        name
-        for name in table.columns
-        if not name.lower().startswith(("_", "orig__")) and not name.lower().endswith(GOLD_SUFFIXES)
-    ]
+    own = ("_unit_id", "_worker_id", "_tainted", "_started_at", "_created_at")
+    unit, worker, tainted, started, created = (exact.get(name, "") for name in own)
+    if not (unit and worker):
+        return None
+    names = [x for x in table.columns if not x.lower().startswith(("_", "orig__"))]
+    names = [x for x in names if not x.lower().endswith(GOLD_SUFFIXES)]
     golden = {name: exact[twin] for name in names if (twin := f"{name.lower()}_gold") in exact}
     varying = varying_columns(table, lambda row: trimmed(row.get(unit)), names)
     asked, guesses = answer_columns(table, varying, names, list(golden), data)
@@ -38,17 +46,21 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
             values = {name: _lines(row.get(name)) for name in asked}
-            is_tainted = trimmed(row.get(tainted)).lower() in ("true", "1")
-            reason = TAINTED if is_tainted else ""
+            reason = TAINTED if trimmed(row.get(tainted)).lower() in ("true", "1") else ""
             answer = ToolAnswer(row.get(worker), values, timer(row), reason)
             gold = {name: _lines(row.get(twin)) for name, twin in golden.items()}
             cells = {name: row.get(name) for name in columns}
             yield ExportRow(number, row.get(unit), cells, [answer], gold, row)
 
-    questions = [DeclaredScale(name) for name in asked]
-    return ToolExport("Appen", table, columns, questions, entries, [], likeliest(asked), guesses)
+    return ToolExport("Appen", table, columns, asked, entries, [], likeliest(asked), guesses)
+
+
+def _answer(judgement: Row) -> ToolAnswer:
+    reason = TAINTED if judgement.get("tainted") else ""
+    reason = "the judgement was rejected" if judgement.get("rejected") else reason
+    return ToolAnswer(judgement.get("worker_id"), dict(judgement["data"]), left_out=reason)
 
 
 def _lines(cell: Any) -> Any:
-    """The boxes that are ticked stand one to a line."""
+    """Split ticked checkboxes, which are written one to a line."""
     return cell.splitlines() if isinstance(cell, str) and "\n" in cell else cell

@@ -12,8 +12,14 @@ from dissensus.readers.columns.texts import possible_texts, text_key, usual_text
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.readers.spans.units import BROWSER_UNITS, UTF16, to_code_points, word_fit
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
-from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.tools.export import (
+    ABOUT_A_REGION,
+    ExportRow,
+    ToolAnswer,
+    ToolExport,
+    columns_of,
+    expecting,
+)
 
 UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
 TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
@@ -31,20 +37,19 @@ class Response(NamedTuple):
     status: Any
 
 
-def fits(table: Table) -> bool:
+def _fits(table: Table) -> bool:
     is_nested = {"fields", "responses"} <= set(table.columns)
-    is_flat = any(
-        name.endswith((".responses.users", "-suggestion-metadata")) for name in table.columns
-    )
+    is_flat = any(x.endswith((".responses.users", "-suggestion-metadata")) for x in table.columns)
+    lists = [name for name in table.columns if name.endswith(".responses")]
     has_lists = any(
-        name.endswith(".responses") and isinstance(structured(cell), list)
-        for row in table.sample[:50]
-        for name, cell in row.items()
+        isinstance(structured(r.get(x)), list) for r in table.sample[:50] for x in lists
     )
     return is_nested or is_flat or has_lists or _is_early(table) or "_server_id" in table.columns
 
 
-def read(table: Table, data: DataSettings) -> ToolExport:
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    if not _fits(table):
+        return None
     # Version 1 flattens a question to a column of its bare name, beside `name-suggestion`.
     bare = [name for name in table.columns if f"{name}-suggestion" in table.columns]
     is_early = _is_early(table)
@@ -53,44 +58,37 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     entries, fields = [], dict[str, None]()
     is_rating: dict[str, bool] = {}  # only a rating's values are integers
     for number, row in table.rows():
-        try:
+        with expecting("an Argilla record", table, number):
             responses = [*_nested(row), *_flattened(row), *_bare(row, bare)]
             responses += _early(row) if is_early else []
-            shown, metadata = (
-                dict(structured(row.get(name)) or {})
-                for name in ("inputs" if is_early else "fields", "metadata")
-            )
-            shown = {name: _spoken(cell) for name, cell in shown.items()}
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise table.error(
-                number, "this is not shaped like an Argilla record. Export again, as JSON."
-            ) from None
+            shown = dict(structured(row.get("inputs" if is_early else "fields")) or {})
+            metadata = dict(structured(row.get("metadata")) or {})
+        shown = {name: _chat_as_text(cell) for name, cell in shown.items()}
         fields.update({name: None for name, cell in shown.items() if isinstance(cell, str)})
         for response in responses:
             if response.value not in (None, []) and not _marks_spans(response):
                 is_rating.setdefault(response.question, type(response.value) is int)
-        cells = {**metadata, **{name: _spoken(row.get(name)) for name in flat}, **shown}
+        cells = {**metadata, **{name: _chat_as_text(row.get(name)) for name in flat}, **shown}
         id_ = trimmed(row.get("external_id")) or trimmed(row.get("id")) or None
         answers = _answers(responses, table.place(number))
         entries.append(ExportRow(number, id_, cells, answers, row=row))
-    columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
-    questions = [DeclaredScale(name, rated) for name, rated in is_rating.items()]
+    columns = columns_of(entries)
     texts = [name for name in fields if name != RETURNED_ID]
-    export = ToolExport("Argilla", table, columns, questions, lambda: entries, texts)
+    export = ToolExport("Argilla", table, columns, list(is_rating), lambda: entries, texts)
+    export.ratings = [name for name, rated in is_rating.items() if rated]
     if not (texts or data.columns.text or usual_texts(columns, export.sample)):
         export.texts = possible_texts(columns, export.sample)
         export.guesses.append(
             f"A flattened record does not say which its fields are, so {listed(export.texts)} "
             f"were read. For others, change {text_key(export.texts)}"
         )
-    export.guesses += _settle_fields(
-        entries, export.texts or possible_texts(columns, export.sample)
-    )
+    texts = export.texts or possible_texts(columns, export.sample)
+    export.guesses += _assign_fields(entries, texts)
     return export
 
 
-def _settle_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
-    """A span question is about one field, and a record does not say which. Its words may."""
+def _assign_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
+    """Put each span question in the field whose words it fits, since a record does not say."""
     asked: dict[str, list[tuple[Row, GivenSpans]]] = {}
     for entry in entries if fields[1:] else ():
         for answer in entry.answers:
@@ -115,8 +113,8 @@ def _is_early(table: Table) -> bool:
     return {"annotation", "annotation_agent", "status"} <= set(table.columns)
 
 
-def _spoken(cell: Any) -> Any:
-    """A chat as a text, with a line for each turn."""
+def _chat_as_text(cell: Any) -> Any:
+    """Write a chat with a line for each turn. Any other cell is unchanged."""
     turns = cell if isinstance(cell, list) else []
     if turns and all(isinstance(turn, dict) and "content" in turn for turn in turns):
         return "\n".join(f"{turn.get('role')}: {turn['content']}" for turn in turns)
@@ -129,10 +127,7 @@ def _marks_spans(response: Response) -> bool:
 
 
 def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
-    """One for each user. Responses that name no user stay apart.
-
-    The offsets of a span are the browser's, so they count UTF-16 units.
-    """
+    """Group responses into an answer for each user. Those that name no user stay apart."""
     answers: dict[object, tuple[str, str, Row, Row]] = {}
     for position, response in enumerate(responses):
         user = "" if trimmed(response.user) == "None" else trimmed(response.user)
@@ -155,7 +150,7 @@ def _early(row: Row) -> list[Response]:
 
 
 def _nested(row: Row) -> Iterator[Response]:
-    """The client gives responses by question; the server and version 1 give them by user."""
+    """Yield responses, which the client groups by question, and the server by user."""
     responses = structured(row.get("responses")) or {}
     if isinstance(responses, dict):
         for question, given in responses.items():
@@ -169,10 +164,8 @@ def _nested(row: Row) -> Iterator[Response]:
 def _flattened(row: Row) -> Iterator[Response]:
     for name in row:
         if name.endswith(".responses") and (values := structured(row[name])):
-            users, statuses = (
-                structured(row.get(f"{name}.{part}")) or [None] * len(values)
-                for part in ("users", "status")
-            )
+            lists = (structured(row.get(f"{name}.{part}")) for part in ("users", "status"))
+            users, statuses = (own or [None] * len(values) for own in lists)
             for parts in zip(users, values, statuses, strict=True):
                 yield Response(name.removesuffix(".responses"), *parts)
 
@@ -181,13 +174,10 @@ def _bare(row: Row, questions: list[str]) -> Iterator[Response]:
     for question in questions:
         given = structured(row.get(question)) or []
         if isinstance(given, dict):  # as Arrow turns a list of objects around
-            given = [
-                dict(zip(given, parts, strict=True)) for parts in zip(*given.values(), strict=True)
-            ]
+            rows = zip(*given.values(), strict=True)
+            given = [dict(zip(given, parts, strict=True)) for parts in rows]
         yield from (_response(question, response) for response in given)
 
 
 def _response(question: str, response: Row) -> Response:
-    return Response(
-        question, response.get("user_id"), response.get("value"), response.get("status")
-    )
+    return Response(question, *map(response.get, ("user_id", "value", "status")))

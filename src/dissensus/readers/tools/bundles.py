@@ -13,7 +13,7 @@ from dataclasses import replace
 from dissensus.config.data import DataSettings
 from dissensus.readers.columns.roles import key, named
 from dissensus.readers.tables import Row, as_text, listed, structured, trimmed
-from dissensus.readers.tools.records import ExportRow, ToolExport, without_prefix
+from dissensus.readers.tools.export import ExportRow, ToolExport, columns_of, without_prefix
 
 _NUMBERED = re.compile(r"(\D*?)[ _-]?(\d+)(\D*)")
 
@@ -21,7 +21,7 @@ Series = dict[str, dict[str, str]]  # names, by what they share and then by thei
 
 
 def unbundled(export: ToolExport, data: DataSettings) -> ToolExport:
-    questions = {question.name: question for question in export.questions}
+    questions = export.questions
     fields = _series(export.columns)
     series = {stem: names for stem, names in _series(questions).items() if stem not in questions}
     lists = _lists(export) if any("0" in names for names in series.values()) else []
@@ -49,39 +49,27 @@ def unbundled(export: ToolExport, data: DataSettings) -> ToolExport:
                 if not any(map(trimmed, cells.values())):  # the last bundle may not be full
                     continue
                 cells |= {name: entry.cells.get(name) for name in shared if name not in cells}
-                answers = [
-                    answer._replace(values={stem: answer.values.get(question)})
-                    for answer in entry.answers
-                ]
+                answers = [x._replace(values={stem: x.values.get(question)}) for x in entry.answers]
                 task = entry.cells.get(export.id_column, entry.id)
                 id_ = f"{as_text(entry.number if task is None else task)}/{number}"
                 yield ExportRow(entry.number, id_, cells, answers, {stem: entry.gold.get(question)})
 
-    question = replace(questions[next(iter(asked[stem].values()))], name=stem)
-    columns = list(dict.fromkeys(name for entry in entries() for name in entry.cells))
-    return ToolExport(
-        export.tool, export.table, columns, [question], entries, snapshot=export.snapshot
-    )
+    ratings = [stem] if next(iter(asked[stem].values())) in export.ratings else []
+    boxes = {stem: export.boxes.get(next(iter(asked[stem].values())), [])}
+    items = ToolExport(export.tool, export.table, columns_of(entries()), [stem], entries)
+    return replace(items, ratings=ratings, boxes=boxes, snapshot=export.snapshot)
 
 
 def _lists(export: ToolExport) -> list[str]:
-    """The fields that are a list in every task, and in one as long as its questions are many."""
-    numbers = (
-        int(n) for names in _series(q.name for q in export.questions).values() for n in names
-    )
-    last = max(numbers)
-    longest = dict.fromkeys(export.columns, 0)
-    for entry in export.entries():
-        for name in list(longest):
-            if isinstance(cell := structured(entry.cells.get(name)), list):
-                longest[name] = max(longest[name], len(cell))
-            else:
-                del longest[name]
-    return [name for name, length in longest.items() if length > last]
+    """Return the fields that are always a list, with an entry for every numbered question."""
+    last = max(int(number) for names in _series(export.questions).values() for number in names)
+    cells = {x: [structured(e.cells.get(x)) for e in export.entries()] for x in export.columns}
+    lists = {name: own for name, own in cells.items() if all(isinstance(x, list) for x in own)}
+    return [name for name, own in lists.items() if max(map(len, own)) > last]
 
 
 def _element(name: str, cell: object, place: int) -> Row:
-    """The fields of one item in a list."""
+    """Return the fields of one item in a list."""
     for element in structured(cell)[place : place + 1]:
         return element if isinstance(element, dict) else {name: element}
     return {}

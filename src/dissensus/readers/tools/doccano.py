@@ -12,18 +12,18 @@ from dissensus.readers.columns.roles import first_named, named, usual
 from dissensus.readers.spans.cells import tool_spans
 from dissensus.readers.spans.units import BROWSER_UNITS
 from dissensus.readers.tables import Table, structured, trimmed
-from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.tools.export import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
 
 LABELS = ("label", "cats")  # the second is for intent detection
 APPROVER = "annotation_approver"
+SHARED = {"annotations", APPROVER}  # an early format, with every user in one file
 REGIONS = ("entities", "relations")
 
 
-def fits(table: Table) -> bool:
-    """Early versions have no `Comments`; some call the text `data`, and some list `annotations`."""
+def _fits(table: Table) -> bool:
+    """Early versions have no `Comments`, call the text `data`, or list `annotations`."""
     columns = set(table.columns)
-    if _lists_annotations(table):
+    if columns >= SHARED:
         return True
     if "id" not in columns or columns.isdisjoint(LABELS + REGIONS):
         return False
@@ -34,12 +34,15 @@ def fits(table: Table) -> bool:
     has_lists = any(isinstance(row.get("label"), list) for row in table.sample)
     if "Comments" in columns:
         is_bare = columns == {"id", "text", "label", "Comments"}
-        return "[" in comments or (comments == {""} and (is_bare or _joined(table)))
+        joins_labels = any("#" in trimmed(row.get("label"))[1:-1] for row in table.sample)
+        return "[" in comments or (comments == {""} and (is_bare or joins_labels))
     return has_lists and "data" in columns and not named("text", table.columns)
 
 
-def read(table: Table, data: DataSettings) -> ToolExport:
-    is_shared = _lists_annotations(table)
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    if not _fits(table):
+        return None
+    is_shared = set(table.columns) >= SHARED
     label = "annotations" if is_shared else first_named(LABELS, table.columns) or ""
     tool = ("id", "Comments", APPROVER, label, *REGIONS)
     columns = [name for name in table.columns if name not in tool]
@@ -48,36 +51,28 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         for number, row in table.rows():
             ticks, place = _ticks(row.get(label)), table.place(number)
             entities = tool_spans(structured(row.get("entities")), place, BROWSER_UNITS)
-            answers = [
-                ToolAnswer(
-                    user,
-                    {label: ticked},
-                    left_out=ABOUT_A_REGION if _has_spans(ticked) or not label else "",
-                    spans={label: tool_spans(ticked, place, BROWSER_UNITS), "entities": entities},
-                )
-                for user, ticked in (_by_user(ticks) if is_shared else {None: ticks}).items()
-            ]
+            answers = []
+            for user, own in (_by_user(ticks) if is_shared else {None: ticks}).items():
+                reason = ABOUT_A_REGION if _has_spans(own) or not label else ""
+                spans = {label: tool_spans(own, place, BROWSER_UNITS), "entities": entities}
+                answers.append(ToolAnswer(user, {label: own}, left_out=reason, spans=spans))
             cells = {name: row.get(name) for name in columns}
             yield ExportRow(number, row.get("id"), cells, answers, row=row)
 
     texts = ["data"] if "data" in columns and not usual("text", columns) else []
     lists_spans = any(_has_spans(_ticks(row.get(label))) for row in table.sample) and not is_shared
-    questions = [] if lists_spans else [DeclaredScale(label)]
+    questions = [] if lists_spans else [label]
     return ToolExport("doccano", table, columns, questions, entries, texts, is_partial=True)
 
 
-def _lists_annotations(table: Table) -> bool:
-    return {"annotations", APPROVER} <= set(table.columns)
-
-
 def _names_authors(table: Table, column: str) -> bool:
-    """A text's metadata may name its author. Annotators would share items, or be few."""
+    """Return whether a column names each text's author. Annotators would be few."""
     ids, names = ({trimmed(row.get(name)) for row in table.sample} for name in ("id", column))
     return bool(named(column, AUTHORS.split())) and len(ids) == len(table.sample) < 2 * len(names)
 
 
 def _by_user(annotations: list[Any]) -> dict[str | None, list[Any]]:
-    """Each annotation is one tick of one user's, or a span."""
+    """Group annotations, each of which is one tick or one span, by their user."""
     ticks: dict[str | None, list[Any]] = {}
     for annotation in annotations:
         if isinstance(annotation, dict):
@@ -90,11 +85,7 @@ def _has_spans(ticks: list[Any]) -> bool:
     return any(isinstance(tick, list | dict) for tick in ticks)
 
 
-def _joined(table: Table) -> bool:
-    return any("#" in trimmed(row.get("label"))[1:-1] for row in table.sample)
-
-
 def _ticks(cell: Any) -> list[Any]:
-    """CSV joins them with "#"."""
+    """Return the labels in a cell. The CSV export joins them with "#"."""
     value = structured(cell)
     return value if isinstance(value, list) else trimmed(value).split("#")

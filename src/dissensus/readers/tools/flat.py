@@ -1,4 +1,4 @@
-"""Help with exports that have a row for each annotator's answer to an item."""
+"""Helpers for exports that have a row for each annotator's answer to an item."""
 
 import math
 from collections import Counter
@@ -15,7 +15,7 @@ from dissensus.readers.votes.labels import MAX_LEVELS
 
 
 def varying_columns(table: Table, item_of: Callable[[Row], Any], names: Sequence[str]) -> list[str]:
-    """Those that differ between two rows of an item, as its own data cannot."""
+    """Return the columns that differ between two rows of an item, as its own data cannot."""
     first: dict[Any, list[int]] = {}
     varying = set()
     for _, row in table.rows():
@@ -29,20 +29,17 @@ def varying_columns(table: Table, item_of: Callable[[Row], Any], names: Sequence
 def answer_columns(
     table: Table, varying: list[str], names: list[str], evident: list[str], data: DataSettings
 ) -> tuple[list[str], list[str]]:
-    """Which of `names` hold answers, beside the `evident` ones; and any guess that this took.
+    """Return which of `names` hold answers, and any guess that this took.
 
-    Those in `varying` differ between the rows of an item.
+    The `evident` ones are known to, and those in `varying` differ between the rows of an item.
     """
     given = [named(name, names) for name in as_list(data.question or data.columns.label)]
-    texts = [named(name, names) for name in as_list(data.columns.text)] or [
-        name for name in usual_texts(names, table.sample) if not named("comment", [name])
-    ]
-    names = [
-        name
-        for name in names
-        if name in (*evident, *given) or not (name in texts or _is_a_remark(name))
-    ]
-    varying = [name for name in varying if name in names and _could_be_labels(table, name)]
+    usual_text = [name for name in usual_texts(names, table.sample) if not named("comment", [name])]
+    texts = [named(name, names) for name in as_list(data.columns.text)] or usual_text
+    no_answers = [*texts, *(x for x in names if REMARKS.fullmatch(x.lower().removesuffix("s")))]
+    names = [name for name in names if name in (*evident, *given) or name not in no_answers]
+    sizes = {name: len({trimmed(row.get(name)) for row in table.sample}) for name in varying}
+    varying = [name for name in varying if name in names and sizes[name] <= MAX_LEVELS]
     if answers := [name for name in names if name in (*evident, *given, *varying)]:
         rival = usual("label", [name for name in names if name not in answers])
         if rival is None or evident or given:
@@ -61,16 +58,8 @@ def answer_columns(
     return answers, [f"Read {answers[0]} as the answer. For another column, add data.question=NAME"]
 
 
-def _is_a_remark(name: str) -> bool:
-    return bool(REMARKS.fullmatch(name.lower().removesuffix("s")))
-
-
-def _could_be_labels(table: Table, name: str) -> bool:
-    return len({trimmed(row.get(name)) for row in table.sample}) <= MAX_LEVELS
-
-
 def likeliest(questions: list[str]) -> str:
-    """Of several columns of answers, the only one with a usual name for labels."""
+    """Among several columns of answers, return the only one with a usual name for labels."""
     usual_names = [name for name in questions if usual("label", [name])]
     return usual_names[0] if len(usual_names) == 1 < len(questions) else ""
 
@@ -81,7 +70,7 @@ def seconds(cell: Any) -> float:
 
 
 def timestamp(cell: Any) -> float:
-    """In seconds; NaN unless the cell holds an ISO date."""
+    """Convert an ISO date to seconds, or return NaN."""
     try:
         time = datetime.fromisoformat(trimmed(cell))
     except ValueError:
@@ -90,7 +79,7 @@ def timestamp(cell: Any) -> float:
 
 
 def page_timer(table: Table, worker: str, start: str, end: str) -> Callable[[Row], float]:
-    """Where a tool times a page of several items, each item gets an equal share."""
+    """Return a function that gives each row an equal share of the time spent on its page."""
 
     def page(row: Row) -> tuple[str, ...]:
         return tuple(trimmed(row.get(name)) for name in (worker, start, end))

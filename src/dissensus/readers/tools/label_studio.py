@@ -1,19 +1,25 @@
-"""Label Studio's JSON export, and the tasks that it imports. Predictions are not votes."""
+"""Label Studio's JSON: an export, tasks to import, or a file in a target storage."""
 
-from collections.abc import Callable, Mapping
-from functools import partial
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.names import matches
-from dissensus.readers.columns.roles import RETURNED_ID, named, usual
+from dissensus.readers.columns.roles import RETURNED_ID, named, plain, usual
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
-from dissensus.readers.tables import Row, Table, as_text, listed, structured
-from dissensus.readers.tools import label_studio_project as project
+from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
+from dissensus.readers.tools.export import (
+    ABOUT_A_REGION,
+    ExportRow,
+    ToolAnswer,
+    ToolExport,
+    columns_of,
+    expecting,
+)
 from dissensus.readers.tools.flat import seconds, timestamp
-from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
 from dissensus.readers.votes.vote_file import Snapshot
 
 TOOL = "Label Studio"
@@ -22,82 +28,51 @@ RARER_KINDS = ("number", "selected")  # read if asked for, or if there is no oth
 REGION_KEYS = {"start", "end", "x", "y", "points", "ranges"}
 NOT_IN_A_TEXT = {"channel", "original_length", "instant"}  # keys of regions in sound or time series
 ACCEPTED = ("accepted", "fixed_and_accepted")
-IMPORT_SECONDS = 60  # an import makes its tasks, and then their annotations
+IMPORT_SECONDS = 60  # an import creates its tasks, and then their annotations
 
-IsTruth = Callable[[Row, Row], bool]  # of a task, and one of its annotations
-Marks = Callable[[Row], dict[str, GivenSpans]]  # an annotation's spans, by question
-
-
-class Questions(NamedTuple):
-    kinds: dict[str, str]  # of each question about the whole text
-    on_regions: set[str]
-    on_spans: set[str]  # those of the regions' that are choices on spans, and not their labels
-    in_html: set[str]  # the questions whose spans lie in HTML or in paragraphs
+IsTruth = Callable[[Row, Row], bool]  # given a task and one of its annotations
 
 
-def fits(table: Table) -> bool:
-    if "data" not in table.columns:
-        return False
-    has_data = all(isinstance(structured(row.get("data")), dict) for row in table.sample[:1])
-    is_bare = not (usual("text", table.columns) or usual("label", table.columns))
-    return has_data and (is_bare or bool({"annotations", "completions"} & set(table.columns)))
+@dataclass
+class _Questions:
+    """The questions that the annotations so far have answered."""
+
+    kinds: dict[str, str] = field(default_factory=dict)  # of those about the whole text
+    on_regions: dict[str, str] = field(default_factory=dict)  # "html", "choice on a span" or ""
 
 
-def read(table: Table, data: DataSettings, is_whole: bool = True) -> ToolExport:
-    """`is_whole` unless the table holds only some of its tasks' annotations."""
-    questions, snapshot = Questions({}, set(), set(), set()), Snapshot()
-    try:
-        is_truth = _truth_test(table, is_whole)
-    except (AttributeError, TypeError):
-        is_truth = _is_marked  # the loop below names the task
-    entries = []
-    for number, task in table.rows():
-        marks = partial(_spans, table.place(number), data.columns.spans)
-        try:
-            entry = _entry(number, task, is_truth, questions, marks)
-            entry.answers.extend(_predictions(task, data.machines or [], questions))
-            entries.append(entry)
-            project.note_task(snapshot, task)
-            for annotation in _annotations(task):
-                project.note_annotation(snapshot, annotation.get("id"), annotation)
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise table.error(
-                number, "this is not shaped like a Label Studio task. Export again, as JSON."
-            ) from None
-    kinds, on_regions, on_spans, in_html = questions
-    if data.question and named(data.question, sorted(on_regions - kinds.keys())):
-        raise about_regions(table, data.question)
-    if in_html and (data.columns.spans or not kinds):
-        raise DissensusError(
-            f"{table.source} holds Label Studio's HyperText or Paragraphs spans, whose offsets "
-            "count within an HTML element or a paragraph, and cannot be read. Annotate the plain "
-            "text with a <Text> tag and <Labels>, and export that project as JSON."
-        )
-    if on_spans and not (kinds or data.columns.spans):
-        raise DissensusError(
-            f"{table.source} has only choices on regions, which are no votes on the text. For "
-            f"its spans, pick one with data.columns.spans=NAME: {listed(sorted(on_regions))}."
-        )
-    columns = list(dict.fromkeys(name for entry in entries for name in entry.cells))
-    names = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
-    asked = [DeclaredScale(name, kinds[name] == "rating") for name in names or sorted(kinds)]
-    return ToolExport(
-        TOOL,
-        table,
-        columns,
-        asked,
-        lambda: entries,
-        sets_inputs_apart=True,
-        id_column=project.own_id_column(columns, entries),
-        snapshot=snapshot,
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    first = table.sample[:1] if "data" in table.columns else [{}]
+    if not all(isinstance(structured(task.get("data")), dict) for task in first):
+        return None
+    has_annotations = not {"annotations", "completions"}.isdisjoint(table.columns)
+    is_plain_table = usual("text", table.columns) or usual("label", table.columns)
+    return (
+        _read_tasks(table, data, is_whole=True) if has_annotations or not is_plain_table else None
     )
 
 
+def read_storage(table: Table, data: DataSettings) -> ToolExport | None:
+    """Read what a target storage holds: a file for each annotation, with its task inside."""
+    task = table.sample[0].get("task") if table.sample else None
+    if not ("result" in table.columns and isinstance(task, dict) and "data" in task):
+        return None
+
+    def tasks() -> Iterator[tuple[int, Row]]:
+        for number, annotation in table.rows():
+            task = annotation.get("task")
+            yield number, (task if isinstance(task, dict) else {}) | {"annotations": [annotation]}
+
+    as_tasks = replace(table, columns=["id", "data", "annotations"], rows=tasks)
+    export = _read_tasks(as_tasks, data, is_whole=False)
+    return replace(export, tool=f"{TOOL}'s storage", snapshot=Snapshot(), is_partial=True)
+
+
 def answer_in(value: Mapping[str, Any]) -> Any:
-    """The label in a result's value. A path through a taxonomy is one label."""
-    if value.get("taxonomy"):
-        return [as_text(path) for path in value["taxonomy"]]
-    return value.get(_kind(value))
+    """Return the label in a result's value. A path through a taxonomy is one label."""
+    return (
+        list(map(as_text, value["taxonomy"])) if value.get("taxonomy") else value.get(_kind(value))
+    )
 
 
 def is_region(value: Mapping[str, Any]) -> bool:
@@ -105,19 +80,14 @@ def is_region(value: Mapping[str, Any]) -> bool:
 
 
 def spans_in_values(values: Any, place: str) -> GivenSpans:
-    """Offsets count characters, but UTF-16 units in older versions, as a span's `text` shows.
-
-    Offsets with no label or choice beside them are a task's own data.
-    """
-    values = values if isinstance(values, list) else [values]
-    in_text = (v for v in values if isinstance(v, dict) and NOT_IN_A_TEXT.isdisjoint(v))
-    labelled = ({**value, "label": value.get("labels", answer_in(value))} for value in in_text)
-    spans = [value for value in labelled if value["label"] is not None]
-    # A span in HTML or in a dialogue starts and ends at an element, and has offsets within that.
-    as_text_spans = (
-        span | {"start": "an element"} if "startOffset" in span else span for span in spans
-    )
-    return tool_spans(list(as_text_spans), place)
+    """Parse the spans among results' values. Offsets with no label are a task's own data."""
+    spans = []
+    for value in values if isinstance(values, list) else [values]:
+        if isinstance(value, dict) and NOT_IN_A_TEXT.isdisjoint(value):
+            # A span in HTML or in a dialogue starts at an element, which is no offset in a text.
+            start = "an element" if "startOffset" in value else value.get("start")
+            spans.append(value | {"start": start, "label": value.get("labels", answer_in(value))})
+    return tool_spans([span for span in spans if span["label"] is not None], place)
 
 
 def about_regions(table: Table, question: str) -> DissensusError:
@@ -127,30 +97,97 @@ def about_regions(table: Table, question: str) -> DissensusError:
     )
 
 
+def own_id_column(columns: Sequence[str], entries: Iterable[ExportRow]) -> str:
+    """Return the field with the user's own ids, if each id stands for one task's data."""
+    column = usual("id", [name for name in columns if plain(name).endswith(("id", "idx"))]) or ""
+    data_by_id: dict[str, Row] = {}
+    for entry in (x for x in (entries if column else ()) if not trimmed(x.cells.get(RETURNED_ID))):
+        id_ = trimmed(entry.cells.get(column))
+        if not id_ or data_by_id.setdefault(id_, entry.cells) != entry.cells:
+            return ""
+    return column if data_by_id else ""
+
+
+def changed_at(record: Row) -> float:
+    return timestamp(record.get("updated_at") or record.get("created_at"))
+
+
+def add_annotation(snapshot: Snapshot, id_: Any, annotation: Row) -> None:
+    """Each installation numbers its records from 1, so only an id with a time marks a project."""
+    if trimmed(id_) and not math.isnan(created := timestamp(annotation.get("created_at"))):
+        _add_mark(snapshot, (trimmed(id_), created), annotation)
+
+
+def _add_mark(snapshot: Snapshot, mark: Hashable, record: Row) -> None:
+    snapshot.marks.add(mark)
+    snapshot.time = max(snapshot.time, changed_at(record))  # NaN never wins
+
+
+def _read_tasks(table: Table, data: DataSettings, is_whole: bool) -> ToolExport:
+    """`is_whole` is false if the table holds only some of its tasks' annotations."""
+    questions, snapshot, entries = _Questions(), Snapshot(), []
+    is_truth = _ground_truth_test(table, is_whole)
+    for number, task in table.rows():
+        with expecting("a Label Studio task", table, number):
+            annotations = _annotations(task)
+            answers = [_answer(each, questions, data, table.place(number)) for each in annotations]
+            gold = _known_answer(task, list(zip(annotations, answers, strict=True)), is_truth)
+            answers += [ToolAnswer(None, left_out="a draft")] * len(
+                structured(task.get("drafts")) or ()
+            )
+            answers += [_answer(each, questions, data, "") for each in _predictions(task, data)]
+            cells = dict(structured(task["data"]))
+            entries.append(ExportRow(number, task.get("id"), cells, answers, gold, task))
+            mark = tuple(trimmed(task.get(name)) for name in ("id", "project", "created_at"))
+            if mark[0] and any(mark[1:]):
+                _add_mark(snapshot, mark, task)
+            for annotation in annotations:
+                add_annotation(snapshot, annotation.get("id"), annotation)
+    _check_regions(table, data, questions)
+    kinds, columns = questions.kinds, columns_of(entries)
+    asked = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
+    export = ToolExport(TOOL, table, columns, asked or sorted(kinds), lambda: entries)
+    export.ratings = [name for name, kind in kinds.items() if kind == "rating"]
+    return replace(
+        export, inputs=columns, id_column=own_id_column(columns, entries), snapshot=snapshot
+    )
+
+
+def _check_regions(table: Table, data: DataSettings, questions: _Questions) -> None:
+    kinds, on_regions = questions.kinds, questions.on_regions
+    if data.question and named(data.question, sorted(on_regions.keys() - kinds)):
+        raise about_regions(table, data.question)
+    if "html" in on_regions.values() and (data.columns.spans or not kinds):
+        raise DissensusError(
+            f"{table.source} holds Label Studio's HyperText or Paragraphs spans, whose offsets "
+            "count within an HTML element or a paragraph, and cannot be read. Annotate the plain "
+            "text with a <Text> tag and <Labels>, and export that project as JSON."
+        )
+    if "choice on a span" in on_regions.values() and not (kinds or data.columns.spans):
+        raise DissensusError(
+            f"{table.source} has only choices on regions, which are no votes on the text. For "
+            f"its spans, pick one with data.columns.spans=NAME: {listed(sorted(on_regions))}."
+        )
+
+
 def _annotations(task: Row) -> list[Row]:
     return structured(task.get("annotations") or task.get("completions")) or []
 
 
-def _truth_test(table: Table, is_whole: bool) -> IsTruth:
-    """An import marks all that it brings as ground truth, and then the mark says nothing."""
-    marked, unmarked, tasks, imported_tasks = 0, 0, 0, 0
-    for _, task in table.rows():
-        answered = [each for each in _annotations(task) if not each.get("was_cancelled")]
-        marked += sum(_is_marked(task, each) for each in answered)
-        unmarked += sum(not _is_marked(task, each) for each in answered)
-        if answered and RETURNED_ID not in structured(task.get("data")):
-            imported = [_is_marked(task, each) for each in answered if _came_with(task, each)]
-            tasks += 1
-            imported_tasks += bool(imported) and all(imported)
-    if is_whole and marked and not unmarked:
+def _ground_truth_test(table: Table, is_whole: bool) -> IsTruth:
+    """An import marks all of its annotations as ground truth, and then the mark means nothing."""
+    marks, were_imported = set(), []
+    for number, task in table.rows():
+        with expecting("a Label Studio task", table, number):
+            answered = [each for each in _annotations(task) if not each.get("was_cancelled")]
+            marks |= {bool(each.get("ground_truth")) for each in answered}
+            if answered and RETURNED_ID not in structured(task.get("data")):
+                imported = [each.get("ground_truth") for each in answered if _came_with(task, each)]
+                were_imported.append(bool(imported) and all(imported))
+    if is_whole and marks == {True}:
         return lambda task, annotation: False
-    if 2 * imported_tasks > tasks:
-        return lambda task, each: _is_marked(task, each) and not _came_with(task, each)
-    return _is_marked
-
-
-def _is_marked(task: Row, annotation: Row) -> bool:
-    return bool(annotation.get("ground_truth"))
+    is_import = 2 * sum(were_imported) > len(were_imported)
+    return lambda task, x: bool(x.get("ground_truth")) and not (is_import and _came_with(task, x))
 
 
 def _came_with(task: Row, annotation: Row) -> bool:
@@ -158,75 +195,56 @@ def _came_with(task: Row, annotation: Row) -> bool:
     return created[1] - created[0] < IMPORT_SECONDS and not annotation.get("updated_by")
 
 
-def _entry(
-    number: int, task: Row, is_truth: IsTruth, questions: Questions, marks: Marks
-) -> ExportRow:
-    """Its known answer is the one ground truth or, without one, what the reviewers accepted."""
-    annotations = _annotations(task)
-    answers = [_answer(each, questions)._replace(spans=marks(each)) for each in annotations]
-    given = [pair for pair in zip(annotations, answers, strict=True) if not pair[1].left_out]
-    truths = [answer.values for annotation, answer in given if is_truth(task, annotation)]
-    accepted = [answer.values for annotation, answer in given if _verdict(annotation) in ACCEPTED]
+def _known_answer(
+    task: Row, pairs: list[tuple[Row, ToolAnswer]], is_truth: IsTruth
+) -> Mapping[str, Any]:
+    """Return the only ground truth or, without one, the answer that the reviewers accepted."""
+    given = [(annotation, answer.values) for annotation, answer in pairs if not answer.left_out]
+    truths = [values for annotation, values in given if is_truth(task, annotation)]
+    accepted = [values for annotation, values in given if _verdict(annotation) in ACCEPTED]
     is_agreed = accepted and accepted.count(accepted[0]) == len(accepted)
-    gold = truths[0] if len(truths) == 1 else accepted[0] if is_agreed else {}
-    answers += [ToolAnswer(None, left_out="a draft") for _ in structured(task.get("drafts")) or ()]
-    return ExportRow(number, task.get("id"), dict(structured(task["data"])), answers, gold, task)
+    return truths[0] if len(truths) == 1 else accepted[0] if is_agreed else {}
 
 
-def _predictions(task: Row, machines: list[str], questions: Questions) -> list[ToolAnswer]:
-    """Those of the models that data.machines names. An export may give only their numbers."""
-    return [
-        _answer(prediction | {"completed_by": prediction["model_version"]}, questions)
-        for prediction in (structured(task.get("predictions")) or () if machines else ())
-        if isinstance(prediction, dict)
-        and prediction.get("result")
-        and matches(as_text(prediction.get("model_version")), machines)
-    ]
+def _predictions(task: Row, data: DataSettings) -> Iterator[Row]:
+    """Yield the predictions of the models in data.machines. An export may have only their ids."""
+    for each in structured(task.get("predictions")) or () if data.machines else ():
+        model = each.get("model_version") if isinstance(each, dict) and each.get("result") else None
+        if model is not None and matches(as_text(model), data.machines or []):
+            yield each | {"completed_by": model}
 
 
-def _answer(annotation: Row, questions: Questions) -> ToolAnswer:
-    """Adds to `questions` those that it answers."""
+def _answer(annotation: Row, questions: _Questions, data: DataSettings, place: str) -> ToolAnswer:
+    """Parse an annotation, and add what it answers to `questions`. Without `place`, skip spans."""
     annotator = annotation.get("completed_by")
     if isinstance(annotator, dict):
         annotator = annotator.get("id", annotator.get("email"))
     if annotation.get("was_cancelled") or annotation.get("skipped"):
         return ToolAnswer(annotator, left_out="skipped by the annotator")
-    values, has_regions = {}, False
+    values, spans, reason = {}, dict[str, GivenSpans](), ""
     for result in annotation.get("result") or ():
         value = result.get("value") or {}
         kind = _kind(value)
         name = as_text(result.get("from_name")) or kind
         if is_region(value) or result.get("item_index") is not None:  # or one entry of a list
-            has_regions = True
-            questions.on_regions.add(name)
-            if "startOffset" in value:
-                questions.in_html.add(name)
-            elif kind and "start" in value:
-                questions.on_spans.add(name)
+            reason, choice = ABOUT_A_REGION, "choice on a span" if kind and "start" in value else ""
+            questions.on_regions[name] = "html" if "startOffset" in value else choice
         elif kind:
             values[name] = answer_in(value)
             questions.kinds.setdefault(name, kind)
-    reason = ABOUT_A_REGION if has_regions and not values else ""
-    if _verdict(annotation) == "rejected":
-        reason = "rejected by a reviewer"
-    took = seconds(annotation.get("lead_time"))
-    return ToolAnswer(annotator, values, took, reason, project.changed_at(annotation))
-
-
-def _spans(place: str, wanted: str | None, annotation: Row) -> dict[str, GivenSpans]:
-    """A choice on a span stands for its label only where the key asks for that."""
-    spans: dict[str, GivenSpans] = {}
-    for result in annotation.get("result") or ():
-        value = result.get("value") or {}
-        if "labels" in value or (wanted and "start" in value):
-            of_result = {**result, **value, "field": result.get("to_name"), "type": None}
-            own = spans.setdefault(as_text(result.get("from_name")), [])
-            own += spans_in_values([of_result], place)
-    return spans
+        # A choice on a span stands for its label only if data.columns.spans is given.
+        if "labels" in value or (data.columns.spans and "start" in value):
+            span = {**result, **value, "field": result.get("to_name"), "type": None}
+            spans.setdefault(name, []).extend(spans_in_values(span, place))
+    reason = (
+        "rejected by a reviewer" if _verdict(annotation) == "rejected" else reason * (not values)
+    )
+    took, time = seconds(annotation.get("lead_time")), changed_at(annotation)
+    return ToolAnswer(annotator, values, took, reason, time, spans if place else None)
 
 
 def _verdict(annotation: Row) -> str:
-    """What was last done to it, such as a reviewer's "accepted" or "rejected"."""
+    """Return the last action on an annotation, such as a reviewer's "accepted" or "rejected"."""
     action, reviews = annotation.get("last_action"), annotation.get("reviews")
     if action or not reviews:
         return as_text(action)
@@ -235,7 +253,4 @@ def _verdict(annotation: Row) -> str:
 
 
 def _kind(value: Mapping[str, Any]) -> str:
-    for kind in KINDS + RARER_KINDS:
-        if value.get(kind) is not None:
-            return kind
-    return ""
+    return next((kind for kind in KINDS + RARER_KINDS if value.get(kind) is not None), "")

@@ -8,6 +8,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -16,16 +17,14 @@ from dissensus.readers.columns.roles import RETURNED_ID, as_list, named, usual
 from dissensus.readers.columns.texts import possible_texts, usual_texts
 from dissensus.readers.tables import Row, Table, as_number, structured, trimmed
 from dissensus.readers.tools import label_studio
-from dissensus.readers.tools import label_studio_project as project
-from dissensus.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
-from dissensus.readers.tools.records import (
+from dissensus.readers.tools.export import (
     ABOUT_A_REGION,
     SENT_WITH_A_TASK,
     ExportRow,
     ToolAnswer,
     ToolExport,
 )
-from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
 from dissensus.readers.votes.vote_file import Snapshot
 
 SIGNATURE = ("id", "annotator", "annotation_id")
@@ -34,20 +33,16 @@ RENAMED = "_data_"  # before a field of the task's, where a question has the sam
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,14})(\.[0-9]{0,9}[1-9])?")
 
 
-def fits(table: Table) -> bool:
-    """A plain table may have those columns too, with `id` numbering its rows."""
+def read(table: Table, data: DataSettings) -> ToolExport | None:
     if not all(named(name, table.columns) for name in SIGNATURE):
-        return False
-    is_item_id = usual("id", table.columns) == named("id", table.columns)
-    return is_item_id or bool(named("lead_time", table.columns))
-
-
-def read(table: Table, data: DataSettings) -> ToolExport:
+        return None
     tool = {name: named(name, table.columns) or "" for name in SIGNATURE + BOOKKEEPING}
+    if usual("id", table.columns) != tool["id"] and not tool["lead_time"]:
+        return None  # a plain table, whose `id` numbers its rows
     returned = named(RETURNED_ID, table.columns) or ""
 
     def task_of(row: Row) -> tuple[str, str]:
-        """A task that we sent out has the `id` of the user's own."""
+        """Identify a task. One that we sent out repeats the `id` of the original."""
         return trimmed(row.get(tool["id"])), trimmed(row.get(returned))
 
     names = [name for name in table.columns if name not in tool.values()]
@@ -62,7 +57,7 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     )
     for _, row in table.rows():
         sizes[task_of(row)] += 1
-        project.note_annotation(snapshot, row.get(tool["annotation_id"]), row)
+        label_studio.add_annotation(snapshot, row.get(tool["annotation_id"]), row)
         if not any(trimmed(row.get(tool[name])) for name in ("annotation_id", "annotator")):
             inputs.update(name for name in names if trimmed(row.get(name)))
     if returned and "voted_by" in names:
@@ -70,11 +65,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     inputs.update(name for name, field in fields.items() if name != field)
     varying = varying_columns(table, task_of, [name for name in names if name not in inputs])
     # Choices on several regions become a list of strings, which a task's data may hold too.
-    regions = [
-        name
-        for name in names
-        if "region" in kinds[name] or ("list" in kinds[name] and name in (*varying, *placed))
-    ]
+    lists = [name for name in (*varying, *placed) if "list" in kinds[name]]
+    regions = [name for name in names if "region" in kinds[name] or name in lists]
     if data.question and named(data.question, regions):
         raise label_studio.about_regions(table, data.question)
     names = [name for name in names if name not in regions]
@@ -92,7 +84,9 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     def entry(number: int, row: Row) -> ExportRow:
         values = {name: _label(row.get(name)) for name in asked}
         took = seconds(row.get(tool["lead_time"]))
-        answer = ToolAnswer(row.get(tool["annotator"]), values, took, "", project.changed_at(row))
+        answer = ToolAnswer(
+            row.get(tool["annotator"]), values, took, "", label_studio.changed_at(row)
+        )
         if regions:
             listed, place = ((n, structured(row.get(n))) for n in regions), table.place(number)
             spans = {name: label_studio.spans_in_values(cell, place) for name, cell in listed}
@@ -103,12 +97,11 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             answer = answer._replace(left_out=ABOUT_A_REGION)
         is_annotated = trimmed(row.get(tool["annotation_id"])) or any(values.values())
         cells = {fields[name]: row.get(name) for name in columns}
-        return ExportRow(
-            number, row.get(tool["id"]), cells, [answer] if is_annotated else [], row=row
-        )
+        answers = [answer] if is_annotated else []
+        return ExportRow(number, row.get(tool["id"]), cells, answers, row=row)
 
     def entries() -> Iterator[ExportRow]:
-        """A task's newest annotation stands first, and should count if there are no times."""
+        """Sort each task's annotations with the newest last, so that it wins without times."""
         for _, rows in groupby(table.rows(), lambda numbered: task_of(numbered[1])):
             in_order = sorted(rows, key=lambda x: as_number(x[1].get(tool["annotation_id"])) or 0)
             yield from (entry(number, row) for number, row in in_order)
@@ -117,34 +110,26 @@ def read(table: Table, data: DataSettings) -> ToolExport:
     own = [size for (_, sent), size in sizes.items() if not sent]
     is_proven = 2 * sum(size > 1 for size in own) > len(own)
     shown = [fields[name] for name in columns]
-    return ToolExport(
-        label_studio.TOOL,
-        table,
-        shown,
-        [DeclaredScale(name, is_rating="rating" in kinds[name]) for name in asked],
-        entries,
-        likeliest=likeliest(asked),
-        guesses=guesses,
-        sets_inputs_apart=True,
-        unsure=[n for n in columns if n not in inputs and (n in varying or not is_proven)],
-        id_column=project.own_id_column(shown, entries()),
-        id_is_input=not table.is_typed,
-        snapshot=snapshot,
-        as_imported=_as_imported,
+    export = ToolExport(
+        label_studio.TOOL, table, shown, asked, entries, [], likeliest(asked), guesses
     )
+    export.ratings = [name for name in asked if "rating" in kinds[name]]
+    export.inputs = [fields[x] for x in columns if x in inputs or (is_proven and x not in varying)]
+    export.id_column, export.snapshot = label_studio.own_id_column(shown, entries()), snapshot
+    return export if table.is_typed else replace(export, id_is_input=True, as_imported=_as_imported)
 
 
 def _as_imported(cell: Any) -> Any:
-    """CSV spells out a task's numbers, lists and objects."""
+    """Restore a task's numbers, lists and objects from their spelling in CSV."""
     if isinstance(cell, str) and _JSON_NUMBER.fullmatch(cell):
         return json.loads(cell)
     return {"True": True, "False": False}.get(cell, structured(cell))
 
 
 def _placed_as_answers(table: Table, names: list[str]) -> list[str]:
-    """JSON-MIN has the task's data, `id`, the answers and then `annotator`; CSV sorts its columns.
+    """Return the columns between `id` and `annotator`, where JSON-MIN puts the answers.
 
-    Where the data has an `id` of its own, that one keeps its place, and the order says nothing.
+    The order says nothing in CSV, which sorts its columns, or if the data has its own `id`.
     """
     if table.unit != "entry" or "id" not in table.columns[1:]:
         return []
@@ -160,7 +145,7 @@ def _placed_as_answers(table: Table, names: list[str]) -> list[str]:
 
 
 def _kinds(table: Table, names: list[str]) -> dict[str, set[str]]:
-    """The kinds of structured value in each column."""
+    """Return the kinds of structured value in each column."""
     kinds: dict[str, set[str]] = {name: set() for name in names}
     for _, row in table.rows():
         for name in names:

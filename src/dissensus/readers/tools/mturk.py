@@ -7,28 +7,23 @@ from typing import Any
 from dissensus.config.data import DataSettings
 from dissensus.readers.columns.roles import key, named, plain, prefixed
 from dissensus.readers.tables import Row, Table, structured, trimmed
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.tools.flat import seconds
-from dissensus.readers.tools.records import ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
-from dissensus.readers.votes.ticks import ticked
+from dissensus.readers.votes.labels import ticked
 
 CROWD_FORM = "taskanswers"  # the one answer, which holds all of a crowd form's as JSON
 BOX_STATES = {"true", "false", ""}
 
 
-def fits(table: Table) -> bool:
-    return bool(named("HITId", table.columns) and prefixed("answer.", table.columns))
-
-
-def read(table: Table, data: DataSettings) -> ToolExport:
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    if not (named("HITId", table.columns) and prefixed("answer.", table.columns)):
+        return None
     inputs, columns = prefixed("input.", table.columns), prefixed("answer.", table.columns)
-    hit, worker, status, time = (
-        named(name, table.columns) or ""
-        for name in ("HITId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds")
-    )
+    own = ("HITId", "WorkerId", "AssignmentStatus", "WorkTimeInSeconds")
+    hit, worker, status, time = (named(name, table.columns) or "" for name in own)
 
     def fields(number: int, row: Row) -> Row:
-        """The form's fields, named as a batch's columns are: question, or question.option."""
+        """Return the form's fields, named as in a batch: question, or question.option."""
         form = {}
         for name, column in columns.items():
             if plain(name) != CROWD_FORM:
@@ -49,8 +44,8 @@ def read(table: Table, data: DataSettings) -> ToolExport:
             cells = {name: row.get(column) for name, column in inputs.items()}
             yield ExportRow(number, row.get(hit), cells, [answer], row=row)
 
-    questions = [DeclaredScale(name, boxes=boxes) for name, boxes in options.items()]
-    export = ToolExport("MTurk", table, list(inputs), questions, entries, sets_inputs_apart=True)
+    export = ToolExport("MTurk", table, list(inputs), list(options), entries, boxes=options)
+    export.inputs = export.columns
     if len(lone_boxes) > 1:
         choices = key("columns.choices", [name.removesuffix(".on") for name in lone_boxes])
         export.advice = f"If they are the boxes of one question: {choices}"
@@ -72,10 +67,7 @@ def _crowd_form(cell: Any, table: Table, number: int) -> Row:
 
 
 def _options(forms: Iterator[Row]) -> tuple[dict[str, list[str]], list[str]]:
-    """Each question, with its options if they are buttons or boxes: fields of true or false.
-
-    Also the questions that are one box each.
-    """
+    """Return each question with its boolean options, and the questions that are one checkbox."""
     is_boolean: dict[str, bool] = {}
     for form in forms:
         for name, value in form.items():
@@ -93,7 +85,7 @@ def _options(forms: Iterator[Row]) -> tuple[dict[str, list[str]], list[str]]:
 
 
 def _stems(name: str) -> list[str]:
-    """What stands before each dot, the longest first. An option may hold a dot too."""
+    """Return what precedes each dot, longest first, since an option may hold a dot too."""
     return [name[:place] for place in range(len(name) - 2, 0, -1) if name[place] == "."]
 
 

@@ -8,7 +8,9 @@ radio button that was ever clicked.
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
@@ -17,8 +19,13 @@ from dissensus.readers.columns.roles import as_list, first_named, key, named, us
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.readers.spans.units import DEFAULT_UNITS, POTATO_UNITS
 from dissensus.readers.tables import Row, Table, structured, trimmed
-from dissensus.readers.tools.records import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
-from dissensus.readers.votes.scales import DeclaredScale
+from dissensus.readers.tools.export import (
+    ABOUT_A_REGION,
+    ExportRow,
+    ToolAnswer,
+    ToolExport,
+    expecting,
+)
 
 STATE, SPAN_STATE = "instance_id_to_label_to_value", "instance_id_to_span_to_value"
 USERS, IDS = ("user", "user_id"), ("instance_id", "id")
@@ -48,7 +55,7 @@ class Page(NamedTuple):
     final: Row  # by question, the option that was clicked last, where the export tells
 
 
-def fits(table: Table) -> bool:
+def _fits(table: Table) -> bool:
     if not {STATE, "label_annotations"}.isdisjoint(table.columns):
         return True
     has_options = any(":::" in name for name in table.columns)
@@ -56,12 +63,17 @@ def fits(table: Table) -> bool:
     return (has_options and has_ids) or _is_version_2_export(table)
 
 
-def read(table: Table, data: DataSettings) -> ToolExport:
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    if not _fits(table):
+        return None
     separator = "." if _is_version_2_export(table) else ":::"
-    columns = [] if STATE in table.columns else _item_columns(table, separator)
+    own = [*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"]
+    columns = [
+        x for x in table.columns if not (STATE in table.columns or separator in x or named(x, own))
+    ]
     pages = list(_pages(table, separator))
-    surveys = [(page.number, "a page of the survey") for page in pages if _is_survey(page)]
-    pages = [page for page in pages if not _is_survey(page)]
+    surveys = [(page.number, "a page of the survey") for page in pages if page.id.endswith(".html")]
+    pages = [page for page in pages if not page.id.endswith(".html")]
     rated = _with_rated_options([mark for page in pages for mark in page.marks])
     likert = _likert_questions(pages)
     is_rating: dict[str, bool] = {}
@@ -87,18 +99,10 @@ def read(table: Table, data: DataSettings) -> ToolExport:
         answer = ToolAnswer(page.user, values, _seconds(page.row), reason, spans=spans)
         cells = {name: page.row.get(name) for name in columns}
         entries.append(ExportRow(page.number, page.id or None, cells, [answer], row=page.row))
-    questions = [DeclaredScale(name, is_rating[name]) for name in is_rating]
     texts = as_list(named("displayed_text", columns))
-    return ToolExport(
-        "Potato",
-        table,
-        columns,
-        questions,
-        lambda: entries,
-        texts,
-        skipped=surveys,
-        is_partial=True,
-    )
+    export = ToolExport("Potato", table, columns, list(is_rating), lambda: entries, texts)
+    ratings = [name for name, rated in is_rating.items() if rated]
+    return replace(export, ratings=ratings, skipped=surveys, is_partial=True)
 
 
 def _is_version_2_export(table: Table) -> bool:
@@ -108,16 +112,11 @@ def _is_version_2_export(table: Table) -> bool:
     return has_options or {"labels", "spans"} <= set(table.columns)
 
 
-def _item_columns(table: Table, separator: str) -> list[str]:
-    tool = [*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"]
-    return [name for name in table.columns if separator not in name and not named(name, tool)]
-
-
 def _pages(table: Table, separator: str) -> Iterator[Page]:
     user, id_ = (first_named(names, table.columns) or "" for names in (USERS, IDS))
     nested = first_named(NESTED, table.columns) or ""
     for number, row in table.rows():
-        try:
+        with expecting("Potato's output", table, number):
             if STATE in row:
                 marked = row.get(SPAN_STATE) or {}
                 for instance in row[STATE] | marked:
@@ -131,28 +130,18 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
                 if is_option:
                     marks += _marks({question: {option: cell}})
             yield Page(number, row.get(user), trimmed(row.get(id_)), marks, row, row)
-        except (AttributeError, KeyError, TypeError, ValueError):
-            raise table.error(
-                number, "this is not shaped like Potato's output. Export it again."
-            ) from None
 
 
 def _marks(stored: Any) -> list[Mark]:
-    """Those that are set, from {question: {option: value}} or from [[{schema, name}, value]]."""
+    """Return the marks that are set in {question: {option: value}} or [[{schema, name}, value]]."""
     if isinstance(stored, list):
         marks = [Mark(*map(trimmed, (box["schema"], box["name"], value))) for box, value in stored]
     else:
-        marks = [
-            Mark(question, option, trimmed(value))
-            for question, options in stored.items()
-            for option, value in (options or {}).items()
-        ]
+        options = ((question, *x) for question, own in stored.items() for x in (own or {}).items())
+        marks = [Mark(question, option, trimmed(value)) for question, option, value in options]
     # A button's value may be its own name, and a button may be called "False".
-    return [
-        mark
-        for mark in marks
-        if mark.value not in ("", "[]") and (mark.value.lower() != "false" or _is_ticked(mark))
-    ]
+    marks = [mark for mark in marks if mark.value.lower() != "false" or _is_ticked(mark)]
+    return [mark for mark in marks if mark.value not in ("", "[]")]
 
 
 def _is_ticked(mark: Mark) -> bool:
@@ -167,7 +156,7 @@ def _last_clicks(state: Row, instance: str) -> Row:
 
 
 def _options(page: Page) -> dict[str, list[str]]:
-    """By question, the buttons whose value is their own name, as in version 2."""
+    """Return each question's buttons whose value is their own name, as in version 2."""
     options: dict[str, list[str]] = {}
     for question, option, value in page.marks:
         if option == value and option not in BESIDE_THE_ANSWER:
@@ -176,7 +165,7 @@ def _options(page: Page) -> dict[str, list[str]]:
 
 
 def _likert_questions(pages: list[Page]) -> set[str]:
-    """Version 2 names the points of a Likert scale by their numbers, from 1."""
+    """Return the Likert questions, whose points version 2 names by numbers from 1."""
     used: dict[str, set[str]] = {}
     for page in pages:
         for question, options in _options(page).items():
@@ -188,7 +177,7 @@ def _likert_questions(pages: list[Page]) -> set[str]:
 def _radio_questions(
     pages: list[Page], likert: set[str], table: Table, data: DataSettings
 ) -> set[str]:
-    """Those that take one option. Asks where boxes, seldom ticked together, would look the same."""
+    """Return the questions that take one option. Ask if they could be checkboxes as well."""
     sizes: dict[str, list[int]] = {}
     for page in pages if "label_annotations" not in table.columns else ():
         for question, options in _options(page).items():
@@ -197,14 +186,11 @@ def _radio_questions(
         return set() if data.scale == "multilabel" else set(sizes)
     radios = likert | (sizes.keys() & set(table.columns))
     for question, each in sizes.items():
-        several, is_read = (
-            sum(size > 1 for size in each),
-            data.question == question or len(sizes) == 1,
-        )
+        several = sum(size > 1 for size in each)
+        is_read = data.question == question or len(sizes) == 1
         if is_read and question not in radios and 0 < several <= MOST_CHANGED * len(each):
-            unknown = sum(
-                len(_options(p).get(question, [])) > 1 and question not in p.final for p in pages
-            )
+            undated = (_options(page) for page in pages if question not in page.final)
+            unknown = sum(len(options.get(question, [])) > 1 for options in undated)
             readings = {
                 f"Radio buttons, with a change of mind. {len(each) - unknown:,}": "nominal",
                 f"Boxes, of which several may be ticked. {len(each):,}": "multilabel",
@@ -217,24 +203,17 @@ def _radio_questions(
 
 
 def _with_rated_options(marks: list[Mark]) -> set[str]:
-    """The questions in which each option gets an answer of its own, as in `multirate`.
+    """Return the questions in which each option gets its own answer, as in `multirate`.
 
     A button's value never changes, and no other button has it.
     """
-    valued = {
-        mark for mark in marks if not (_is_ticked(mark) or mark.option in TYPED + BESIDE_THE_ANSWER)
-    }
-    rated, seen = set(), set[tuple[str, str, str]]()
-    for question, option, value in valued:
-        sides = {(question, "option", option), (question, "value", value)}
-        if sides & seen:
-            rated.add(question)
-        seen |= sides
-    return rated
+    valued = {x for x in marks if not (_is_ticked(x) or x.option in TYPED + BESIDE_THE_ANSWER)}
+    uses = Counter(side for q, option, value in valued for side in ((q, 0, option), (q, 1, value)))
+    return {question for (question, *_), count in uses.items() if count > 1}
 
 
 def _answer(mark: Mark, is_rated: bool) -> tuple[str, str]:
-    """The question, and the label."""
+    """Return a mark's question and label."""
     if is_rated:
         return f"{mark.question}.{mark.option}", mark.value
     if level := _LIKERT.fullmatch(mark.option):
@@ -242,19 +221,15 @@ def _answer(mark: Mark, is_rated: bool) -> tuple[str, str]:
     return mark.question, mark.value if mark.option in TYPED else mark.option
 
 
-def _is_survey(page: Page) -> bool:
-    return page.id.endswith(".html")
-
-
 def _is_span(mark: Mark) -> bool:
     return mark.question in SPANS or mark.option in SPANS
 
 
 def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
-    """Version 1 counts characters, and quotes each as `span`.
+    """Return a page's spans by question.
 
-    Version 2 counts in the text as it shows it. Its exports cut a `text` out by those offsets,
-    some from the wrong string, so that is no evidence of where a span lies.
+    Version 1 counts code points, and quotes the words as `span`. Version 2 counts in the displayed
+    text, and its `text` may be cut from the wrong string, so it is ignored.
     """
     listed: list[tuple[Row, Any]] = [  # what the place of a list says of its spans, and the list
         ({"schema": m.question} if m.option in SPANS else {"annotation": m.option}, m.value)
@@ -275,7 +250,7 @@ def _spans(page: Page, place: str) -> dict[str, GivenSpans]:
 
 
 def _seconds(row: Row) -> float:
-    """From "Time spent: 0d 0h 1m 5s"."""
+    """Parse a time such as "Time spent: 0d 0h 1m 5s"."""
     behaviour = structured(row.get("behavioral_data"))
     spent = trimmed(behaviour.get("time_string")) if isinstance(behaviour, dict) else ""
     parts = re.findall(r"(\d{1,9})([dhms])\b", spent)

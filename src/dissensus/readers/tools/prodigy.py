@@ -4,22 +4,22 @@ import re
 from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
-from dissensus.errors import DissensusError, Question
-from dissensus.readers.columns.names import VOTE_METADATA, has_word
+from dissensus.errors import Question
+from dissensus.readers.columns.names import JUDGEMENTS, VOTE_METADATA, has_word
 from dissensus.readers.columns.roles import key
 from dissensus.readers.spans.cells import GivenSpans, tool_spans
 from dissensus.readers.tables import Row, Table, as_text, listed, structured
-from dissensus.readers.tools.records import (
+from dissensus.readers.tools.export import (
     ABOUT_A_REGION,
-    JUDGEMENTS,
     ExportRow,
     ToolAnswer,
     ToolExport,
+    expecting,
 )
 from dissensus.readers.votes.labels import NOTHING_TICKED
-from dissensus.readers.votes.scales import DeclaredScale
 
 TOOL = "Prodigy"
+DECISION = "the reviewer's decision, made from the votes"
 UNNAMED = ""  # the question of a line that has no `label`
 TOOL_KEYS = {"answer", "accept", "label", "options", "config", "meta", "score", "priority"}
 TOOL_KEYS |= {"spans", "tokens", "relations", "versions", "sessions", "default", "view_id"}
@@ -31,12 +31,10 @@ MIXED_VIEWS = ("", "blocks", "pages", "relations", "review")  # with tokens, the
 _STAMP = re.compile(r"[-_ ]?\d{4}-\d\d-\d\d[_T ]\d\d[-:]\d\d[-:]\d\d")
 
 
-def fits(table: Table) -> bool:
-    return {"_input_hash", "answer"} <= set(table.columns)
-
-
-def read(table: Table, data: DataSettings) -> ToolExport:
-    """The label is the options in `accept`, or else the answer itself: accept or reject."""
+def read(table: Table, data: DataSettings) -> ToolExport | None:
+    """Read the options in `accept` as the label, or else the answer itself: accept or reject."""
+    if not {"_input_hash", "answer"} <= set(table.columns):
+        return None
     columns = dict.fromkeys(_cells(dict.fromkeys(table.columns)))
     asked: set[str] = set()
     for _, row in table.rows() if {"meta", "label", "versions"} & set(table.columns) else ():
@@ -50,26 +48,23 @@ def read(table: Table, data: DataSettings) -> ToolExport:
 
     def entries() -> Iterator[ExportRow]:
         for number, row in table.rows():
-            answers = [
-                _answer(
-                    judged, _person(annotator, is_one_persons), names, bool(data.columns.label)
-                )._replace(spans=_spans(judged, row, table.place(number)))
-                for judged in _judgements(row)
-                for annotator in _annotators(judged, is_version=judged is not row)
-            ]
+            answers = []
+            for judged in _judgements(row):
+                with expecting("a line of Prodigy's", table, number):
+                    spans = _spans(judged, row, table.place(number))
+                answer = _answer(judged, names, bool(data.columns.label))._replace(spans=spans)
+                sessions = _annotators(judged, is_version=judged is not row)
+                answers += [answer._replace(annotator=_person(x, is_one_persons)) for x in sessions]
             if is_typed:
                 answers = [ToolAnswer(None, left_out="a typed text is no vote")]
             if judges_spans and row.get("spans"):
                 answers = [ToolAnswer(None, left_out=ABOUT_A_REGION)]
-            decision = _answer(row, None, names, False).values if row.get("versions") else {}
+            decision = _answer(row, names, False).values if row.get("versions") else {}
             if row.get("versions"):
-                answers.append(
-                    ToolAnswer(None, left_out="the reviewer's decision, made from the votes")
-                )
+                answers.append(ToolAnswer(None, left_out=DECISION))
             yield ExportRow(number, row.get("_input_hash"), _cells(row), answers, decision, row=row)
 
-    questions = [DeclaredScale(name) for name in names]
-    export = ToolExport(TOOL, table, list(columns), questions, entries, is_partial=True)
+    export = ToolExport(TOOL, table, list(columns), names, entries, is_partial=True)
     if not data.columns.id and (differing := _fields_outside_the_hash(table)):
         texts = export.text_columns()
         export.doubt = Question(
@@ -103,7 +98,7 @@ def _meta(row: Row) -> Row:
 
 
 def _judgements(row: Row) -> list[Row]:
-    """A review keeps each different answer in `versions`, with the sessions that gave it."""
+    """Return a line's judgements. A review has one in `versions` for each different answer."""
     versions = structured(row.get("versions"))
     if not (isinstance(versions, list) and versions):
         return [row]
@@ -118,56 +113,43 @@ def _annotators(judged: Row, is_version: bool) -> list[object]:
 
 
 def _person(session: object, is_one_persons: bool) -> object:
-    """A session with no name is called by its start, perhaps after the dataset's name.
-
-    What is left of that names someone only if it tells the file's sessions apart.
-    """
+    """Return the name in a session's id, without the timestamp that an unnamed session gets."""
     if not (isinstance(session, str) and _STAMP.search(session)):
         return session
     return None if is_one_persons else _STAMP.sub("", session)
 
 
-def _answer(
-    judged: Row, annotator: object, questions: list[str], has_label_key: bool
-) -> ToolAnswer:
+def _answer(judged: Row, questions: list[str], has_label_key: bool) -> ToolAnswer:
     answer, accepted = judged.get("answer"), structured(judged.get("accept"))
-    has_options = (
-        bool(accepted)
-        or judged.get("options") not in (None, "")
-        or (accepted == [] and judged.get("_view_id") == "choice")
-    )
+    chose_nothing = accepted == [] and judged.get("_view_id") == "choice"
+    has_options = bool(accepted) or judged.get("options") not in (None, "") or chose_nothing
     is_manual = judged.get("_view_id") in MANUAL_VIEWS and not has_label_key
     if answer == "ignore" or (answer == "reject" and (has_options or is_manual)):
-        return ToolAnswer(annotator, left_out=f"the answer is {answer}")
+        return ToolAnswer(None, left_out=f"the answer is {answer}")
     if not (has_options or has_label_key) and _marks_regions(judged):
-        return ToolAnswer(annotator, left_out=ABOUT_A_REGION)
+        return ToolAnswer(None, left_out=ABOUT_A_REGION)
     label = as_text(judged.get("label"))
     vote = (accepted or NOTHING_TICKED) if has_options else answer
-    return ToolAnswer(annotator, dict.fromkeys([label] if label else questions, vote))
+    return ToolAnswer(None, dict.fromkeys([label] if label else questions, vote))
 
 
 def _spans(judged: Row, row: Row, place: str) -> dict[str, GivenSpans] | None:
-    """Those that the annotator could edit, and accepted. In other views a model marked them.
+    """Return the spans that the annotator could edit and accepted, unlike a model's suggestions.
 
-    Offsets count characters. `token_start` and `token_end`, which is inclusive, stand in for them.
+    `token_start` and the inclusive `token_end` stand in for missing offsets.
     """
     view = as_text(judged.get("_view_id") or judged.get("view_id") or row.get("_view_id"))
     tokens = structured(judged.get("tokens") or row.get("tokens"))
     is_editable = view in MANUAL_VIEWS or (view in MIXED_VIEWS and bool(tokens))
     if judged.get("answer") != "accept" or not (is_editable or _is_bare(judged, view)):
         return None
-    listed = structured(judged.get("spans")) or []
-    try:
-        spans = [span if "start" in span else span | _edges(span, tokens) for span in listed]
-    except (KeyError, IndexError, TypeError):
-        raise DissensusError(
-            f"{place}: a span has neither offsets nor tokens of this line. Export it again."
-        ) from None
+    given = structured(judged.get("spans")) or []
+    spans = [span if "start" in span else span | _edges(span, tokens) for span in given]
     return {"spans": tool_spans(spans, place)}
 
 
 def _is_bare(judged: Row, view: str) -> bool:
-    """Older versions do not name the view."""
+    """Return whether a line lists spans and names no view, as in older versions."""
     spans = structured(judged.get("spans"))
     is_listed = isinstance(spans, list) and not any("points" in span for span in spans)
     return not view and is_listed and not judged.get("label")
@@ -178,14 +160,14 @@ def _edges(span: Row, tokens: list[Row]) -> Row:
 
 
 def _only_asks_to_type(table: Table) -> bool:
-    """Then to accept only says that the typing is done."""
+    """Return whether the task is to type a text, so that "accept" is no vote."""
     accepted = [row for row in table.sample if row.get("answer") == "accept"]
     offers_choices = not {"label", "accept", "options"}.isdisjoint(table.columns)
     return bool(accepted) and not offers_choices and all(row.get("user_input") for row in accepted)
 
 
 def _judges_spans(table: Table) -> bool:
-    """Whether one person is asked about one text again, with other spans marked in it."""
+    """Return whether one person is asked about a text again, with other spans marked in it."""
     shown: dict[tuple[str, ...], str] = {}
     names = ("_input_hash", "label", "_annotator_id", "_session_id")
     for _, row in table.rows() if "spans" in table.columns else ():
@@ -199,7 +181,7 @@ def _judges_spans(table: Table) -> bool:
 
 
 def _marks_regions(judged: Row) -> bool:
-    """Then to accept only says that the spans are done."""
+    """Return whether the task is to mark spans, so that "accept" is no vote."""
     view = as_text(judged.get("_view_id"))
     if view.startswith(REGION_VIEWS):
         return True

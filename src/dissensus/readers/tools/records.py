@@ -1,24 +1,13 @@
-"""What a tool's reader makes of its export, and the reading that all tools then share.
+"""Collecting the items and votes of any tool's export, once it is a `ToolExport`."""
 
-A reader is a module with `fits(table)`, which knows the tool's signature, and
-`read(table, data)`, which gives a `ToolExport`.
-"""
-
-import math
-import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import NOTHING
 from dissensus.data.inputs import Text
-from dissensus.errors import DissensusError, Question
+from dissensus.errors import DissensusError
 from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split
 from dissensus.readers.columns.roles import (
-    RETURNED_ID,
     as_list,
     key,
     named,
@@ -26,107 +15,29 @@ from dissensus.readers.columns.roles import (
     one_question,
     required,
 )
-from dissensus.readers.columns.texts import no_text, usual_texts
-from dissensus.readers.spans.cells import ONLY_SPANS, GivenSpans, marked_or_not, spans_in
-from dissensus.readers.tables import Row, Table, as_text, listed, trimmed
-from dissensus.readers.tables.table import SAMPLED_ROWS
-from dissensus.readers.votes.labels import LabelVocabulary, label_key
+from dissensus.readers.columns.texts import no_text
+from dissensus.readers.spans.cells import ONLY_SPANS, marked_or_not, spans_in
+from dissensus.readers.tables import Row, listed, trimmed
+from dissensus.readers.tools.export import (
+    ABOUT_A_REGION,
+    SENT_WITH_A_TASK,
+    ExportRow,
+    ToolExport,
+    without_prefix,
+)
+from dissensus.readers.votes.labels import MAX_OPTIONS, LabelVocabulary, ticked_columns
 from dissensus.readers.votes.scales import DeclaredScale
-from dissensus.readers.votes.ticks import ticked_columns
 from dissensus.readers.votes.vote_file import (
     NO_LABEL,
     OTHER_QUESTION,
     ItemBuilder,
-    Snapshot,
     Vote,
     VoteFile,
     comparable,
 )
 
-ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
-SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # beside the item's fields, by some release
-JUDGEMENTS = re.compile(
-    "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
-    "|annotator|worker|rater|mail",
-    re.IGNORECASE,
-)
-
-
-class ToolAnswer(NamedTuple):
-    """One annotator's work on one item."""
-
-    annotator: Any
-    values: Mapping[str, Any] = NOTHING  # by question
-    seconds: float = math.nan
-    left_out: str = ""  # why it is no vote, if it is none
-    time: float = math.nan  # when it was last changed
-    spans: Mapping[str, GivenSpans] | None = None  # by question; None where none can be marked
-
-
-class ExportRow(NamedTuple):
-    """One row of an export. An item may have several."""
-
-    number: int
-    id: Any  # the tool's, of the item
-    cells: Row  # the item's own data, without the tool's columns
-    answers: list[ToolAnswer]
-    gold: Mapping[str, Any] = NOTHING  # by question: the tool's ground truth, or a review's
-    row: Mapping[str, Any] = NOTHING  # as it is in the file, for a key that names a column there
-
-
-@dataclass
-class ToolExport:
-    tool: str
-    table: Table
-    columns: list[str]  # of the entries' cells
-    questions: list[DeclaredScale]
-    entries: Callable[[], Iterable[ExportRow]]
-    texts: list[str] = field(default_factory=list)  # the fields of text, if the tool declares them
-    likeliest: str = ""  # the question to read, if the export does not say which columns are any
-    guesses: list[str] = field(default_factory=list)
-    advice: str = ""  # another way on, for a user who is asked to pick a question
-    skipped: list[tuple[int, str]] = field(default_factory=list)  # rows that are about no item
-    sets_inputs_apart: bool = False  # whether `columns` are sure to hold no annotator's answer
-    unsure: Collection[str] = ()  # but for these
-    id_column: str = ""  # the user's own ids, if they stand in for the tool's
-    id_is_input: bool = False  # whether the export writes a task's own `id` over the tool's
-    is_partial: bool = False  # whether a project has a file like it for each user, or annotation
-    doubt: Question | None = None  # to ask before its votes are read
-    snapshot: Snapshot = field(default_factory=Snapshot)
-    as_imported: Callable[[Any], Any] = lambda cell: cell  # undoes what the export did to an input
-
-    @cached_property
-    def sample(self) -> list[Row]:
-        return [entry.cells for entry in islice(self.entries(), SAMPLED_ROWS)]
-
-    @cached_property
-    def span_questions(self) -> list[str]:
-        answers = (answer for entry in self.entries() for answer in entry.answers)
-        return list({name: None for a in answers for name, own in (a.spans or {}).items() if own})
-
-    def task_fields(self) -> list[str]:
-        """The inputs that a new task may carry: those that are no judgement of the item."""
-        if not self.sets_inputs_apart:
-            return []
-        answers = (a for entry in islice(self.entries(), SAMPLED_ROWS) for a in entry.answers)
-        labels = {key for a in answers for value in a.values.values() for key in _keys(value)}
-        return [
-            name
-            for name in self.columns
-            if name not in ("id", "voted_by", RETURNED_ID, *self.unsure)
-            and not JUDGEMENTS.search(name)
-            and not {key for row in self.sample for key in _keys(row.get(name))} <= labels
-        ]
-
-    def text_columns(self) -> list[str]:
-        """Empty if it is not clear which they are."""
-        only = self.columns if len(self.columns) == 1 else []
-        return self.texts or usual_texts(self.columns, self.sample) or only
-
-
-def _keys(cell: Any) -> list[str]:
-    parts = cell if isinstance(cell, list | tuple) else [cell]
-    return [label_key(text) for text in map(as_text, parts) if text]
+LabelReader = Callable[[Any, Row, int], Any]  # from an answer's values, its row and its number
+_NO_CHOICE = (None, "", [], [""])
 
 
 def collect(
@@ -136,20 +47,22 @@ def collect(
     if export.doubt:
         raise export.doubt
     table, reachable = export.table, [*export.columns, *export.table.columns]
-    columns = _item_columns(export, data, reachable)
-    labels.allow_options()
+    columns, labels.limit = _item_columns(export, data, reachable), MAX_OPTIONS
     file = VoteFile(table, columns, labels, export.tool)
     file.project, file.snapshot = export.tool if export.is_partial else file, export.snapshot
     file.guesses += export.guesses
     file.left_out += export.skipped
-    has_it = named_question(data.question or "", [question.name for question in export.questions])
-    if data.question and not (has_it or is_alone or columns.returned_id):
-        export.questions.append(DeclaredScale(data.question))  # which only other files ask
-    marking = _marking_question(export, data)
-    answer_of = None if marking else _answer_reader(export, data, file, reachable)
-    question = file.question.name
+    has_question = not data.question or named_question(data.question, export.questions)
+    if data.question and not (has_question or is_alone or columns.returned_id):
+        export.questions.append(data.question)  # which only other files ask
+    marking = None  # the span question that data.columns.label names, so that marking is the vote
+    if (label := data.columns.label) and not named(label, export.questions):
+        marking = named(label, [*as_list(data.columns.spans), *export.span_questions])
+    label_of = None if marking else _label_reader(export, data, file, reachable)
+    question, wanted = file.question.name, data.columns.spans or marking
+    span_column = wanted and named(wanted, reachable)
     given = next(iter(as_list(data.columns.annotator)), "")
-    annotator = given and named(given, reachable)
+    annotator = (given and named(given, reachable)) or ""
     if given and not (annotator or columns.returned_id):
         required("annotator", given, reachable, table.source)
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
@@ -157,29 +70,28 @@ def collect(
     file.notes += [f"An export from {export.tool}: {text}{about}.", *[ONLY_SPANS] * bool(marking)]
     inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
     inputs = ["id", *(name for name in inputs if name not in columns.text)]
-    spans_of = _span_reader(table, data.columns.spans or marking, reachable)
-    for entry, row, item in _items(export, file):
+
+    for entry, row, item in _entries_with_items(export, file):
         _describe_item(export, file, entry, item, inputs)
         if not entry.answers:
             file.leave_out(entry.number, "no annotation")
         for answer in entry.answers:
-            who = file.annotator((row.get(annotator) if annotator else None) or answer.annotator)
-            spans = spans_of(entry.number, answer, row)
-            vote = Vote(item, entry.number, who, answer.seconds, answer.time, spans)
-            vote.text = file.text(entry.number, row) if spans else ()
+            who = file.annotator(row.get(annotator) or answer.annotator)
+            vote = Vote(item, entry.number, who, answer.seconds, answer.time)
+            if answer.spans is not None:
+                chosen = (name for name in answer.spans if not wanted or named(wanted, [name]))
+                vote.spans = [span for name in chosen for span in answer.spans[name]]
+            elif span_column:
+                vote.spans = spans_in(row.get(span_column), table.place(entry.number))
+            vote.text = file.text(entry.number, row) if vote.spans else ()
             file.add_traits(who, row)
-            if marking and spans is not None and answer.left_out in ("", ABOUT_A_REGION):
-                file.add_vote(vote, marked_or_not(spans))
+            if marking and vote.spans is not None and answer.left_out in ("", ABOUT_A_REGION):
+                file.add_vote(vote, marked_or_not(vote.spans))
             elif answer.left_out:
                 file.unlabelled.append((vote, answer.left_out))
             elif answer.values and question and question not in answer.values:
                 file.leave_out(entry.number, OTHER_QUESTION)
-            elif (cell := answer_of and answer_of(entry.number, answer, row)) in (
-                None,
-                "",
-                [],
-                [""],
-            ):
+            elif (cell := label_of and label_of(answer.values, row, entry.number)) in _NO_CHOICE:
                 file.unlabelled.append((vote, NO_LABEL))
             else:
                 file.add_vote(vote, cell)
@@ -222,21 +134,17 @@ def _describe_item(
     export: ToolExport, file: VoteFile, entry: ExportRow, item: ItemBuilder, inputs: list[str]
 ) -> None:
     """Record an entry's task data and known answer, and whether it still awaits a vote."""
-    table, is_returned = export.table, entry.number in file.returned_rows
-    if item.task_data is None and export.sets_inputs_apart:
+    is_typed, is_returned = export.table.is_typed, entry.number in file.returned_rows
+    if item.task_data is None and export.inputs is not None:
         cells = {name: entry.cells[name] for name in inputs if name in entry.cells}
         if is_returned and "voted_by" in entry.cells:
             cells.pop("priority", None)
-        if export.id_is_input:
-            cells["id"] = entry.id
+        cells |= {"id": entry.id} if export.id_is_input else {}
         item.task_data = {
-            name: cell if table.is_typed else export.as_imported(cell)
-            for name, cell in cells.items()
-            if trimmed(cell) or (table.is_typed and cell == entry.cells.get(name))
+            n: export.as_imported(x) for n, x in cells.items() if is_typed or trimmed(x)
         }
-    if file.question.name in entry.gold:
-        gold = entry.gold[file.question.name]
-        if decision := file.labels.parse(gold, table.place(entry.number)):
+    if (gold := entry.gold.get(file.question.name)) is not None:
+        if decision := file.labels.parse(gold, export.table.place(entry.number)):
             authors = (each.annotator for each in entry.answers if each.values is entry.gold)
             item.decision, item.decided_by = decision, trimmed(next(authors, ""))
         if not (file.columns.gold or (is_returned and item.gold)):
@@ -244,44 +152,16 @@ def _describe_item(
     item.is_pending |= is_returned and all(answer.left_out for answer in entry.answers)
 
 
-def _marking_question(export: ToolExport, data: DataSettings) -> str | None:
-    """The span question that data.columns.label names, so that to mark is the vote."""
-    label, questions = data.columns.label, [question.name for question in export.questions]
-    if not label or named(label, questions):
-        return None
-    return named(label, [*as_list(data.columns.spans), *export.span_questions])
+def _entries_with_items(
+    export: ToolExport, file: VoteFile
+) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
+    """Yield each entry with its item. The tasks that we sent out come last, and join the user's.
 
-
-def _span_reader(
-    table: Table, wanted: str | None, reachable: list[str]
-) -> Callable[[int, ToolAnswer, Row], GivenSpans | None]:
-    """Those of the question or the column that the key names, or else of all the questions."""
-    column = wanted and named(wanted, reachable)
-
-    def spans_of(number: int, answer: ToolAnswer, row: Row) -> GivenSpans | None:
-        if answer.spans is None:
-            return spans_in(row.get(column), table.place(number)) if column else None
-        own = answer.spans.items()
-        return [s for name, spans in own if not wanted or named(wanted, [name]) for s in spans]
-
-    return spans_of
-
-
-def _items(export: ToolExport, file: VoteFile) -> Iterator[tuple[ExportRow, Row, ItemBuilder]]:
-    """Each entry with its item. The tasks that we sent out come last, and join the user's own.
-
-    They may know the item by the tool's number or by the user's id, whichever it had then. An
-    export may have neither, as JSON-MIN has lost the user's: then a text that comes once will do.
+    Such a task has the tool's number or the user's id, whichever the item had when it was sent. If
+    the export has lost that id, as JSON-MIN does, a text that occurs once identifies the item.
     """
     columns, returned = file.columns, []
-    own: dict[tuple[str, Text], str] = {}
-    by_text: dict[Text, set[str]] = {}
-
-    def names(entry: ExportRow, row: Row, *ids: Any) -> list[tuple[str, Text]]:
-        text = comparable(file.text(entry.number, row))
-        ids += tuple(map(row.get, ("id", *columns.id[:1])))
-        return [(id_, text) for id_ in map(trimmed, ids) if id_]
-
+    ids_by_text: dict[Text, dict[str, str]] = {}  # then by any of an item's names
     for entry in export.entries():
         row = {**entry.row, **entry.cells}
         if file.is_returned(row):
@@ -289,35 +169,28 @@ def _items(export: ToolExport, file: VoteFile) -> Iterator[tuple[ExportRow, Row,
             continue
         item = file.item(entry.number, row, entry.id)
         if columns.returned_id:
-            for name in names(entry, row, entry.id):
-                own.setdefault(name, item.id)
-            own[item.id.strip(), comparable(item.text)] = item.id
-            by_text.setdefault(comparable(item.text), set()).add(item.id)
+            known = ids_by_text.setdefault(comparable(item.text), {})
+            for name in filter(None, map(trimmed, (entry.id, row.get("id")))):
+                known.setdefault(name, item.id)
+            known[item.id.strip()] = item.id
         yield entry, row, item
     for entry, row in returned:
         if "voted_by" in row:  # the release that sent it wrote its own priority over the user's
             row |= {"priority": None, "voted_by": None}
-        sent = row[columns.returned_id]
-        known = [own[name] for name in names(entry, row, sent) if name in own]
         text = comparable(file.text(entry.number, row))
-        if any(text) and len(by_text.get(text, ())) == 1:
-            known += by_text[text]
-        row[columns.returned_id] = next(iter(known), sent)
+        known = ids_by_text.get(text, {})
+        names = (trimmed(row.get(x)) for x in (columns.returned_id, "id", *columns.id[:1]))
+        ids = [known[name] for name in names if name in known]
+        ids += known.values() if any(text) and len({*known.values()}) == 1 else ()
+        row[columns.returned_id] = next(iter(ids), row[columns.returned_id])
         yield entry, row, file.item(entry.number, row, entry.id)
 
 
-def without_prefix(name: str) -> str:
-    """A column by the name that it had before a tool added `Input.` or `OUTPUT:`."""
-    return re.sub(r"(?i)^(input|answer|output)[.:]", "", name)
-
-
 def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) -> ItemColumns:
-    short = {
-        role: [without_prefix(name) for name in as_list(getattr(data.columns, role))]
-        for role in ("text", "id")
-    }
-    short = {r: names for r, names in short.items() if all(named(n, reachable) for n in names)}
-    data = data.model_copy(update={"columns": data.columns.model_copy(update=short)})
+    for role in ("text", "id"):
+        short = list(map(without_prefix, as_list(getattr(data.columns, role))))
+        if all(named(name, reachable) for name in short):
+            data = data.with_columns(**{role: short})
     columns = given_columns(reachable, data, export.table.source)
     if not columns.text:
         ours = SENT_WITH_A_TASK if columns.returned_id else ()
@@ -333,45 +206,37 @@ def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) 
     return columns
 
 
-def _answer_reader(
+def _label_reader(
     export: ToolExport, data: DataSettings, file: VoteFile, reachable: list[str]
-) -> Callable[[int, ToolAnswer, Row], Any]:
-    """Settles the file's question, and gives the function that finds the answer to it."""
-    table, label = export.table, data.columns.label
-    questions = {question.name: question for question in export.questions}
-    is_returned = bool(file.columns.returned_id)  # then the keys may be for another file
+) -> LabelReader:
+    """Choose the file's question, and return the function that finds an answer to it."""
+    table, label, questions = export.table, data.columns.label, export.questions
+    is_returned = bool(file.columns.returned_id)  # then the keys may be meant for another file
     choices = data.columns.choices or []
-    asked = {
-        without_prefix(name): named_question(without_prefix(name), list(questions)) or ""
-        for name in choices
-    }
-    if asked and all(asked.values()):  # each box is a question of its own
+    asked = {box: named_question(box, questions) or "" for box in map(without_prefix, choices)}
+    if asked and all(asked.values()):  # each checkbox is a question of its own
         file.question = DeclaredScale(boxes=list(asked))
-        return lambda number, answer, _: ticked_columns(
-            {box: answer.values.get(name) for box, name in asked.items()},
-            list(asked),
-            table.place(number),
+        return lambda values, _, number: ticked_columns(
+            {box: values.get(name) for box, name in asked.items()}, list(asked), table.place(number)
         )
     if choices and (not is_returned or named(choices[0], reachable)):
         boxes = [required("choices", name, reachable, table.source) for name in choices]
         file.question = DeclaredScale(boxes=boxes)
-        return lambda number, _, row: ticked_columns(row, boxes, table.place(number))
-    given = data.question or (label and named(without_prefix(label), list(questions)))
+        return lambda _, row, number: ticked_columns(row, boxes, table.place(number))
+    given = data.question or (label and named(without_prefix(label), questions))
     column = None if given or not label else named(label, reachable)
-    if label and not (given or column or is_returned):
-        given = label
-    if not given and export.likeliest:
-        file.question = questions[export.likeliest]
-        rivals = [name for name in questions if name != export.likeliest]
+    given = given or (None if column or is_returned else label)
+    name = "" if given else export.likeliest
+    if rivals := [other for other in questions if name and other != name]:
         file.guesses.append(
-            f"Read {export.likeliest} as the answer, and not {listed(rivals)}. "
+            f"Read {name} as the answer, and not {listed(rivals)}. "
             f"For another, add {key('question', rivals[0])}"
         )
     elif questions:
-        wanted = given and without_prefix(given)
-        name = one_question(list(questions), wanted, table.source, export.advice)
-        file.question = questions[name or ""]
-    if column:
-        file.columns.extras = [name for name in file.columns.extras if name != column]
-        return lambda _, answer, row: row.get(column)
-    return lambda _, answer, row: answer.values.get(file.question.name)
+        name = (
+            one_question(questions, given and without_prefix(given), table.source, export.advice)
+            or ""
+        )
+    file.question = DeclaredScale(name, name in export.ratings, export.boxes.get(name, []))
+    file.columns.extras = [extra for extra in file.columns.extras if extra != column]
+    return lambda values, row, _: row.get(column) if column else values.get(name)

@@ -1,4 +1,4 @@
-"""Knowing which tool wrote a table, before any guess at its columns."""
+"""Recognising which tool wrote a table, before any guess at its columns."""
 
 from dissensus.config.data import DataSettings
 from dissensus.readers.columns.names import USUAL
@@ -8,48 +8,38 @@ from dissensus.readers.tables import Table
 from dissensus.readers.tables.headers import IsHeader
 from dissensus.readers.tools import (
     appen,
-    appen_json,
     argilla,
     doccano,
     label_studio,
     label_studio_flat,
-    label_studio_storage,
     mturk,
     potato,
     prodigy,
     toloka,
 )
 from dissensus.readers.tools.bundles import unbundled
-from dissensus.readers.tools.records import ToolExport
+from dissensus.readers.tools.export import ToolExport
 
-TOOLS = (
-    appen_json,
-    label_studio,
-    label_studio_storage,
-    prodigy,
-    mturk,
-    toloka,
-    appen,
-    argilla,
-    potato,
-    label_studio_flat,
-    doccano,
+# Each returns None for a table without its tool's signature. The first that reads it wins.
+READERS = (
+    *(appen.read_json, label_studio.read, label_studio.read_storage, prodigy.read, mturk.read),
+    *(toloka.read, appen.read_csv, argilla.read, potato.read, label_studio_flat.read, doccano.read),
 )
 TOOL_COLUMNS = ("HITId", "ASSIGNMENT:worker_id", "ASSIGNMENT:assignment_id", "INPUT:text")
 LONGEST_NAME = 60
 
 
 def read_export(table: Table, data: DataSettings) -> ToolExport | None:
-    """None for a plain table."""
-    tool = next((tool for tool in TOOLS if tool.fits(table)), None)
-    return unbundled(tool.read(table, data), data) if tool else None
+    """Read a tool's export, or return None for a plain table."""
+    exports = filter(None, (read(table, data) for read in READERS))
+    return next((unbundled(export, data) for export in exports), None)
 
 
 def header_test(data: DataSettings) -> IsHeader:
-    """A header has two names that are usual or are given in a key, or one among short names."""
-    given = [name for names in dict(data.columns).values() for name in as_list(names)]
-    usual = " ".join([*USUAL.values(), PAIRS.replace(",", "")]).split()
-    known = {plain(name) for name in (*given, *usual, *TOOL_COLUMNS, RETURNED_ID)} - {""}
+    """Return a test for a header: it has two usual or given names, or one among short names."""
+    given = [name for _, names in data.columns for name in as_list(names)]
+    usual = " ".join([*(USUAL[x] for x in ("id", "text", "annotator", "label", "split")), PAIRS])
+    known = {plain(name) for name in (*given, *usual.split(), *TOOL_COLUMNS, RETURNED_ID)} - {""}
 
     def is_header(cells: list[str]) -> bool:
         names = [plain(cell[: 10 * LONGEST_NAME]) for cell in cells if cell]

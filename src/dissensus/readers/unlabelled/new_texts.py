@@ -18,7 +18,7 @@ from dissensus.readers.columns.roles import as_list, named, usual
 from dissensus.readers.columns.texts import usual_texts
 from dissensus.readers.tables import Row, Table, as_text, delimited, listed, open_table, sources
 from dissensus.readers.tables.text import encoding_notes, open_text, too_deep
-from dissensus.readers.tools.records import without_prefix
+from dissensus.readers.tools.export import without_prefix
 from dissensus.readers.tools.signatures import header_test, read_export
 from dissensus.readers.unlabelled import item_rows
 from dissensus.readers.unlabelled.item_rows import ItemTable, Voters
@@ -53,10 +53,10 @@ def read_new_texts(
     all_turns: Turns = False,
     every_row: bool = False,
 ) -> NewTexts:
-    """`fields` name what the model was trained on; `text_column` names this source's columns.
+    """Read texts to predict on, checking every row first so that a late fault wastes no work.
 
-    A tool's export gives each of its items once. So does a plain table of votes, unless
-    `every_row`. The source is read through here, so that a fault in its end costs no prediction.
+    `fields` name what the model was trained on, and `text_column` names this source's columns. A
+    tool's export gives each item once. So does a plain table of votes, unless `every_row`.
     """
     given = as_list(text_column)
     if given and len(given) != len(fields):
@@ -64,33 +64,27 @@ def read_new_texts(
     data = DataSettings(columns=Columns(text=given or None), all_turns=turns_for(fields, all_turns))
     try:
         parts = [_items(part, fields, data, every_row) for part in sources(source)]
-        counts = [_checked_rows(items.table, columns) for items, columns in parts]
+        counts = [_count_and_check(part.table, part.texts) for part in parts]
     except RecursionError:
         raise too_deep(source) from None
-    items, columns = parts[0]
-    if len(parts) > 1:
-        items = item_rows.joined(parts)
-        counts = [sum(1 for _ in items.table.rows())]
-    shown = items.table.columns
-    if any(part.had_votes for part, _ in parts) or usual("label", shown):
-        shown = [*as_list(items.id_column), *columns, *items.task_fields]
-    return NewTexts(
-        items.table, columns, counts[0], items.id_column, items.had_votes, shown, items.voters
-    )
+    items = item_rows.joined(parts) if parts[1:] else parts[0]
+    count = sum(1 for _ in items.table.rows()) if parts[1:] else counts[0]
+    table, columns, id_column, had_votes, task_fields, voters = items
+    shown = table.columns
+    if any(part.had_votes for part in parts) or usual("label", shown):
+        shown = [*as_list(id_column), *columns, *task_fields]
+    return NewTexts(table, columns, count, id_column, had_votes, shown, voters)
 
 
-def _items(
-    source: Any, fields: tuple[str, ...], data: DataSettings, every_row: bool
-) -> tuple[ItemTable, list[str]]:
-    """One source's items, and their columns of text."""
+def _items(source: Any, fields: tuple[str, ...], data: DataSettings, every_row: bool) -> ItemTable:
     table, given = _opened(source, fields, data), as_list(data.columns.text)
     if export := read_export(table, data):
         given = [name if named(name, export.columns) else without_prefix(name) for name in given]
         texts = _text_columns(table, export.columns, export.text_columns(), given, fields)
-        return item_rows.of_export(export, texts), texts
+        return item_rows.of_export(export, texts)
     found = usual_texts(table.columns, table.sample)
     texts = _text_columns(table, table.columns, found, given, fields)
-    return (item_rows.as_it_is(table) if every_row else item_rows.of_table(table, texts)), texts
+    return (item_rows.unchanged if every_row else item_rows.of_table)(table, texts)
 
 
 def _opened(source: Any, fields: tuple[str, ...], data: DataSettings) -> Table:
@@ -141,7 +135,7 @@ def _wrong_number(finding: str, fields: tuple[str, ...]) -> DissensusError:
     )
 
 
-def _checked_rows(table: Table, columns: list[str]) -> int:
+def _count_and_check(table: Table, columns: list[str]) -> int:
     count = 0
     for number, row in table.rows():
         count += 1
@@ -155,12 +149,10 @@ def _checked_rows(table: Table, columns: list[str]) -> int:
 
 
 def _has_header(path: Path, wanted: list[str]) -> bool:
-    """Excel saves a table as .txt too, with tabs."""
+    """Return whether a .txt file is a table, as Excel saves one with tabs."""
     lines = [r.cells for r in delimited.first_records(path) if r.dialect.delimiter == "\t"]
-    is_header = header_test(DataSettings())
-    return any(named(name, cells) for cells in lines for name in wanted) or any(
-        map(is_header, lines[:1])
-    )
+    starts_with_one = any(map(header_test(DataSettings()), lines[:1]))
+    return starts_with_one or any(named(name, cells) for cells in lines for name in wanted)
 
 
 def _lines(path: Path) -> Table:

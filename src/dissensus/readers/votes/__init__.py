@@ -1,1 +1,1 @@
-"""From cells to votes on a scale, for every reader."""
+"""Collecting votes from cells and putting them on a scale, for every reader."""

@@ -1,4 +1,4 @@
-"""From the labels that were voted for to the scale on which they lie."""
+"""Finding the scale on which the labels lie: nominal, ordinal or multilabel."""
 
 import re
 from collections import Counter
@@ -22,7 +22,7 @@ from dissensus.readers.votes.labels import (
 )
 
 FEW_VOTES = 6
-MOST_DIRT = 0.1  # the share of a column of ratings that may be no number
+MOST_STRAYS = 0.1  # the share of a column of ratings that may be words
 _PLACEHOLDER = re.compile(
     r"na|n/a|n\.a\.|<na>|nan|null|none|missing|skip(ped)?|[-–—.?]+|-9+|#(n/a|[a-z/0]+[!?])"
 )
@@ -30,7 +30,7 @@ _PLACEHOLDER = re.compile(
 
 @dataclass
 class DeclaredScale:
-    """What an export says of the question that was asked."""
+    """What a file says about the question that was asked."""
 
     name: str = ""
     is_rating: bool = False
@@ -38,7 +38,7 @@ class DeclaredScale:
 
 
 class ScaleReader:
-    """`counted` gives each label's votes, and `places` where each spelling first stands."""
+    """Builds the scale from each label's votes, and the place where each spelling first occurs."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class ScaleReader:
         self._hint()
 
     def values(self, labels: list[Label]) -> np.ndarray:
-        """As in `Annotations.value`."""
+        """Encode labels as in `Annotations.value`."""
         if self.scale.name != "multilabel":
             return np.array([self.positions[label_key(self._class(label))] for label in labels])
         ticks = np.zeros((len(labels), len(self.scale.labels)), dtype=bool)
@@ -69,7 +69,7 @@ class ScaleReader:
         return ticks
 
     def spelling(self, label: Label) -> str | None:
-        """The known answer as the scale spells it; None if it is not on the scale."""
+        """Return a label as the scale spells it, or None if it is not on the scale."""
         parts = self._ticked(label) if self.scale.name == "multilabel" else [self._class(label)]
         if any(label_key(part) not in self.positions for part in parts):
             return None
@@ -89,7 +89,7 @@ class ScaleReader:
         return LABEL_SEPARATOR.join(self._ticked(label)) or NOTHING_TICKED
 
     def _names(self) -> dict[str, str]:
-        """A label is spelt as in data.labels, or else as it most often is."""
+        """Map each label's key to its spelling in data.labels, or else to its commonest one."""
         votes: Counter[str] = Counter()
         for label, count in self.counted.items():
             votes.update(dict.fromkeys(parts_of(label), count))
@@ -211,13 +211,12 @@ class ScaleReader:
             return
         words = [x for x in labels if as_number(x) is None and x not in placeholders]
         in_words = sum(count for x, count in self.counted.items() if self._class(x) in words)
-        is_dirt = in_words <= max(1, MOST_DIRT * self.counted.total())
-        if is_dirt and rating_values([label for label in labels if as_number(label) is not None]):
-            mend = (
-                f"mend {listed(words)} ({self.places.get(words[0], 'above')}), and "
-                if words
-                else ""
-            )
+        are_strays = in_words <= max(1, MOST_STRAYS * self.counted.total())
+        if are_strays and rating_values(
+            [label for label in labels if as_number(label) is not None]
+        ):
+            place = self.places.get(next(iter(words), ""), "above")
+            mend = f"correct {listed(words)} ({place}), and " if words else ""
             self.guesses.append(
                 "The labels were read as classes with no order. "
                 f"If they are ratings, {mend}add data.scale=ordinal"

@@ -110,11 +110,11 @@ class VoteFile:
         """Return the name in a cell, and record whether the file stores names as strings."""
         if self.table.is_typed and isinstance(cell, str):
             self.typed_as_text.add("annotator")
-        return trimmed(cell)
+        return normal_name(cell)
 
     def add_vote(self, vote: Vote, cell: Any) -> None:
         """Add a vote with the label in a cell, or leave its row out if the cell has none."""
-        if label := self.labels.recall(cell) or self.labels.read(cell, self.table.place(vote.row)):
+        if label := self.labels.read(cell, self.table, vote.row):
             vote.label = label
             self.votes.append(vote)
         elif trimmed(cell) in ("", "[]", "{}"):
@@ -204,6 +204,11 @@ class VoteFile:
 def check_length(text: Sequence[str], table: Table, number: int) -> None:
     if sum(map(len, text)) > MAX_TEXT_LENGTH:
         raise table.error(number, f"the text is over {MAX_TEXT_LENGTH:,} characters. Split it.")
+
+
+def normal_name(cell: Any) -> str:
+    """Return an annotator's name in Unicode's form NFC, since a Mac may store é as two signs."""
+    return unicodedata.normalize("NFC", trimmed(cell))
 
 
 def another_text(id_: str, place: str) -> str:
