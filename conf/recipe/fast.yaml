@@ -20,7 +20,6 @@ training:
   batch_size: 16
   batch_tokens: null
   negatives: 3 # for each positive, in each epoch
-  hard_negatives: false
   class_weights: [multilabel] # the kinds of head that get them
   encoder_lr: 8.0e-5
   head_lr: 5.0e-4

@@ -54,7 +54,6 @@ ACTING = {
     "training.batch_size": ("", "32"),
     "training.batch_tokens": ("", "200"),
     "training.negatives": ("", "1"),
-    "training.hard_negatives": ("training.negatives=1", "true"),
     "training.class_weights": ("", "[binary]"),
     "training.encoder_lr": ("", "0.01"),
     "training.head_lr": ("", "0.01"),

@@ -64,6 +64,20 @@ def test_a_later_job_loads_no_encoder_and_shares_its_weights(train, tiny, tmp_pa
     assert not (tmp_path / "cache" / "states").exists()
 
 
+@pytest.mark.parametrize("precision", ["32", "bf16-mixed"])
+def test_one_pass_encodes_every_view_of_every_split(train, monkeypatch, precision):
+    compute, calls = states.FrozenStates._compute, []
+
+    def counted(self, texts):
+        calls.append(len(texts))
+        return compute(self, texts)
+
+    monkeypatch.setattr(states.FrozenStates, "_compute", counted)
+    run = train(*MIXED, f"trainer.precision={precision}")
+    assert "evaluation" in str(run.info()["heads"]["span"])
+    assert sum(calls[:2]) and not any(calls[2:])  # the timed sample, and then the rest
+
+
 def test_an_encoder_on_the_hub_is_only_named_with_its_commit(train, tiny, hub):
     run = train(*MIXED, f"encoder.name={hub.publish('lab/encoder', tiny)}")
     before = scores(run.model)

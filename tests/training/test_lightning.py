@@ -66,7 +66,7 @@ def test_lightnings_own_features_work_and_negatives_are_resampled(keys):
     trainer.fit(MultitaskModule.from_datamodule(data), datamodule=data)
     first, second = map(set, seen.rows.values())
     assert seen.validations == 4
-    assert len(first) == len(second) == 2 * len(data.train_steps.views["paragraph"].positives)
+    assert len(first) == len(second) == 2 * len(data.train_steps.views["paragraph"].fixed_rows)
     assert len(first - second) > len(first) / 4
 
 

@@ -101,7 +101,6 @@ class TrainingSettings(Section):
     batch_size: Count  # texts of the main head's view in a step
     batch_tokens: Count | None  # the most tokens that those texts may have
     negatives: Count | None  # negatives for each positive, resampled each epoch; null uses all
-    hard_negatives: bool  # if the epochs cannot hold every negative, TF-IDF picks the hard ones
     class_weights: Names  # the kinds of head that are weighted by N / (classes × count)
     encoder_lr: Share  # the peak learning rate of the encoder, its LoRA adapters or its projection
     head_lr: Share  # the peak learning rate of the heads and the gates

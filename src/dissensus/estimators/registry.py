@@ -40,7 +40,7 @@ HEADS: dict[str, Any] = {
     "soft": "training.heads.labels:ClassHead",
     "ordinal": "training.heads.labels:OrdinalHead",
     "ordinal_shares": "training.heads.labels:OrdinalHead",
-    "regression": "training.heads.regression:RegressionHead",
+    "regression": "training.heads.labels:RegressionHead",
     "votes": "training.heads.votes:VoteHead",
     "annotators": "training.heads.votes:AnnotatorHead",
     "spans": "training.heads.tags:TagHead",

@@ -123,8 +123,6 @@ class NeuralSettings(ModelSettings):
             del training["epochs"], training["min_steps"]
         if not any(_may_have_negatives(self.heads[stage.main]) for stage in self.stages):
             del training["negatives"]
-        if not (training.get("negatives") and self.training.hard_negatives):
-            del training["hard_negatives"]
         devices = self.trainer.devices  # their number affects the result, but not which they are
         count = len(devices) if isinstance(devices, list) else devices
         return {

@@ -159,7 +159,12 @@ class Experiment:
             tasks,
             checkpoints=self.folder.path / f"fold{fold}",
             fold=fold,
-            evaluation_texts=task.texts(task.labelled(split.evaluation)),
+            evaluation_texts=[
+                text
+                for each in tasks.values()
+                if each.view in split.evaluation.view_names
+                for text in each.texts(each.labelled(split.evaluation))
+            ],
             **self._objects,
         )
 

@@ -51,7 +51,6 @@ class View:
     fixed_rows: np.ndarray  # in every epoch
     sampled_rows: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))  # negatives
     per_epoch: int = 0  # how many of the sampled rows an epoch has
-    positives: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
 
     @classmethod
     def of(cls, tokens: list[np.ndarray], labels: dict[str, HeadLabels]) -> "View":
@@ -64,13 +63,8 @@ class View:
         per_epoch, negatives = ratio * int(positive.sum()), np.flatnonzero(negative)
         if not 0 < per_epoch < len(negatives):
             return self
-        return replace(
-            self,
-            fixed_rows=np.setdiff1d(self.fixed_rows, negatives),
-            sampled_rows=negatives,
-            per_epoch=per_epoch,
-            positives=np.flatnonzero(positive),
-        )
+        others = np.setdiff1d(self.fixed_rows, negatives)
+        return replace(self, fixed_rows=others, sampled_rows=negatives, per_epoch=per_epoch)
 
     def sampling_rates(self) -> Tensor:
         """Return each row's probability of being in an epoch."""

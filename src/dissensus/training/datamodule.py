@@ -28,7 +28,6 @@ from dissensus.tasks.task import Task
 from dissensus.training.batches import HeadLabels, StepSampler, TrainingSteps, View
 from dissensus.training.heads.base import Head
 from dissensus.training.held_out import HeldOut
-from dissensus.training.negatives import with_hard_negatives
 from dissensus.training.network import head_for
 
 MOST_EPOCHS = 15  # that `training.min_steps` may ask for
@@ -88,7 +87,7 @@ class MultitaskDataModule(LightningDataModule):
     def held_out_texts(self) -> list[np.ndarray]:
         """Return the tokens of validation and evaluation, to encode them in the same pass."""
         main, views = self.tasks[self.stage.main], self.validation.views.values()
-        evaluation = self._windows(list(self.job.evaluation_texts), main.view)
+        evaluation = self._windows(list(dict.fromkeys(self.job.evaluation_texts)), main.view)
         return [*(text for view in views for text in view.tokens), *evaluation.tokens]
 
     def _prepare(self, job: Job, stage: int) -> None:
@@ -103,12 +102,10 @@ class MultitaskDataModule(LightningDataModule):
         training, names = settings.training, dict.fromkeys(t.view for t in self.tasks.values())
         views = {name: self._training_view(name) for name in names}
         limits = training.batch_size, training.batch_tokens
-        steps = TrainingSteps(views, *limits, self.seed, settings.trainer.pass_tokens)
-        for_min_steps = min(math.ceil(training.min_steps / steps.steps_per_epoch), MOST_EPOCHS)
-        epochs = max(training.epochs_of(self.stage), for_min_steps)
+        self.train_steps = TrainingSteps(views, *limits, self.seed, settings.trainer.pass_tokens)
+        for_min_steps = math.ceil(training.min_steps / self.train_steps.steps_per_epoch)
+        epochs = max(training.epochs_of(self.stage), min(for_min_steps, MOST_EPOCHS))
         self.max_epochs = settings.trainer.max_epochs or epochs
-        is_hard = training.hard_negatives
-        self.train_steps = with_hard_negatives(steps, self.max_epochs) if is_hard else steps
         self.truncated = self._windows(job.task.texts(job.train), job.task.view).truncated
 
     def _gate_tasks(self) -> dict[str, Task]:

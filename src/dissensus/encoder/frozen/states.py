@@ -42,7 +42,9 @@ class FrozenStates:
 
     def __call__(self, texts: Sequence[np.ndarray]) -> Tensor:
         """Return the texts' states, end to end, shaped (tokens, width)."""
-        return torch.cat(self.of_each(texts))
+        each = self.of_each(texts)
+        with torch.autocast(each[0].device.type, enabled=False):  # bf16's refuses float16
+            return torch.cat(each)
 
     def of_each(self, texts: Sequence[np.ndarray]) -> list[Tensor]:
         wanted = {text.tobytes(): text for text in texts}

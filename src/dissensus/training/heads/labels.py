@@ -1,4 +1,4 @@
-"""The heads for yes/no labels, classes and ordered levels."""
+"""The heads for yes/no labels, classes, ordered levels and numbers."""
 
 import torch
 from torch import Tensor, nn
@@ -104,6 +104,14 @@ class OrdinalHead(Head):
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         return ordinal_losses(outputs, targets)
+
+
+class RegressionHead(Head):
+    """Predict one standardised number with a linear layer."""
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Return half the squared error. As with cross-entropy, its gradient is the error."""
+        return (outputs - targets).square().sum(dim=1) / 2
 
 
 def over_levels(shape: Tensor, levels: int) -> Tensor:
