@@ -59,7 +59,7 @@ def test_a_hard_label_run_calibrates_splits_on_the_ties(train, tmp_path, model):
     kinds = [("thanks", "aa"), ("idiot", "bb"), ("wrong", "ab")]
     rows = [f"{text} {n},{vote}" for n in range(40) for text, votes in kinds for vote in votes]
     (tmp_path / "two.csv").write_text("\n".join(["text,label", *rows]))
-    own = f"data.path={tmp_path / 'two.csv'}", "training.head_lr=0.05", "trainer.max_epochs=5"
+    own = f"data.path={tmp_path / 'two.csv'}", "training.head_lr=0.1", "trainer.max_epochs=8"
     run = train("task=hard_label", f"model={model}", "learn_from=votes", *own)
     found = dissensus.load(run.folder).predict([f"{text} 7" for text, _ in kinds])
     assert [one.also["disagreement"].predicted for one in found] == [0, 0, 1]

@@ -98,10 +98,3 @@ def test_a_name_is_for_reports_and_makes_no_new_run(train):
     assert again.folder == first.folder
     assert "&lt;n-grams&gt;" in (again.folder / "report.html").read_text("utf-8")
     assert train("model=tfidf").info()["name"] == "<n-grams>"
-
-
-def test_a_head_that_an_experiment_redefines_is_no_longer_tied(own_files):
-    heads = own_files(
-        "# @package _global_\nheads: {uncertainty: {column: keyword}, span: {weight: 2}}"
-    )["heads"]
-    assert heads["uncertainty"]["tied_to"] is None and heads["span"]["gate_weight"]

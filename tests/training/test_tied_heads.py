@@ -79,6 +79,7 @@ def test_the_spans_teach_the_gates_that_the_main_head_pools_by(network):
         ("aux=[uncertainty,span,span_tags]", ALL),
         ("mode=sequential", ALL),
         (f"{BOTH} tie_heads=false", set()),
+        (f"{BOTH} heads.uncertainty.column=keyword", {"span"}),  # its classes have no order
         (f"{BOTH} recipe=paper", set()),
         (f"{BOTH} task=pcl_disagreement", {"span"}),
         ("task=uncertainty", set()),
