@@ -80,6 +80,11 @@ def test_a_removed_key_is_absent_null_or_at_its_default(experiment):
     assert load_settings(["~training.negatives"]).training.negatives is None
 
 
+def test_an_override_can_be_removed_from_a_section_that_no_file_has():
+    assert load_settings(["~data.columns.label"]) == load_settings()
+    assert data_settings(parse_arguments(["~data.machines"]).jobs[0]) == data_settings({})
+
+
 def test_callbacks_parse_and_an_entry_can_be_overridden_by_its_index():
     entry = "{_target_:lib.EarlyStopping,monitor:validation/pcl_subtask1/loss,patience:${seed}}"
     typed = f"options.callbacks=[{entry}]", "options.callbacks.0.mode=min", "seed=7"

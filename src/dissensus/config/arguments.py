@@ -3,13 +3,11 @@
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from enum import Enum
 from itertools import product
 from typing import Any, NamedTuple
 
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import IntervalSweep
 from hydra.errors import HydraException
 
 from dissensus.config import data, schema
@@ -32,8 +30,7 @@ class Range(NamedTuple):
     log: bool  # whether it is searched on a log scale, as suits a λ or a learning rate
 
 
-@dataclass(frozen=True)
-class Arguments:
+class Arguments(NamedTuple):
     jobs: list[dict[str, Any]]  # each job's values, by dotted key
     launching: list[str]  # the arguments for Hydra itself, such as hydra/launcher=joblib
     searched: dict[str, Range]  # by dotted key
@@ -42,26 +39,11 @@ class Arguments:
 
 def parse_arguments(arguments: Sequence[str], multirun: bool = False) -> Arguments:
     """Parse Hydra-style overrides. With `multirun`, each combination of values is a job."""
-    choices: dict[str, list[Any]] = {}
-    launching = []
-    for argument in arguments:
-        if re.match(r"\+*hydra\b.*=", argument):
-            launching.append(argument)
-            continue
-        key, values = _parse_override(argument, multirun)
-        choices[key] = values
-        if isinstance(values[0], Range) and not multirun:
-            raise DissensusError(f"{argument} is a search. Give it to train with -m.")
-        if len(values) > 1 and not multirun:
-            raise DissensusError(
-                f"{argument} lists several values. Add -m to sweep over them, "
-                f"or write {key}=[{argument.partition('=')[2]}] for a list."
-            )
+    launching = [argument for argument in arguments if re.match(r"\+*hydra\b.*=", argument)]
+    choices = dict(_parse_override(each, multirun) for each in arguments if each not in launching)
     searched = {key: value for key, [value, *_] in choices.items() if isinstance(value, Range)}
     if TRIALS in choices and not searched:
-        raise DissensusError(
-            f"{TRIALS} needs a key to search. Add -m and one such as 'aux_weight=interval(0.05,2)'."
-        )
+        raise DissensusError(f"{TRIALS} needs a key to search: -m 'KEY=interval(LOW,HIGH)'.")
     trials, *others = choices.pop(TRIALS, [DEFAULT_TRIALS])
     if others or type(trials) is not int or trials < 1:
         raise DissensusError(f"{TRIALS} must be one whole number from 1.")
@@ -76,42 +58,35 @@ def names_data(key: str) -> bool:
     return bool(data.FREE_TEXT.fullmatch(as_main_corpus)) or key.endswith(".column")
 
 
-def is_existing_path(text: str) -> bool:
-    return os.path.exists(text)  # noqa: PTH110 - Path.exists raises on an overlong name
-
-
 def _parse_override(argument: str, multirun: bool) -> tuple[str, list[Any]]:
     """Return the key, and each value that the argument gives it."""
-    prefixed, separator, text = argument.partition("=")
-    key = prefixed.lstrip("+~")
-    if prefixed.startswith("~"):
-        if separator:
-            raise DissensusError(f"To remove {key}, write ~{key} without a value.")
-        return key, [Override.REMOVE]
+    key, separator, text = argument.lstrip("+~").partition("=")
+    if argument.startswith("~") == bool(separator):
+        raise DissensusError(f'"{argument}" is not of the form KEY=VALUE or ~KEY, such as seed=2.')
     if not separator:
-        raise DissensusError(f'"{argument}" is not of the form KEY=VALUE, such as seed=2.')
-    if names_data(key) or schema.FREE_TEXT.fullmatch(key):
-        return key, _parse_free_text(text, multirun)
-    return key, _parse_with_hydra(key, text)
+        return key, [Override.REMOVE]
+    is_free_text = names_data(key) or schema.FREE_TEXT.fullmatch(key)
+    values = _parse_free_text(text, multirun) if is_free_text else _parse_with_hydra(key, text)
+    if not multirun and isinstance(values[0], Range):
+        raise DissensusError(f"{argument} is a search. Give it to train with -m.")
+    if not multirun and len(values) > 1:
+        raise DissensusError(f"{argument} is a sweep. Add -m, or write {key}=[{text}] for a list.")
+    return key, values
 
 
 def _parse_free_text(text: str, multirun: bool) -> list[Any]:
     """Parse paths and names, which may hold characters that Hydra's grammar lacks."""
-    if not text or is_existing_path(text):
-        return [None if text == "null" else text]
+    if text != "null" and os.path.lexists(text):
+        return [text]
     return [_name_or_list(value) for value in (multirun and _VALUE.findall(text)) or [text]]
 
 
-def _name_or_list(text: str) -> str | list[str] | None:
-    if text.startswith("[") and text.endswith("]"):
-        return [_unquoted(name.strip()) for name in _VALUE.findall(text[1:-1])]
-    return None if text == "null" else _unquoted(text)
-
-
-def _unquoted(text: str) -> str:
+def _name_or_list(text: str, is_in_list: bool = False) -> Any:
     if len(text) > 1 and text[0] == text[-1] and text[0] in "'\"":
         return text[1:-1].replace(f"\\{text[0]}", text[0])
-    return text
+    if text.startswith("[") and text.endswith("]") and not is_in_list:
+        return [_name_or_list(name.strip(), True) for name in _VALUE.findall(text[1:-1])]
+    return None if text == "null" and not is_in_list else text
 
 
 def _parse_with_hydra(key: str, text: str) -> list[Any]:
@@ -121,19 +96,17 @@ def _parse_with_hydra(key: str, text: str) -> list[Any]:
         override = parser.parse_override(f"key={text}")
         if not override.is_sweep_override():
             return [override.value()]
-        if isinstance(interval := override.value(), IntervalSweep):
-            return [_range(f"{key}={text}", interval)]
+        if override.is_interval_sweep():
+            return [_range(f"{key}={text}", override.value())]
         if not (values := list(override.sweep_string_iterator())):
             raise DissensusError(f"{key}={text} holds no value. Write the lower end first.")
         return [parser.parse_override(f"key={value}").value() for value in values]
     except HydraException:
-        if "interval(" in text:
-            raise DissensusError(f"Cannot read {key}={text}. Write interval(LOW,HIGH).") from None
-        if not text.isascii():  # names in a script that its grammar lacks, as in aux=[情感]
+        if not text.isascii():  # names in a script that the grammar lacks, as in aux=[情感]
             return _parse_free_text(text, multirun=True)
         raise DissensusError(
-            f"Cannot read {key}={text}. A list looks like [a,b]; "
-            "put single quotes around a value with unusual characters."
+            f"Cannot read {key}={text}. Write a list as [a,b] and a search as interval(LOW,HIGH), "
+            "and put single quotes around a value with unusual characters."
         ) from None
 
 

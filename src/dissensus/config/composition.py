@@ -5,46 +5,46 @@ and only then resolve interpolations.
 """
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from functools import reduce
+from operator import getitem
 from pathlib import Path
 from typing import Any, get_args
 
-from dissensus.config.arguments import Override, parse_arguments
+from dissensus.config import trees
+from dissensus.config.arguments import Override, names_data, parse_arguments
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
-from dissensus.config.interpolation import escape_literals, resolve, resolved_value
 from dissensus.config.schema import Settings
-from dissensus.config.trees import KeyPath, Tree, leaves, merge, schema_fields, section, with_value
+from dissensus.config.trees import FIELDS, KeyPath, Tree, map_leaves, merge, resolved_value, section
 from dissensus.config.validation import validated
 from dissensus.errors import DissensusError, unknown
 
 ONE_JOB = "_one_job"  # marks the overrides of one of an experiment's jobs
+_KNOWN_REFERENCE = re.compile(r"\$\{(oc|now|" + "|".join(Settings.model_fields) + r")[.:}]")
 
 
 def load_settings(arguments: Sequence[str] = ()) -> Settings:
     """Compose the settings of one run from KEY=VALUE arguments."""
-    [keys] = parse_arguments(arguments).jobs
-    return compose_settings(keys)
+    return compose_settings(parse_arguments(arguments).jobs[0])
 
 
 def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:
     """Compose the settings of one run. `keys` are dotted, or nested as dictionaries."""
     files = ConfigFiles(config_dir)
-    overrides, removed = _split_removals(keys, files)
-    tree = _compose_files(overrides, files)
-    is_one_job = overrides.pop(ONE_JOB, False)
+    overrides = _overrides(keys, files)
+    tree, is_one_job = _compose_files(overrides, files), overrides.pop(ONE_JOB, False)
     if (jobs := tree.pop("jobs", None)) and not is_one_job:
-        raise DissensusError(
-            f"That experiment is a sweep of {len(jobs)} jobs. "
-            f"Run it with: dissensus train -m experiment={overrides.get('experiment')}"
-        )
-    tree = merge(tree, overrides)
-    for path in removed:
-        _remove(tree, path)
-    tree = resolve(tree)
+        command = f"dissensus train -m experiment={overrides.get('experiment')}"
+        raise DissensusError(f"That experiment is a sweep of {len(jobs)} jobs. Run: {command}")
+    tree = trees.resolve(_without_removed(merge(tree, overrides)))
     tree.pop("experiment", None)
-    _set_kinds_of_view_heads(section(tree, "heads"), section(tree, "views"))
+    # A head on a view's votes gets the kind that suits their scale, unless it names one.
+    heads, kinds = section(tree, "heads"), {"hard_label": "majority", "soft_label": "distribution"}
+    for head in (section(heads, name) for name in heads):
+        if str(head.get("view")) in section(tree, "views") and str(head.get("column")) in kinds:
+            head.setdefault("kind", kinds[head["column"]])
     settings = validated(Settings, tree)
     for view in settings.views.values():
         files.check("data", view.name)
@@ -54,22 +54,19 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
 def jobs_of(keys: dict[str, Any], config_dir: Path | None = None) -> list[dict[str, Any]]:
     """Return the keys of each job that the experiment lists, or `[keys]` if it lists none."""
     files = ConfigFiles(config_dir)
-    overrides, _ = _split_removals(keys, files)
-    jobs = _compose_files(overrides, files).get("jobs")
-    if not jobs:
-        return [keys]
+    jobs = _compose_files(_overrides(keys, files), files).get("jobs") or []
     # The user's keys override a job's, except that a job may name an experiment of its own.
     overriding = {key: value for key, value in keys.items() if key != "experiment"}
-    return [{**keys, **job, **overriding, ONE_JOB: True} for job in jobs]
+    return [{**keys, **job, **overriding, ONE_JOB: True} for job in jobs] or [keys]
 
 
 def data_settings(keys: Mapping[str, Any]) -> DataSettings:
     """Compose only the `data` section, for commands that train nothing."""
-    overrides, _ = _split_removals(keys, ConfigFiles())
+    overrides = _without_removed(_overrides(keys, ConfigFiles()))
     if overrides.keys() - {"data"}:
         data = compose_settings({"data": "votes", **keys}).data
     else:
-        data = validated(DataSettings, resolve(overrides).get("data", {}), prefix="data.")
+        data = validated(DataSettings, trees.resolve(overrides).get("data", {}), prefix="data.")
         ConfigFiles().check("data", data.name)
     if data.train_share < 1:
         raise DissensusError("This reads every vote, and trains nothing. Drop data.train_share.")
@@ -78,12 +75,9 @@ def data_settings(keys: Mapping[str, Any]) -> DataSettings:
 
 def nested(keys: Mapping[str, Any]) -> Tree:
     """Turn dotted keys into nested dictionaries. `data=pcl` is short for `data.name=pcl`."""
-    tree: Tree = {}
-    for key, value in keys.items():
-        is_corpus_name = key == "data" and isinstance(value, str)
-        path = ("data", "name") if is_corpus_name else tuple(key.split("."))
-        tree = with_value(tree, path, _builtin_types(value))
-    return tree
+    short = {"data": "data.name"} if isinstance(keys.get("data"), str) else {}
+    paths = (tuple(short.get(key, key).split(".")) for key in keys)
+    return trees.tree_of(zip(paths, map(_builtin_types, keys.values()), strict=True))
 
 
 def _compose_files(overrides: Tree, files: ConfigFiles) -> Tree:
@@ -91,16 +85,14 @@ def _compose_files(overrides: Tree, files: ConfigFiles) -> Tree:
 
     `model: tfidf` in an experiment or a recipe selects a file, just as `model=tfidf` does.
     """
-    literal: Tree = {}
-    for path, value in leaves(overrides):
-        if "${" not in str(value):  # the others are resolved once there are files to refer to
-            literal = with_value(literal, path, value)
-    chosen = _group_choices(literal)
+    overrides = _without_removed(overrides)
+    # Interpolated choices wait until there are files for them to refer to.
+    chosen = _group_choices(map_leaves(lambda _, x: None if "${" in str(x) else x, overrides))
     while True:
         tree, used = files.compose(chosen)
         merged = merge({"task": used["task"], **tree}, overrides)
         named = {key: name for key, name in _group_choices(merged).items() if name != used[key]}
-        if not _implies_a_corpus(named | chosen) and _path_is_a_file(merged):
+        if _names_own_votes(merged, named | chosen):
             named.setdefault("data", "votes")
         if not named.keys() - chosen.keys():
             break
@@ -118,14 +110,12 @@ def _group_choices(tree: Tree) -> Tree:
     return {group: name for group, name in choices.items() if name is not None}
 
 
-def _path_is_a_file(tree: Tree) -> bool:
-    """Tell a user's files of votes from PCL, the default corpus, which is a folder."""
+def _names_own_votes(tree: Tree, chosen: Tree) -> bool:
+    """Return whether a task of the user's own is given files. The default corpus is a folder."""
+    if "experiment" in chosen or "task" not in chosen or corpus_of_task(chosen["task"]):
+        return False
     path = resolved_value(tree, ("data", "path"))
     return isinstance(path, list) or (isinstance(path, str) and Path(path).expanduser().is_file())
-
-
-def _implies_a_corpus(chosen: Tree) -> bool:
-    return "experiment" in chosen or "task" not in chosen or bool(corpus_of_task(chosen["task"]))
 
 
 def _default_recipe(tree: Tree) -> str:
@@ -139,41 +129,42 @@ def _default_recipe(tree: Tree) -> str:
     return recipes.get(chosen.get("data"), recipes["other"])
 
 
-def _split_removals(keys: Mapping[str, Any], files: ConfigFiles) -> tuple[Tree, list[KeyPath]]:
-    """Return the overrides as a tree, and the paths that `~key` removes from the merged result.
+def _overrides(keys: Mapping[str, Any], files: ConfigFiles) -> Tree:
+    """Return the keys as a tree, in which only keys that can be absent are still `~key`.
 
-    A key that can be neither absent nor null is not removed. It is overridden with the value
-    that it would have without the experiment.
+    A required key becomes null or, if it cannot, takes its value without the experiment.
     """
-    overrides, removed = escape_literals(nested(keys)), []
-    paths = [path for path, value in leaves(overrides) if value is Override.REMOVE]
-    for path in paths:
-        del reduce(section, path[:-1], overrides)[path[-1]]
-    for path in paths:
-        field = schema_fields(Settings).get(path)
-        if field and field.is_required() and type(None) not in get_args(field.annotation):
-            defaults = _compose_files({**overrides, "experiment": None}, files)
-            overrides = with_value(overrides, path, reduce(section, path[:-1], defaults)[path[-1]])
-        elif path != ("experiment",):
-            removed.append(path)
-    return overrides, removed
+    given = map_leaves(_escaped, nested(keys))
+
+    def replacement(path: KeyPath, value: Any) -> Any:
+        if value is not Override.REMOVE or path == ("experiment",):
+            return value
+        field = FIELDS.get(path)
+        if not field and resolved_value(_compose_files(given, files), path) is None:
+            raise unknown("key to remove", ".".join(path), map(".".join, FIELDS))
+        if not (field and field.is_required()):
+            return value
+        defaults = _compose_files({**given, "experiment": None}, files)
+        return None if type(None) in get_args(field.annotation) else reduce(getitem, path, defaults)
+
+    return map_leaves(replacement, given)
 
 
-def _remove(tree: Tree, path: KeyPath) -> None:
-    parent, field = reduce(section, path[:-1], tree), schema_fields(Settings).get(path)
-    if not field and path[-1] not in parent:
-        raise unknown("key to remove", ".".join(path), (".".join(own) for own, _ in leaves(tree)))
-    parent.pop(path[-1], None)
-    if field and field.is_required():
-        parent[path[-1]] = None
+def _without_removed(tree: Tree) -> Tree:
+    kept = ((name, value) for name, value in tree.items() if value is not Override.REMOVE)
+    return {name: _without_removed(x) if isinstance(x, dict) else x for name, x in kept}
 
 
-def _set_kinds_of_view_heads(heads: Tree, views: Tree) -> None:
-    """Give a head on another file's votes the kind that suits their scale, unless it has one."""
-    kinds = {"hard_label": "majority", "soft_label": "distribution"}
-    for head in (section(heads, name) for name in heads):
-        if str(head.get("view")) in views and str(head.get("column")) in kinds:
-            head.setdefault("kind", kinds[head["column"]])
+def _escaped(path: KeyPath, value: Any) -> Any:
+    """Escape `${` in a path that exists, and in a column or label that refers to no key."""
+    if isinstance(value, list):
+        return [_escaped(path, item) for item in value]
+    if not isinstance(value, str) or "${" not in value:
+        return value
+    parts = Path(value), *Path(value).parents
+    is_path = any("${" in part.name and os.path.lexists(part) for part in parts)
+    is_name = names_data(".".join(path)) and not _KNOWN_REFERENCE.search(value)
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", value) if is_path or is_name else value
 
 
 def _builtin_types(value: Any) -> Any:

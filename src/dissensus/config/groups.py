@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -25,18 +24,13 @@ USERS_GROUPS = ("experiment", "recipe")
 WITHOUT_A_FILE = {"task": "pcl_subtask1", "model": "multitask"}
 
 
-@dataclass(frozen=True)
 class ConfigFiles:
     """The bundled config groups, together with the user's own files in `config_dir`."""
 
-    config_dir: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.config_dir and not any(map(self._users_files, USERS_GROUPS)):
-            raise DissensusError(
-                f"--config-dir {self.config_dir} holds no experiment/NAME.yaml or "
-                "recipe/NAME.yaml. Name the folder above experiment/."
-            )
+    def __init__(self, config_dir: Path | None = None) -> None:
+        self.config_dir = config_dir
+        if config_dir and not any(map(self._users_files, USERS_GROUPS)):
+            raise DissensusError(f"{config_dir} holds no experiment/NAME.yaml or recipe/NAME.yaml.")
 
     def options(self, group: str) -> list[str]:
         return [path.stem for path in (*(CONF / group).glob("*.yaml"), *self._users_files(group))]
@@ -45,9 +39,8 @@ class ConfigFiles:
         """Refuse an option that the group lacks, or whose file Hydra would misread."""
         if name not in self.options(group):
             raise unknown(group, name, self.options(group))
-        for path in self._users_files(group):
-            if path.stem == name:
-                _check_users_file(path)
+        for path in (path for path in self._users_files(group) if path.stem == name):
+            _check_users_file(path)
 
     def compose(self, chosen: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
         """Return the merged files, with interpolations unresolved, and each group's option."""
@@ -63,9 +56,8 @@ class ConfigFiles:
         return _composed(f"hydra.searchpath=[{folder}]", *overrides, where=self.config_dir)
 
     def _users_files(self, group: str) -> list[Path]:
-        if self.config_dir is None or group not in USERS_GROUPS:
-            return []
-        return list((self.config_dir / group).glob("*.yaml"))
+        folder = self.config_dir if group in USERS_GROUPS else None
+        return list((folder / group).glob("*.yaml")) if folder else []
 
 
 def corpus_of_task(task: object) -> str | None:
@@ -84,8 +76,7 @@ def _check_users_file(path: Path) -> None:
     if (CONF / path.parent.name / path.name).exists():
         raise DissensusError(f"{path} has the name of a bundled file, which hides it. Rename it.")
     try:
-        with path.open("rb") as file:
-            keys = yaml.safe_load(file)
+        keys = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise DissensusError(f"Cannot read {path}: {' '.join(str(error).split())}") from None
     if b"@package _global_" not in path.read_bytes() or not isinstance(keys, dict):
@@ -93,14 +84,9 @@ def _check_users_file(path: Path) -> None:
     jobs, defaults = keys.get("jobs") or [], keys.get("defaults") or []
     is_listed = isinstance(jobs, list) and isinstance(defaults, list)
     if not is_listed or not all(isinstance(job, dict) for job in jobs):
-        raise DissensusError(
-            f"In {path}, defaults must be a list of files, and jobs a list of maps."
-        )
-    if "hydra" in keys or "hydra/" in str(keys.get("defaults")):
-        raise DissensusError(
-            f"{path} has settings for Hydra itself, which would have no effect there. "
-            "Give a sweep, a launcher and out=FOLDER on the command line."
-        )
+        raise DissensusError(f"In {path}, defaults must be a list, and jobs a list of maps.")
+    if "hydra" in keys or "hydra/" in str(defaults):
+        raise DissensusError(f"Hydra's own settings have no effect in {path}. Remove them.")
 
 
 def _composed(*overrides: str, where: Path = CONF) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -109,13 +95,12 @@ def _composed(*overrides: str, where: Path = CONF) -> tuple[dict[str, Any], dict
     try:
         with initialize_config_dir(str(CONF), version_base="1.3", job_name="dissensus"):
             config = compose("config", list(overrides), return_hydra_config=True)
-        own = OmegaConf.masked_copy(config, [str(key) for key in config if key != "hydra"])
-        tree: Any = OmegaConf.to_container(own, resolve=False)
+        tree: Any = OmegaConf.to_container(config, resolve=False)
     except (HydraException, OmegaConfBaseException) as error:
         raise DissensusError(f"{where}: {str(error).strip().splitlines()[0]}") from None
     finally:
         GlobalHydra.instance().hydra = callers_hydra
-    return tree, {group: config.hydra.runtime.choices.get(group) for group in GROUPS}
+    return tree, dict.fromkeys(GROUPS) | tree.pop("hydra")["runtime"]["choices"]
 
 
 _composed_once = cache(_composed)

@@ -5,21 +5,15 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+import hydra
+from omegaconf import DictConfig
+
 from dissensus.config.groups import hydra_string
 from dissensus.errors import DissensusError, require, unknown
 
 LAUNCHER = "hydra/launcher"
 LAUNCHERS = ("basic", "joblib", "submitit_local", "submitit_slurm")
-# What to use instead of Hydra's own settings, by the prefixes of their keys.
-ALTERNATIVES = {
-    ("hydra.run", "hydra.sweep.", "hydra.output_subdir"): "For the runs' folder, use out=FOLDER.",
-    ("hydra/sweeper", "hydra.sweeper", "hydra.mode"): (
-        "Sweep with -m KEY=A,B, or search with -m 'KEY=interval(LOW,HIGH)' search.trials=N."
-    ),
-    ("hydra.launcher",): f"Choose a launcher too, such as -m {LAUNCHER}=joblib.",
-    ("hydra.job.name",): "To name a run, use name=TEXT.",
-    ("hydra.searchpath",): "For your own files, use --config-dir FOLDER.",
-}
+QUIET_APP = ("hydra.job.name=dissensus", "hydra.output_subdir=null", "hydra/job_logging=none")
 
 
 def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
@@ -29,11 +23,12 @@ def launcher_of(arguments: Sequence[str], multirun: bool) -> str:
     if launcher not in LAUNCHERS:
         raise unknown(LAUNCHER, launcher, LAUNCHERS)
     for key, value in given.items():
-        is_launchers = launcher != "basic" and key.startswith("hydra.launcher.")
-        if not is_launchers and (key, value) != ("hydra/sweeper", "basic"):
-            fixes = (fix for starts, fix in ALTERNATIVES.items() if key.startswith(starts))
-            fix = next(fixes, "Leave it out.")
-            raise DissensusError(f"{key}={value} would have no effect. {fix}")
+        is_launcher_key = launcher != "basic" and key.startswith("hydra.launcher.")
+        if not is_launcher_key and (key, value) != ("hydra/sweeper", "basic"):
+            raise DissensusError(
+                f"{key}={value} would have no effect: only -m {LAUNCHER}=NAME and its keys apply. "
+                "Use out=FOLDER, name=TEXT, --config-dir or 'KEY=interval(LOW,HIGH)' instead."
+            )
     if launcher != "basic":
         if not multirun:
             raise DissensusError(f"{LAUNCHER}={launcher} runs sweeps. Add -m.")
@@ -48,21 +43,13 @@ def launch(work: Sequence[Callable[[], str]], arguments: Sequence[str], logs: Pa
     Hydra's only public interface to a launcher is an app that reads `sys.argv` and returns nothing.
     So this sweeps such an app over the jobs' numbers, and each job leaves its result in a file.
     """
-    import hydra
-    from omegaconf import DictConfig
-
     logs.mkdir(parents=True, exist_ok=True)
     folder = Path(tempfile.mkdtemp(prefix="sweep-", dir=logs)).resolve()
 
     def job(config: DictConfig) -> None:
         (folder / f"{config.job}.result").write_text(work[config.job]())
 
-    fixed = [
-        f"hydra.sweep.dir={hydra_string(str(folder))}",
-        "hydra.job.name=dissensus",
-        "hydra.output_subdir=null",
-        "hydra/job_logging=none",  # or a launcher would print every library's chatter
-    ]
+    fixed = f"hydra.sweep.dir={hydra_string(str(folder))}", *QUIET_APP
     callers_arguments = sys.argv
     sys.argv = [sys.argv[0], "--multirun", *fixed, *arguments, f"+job=range({len(work)})"]
     try:

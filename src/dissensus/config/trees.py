@@ -1,13 +1,22 @@
-"""Helpers for a configuration held as nested dictionaries, before pydantic validates it."""
+"""Merge and interpolate a configuration that is held as nested dictionaries."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from functools import reduce
+from operator import getitem
 from typing import Any
 
-from pydantic import BaseModel
-from pydantic.fields import FieldInfo
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+from dissensus.config.schema import Settings
+from dissensus.config.validation import schema_fields
+from dissensus.errors import DissensusError
 
 Tree = dict[str, Any]
 KeyPath = tuple[str, ...]  # a dotted key, split at its dots
+
+FIELDS = schema_fields(Settings)
+_RESOLVER_CACHE = OmegaConf.create()  # gives every job of a sweep the same ${now:...}
 
 
 def section(tree: Tree, name: str) -> Tree:
@@ -25,27 +34,48 @@ def merge(base: Any, override: Any) -> Any:
     return override
 
 
-def with_value(tree: Tree, path: KeyPath, value: Any) -> Tree:
-    """Return a copy of the tree with `value` merged in at `path`."""
-    for name in reversed(path):
-        value = {name: value}
-    return merge(tree, value)
+def tree_of(values: Iterable[tuple[KeyPath, Any]]) -> Tree:
+    """Return the tree that has each value at its path."""
+    tree: Tree = {}
+    for path, value in values:
+        for name in reversed(path):
+            value = {name: value}
+        tree = merge(tree, value)
+    return tree
 
 
-def leaves(tree: Tree) -> Iterator[tuple[KeyPath, Any]]:
-    """Yield the path and the value of everything in the tree that is not a dictionary."""
-    for name, value in tree.items():
-        if isinstance(value, dict):
-            yield from (((str(name), *path), leaf) for path, leaf in leaves(value))
-        else:
-            yield (str(name),), value
+def map_leaves(function: Callable[[KeyPath, Any], Any], tree: Any, path: KeyPath = ()) -> Any:
+    """Replace everything in the tree that is not a dictionary by `function(path, value)`."""
+    if not isinstance(tree, dict):
+        return function(path, tree)
+    return {name: map_leaves(function, child, (*path, name)) for name, child in tree.items()}
 
 
-def schema_fields(schema: type[BaseModel]) -> dict[KeyPath, FieldInfo]:
-    """Return the definition of every key and section that a schema declares."""
-    fields: dict[KeyPath, FieldInfo] = {}
-    for name, field in schema.model_fields.items():
-        fields[(name,)] = field
-        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            fields |= {(name, *path): own for path, own in schema_fields(field.annotation).items()}
-    return fields
+def resolved_value(tree: Tree, path: KeyPath) -> Any:
+    """Return one key's value, or None. An interpolation may also name a default of the schema."""
+    value = reduce(section, path[:-1], tree).get(path[-1])
+    if "${" not in str(value):
+        return value
+    defaults = ((key, field.default) for key, field in FIELDS.items())
+    scalars = (pair for pair in defaults if isinstance(pair[1], str | int | float | None))
+    try:
+        config = OmegaConf.create(merge(tree_of(scalars), tree), flags={"allow_objects": True})
+        OmegaConf.copy_cache(_RESOLVER_CACHE, config)
+        value = reduce(getitem, path, config)
+        value = OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+        OmegaConf.copy_cache(config, _RESOLVER_CACHE)
+    except OmegaConfBaseException as error:
+        reason = f"Cannot resolve {error.full_key}: {str(error).splitlines()[0].rstrip('.')}."
+        raise DissensusError(reason + r" For a literal ${, write \${.") from None
+    return value
+
+
+def resolve(tree: Tree) -> Tree:
+    """Return the tree with every interpolation resolved. A mandatory value (???) is an error."""
+
+    def resolved(path: KeyPath, value: Any) -> Any:
+        if isinstance(value, str) and value == "???" and not {"missing", "columns"} & {*path}:
+            raise DissensusError(f"{'.'.join(path)} is mandatory (???). Give it a value.")
+        return resolved_value(tree, path)
+
+    return map_leaves(resolved, tree)
