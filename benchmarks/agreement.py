@@ -33,10 +33,9 @@ SCORER = ("model=constituents", "scorer.psi=0.01", "scorer.aggregation=mean", "e
 LOSS_SCALE = 1024  # as float16 has in training
 
 
-class StopInTheSecondEpoch(progress.Listener):
-    def say(self, message: str) -> None:
-        if message.startswith("Epoch 2"):
-            raise KeyboardInterrupt
+def stop_in_the_second_epoch(message: str) -> None:
+    if message.startswith("Epoch 2"):
+        raise KeyboardInterrupt
 
 
 @dataclass
@@ -91,7 +90,7 @@ class Agreement:
         """As after running out of memory: the second epoch takes each step in parts."""
         out = mkdtemp(dir=self.scratch)
         with suppress(KeyboardInterrupt):
-            self._run(*place, out=out, listener=StopInTheSecondEpoch())
+            self._run(*place, out=out, listener=progress.Listener(say=stop_in_the_second_epoch))
         if not any(Path(out).glob("*/*.ckpt")):
             raise RuntimeError("The stopped run left no checkpoint.")
         return self._run(*place, "trainer.pass_tokens=256", out=out)

@@ -6,43 +6,26 @@ from typing import TYPE_CHECKING, Any
 from dissensus.errors import DissensusError, DissensusWarning
 
 if TYPE_CHECKING:
-    from dissensus.annotation.api import Review, review
-    from dissensus.annotation.inspect import inspect
-    from dissensus.estimators.model import Model
-    from dissensus.experiments.compare.api import compare
-    from dissensus.experiments.run import Run, train
-    from dissensus.serving.ensembles.api import ensemble
-    from dissensus.serving.evaluation.api import evaluate
-    from dissensus.serving.explain import explain
-    from dissensus.serving.export.api import export
-    from dissensus.serving.loading import load
-    from dissensus.tasks.prediction import Prediction
-    from dissensus.training.datamodule import MultitaskDataModule
-    from dissensus.training.module import MultitaskModule
+    from dissensus.annotation.api import Review as Review
+    from dissensus.annotation.api import review as review
+    from dissensus.annotation.inspect import inspect as inspect
+    from dissensus.estimators.model import Model as Model
+    from dissensus.experiments.compare.api import compare as compare
+    from dissensus.experiments.run import Run as Run
+    from dissensus.experiments.run import train as train
+    from dissensus.serving.ensembles.api import ensemble as ensemble
+    from dissensus.serving.evaluation.api import evaluate as evaluate
+    from dissensus.serving.explain import explain as explain
+    from dissensus.serving.export.api import export as export
+    from dissensus.serving.loading import load as load
+    from dissensus.tasks.prediction import Prediction as Prediction
+    from dissensus.training.datamodule import MultitaskDataModule as MultitaskDataModule
+    from dissensus.training.module import MultitaskModule as MultitaskModule
 
 __version__ = "0.2.0"
-__all__ = [
-    "DissensusError",
-    "DissensusWarning",
-    "Model",
-    "MultitaskDataModule",
-    "MultitaskModule",
-    "Prediction",
-    "Review",
-    "Run",
-    "compare",
-    "ensemble",
-    "evaluate",
-    "explain",
-    "export",
-    "inspect",
-    "load",
-    "review",
-    "train",
-]
 
-# Each is imported on first use, so that `dissensus --help` answers at once.
-_HOMES = {
+# Each name's module is imported on first use, so that `dissensus --help` starts quickly.
+_MODULES = {
     "Model": "estimators.model",
     "MultitaskDataModule": "training.datamodule",
     "MultitaskModule": "training.module",
@@ -59,12 +42,14 @@ _HOMES = {
     "review": "annotation.api",
     "train": "experiments.run",
 }
+__all__ = ["DissensusError", "DissensusWarning"]
+__all__ += _MODULES
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'dissensus' has no attribute '{name}'")
-    return getattr(import_module(f"dissensus.{_HOMES[name]}"), name)
+    return getattr(import_module(f"dissensus.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

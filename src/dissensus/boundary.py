@@ -21,7 +21,7 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
             quiet_libraries(),
         ):
             yield
-    except ModuleNotFoundError as error:  # as in a small environment, made to serve exports
+    except ModuleNotFoundError as error:  # as in an environment that only serves exports
         raise DissensusError(
             f"This needs {error.name}, which is not installed here. In the checkout, run: "
             "pip install .\nOnly a folder from dissensus export predicts without torch."
@@ -43,6 +43,6 @@ def public(listener: progress.Listener | None = None) -> Iterator[None]:
 
 def screen(quiet: bool) -> progress.Listener:
     """Return a listener that prints messages and progress or, if `quiet`, one that does not."""
-    from dissensus.console import Screen
+    from dissensus.console import SCREEN
 
-    return progress.Listener() if quiet else Screen()
+    return progress.Listener() if quiet else SCREEN

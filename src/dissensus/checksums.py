@@ -24,8 +24,8 @@ def write_checksums(folder: Path, files: Iterable[Path]) -> None:
 
 
 def verify(folder: Path, only: str | None = None) -> None:
-    """Raise `Damaged` if a listed file, or `only` that one, has changed. Old folders list none."""
-    if not (folder / CHECKSUMS).is_file():
+    """Raise `Damaged` if a listed file has changed. `only` restricts the check to one file."""
+    if not (folder / CHECKSUMS).is_file():  # the first release wrote none
         return
     with reading(folder / CHECKSUMS):
         digests = read_json(folder / CHECKSUMS).items()

@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from datetime import timedelta
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
@@ -30,34 +29,6 @@ _CONTROL = dict.fromkeys({*range(32), *range(127, 160)} - {ord("\n")}, " ")
 _one_bar = threading.Lock()
 
 
-class Screen(Listener):
-    """The listener that prints everything."""
-
-    shows_steps = True
-
-    def say(self, message: str) -> None:
-        say(message)
-
-    def warn(self, message: str, label: str = "warning") -> None:
-        warn(message, label)
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        table(header, rows)
-
-    @contextmanager
-    def steps(self, label: str, total: int) -> Iterator[Advance]:
-        """Show a progress bar or, in a log file, an occasional line. Nested work shows none."""
-        if not _one_bar.acquire(blocking=False):
-            yield lambda amount: None
-            return
-        try:
-            live = _err.is_terminal or _err.is_jupyter
-            with _bar(label, total) if live else nullcontext(_log_lines(label, total)) as advance:
-                yield advance
-        finally:
-            _one_bar.release()
-
-
 def say(message: str) -> None:
     _out.print(message.translate(_CONTROL), soft_wrap=True)
 
@@ -80,29 +51,29 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], title: str = 
 
 
 @contextmanager
-def _bar(label: str, total: int) -> Iterator[Advance]:
-    columns = (
-        TextColumn("{task.description} {task.percentage:3.0f}%", markup=False),
-        BarColumn(),
-        TimeRemainingColumn(compact=True),
-        TextColumn("left"),
-    )
-    with Progress(*columns, console=_err, transient=True, refresh_per_second=2) as bar:
-        task = bar.add_task(label, total=total)
-        yield lambda amount: bar.advance(task, amount)
-
-
-def _log_lines(label: str, total: int) -> Advance:
-    started = shown = time.monotonic()
-    done = 0
+def steps(label: str, total: int) -> Iterator[Advance]:
+    """Show a progress bar or, in a log file, an occasional line. Nested work shows neither."""
+    is_live, logged_at = _err.is_terminal or _err.is_jupyter, time.monotonic()
+    title = TextColumn("{task.description} {task.percentage:3.0f}%", markup=False)
+    columns = title, *([BarColumn()] if is_live else []), TimeRemainingColumn(compact=True), "left"
+    bar = Progress(*columns, console=_err, transient=True, refresh_per_second=2)
 
     def advance(amount: int) -> None:
-        nonlocal done, shown
-        done += amount
-        now = time.monotonic()
-        if done and now - shown >= SECONDS_BETWEEN_LOG_LINES:
-            shown = now
-            left = timedelta(seconds=round((now - started) * max(total - done, 0) / done))
-            _err.print(f"{label} {done / total:.0%}, {left} left", soft_wrap=True)
+        nonlocal logged_at
+        bar.advance(task, amount)
+        if not is_live and time.monotonic() - logged_at >= SECONDS_BETWEEN_LOG_LINES:
+            logged_at = time.monotonic()
+            _err.print(bar.get_renderable())
 
-    return advance
+    if not _one_bar.acquire(blocking=False):
+        yield lambda amount: None
+        return
+    try:
+        with bar if is_live else nullcontext():
+            task = bar.add_task(label, total=total)
+            yield advance
+    finally:
+        _one_bar.release()
+
+
+SCREEN = Listener(say, warn, table, steps)

@@ -1,4 +1,4 @@
-"""Change the process's global settings for the duration of our own work, and restore them."""
+"""The process's environment: its variables, libraries' logging, the allocator, and plugins."""
 
 import ctypes
 import logging
@@ -7,7 +7,11 @@ import platform
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from importlib import import_module
+from pathlib import Path
 from typing import Any
+
+from dissensus.errors import DissensusError
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
@@ -51,10 +55,25 @@ def _hidden_bar(tqdm: Any, arguments: tuple[Any, ...], options: dict[str, Any]) 
 
 
 def keep_freed_memory() -> None:
-    """Make glibc keep a batch's memory for the next batch, which saves its page faults.
+    """Make glibc keep freed memory for the next batch, which avoids page faults.
 
     The setting lasts as long as the process, so only the `train` command applies it.
     """
     if GLIBC and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
         GLIBC.mallopt(M_TRIM_THRESHOLD, 128 * MEGABYTE)
         GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)
+
+
+def import_plugins() -> None:
+    """Import each module or .py file that DISSENSUS_PLUGINS lists, separated by commas."""
+    for name in filter(None, map(str.strip, os.environ.get("DISSENSUS_PLUGINS", "").split(","))):
+        module = name
+        if name.endswith(".py"):
+            module = Path(name).stem
+            sys.path.insert(0, str(Path(name).expanduser().resolve().parent))
+        try:
+            import_module(module)
+        except ModuleNotFoundError as error:
+            raise DissensusError(
+                f"DISSENSUS_PLUGINS lists {name}, which cannot be imported: {error}."
+            ) from None

@@ -1,4 +1,4 @@
-"""The exceptions that a user can fix, and helpers that word them."""
+"""Exceptions for problems that a user can fix, and helpers that write their messages."""
 
 import traceback
 from collections.abc import Iterable, Iterator
@@ -12,7 +12,7 @@ class DissensusError(Exception):
 
 
 class Question(DissensusError):
-    """A file has several readings: each in words, with its keys as they are typed in a shell."""
+    """A file is ambiguous. `readings` maps each interpretation to the keys that select it."""
 
     def __init__(self, finding: str, readings: dict[str, list[str]], advice: str = "") -> None:
         super().__init__(finding, readings, advice)
@@ -69,7 +69,7 @@ def require(module: str, extra: str, purpose: str) -> None:
 
 @contextmanager
 def if_the_gpu_is_full(fix: str) -> Iterator[None]:
-    """Turn an out-of-memory error, of whatever class, into a `DissensusError` ending in `fix`."""
+    """Turn any out-of-memory error into a `DissensusError` whose message ends in `fix`."""
     try:
         yield
     except Exception as error:

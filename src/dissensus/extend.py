@@ -1,7 +1,6 @@
-"""Bringing a kind, a head, a loss, a weighting or a model of your own.
+"""Register your own kind of label, head, loss, loss weighting or model.
 
-Registering is all that makes a name known. A run folder holds only the name, so loading it
-imports nothing.
+A run folder stores only the registered name, so loading a run never imports code.
 """
 
 from collections.abc import Callable, Sequence
@@ -45,24 +44,24 @@ __all__ = [
 
 
 def register_kind(kind: type[Task], head: type[Head] | None = None) -> None:
-    """For `heads.NAME.kind`. With a head, `model=multitask` can learn it."""
+    """Register a kind of label for `heads.NAME.kind`. `model=multitask` also needs its `head`."""
     KINDS[kind.kind] = kind
     if head is not None:
         HEADS[kind.kind] = head
 
 
 def register_head(name: str, head: type[Head]) -> None:
-    """For `heads.NAME.module`: a head in place of the kind's own, with the same outputs."""
+    """Register a head for `heads.NAME.module`. Its outputs must match the default head's."""
     HEADS[name] = head
 
 
 def register_loss(name: str, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
-    """For `heads.NAME.loss`: from a batch's outputs and targets to each item's loss."""
+    """Register a loss for `heads.NAME.loss`. It maps outputs and targets to each item's loss."""
     LOSSES[name] = loss
 
 
 def register_weighting(name: str, weighting: type[Weighting]) -> None:
-    """For `weighting=NAME`: how the heads' losses become one."""
+    """Register a way of combining the heads' losses, for `weighting=NAME`."""
     WEIGHTINGS[name] = weighting
 
 
@@ -73,5 +72,5 @@ def register_model(
     settings: type[ModelSettings] = ModelSettings,
     version: int = 1,
 ) -> None:
-    """For `model=NAME`. Raise `version` when the same settings come to give another result."""
+    """Register a model for `model=NAME`. Increase `version` whenever its results change."""
     MODELS[name] = ModelEntry(estimator, settings, lambda kind: kind.kind in kinds, version)

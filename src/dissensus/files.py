@@ -10,6 +10,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from io import TextIOWrapper
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -61,17 +62,13 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    """Open a text file that has no name until it is whole, so that a kill leaves nothing."""
-    with (
-        replacing(path) as scratch,
-        TemporaryFile(
-            "w+", encoding=encoding, errors="replace", newline="", dir=path.parent
-        ) as file,
-    ):
+    """Open a text file that gets its name only once it is complete, so a kill leaves nothing."""
+    with replacing(path) as scratch, TemporaryFile(dir=path.parent) as unnamed:
+        file = TextIOWrapper(unnamed, encoding, errors="replace", newline="")
         yield file
-        file.seek(0)
-        with open(file.fileno(), "rb", closefd=False) as whole, scratch.open("wb") as named:
-            shutil.copyfileobj(whole, named)
+        file.detach().seek(0)
+        with scratch.open("wb") as named:
+            shutil.copyfileobj(unnamed, named)
 
 
 def remove(path: Path) -> None:

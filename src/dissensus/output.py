@@ -44,13 +44,11 @@ class Output:
         nearest = next(filter(os.path.lexists, (self.folder, *self.folder.absolute().parents)))
         if not nearest.is_dir():
             kind = "a file" if nearest.exists() else "a broken link"
-            raise DissensusError(
-                f"--out needs the folder {nearest}, which is {kind}. Name another."
-            )
+            raise DissensusError(f"--out needs the folder {nearest}, which is {kind}. Move it.")
         if not os.access(nearest, os.W_OK):
             raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
         for path in (self.folder / name for name in names):
-            if source := next((each for each in self.inputs if _contains(each, path)), None):
+            if source := self._input_at(path):
                 raise DissensusError(
                     f"--out would write over {path}, which is its own input"
                     f"{f' (a file of {source})' if source.is_dir() else ''}. Choose another name."
@@ -64,21 +62,15 @@ class Output:
 
     def file(self, name: str) -> Path:
         """Return the scratch path to write the file to. Call this inside `writing`."""
-        self.check(name)
-        path = self.folder / name
+        path = self.check(name).folder / name
         target = path.resolve() if self._is_replaceable(name) else path
         target.parent.mkdir(parents=True, exist_ok=True)
-        _remove_stale_scratch(target)
-        self._staged[name] = scratch_for(target)
+        self._staged[name] = _clean_scratch_for(target)
         return self._staged[name]
 
     @contextmanager
     def writing(self, outdates: Callable[[str], bool] = lambda name: False) -> Iterator["Output"]:
-        """Put the block's files in place if it succeeds.
-
-        Of our earlier files that it does not rewrite, those whose name `outdates` accepts are
-        deleted.
-        """
+        """Commit the block's files, and delete earlier files of ours that `outdates` accepts."""
         with self._locked(self.lock):
             try:
                 yield self
@@ -97,9 +89,8 @@ class Output:
     @contextmanager
     def replacing_all(self) -> Iterator[Path]:
         """Yield a scratch folder, whose files then replace the run or export in this folder."""
-        scratch = scratch_for(self.check().folder / "all")
-        with self._locked(LOCK):
-            _remove_stale_scratch(self.folder / "all")
+        with self.check()._locked(LOCK):
+            scratch = _clean_scratch_for(self.folder / "all")
             try:
                 scratch.mkdir()
                 yield scratch
@@ -115,13 +106,13 @@ class Output:
                 shutil.move(path, self.file(path.relative_to(source).as_posix()))
 
     def claim(self, *names: str) -> None:
-        """Record as ours some files that were written in place."""
+        """Add files that were written directly into the folder to the record of our files."""
         written = {name: [digest(self.folder / name)] for name in names}
         write_json(self.folder / RECORD, self._recorded() | written)
 
     @contextmanager
     def _locked(self, name: str) -> Iterator[None]:
-        """Wait for any other command that holds the lock. A thread may take its own again."""
+        """Hold the named lock, after waiting for any other command. The lock is re-entrant."""
         self.folder.mkdir(parents=True, exist_ok=True)
         lock = FileLock(self.folder.resolve() / name, mode=0o666, is_singleton=True)
         try:
@@ -140,13 +131,9 @@ class Output:
     def _commit(self, outdates: Callable[[str], bool]) -> None:
         known, new = self._known(), {name: digest(path) for name, path in self._staged.items()}
         foreign = [name for name in new if not self._is_replaceable(name, new[name])]
-        outdated = [
-            name
-            for name in known.keys() - new.keys()
-            if outdates(name) and self._is_replaceable(name)
-            if not any(_contains(source, self.folder / name) for source in self.inputs)
-        ]
-        # The record lists the old and the new digests first, so it is true whenever we are killed.
+        unused = filter(self._is_replaceable, filter(outdates, known.keys() - new.keys()))
+        outdated = [name for name in unused if not self._input_at(self.folder / name)]
+        # Record both the old and the new digests first, so the record stays valid after a kill.
         both = {name: [*dict.fromkeys([new[name], *known.get(name, [])])][:3] for name in new}
         write_json(self.folder / RECORD, known | both)
 
@@ -165,6 +152,13 @@ class Output:
         for name in names:
             self._staged[name].replace((self.folder / name).resolve())
 
+    def _input_at(self, path: Path) -> Path | None:
+        """Return the input that is the file at `path`, or a folder that contains that file."""
+        for source in filter(Path.exists, self.inputs if path.exists() else ()):
+            if path.samefile(source) or path.resolve().is_relative_to(source.resolve()):
+                return source
+        return None
+
     def _is_replaceable(self, name: str, *other_digests: str) -> bool:
         """Return whether the file is absent, or unchanged since we wrote it."""
         path = self.folder / name
@@ -179,7 +173,7 @@ class Output:
         return {}
 
     def _checksummed(self) -> dict[str, str]:
-        """Return the digests in a run's or an export's checksums. Old releases kept no others."""
+        """Return the digests in a run's or an export's checksums. Old releases had no RECORD."""
         digests: dict[str, str] = {}
         has_model = any((self.folder / name).exists() for name in MODEL_MANIFESTS)
         for prefix in ("", "model/") if has_model else ():
@@ -193,8 +187,7 @@ class Output:
         known = self._recorded()
         for name, value in self._checksummed().items():
             known[name] = list(dict.fromkeys([value, *known.get(name, [])]))
-        inside = (n for n in known if not Path(n).is_absolute() and ".." not in Path(n).parts)
-        return {name: known[name] for name in inside}
+        return {n: known[n] for n in known if not (Path(n).anchor or ".." in Path(n).parts)}
 
 
 def file_output(out: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> Output:
@@ -218,17 +211,12 @@ def model_output(out: Path, is_replaceable: bool, runs: Iterable[Path]) -> Outpu
     return output
 
 
-def _contains(source: Path, path: Path) -> bool:
-    if not (source.exists() and path.exists()):
-        return False
-    return path.samefile(source) or path.resolve().is_relative_to(source.resolve())
-
-
-def _remove_stale_scratch(target: Path) -> None:
-    """Delete the scratch files that a killed command left for this target."""
+def _clean_scratch_for(target: Path) -> Path:
+    """Return the target's scratch path, after deleting any that a killed command left behind."""
     for path in target.parent.glob(f".*{glob.escape(target.name)}.[0-9]*{SCRATCH}"):
         if path.name.lstrip(".").startswith(f"{target.name}."):
             remove(path)
+    return scratch_for(target)
 
 
 def _keep_aside(path: Path) -> Path:

@@ -4,45 +4,48 @@
 """
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
+from typing import NamedTuple
 
 from dissensus.errors import DissensusWarning
 
 Advance = Callable[[int], None]
 
 
-class Listener:
-    """A listener that discards everything. Subclasses override what they want to show."""
-
-    shows_steps = False
-
-    def say(self, message: str) -> None:
-        pass
-
-    def warn(self, message: str, label: str = "warning") -> None:
-        pass
-
-    def table(self, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-        pass
-
-    def steps(self, label: str, total: int) -> AbstractContextManager[Advance]:
-        return nullcontext(lambda amount: None)
+def _discard(*arguments: object) -> None:
+    pass
 
 
-class PythonWarnings(Listener):
-    """The default listener outside a command. It issues warnings through Python's `warnings`."""
-
-    def warn(self, message: str, label: str = "warning") -> None:
-        warnings.warn(message, DissensusWarning, stacklevel=4)
+def no_steps(label: str, total: int) -> AbstractContextManager[Advance]:
+    """Stand in for `steps` where no progress is shown."""
+    return nullcontext(_discard)
 
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+def _issue_python_warning(message: str, label: str = "warning") -> None:
+    warnings.warn(message, DissensusWarning, stacklevel=4)
+
+
+class Listener(NamedTuple):
+    """The functions that receive each kind of report. By default, they discard it."""
+
+    say: Callable[[str], None] = _discard
+    warn: Callable[..., None] = _discard  # takes a message, and optionally a label such as "error"
+    table: Callable[..., None] = _discard  # takes a header and rows
+    steps: Callable[[str, int], AbstractContextManager[Advance]] = no_steps
+
+    @property
+    def shows_steps(self) -> bool:
+        return self.steps is not no_steps
+
+
+_listener: ContextVar[Listener] = ContextVar("listener")
 
 
 def listener() -> Listener:
-    return _listener.get() or PythonWarnings()
+    """Return the current listener. Outside a command, it only issues Python warnings."""
+    return _listener.get(Listener(warn=_issue_python_warning))
 
 
 @contextmanager
@@ -66,19 +69,6 @@ def warn(message: str) -> None:
 def steps(label: str, total: int) -> AbstractContextManager[Advance]:
     """Show the progress of long work. The context yields a function that advances it."""
     return listener().steps(label, total)
-
-
-class WithoutSteps(Listener):
-    """A listener that forwards messages and warnings to another, but hides progress bars."""
-
-    def __init__(self, other: Listener) -> None:
-        self.other = other
-
-    def say(self, message: str) -> None:
-        self.other.say(message)
-
-    def warn(self, message: str, label: str = "warning") -> None:
-        self.other.warn(message, label)
 
 
 def counted(count: int, plural: str) -> str:

@@ -12,7 +12,7 @@ from transformers.activations import GELUActivation, SiLUActivation
 import dissensus
 from dissensus import DissensusError, progress
 from dissensus.config.composition import load_settings
-from dissensus.console import Screen
+from dissensus.console import SCREEN
 from dissensus.encoder import devices, memory
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.finetuned import FineTunedEncoder
@@ -131,7 +131,7 @@ def test_a_gpu_without_kernels_is_passed_over(monkeypatch, capsys):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setattr(torch, "ones", ones)
-    with progress.reporting_to(Screen()):
+    with progress.reporting_to(SCREEN):
         assert Hardware.pick().device.type == "cpu"
     assert "no kernel image" in capsys.readouterr().out
     with pytest.raises(DissensusError, match=r"no kernel image.*Leave out trainer\.accelerator"):

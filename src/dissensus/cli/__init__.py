@@ -1,6 +1,6 @@
-"""The command line. Each command has a module that parses, calls the library, and prints.
+"""The command line. Each command parses its arguments, calls the library, and prints.
 
-A command imports what it needs only when it runs, so that --help answers at once.
+A command imports what it needs only when it runs, so that --help starts quickly.
 """
 
 import signal
@@ -17,19 +17,13 @@ from typer import Option
 from dissensus import __version__, console
 from dissensus.boundary import public
 from dissensus.cli.asking import with_answers
-from dissensus.cli.cache import cache
 from dissensus.cli.compare import compare
-from dissensus.cli.ensemble import ensemble
-from dissensus.cli.evaluate import evaluate
-from dissensus.cli.explain import explain
-from dissensus.cli.export import export
 from dissensus.cli.inspect import inspect
-from dissensus.cli.predict import predict
 from dissensus.cli.review import review
-from dissensus.cli.submit import submit
-from dissensus.cli.train import train
+from dissensus.cli.serving import ensemble, evaluate, explain, export, predict, submit
+from dissensus.cli.train import cache, train
+from dissensus.environment import import_plugins
 from dissensus.errors import DissensusError
-from dissensus.plugins import import_plugins
 
 COMMANDS = (
     *(train, predict, explain, evaluate, compare),
@@ -58,10 +52,11 @@ def _options(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    if isinstance(sys.stdout, TextIOWrapper):  # a Windows pipe has no λ, and must not crash on it
+    """Run a command. A `DissensusError` is printed without a traceback, and gives exit code 1."""
+    if isinstance(sys.stdout, TextIOWrapper):  # the encoding of a Windows pipe may lack λ
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with _exit_on_termination_signals(), public(console.Screen()):
+        with _exit_on_termination_signals(), public(console.SCREEN):
             import_plugins()
             typed = sys.argv[1:] if arguments is None else arguments
             with_answers(lambda words: app(words, prog_name="dissensus"), typed)

@@ -1,4 +1,4 @@
-"""`dissensus compare`."""
+"""The `compare` command."""
 
 from pathlib import Path
 from typing import Annotated
@@ -12,16 +12,12 @@ from dissensus import console
 def compare(
     runs: Annotated[list[Path], Argument(help="Run folders, or folders that hold them.")],
     out: Annotated[Path, Option(help="The folder for the report.")] = Path("report"),
-    baseline: Annotated[
-        str | None, Option(help="Compare with this configuration's name, or this run folder.")
-    ] = None,
+    baseline: Annotated[str | None, Option(help="A configuration's name, or a run folder.")] = None,
     metric: Annotated[
-        list[str] | None,
-        Option(metavar="NAME", help="A metric to report. Repeatable; the first decides."),
+        list[str] | None, Option(metavar="NAME", help="Repeatable; the first decides the verdict.")
     ] = None,
     by: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN", help="Slice the results by this column of the items. Repeatable."),
+        list[str] | None, Option(metavar="COLUMN", help="Slice by this column. Repeatable.")
     ] = None,
 ) -> None:
     """Compare runs, with an interval on each difference."""

@@ -1,4 +1,4 @@
-"""`dissensus review`."""
+"""The `review` command."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,39 +12,19 @@ from dissensus.errors import DissensusError
 
 def review(
     arguments: Annotated[
-        list[str],
-        Argument(metavar="FILE... [KEY=VALUE...]", help="One export of votes, or several."),
+        list[str], Argument(metavar="FILE... [KEY=VALUE]...", help="One or more exports of votes.")
     ],
-    out: Annotated[Path, Option(help="The folder to write to.")],
-    budget: Annotated[
-        int | None, Option(help="The votes to buy next. By default, all that are worth buying.")
-    ] = None,
-    panel: Annotated[
-        int | None, Option(help="The most votes for an item: 5, or as many as most items have.")
-    ] = None,
-    decisions: Annotated[
-        Path | None, Option(help="A table of id and label: your final labels for those items.")
-    ] = None,
-    team: Annotated[
-        str | None, Option(metavar="A,B,C", help="Who can take the next votes.")
-    ] = None,
-    epsilon: Annotated[
-        float, Option(help="The margin that a model is given in the alternative annotator test.")
-    ] = 0.1,
+    out: Annotated[Path, Option(help="The folder to write.")],
+    budget: Annotated[int | None, Option(help="The maximum number of votes to order.")] = None,
+    panel: Annotated[int | None, Option(help="The maximum number of votes per item.")] = None,
+    decisions: Annotated[Path | None, Option(help="Your own final labels: id and label.")] = None,
+    team: Annotated[str | None, Option(metavar="A,B,C", help="Who can cast the votes.")] = None,
+    epsilon: Annotated[float, Option(help="The margin in the alternative annotator test.")] = 0.1,
 ) -> None:
-    """Give final labels, tell whom to trust, and choose the items for the next votes."""
-    files, keys = files_and_keywords(arguments)
+    """Infer final labels, rate the annotators, and choose the items for the next votes."""
+    options: dict[str, Any] = {"budget": budget, "panel": panel, "decisions": decisions}
+    options |= {"team": team, "epsilon": epsilon, "out": out}
+    files, keys = files_and_keywords(arguments, reserved=options)
     if not files:
         raise DissensusError("Name an export of votes: dissensus review FILE --out FOLDER.")
-    options: dict[str, Any] = {
-        "budget": budget,
-        "panel": panel,
-        "decisions": decisions,
-        "team": team,
-        "epsilon": epsilon,
-        "out": out,
-    }
-    for name in keys.keys() & options.keys():
-        raise DissensusError(f"Write --{name} {keys[name]}, not {name}={keys[name]}.")
-    votes = files if len(files) > 1 else files[0]
-    dissensus.review(votes, **(options | keys))
+    dissensus.review(files if len(files) > 1 else files[0], **options, **keys)

@@ -1,4 +1,4 @@
-"""`dissensus train`."""
+"""The `train` and `cache` commands."""
 
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +10,7 @@ from typer import Argument, Option
 from dissensus import console
 from dissensus.environment import keep_freed_memory
 
-INTERRUPTED = 130
+INTERRUPTED = 130  # the exit code after Ctrl-C
 
 
 class Shown(StrEnum):
@@ -20,13 +20,11 @@ class Shown(StrEnum):
 def train(
     settings: Annotated[list[str] | None, Argument(metavar="KEY=VALUE...")] = None,
     multirun: Annotated[bool, Option("-m", "--multirun", help="Sweep over KEY=A,B,C.")] = False,
-    cfg: Annotated[
-        Shown | None, Option("--cfg", "-c", help="Print the settings, and train nothing.")
-    ] = None,
+    cfg: Annotated[Shown | None, Option("--cfg", "-c", help="Only print the settings.")] = None,
     config_dir: Annotated[
         Path | None, Option("--config-dir", "-cd", help="A folder with your experiment/NAME.yaml.")
     ] = None,
-    resolve: Annotated[bool, Option("--resolve", hidden=True)] = False,  # as --cfg always does
+    resolve: Annotated[bool, Option("--resolve", hidden=True)] = False,  # --cfg always resolves
 ) -> None:
     """Train a model, evaluate it, and write a run folder.
 
@@ -54,8 +52,18 @@ def train(
     try:
         train_command(settings or [], multirun, config_dir)
     except KeyboardInterrupt:
-        advice = "the same command goes on from the last finished epoch."
+        advice = "the same command resumes from the last finished epoch."
         if "rerun=true" in map(str.lower, settings or []):
             advice = f"without rerun=true, {advice}"
         console.warn(advice, "stopped")
         raise typer.Exit(INTERRUPTED) from None
+
+
+def cache(clear: Annotated[bool, Option("--clear", help="Empty the cache.")] = False) -> None:
+    """Show the size of the cache of frozen layers' outputs and word embeddings."""
+    from dissensus.encoder.frozen.cache import GB, ArrayCache
+
+    arrays = ArrayCache()
+    if clear:
+        arrays.clear()
+    console.say(f"{arrays.folder}: {arrays.size() / GB:.2f} GB of {arrays.limit / GB:g} GB")

@@ -178,7 +178,7 @@ def train_once(
         raise
     folder, listener = experiment.folder, progress.listener()
     if not settings.trainer.enable_progress_bar:
-        listener = progress.WithoutSteps(listener)
+        listener = listener._replace(steps=progress.no_steps)
     with folder.locked(), progress.reporting_to(listener):
         try:
             if _is_done(experiment):  # another process may have finished it meanwhile

@@ -20,12 +20,12 @@ from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
 from dissensus.encoder.frozen.cache import sharing_memory
+from dissensus.environment import import_plugins
 from dissensus.errors import DissensusError
 from dissensus.experiments.checks import check_settings
 from dissensus.experiments.folder import Busy
 from dissensus.experiments.identity import effective
 from dissensus.experiments.run import Run, train_once
-from dissensus.plugins import import_plugins
 
 Keys = dict[str, Any]
 DONE, FAILED, LOCKED = "done", "failed", "locked"  # the outcomes of a job
