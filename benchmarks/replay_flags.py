@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.measure import table
 from benchmarks.replay_votes import CORPORA, DEALS, PANEL, load
-from dissensus.annotation.assessment import assess
+from dissensus.annotation.assessment import Assessment
 
 LEAST_VOTES = 40
 PLANTED_SHARE = 0.1
@@ -27,7 +27,8 @@ def flagged_shares(name: str, folder: Path) -> list[str]:
         for person, kind in kinds.items():
             theirs = annotations.annotator == person
             value[theirs] = (random.integers(2, size=theirs.sum()), 0, 1)[kind]
-        flagged = assess(replace(annotations, value=value), PANEL, [text]).annotators.flagged
+        people = Assessment(replace(annotations, value=value), PANEL, [text]).annotators
+        flagged = (people["flag"] != "").to_numpy()
         for person in busy:
             flags[kinds.get(person, -1)].append(flagged[person])
     return [f"{np.mean(marks):.1%} of {len(marks):,}" for marks in flags]

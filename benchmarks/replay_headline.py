@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import replay_machines
 from benchmarks.measure import table
 from benchmarks.replay_votes import Deal, votes_of
-from dissensus.annotation.assessment import assess
+from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.inference.text import RidgeTextModel, TextModel
 from dissensus.data.annotations import Annotations
 
@@ -44,11 +44,11 @@ def figures(
 ) -> list[float]:
     """The claim, its interval, and the truth."""
     deal = Deal.of(annotations, seed)
-    assessment = assess(deal.first(seen), panel, texts)
+    assessment = Assessment(deal.first(seen), panel, texts)
     fresh = annotations.of_votes((deal.turn >= seen) & (deal.turn < seen + panel))
-    claim = assessment.repeatability.overall
+    claim = assessment.repeatability
     truth = panel_gives(fresh, assessment.labels.answers[:, 0]).mean()
-    return [claim.value, claim.low, claim.high, truth]
+    return [claim["repeatable"], claim["low"], claim["high"], truth]
 
 
 def rows(corpora: Path) -> Iterator[list[str]]:

@@ -14,9 +14,9 @@ import pandas as pd
 from benchmarks.measure import table
 from benchmarks.replay_methods import BUDGETS
 from benchmarks.replay_votes import PANEL, Deal
-from dissensus.annotation.assessment import assess
+from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.inference.choices import coded
-from dissensus.annotation.machines.report import judge_machines
+from dissensus.annotation.machines.report import MachineReport
 from dissensus.config.data import Columns, DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.files import read_json
@@ -60,12 +60,12 @@ def outcomes(annotations: Annotations, seed: int) -> Iterator[tuple[str, np.ndar
     yield from ((f"model {name}", each[:, 0] == hidden) for name, each in models.items())
 
     bought = np.ones_like(offered)
-    assessment = assess(deal.first(bought), PANEL)
+    assessment = Assessment(deal.first(bought), PANEL)
     yield OURS, assessment.labels.answers[:, 0] == hidden
     for budget in BUDGETS[1:3]:
         queue = assessment.queue(everything=True)
         bought[queue[(bought < offered)[queue]][: int(budget * len(bought)) - bought.sum()]] += 1
-        assessment = assess(deal.first(bought), PANEL)
+        assessment = Assessment(deal.first(bought), PANEL)
     yield OURS_LATER, assessment.labels.answers[:, 0] == hidden
 
 
@@ -86,11 +86,11 @@ def _cell(right: pd.DataFrame, method: str) -> str:
 
 
 def _tests(annotations: Annotations, epsilon: float) -> dict[str, str]:
-    reports = judge_machines(annotations, epsilon)
+    reports = MachineReport(annotations, epsilon)
     return {
-        each.name: f"{each.test.winning_rate:.2f}, {each.test.advantage:.2f}"
+        each["annotator"]: f"{each['winning_rate']:.2f}, {each['advantage']:.2f}"
         for each in (*reports.models, reports.constant)
-        if each.test
+        if each["tested"]
     }
 
 

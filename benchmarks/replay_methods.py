@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.replay_votes import PANEL, Deal
-from dissensus.annotation.assessment import assess
+from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.inference.text import TextModel
 from dissensus.data.annotations import Annotations
 
@@ -86,7 +86,7 @@ class Methods:
             yield budget, _majority(self.deal.first(bought))
 
     def ours(self, votes: Annotations) -> Verdict:
-        labels = assess(votes, PANEL, [self.text]).labels
+        labels = Assessment(votes, PANEL, [self.text]).labels
         return Verdict(labels.answers[:, 0], labels.priority, labels.confidence)
 
     def crowd_lab(self, votes: Annotations) -> Verdict:
@@ -107,7 +107,7 @@ class Methods:
 
     def _cleanlab_inputs(self, votes: Annotations) -> tuple[np.ndarray, np.ndarray]:
         """Its table of votes, and our calibrated, out-of-fold probabilities from those votes."""
-        [posterior] = assess(votes, PANEL, [self.text]).posteriors
+        [posterior] = Assessment(votes, PANEL, [self.text]).posteriors
         table = np.full((len(votes.items), len(votes.annotators)), np.nan)
         table[votes.item, votes.annotator] = votes.value
         return table[:, np.unique(votes.annotator)], (posterior.prior @ posterior.team).astype(

@@ -5,8 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dissensus.annotation.inference.text import TextModel
-from dissensus.annotation.text_models import text_models
+from dissensus.annotation.inference.text import TextModel, text_models
 from dissensus.config.composition import compose_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations

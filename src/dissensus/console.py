@@ -55,8 +55,8 @@ def steps(label: str, total: int) -> Iterator[Advance]:
     """Show a progress bar or, in a log file, an occasional line. Nested work shows neither."""
     is_live, logged_at = _err.is_terminal or _err.is_jupyter, time.monotonic()
     title = TextColumn("{task.description} {task.percentage:3.0f}%", markup=False)
-    columns = title, *([BarColumn()] if is_live else []), TimeRemainingColumn(compact=True), "left"
-    bar = Progress(*columns, console=_err, transient=True, refresh_per_second=2)
+    columns = title, *([BarColumn()] if is_live else []), TimeRemainingColumn(compact=True)
+    bar = Progress(*columns, "left", console=_err, transient=True, refresh_per_second=2)
 
     def advance(amount: int) -> None:
         nonlocal logged_at

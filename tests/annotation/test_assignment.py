@@ -6,7 +6,7 @@ from itertools import product
 from hypothesis import given
 from hypothesis import strategies as st
 
-from dissensus.annotation.assignment import Member, assign
+from dissensus.annotation.assignment import assign
 
 NAMES = "abc"
 
@@ -17,12 +17,12 @@ NAMES = "abc"
     st.integers(0, 5),
 )
 def test_the_best_items_that_fit_are_placed_with_someone_new_to_them(seen, capacities, wanted):
-    team = [Member(name, ord(name), most) for name, most in zip(NAMES, capacities, strict=True)]
+    team = dict(zip(NAMES, capacities, strict=True))
 
     def fits(owners):
         loads = Counter(owners.values())
         is_new = all(name not in seen[item] for item, name in owners.items())
-        return is_new and len(owners) <= wanted and all(loads[m.name] <= m.capacity for m in team)
+        return is_new and len(owners) <= wanted and all(loads[x] <= team[x] for x in team)
 
     ways = product([*NAMES, None], repeat=len(seen))
     options = ({item: name for item, name in enumerate(way) if name} for way in ways)
@@ -33,6 +33,6 @@ def test_the_best_items_that_fit_are_placed_with_someone_new_to_them(seen, capac
 
 
 def test_the_most_skilled_get_the_best_items_but_without_a_capacity_not_all():
-    team = [Member("fair", 0.5, None), Member("best", 0.9, None), Member("poor", 0.2, None)]
+    team = dict.fromkeys(["best", "fair", "poor"])
     owners = assign(((item, ()) for item in range(6)), team, 6)
     assert list(owners.values()) == ["best"] * 3 + ["fair"] * 3

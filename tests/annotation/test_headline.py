@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 
-from dissensus.annotation.annotators.copies import originals
-from dissensus.annotation.annotators.noise import chance_test
-from dissensus.annotation.assessment import assess
+from dissensus.annotation.annotators.screening import chance_test, originals
+from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.inference.choices import single_choices
 from dissensus.data.annotations import Annotations, Annotator, Item, Scale
 
@@ -52,18 +51,20 @@ def test_the_figures_hold_for_small_and_large_panels(scale, classes, seen, panel
     else:
         shares = random.dirichlet(np.full(classes, 0.6), shape[0]).cumsum(axis=1)
         values = (random.random((*shape, 1)) > shares[:, None, :-1]).sum(axis=2)
-    assessment = assess(annotations(values[:, :seen], scale, team=60), panel)
+    assessment = Assessment(annotations(values[:, :seen], scale, team=60), panel)
     labels, fresh = assessment.labels.answers[:, 0], assessment.repeatability
     repeated = gives(values[:, panel:], labels, scale)
-    assert fresh.overall.value == pytest.approx(repeated.mean(), abs=0.03)
+    assert fresh["repeatable"] == pytest.approx(repeated.mean(), abs=0.03)
     assert assessment.quality == pytest.approx(
         gives(values[:, :panel], labels, scale).mean(), abs=0.03
     )
-    by_class = enumerate(fresh.by_class)
-    missed = sum(not own.low < repeated[labels == n].mean() < own.high for n, own in by_class)
+    by_class = enumerate(fresh["classes"].values())
+    missed = sum(not x["low"] < repeated[labels == n].mean() < x["high"] for n, x in by_class)
     assert missed <= classes // 5
-    constant = gives(values[:, panel:], np.full_like(labels, fresh.commonest[0]), scale)
-    assert fresh.baseline == pytest.approx(constant.mean(), abs=0.04)
+    constant = gives(
+        values[:, panel:], np.full_like(labels, int(fresh["commonest"]["label"])), scale
+    )
+    assert fresh["commonest"]["repeatable"] == pytest.approx(constant.mean(), abs=0.04)
 
 
 def team_with(accuracies, items=200, seed=0):
@@ -76,40 +77,42 @@ def team_with(accuracies, items=200, seed=0):
 @pytest.mark.parametrize(("scale", "classes"), [("nominal", 2), ("nominal", 4), ("ordinal", 5)])
 def test_coins_are_noise(scale, classes, seed):
     values = np.random.default_rng(seed).integers(classes, size=(150, 3))
-    assessment = assess(annotations(values, scale), 3)
-    skill = assessment.annotators.skill
+    assessment = Assessment(annotations(values, scale), 3)
+    people, fresh = assessment.annotators, assessment.repeatability
     assert assessment.is_noise and "settled" not in assessment.labels.status
-    assert ((skill.low < 0) & (skill.high > 0)).all()
-    assert not assessment.annotators.flagged.any()
-    assert assessment.repeatability.overall.low < assessment.repeatability.baseline
+    assert ((people["low"] < 0) & (people["high"] > 0)).all()
+    assert not people["flag"].any()
+    assert fresh["low"] < fresh["commonest"]["repeatable"]
 
 
 @pytest.mark.parametrize(
     "accuracies", [[0.72] * 3, [0.9, 0.9, 0.9, 0.1], [0.95, 0.95, 0.5, 0.5, 0.5]], ids=str
 )
 def test_weak_opposed_or_outnumbered_annotators_are_no_noise(accuracies):
-    assert not assess(annotations(team_with(accuracies)), 5).is_noise
+    assert not Assessment(annotations(team_with(accuracies)), 5).is_noise
 
 
 @pytest.mark.parametrize("items", [8, 20, 40, 80])
 def test_a_few_random_votes_settle_nothing(items):
     draws = (np.random.default_rng(seed).integers(2, size=(items, 3)) for seed in range(200))
     tests = (chance_test(single_choices(annotations(values))[0], []) for values in draws)
-    assert sum(test.is_above_chance for test in tests) <= 4
+    assert sum(is_above_chance for is_above_chance, _ in tests) <= 4
 
 
 def test_agreement_on_a_rare_class_is_above_chance():
     values = np.zeros((100, 3), dtype=int)
     values[:4] = 1
     values[4:6, 0] = values[6:8, 1] = 1
-    assert "settled" in assess(annotations(values), 3).labels.status
+    assert "settled" in Assessment(annotations(values), 3).labels.status
 
 
 def test_copies_are_one_voter_but_two_careful_people_are_not():
     values = team_with([0.85, 0.85, 0.8])
     thrice = annotations(values[:, [0, 1, 2, 2, 2]])
     assert originals(thrice).tolist() == [0, 1, 2, 2, 2]
-    once = assess(annotations(values), None)
-    assert assess(thrice, None).labels.confidence == pytest.approx(once.labels.confidence, abs=1e-4)
+    once = Assessment(annotations(values), None)
+    assert Assessment(thrice, None).labels.confidence == pytest.approx(
+        once.labels.confidence, abs=1e-4
+    )
     careful = annotations(team_with([1, 1, 0.95, 0.5], items=60))
     assert originals(careful).tolist() == [0, 1, 2, 3]

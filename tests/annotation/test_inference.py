@@ -6,9 +6,10 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dissensus.annotation.assessment import assess
-from dissensus.annotation.inference.text import RegressionTargets, RidgeTextModel
+from dissensus.annotation.assessment import Assessment
+from dissensus.annotation.inference.text import RidgeTextModel
 from dissensus.annotation.panel.next_vote import priority
+from dissensus.annotation.report.tables import ReviewTables
 from dissensus.data.annotations import Annotations, Annotator, Item, Scale
 
 PANEL = 5
@@ -73,7 +74,7 @@ def credit(votes, answers):
 )
 def test_confidence_is_calibrated_with_none_to_three_votes(scale, classes):
     votes = crowd(scale, classes)
-    labels = assess(first(votes, np.arange(1200) % 4), PANEL).labels
+    labels = Assessment(first(votes, np.arange(1200) % 4), PANEL).labels
     gap = labels.confidence - credit(votes, labels.answers)
     assert abs(gap.mean()) < 0.03
     assert all(abs(third.mean()) < 0.06 for third in np.split(gap[labels.confidence.argsort()], 3))
@@ -83,7 +84,8 @@ def test_the_text_labels_unvoted_items():
     votes = crowd(classes=3)
     seen = first(votes, np.arange(1200) % 2)
     read, blind = (
-        assess(seen, PANEL, models).labels for models in ([RidgeTextModel(votes.items, None)], [])
+        Assessment(seen, PANEL, models).labels
+        for models in ([RidgeTextModel(votes.items, None)], [])
     )
     assert set(read.status[::2]) == {"unvoted"}
     assert credit(votes, read.answers)[::2].mean() > credit(votes, blind.answers)[::2].mean() + 0.15
@@ -96,9 +98,9 @@ def test_an_items_text_score_ignores_its_own_votes_and_its_copies():
         items, lambda texts: np.random.default_rng(0).normal(size=(len(texts), 8))
     )
     targets = np.random.default_rng(1).normal(size=(200, 1))
-    before = np.hstack(ridges(RegressionTargets(targets, np.ones(200))))
+    before = np.hstack(ridges(targets, np.ones(200)))
     targets[:2] += 50
-    after = np.hstack(ridges(RegressionTargets(targets, np.ones(200))))
+    after = np.hstack(ridges(targets, np.ones(200)))
     assert np.array_equal(before[:2], after[:2])
     assert not np.allclose(before, after)
 
@@ -109,13 +111,13 @@ def test_copies_with_coin_toss_labels_give_no_false_confidence():
     tosses = random.choice(["no", "yes"], 150)
     items = [Item(str(row), str(row), (texts[row // 3],)) for row in range(450)]
     votes = Annotations.of(items, [(row, "", tosses[row // 3]) for row in range(450)])
-    [posterior] = assess(votes, PANEL, [RidgeTextModel(items, None)]).posteriors
+    [posterior] = Assessment(votes, PANEL, [RidgeTextModel(items, None)]).posteriors
     assert np.abs(posterior.prior @ posterior.team - 0.5).mean() < 0.1
 
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_confidence_and_priority_equal_a_search_of_every_sequence(classes):
-    [panel] = assess(first(crowd(classes=classes, items=200), 2), PANEL).panels
+    [panel] = Assessment(first(crowd(classes=classes, items=200), 2), PANEL).panels
     team = panel.posterior.team.astype(float)
 
     def plans(counts, states, must_buy=False):
@@ -143,13 +145,13 @@ def test_confidence_and_priority_equal_a_search_of_every_sequence(classes):
 def test_chosen_votes_beat_random_ones_and_meet_the_outlook():
     votes, bought = crowd(items=3000), np.ones(3000, dtype=int)
     bought[::10] = 2
-    assessment = assess(first(votes, bought), PANEL)
-    promised = assessment.outlook(700).after(2800)
+    assessment = Assessment(first(votes, bought), PANEL)
+    promised = np.interp(2800, *assessment.outlook(700)[:2])
     for _ in range(4):
         bought[assessment.queue(everything=True)[:700]] += 1
-        assessment = assess(first(votes, bought), PANEL)
+        assessment = Assessment(first(votes, bought), PANEL)
     right = credit(votes, assessment.labels.answers).mean()
-    evenly = assess(first(votes, 2 + (np.arange(3000) < 100)), PANEL)
+    evenly = Assessment(first(votes, 2 + (np.arange(3000) < 100)), PANEL)
     assert right > credit(votes, evenly.labels.answers).mean() + 0.025
     assert right == pytest.approx(promised, abs=0.02)
 
@@ -162,19 +164,23 @@ def test_a_coin_and_a_fixed_answer_are_flagged_and_rank_last(scale, classes):
     coin, lazy = votes.annotator == 0, votes.annotator == 1
     votes.value[coin] = np.random.default_rng(1).permutation(votes.value[coin])
     votes.value[lazy] = 0
-    people = assess(votes, PANEL).annotators
-    assert np.flatnonzero(people.flagged).tolist() == [0, 1]
-    assert set(people.skill.value.argsort()[:2]) == {0, 1}
-    assert "chance" in people.flags[0]
-    assert f"on {lazy.sum()} of {lazy.sum()} items" in people.flags[1]
+    people = Assessment(votes, PANEL).annotators
+    assert np.flatnonzero(people["flag"] != "").tolist() == [0, 1]
+    assert set(people["skill"].nsmallest(2).index) == {0, 1}
+    assert "chance" in people["flag"][0]
+    assert f"on {lazy.sum()} of {lazy.sum()} items" in people["flag"][1]
+
+
+def annotators_of(votes):
+    return ReviewTables(Assessment(votes, PANEL), 0, [], 0.1).annotators.sort_values("annotator")
 
 
 def test_strict_annotators_are_a_group_and_get_no_flag():
-    assessment = assess(crowd(team=6, leans=[1.5] * 3 + [-1.5] * 3), PANEL)
-    assert not assessment.annotators.flagged.any()
-    assert assessment.groups.member.tolist() == [1, 1, 1, 2, 2, 2]
-    assert np.sign(assessment.annotators.leans[:, 0]).tolist() == [-1, -1, -1, 1, 1, 1]
-    assert assess(crowd(team=6, leans=[0] * 6), PANEL).groups is None
+    people = annotators_of(crowd(team=6, leans=[1.5] * 3 + [-1.5] * 3))
+    assert not people["flag"].any()
+    assert people["group"].tolist() == list("AAABBB")
+    assert people["lean"].tolist() == ["class0"] * 3 + ["class1"] * 3
+    assert "group" not in annotators_of(crowd(team=6, leans=[0] * 6))
 
 
 def test_gold_and_haste_judge_annotators_and_gold_is_no_vote():
@@ -183,22 +189,22 @@ def test_gold_and_haste_judge_annotators_and_gold_is_no_vote():
     items = [item._replace(gold=answer) for item, answer in zip(votes.items, gold, strict=True)]
     seen = first(replace(votes, items=items), (np.arange(120) > 1).astype(int))
     seen.value[seen.annotator == 0] ^= 1
-    assessment = assess(replace(seen, seconds=np.where(seen.annotator < 2, 1.0, 10.0)), PANEL)
-    assert "gold answers; takes 1 s a vote, against 10 s" in assessment.annotators.flags[0]
-    assert not any(assessment.annotators.flags[1:])
+    assessment = Assessment(replace(seen, seconds=np.where(seen.annotator < 2, 1.0, 10.0)), PANEL)
+    assert "gold answers; takes 1 s a vote, against 10 s" in assessment.annotators["flag"][0]
+    assert not any(assessment.annotators["flag"][1:])
     assert assessment.labels.confidence[:2].max() < 0.7
 
 
 @pytest.mark.parametrize(("scale", "classes"), [("nominal", 2), ("nominal", 4), ("ordinal", 5)])
 def test_two_votes_that_tie_are_no_slip(scale, classes):
     votes = first(crowd(scale, classes, items=200), 2)
-    status = assess(votes, PANEL).labels.status[votes.counts.max(axis=1) == 1]
+    status = Assessment(votes, PANEL).labels.status[votes.counts.max(axis=1) == 1]
     assert set(status) <= {"open", "contested"} and len(status) > 20
 
 
 def test_a_few_agreeing_pairs_make_no_point_of_view():
     votes = first(crowd(items=60, team=5, leans=[0] * 5, seed=41), 2)
-    assert assess(votes, PANEL).groups is None
+    assert "group" not in annotators_of(votes)
 
 
 def test_a_slip_is_suspect_and_an_even_split_is_contested():
@@ -207,6 +213,6 @@ def test_a_slip_is_suspect_and_an_even_split_is_contested():
     ballots = [["ok"] * 4, ["rude"] * 4, ["ok", "ok", "rude", "rude"]]
     rows = [(row, "", label) for row in range(1, 150) for label in ballots[row % 3]]
     votes = Annotations.of(items, [(0, "", "rude"), *rows])
-    labels = assess(votes, PANEL, [RidgeTextModel(items, None)]).labels
+    labels = Assessment(votes, PANEL, [RidgeTextModel(items, None)]).labels
     assert labels.status[:4].tolist() == ["suspect", "settled", "contested", "settled"]
     assert labels.answers[0, 0] == votes.scale.labels.index("ok")

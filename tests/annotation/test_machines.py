@@ -121,7 +121,7 @@ def test_the_votes_still_needed_are_counted(seen, needed):
     item = np.array([item for items in seen.values() for item in items], dtype=int)
     person = np.array([who for who, items in seen.items() for _ in items], dtype=int)
     votes, answered = Votes(item, person, 0.0 * item, False), np.ones(200, dtype=bool)
-    assert alt_test(votes, np.zeros(200), answered, 0.1) is None
+    assert alt_test(votes, np.zeros(200), answered, 0.1)["passes"] is None
     assert votes_needed(votes, answered) == needed
 
 

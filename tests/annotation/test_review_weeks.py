@@ -1,5 +1,7 @@
 """`dissensus review` through a project: decisions, a team, and one week after another."""
 
+import re
+
 import pandas as pd
 import pytest
 from bs4 import BeautifulSoup
@@ -7,7 +9,7 @@ from bs4 import BeautifulSoup
 import dissensus
 from dissensus import DissensusError
 from dissensus.data.corpora import SAMPLES
-from dissensus.files import read_json
+from dissensus.files import read_json, write_json
 
 from support.paths import CASES
 
@@ -157,9 +159,42 @@ def test_nothing_is_settled_while_agreement_cannot_be_told_from_chance(tmp_path)
     assert "Do not rely on these labels yet" in page_of(tmp_path).select_one(".answer").text
 
 
-def test_a_team_member_is_matched_after_unicode_normalisation():
-    to_buy = review(WEEKS / "team_nfd.csv", budget=6, team="Jos\u00e9,Bo,Kai").next
+@pytest.mark.parametrize("form", ["NFC", "NFD"])
+@pytest.mark.parametrize("typed", ["Jos\u00e9", "Jose\u0301", " JOS\u00c9"])
+def test_a_team_member_is_matched_after_unicode_normalisation(form, typed):
+    votes = pd.read_csv(WEEKS / "team_nfd.csv")
+    votes["annotator"] = votes["annotator"].str.normalize(form)
+    to_buy = review(votes, budget=6, team=f"{typed},Bo,Kai").next
     assert to_buy["assigned_to"].tolist() == ["Kai"] * 6
+
+
+def test_the_most_skilled_member_gets_the_best_item():
+    votes = pd.read_csv(SAMPLE).groupby("id").head(2)
+    people = review(votes).annotators["annotator"].tolist()
+    to_buy = review(votes, budget=1, team=people[::-1]).next
+    free = [name for name in people if name not in to_buy["voted_by"][0]]
+    assert len(free) > 1 and to_buy["assigned_to"].tolist() == free[:1]
+
+
+@pytest.mark.parametrize(
+    "hidden",
+    [
+        lambda label: {},
+        lambda label: {"meta": {"source": {"first": {"pass": label.upper()}}}},
+        lambda label: {"history": [{"by": "gpt", "said": [label]}]},
+    ],
+    ids=["as exported", "deep", "in lists"],
+)
+def test_new_tasks_hold_no_label_at_any_depth(hidden, tmp_path):
+    tasks = read_json(WEEKS / "ls_inputs.json")
+    for task in tasks:
+        task["data"] |= hidden(task["data"]["label"])
+    write_json(tmp_path / "in.json", tasks)
+    out = tmp_path / "out"
+    review(tmp_path / "in.json", budget=3, team=["Kai"], data={"machines": ["gpt"]}, out=out)
+    for path in (out / "next.json", out / "next" / "Kai.json"):
+        assert len(read_json(path)) == 3
+        assert not re.search("fine|rude", path.read_text(), re.IGNORECASE)
 
 
 def test_identical_voters_are_named_and_set_nobody_aside(capsys):

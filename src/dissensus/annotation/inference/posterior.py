@@ -1,15 +1,13 @@
-"""Infer each item's state and each annotator's habit, by loopy belief propagation.
+"""Infer each item's state and each annotator's type, by loopy belief propagation.
 
-    P(an item's state)       ∝ prior(state | text) Π votes Σ habit P₋(habit) P(vote | habit, state)
-    P(an annotator's habit)  ∝ share(habit)        Π votes Σ state P₋(state) P(vote | habit, state)
+    P(an item's state)      ∝ prior(state | text) Π votes Σ type P₋(type) P(vote | type, state)
+    P(an annotator's type)  ∝ share(type)         Π votes Σ state P₋(state) P(vote | type, state)
 
-P₋ is the belief without that vote, so nobody is judged against their own answer. Between
-passes, the prior and the habits' shares are fitted to the votes.
+P₋ is the belief without that vote (the cavity distribution), so nobody is judged against their
+own answer. Between passes, the prior and the types' shares are fitted to the votes.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
@@ -19,84 +17,77 @@ from dissensus.annotation.inference.grid import Grid
 from dissensus.annotation.inference.prior import Prior
 
 PASSES = 8
-PRIOR_ANNOTATORS = 20  # pseudo-count of the prior over the habits' shares
-GOLD_DOUBT = 0.01  # the odds left to a state that contradicts the gold answer
+PRIOR_ANNOTATORS = 20  # pseudo-count of the prior over the types' shares
+GOLD_DOUBT = np.float32(0.01)  # the odds left to a state that contradicts the gold answer
 
 
-@dataclass(frozen=True)
 class Posterior:
-    question: SingleChoice
-    grid: Grid
+    """The fitted beliefs about one question's items and annotators."""
+
     prior: np.ndarray  # (items, states), from the text and the models' answers alone
     states: np.ndarray  # (items, states)
-    states_without: np.ndarray  # (votes, states): its item's belief without it, and with gold
-    habits: np.ndarray  # (annotators, habits)
-    habit_evidence: np.ndarray  # (annotators, habits): the log-likelihood of their votes
+    states_without: np.ndarray  # (votes, states): the item's belief with gold, without that vote
+    types: np.ndarray  # (annotators, types)
+    type_evidence: np.ndarray  # (annotators, types): the log-likelihood of their votes
+    team: np.ndarray  # (states, classes): the attentive annotators' distribution of votes
+    verdicts: np.ndarray  # (states,) the team's most common class or, if ordered, its median
 
-    @cached_property
-    def team(self) -> np.ndarray:
-        """The attentive annotators' distribution of votes in each state, as (states, classes)."""
-        return _team(self.question, self.grid, self.habits)
+    def __init__(
+        self, question: SingleChoice, texts: Sequence[np.ndarray], is_noise: bool, machines: bool
+    ) -> None:
+        """Fit to the votes, the text models' scores and, with `machines`, the models' answers."""
+        self.question, self.grid = question, (grid := Grid(question, is_noise))
+        prior = Prior(grid, texts, question.machines[: None if machines else 0])
+        self._set_types(np.tile(grid.type_prior, (question.annotators, 1)))
+        to_annotator = np.ones((len(question.value), len(grid.type_prior)), dtype=np.float32)
+        for done in range(PASSES):
+            types_without = _cavity(self.types, question.annotator, to_annotator)
+            to_item = self._messages(types_without, grid.votes)
+            likelihood = softmax(question.by_item @ np.log(to_item), axis=1)
+            if done % 2 == 0 or done == PASSES - 1:
+                self.prior = prior.fit(likelihood, np.flatnonzero(question.sizes))
+            self.states = _normalised(self.prior * likelihood)
 
-    @cached_property
-    def verdicts(self) -> np.ndarray:
-        """The team's majority or median class in each state."""
-        return verdict_of(self.team, self.question.ordered)
+            fits_gold = (question.gold == NO_ANSWER) | (question.gold == self.verdicts[:, None])
+            with_gold = np.where(fits_gold.T, self.states, self.states * GOLD_DOUBT)
+            self.states_without = _cavity(with_gold, question.item, to_item)
+            message = self._messages(self.states_without, grid.votes.transpose(1, 0, 2))
+            # All annotators are updated at once, and would overshoot without this damping.
+            to_annotator = (to_annotator + message) / 2 if done else message
+            self.type_evidence = question.by_annotator @ np.log(to_annotator)
+            self._set_types(softmax(self.type_evidence + np.log(self._type_shares()), axis=1))
 
-    @cached_property
-    def shares(self) -> np.ndarray:
-        """The share of annotators expected to give each class, as (items, classes)."""
-        return self.states @ self.team
+    def _set_types(self, types: np.ndarray) -> None:
+        """Set `types`, `team` and `verdicts`. Anonymous votes count as the typical type's."""
+        question, grid = self.question, self.grid
+        self.types = types.astype(np.float32)
+        self.types[~question.named] = np.arange(len(grid.type_prior)) == grid.typical
+        cast = (question.by_annotator.sum(axis=1) @ self.types + grid.type_prior) * ~grid.careless
+        self.team = np.tensordot(cast / cast.sum(), grid.votes, axes=1).astype(np.float32)
+        reaches_half = self.team.cumsum(axis=1) >= self.team.sum(axis=1, keepdims=True) / 2
+        self.verdicts = (reaches_half if question.ordered else self.team).argmax(axis=1)
 
+    def _type_shares(self) -> np.ndarray:
+        """Estimate the share of each type among the annotators, by expectation-maximisation."""
+        likelihood = softmax(self.type_evidence[self.question.named].astype(np.float64), axis=1)
+        shares = assumed = self.grid.type_prior
+        for _ in range(5):
+            members = _normalised(likelihood * shares).sum(axis=0)
+            shares = (members + PRIOR_ANNOTATORS * assumed) / (len(likelihood) + PRIOR_ANNOTATORS)
+        return shares
 
-def infer(question: SingleChoice, grid: Grid, scores: Sequence[np.ndarray] = ()) -> Posterior:
-    """Fit the posterior. `scores` are the text models' out-of-fold predictions for each item."""
-    prior = Prior(question, grid, scores)
-    voted = np.flatnonzero(question.sizes)
-    shares = grid.habits
-    habits = np.tile(shares.astype(np.float32), (question.annotators, 1))
-    to_annotator = np.ones((len(question.value), len(shares)), dtype=np.float32)
-    for done in range(PASSES):
-        habits[~question.named] = np.arange(len(shares)) == grid.typical
-        to_item = _message(question, _without(habits, question.annotator, to_annotator), grid.votes)
-        likelihood = softmax(question.by_item @ np.log(to_item), axis=1)
-        if done % 2 == 0 or done == PASSES - 1:
-            prior.fit(likelihood, voted)
-            before = prior.probabilities()
-        states = _normalised(before * likelihood)
-
-        judged_by = states * _gold_odds(question, grid, habits)
-        states_without = _without(judged_by, question.item, to_item)
-        message = _message(question, states_without, grid.votes.transpose(1, 0, 2))
-        # All annotators move at once, and would overshoot together without this damping.
-        to_annotator = (to_annotator + message) / 2 if done else message
-        evidence = question.by_annotator @ np.log(to_annotator)
-        shares = _team_shares(evidence[question.named], grid.habits)
-        habits = softmax(evidence + np.log(shares), axis=1).astype(np.float32)
-    habits[~question.named] = np.arange(len(shares)) == grid.typical
-    return Posterior(question, grid, before, states, states_without, habits, evidence)
-
-
-def verdict_of(shares: np.ndarray, ordered: bool) -> np.ndarray:
-    """Return the median class of vote shares or counts if `ordered`, or else the most common."""
-    if not ordered:
-        return shares.argmax(axis=-1)
-    return (shares.cumsum(axis=-1) >= shares.sum(axis=-1, keepdims=True) / 2).argmax(axis=-1)
-
-
-def _message(question: SingleChoice, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
-    """Return each vote's likelihood, from `beliefs` (votes, a) and `chances` (a, b, classes)."""
-    message = np.empty((len(beliefs), chances.shape[1]), dtype=np.float32)
-    for label, votes in enumerate(question.by_class):
-        message[votes] = beliefs[votes] @ np.ascontiguousarray(chances[:, :, label])
-    return message
+    def _messages(self, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
+        """Return each vote's likelihood (votes, b), from (votes, a) and (a, b, classes)."""
+        messages = np.empty((len(beliefs), chances.shape[1]), dtype=np.float32)
+        for label, votes in enumerate(self.question.by_class):
+            messages[votes] = beliefs[votes] @ np.ascontiguousarray(chances[:, :, label])
+        return messages
 
 
-def _without(beliefs: np.ndarray, rows: np.ndarray, message: np.ndarray) -> np.ndarray:
-    """Return the cavity distributions: each belief with one vote's message divided out."""
-    # The floor keeps out denormal numbers, on which a processor is many times slower.
-    cavity = np.maximum(beliefs, np.float32(1e-20))[rows]
-    cavity /= message
+def _cavity(beliefs: np.ndarray, rows: np.ndarray, messages: np.ndarray) -> np.ndarray:
+    """Return, for each vote, the belief in its row with that vote's message divided out."""
+    cavity = np.maximum(beliefs, np.float32(1e-20))[rows]  # denormal numbers would be very slow
+    cavity /= messages
     return _normalised(cavity)
 
 
@@ -104,24 +95,3 @@ def _normalised(odds: np.ndarray) -> np.ndarray:
     odds += np.float32(1e-30)
     odds /= odds.sum(axis=1, keepdims=True)
     return odds
-
-
-def _team_shares(evidence: np.ndarray, assumed: np.ndarray) -> np.ndarray:
-    """Estimate the share of each habit among the annotators, by expectation-maximisation."""
-    likelihood, shares = softmax(evidence.astype(np.float64), axis=1), assumed
-    for _ in range(5):
-        members = _normalised(likelihood * shares).sum(axis=0)
-        shares = (members + PRIOR_ANNOTATORS * assumed) / (len(evidence) + PRIOR_ANNOTATORS)
-    return shares
-
-
-def _team(question: SingleChoice, grid: Grid, habits: np.ndarray) -> np.ndarray:
-    cast = question.by_annotator.sum(axis=1) @ habits + grid.habits
-    cast[grid.careless] = 0
-    return np.tensordot(cast / cast.sum(), grid.votes, axes=1).astype(np.float32)
-
-
-def _gold_odds(question: SingleChoice, grid: Grid, habits: np.ndarray) -> np.ndarray:
-    verdicts = verdict_of(_team(question, grid, habits), question.ordered)
-    gold = question.gold[:, None]
-    return np.where((gold == NO_ANSWER) | (gold == verdicts), np.float32(1), np.float32(GOLD_DOUBT))

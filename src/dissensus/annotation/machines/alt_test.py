@@ -9,9 +9,10 @@ A tie is a win for both. The model could replace the person if a one-sided t-tes
 after Benjamini and Yekutieli's correction for the number of people.
 """
 
-from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr
 from scipy.stats import false_discovery_control
 
@@ -20,8 +21,7 @@ FALSE_DISCOVERIES = 0.05
 PASSING_RATE = 0.5
 
 
-@dataclass(frozen=True)
-class Votes:
+class Votes(NamedTuple):
     """The people's votes, as parallel arrays."""
 
     item: np.ndarray
@@ -30,50 +30,32 @@ class Votes:
     are_ratings: bool
 
 
-@dataclass(frozen=True)
-class AltTest:
-    winning_rate: float  # the share of the tested people whom the model could replace
-    advantage: float  # its share of wins, averaged over them
-    replaceable: np.ndarray  # those whom it could replace
-    tested: int
-
-    @property
-    def passes(self) -> bool:
-        return self.winning_rate >= PASSING_RATE
-
-
 def alt_test(
     votes: Votes, answers: np.ndarray, answered: np.ndarray, epsilon: float
-) -> AltTest | None:
-    """Test a model's `answers`, one for each item. Return None if nobody has enough items."""
+) -> dict[str, Any]:
+    """Test a model's `answers`, one for each item. Only people with enough items are `tested`."""
     usable = answered[votes.item] & (np.bincount(votes.item)[votes.item] > 1) & (votes.person >= 0)
     own, models = _scores(votes, votes.answer), _scores(votes, answers[votes.item])
-    model_wins = (models >= own - 1e-9)[usable]
-    lead = ~(models > own + 1e-9)[usable] - model_wins.astype(float)
-    person = votes.person[usable]
-    sizes = np.bincount(person)
-    tested = np.flatnonzero(sizes >= MIN_ITEMS)
-    if not len(tested):
-        return None
-
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(person, values)[tested] / sizes[tested]
-
-    freedom = sizes[tested] - 1
-    error = np.sqrt((mean(lead**2) - mean(lead) ** 2).clip(min=1e-18) / freedom)
-    p_values = stdtr(freedom, (mean(lead) - epsilon) / error)
-    wins = false_discovery_control(p_values, method="by") <= FALSE_DISCOVERIES
-    return AltTest(float(wins.mean()), float(mean(model_wins).mean()), tested[wins], len(tested))
+    model_wins, person_wins = 1.0 * (models >= own - 1e-9), ~(models > own + 1e-9)
+    wins = pd.DataFrame({"model": model_wins, "lead": person_wins - model_wins})
+    by_person = wins[usable].groupby(votes.person[usable])
+    sizes, errors = by_person.size(), by_person["lead"].sem().clip(lower=1e-10)
+    means = by_person.mean()[sizes >= MIN_ITEMS]
+    if means.empty:
+        return {"winning_rate": np.nan, "advantage": np.nan, "passes": None, "tested": 0}
+    t = (means["lead"] - epsilon) / errors[means.index]
+    p_values = false_discovery_control(stdtr(sizes[means.index] - 1, t), method="by")
+    rate = float(np.mean(p_values <= FALSE_DISCOVERIES))
+    result = {"winning_rate": rate, "advantage": means["model"].mean()}
+    return result | {"passes": rate >= PASSING_RATE, "tested": len(means)}
 
 
 def votes_needed(votes: Votes, answered: np.ndarray) -> int:
     """Return how many more votes would give the two most active annotators enough items."""
     sizes = np.bincount(votes.item, minlength=len(answered)) * answered
-    company, named = sizes[votes.item], votes.person >= 0
-    shared, alone = (
-        np.bincount(votes.person[named & mask], minlength=votes.person.max(initial=0) + 2)
-        for mask in (company > 1, company == 1)
-    )
+    voters, people = sizes[votes.item] * (votes.person >= 0), votes.person.max(initial=0) + 2
+    shared = np.bincount(votes.person[voters > 1], minlength=people)
+    alone = np.bincount(votes.person[voters == 1], minlength=people)
     pair = np.lexsort((-alone, -shared))[:2]
     lacking = (MIN_ITEMS - shared[pair]).clip(min=0)
     # A vote on an item that only the other has seen counts for both.
@@ -89,12 +71,9 @@ def _scores(votes: Votes, given: np.ndarray) -> np.ndarray:
 
     The score is the number that agree or, for ratings, minus the squared error up to a constant.
     """
-
-    def of_others(values: np.ndarray) -> np.ndarray:
-        return np.bincount(votes.item, values)[votes.item] - values
-
     if votes.are_ratings:
-        return given * (2 * of_others(votes.answer) - given * of_others(np.ones(len(given))))
+        others = np.bincount(votes.item, votes.answer)[votes.item] - votes.answer
+        return given * (2 * others - given * (np.bincount(votes.item)[votes.item] - 1))
     width = max(votes.answer.max(initial=0), np.nanmax(given, initial=0)) + 1
     cast, asked = np.sort(votes.item * width + votes.answer), votes.item * width + given
     agreeing = cast.searchsorted(asked, side="right") - cast.searchsorted(asked)

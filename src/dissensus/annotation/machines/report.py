@@ -1,121 +1,126 @@
 """Compare each model's answers, and the best constant answer, with the people's votes."""
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from dissensus.annotation.inference.choices import coded, coded_votes, label_names
-from dissensus.annotation.machines.alt_test import AltTest, Votes, alt_test, votes_needed
-from dissensus.data.annotations import NO_ANNOTATOR, Annotations
-from dissensus.readers.tables import as_number
+from dissensus.annotation.inference.choices import coded, coded_votes, is_named, label_names
+from dissensus.annotation.machines.alt_test import MIN_ITEMS, Votes, alt_test, votes_needed
+from dissensus.data.annotations import Annotations
+from dissensus.progress import counted
+from dissensus.readers.tables import as_number, listed
 
-CONSTANT = "(constant)"
 MAX_CONSTANTS = 20  # only this many of the most common answers are tried as constants
+MAX_ANSWERS = 12  # the rows of `by_answer`
+DIFFER, NONE = "(they differ)", "(no answer)"
+UNPROVEN = "No model has shown that it can replace a person"
 
 
-@dataclass(frozen=True)
 class MachineReport:
-    name: str
-    answers: int
-    test: AltTest | None
-    votes_needed: int  # the further votes by people that the test needs
-    agreement: float  # with a person's vote
-    errors: np.ndarray  # (labels,) the share of people's votes for a label that it does not give
+    """The rows of machines.csv: `models`, with the best first, and the best `constant` answer."""
 
+    def __init__(self, annotations: Annotations, epsilon: float) -> None:
+        self.annotations, self.epsilon, items = annotations, epsilon, annotations.items
+        self._cast = coded_votes(annotations)
+        kinds, kind, times = np.unique(self._cast, axis=0, return_inverse=True, return_counts=True)
+        self._kind_ids = {tuple(own): number for number, own in enumerate(kinds.tolist())}
+        person = np.where(is_named(annotations)[annotations.annotator], annotations.annotator, -1)
+        numbers = self._numbers(label_names(annotations, kinds))[kind.ravel()]
+        self._votes = Votes(annotations.item, person, numbers, annotations.scale.name == "ordinal")
 
-@dataclass(frozen=True)
-class MachineReports:
-    models: list[MachineReport]
-    constant: MachineReport
-    constant_answer: str
-    people_agreement: float  # of one person with another
-    people_errors: np.ndarray  # like a model's, for another person on the same item
-    epsilon: float
+        answers = {x: [item.machine_answers.get(x) for item in items] for x in annotations.machines}
+        rows = (self._row(annotations.called(name), own) for name, own in answers.items())
+        self.models = sorted(rows, key=_merit, reverse=True)
+        commonest = label_names(annotations, kinds[np.argsort(-times)[:MAX_CONSTANTS]])
+        constants = {
+            answer: self._row("(constant)", [answer if x.machine_answers else None for x in items])
+            for answer in commonest or annotations.scale.labels[:1]
+        }
+        self.constant_answer, self.constant = max(constants.items(), key=lambda x: _merit(x[1]))
 
+    def people(self) -> dict[str, Any]:
+        """Return a row for comparison, with the agreement and the errors of a second person."""
+        counts, sizes = self.annotations.counts, self.annotations.sizes[:, None]
+        others, votes = np.maximum(sizes - 1, 1), self._votes
+        ballots, times = np.unique(np.c_[votes.item, votes.answer], axis=0, return_counts=True)
+        agreeing = times * (times - 1) / others[ballots[:, 0].astype(int), 0]
+        row = {"agreement": float(_ratio(agreeing.sum(), sizes[sizes > 1].sum()))}
+        return row | self._errors(counts * (sizes - counts) / others, counts * (sizes > 1))
 
-def judge_machines(annotations: Annotations, epsilon: float) -> MachineReports:
-    """Run the alternative annotator test, and count errors, for each model and the constant."""
-    items, cast = annotations.items, coded_votes(annotations)
-    levels = _levels(annotations)
-    kinds, times = np.unique(cast, axis=0, return_counts=True)
+    def by_answer(self, needs_people: pd.Series) -> list[dict[str, Any]]:
+        """Group the items by the models' answer, and count the people's votes that match it.
 
-    def numbers(answers: np.ndarray) -> np.ndarray:
-        """Encode answers as one number each. An answer that no person gives becomes NaN."""
-        if levels is not None:
-            return np.r_[levels, np.nan][answers[:, 0]]
-        place = {tuple(kind): number for number, kind in enumerate(kinds.tolist())}
-        return np.array([place.get(tuple(row), np.nan) for row in answers.tolist()], dtype=float)
+        Where the models differ, a vote is compared with their most common answer.
+        """
+        annotations = self.annotations
+        tallies = [Counter(item.machine_answers.values()) for item in annotations.items]
+        commonest = coded(annotations, [max(x, key=x.__getitem__, default=None) for x in tallies])
+        matches = (commonest[annotations.item] == self._cast).all(axis=1)
+        items = pd.DataFrame({"needed": needs_people, "items": 1})
+        items["votes"] = annotations.sizes * np.array(list(map(bool, tallies)))
+        items["same"] = np.bincount(annotations.item, matches, len(items))
+        items["answer"] = [DIFFER if len(x) > 1 else next(iter(x), NONE) for x in tallies]
+        totals = items.groupby("answer", as_index=False).sum()
+        return list(totals.nlargest(MAX_ANSWERS, "items").to_dict("records"))
 
-    is_named = np.array([each.name != NO_ANNOTATOR for each in annotations.annotators], dtype=bool)
-    person = np.where(is_named[annotations.annotator], annotations.annotator, -1)
-    votes = Votes(annotations.item, person, numbers(cast), levels is not None)
+    def verdict(self) -> str:
+        """Say in a sentence or two whether a model can replace a person."""
+        best, *others = self.models
+        if not best["tested"] and len(self._cast) and self.annotations.is_anonymous:
+            return "The people's votes have no names, so no model can be tested against a person."
+        if not best["tested"]:
+            needed = counted(min(row["votes_needed"] for row in self.models), "more_votes")
+            return (
+                f"It is too early to say whether a model can replace a person. That takes {needed} "
+                f"by people, so that two of them each have {MIN_ITEMS} items with a second vote."
+            )
+        name, always = best["annotator"], f'always answering "{self.constant_answer}"'
+        share = f"{round(best['winning_rate'] * best['tested'])} of the {best['tested']} tested"
+        if not best["passes"]:
+            return f"{UNPROVEN}: {name} is as good as {share}, and a pass takes half."
+        if _merit(self.constant) >= _merit(best):
+            return f"{UNPROVEN}: {always} does as well as {name}."
+        sentence = f"{name} can replace one of your people: it is as good as {share}."
+        if passing := [row["annotator"] for row in others if row["passes"]]:
+            sentence += f" Also passing: {listed(passing)}."
+        if self.constant["passes"]:
+            sentence += f" But {always} passes too, so a pass says little here."
+        return sentence
 
-    def report(name: str, given: list[str | None]) -> MachineReport:
-        answers, answered = coded(annotations, given), np.array([g is not None for g in given])
-        values = numbers(answers)
-        if levels is not None and None not in _values(annotations.scale.labels):
-            values = np.array(_values(given), dtype=float)  # also a level that nobody has used
-        test = alt_test(votes, values, answered, epsilon)
+    def _row(self, name: str, given: list[str | None]) -> dict[str, Any]:
+        annotations, answered = self.annotations, np.array([x is not None for x in given])
+        row = {"annotator": name, "votes": int(answered.sum())}
+        row |= alt_test(self._votes, self._numbers(given), answered, self.epsilon)
         compared = answered[annotations.item]
-        theirs, models = _ticks(annotations, cast), _ticks(annotations, answers)[annotations.item]
-        return MachineReport(
-            name,
-            int(answered.sum()),
-            test,
-            0 if test else votes_needed(votes, answered),
-            float(_ratio((theirs == models).all(axis=1)[compared].sum(), compared.sum())),
-            _ratio((theirs & ~models)[compared].sum(axis=0), theirs[compared].sum(axis=0)),
-        )
+        theirs, models = self._cast[compared], coded(annotations, given)[annotations.item[compared]]
+        row["agreement"] = float(_ratio((theirs == models).all(axis=1).sum(), compared.sum()))
+        row["votes_needed"] = 0 if row["tested"] else votes_needed(self._votes, answered)
+        scale = annotations.scale
+        ticked = 1 if scale.name == "multilabel" else np.arange(len(scale.labels))
+        return row | self._errors((theirs == ticked) & (models != ticked), theirs == ticked)
 
-    models = [
-        report(name, [item.machine_answers.get(name) for item in items])
-        for name in annotations.machines
-    ]
-    commonest = label_names(annotations, kinds[np.argsort(-times)[:MAX_CONSTANTS]])
-    constants = {
-        answer: report(CONSTANT, [answer if item.machine_answers else None for item in items])
-        for answer in commonest or annotations.scale.labels[:1]
-    }
-    best = max(constants, key=lambda answer: merit(constants[answer]))
-    return MachineReports(models, constants[best], best, *_people(annotations, votes), epsilon)
+    def _errors(self, missed: np.ndarray, given: np.ndarray) -> dict[str, float]:
+        names = (f"errors_{label}" for label in self.annotations.scale.labels)
+        return dict(zip(names, _ratio(missed.sum(axis=0), given.sum(axis=0)).tolist(), strict=True))
+
+    def _numbers(self, answers: Sequence[str | None]) -> np.ndarray:
+        """Encode each answer as its rating, its rank or an id. An unknown answer becomes NaN."""
+        scale, codes = self.annotations.scale, coded(self.annotations, answers)
+        if scale.name != "ordinal":
+            return np.array([self._kind_ids.get(tuple(x), np.nan) for x in codes.tolist()], float)
+        if None in map(as_number, scale.labels):
+            return np.where(codes[:, 0] < 0, np.nan, codes[:, 0])
+        return np.array(list(map(cache(as_number), answers)), dtype=float)
 
 
-def merit(report: MachineReport) -> tuple[float, ...]:
+def _merit(row: dict[str, Any]) -> tuple[float, float]:
     """Return the key that ranks models: by the test's result or, without one, by agreement."""
-    test = report.test
-    return (test.winning_rate, test.advantage) if test else (-1, np.nan_to_num(report.agreement))
-
-
-def _people(annotations: Annotations, votes: Votes) -> tuple[float, np.ndarray]:
-    """Return people's pairwise agreement, and each label's rate of omission by a second vote."""
-    counts, sizes = annotations.counts, annotations.sizes[:, None]
-    others = np.maximum(sizes - 1, 1)
-    errors = _ratio(
-        (counts * (sizes - counts) / others).sum(axis=0), (counts * (sizes > 1)).sum(axis=0)
-    )
-    ballots, times = np.unique(np.c_[votes.item, votes.answer], axis=0, return_counts=True)
-    agreeing = times * (times - 1) / others[ballots[:, 0].astype(int), 0]
-    return float(_ratio(agreeing.sum(), sizes[sizes > 1].sum())), errors
-
-
-def _levels(annotations: Annotations) -> np.ndarray | None:
-    """Return an ordinal scale's numeric values, or its ranks. Other scales give None."""
-    if annotations.scale.name != "ordinal":
-        return None
-    values = _values(annotations.scale.labels)
-    return np.arange(len(values), dtype=float) if None in values else np.array(values)
-
-
-def _values(labels: list[str | None] | list[str]) -> list[float | None]:
-    known = {label: as_number(label) for label in set(labels)}
-    return [known[label] for label in labels]
-
-
-def _ticks(annotations: Annotations, answers: np.ndarray) -> np.ndarray:
-    """Convert class indices to a boolean array, shaped (rows, labels)."""
-    if annotations.scale.name == "multilabel":
-        return answers > 0
-    return answers == np.arange(len(annotations.scale.labels))
+    by_test = row["winning_rate"], row["advantage"]
+    return by_test if row["tested"] else (-1, np.nan_to_num(row["agreement"]))
 
 
 def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """A Dirichlet mixture for items that fit no state, among three or more unordered classes.
 
 A state has one or two leading classes. Real items may spread over more, and then the states
-overstate a panel's agreement, the more so the larger the panel. So an item may instead have
+overstate a panel's agreement, especially in a large panel. So an item may instead have
 
     shares ~ Dirichlet(concentration × the shares expected before its votes)
 
@@ -11,6 +11,7 @@ The mixture's weights are fitted by expectation-maximisation, on items with two 
 import numpy as np
 from scipy.special import gammaln, logsumexp, softmax
 
+from dissensus.annotation.inference.choices import winners
 from dissensus.annotation.inference.posterior import Posterior
 
 CONCENTRATIONS = np.array([0.5, 1.5, 4, 10, 30])
@@ -24,27 +25,24 @@ class OffGrid:
     def __init__(self, posterior: Posterior, counts: np.ndarray) -> None:
         self.counts, self.expected = counts, (posterior.prior @ posterior.team).astype(np.float64)
         by_state = np.log(posterior.prior + 1e-30) + counts @ np.log(posterior.team).T
-        likelihoods = [logsumexp(by_state, axis=1)]
-        for total in CONCENTRATIONS:
+        logs, sizes = [logsumexp(by_state, axis=1)], counts.sum(axis=1)
+        for total in CONCENTRATIONS:  # the Dirichlet-multinomial likelihood
             rises = gammaln(total * self.expected + counts) - gammaln(total * self.expected)
-            likelihoods.append(
-                rises.sum(axis=1) + gammaln(total) - gammaln(total + counts.sum(axis=1))
-            )
-        likelihood = softmax(np.column_stack(likelihoods), axis=1)
-        informative = likelihood[counts.sum(axis=1) > 1]
-        # Few votes fit both kinds, so the start matters. More classes leave more off the grid.
+            logs.append(rises.sum(axis=1) + gammaln(total) - gammaln(total + sizes))
+        likelihood = softmax(np.column_stack(logs), axis=1)
+        informative = likelihood[sizes > 1]
+        # Few votes fit every component, so the start matters. More classes leave more off the grid.
         start = (counts.shape[1] - 2) / 4 / len(CONCENTRATIONS)
         weights = np.r_[1, np.full(len(CONCENTRATIONS), start)]
         for _ in range(EM_STEPS):
             weights = PRIOR_ITEMS + weights * ((1 / (informative @ weights)) @ informative)
-        kinds = likelihood * weights / (likelihood @ weights)[:, None]
-        self.chance = 1 - kinds[:, 0]  # that each item is off the grid
-        self._cumulative = kinds[:, 1:-1].cumsum(axis=1) / (
-            kinds[:, 1:].sum(axis=1)[:, None] + 1e-300
-        )
+        components = likelihood * weights / (likelihood @ weights)[:, None]
+        self.chance = 1 - components[:, :1]  # that each item is off the grid
+        cumulative = components[:, 1:].cumsum(axis=1)
+        self._cumulative = cumulative[:, :-1] / (cumulative[:, -1:] + 1e-300)
 
-    def winners(self, held: np.ndarray, seats: np.ndarray) -> np.ndarray:
-        """Return each class's probability of winning off the grid, after `seats` more votes."""
+    def corrected(self, on_grid: np.ndarray, held: np.ndarray, more: np.ndarray) -> np.ndarray:
+        """Mix `on_grid` with each class's simulated chance to win, from `held` and `more` votes."""
         random, (items, classes) = np.random.default_rng(0), held.shape
         draws = int(np.clip(CELLS // held.size, MIN_DRAWS, MAX_DRAWS))
         wins, batch = np.zeros(held.shape), max(CELLS // (draws * classes), 1)
@@ -53,7 +51,6 @@ class OffGrid:
             shape = CONCENTRATIONS[kind, None] * self.expected[rows, None] + self.counts[rows, None]
             shares = random.gamma(shape) + 1e-300
             shares /= shares.sum(axis=2, keepdims=True)
-            final = held[rows, None] + random.multinomial(seats[rows, None], shares)
-            leads = final == final.max(axis=2, keepdims=True)
-            wins[rows] = (leads / leads.sum(axis=2, keepdims=True)).mean(axis=1)
-        return wins
+            final = held[rows, None] + random.multinomial(more[rows, None], shares)
+            wins[rows] = winners(final).mean(axis=1)
+        return on_grid + self.chance * (wins - on_grid)

@@ -1,27 +1,28 @@
 """The review page's charts, as SVG."""
 
+import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from dissensus.annotation.panel.outlook import Outlook
 from dissensus.rendering.drawing import COLOURS, GREY, new_chart, svg
 
-MAX_NAMED = 25
+MAX_NAMED = 25  # annotators
 WIDTH = 4.4  # inches, so that a phone shows the letters at about their size
+COLOUR_NUMBERS = {"not flagged": 0, "group A": 0, "flagged": 1, "group B": 2}
 
 
-def quality_curve(outlook: Outlook, planned: int) -> str:
+def quality_curve(votes: np.ndarray, quality: np.ndarray, planned: int) -> str:
+    """Chart the expected quality against further votes."""
     figure, axes = new_chart(2.5)
     figure.set_figwidth(WIDTH)
-    axes.plot(outlook.votes, outlook.quality)
-    marks = {"now": 0, "after next.csv": planned} if planned else {"now": 0}
-    for name, votes in marks.items():
-        quality, colour = outlook.after(votes), COLOURS[1] if votes else COLOURS[0]
-        axes.plot(votes, quality, "o", color=colour, label=f"{name}: {quality:.1%}")
+    axes.plot(votes, quality)
+    for bought, name in {planned: "after next.csv", 0: "now"}.items():
+        share = np.interp(bought, votes, quality)
+        axes.plot(bought, share, "o", label=f"{name}: {share:.1%}")
     axes.legend(loc="lower right")
     axes.set(xlabel="further votes", ylabel="labels that would stand")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return svg(figure)
 
@@ -35,16 +36,11 @@ def skills(judged: pd.DataFrame) -> str:
     if "group" in judged:
         kinds = kinds.mask(judged["group"] != "", "group " + judged["group"])
     kinds = kinds.mask(judged["flag"] != "", "flagged")
-    colours = {
-        "not flagged": COLOURS[0],
-        "group A": COLOURS[0],
-        "group B": COLOURS[2],
-        "flagged": COLOURS[1],
-    }
     for kind, people in judged.assign(place=range(len(judged))).groupby(kinds):
-        style = {"color": colours[kind], "label": kind, "marker": "x" if kind == "flagged" else "o"}
+        colour, marker = COLOURS[COLOUR_NUMBERS[kind]], "x" if kind == "flagged" else "o"
+        style = {"color": colour, "label": kind, "marker": marker}
         if by_name:
-            axes.hlines(people["place"], people["low"], people["high"], color=colours[kind])
+            axes.hlines(people["place"], people["low"], people["high"], color=colour)
             axes.scatter(people["skill"], people["place"], **style)
         else:
             axes.scatter(people["votes"], people["skill"], s=14, alpha=0.6, **style)
@@ -53,11 +49,10 @@ def skills(judged: pd.DataFrame) -> str:
         axes.set_yticks(range(len(judged)), names)
         axes.set(xlabel="skill, with its 95% interval", ylim=(len(judged) - 0.5, -0.5))
         axes.set_xlim(min(judged["low"].min(), 0) - 0.03, 1)
-        axes.axvline(0, color=GREY, linewidth=0.8)
     else:
         axes.set(xlabel="votes", ylabel="skill", xscale="log")
-        axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-        axes.axhline(0, color=GREY, linewidth=0.8)
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+    (axes.axvline if by_name else axes.axhline)(0, color=GREY, linewidth=0.8)
     if kinds.nunique() > 1:
         figure.legend(loc="outside upper center", ncols=2)
     return svg(figure)

@@ -4,10 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from dissensus import progress
-from dissensus.annotation.annotators.flags import ENOUGH_VOTES
-from dissensus.annotation.inference.choices import label_names
+from dissensus.annotation.annotators.quality import ENOUGH_VOTES
 from dissensus.annotation.panel.labels import STATUSES
-from dissensus.annotation.report import machines
 from dissensus.annotation.report.tables import ReviewTables
 from dissensus.data.annotations import Annotations
 from dissensus.progress import counted
@@ -20,15 +18,11 @@ NOISE = (
 )
 
 
-def before(annotations: Annotations, team: Sequence[str]) -> None:
+def print_input(annotations: Annotations, team: Sequence[str]) -> None:
     """Print what was read, before the inference starts."""
-    for guess in annotations.guesses:
-        progress.say(guess)
-    totals = annotations.totals() | {"items": len(annotations.items) + len(annotations.unvoted)}
-    progress.say(
-        ", ".join(counted(totals[name], name) for name in ("items", "annotators", "votes"))
-    )
-    for note in (*annotations.notes, *left_out(annotations)):
+    totals = annotations.totals()
+    progress.say(", ".join(counted(totals[x], x) for x in ("items", "annotators", "votes")))
+    for note in reading_notes(annotations):
         progress.say(note)
     known = {each.name for each in annotations.annotators + annotations.absent}
     if strangers := [name for name in team if name not in known]:
@@ -38,93 +32,81 @@ def before(annotations: Annotations, team: Sequence[str]) -> None:
         )
 
 
-def after(tables: ReviewTables) -> None:
+def print_results(tables: ReviewTables) -> None:
     """Print the review's results and warnings."""
     statuses = Counter(tables.labels["status"])
-    progress.say(headline(tables))
-    progress.say(quality(tables))
-    progress.say(
-        ", ".join(f"{statuses[name]:,} {name}" for name in STATUSES if statuses[name]) + "."
-    )
-    progress.say(annotators(tables))
-    if tables.machine_reports:
-        progress.say(f"{machines.verdict(tables)} {machines.people_needed(tables)}")
-    progress.say(next_votes(tables))
-    for caution in cautions(tables):
-        progress.warn(caution)
+    counts = ", ".join(f"{statuses[name]:,} {name}" for name in STATUSES if statuses[name])
+    lines = [headline(tables), quality(tables), f"{counts}.", annotators(tables)]
+    if tables.models:
+        lines.append(f"{tables.models.verdict()} {people_needed(tables)}")
+    progress.say("\n".join([*lines, next_votes(tables)]))
+    for warning in warnings(tables):
+        progress.warn(warning)
 
 
-def left_out(annotations: Annotations) -> list[str]:
+def reading_notes(annotations: Annotations) -> list[str]:
     reasons = Counter(row.reason for row in annotations.left_out)
-    return [f"Left out {count:,}: {reason}." for reason, count in reasons.items()]
+    left_out = (f"Left out {count:,}: {reason}." for reason, count in reasons.items())
+    return [*annotations.guesses, *annotations.notes, *left_out]
 
 
 def headline(tables: ReviewTables) -> str:
-    assessment, fresh = tables.assessment, tables.assessment.repeatability
-    share = fresh.overall
-    [commonest] = label_names(assessment.annotations, fresh.commonest[None])
-    constant = f'answering "{commonest}"' if commonest else "ticking nothing"
-    amount = f"{percent(share.value)} of the items ({interval(share.low, share.high)})"
-    if assessment.may_be_chance:
-        amount = f"anywhere from {interval(share.low, share.high)} of the items"
+    fresh, label = tables.assessment.repeatability, tables.assessment.repeatability["commonest"]
+    constant = f'answering "{label["label"]}"' if label["label"] else "ticking nothing"
+    amount = f"{percent(fresh['repeatable'])} of the items ({interval(fresh)})"
+    if tables.assessment.may_be_chance:
+        amount = f"anywhere from {interval(fresh)} of the items"
     return (
-        f"A fresh panel of {assessment.panels[0].size:,} would give the same label on {amount}. "
-        f"Always {constant} would match it on {percent(fresh.baseline)}."
+        f"A fresh panel of {tables.assessment.panel:,} would give the same label on {amount}. "
+        f"Always {constant} would match it on {percent(label['repeatable'])}."
     )
 
 
 def quality(tables: ReviewTables) -> str:
-    share, votes = percent(tables.assessment.quality), tables.assessment.panels[0].size
+    share, votes = percent(tables.assessment.quality), counted(tables.assessment.panel, "votes")
     amount = {"100%": "All", "over 99%": "Over 99%"}.get(share, f"About {share}")
-    return (
-        f"{amount} of the labels would stand if every item had its full {counted(votes, 'votes')}."
-    )
+    return f"{amount} of the labels would stand if every item had its full {votes}."
 
 
 def annotators(tables: ReviewTables) -> str:
     people = tables.annotators
-    if not len(tables.assessment.annotations.item):
-        return "No person has voted yet."
     if people.empty:
-        return "The votes are anonymous, so no annotator is judged."
-    unjudged = int(people["too_few_to_judge"].sum())
+        return "No vote has a person's name, so no annotator is judged."
+    unjudged, flagged = int(people["too_few_to_judge"].sum()), int((people["flag"] != "").sum())
     if unjudged == len(people):
         return (
             f"There is too little to judge any annotator: that takes {ENOUGH_VOTES} votes on items "
             "with someone else's vote, or with a gold answer."
         )
-    flagged = int((people["flag"] != "").sum())
     judged = counted(len(people) - unjudged, "annotators")
     sentence = f"Of {judged}, {flagged or 'none'} {'are' if flagged > 1 else 'is'} flagged."
-    if unjudged:
-        sentence += f" There is too little to judge {unjudged:,} more."
-    if tables.assessment.groups is not None:
-        sentence += " They hold two points of view."
-    return sentence
+    sentence += f" There is too little to judge {unjudged:,} more." if unjudged else ""
+    return sentence + (" They hold two points of view." if tables.group_ratio else "")
+
+
+def people_needed(tables: ReviewTables) -> str:
+    needed, items = int(tables.labels["needs_people"].sum()), len(tables.labels)
+    return f"A person's vote is still worth buying on {needed:,} of {counted(items, 'items')}."
 
 
 def next_votes(tables: ReviewTables) -> str:
-    count, wanted, budget = len(tables.next), tables.orders.wanted, tables.budget
-    pending = int(tables.assessment.is_pending.sum())
-    if budget == 0:
-        sentence = "The budget is 0, so no item is listed for another vote."
-    elif wanted:
-        sentence = f"Next: one more vote for {counted(count, 'items')}."
-    elif pending:
-        sentence = "There is nothing new to order."
+    wanted, budget, pending = tables.wanted, tables.budget, int(tables.assessment.is_pending.sum())
+    if wanted:
+        sentence = f"Next: one more vote for {counted(len(tables.next), 'items')}."
+    elif pending or budget == 0:
+        sentence = "No new vote is ordered."
     else:
         sentence = "No further vote is worth buying, unless the panel is made larger."
     if budget and 0 < wanted < budget:
-        sentence += (
-            f" The budget is {budget:,}, but a vote on any other item could not change its label."
-        )
+        sentence += f" The budget is {budget:,}, but no other item's label could change."
     if pending:
         sentence += f" Tasks that are still open, and are not ordered again: {pending:,}."
     return sentence
 
 
-def cautions(tables: ReviewTables) -> Iterator[str]:
-    annotations, people = tables.assessment.annotations, tables.annotators
+def warnings(tables: ReviewTables) -> Iterator[str]:
+    """Yield the warnings about the votes, the annotators and the team."""
+    annotations, people, ordered = tables.annotations, tables.annotators, len(tables.next)
     if tables.assessment.is_noise:
         yield NOISE
     if tables.assessment.may_be_chance:
@@ -137,7 +119,7 @@ def cautions(tables: ReviewTables) -> Iterator[str]:
             "All these items were sent out by dissensus. To count any votes that they had "
             "before, name the earlier export too."
         )
-    overlap = int((tables.labels["votes"] > 1).sum())
+    overlap = int((annotations.sizes > 1).sum())
     if overlap < ENOUGH_OVERLAP and not tables.assessment.is_noise:
         some = {0: "No item has", 1: "Only 1 item has"}.get(overlap, f"Only {overlap} items have")
         yield (
@@ -150,28 +132,23 @@ def cautions(tables: ReviewTables) -> Iterator[str]:
                 f"{listed([original, *copies])} never differ, so their votes count once. "
                 "If they are a model, name them in data.machines."
             )
-    yield from _team_cautions(tables)
-
-
-def _team_cautions(tables: ReviewTables) -> Iterator[str]:
-    orders, people = tables.orders, len(tables.annotators)
-    if orders.passed_over:
-        yield f"No task goes to {listed(orders.passed_over)}, whose votes are set aside."
-    if len(orders.items) < orders.wanted:
+    if tables.excluded:
+        yield f"No task goes to {listed(tables.excluded)}, whose votes are set aside."
+    if ordered < tables.wanted:
         yield (
-            f"The team has capacity for only {len(orders.items):,} of the {orders.wanted:,} next "
-            "votes, as nobody gets an item twice. Raise a capacity, or add people to --team."
+            f"The team has capacity for only {ordered:,} of the {tables.wanted:,} next votes, as "
+            "nobody gets an item twice. Raise a capacity, or add people to --team."
         )
-    has_names = 0 < people == len(tables.assessment.annotations.annotators)
-    if has_names and not orders.team and (exhausted := int((tables.next["votes"] >= people).sum())):
+    exhausted = int((tables.next["votes"] >= len(people)).sum())
+    if exhausted and not tables.team and 0 < len(people) == len(annotations.annotators):
         yield (
             f"Everyone has voted already on {exhausted:,} of the next items. "
             "Bring in someone new, or make --panel smaller."
         )
 
 
-def interval(low: float, high: float) -> str:
-    return f"{100 * low:.0f} to {high:.0%}"
+def interval(estimate: dict[str, float]) -> str:
+    return f"{100 * estimate['low']:.0f} to {estimate['high']:.0%}"
 
 
 def percent(share: float) -> str:
