@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from benchmarks.measure import EVERY_WEIGHT, Bench, precisions, python, ratio, table
 from dissensus.experiments.folder import RunFolder
 from dissensus.files import read_json, write_json
-from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.yes_no import Binary
 from dissensus.tasks.scoring.intervals import Interval, bootstrap
 from dissensus.tasks.scoring.scored import ScoredPrediction
 

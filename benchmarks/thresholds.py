@@ -15,7 +15,7 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_te
 
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
-from dissensus.baselines.linear.ngrams import Ngrams
+from dissensus.baselines.linear.tfidf import Ngrams
 from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined

@@ -197,4 +197,3 @@ def plain_tagger(monkeypatch):
 
     blank = spacy.blank("en")
     monkeypatch.setattr(selection, "tagger", lambda: tag)
-    monkeypatch.setattr("dissensus.baselines.constituents.scorer.tagger", lambda: tag)

@@ -11,7 +11,7 @@ from dissensus.encoder.states import TokenStates
 from dissensus.estimators.base import Estimator, Job, Outputs
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, ModelEntry
 from dissensus.estimators.settings import ModelSettings
-from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.yes_no import Binary
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.registry import KINDS
 from dissensus.tasks.scoring.metrics import Metric

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -8,11 +10,10 @@ from sklearn.metrics import f1_score
 
 import dissensus
 from dissensus import errors
-from dissensus.baselines.constituents import selection
-from dissensus.baselines.constituents.cells import CellIndex
+from dissensus.baselines.constituents import search, selection
 from dissensus.baselines.constituents.embedding import WordEmbedder
 from dissensus.baselines.constituents.rules import aggregate, choose_rule
-from dissensus.baselines.constituents.search import Index
+from dissensus.baselines.constituents.search import CellIndex, Index
 from dissensus.data.words import word_spans
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
@@ -41,7 +42,8 @@ def test_the_blocked_search_equals_a_slow_loop(seed, block, psis):
     values = random.choice([-1, 1], (20, 2)).astype(np.float32)
     owners, excluded = random.integers(5, size=20), random.integers(-1, 5, size=7)
     index = Index(*map(torch.from_numpy, (vectors, values, owners)))
-    found = index.scores(torch.from_numpy(queries), psis, torch.from_numpy(excluded), block)
+    with patch.object(search, "CPU_BLOCK", block):
+        found = index.scores(torch.from_numpy(queries), psis, torch.from_numpy(excluded))
     for query, banned, scores in zip(queries, excluded, found, strict=True):
         cosines = np.array([1 - cosine(query, vector) for vector in vectors])
         for psi, score in zip(psis, scores, strict=True):
@@ -59,7 +61,8 @@ def test_a_far_cell_counts_as_its_mean_and_a_near_one_in_full(seed, probes, bloc
     index = type("Probing", (CellIndex,), {"probes": probes}).of(exact, torch.device("cpu"))
     cells = index.cells.numpy()
     means = np.array([vectors[cells == cell].mean(axis=0) for cell in range(cells.max() + 1)])
-    found = index.scores(torch.from_numpy(queries), [0.5, 0.9], block=block)
+    with patch.object(search, "CPU_BLOCK", block):
+        found = index.scores(torch.from_numpy(queries), [0.5, 0.9])
     for query, scores in zip(queries, found, strict=True):
         is_probed = np.isin(cells, np.argsort(-unit(means) @ query)[:probes])
         cosines = np.where(is_probed, vectors @ query, means[cells] @ query)

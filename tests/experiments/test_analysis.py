@@ -20,7 +20,7 @@ from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.compare.slices import slices
 from dissensus.experiments.record import RunRecord
 from dissensus.files import read_jsonl, write_json, write_jsonl
-from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.yes_no import Binary
 from dissensus.tasks.scoring.calibration import CALIBRATION_ERROR
 from dissensus.tasks.scoring.intervals import bootstrap
 from dissensus.tasks.scoring.scored import ScoredPrediction

@@ -125,8 +125,8 @@ def test_a_cut_or_missing_file_is_named_in_one_line(cli, exported, tmp_path):
 
 def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkeypatch):
     run, out = trained(*BLEND), tmp_path / "export"
-    monkeypatch.setattr(quantisation_check, "LEAST_AGREEMENT", 0.9)
-    monkeypatch.setattr(quantisation_check, "MOST_LOSS", 0.1)
+    monkeypatch.setattr(quantisation_check, "MIN_AGREEMENT", 0.9)
+    monkeypatch.setattr(quantisation_check, "MAX_LOSS", 0.1)
     assert f"Wrote {out}: int8" in cli("export", run.folder, "--out", out).out
     assert (out / "graph.data").stat().st_size < (exported / "graph.data").stat().st_size / 2
     small, exact = (dissensus.load(f).estimator.neural for f in (out, exported))
@@ -134,7 +134,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     ours, wanted = small.outputs(texts).values, exact.outputs(texts).values
     assert 0 < np.abs(ours - wanted).max() < 0.05 * np.ptp(wanted, axis=0).max()
     assert (small.outputs(texts[:1]).values == ours[0]).all()  # whatever it comes with
-    monkeypatch.setattr(quantisation_check, "MOST_LOSS", -1)
+    monkeypatch.setattr(quantisation_check, "MAX_LOSS", -1)
     assert f"Wrote {out}: float32" in cli("export", run.folder, "--out", out).out
 
 
@@ -142,7 +142,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     ("loss", "agreement", "passes"), [(0.004, 0.99, True), (0.005, 1, False), (-1, 0.989, False)]
 )
 def test_int8_must_lose_little_and_agree(loss, agreement, passes):
-    assert quantisation_check.QuantisationResult("f1", 0, 0, loss, agreement, 1000).passes == passes
+    assert quantisation_check.passes(loss, agreement) == passes
 
 
 @pytest.mark.slow

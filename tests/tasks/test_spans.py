@@ -16,7 +16,7 @@ from dissensus.config.data import DataSettings
 from dissensus.data.corpora import SAMPLES, pcl
 from dissensus.data.splits import own_split
 from dissensus.serving.export.quantising import quantised
-from dissensus.tasks.labels.spans import Spans, WordChances
+from dissensus.tasks.labels.spans import Spans, WordScores
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.training.heads.tags import TagHead
 
@@ -49,13 +49,13 @@ def test_neighbouring_words_make_one_span_and_unread_words_none():
         (20, 24, 0.7, 0.1),
         (0, 0, 0.9, 0.9),
     )
-    spans = TASK.spans(TASK.chances(text, [outputs]))
+    spans = TASK.spans(TASK.word_scores(text, [outputs]))
     assert [span[:3] for span in spans] == [(0, 14, "A"), (6, 14, "B"), (20, 24, "A")]
     assert [span.score for span in spans] == pytest.approx([0.7, 0.7, 0.7])
 
 
 def test_the_threshold_is_the_one_that_parts_the_gold_from_the_rest():
-    scored = WordChances([(0, 4), (5, 9)], np.array([[0.22, 0.01], [0.17, 0.01]]))
+    scored = WordScores([(0, 4), (5, 9)], np.array([[0.22, 0.01], [0.17, 0.01]]))
     assert TASK.tuned([scored, scored], [[[0, 4, "A"]], None]).threshold == 0.2
 
 

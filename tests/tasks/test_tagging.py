@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 import dissensus
 from dissensus.data.corpora.toxic_spans import SAMPLE
 from dissensus.encoder.model import Encoder
-from dissensus.tasks.labels.spans import Spans, WordChances
+from dissensus.tasks.labels.spans import Spans, WordScores
 from dissensus.tasks.prediction import MarkedSpan, Prediction
 from dissensus.tasks.scoring.overlap import CHARACTER_F1
 from dissensus.tasks.scoring.scored import ScoredPrediction
@@ -57,14 +57,14 @@ def test_windows_cover_every_token_and_begin_as_the_cut_text(tokenizer, lengths,
 def test_a_word_takes_the_mean_of_the_windows_that_read_it_and_numbers_count():
     task = Spans("tags", "tags", classes=["A"]).as_main()
     windows = [np.array([[0.0, 0, 2], [9, 3, 7]]), np.array([[-9.0, 3, 7], [9, 7, 9]])]
-    words, chances, _ = task.chances(("so 1488!!",), windows)
+    words, chances, _ = task.word_scores(("so 1488!!",), windows)
     assert words == [(0, 2), (3, 7), (7, 9)]
     assert chances[:, 0] == pytest.approx([0.5, 0.5, 1], abs=1e-3)
 
 
 def test_a_word_far_below_its_texts_surest_is_left_out_if_validation_says_so():
     task, words = Spans("tags", "tags", "character_f1", classes=["A"]).as_main(), [(0, 4), (5, 9)]
-    scored = [WordChances(words, np.array([[high], [high / 2]])) for high in (0.9, 0.3)]
+    scored = [WordScores(words, np.array([[high], [high / 2]])) for high in (0.9, 0.3)]
     tuned = task.tuned(scored, [[[0, 4, "A"]]] * 2)
     assert [[span[:2] for span in tuned.spans(each)] for each in scored] == [[(0, 4)]] * 2
     assert tuned.threshold == 0.25  # the highest that does as well
@@ -74,7 +74,7 @@ def test_a_dip_inside_a_long_span_is_smoothed_over_if_validation_says_so():
     task = Spans("tags", "tags", "span_f1", classes=["A"]).as_main()
     words = [(2 * n, 2 * n + 1) for n in range(9)]
     dipping, lone = ([[0.01 if (n == 4) == dips else 0.9] for n in range(9)] for dips in (1, 0))
-    scored = [WordChances(words, np.array(chances)) for chances in (dipping, lone)]
+    scored = [WordScores(words, np.array(chances)) for chances in (dipping, lone)]
     tuned = task.tuned(scored, [[[0, 17, "A"]], []])
     assert [[span[:2] for span in tuned.spans(each)] for each in scored] == [[(0, 17)], []]
 

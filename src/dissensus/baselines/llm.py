@@ -30,18 +30,13 @@ from dissensus.estimators.settings import LoraSettings
 from dissensus.tasks.task import Task
 
 ANSWERS = ("no", "yes")
-QUESTIONS = {  # by the task's column
-    "pcl": "Is this text patronizing or condescending?",
-    "annotators_differ": "Will annotators disagree about this text?",
-    "disagreement": "Will annotators disagree about this text?",
-}
 PLACEHOLDER = "{text}"
-# Put before a chat template, which may tell the model today's date.
+# This precedes the chat template, which could otherwise put today's date in the prompt.
 SAME_DAY = "{% macro strftime_now(format) %}1 January 2025{% endmacro %}"
 
 
 class AnswerScorer(nn.Module):
-    """Maps a prompt to the log-odds of "yes" against "no", without the other tokens' logits."""
+    """A module that maps a prompt to the log-odds of "yes" against "no" as its next token."""
 
     direction: Tensor
 
@@ -60,11 +55,10 @@ class AnswerScorer(nn.Module):
 
 class Llm(Estimator):
     def __init__(self, task: Task, base: str, settings: LlmSettings, hardware: Hardware) -> None:
-        require("peft", "llm", "model=llm")
+        _check_base(base)
         from peft import LoraConfig, inject_adapter_in_model
 
         self.task, self.base, self.settings, self.hardware = task, base, settings, hardware
-        _check_base(base)
         self.tokenizer = hub.pretrained_tokenizer(base)
         network = hub.pretrained_model(
             AutoModelForCausalLM, base, dtype=hardware.dtype, use_safetensors=True
@@ -86,7 +80,6 @@ class Llm(Estimator):
 
     @classmethod
     def check(cls, settings: LoraSettings) -> None:
-        require("peft", "llm", "model=llm")
         _check_base(str(settings.base))
         imported("training.trainer:check_arguments")(settings.trainer)
 
@@ -117,7 +110,11 @@ class Llm(Estimator):
 
     def _frame(self) -> list[list[int]]:
         """Return the prompt's tokens before the text, and those after it."""
-        question = QUESTIONS.get(self.task.column, f'Is this text "{self.task.name}"?')
+        question = f'Is this text "{self.task.name}"?'
+        if self.task.is_about_disagreement:
+            question = "Will annotators disagree about this text?"
+        elif self.task.column == "pcl":
+            question = "Is this text patronizing or condescending?"
         prompt = f"{PLACEHOLDER}\n\n{question} Answer yes or no."
         if self.tokenizer.chat_template:
             turn = [{"role": "user", "content": prompt}]
@@ -139,47 +136,35 @@ class Llm(Estimator):
         prompts = [np.array([*self.opening, *ids[:room], *self.closing]) for ids in whole]
         return prompts, sum(len(ids) > room for ids in whole)
 
-    def _weights(self) -> dict[str, Tensor]:
-        return {name: weights.detach().cpu().clone() for name, weights in self.adapter.items()}
-
     def details(self) -> dict[str, Any]:
-        return {
-            "hardware": str(self.hardware),
-            "best_epochs": [self.best_epoch],
-        }
+        return {"hardware": str(self.hardware), "best_epochs": [self.best_epoch]}
 
     def save(self, folder: Path) -> dict[str, Any]:
-        save_file(self._weights(), folder / "adapter.safetensors")
-        if local := Path(self.base).is_dir():
+        adapter = {name: weights.detach().cpu() for name, weights in self.adapter.items()}
+        save_file(adapter, folder / "adapter.safetensors")
+        base = None
+        if Path(self.base).is_dir():
             shutil.copytree(self.base, folder / "base")
-        return {
-            "base": None
-            if local
-            else f"{hub.repository(self.base).name}@{hub.revision(self.base)}",
-            "settings": self.settings.model_dump(),
-            **self.hardware.stored,
-        }
+        else:
+            base = f"{hub.repository(self.base).name}@{hub.revision(self.base)}"
+        return {"base": base, "settings": self.settings.model_dump(), **self.hardware.stored}
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        hardware = Hardware.for_saved(state)
-        model = cls(
-            task, state["base"] or str(folder / "base"), LlmSettings(**state["settings"]), hardware
-        )
+        base, settings = state["base"] or str(folder / "base"), LlmSettings(**state["settings"])
+        model = cls(task, base, settings, Hardware.for_saved(state))
         adapter = load_file(folder / "adapter.safetensors")
         model.network.load_state_dict({name: adapter[name] for name in model.adapter}, strict=False)
         return model
 
 
 def _check_base(name: str) -> None:
+    require("peft", "llm", "model=llm")
     config = hub.pretrained_config(name)
     ends = ("CausalLM", "LMHeadModel", "ConditionalGeneration")  # the last may also see images
     generates = any(kind.endswith(ends) for kind in config.architectures or ())
-    if (
-        not generates
-        or config.is_encoder_decoder
-        or type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING
-    ):
+    is_causal = type(config) in MODEL_FOR_CAUSAL_LM_MAPPING and not config.is_encoder_decoder
+    if not (generates and is_causal):
         raise DissensusError(
             f'"{name}" does not generate text. Give encoder.name an instruction model, '
             "such as HuggingFaceTB/SmolLM2-135M-Instruct."

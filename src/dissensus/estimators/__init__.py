@@ -1,1 +1,1 @@
-"""What every model shares: its interface, its settings, its decoder and its storage."""
+"""The parts that all models share: their interface, settings, decoder and storage."""

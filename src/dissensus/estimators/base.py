@@ -1,4 +1,4 @@
-"""What every model implements: fit, give outputs, save and load."""
+"""The `Estimator` interface, which every model implements, with its inputs and outputs."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
@@ -21,7 +21,7 @@ from dissensus.tasks.task import Task
 class Job:
     """Everything that a model may learn from. It holds no evaluation label."""
 
-    settings: Any  # the model's own
+    settings: Any  # an instance of the model's settings class
     task: Task
     train: Subset
     validation: Subset
@@ -38,45 +38,45 @@ class Job:
 class Outputs(NamedTuple):
     values: np.ndarray  # (texts, outputs), such as logits
     truncated: int = 0  # how many texts were longer than the model reads
-    words: Sequence[Sequence[Word]] = ()  # each text's, where the outputs are made of word scores
-    spans: Sequence[Sequence[MarkedSpan]] = ()  # each text's, from a model with a tagger
+    words: Sequence[Sequence[Word]] = ()  # each text's word scores, if the model has any
+    spans: Sequence[Sequence[MarkedSpan]] = ()  # each text's spans, if the model has a tagger
 
 
 @dataclass(frozen=True)
 class OutputSlice:
-    """Some columns of the outputs, and how to read them. Plain slices are averaged."""
+    """Some columns of the outputs. Slices that are neither aliased nor auxiliary are averaged."""
 
     readout: Readout
     columns: slice = field(default_factory=lambda: slice(None))
     weight: float = 1.0
     alias: str = ""  # the name under which `also` gives this other answer to the task
-    calibrations: Calibrations | None = None  # None has them fitted on validation
+    calibrations: Calibrations | None = None  # if None, they are fitted on validation
     is_auxiliary: bool = False  # whether it answers its head's own task instead, under `also`
 
 
 def side_by_side(slices: Sequence[OutputSlice]) -> list[OutputSlice]:
-    """Each with its own columns, of outputs that hold all of theirs in that order."""
+    """Assign consecutive columns to the slices, for outputs that concatenate their heads'."""
     ends = np.cumsum([each.readout.head.width for each in slices]).tolist()
     pairs = zip(slices, ends, strict=True)
     return [replace(each, columns=slice(end - each.readout.head.width, end)) for each, end in pairs]
 
 
 class Estimator(ABC):
-    """The part of a model that learns. Calibration and predictions are the decoder's work."""
+    """The trainable part of a model. The `Decoder` turns its outputs into predictions."""
 
-    explained_by = ""
-
+    explained_by = ""  # the attribution method, as the page of explanations names it
     task: Task
     span_tagger: Spans | None = None  # the task of its head that marks spans
     validation_outputs: Outputs | None = None  # kept by a fit that has computed them anyway
 
-    @classmethod  # noqa: B027 (most models have something to check, but not all)
+    @classmethod  # noqa: B027 (overriding it is optional)
     def check(cls, settings: Any) -> None:
         """Raise, before a run folder exists, if something that the fit needs is missing."""
 
     @classmethod
-    @abstractmethod
-    def fit(cls, job: Job) -> Self: ...
+    def fit(cls, job: Job) -> Self:
+        """Train a model. Only ensembles and exports, which are built from others, lack this."""
+        raise NotImplementedError
 
     @abstractmethod
     def outputs(self, texts: Sequence[Text]) -> Outputs: ...
@@ -90,17 +90,20 @@ class Estimator(ABC):
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self: ...
 
     def slices(self) -> list[OutputSlice]:
-        """By default, the outputs are those of the task's own kind."""
+        """Return how to decode the outputs. By default, they all answer the task directly."""
         return [OutputSlice(readout_of(self.task))]
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        """Each word's lean towards yes, or towards class number `label`."""
-        raise DissensusError("This model cannot explain its predictions. Try model=constituents.")
+        """Return each word's attribution towards yes, or towards class number `label`."""
+        raise DissensusError(
+            "This model cannot explain its predictions. If it is an export or an ensemble, name "
+            "a run that it was made from. Otherwise, try model=constituents."
+        )
 
     def head_summaries(self) -> dict[str, dict[str, Any]]:
-        """After a fit, each head on validation, for `heads` in run.json."""
+        """Return each head's validation results after a fit, for `heads` in run.json."""
         return {}
 
     def details(self) -> dict[str, Any]:
-        """What the fit chose and counted, for run.json."""
+        """Return the values that the fit chose or counted, for `details` in run.json."""
         return {}

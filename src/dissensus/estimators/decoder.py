@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -30,7 +29,7 @@ def averaged(
 
 @dataclass(frozen=True)
 class Decoder:
-    """Holds the calibration of each slice of a model's outputs, and makes predictions."""
+    """The calibration of each slice of a model's outputs, which turns them into predictions."""
 
     task: Task
     slices: list[OutputSlice]  # the first is the main one
@@ -44,13 +43,16 @@ class Decoder:
         """Calibrate each slice on validation, then fit thresholds for the slices' average."""
         if (cheaper := slices[0].readout.calibrated_as(task)) is not task:
             return replace(cls.fit(cheaper, slices, outputs, validation), task=task)
-        decoder = cls(task, [_fitted(task, each, outputs, validation) for each in slices], {})
+        fitted = list(slices)
+        for number, each in enumerate(slices):
+            if each.calibrations is None:
+                calibrations = cls(task, [each], {})._calibrate(outputs, validation)
+                fitted[number] = replace(each, calibrations=calibrations)
+        decoder = cls(task, fitted, {})
         if len(decoder._averaged) == 1 or slices[0].calibrations is not None:
             return decoder
-        answering = partial(decoder._answers_in, outputs)
-        fitted = decoder.readout.calibrate(task, answering, validation)
-        deciding = {name: each for name, each in fitted.items() if each.threshold}
-        return replace(decoder, after_averaging=deciding)
+        of_mean = decoder._calibrate(outputs, validation)
+        return cls(task, fitted, {name: each for name, each in of_mean.items() if each.threshold})
 
     @property
     def readout(self) -> Readout:
@@ -63,7 +65,7 @@ class Decoder:
 
     @property
     def has_raw_scores(self) -> bool:
-        """Whether the scores are unbounded, as a scorer's are, rather than between 0 and 1."""
+        """Whether the scores are unbounded, as a word scorer's are."""
         return not all(calibration.logistic for calibration in self._calibrations)
 
     @property
@@ -87,12 +89,8 @@ class Decoder:
         given = [_answers(self.task, each, outputs, panel) for each in self._averaged]
         answers, weights = given[0], [each.weight for each in self._averaged]
         if len(given) > 1:
-            answers = {
-                name: averaged(
-                    [own[name] for own in given], self.after_averaging.get(name), weights
-                )
-                for name in answers
-            }
+            after = self.after_averaging
+            answers = {n: averaged([g[n] for g in given], after.get(n), weights) for n in answers}
         for each in self.slices:
             if each.alias:
                 answers[each.alias] = _answers(self.task, each, outputs, panel)[self.task.name]
@@ -143,22 +141,14 @@ class Decoder:
         """The last calibrations applied to the task's answer."""
         return list((self.after_averaging or self.slices[0].calibrations or {}).values())
 
-    def _answers_in(self, outputs: np.ndarray, rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
-        return self.answers(outputs[rows], panel)
+    def _calibrate(self, outputs: np.ndarray, validation: Subset) -> Calibrations:
+        return self.readout.calibrate(
+            self.task, lambda rows, panel: self.answers(outputs[rows], panel), validation
+        )
 
 
 def _answers(task: Task, part: OutputSlice, outputs: np.ndarray, panel: Panel) -> dict[str, Answer]:
     return part.readout.answers(task, outputs[:, part.columns], part.calibrations or {}, panel)
-
-
-def _fitted(task: Task, part: OutputSlice, outputs: np.ndarray, validation: Subset) -> OutputSlice:
-    if part.calibrations is not None:
-        return part
-
-    def answering(rows: np.ndarray, panel: Panel) -> dict[str, Answer]:
-        return _answers(task, part, outputs[rows], panel)
-
-    return replace(part, calibrations=part.readout.calibrate(task, answering, validation))
 
 
 def _to_json(calibrations: Calibrations) -> dict[str, Any]:

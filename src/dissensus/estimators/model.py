@@ -22,10 +22,11 @@ from dissensus.output import model_output
 from dissensus.readers.columns.roles import named
 from dissensus.readers.tables import listed
 from dissensus.tasks.labels.yes_no import YesNo
-from dissensus.tasks.prediction import MarkedSpan, Prediction, Word
+from dissensus.tasks.prediction import Explanation, MarkedSpan, Prediction, Word
 from dissensus.tasks.task import Panel, Task
 
 Piece = TypeVar("Piece", Word, MarkedSpan)
+TRUNCATED = "Texts longer than the model reads, judged by their start"
 
 
 @dataclass(eq=False, repr=False)
@@ -62,15 +63,6 @@ class Model:
         tagger = self.estimator.span_tagger
         return [tagger.threshold] if tagger and tagger.tags_all else self.decoder.thresholds
 
-    @property
-    def usual_votes(self) -> int | None:
-        """The default number of annotators that a model of the votes predicts for."""
-        return self.decoder.readout.usual_panel
-
-    @property
-    def known_annotators(self) -> Sequence[str]:
-        return self.decoder.readout.known_annotators
-
     def predict(
         self,
         texts: Iterable[Any],
@@ -80,19 +72,19 @@ class Model:
     ) -> list[Prediction]:
         """Return a prediction for each text, or for each row of a DataFrame or a Dataset.
 
-        A model that was trained on several fields takes a tuple for each text. A model of the
-        votes also takes the number of `annotators` who will vote or, if it knows them apart,
-        one id or several. For someone new, give their traits: `{"gender": "female"}`.
+        A model that was trained on several fields takes a tuple for each text. A vote model
+        also takes the number of `annotators` who will vote or, if it models each annotator, one
+        id or several. For someone new, give their traits: `{"gender": "female"}`.
 
         `threshold` replaces the one chosen on validation: a score above it is a positive.
         """
         if threshold is not None:
             return self.with_threshold(threshold).predict(texts, annotators)
-        checked = self.checked(texts)
-        before, panels = self.truncated, [self.panel(annotators)] * len(checked)
-        predictions = self.predict_checked(checked, panels)
+        checked, panel = self.checked(texts), checked_panel(annotators, self.decoder.readout)
+        before = self.truncated
+        predictions = self.predict_checked(checked, [panel] * len(checked))
         if cut := self.truncated - before:
-            progress.warn(f"Texts longer than the model reads, judged by their start: {cut:,}")
+            progress.warn(f"{TRUNCATED}: {cut:,}")
         return predictions
 
     def with_threshold(self, threshold: float) -> "Model":
@@ -105,9 +97,7 @@ class Model:
             )
         low, high = (-math.inf, math.inf) if self.decoder.has_raw_scores else (0, 1)
         if not (isinstance(threshold, Real) and low <= float(threshold) <= high):
-            raise DissensusError(
-                f"The threshold is {threshold!r}. Give a number from {low} to {high}."
-            )
+            raise DissensusError(f"The threshold must be from {low} to {high}, not {threshold!r}.")
         if tagger is None:
             return replace(self, decoder=replace(self.decoder, threshold=threshold))
         estimator = copy(self.estimator)
@@ -119,47 +109,41 @@ class Model:
         from dissensus.estimators import store  # which imports this module
 
         path = Path(folder).expanduser()
-        with (
-            public(),
-            model_output(path, (path / "model.json").exists(), []).replacing_all() as own,
-        ):
-            store.save(self, own)
+        with public():
+            output = model_output(path, (path / "model.json").exists(), [])
+            with output.replacing_all() as scratch:
+                store.save(self, scratch)
 
     def predict_checked(self, texts: Sequence[Text], panels: Sequence[Panel]) -> list[Prediction]:
         """Predict texts that `checked` returned, each for its own panel of annotators."""
         if not texts:
             return []
-        outputs = self.estimator.outputs([self.as_read(text) for text in texts])
+        outputs = self.estimator.outputs([self._normalised(text) for text in texts])
         self.truncated += outputs.truncated
-        answers = self.decoder.for_panels(outputs.values, panels)
-        for name in ("words", "spans"):
-            for row, pieces in enumerate(getattr(outputs, name)):
-                answers[row] = replace(answers[row], **{name: pieces})
-        return list(map(self.about, answers, texts))
+        predictions = self.decoder.for_panels(outputs.values, panels)
+        for row, text in enumerate(texts):
+            words = self._located(outputs.words[row], text) if outputs.words else ()
+            own = replace(predictions[row], words=words, text=text[0] if len(text) == 1 else text)
+            if tagger := self.estimator.span_tagger:
+                own = tagger.marking(own, self._located(outputs.spans[row], text))
+            predictions[row] = own
+        return predictions
 
-    def about(self, prediction: Prediction, text: Text) -> Prediction:
-        """Attach the original `text` to a prediction, and map its words and spans onto it."""
-        words = self.placed(prediction.words, text)
-        prediction = replace(prediction, words=words, text=text[0] if len(text) == 1 else text)
-        tagger = self.estimator.span_tagger
-        if tagger is None:
-            return prediction
-        return tagger.marking(prediction, self.placed(prediction.spans, text))
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        """Return each word's attribution towards class number `label`, for one checked text."""
+        words, examples = self.estimator.explain(self._normalised(text), prediction, label)
+        # A word scorer explains by the prediction's words, whose offsets refer to `text` already.
+        return Explanation(words if prediction.words else self._located(words, text), examples)
 
-    def placed(self, pieces: Sequence[Piece], text: Text) -> Sequence[Piece]:
+    def _normalised(self, text: Text) -> Text:
+        return composed(text) if self.composes else text
+
+    def _located(self, pieces: Sequence[Piece], text: Text) -> Sequence[Piece]:
         """Map offsets in the Unicode-normalised text back to offsets in `text`."""
-        if not pieces or self.as_read(text) == text:
+        if not pieces or self._normalised(text) == text:
             return pieces
         places = places_before_composing(joined(text))
         return [p._replace(start=places[p.start], end=places[p.end]) for p in pieces]
-
-    def as_read(self, text: Text) -> Text:
-        """Return the text as the model reads it, normalised like its training texts."""
-        return composed(text) if self.composes else text
-
-    def panel(self, annotators: GivenAnnotators | None) -> Panel:
-        """Validate `annotators` and return them as a panel, with a warning for unknown ones."""
-        return None if annotators is None else checked_panel(annotators, self.decoder.readout)
 
     def checked(self, texts: Any) -> list[Text]:
         """Validate `predict`'s input, and return a tuple of fields for each text."""

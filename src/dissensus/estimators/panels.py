@@ -11,20 +11,22 @@ from dissensus.readers.tables import trimmed
 from dissensus.tasks.readout import Readout
 from dissensus.tasks.task import Panel
 from dissensus.tasks.vote_models.annotators import UnseenAnnotator
-from dissensus.tasks.vote_models.base import MAX_ANNOTATORS
+from dissensus.tasks.vote_models.base import MAX_ANNOTATORS, VoteModel
 
 Person = str | Mapping[str, Any]  # an id, or traits
 GivenAnnotators = int | Person | Iterable[Person]
 
 
-def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
+def checked_panel(annotators: GivenAnnotators | None, readout: Readout) -> Panel:
     """Return the annotators as a panel, or raise if the model cannot predict for them."""
-    if readout.usual_panel is None:
+    if annotators is None:
+        return None
+    if (model := readout.vote_model) is None:
         raise DissensusError(
             "This model does not predict for given annotators. "
             "Train one that does with model=multitask learn_from=votes."
         )
-    known = readout.known_annotators
+    known = model.known_annotators
     if isinstance(annotators, Integral) and 1 <= int(annotators) <= MAX_ANNOTATORS:
         if str(annotators) in known:
             progress.warn(
@@ -34,21 +36,18 @@ def checked_panel(annotators: GivenAnnotators, readout: Readout) -> Panel:
         return int(annotators)
     given: Any = [annotators] if isinstance(annotators, str | Mapping) else annotators
     people = given if isinstance(given, Iterable) else ()
-    names = tuple(
-        _from_traits(who, readout) if isinstance(who, Mapping) else str(who) for who in people
-    )
+    names = tuple(_from_traits(p, model) if isinstance(p, Mapping) else str(p) for p in people)
     if not 1 <= len(set(names)) == len(names) <= MAX_ANNOTATORS:
         raise DissensusError(f"Give 1 to {MAX_ANNOTATORS} annotators: a number, or different ids.")
     for name in sorted(set(names) - set(known)) if known else ():
         if not isinstance(name, UnseenAnnotator):
-            progress.warn(f"{unknown('annotator', name, known)} They are taken for someone new.")
+            progress.warn(f"{unknown('annotator', name, known)} They are treated as someone new.")
     return names
 
 
-def _from_traits(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
+def _from_traits(given: Mapping[str, Any], model: VoteModel) -> UnseenAnnotator:
     """Return a new annotator with the given traits, checked against those seen in training."""
-    groups = readout.known_groups
-    if not groups:
+    if not (groups := getattr(model, "known_groups", ())):
         raise DissensusError(
             "This model knows no traits of annotators. Train one that does with "
             "learn_from=annotators, and data.columns.traits or data.annotators."
@@ -61,5 +60,5 @@ def _from_traits(given: Mapping[str, Any], readout: Readout) -> UnseenAnnotator:
         of_trait = [group for group in groups if group.trait == trait]
         if not any(group.holds(traits) for group in of_trait):
             values = [group.name for group in of_trait]
-            progress.warn(f"{unknown(trait, traits[trait], values)} It is taken as not stated.")
+            progress.warn(f"{unknown(trait, traits[trait], values)} It is treated as missing.")
     return UnseenAnnotator.having(traits)

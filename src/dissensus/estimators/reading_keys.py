@@ -6,8 +6,6 @@ for each, are stored as digests, because a model's folder is meant to be shared.
 
 import hashlib
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from dissensus.config.data import DataSettings
@@ -34,18 +32,6 @@ def with_names(keys: Keys, columns: Sequence[str]) -> Keys:
 def digest(column: str) -> str:
     """Return a short digest of a column's name, ignoring its case and punctuation."""
     return DIGEST + hashlib.sha256(plain(column).encode(errors="replace")).hexdigest()[:12]
-
-
-def run_data(model_folder: Path) -> DataSettings | None:
-    """Return the `data` section of the run that holds a model, or None if it cannot be read."""
-    config = model_folder.absolute().parent / "config.yaml"
-    if model_folder.absolute().name == "model" and config.with_name("run.json").is_file():
-        with suppress(ModuleNotFoundError):  # an environment for serving has no YAML parser
-            import yaml
-
-            with suppress(OSError, yaml.YAMLError, ValueError, LookupError, TypeError):
-                return DataSettings(**yaml.safe_load(config.read_bytes())["data"])
-    return None
 
 
 def _with_private_names(keys: Keys, change: Callable[[str], str]) -> Keys:

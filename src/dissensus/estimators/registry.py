@@ -1,4 +1,4 @@
-"""The models, heads, losses and weightings by name. Ours are imported only when they are used."""
+"""The registries of models, heads, losses and weightings. Built-in ones are imported lazily."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,15 +7,14 @@ from typing import Any
 
 from dissensus.estimators import settings
 from dissensus.estimators.base import Estimator
-from dissensus.tasks.labels.binary import Binary
-from dissensus.tasks.labels.yes_no import YesNo
+from dissensus.tasks.labels.yes_no import Binary, YesNo
 from dissensus.tasks.registry import not_registered
 from dissensus.tasks.task import Task
 from dissensus.tasks.vote_models.base import VoteModel
 
 
 def imported(reference: Any) -> Any:
-    """A class, from itself or from "module:class" within this package."""
+    """Import a "module:name" of this package. Any other reference is returned as it is."""
     return resolve_name(f"dissensus.{reference}") if isinstance(reference, str) else reference
 
 
@@ -24,14 +23,14 @@ class ModelEntry:
     reference: str | type[Estimator]
     settings: type[settings.ModelSettings]
     learns: Callable[[type[Task]], bool]  # whether it can learn that kind
-    version: int = 1  # of its method. Raise it when the same settings give another result.
+    version: int = 1  # raise it when the same settings give another result.
 
     @property
     def estimator(self) -> type[Estimator]:
         return imported(self.reference)
 
 
-# By the name of a kind, its usual head. Any other name is for `heads.NAME.module`.
+# Each kind's default head, and under other names the choices for `heads.NAME.module`.
 HEADS: dict[str, Any] = {
     "binary": "training.heads.labels:YesNoHead",
     "multilabel": "training.heads.labels:YesNoHead",
@@ -63,7 +62,7 @@ MODELS = {
         "baselines.blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 4
     ),
     "probe": ModelEntry(
-        "baselines.probe.estimator:Probe",
+        "baselines.probe:Probe",
         settings.ProbeSettings,
         lambda kind: kind.kind in HEADS and not kind.tags_tokens,
         version=2,
@@ -75,7 +74,7 @@ MODELS = {
         version=3,
     ),
     "g_minimum": ModelEntry(
-        "baselines.constituents.g_minimum:GMinimum",
+        "baselines.constituents.scorer:GMinimum",
         settings.GMinimumSettings,
         lambda kind: issubclass(kind, YesNo),
         version=3,
@@ -90,7 +89,7 @@ MODELS = {
         "baselines.llm:Llm", settings.LoraSettings, lambda kind: issubclass(kind, Binary), 3
     ),
 }
-# Models that are made of trained ones, and so are no value of `model`.
+# Models that are built from trained ones, and so cannot be chosen with `model=`.
 DERIVED = {
     "ensemble": "serving.ensembles.estimator:Ensemble",
     "multitask_onnx": "serving.export.graph:Graph",
@@ -99,7 +98,7 @@ DERIVED = {
 
 
 def estimator_of(name: str) -> type[Estimator]:
-    """The class that loads a stored model of that name."""
+    """Return the class that loads a stored model of that name."""
     if name in DERIVED:
         return imported(DERIVED[name])
     if name not in MODELS:

@@ -1,17 +1,19 @@
-"""A model's folder: model.json beside safetensors. Loading one runs and imports nothing of it."""
+"""Save and load a model's folder: model.json beside safetensors. Loading runs none of its code."""
 
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
 from dissensus.checksums import verify, write_checksums
+from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.migration import migrated
 from dissensus.estimators.model import Model
-from dissensus.estimators.reading_keys import reading_keys, run_data
+from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import estimator_of
 from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
 from dissensus.tasks.prediction import Prediction
@@ -40,7 +42,7 @@ def save(model: Model, folder: Path) -> None:
         write_json(scratch / "model.json", stored)
         if model.learnt is not None:
             write_json(scratch / LEARNT, sorted(model.learnt))
-        for weights in scratch.rglob("*.safetensors"):  # the library makes them private
+        for weights in scratch.rglob("*.safetensors"):  # safetensors writes with mode 600
             shutil.copymode(scratch / "model.json", weights)
         write_checksums(scratch, filter(Path.is_file, scratch.rglob("*")))
 
@@ -52,7 +54,7 @@ def check_whole(folder: Path) -> None:
 
 
 def load(run: Path) -> Model:
-    """From a run folder, its `model/`, or a folder that holds one run."""
+    """Load the model from a run folder, its `model/`, or a folder that holds one run."""
     folder = model_folder(run)
     with reading(folder / "model.json"):
         stored = read_json(folder / "model.json")
@@ -80,7 +82,7 @@ def load(run: Path) -> Model:
 
 
 def _check_each_file(folder: Path) -> None:
-    """Without checksums, this finds the file that the libraries' errors do not name."""
+    """Raise `Damaged` for the first unreadable file, since older models have no checksums."""
     for file in folder.rglob("*.json"):
         read_json(file)
     for file in folder.rglob("*.safetensors"):
@@ -90,7 +92,25 @@ def _check_each_file(folder: Path) -> None:
             raise Damaged(file) from None
 
 
+def run_folder(folder: Path) -> Path | None:
+    """Return the run that holds a model's folder, or None for a model that stands alone."""
+    run = folder.absolute().parent
+    return run if folder.absolute().name == "model" and (run / "run.json").is_file() else None
+
+
+def run_data(folder: Path) -> DataSettings | None:
+    """Return the `data` section of the run that holds a model, or None if it cannot be read."""
+    if run := run_folder(folder):
+        with suppress(ModuleNotFoundError):  # an environment for serving has no YAML parser
+            import yaml
+
+            with suppress(OSError, yaml.YAMLError, *MISSHAPEN):
+                return DataSettings(**yaml.safe_load((run / "config.yaml").read_bytes())["data"])
+    return None
+
+
 def model_folder(run: Path) -> Path:
+    """Return the folder with model.json in or under `run`, or raise to say why there is none."""
     for folder in (run / "model", run):
         if (folder / "model.json").is_file():
             return folder

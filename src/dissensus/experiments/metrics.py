@@ -12,9 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.tasks.labels.multilabel import Multilabel
-from dissensus.tasks.labels.ordinal import median
-from dissensus.tasks.labels.yes_no import yeses
+from dissensus.tasks.labels.multiclass import median
+from dissensus.tasks.labels.yes_no import Multilabel, yeses
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import CALIBRATION_ERROR, Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, class_indicators, f_score

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from dissensus.boundary import public
@@ -9,17 +10,21 @@ from dissensus.encoder.device_choice import chosen_device, loading_onto
 from dissensus.errors import DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
+from dissensus.readers.tables import sources
 
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?", re.ASCII)
-MARKS = ["model.json", "model/model.json"]  # of a model's folder, and of a whole run's
+MANIFESTS = ["model.json", "model/model.json"]  # of a model's folder, and of a whole run's
+RUN_FILES = (
+    *("run.json", "checksums.json", "history.csv", "report.html", "groups.jsonl"),
+    *("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl"),
+)
 
 
 def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     """Load the model of a finished run or an export, or "OWNER/NAME[@REVISION]" from the Hub.
 
-    Only JSON and safetensors are read: no code is run.
-
-    `device` is `cpu`, `cuda`, `cuda:1` or `mps`; by default, a GPU if there is one that works.
+    Loading runs no code from the folder. `device` is `cpu`, `cuda`, `cuda:1` or `mps`, and by
+    default a GPU if there is one that works.
 
     >>> import dissensus
     >>> run = dissensus.train(task="hard_label", model="tfidf", quiet=True)
@@ -28,10 +33,7 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     ['fine', 'rude']
     """
     with public(), loading_onto(str(device or "auto")):
-        if chosen_device() not in (
-            "auto",
-            "cpu",
-        ):  # reject a missing GPU, even for a CPU-only model
+        if chosen_device() not in ("auto", "cpu"):  # refuse a missing GPU, even for model=tfidf
             from dissensus.encoder.devices import Hardware
 
             Hardware.for_saved({})
@@ -50,9 +52,8 @@ def local_folder(given: Path) -> Path:
 
     name, revision = match.groups()
     try:
-        folder = snapshot(name, revision, MARKS, key="the model")
-        is_ours = any((folder / mark).is_file() for mark in MARKS)
-        if is_ours:
+        folder = snapshot(name, revision, MANIFESTS, key="the model")
+        if any((folder / manifest).is_file() for manifest in MANIFESTS):
             return snapshot(name, revision, key="the model")
     except DissensusError as error:
         raise DissensusError(f"{given} is not a run folder. {error}") from None
@@ -60,3 +61,18 @@ def local_folder(given: Path) -> Path:
         f'"{name}" on the Hub has no model.json, so dissensus did not train it. '
         "To train on top of it, give it as encoder.name."
     )
+
+
+def inputs_of(run: Path) -> list[Path]:
+    """Return the files that no output may replace: the run's own, and its training data."""
+    homes = [path.parent for path in (*run.glob("run.json"), *run.glob("*/run.json"))]
+    own = [home / name for home in homes for name in RUN_FILES]
+    models = [run] if (run / "model.json").is_file() else [home / "model" for home in homes]
+    own += [file for model in models for file in model.rglob("*.json*")]
+    # A serving environment cannot import RunFolder. A damaged run is reported when it is loaded.
+    with suppress(DissensusError, ModuleNotFoundError):
+        from dissensus.experiments.folder import RunFolder
+
+        data = (path for home in homes for path in RunFolder(home).data_files())
+        own += [file for path in data for file in sources(path)]
+    return own

@@ -1,7 +1,8 @@
-"""`dissensus predict`: every row of a file with its prediction, or only the highest scores."""
+"""`dissensus predict`, which writes the rows of some files with their predictions."""
 
 import heapq
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -9,23 +10,24 @@ from typing import Any
 from scipy.special import expit
 
 from dissensus import progress
+from dissensus.config.data import DataSettings
 from dissensus.data.inputs import Text, joined
-from dissensus.estimators.model import Model
-from dissensus.estimators.panels import GivenAnnotators
+from dissensus.estimators.model import TRUNCATED, Model
+from dissensus.estimators.panels import GivenAnnotators, checked_panel
 from dissensus.experiments.metrics import with_label_names
 from dissensus.files import json_line, write_jsonl, writing
 from dissensus.output import file_output
-from dissensus.readers.columns.roles import RETURNED_ID
-from dissensus.readers.tables import Row, as_text, sources
-from dissensus.readers.unlabelled.new_texts import NewTexts
+from dissensus.readers.columns.names import matches
+from dissensus.readers.columns.roles import RETURNED_ID, as_list, named
+from dissensus.readers.tables import Row, as_text, sources, trimmed
+from dissensus.readers.unlabelled.new_texts import NewTexts, read_new_texts
 from dissensus.rendering.spreadsheet import write_csv
-from dissensus.serving.inputs import inputs_of, texts_for
-from dissensus.serving.loading import load
+from dissensus.serving.loading import inputs_of, load
+from dissensus.tasks.labels.perspectives import Perspectives
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.task import Panel, Task
 
 LARGEST_TEAM = 30  # with more annotators, a prediction for each would swamp the output
-ANYONE = "anyone"
 
 Predicted = tuple[Row, Prediction]
 
@@ -49,7 +51,7 @@ def predict_file(
     if threshold is not None:
         model = model.with_threshold(threshold)
     texts = texts_for(model, inputs, text_columns, every_row=not label_studio)
-    predicted = predictions(model, texts, top, model.panel(annotators))
+    predicted = predictions(model, texts, top, checked_panel(annotators, model.decoder.readout))
     first = next(predicted)
 
     def answers(row: Row, prediction: Prediction) -> dict[str, Any]:
@@ -59,10 +61,8 @@ def predict_file(
             return columns
         return columns | {"spans": quoted_spans(prediction, texts.text(row))}
 
-    added = list(answers(*first))
-    names = _names(
-        texts.table.columns, added + ["text"] * (label_studio and texts.columns[0] != "text")
-    )
+    added, adds_text = list(answers(*first)), label_studio and texts.columns[0] != "text"
+    names = _names(texts.table.columns, added + ["text"] * adds_text)
     rows = (
         ({names[key]: cell for key, cell in row.items()} | answers(row, prediction), prediction)
         for row, prediction in chain([first], predicted)
@@ -79,53 +79,61 @@ def predict_file(
         else:
             write_jsonl(path, (row for row, _ in rows))
     if model.truncated:
-        progress.say(
-            f"Texts longer than the model reads, judged by their start: {model.truncated:,}"
-        )
+        progress.say(f"{TRUNCATED}: {model.truncated:,}")
     return texts.count
 
 
+def texts_for(
+    model: Model, inputs: list[Path], text_columns: list[str] | None, every_row: bool = False
+) -> NewTexts:
+    """Read texts to predict on, from the columns that the model's training data used."""
+    data = DataSettings(**model.reading_keys or {})
+    texts = read_new_texts(inputs, text_columns, model.fields, data.all_turns, every_row)
+    ids, annotators = (
+        [column for name in as_list(names) if (column := named(name, texts.table.columns))]
+        for names in (data.columns.id, data.columns.annotator)
+    )
+
+    def voters(row: Row) -> tuple[str, ...]:
+        cells = [row.get(column) for column in annotators]
+        listed = (name for cell in cells for name in (cell if isinstance(cell, list) else [cell]))
+        names = tuple(filter(None, map(trimmed, listed))) or texts.voters(row)
+        return tuple(name for name in names if not matches(name, data.machines or ()))
+
+    has_own_id = len(ids) == 1 and not texts.had_votes
+    return replace(texts, id_column=ids[0] if has_own_id else texts.id_column, voters=voters)
+
+
 def predictions(
-    model: Model, texts: NewTexts, top: int | None, panel: Panel = None, as_read: bool = False
+    model: Model, texts: NewTexts, top: int | None, panel: Panel = None
 ) -> Iterator[Predicted]:
     """Yield each row with its prediction, in file order, or only the `top` highest, best first.
 
-    One chunk of rows is in memory at a time. With `as_read`, the offsets of words and spans refer
-    to the Unicode-normalised texts.
+    One chunk of rows is in memory at a time. Without a `panel`, a model of perspectives predicts
+    for each row's own annotators, if it names any.
     """
     for note in filter(None, (*texts.table.notes, model.note)):
         progress.say(note)
-
-    panel_of = _panels(model, texts) if panel is None else lambda row: panel
+    by_row = panel is None and isinstance(model.task, Perspectives)
+    if by_row and (known := len(model.decoder.readout.vote_model.known_annotators)) > LARGEST_TEAM:
+        panel = ("anyone",)
+        if not texts.voters(texts.table.sample[0]):
+            progress.say(
+                f'The model knows {known:,} annotators, so it gives one answer, for "anyone". '
+                "To name people, add a column of annotators, or --annotators A,B."
+            )
 
     def each() -> Iterator[Predicted]:
         with progress.steps("Predicting", texts.count) as advance:
             for rows in texts.chunks():
-                chunk = [texts.text(row) for row in rows]
-                if as_read:
-                    chunk = [model.as_read(text) for text in chunk]
-                yield from zip(
-                    rows, model.predict_checked(chunk, list(map(panel_of, rows))), strict=True
-                )
+                panels = [(by_row and texts.voters(row)) or panel for row in rows]
+                predicted = model.predict_checked([texts.text(row) for row in rows], panels)
+                yield from zip(rows, predicted, strict=True)
                 advance(len(rows))
 
     if not top:
         return each()
     return iter(heapq.nlargest(top, each(), key=lambda pair: model.task.rank(pair[1])))
-
-
-def _panels(model: Model, texts: NewTexts) -> Callable[[Row], Panel]:
-    """Return a function that gives the annotators to predict for: a row's own, if it names any."""
-    if not model.task.answers_each_annotator:
-        return lambda row: None
-    everyone = len(model.known_annotators)
-    otherwise = (ANYONE,) if everyone > LARGEST_TEAM else None
-    if otherwise and not texts.voters(texts.table.sample[0]):
-        progress.say(
-            f'The model knows {everyone:,} annotators, so the answer is that of "{ANYONE}", who '
-            "has no habits. To name people, add a column of annotators, or --annotators A,B."
-        )
-    return lambda row: texts.voters(row) or otherwise
 
 
 def quoted_spans(prediction: Prediction, text: Text) -> list[dict[str, Any]]:
@@ -174,14 +182,14 @@ def _write_tasks(
             data = {"text": as_text(row[text_column])} | {n: row[n] for n in shown if n in row}
             if id_column:
                 data[RETURNED_ID] = row[id_column]
-            version, score = f"dissensus {model.task.name}", _certainty(model, prediction)
+            version, score = f"dissensus {model.task.name}", _task_score(model, prediction)
             ranking = {"model_version": version, "score": score, "result": []}
             file.write(",\n" if number else "[\n")
             file.write(json_line({"data": data, "predictions": [ranking]}))
         file.write("\n]\n")
 
 
-def _certainty(model: Model, prediction: Prediction) -> float:
+def _task_score(model: Model, prediction: Prediction) -> float:
     """Map a prediction to [0, 1], reversed, because Label Studio serves the lowest score first."""
     rank = model.task.rank(prediction)
     return min(max(1 - rank, 0.0), 1.0) if model.probabilities else float(expit(-rank))

@@ -28,15 +28,15 @@ class Prediction:
 
     | task             | predicted             | score                           |
     |------------------|-----------------------|---------------------------------|
-    | yes or no        | 0 or 1                | a number; higher leans to 1     |
+    | yes or no        | 0 or 1                | a number; higher favours 1      |
     | several labels   | a list of 0 and 1     | a list of numbers               |
     | one of N classes | the class's name      | each class's probability (dict) |
-    | shares of ticks  | a list of names       | each label's share (dict)       |
+    | multi-label soft | a list of names       | each label's share (dict)       |
     | perspectives     | a dict, by annotator  | a dict, by annotator            |
     | regression       | a number              | the same number                 |
 
-    `also` holds the model's other answers by name, `words` a scorer's word scores, `spans`
-    a span tagger's spans, and `text` the input.
+    `also` holds the model's other answers by name, `words` the word scores of `constituents` or
+    `g_minimum`, `spans` a span tagger's spans, and `text` the input.
     """
 
     predicted: Any
@@ -58,18 +58,8 @@ class Example(NamedTuple):
     votes: Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class Explanation:
+class Explanation(NamedTuple):
     """Each word's attribution for one binary decision, with training examples if available."""
 
     words: Sequence[Word]
     examples: Sequence[Sequence[Example]] = ()
-
-
-class BinaryDecision(NamedTuple):
-    """A prediction reduced to the one yes or no that an explanation is about."""
-
-    label: int  # which of the task's classes
-    sides: tuple[str, str]  # what to call a no, and a yes
-    yes: int
-    score: float

@@ -3,25 +3,25 @@
 Most heads answer only their own task. A vote model answers several, for any panel of annotators.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import singledispatch
+from typing import Any
 
 import numpy as np
 
 from dissensus.data.corpus import Subset
-from dissensus.data.groups import Group
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.task import Answer, Panel, Task
 
 Calibrations = Mapping[str, Calibration]  # by the name of the answer
-
-
 # A function from rows of validation and a panel to their uncalibrated answers.
 Answering = Callable[[np.ndarray, Panel], dict[str, Answer]]
 
 
 class Readout:
+    """The base class, whose defaults suit a head that answers one task."""
+
     @property
     def head(self) -> Task:
         """The task that the head was trained on."""
@@ -40,8 +40,9 @@ class Readout:
 
     def calibrate(self, task: Task, answering: Answering, validation: Subset) -> Calibrations:
         """Fit each answer's calibration on validation."""
-        outputs = answering(np.arange(len(task.gold(validation))), None)[task.name].outputs
-        return {task.name: task.fit_calibration(outputs, task.targets(task.gold(validation)))}
+        targets = task.targets(task.gold(validation))
+        outputs = answering(np.arange(len(targets)), None)[task.name].outputs
+        return {task.name: task.fit_calibration(outputs, targets)}
 
     def calibrated_as(self, task: Task) -> Task:
         """Return a task with the same calibrations that is cheaper to answer, if any."""
@@ -67,17 +68,14 @@ class Readout:
         return None
 
     @property
-    def usual_panel(self) -> int | None:
-        """The default number of annotators to predict for, or None if it does not apply."""
+    def vote_model(self) -> Any:
+        """The `VoteModel` that says which annotators can be predicted for, or None."""
         return None
 
     @property
-    def known_annotators(self) -> Sequence[str]:
-        return ()
-
-    @property
-    def known_groups(self) -> Sequence[Group]:
-        return ()
+    def usual_panel(self) -> int | None:
+        """The default number of annotators to predict for, or None if it does not apply."""
+        return self.vote_model and self.vote_model.usual_votes
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The kinds by name, and making a task of a head's settings."""
+"""The registry of label kinds, and the functions that build a task from a head's settings."""
 
 from collections.abc import Mapping
 from dataclasses import fields, replace
@@ -9,57 +9,38 @@ from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.targets import ON_THE_SCALE
 from dissensus.errors import DissensusError, unknown
-from dissensus.tasks.labels.binary import Binary
-from dissensus.tasks.labels.multiclass import Multiclass
-from dissensus.tasks.labels.multilabel import Multilabel
-from dissensus.tasks.labels.ordinal import Ordinal, OrdinalShares
-from dissensus.tasks.labels.perspectives import (
-    MultilabelPerspectives,
-    OrdinalPerspectives,
-    Perspectives,
-)
+from dissensus.tasks.labels import multiclass, perspectives, soft, yes_no
 from dissensus.tasks.labels.regression import Regression
 from dissensus.tasks.labels.self_supervised import SelfSupervised
-from dissensus.tasks.labels.shares import Shares
-from dissensus.tasks.labels.soft import Soft
 from dissensus.tasks.labels.spans import Spans
 from dissensus.tasks.task import Task
 from dissensus.tasks.vote_models.annotators import AnnotatorModel
 from dissensus.tasks.vote_models.base import ON_SCALE
 from dissensus.tasks.vote_models.votes import VoteCountModel
 
-MAX_CLASSES = 1000
-
-KINDS: dict[str, type[Task]] = {
-    kind.kind: kind
-    for kind in (
-        *(Binary, Multiclass, Multilabel, Ordinal, Regression),
-        *(Soft, OrdinalShares, Shares),
-        *(Perspectives, OrdinalPerspectives, MultilabelPerspectives),
-        *(VoteCountModel, AnnotatorModel, SelfSupervised, Spans),
-    )
-}
-# What a head may give as its kind, to get the one that suits the scale of the votes.
+_BUILT_IN: list[type[Task]] = [
+    *(yes_no.Binary, multiclass.Multiclass, yes_no.Multilabel, multiclass.Ordinal, Regression),
+    *(soft.Soft, soft.OrdinalShares, soft.Shares),
+    *(kind for kind, _ in perspectives.ON_SCALE.values()),
+    *(VoteCountModel, AnnotatorModel, SelfSupervised, Spans),
+]
+KINDS = {kind.kind: kind for kind in _BUILT_IN}
+# Aliases for `heads.NAME.kind`, which stand for the kind that suits the scale of the votes.
 BY_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
     "majority": ON_SCALE["hard_label"],
     "distribution": ON_SCALE["soft_label"],
-    "perspectives": {
-        "nominal": (Perspectives, "error_rate"),
-        "ordinal": (OrdinalPerspectives, "absolute_distance"),
-        "multilabel": (MultilabelPerspectives, "error_rate"),
-    },
+    "perspectives": perspectives.ON_SCALE,
 }
 
 
 def resolved(head: HeadSettings, scale: str) -> HeadSettings:
-    """With the kind and the metric that it has on that scale."""
+    """Return the head's settings with the kind and the metric that it has on that scale."""
     if head.kind in BY_SCALE:
         kind, usual = BY_SCALE[head.kind][scale if head.column in ON_THE_SCALE else "nominal"]
     elif head.kind == "ordinal" and head.column in ("soft_label", "votes"):
         kind, usual = ON_SCALE["soft_label"]["ordinal"]
     elif head.kind in KINDS:
-        kind = KINDS[head.kind]
-        usual = next(iter(kind.metrics), "")
+        kind, usual = KINDS[head.kind], next(iter(KINDS[head.kind].metrics), "")
     else:
         raise unknown("kind of head", head.kind, {*KINDS, *BY_SCALE})
     if head.metric and head.metric not in kind.metrics:
@@ -68,24 +49,24 @@ def resolved(head: HeadSettings, scale: str) -> HeadSettings:
 
 
 def fits(head: HeadSettings, corpus: Corpus) -> bool:
-    whole = corpus.whole
-    if head.view not in whole.view_names:
-        return False
-    return head.kind == SelfSupervised.kind or head.column in whole.label_columns(head.view)
+    """Return whether the corpus has the head's view and column."""
+    return head.view in corpus.whole.view_names and (
+        head.kind == SelfSupervised.kind or head.column in corpus.whole.label_columns(head.view)
+    )
 
 
 def build_task(name: str, head: HeadSettings, corpus: Corpus, train: Subset) -> Task:
-    """From a resolved head."""
+    """Build the task of a head that `resolved` returned, or raise if the corpus lacks its data."""
     if not fits(head, corpus):
         data = f"the view {head.view}" if head.view in corpus.others else f"data={corpus.name}"
-        raise DissensusError(f"The head {name} does not fit {data}. {_why_not(name, head, corpus)}")
+        raise DissensusError(f"The head {name} does not fit {data}. {_advice(name, head, corpus)}")
     classes = corpus.classes_of(head.column, head.view) or []
     about = head.column, head.metric or "", head.view, classes, head.module, head.title
     task = KINDS[head.kind](name, *about).prepared(train, corpus.whole)
-    if len(task.classes) > MAX_CLASSES:
+    if len(task.classes) > multiclass.MAX_CLASSES:
         raise DissensusError(
-            f'The column "{head.column}" has over {MAX_CLASSES:,} different values, which is the '
-            f"most that a head takes. Give heads.{name}.column a column of labels."
+            f'The column "{head.column}" has over {multiclass.MAX_CLASSES:,} different values, '
+            f"which is the most that a head takes. Give heads.{name}.column a column of labels."
         )
     trained = task.class_counts(train)
     return replace(task, untrained=[name for name in task.classes if trained and not trained[name]])
@@ -95,13 +76,11 @@ def task_from_json(stored: Mapping[str, Any]) -> Task:
     if stored["kind"] not in KINDS:
         raise not_registered("kind", stored["kind"])
     kind = KINDS[stored["kind"]]
-    return kind(
-        **{entry.name: stored[entry.name] for entry in fields(kind) if entry.name in stored}
-    )
+    return kind(**{own.name: stored[own.name] for own in fields(kind) if own.name in stored})
 
 
 def not_registered(what: str, name: str) -> DissensusError:
-    """A run never makes us import anything, so its user must bring the code."""
+    """Return the error for a stored run that needs code which has not been registered."""
     return DissensusError(
         f'This run uses the {what} "{name}", which this dissensus does not have. If it is your '
         "own, import the code that registers it first, or list that in DISSENSUS_PLUGINS. "
@@ -109,7 +88,7 @@ def not_registered(what: str, name: str) -> DissensusError:
     )
 
 
-def _why_not(name: str, head: HeadSettings, corpus: Corpus) -> object:
+def _advice(name: str, head: HeadSettings, corpus: Corpus) -> str:
     from dissensus.config.groups import corpus_of_task  # needs Hydra, which serving does not
 
     if head.column in ("votes", "ballots") and corpus.whole.annotations.has_only_shares:

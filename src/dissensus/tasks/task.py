@@ -8,18 +8,19 @@ from dataclasses import dataclass, field, fields, replace
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
+from scipy.special import logit
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.data.inputs import Text
 from dissensus.data.targets import DISAGREEMENT_COLUMNS
 from dissensus.errors import DissensusError
 from dissensus.readers.votes.labels import label_key
-from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
-Panel = int | tuple[str, ...] | None  # a number of annotators, or their names; None is the usual
+Panel = int | tuple[str, ...] | None  # a number of annotators, their names, or the default
 
 
 class Answer(NamedTuple):
@@ -41,11 +42,10 @@ class Task(ABC):
     """
 
     kind: ClassVar[str]
-    metrics: ClassVar[Mapping[str, Metric]]  # the first is the usual headline
+    metrics: ClassVar[Mapping[str, Metric]]  # the first is the default headline metric
     # The function from outputs to scores, which tells a linear model which regression to fit.
     link: ClassVar[Literal["logistic", "softmax", "identity"] | None] = None
     tags_tokens: ClassVar[bool] = False  # whether its head gives outputs for each token
-    answers_each_annotator: ClassVar[bool] = False
 
     name: str
     column: str
@@ -68,6 +68,14 @@ class Task(ABC):
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """Return a copy with what the task needs from the corpus, such as its classes."""
+        return self
+
+    def requiring_column(self, *columns: str) -> Self:
+        """Return the task, or raise unless it reads one of these columns of votes."""
+        if self.column not in columns:
+            raise DissensusError(
+                f'The column "{self.column}" holds no votes. Use heads.{self.name}.kind=multiclass.'
+            )
         return self
 
     def as_main(self) -> Self:
@@ -103,9 +111,10 @@ class Task(ABC):
             rows[row] = label or 0
         return rows
 
-    def regression_targets(self, part: Subset) -> np.ndarray:
-        """Return a low-dimensional summary of each label, for the probe's ridge features."""
-        return self.targets(self.gold(part))
+    @property
+    def has_order(self) -> bool:
+        """Whether the classes are ordered levels."""
+        return False
 
     @property
     def width(self) -> int:
@@ -153,7 +162,9 @@ class Task(ABC):
 
     def outputs_for(self, targets: np.ndarray) -> np.ndarray:
         """Return the outputs that would predict these targets, such as their logits."""
-        return targets
+        if self.link == "logistic":
+            return logit(targets.clip(1e-9, 1 - 1e-9))
+        return np.log(targets.clip(min=1e-12)) if self.link == "softmax" else targets
 
     def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
         """Convert predictions' scores back to outputs, which an ensemble can average."""
@@ -169,7 +180,7 @@ class Task(ABC):
         return prediction.score
 
     def panels(self, part: Subset) -> list[Panel] | None:
-        """Return the annotators whom each item's label is about, or None for the usual panel."""
+        """Return the annotators whom each item's label is about, or None for the default."""
         return None
 
     @classmethod
@@ -183,11 +194,6 @@ class Task(ABC):
     def headline(self) -> Metric:
         return self.metrics[self.metric]
 
-    @property
-    def metric_unit(self) -> float:
-        """The scale against which a change in the headline metric is large or small."""
-        return 1.0
-
     def selection_metric(self, calibrated: bool) -> str | None:
         """Return the metric that selects the best epoch, or None for the log-likelihood."""
         return self.metric
@@ -198,7 +204,7 @@ class Task(ABC):
         return {name: value for name, value in values.items() if not math.isnan(value)}
 
     def can_score(self, gold: Sequence[Any]) -> bool:
-        """Return whether the headline is defined on these labels, as AUC is not on one class."""
+        """Return whether the headline metric is defined on these labels."""
         labels = [label for label in gold if label is not None]
         pairs = zip(labels, self.trivial(labels, labels), strict=True)
         lines = [ScoredPrediction(label, p.predicted, p.score) for label, p in pairs]
@@ -209,17 +215,13 @@ class Task(ABC):
         return {}
 
     def gold_key(self, label: Any) -> Any:
-        """Return a key that is equal for one label, even if models spell their classes apart."""
+        """Return a key that is equal for one label, however a model spells its classes."""
         if isinstance(label, Mapping):
             return {label_key(name): self.gold_key(own) for name, own in label.items() if own != 0}
         return label_key(label) if isinstance(label, str) else label
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold == line.predicted
-
-    def is_same_answer(self, first: Any, second: Any) -> bool:
-        """Return whether two models' predicted labels count as equal."""
-        return first == second
 
     def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
         return all(line.predicted == lines[0].predicted for line in lines)
@@ -234,8 +236,8 @@ class Task(ABC):
 
     # Explaining
 
-    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        """Return the binary decision to explain: for class `label`, or else the likeliest one."""
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        """Return for each class whether it is predicted, and its score."""
         raise DissensusError(f"Predictions of the kind {self.kind} cannot be explained.")
 
     def sides(self, label: int | None) -> tuple[str, str]:
@@ -247,8 +249,6 @@ class Task(ABC):
     def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
         """Return for each item the output that an explanation attributes to the words."""
         return outputs[:, label]
-
-    # Storing
 
     def to_json(self) -> dict[str, Any]:
         stored = (entry.name for entry in fields(self) if entry.compare)

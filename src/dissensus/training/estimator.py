@@ -191,7 +191,7 @@ class Multitask(Estimator):
         finished = Outputs(self.joined(exact, len(texts)).numpy(), windows.truncated)
         if (tagger := self.span_tagger) is None:
             return finished
-        scored = map(tagger.chances, texts, windows.by_text(outputs[tagger.name].numpy()))
+        scored = map(tagger.word_scores, texts, windows.by_text(outputs[tagger.name].numpy()))
         return finished._replace(spans=list(map(tagger.spans, scored)))
 
 

@@ -15,7 +15,7 @@ from dissensus.encoder.packed.packing import by_length
 from dissensus.encoder.tokens import Windows
 from dissensus.estimators.base import Job, OutputSlice
 from dissensus.estimators.decoder import Decoder
-from dissensus.tasks.labels.spans import Spans, WordChances
+from dissensus.tasks.labels.spans import Spans, WordScores
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
@@ -172,9 +172,9 @@ class HeldOut:
         values = head.corrected(outputs.double()) if self.calibrates else outputs.double()
         return values.numpy()[rows], [gold[row] for row in rows]
 
-    def _word_scores(self, tagger: Spans, outputs: Tensor) -> list[WordChances]:
+    def _word_scores(self, tagger: Spans, outputs: Tensor) -> list[WordScores]:
         windows = self.windows[tagger.view].by_text(outputs.numpy())
-        return list(map(tagger.chances, tagger.texts(self.part), windows))
+        return list(map(tagger.word_scores, tagger.texts(self.part), windows))
 
 
 def _scored(gold: Sequence[Any], answers: Sequence[Any]) -> list[ScoredPrediction]:

@@ -11,7 +11,7 @@ from dissensus.experiments.compare import configurations
 from dissensus.experiments.compare.differences import Difference
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.record import RunRecord
-from dissensus.tasks.labels.binary import Binary
+from dissensus.tasks.labels.yes_no import Binary
 from dissensus.tasks.scoring.intervals import (
     Interval,
     bootstrap,

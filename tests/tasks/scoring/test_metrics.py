@@ -12,8 +12,8 @@ from sklearn import metrics as reference
 
 from dissensus.tasks.registry import KINDS
 from dissensus.tasks.scoring.calibration import fit_decisions, metric_curve
-from dissensus.tasks.scoring.distances import median_share
 from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.vote_models.annotators import median_share
 
 seeds = st.integers(0, 10_000)
 
@@ -156,7 +156,7 @@ def test_the_median_share_is_that_of_every_way_to_vote(seed):
     ways = np.array(list(product([0, 1], repeat=4)))
     likelihoods = np.where(ways, chances, 1 - chances).prod(axis=1)
     more_than = np.array([likelihoods[ways.sum(axis=1) > k].sum() for k in range(4)])
-    with patch("dissensus.tasks.scoring.distances.MEDIAN_SHARPNESS", 1e9):
+    with patch("dissensus.tasks.vote_models.annotators.MEDIAN_SHARPNESS", 1e9):
         assert median_share(chances[None]) == pytest.approx((more_than > 0.5).mean())
-    with patch("dissensus.tasks.scoring.distances.MEDIAN_SHARPNESS", 1):
+    with patch("dissensus.tasks.vote_models.annotators.MEDIAN_SHARPNESS", 1):
         assert median_share(chances[None]) == pytest.approx(chances.mean())

@@ -16,8 +16,8 @@ from sklearn.preprocessing import normalize
 
 from dissensus import progress
 from dissensus.annotation.inference.choices import single_choices
-from dissensus.baselines.linear.ngrams import hashed_ngrams
-from dissensus.baselines.linear.ridge import cross_fitted, ridge
+from dissensus.baselines.linear.regression import cross_fitted, ridge
+from dissensus.baselines.linear.tfidf import hashed_ngrams
 from dissensus.config.schema import Settings
 from dissensus.data.annotations import Annotations, Item
 from dissensus.data.corpus import Corpus

@@ -7,15 +7,14 @@ from pathlib import Path
 from typing import Any, ClassVar, Self, cast
 
 import numpy as np
+import torch
 from safetensors.torch import load, save_file
 from torch import Tensor
 
 from dissensus import progress
-from dissensus.baselines.constituents import rules
-from dissensus.baselines.constituents.cells import CellIndex
 from dissensus.baselines.constituents.embedding import Embedded, WordEmbedder
-from dissensus.baselines.constituents.rules import PSIS, Rule, aggregate, choose_rule
-from dissensus.baselines.constituents.search import Index
+from dissensus.baselines.constituents.rules import PSIS, Rule, aggregate, choose_rule, surface
+from dissensus.baselines.constituents.search import CellIndex, Index
 from dissensus.config.schema import ScorerSettings
 from dissensus.data.corpus import Subset
 from dissensus.data.inputs import Text, joined
@@ -28,6 +27,7 @@ from dissensus.estimators.settings import WordScorerSettings
 from dissensus.tasks.labels.yes_no import YesNo
 from dissensus.tasks.prediction import Explanation, Prediction, Word
 from dissensus.tasks.readout import readout_of
+from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.task import Task
 
 Scored = tuple[list[Span], np.ndarray]  # a text's words, and their scores as (words, ψ, labels)
@@ -55,11 +55,11 @@ class WordScorer(Estimator):
     def select(self, text: str) -> list[Span]: ...
 
     @abstractmethod
-    def build(self, job: Job, train: Subset, values: np.ndarray) -> None:
+    def build(self, job: Job, train: Subset, texts: list[str], values: np.ndarray) -> None:
         """Build the index. `values` is (texts, labels): +1 for agreement or no, otherwise −1."""
 
     @abstractmethod
-    def word_scores(self, texts: Sequence[str], words: Embedded, psis: list[float]) -> Tensor:
+    def word_scores(self, words: Embedded, psis: list[float]) -> Tensor:
         """Return each word's score at each cosine threshold, shaped (words, ψ, labels)."""
 
     @classmethod
@@ -74,7 +74,8 @@ class WordScorer(Estimator):
         encoder = Encoder.load(str(settings.encoder), layers=settings.layers)
         model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
         train = task.labelled(job.train)
-        model.build(job, train, 1.0 - 2.0 * _gold(task, train))
+        texts = [joined(text) for text in task.texts(train)]
+        model.build(job, train, texts, 1.0 - 2.0 * _gold(task, train))
         size = f"{len(model.index.vectors):,} words indexed"
         progress.say(f"{settings.encoder} on {hardware}: {size}; the search is {model.index}")
         psis = PSIS if settings.scorer.psi is None else [settings.scorer.psi]
@@ -91,19 +92,16 @@ class WordScorer(Estimator):
         return self._outputs(self._score(texts, psis, "Scoring"), psis)
 
     def slices(self) -> list[OutputSlice]:
-        labels, slices = len(self.chosen), []
-        for place, (alias, by_label) in enumerate(self._rule_sets().items()):
-            columns = slice(place * labels, (place + 1) * labels)
-            calibrations = {self.task.name: rules.calibration_of(by_label)}
-            slices.append(
-                OutputSlice(readout_of(self.task), columns, alias=alias, calibrations=calibrations)
-            )
+        readout, slices = readout_of(self.task), []
+        for place, (alias, own) in enumerate(self._rule_sets().items()):
+            columns = slice(place * len(own), (place + 1) * len(own))
+            fitted = {self.task.name: Calibration(threshold=[-r.pi for r in own], logistic=False)}
+            slices.append(OutputSlice(readout, columns, alias=alias, calibrations=fitted))
         return slices
 
     def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        leans = (np.atleast_1d(word.lean)[label].item() for word in prediction.words)
-        pairs = zip(prediction.words, leans, strict=True)
-        return Explanation([word._replace(lean=lean) for word, lean in pairs])
+        words = prediction.words
+        return Explanation([Word(a, b, np.ravel(lean)[label].item()) for a, b, lean in words])
 
     def details(self) -> dict[str, Any]:
         return {
@@ -112,9 +110,7 @@ class WordScorer(Estimator):
             "search": str(self.index),
             "embedded_texts": self.embedder.states.computed,
             "chosen": [rule._asdict() for rule in self.chosen],
-            "rules": {
-                name: [r._asdict() for r in by_label] for name, by_label in self.rules.items()
-            },
+            "rules": {name: [r._asdict() for r in own] for name, own in self.rules.items()},
             "surface": self.surface,
         }
 
@@ -139,8 +135,7 @@ class WordScorer(Estimator):
     ) -> None:
         """Choose each label's aggregation, ψ and π on validation, unless the settings fix them."""
         metric = self.task.threshold_metric
-        wanted: list[str] = [name for name in self.aggregations if name == given.aggregation]
-        wanted = wanted or list(self.aggregations)
+        wanted = [n for n in self.aggregations if n == given.aggregation] or self.aggregations
         by_text = [scores for _, scores in scored]
         aggregates = {name: aggregate(name, by_text) for name in self.aggregations}
         self.rules = {}
@@ -153,15 +148,18 @@ class WordScorer(Estimator):
         by_label = zip(*(self.rules[name] for name in wanted), strict=True)
         self.chosen = [max(rivals, key=lambda rule: rule.validation) for rivals in by_label]
         first = aggregates[self.chosen[0].aggregation][..., 0]
-        self.surface = rules.surface(first, psis, gold[:, 0], metric)
+        self.surface = surface(first, psis, gold[:, 0], metric)
+
+    def _queries(self, words: Embedded) -> Tensor:
+        return torch.from_numpy(words.vectors).to(self.embedder.hardware.device)
 
     def _rule_sets(self) -> dict[str, list[Rule]]:
         return {"": self.chosen, **(self.rules if len(self.rules) > 1 else {})}
 
     def _score(self, texts: Sequence[Text], psis: list[float], label: str) -> list[Scored]:
-        strings, scored = [joined(text) for text in texts], list[Scored]()
-        for words in self.embedder(strings, self.select, label):
-            scores = self.word_scores(strings, words, psis).numpy()
+        scored: list[Scored] = []
+        for words in self.embedder([joined(text) for text in texts], self.select, label):
+            scores = self.word_scores(words, psis).numpy()
             ends = np.cumsum([len(spans) for spans in words.spans])
             scored += zip(words.spans, np.split(scores, ends[:-1]), strict=True)
         return scored

@@ -18,17 +18,24 @@ LAYERS = 4
 LONGEST_PIECE = 512  # tokens, even if the encoder takes more, since attention is quadratic
 CHUNK_CHARACTERS = 60_000
 
+Selector = Callable[[str], list[Span]]
+
 
 class Embedded(NamedTuple):
     """The word embeddings of a chunk of consecutive texts."""
 
-    texts: range  # their positions among all the texts
+    first: int  # the position of the first among all the texts
+    texts: Sequence[str]
     spans: list[list[Span]]  # each text's words
     vectors: np.ndarray  # (words, width), text after text
 
     @property
     def owners(self) -> np.ndarray:
-        return np.repeat(self.texts, [len(spans) for spans in self.spans])
+        """The position of each word's text."""
+        return self.first + np.repeat(range(len(self.texts)), list(map(len, self.spans)))
+
+    def occurrences(self) -> list[tuple[str, Span]]:
+        return [(t, span) for t, own in zip(self.texts, self.spans, strict=True) for span in own]
 
 
 class WordEmbedder:
@@ -39,29 +46,25 @@ class WordEmbedder:
         weights = "" if cache is None else encoder.digest(encoder.depth)
         self.states = FrozenStates(layers, encoder.width, cache, weights)
 
-    def __call__(
-        self, texts: Sequence[str], select: Callable[[str], list[Span]], label: str
-    ) -> Iterator[Embedded]:
+    def __call__(self, texts: Sequence[str], select: Selector, label: str) -> Iterator[Embedded]:
         """Yield the embeddings of the selected words in chunks, which bounds the memory."""
         with progress.steps(label, sum(map(len, texts))) as advance:
-            for chunk in _chunks(texts):
-                some = texts[chunk.start : chunk.stop]
-                yield Embedded(chunk, *self._embed(some, select))
-                advance(sum(map(len, some)))
+            start = size = 0
+            for end, text in enumerate(texts, start=1):
+                size += len(text) + 1
+                if size >= CHUNK_CHARACTERS or end == len(texts):
+                    yield Embedded(start, texts[start:end], *self._embed(texts[start:end], select))
+                    advance(size - (end - start))
+                    start, size = end, 0
 
-    def _embed(
-        self, texts: Sequence[str], select: Callable[[str], list[Span]]
-    ) -> tuple[list[list[Span]], np.ndarray]:
+    def _embed(self, texts: Sequence[str], select: Selector) -> tuple[list[list[Span]], np.ndarray]:
         tokenizer = self.encoder.tokenizer
         room = min(self.encoder.window, LONGEST_PIECE) - tokenizer.specials()
         tokenised = list(tokenizer.whole(texts))
         # A text longer than the window is embedded in pieces, not cut.
         pieces = [
-            [
-                tokenizer.wrap([tokens[start : start + room]])
-                for start in range(0, len(tokens), room)
-            ]
-            for tokens in tokenised
+            [tokenizer.wrap([own[start : start + room]]) for start in range(0, len(own), room)]
+            for own in tokenised
         ]
         computed = self.states.of_each([piece for of_text in pieces for piece in of_text])
         states = (self.hardware.finite(each.numpy(force=True)) for each in computed)
@@ -76,12 +79,3 @@ class WordEmbedder:
                     spans.append(word)
                     vectors.append(rows[part].mean(axis=0))
         return kept, np.array(vectors, dtype=np.float32).reshape(-1, self.encoder.width)
-
-
-def _chunks(texts: Sequence[str]) -> Iterator[range]:
-    start = size = 0
-    for position, text in enumerate(texts, start=1):
-        size += len(text) + 1
-        if size >= CHUNK_CHARACTERS or position == len(texts):
-            yield range(start, position)
-            start, size = position, 0

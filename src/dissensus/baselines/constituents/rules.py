@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dissensus.tasks.scoring.calibration import Calibration, metric_curve
+from dissensus.tasks.scoring.calibration import metric_curve
 
 PSIS = [round(0.5 + 0.05 * step, 2) for step in range(10)]
 QUANTILES = 200
@@ -32,11 +32,6 @@ class Rule(NamedTuple):
     psi: float
     pi: float
     validation: float  # the rule's metric on validation
-
-
-def calibration_of(rules: Sequence[Rule]) -> Calibration:
-    """Return the rules' thresholds for the model's outputs, which are negated aggregates."""
-    return Calibration(threshold=[-rule.pi for rule in rules], logistic=False)
 
 
 def aggregate(aggregation: str, words: Sequence[np.ndarray]) -> np.ndarray:

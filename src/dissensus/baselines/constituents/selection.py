@@ -1,6 +1,6 @@
 """Select a text's constituents, which are the words that get a score."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
@@ -15,6 +15,7 @@ CONTENT_TAGS = {"ADJ", "ADV", "INTJ", "NOUN", "PRON", "PROPN", "VERB", "X", "SYM
 
 @cache
 def tagger() -> Any:
+    """Return spaCy's English pipeline, for parts of speech and lemmas."""
     require("spacy", "spacy", "Tagging words (scorer.words=pos, model=g_minimum)")
     import spacy
 
@@ -50,6 +51,3 @@ def _tokens(text: str, outside: list[Span]) -> Iterator[tuple[Span, Any]]:
         start, end = token.idx, token.idx + len(token)
         if not (token.is_space or token.is_punct or taken[start:end].any()):
             yield (start, end), token
-
-
-SELECTIONS: dict[str, Callable[[str], list[Span]]] = {"all": word_spans, "pos": tagged_words}

@@ -1,1 +1,1 @@
-"""N-gram features, linear regressions, and `model=tfidf`, which combines them."""
+"""Linear regressions, and `model=tfidf`, which fits them to n-gram features."""

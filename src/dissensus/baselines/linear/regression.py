@@ -3,6 +3,7 @@
 Weights are shaped (features + 1, outputs), and their last row is the bias.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from sklearn.utils.extmath import safe_sparse_dot
 
 ABSENT_CLASS_LOGIT = -10.0
 MANY_WEIGHTS = 1_000_000  # L-BFGS keeps about thirty copies of the weights
-MOST_DENSE_VALUES = 40_000_000
+MAX_DENSE_VALUES = 40_000_000
 
 
 def apply(features: Any, weights: np.ndarray) -> np.ndarray:
@@ -27,7 +28,7 @@ def fit_softmax(features: Any, shares: np.ndarray, c: float, balanced: bool = Fa
     """
     items, width = features.shape
     is_large = width > items and width * shares.shape[1] > MANY_WEIGHTS
-    if is_large and np.count_nonzero(shares) * items <= MOST_DENSE_VALUES:
+    if is_large and np.count_nonzero(shares) * items <= MAX_DENSE_VALUES:
         return _fit_dual(features, shares, c, balanced)
     weights = np.zeros((width + 1, shares.shape[1]))
     totals = shares.sum(axis=0)
@@ -66,14 +67,25 @@ def fit_one_vs_rest(features: Any, yeses: np.ndarray, c: float) -> np.ndarray:
     return np.column_stack([weights[:, 1] - weights[:, 0] for weights in fits])
 
 
-def fit_ridge(features: Any, targets: np.ndarray, c: float) -> np.ndarray:
-    """Fit a ridge regression whose penalty is 1 / c."""
-    fitted = Ridge(1 / c).fit(features, targets[:, 0])
-    return np.append(fitted.coef_, fitted.intercept_)[:, None]
+def ridge(
+    features: Any, targets: np.ndarray, penalty: float, weights: Any = None, **solver: Any
+) -> np.ndarray:
+    """Fit a ridge regression, with optional sample `weights` and scikit-learn's arguments."""
+    fitted = Ridge(penalty, **solver).fit(features, targets, weights)
+    slopes = fitted.coef_.reshape(targets.shape[1], -1).T
+    return np.insert(slopes, len(slopes), fitted.intercept_, axis=0)
+
+
+def cross_fitted(
+    features: Any, folds: np.ndarray, fit: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Return out-of-fold predictions. `fit` returns the weights for a mask of training rows."""
+    scores = [apply(features[folds == fold], fit(folds != fold)) for fold in np.unique(folds)]
+    return np.vstack(scores, dtype=float)[np.argsort(np.argsort(folds, kind="stable"))]
 
 
 REGRESSIONS: dict[str, Any] = {  # by the task's link function
     "softmax": fit_softmax,
     "logistic": fit_one_vs_rest,
-    "identity": fit_ridge,
+    "identity": lambda features, targets, c: ridge(features, targets, 1 / c),
 }

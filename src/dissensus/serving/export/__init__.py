@@ -1,1 +1,1 @@
-"""A model as an ONNX graph, which predicts without torch."""
+"""Export a model, so that it predicts without torch or without dissensus."""

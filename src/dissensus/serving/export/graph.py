@@ -1,14 +1,14 @@
-"""A network that ONNX Runtime runs. Neither torch nor transformers is imported.
+"""The estimator of an export, which ONNX Runtime runs without torch or transformers.
 
-The graph takes one text's tokens, as `encoder/tokens.py` gives them, and gives the head's outputs.
-Texts run side by side, one to a core. So nothing is padded, and no text sways another's int8.
+The graph maps one text's tokens to the heads' outputs. Texts run in parallel, one on each core, so
+nothing is padded, and a text's int8 scales do not depend on the other texts.
 """
 
 import os
 import shutil
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -21,9 +21,8 @@ from dissensus.data.inputs import Text
 from dissensus.encoder.runtime import open_session
 from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import Damaged, DissensusError
-from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice, side_by_side
+from dissensus.estimators.base import Estimator, Outputs, OutputSlice, side_by_side
 from dissensus.tasks.labels.spans import Spans
-from dissensus.tasks.prediction import Explanation, Prediction
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import task_from_json
 from dissensus.tasks.task import Task
@@ -32,23 +31,17 @@ GRAPH, WEIGHTS, TOKENIZER, TABLES = "graph.onnx", "graph.data", "tokenizer.json"
 INPUT, OUTPUT, TAGS = "tokens", "outputs", "tags"
 
 
+@dataclass(eq=False)
 class Graph(Estimator):
-    def __init__(
-        self,
-        task: Task,
-        folder: Path,
-        tokenizer: Tokenizer,
-        slices: list[OutputSlice],
-        max_length: int,
-        tagger: Spans | None,
-    ) -> None:
-        self.task, self.folder, self.tokenizer = task, folder, tokenizer
-        self._slices, self.max_length, self.span_tagger = slices, max_length, tagger
-        self.session = session_of(folder)
+    task: Task
+    folder: Path  # holds GRAPH and WEIGHTS
+    tokenizer: Tokenizer
+    heads: list[OutputSlice]
+    max_length: int
+    span_tagger: Spans | None
 
-    @classmethod
-    def fit(cls, job: Job) -> Self:
-        raise TypeError("A graph is made of a trained network.")
+    def __post_init__(self) -> None:
+        self.session = session_of(self.folder)
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
         tagger, rows, tags = self.span_tagger, [], []
@@ -64,24 +57,21 @@ class Graph(Estimator):
         outputs = Outputs(np.array(rows[: len(texts)], dtype=float), windows.truncated)
         if tagger is None:
             return outputs
-        scored = map(tagger.chances, texts, windows.by_text(tags))
+        scored = map(tagger.word_scores, texts, windows.by_text(tags))
         return outputs._replace(spans=list(map(tagger.spans, scored)))
 
     def run(self, tokens: np.ndarray) -> list[np.ndarray]:
-        """The head's outputs, then any tagger's."""
+        """Return one text's outputs, followed by any tagger's outputs for each token."""
         return self.session.run(None, {INPUT: tokens.astype(np.int64)})
 
     def slices(self) -> list[OutputSlice]:
-        return self._slices
-
-    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
-        raise DissensusError("An export cannot explain its predictions. Name the run itself.")
+        return self.heads
 
     def save(self, folder: Path) -> dict[str, Any]:
         for name in (GRAPH, WEIGHTS):
             shutil.copyfile(self.folder / name, folder / name)
         (folder / TOKENIZER).write_text(self.tokenizer.definition, encoding="utf-8")
-        heads = [each.readout.head for each in self._slices]
+        heads = [each.readout.head for each in self.heads]
         tables = {
             _prefix(number) + entry.name: table.copy()
             for number, head in enumerate(heads)
@@ -104,9 +94,8 @@ class Graph(Estimator):
         slices = []
         for number, stored in enumerate([state["head"], *state.get("auxiliary", [])]):
             head, prefix = task_from_json(stored), _prefix(number)
-            own = {
-                e.name: tables[prefix + e.name] for e in fields(head) if prefix + e.name in tables
-            }
+            names = (entry.name for entry in fields(head) if prefix + entry.name in tables)
+            own = {name: tables[prefix + name] for name in names}
             slices.append(OutputSlice(readout_of(replace(head, **own)), is_auxiliary=number > 0))
         tokenizer = Tokenizer((folder / TOKENIZER).read_text(encoding="utf-8"))
         tagger: Any = state["tagger"] and task_from_json(state["tagger"])
@@ -114,24 +103,24 @@ class Graph(Estimator):
 
 
 def _prefix(number: int) -> str:
-    """Of the arrays that the main head, or an auxiliary one, needs to read its outputs."""
+    """Return the prefix of a head's arrays in TABLES. The main head is number 0."""
     return f"auxiliary{number}." if number else ""
 
 
 def session_of(folder: Path, graph: bytes | None = None) -> Any:
-    """Of the folder's graph, or of another over its weights."""
+    """Open a session on the folder's graph, or on another graph that uses its weights."""
     graph, weights = graph or (folder / GRAPH).read_bytes(), (folder / WEIGHTS).read_bytes()
     try:
         return open_session(graph, {WEIGHTS: weights})
     except ModuleNotFoundError:
         raise
-    except Exception as error:  # the library's errors share no class of their own
+    except Exception as error:  # ONNX Runtime's errors have no common base class
         reason = " ".join(str(error).split())
         raise DissensusError(f"ONNX Runtime cannot open {folder / GRAPH}: {reason}") from None
 
 
 def _cores() -> int:
-    """Those that the process may use, or OMP_NUM_THREADS, which torch heeds too."""
+    """Return OMP_NUM_THREADS if it is set, and otherwise the number of usable cores."""
     if (threads := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(threads):
         return int(threads)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

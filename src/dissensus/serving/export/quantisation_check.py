@@ -1,97 +1,88 @@
-"""Trying a cheaper copy of a run's model against the model itself, on the run's own texts."""
+"""Check an int8 export against the float32 one, on the run's own texts."""
 
-from dataclasses import dataclass
-from typing import NamedTuple, Self
+import os
+from pathlib import Path
 
+from dissensus import progress
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Subset
-from dissensus.data.inputs import Text
 from dissensus.data.splits import splits
 from dissensus.errors import DissensusError
 from dissensus.estimators.model import Model
 from dissensus.experiments.evaluation import scored_lines, text_digest
 from dissensus.experiments.folder import RunFolder
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.labels.regression import Regression
 from dissensus.tasks.task import Task
 
-MOST_LOSS, LEAST_AGREEMENT = 0.005, 0.99
-LEAST_TEXTS = 1000  # fewer could not tell 99% from 97%
-SAMPLE = 32
+MAX_LOSS, MIN_AGREEMENT = 0.005, 0.99
+MIN_TEXTS = 1000  # fewer could not tell 99% from 97%
+MIN_TRAINING_TEXTS = 32  # to calibrate the quantisation on
+SAME_NUMBER = 0.05  # two regression predictions agree within this many SDs of the labels
 
 
-class QuantisationResult(NamedTuple):
-    metric: str
-    run: float  # on validation
-    copy: float
-    loss: float
-    agreement: float
-    texts: int
+def items(source: Path, task: Task, path: str | os.PathLike[str] | None) -> list[Subset] | None:
+    """Return a model's validation items and a sample of train, or None if they cannot be read.
 
-    @property
-    def passes(self) -> bool:
-        return self.loss < MOST_LOSS and self.agreement >= LEAST_AGREEMENT
-
-
-@dataclass(frozen=True)
-class QuantisationCheck:
-    task: Task
-    validation: Subset
-    train: Subset  # some of it, where validation is too small to count decisions on
-
-    @classmethod
-    def of(cls, folder: RunFolder, task: Task, path: str | None) -> Self:
-        """A run keeps no text, so its data is read again: from `path`, or from where it was."""
-        record, data = folder.record(), folder.data_settings()
+    They are read from `path`, or else from where the run's data was.
+    """
+    try:
+        with progress.reporting_to(progress.Listener()):  # training showed the reader's notes
+            return _read_items(RunFolder(source.absolute().parent), task, path)
+    except (DissensusError, OSError) as error:
         if path is not None:
-            data = data.model_copy(update={"path": path})
-        corpus = read_corpus(data)
-        if corpus.sample and not record.sample:
-            raise DissensusError("It was trained on a table in memory.")
-        split = splits(corpus, record.settings["folds"])[0]
-        validation, train = task.labelled(split.validation), task.labelled(split.train)
-        rows = _rows_of([x for x in folder.lines("validation") if x.fold == 0], task, validation)
-        others = range(len(task.gold(train)))
-        wanted = max(LEAST_TEXTS - len(rows), SAMPLE)
-        spread = others[:: max(len(others) // wanted, 1)][:wanted]
-        return cls(task, validation.of_rows(rows, task.view), train.of_rows(spread, task.view))
-
-    @property
-    def sample(self) -> list[Text]:
-        """A few training texts."""
-        texts = self.task.texts(self.train)
-        return texts[:: max(len(texts) // SAMPLE, 1)][:SAMPLE]
-
-    def verdict(self, model: Model, copy: Model) -> QuantisationResult:
-        metric = self.task.headline
-        (ours, more_of_ours), (theirs, more_of_theirs) = map(self._lines, (model, copy))
-        pairs = zip(ours + more_of_ours, theirs + more_of_theirs, strict=True)
-        same = [self.task.is_same_answer(a.predicted, b.predicted) for a, b in pairs]
-        before, after = metric(ours), metric(theirs)
-        loss = metric.sign * (before - after) / self.task.metric_unit
-        return QuantisationResult(
-            self.task.metric, before, after, loss, sum(same) / len(same), len(same)
+            raise DissensusError(f"{path} cannot be used as the run's data. {error}") from None
+        progress.warn(
+            f"int8 is checked on the run's validation texts, which cannot be read. {error}\n"
+            "The export is float32. For int8, name the run's data with --data PATH."
         )
-
-    def _lines(self, model: Model) -> list[list[ScoredPrediction]]:
-        return [
-            scored_lines(model, model.estimator.outputs(self.task.texts(p)), p)
-            for p in (self.validation, self.train)
-        ]
+        return None
 
 
-def _rows_of(lines: list[ScoredPrediction], task: Task, validation: Subset) -> list[int]:
-    """Where the run's validation items are now. The data may have grown since."""
-    items = zip(validation.column("id", task.view), task.texts(validation), strict=True)
-    row_of = {
-        (id_, digest): row
-        for row, (id_, text) in enumerate(items)
-        for digest in (text_digest(text), None)  # older runs kept none
-    }
-    rows = [row_of.get((line.id, line.about.get("text_digest"))) for line in lines]
-    found = [row for row in rows if row is not None]
-    if len(found) < len(lines):
+def _read_items(run: RunFolder, task: Task, path: str | os.PathLike[str] | None) -> list[Subset]:
+    if not run.has_begun:
+        raise DissensusError("The model is not in its run folder.")
+    record, moved = run.record(), {} if path is None else {"path": os.fspath(path)}
+    corpus = read_corpus(run.data_settings().model_copy(update=moved))
+    if corpus.sample and not record.sample:
+        raise DissensusError("It was trained on a table in memory.")
+    split = splits(corpus, record.settings["folds"])[0]
+    validation, train = task.labelled(split.validation), task.labelled(split.train)
+    # The data may have grown since training. Older runs stored no digests.
+    pairs = enumerate(zip(validation.column("id", task.view), task.texts(validation), strict=True))
+    row_of = {(id_, key): row for row, (id_, text) in pairs for key in (text_digest(text), None)}
+    keys = [(x.id, x.about.get("text_digest")) for x in run.lines("validation") if x.fold == 0]
+    if missing := sum(key not in row_of for key in keys):
         raise DissensusError(
-            f"{len(lines) - len(found):,} of its {len(lines):,} validation items are not in the "
-            "data's validation split as it is now."
+            f"{missing:,} of its {len(keys):,} validation items are not in the data's validation "
+            "split as it is now."
         )
-    return found
+    size, wanted = len(task.gold(train)), max(MIN_TEXTS - len(keys), MIN_TRAINING_TEXTS)
+    rows, sample = [row_of[key] for key in keys], range(0, size, max(size // wanted, 1))[:wanted]
+    return [validation.of_rows(rows, task.view), train.of_rows(sample, task.view)]
+
+
+def is_accurate(small: Model, exact: Model, parts: list[Subset]) -> bool:
+    """Report how the int8 model compares with the float32 one, and return whether it passes."""
+    task = exact.task
+    ours, theirs = (
+        [scored_lines(model, model.estimator.outputs(task.texts(part)), part) for part in parts]
+        for model in (small, exact)
+    )
+    after, before = task.headline(ours[0]), task.headline(theirs[0])
+    loss = task.headline.sign * (before - after)
+    lines = zip(ours[0] + ours[1], theirs[0] + theirs[1], strict=True)
+    if isinstance(task, Regression):
+        same = [abs(a.predicted - b.predicted) <= SAME_NUMBER * task.sd for a, b in lines]
+        loss /= 1 if task.metric == "pearson" else task.sd
+    else:
+        same = [a.predicted == b.predicted for a, b in lines]
+    progress.say(
+        f"int8 has {task.metric} {after:.4f} on validation, against float32's {before:.4f}, and "
+        f"the same decision on {sum(same) / len(same):.2%} of {len(same):,} texts. It must lose "
+        f"under {MAX_LOSS} and agree on {MIN_AGREEMENT:.0%}."
+    )
+    return passes(loss, sum(same) / len(same))
+
+
+def passes(loss: float, agreement: float) -> bool:
+    return loss < MAX_LOSS and agreement >= MIN_AGREEMENT

@@ -1,1 +1,1 @@
-"""The kinds of label, one in each module."""
+"""The kinds of label. Each reads its column, makes predictions and has its own metrics."""

@@ -1,4 +1,4 @@
-"""`multiclass`: one of several classes, which have no order."""
+"""`multiclass` and `ordinal`: one of several classes, which are unordered or ordered."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,15 +8,43 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 
 from dissensus.data.corpus import Subset
-from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.errors import DissensusError
+from dissensus.tasks.labels.regression import parse_number
+from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
 from dissensus.tasks.scoring.metrics import Metric, class_indicators, f_score
 from dissensus.tasks.task import Task
 
-TINY = 1e-12
+MAX_CLASSES = 1000
 
 
-class Multiclass(Task):
+def median(shares: np.ndarray) -> np.ndarray:
+    """Return the index of the lower median level, which minimises the absolute error."""
+    return (shares.cumsum(axis=-1) < 0.5 - 1e-9).sum(axis=-1)
+
+
+def level_distance(gold: str, predicted: str, levels: Mapping[str, float]) -> int:
+    """Return how many steps apart two levels are, in the order of the keys of `levels`."""
+    order = list(levels)
+    return abs(order.index(gold) - order.index(predicted))
+
+
+class TemperatureScaled(Task):
+    """The base class of the kinds whose score maps each class to its probability."""
+
+    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
+        return fit_temperature(lambda trial: self.loss(self.answer(outputs, trial)[1], targets))
+
+    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        calibrated = self.answer(outputs, self.fit_calibration(outputs, targets))
+        return -self.loss(calibrated.outputs, targets)
+
+    def loss(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        """Return the items' total loss, which temperature scaling minimises."""
+        return float(-(targets * log_softmax(outputs, axis=1)).sum(axis=1).sum())
+
+
+class Multiclass(TemperatureScaled):
     kind = "multiclass"
     link = "softmax"
     metrics: ClassVar[Mapping[str, Metric]] = {
@@ -51,23 +79,6 @@ class Multiclass(Task):
         """Return the index of each item's predicted class."""
         return shares.argmax(axis=1)
 
-    def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
-        def total_loss(calibration: Calibration) -> float:
-            return float(self.losses(self.answer(outputs, calibration).outputs, targets).sum())
-
-        return fit_temperature(total_loss)
-
-    def quality(self, outputs: np.ndarray, targets: np.ndarray) -> float:
-        calibrated = self.answer(outputs, self.fit_calibration(outputs, targets))
-        return -float(self.losses(calibrated.outputs, targets).sum())
-
-    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
-        """Return each item's loss, which temperature scaling minimises."""
-        return -(targets * log_softmax(outputs, axis=1)).sum(axis=1)
-
-    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
-        return np.log(targets.clip(min=TINY))
-
     def for_score(self, score: Any) -> Self:
         return replace(self, classes=list(score))
 
@@ -84,11 +95,45 @@ class Multiclass(Task):
         """Select by log-likelihood in place of F1, which is noisier, or cross-entropy."""
         return None if self.metric in ("macro_f1", "micro_f1", "cross_entropy") else self.metric
 
-    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        label = self.classes.index(prediction.predicted) if label is None else label
-        name = self.classes[label]
-        is_yes = int(prediction.predicted == name)
-        return BinaryDecision(label, self.sides(label), is_yes, prediction.score[name])
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        return [(name == prediction.predicted, score) for name, score in prediction.score.items()]
 
     def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
         return log_softmax(outputs, axis=1)[:, label]
+
+
+class Ordinal(Multiclass):
+    """One of several ordered levels, such as a rating. Adjacent levels are 1 apart."""
+
+    kind = "ordinal"
+    has_order = True
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "mae": Metric.loss(
+            "mean absolute error", lambda x: level_distance(x.gold, x.predicted, x.score)
+        ),
+        **Multiclass.metrics,
+    }
+
+    def read(self, value: object) -> str:
+        """Normalise whole numbers, so that 3.0 is the level 3."""
+        return str(value) if str(value) in self.classes else str(self._integer(value))
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        """Unless the levels are known, take every whole number in the column's range."""
+        if self.classes:
+            return self
+        values = whole.column(self.column, self.view) + train.column(self.column, self.view)
+        numbers = [self._integer(value) for value in values if value is not None]
+        levels = range(min(numbers, default=0), max(numbers, default=0) + 1)
+        return replace(self, classes=[str(level) for level in levels[: MAX_CLASSES + 1]])
+
+    def best(self, shares: np.ndarray) -> np.ndarray:
+        return median(shares) if self.metric == "mae" else super().best(shares)
+
+    def _integer(self, value: object) -> int:
+        if (number := parse_number(value)) is None or not number.is_integer():
+            raise DissensusError(
+                f'The column "{self.column}" holds "{value}", which is not a whole number. '
+                f"Correct it, or set heads.{self.name}.kind to regression or multiclass."
+            )
+        return int(number)

@@ -1,6 +1,6 @@
 """`perspectives`: each annotator's own answer, on any scale.
 
-`gold` and `predicted` map an annotator to a label or, on a multilabel scale, to a list of
+`gold` and `predicted` map an annotator to a label or, on a multi-label scale, to a list of
 them. `score` maps an annotator to each label's probability. As in LeWiDi 2025, a metric is
 taken over each item's annotators, and then averaged over the items.
 """
@@ -8,102 +8,92 @@ taken over each item's annotators, and then averaged over the items.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from statistics import fmean
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, softmax
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.corpus import Subset
-from dissensus.tasks.labels.ordinal import median, steps_off
-from dissensus.tasks.labels.soft import check_holds_votes
-from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.labels.multiclass import Multiclass, Ordinal, level_distance
+from dissensus.tasks.labels.soft import Shares
+from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Panel, Task
 
-Error = Callable[[Any, Any, Mapping[str, float]], float]  # of gold, predicted and score
-TINY = 1e-9
 
+def _over_annotators(label: str, error: Callable[[Any, Any, Any], float]) -> Metric:
+    """Return the metric that averages `error(gold, predicted, score)` over each item's votes."""
 
-def _over_annotators(label: str, error: Error) -> Metric:
     def of_line(line: ScoredPrediction) -> float:
         return fmean(error(vote, line.predicted[n], line.score[n]) for n, vote in line.gold.items())
 
     return Metric.loss(label, of_line)
 
 
+def _by_annotator(panel: Iterable[str], votes: Iterable[Prediction]) -> Prediction:
+    """Combine the next vote for each annotator of the panel into one item's prediction."""
+    own = dict(zip(panel, votes, strict=False))
+    return Prediction({n: own[n].predicted for n in own}, {n: own[n].score for n in own})
+
+
 @dataclass(frozen=True)
 class Perspectives(Task):
+    """Its outputs are shaped (items, panel, labels). `vote_kind` decodes each annotator's."""
+
     kind = "perspectives"
-    answers_each_annotator = True
+    vote_kind: ClassVar[type[Task]] = Multiclass
     metrics: ClassVar[Mapping[str, Metric]] = {
         "error_rate": _over_annotators("error rate", lambda gold, predicted, _: gold != predicted)
     }
 
-    # The annotators of the outputs, which are shaped (items, panel, labels).
     panel: tuple[str, ...] = field(default=(), compare=False)
 
+    @property
+    def _vote_task(self) -> Task:
+        metric = "micro_f1" if self.metric == "error_rate" else "mae"  # the mode, or the median
+        return self.vote_kind(self.name, self.column, metric, classes=self.classes)
+
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        check_holds_votes(self, ["ballots"])
-        return self
+        return self.requiring_column("ballots")
 
-    def read(self, value: Any) -> dict[str, Any]:
-        return {annotator: self.label(vote) for annotator, vote in value if annotator}
-
-    def gold(self, part: Subset) -> list[Any]:
+    def read(self, value: Any) -> dict[str, Any] | None:
         """Return None for an item whose votes are all anonymous."""
-        return [votes or None for votes in super().gold(part)]
+        return {annotator: self.label(vote) for annotator, vote in value if annotator} or None
 
     def label(self, vote: Any) -> Any:
         return self.classes[vote]
-
-    def indicator(self, label: Any) -> list[bool]:
-        return [name == label for name in self.classes]
-
-    def chances(self, outputs: np.ndarray) -> np.ndarray:
-        return softmax(outputs, axis=-1)
-
-    def best(self, chances: np.ndarray) -> np.ndarray:
-        return chances.argmax(axis=-1)
 
     def panels(self, part: Subset) -> list[Panel]:
         return [tuple(votes) for votes in self.gold(part)]
 
     def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
-        chances = self.chances(outputs)
-        return [
-            self._prediction(self.panel, votes, rows)
-            for votes, rows in zip(self.best(chances), chances, strict=True)
-        ]
+        votes = iter(self._vote_task.predictions(outputs.reshape(-1, self.width), calibration))
+        return [_by_annotator(self.panel, votes) for _ in outputs]
 
     def constant(self, train: Sequence[Any]) -> Prediction:
         """Return each annotator's best constant answer, and everyone's under `NO_ANNOTATOR`."""
         given = defaultdict(list)
         for votes in train:
             for annotator, label in votes.items():
-                given[annotator].append(self.indicator(label))
+                names = label if isinstance(label, list) else [label]
+                given[annotator].append([name in names for name in self.classes])
         given[NO_ANNOTATOR] = [row for rows in given.values() for row in rows]
-        chances = np.array([np.mean(rows, axis=0) for rows in given.values()])
-        return self._prediction(list(given), self.best(chances), chances)
+        rates = np.array([np.mean(rows, axis=0) for rows in given.values()])
+        task = self._vote_task
+        return _by_annotator(given, task.answer(task.outputs_for(rates)).predictions())
 
     def repeated(self, constant: Prediction, held_out: Sequence[Any]) -> list[Prediction]:
-        def of_panel(answers: Mapping[str, Any], panel: Iterable[str]) -> dict[str, Any]:
-            return {name: answers.get(name, answers[NO_ANNOTATOR]) for name in panel}
-
-        return [
-            Prediction(of_panel(constant.predicted, votes), of_panel(constant.score, votes))
-            for votes in held_out
-        ]
+        own = {n: Prediction(label, constant.score[n]) for n, label in constant.predicted.items()}
+        return [_by_annotator(v, (own.get(n, own[NO_ANNOTATOR]) for n in v)) for v in held_out]
 
     def outputs_of(self, scores: Sequence[Any]) -> np.ndarray:
-        chances = [[list(labels.values()) for labels in score.values()] for score in scores]
-        return self.outputs_for(np.array(chances))
-
-    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
-        return np.log(targets.clip(min=TINY))
+        votes = [vote for score in scores for vote in score.values()]
+        return self._vote_task.outputs_of(votes).reshape(len(scores), -1, self.width)
 
     def for_score(self, score: Any) -> Self:
         return replace(self, panel=tuple(score))
@@ -114,42 +104,32 @@ class Perspectives(Task):
     def gives_one_answer(self, lines: Sequence[ScoredPrediction]) -> bool:
         return len({str(label) for line in lines for label in line.predicted.values()}) == 1
 
-    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        """Explain the annotators' mean probability of a label."""
-        mean = np.mean([list(chances.values()) for chances in prediction.score.values()], axis=0)
-        label = int(mean.argmax()) if label is None else label
-        return BinaryDecision(
-            label, self.sides(label), int(label == mean.argmax()), float(mean[label])
-        )
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        """Decide by the annotators' mean probability of each label."""
+        means = np.mean([list(vote.values()) for vote in prediction.score.values()], axis=0)
+        return [(int(label == means.argmax()), mean) for label, mean in enumerate(means)]
 
     def evidence(self, outputs: np.ndarray, label: int) -> np.ndarray:
-        return np.log(self.chances(outputs)[..., label].mean(axis=1) + TINY)
-
-    def _prediction(self, panel: Sequence[str], votes: np.ndarray, rows: np.ndarray) -> Prediction:
-        scores = (dict(zip(self.classes, row, strict=True)) for row in rows.tolist())
-        labels = map(self.label, votes.tolist())
-        return Prediction(
-            dict(zip(panel, labels, strict=True)), dict(zip(panel, scores, strict=True))
-        )
+        votes = expit(outputs) if self.vote_kind is Shares else softmax(outputs, axis=-1)
+        return np.log(votes[..., label].mean(axis=1) + 1e-9)
 
 
 class OrdinalPerspectives(Perspectives):
     kind = "ordinal_perspectives"
+    vote_kind = Ordinal
     metrics: ClassVar[Mapping[str, Metric]] = {
         "absolute_distance": _over_annotators(
-            "absolute distance",  # over the number of levels, as the shared task has it
-            lambda gold, predicted, levels: steps_off(gold, predicted, levels) / len(levels),
+            "absolute distance",  # divided by the number of levels, as in the shared task
+            lambda gold, predicted, levels: level_distance(gold, predicted, levels) / len(levels),
         ),
-        "mae": _over_annotators("mean absolute error", steps_off),
+        "mae": _over_annotators("mean absolute error", level_distance),
         **Perspectives.metrics,
     }
-
-    def best(self, chances: np.ndarray) -> np.ndarray:
-        return super().best(chances) if self.metric == "error_rate" else median(chances)
 
 
 class MultilabelPerspectives(Perspectives):
     kind = "multilabel_perspectives"
+    vote_kind = Shares
     metrics: ClassVar[Mapping[str, Metric]] = {
         "error_rate": _over_annotators(
             "error rate", lambda gold, predicted, labels: len({*gold} ^ {*predicted}) / len(labels)
@@ -157,16 +137,11 @@ class MultilabelPerspectives(Perspectives):
     }
 
     def label(self, vote: Any) -> list[str]:
-        return [name for name, ticked in zip(self.classes, vote, strict=True) if ticked]
+        return list(compress(self.classes, vote))
 
-    def indicator(self, label: Any) -> list[bool]:
-        return [name in label for name in self.classes]
 
-    def chances(self, outputs: np.ndarray) -> np.ndarray:
-        return expit(outputs)
-
-    def outputs_for(self, targets: np.ndarray) -> np.ndarray:
-        return logit(targets.clip(TINY, 1 - TINY))
-
-    def best(self, chances: np.ndarray) -> np.ndarray:
-        return chances > 0.5
+ON_SCALE: dict[str, tuple[type[Task], str]] = {  # the kind and default metric for each scale
+    "nominal": (Perspectives, "error_rate"),
+    "ordinal": (OrdinalPerspectives, "absolute_distance"),
+    "multilabel": (MultilabelPerspectives, "error_rate"),
+}

@@ -10,15 +10,13 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.errors import DissensusError
-from dissensus.tasks.prediction import BinaryDecision, Prediction
+from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
-from dissensus.tasks.scoring.distances import correlation
-from dissensus.tasks.scoring.metrics import Metric, Weighted
+from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
 CORRECT_WITHIN = 0.5  # standard deviations of the training labels
-SAME_WITHIN = 0.05  # likewise
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SQUARED_ERROR = Metric.loss("squared error", lambda line: (line.predicted - line.gold) ** 2)
 
@@ -43,10 +41,9 @@ def _root_mean_squared_error(lines: Sequence[ScoredPrediction]) -> Weighted:
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """Models learn z-scores, so the loss and λ do not depend on the labels' unit.
+    """A number, which models learn as a z-score, so that λ does not depend on its unit.
 
-    Predictions and metrics are in the original unit. On the column `soft_label`, the label is
-    the mean of an item's numeric votes.
+    On the column `soft_label`, the label is the mean of an item's numeric votes.
     """
 
     kind = "regression"
@@ -88,10 +85,6 @@ class Regression(Task):
     def width(self) -> int:
         return 1
 
-    @property
-    def metric_unit(self) -> float:
-        return 1.0 if self.metric == "pearson" else self.sd
-
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         return self.outputs_of([self.mean if label is None else label for label in labels])
 
@@ -109,10 +102,9 @@ class Regression(Task):
         return Calibration([slope], [self._centre(targets - slope * outputs)])
 
     def constant(self, train: Sequence[Any]) -> Prediction:
-        value = self._centre(np.array(train))
-        return Prediction(value, value)
+        return Prediction(self._centre(train), self._centre(train))
 
-    def _centre(self, values: np.ndarray) -> float:
+    def _centre(self, values: Any) -> float:
         """Return the constant with the least error: the median for `mae`, otherwise the mean."""
         return float(np.median(values) if self.metric == "mae" else np.mean(values))
 
@@ -122,12 +114,8 @@ class Regression(Task):
     def is_right(self, line: ScoredPrediction) -> bool:
         return abs(line.predicted - line.gold) <= CORRECT_WITHIN * self.sd
 
-    def is_same_answer(self, first: Any, second: Any) -> bool:
-        return abs(first - second) <= SAME_WITHIN * self.sd
-
-    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        is_above = int(prediction.score > self.mean)
-        return BinaryDecision(0, self.sides(label), is_above, prediction.score)
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        return [(prediction.score > self.mean, prediction.score)]
 
     def sides(self, label: int | None) -> tuple[str, str]:
         return "below average", "above average"

@@ -10,7 +10,7 @@ from dissensus.tasks.task import Task
 
 
 class SelfSupervised(Task):
-    """Its column is the text itself, so every row of the view takes part."""
+    """A task whose column is the text itself, so that every row of the view has a label."""
 
     kind = "self_supervised"
     metrics: ClassVar = {}

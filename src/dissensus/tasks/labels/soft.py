@@ -1,35 +1,74 @@
-"""`soft`: each class's share of an item's votes."""
+"""Soft labels: each class's share of an item's votes, on each of the three scales.
+
+A distance takes two arrays whose last axis is the classes, from low to high where order matters.
+"""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import entr, expit, logit, rel_entr, softmax
 
 from dissensus.data.corpus import Subset
-from dissensus.errors import DissensusError
-from dissensus.tasks.labels.multiclass import TINY, Multiclass
-from dissensus.tasks.scoring import distances
-from dissensus.tasks.scoring.distances import between_shares
-from dissensus.tasks.scoring.metrics import Metric
+from dissensus.tasks.labels.multiclass import Multiclass, TemperatureScaled, level_distance, median
+from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.scoring.calibration import Calibration
+from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation, weighted_mean
 from dissensus.tasks.scoring.scored import ScoredPrediction
-from dissensus.tasks.task import Task
+from dissensus.tasks.task import Answer
 
 JS_ITERATIONS = 50
-DISTANCES = {
-    "manhattan": distances.manhattan,
-    "wasserstein": distances.wasserstein,
-    "js": distances.jensen_shannon,
+
+
+def cross_entropy(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the cross-entropy, with the clipping of LeWiDi 2023's scorer."""
+    return -(gold * np.log(np.maximum(shares, 1e-12) + 1e-9)).sum(axis=-1)
+
+
+def jensen_shannon(gold: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Return the Jensen-Shannon divergence in nats, the square of scipy's `jensenshannon`."""
+    between = (gold + shares) / 2
+    return (rel_entr(gold, between) + rel_entr(shares, between)).sum(axis=-1) / 2
+
+
+DISTANCES: dict[str, Callable[[np.ndarray, np.ndarray], np.ndarray]] = {
+    "cross_entropy": cross_entropy,
+    "manhattan": lambda gold, shares: np.abs(gold - shares).sum(axis=-1),
+    "wasserstein": lambda gold, shares: np.abs((gold - shares).cumsum(axis=-1)).sum(axis=-1),
+    "js": jensen_shannon,
 }
+LABELS = {"cross_entropy": "cross-entropy", "js": "Jensen-Shannon divergence"}
 
 
-def check_holds_votes(task: Task, columns: Sequence[str] = ("soft_label", "votes")) -> None:
-    if task.column not in columns:
-        raise DissensusError(
-            f'The column "{task.column}" holds no votes. Use heads.{task.name}.kind=multiclass.'
-        )
+def no_and_yes(shares: np.ndarray) -> np.ndarray:
+    """Turn each multi-label share into a distribution over (no, yes), on a new last axis."""
+    return np.stack([1 - shares, shares], axis=-1)
+
+
+def mean_distance(name: str, multilabel: bool = False) -> Metric:
+    """Return the metric that averages a distance over the items, and any multiple labels."""
+
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        classes = in_order({c: None for line in lines for c in (*line.score, *line.gold)})
+        gold = np.array([[line.gold.get(c, 0.0) for c in classes] for line in lines])
+        shares = np.array([[line.score.get(c, 0.0) for c in classes] for line in lines])
+        if multilabel:
+            return weighted_mean(DISTANCES[name](no_and_yes(gold), no_and_yes(shares)).mean(axis=1))
+        return weighted_mean(DISTANCES[name](gold, shares))
+
+    return Metric(LABELS.get(name, f"{name.title()} distance"), weighted, higher_is_better=False)
+
+
+def entropy_correlation(multilabel: bool = False) -> Metric:
+    """Return Pearson's r between the gold and the predicted entropy (Uma et al., 2021)."""
+
+    def entropy(by_class: Mapping[str, float]) -> float:
+        shares = np.array(list(by_class.values()))
+        return entr(no_and_yes(shares) if multilabel else shares).sum()
+
+    return correlation("entropy correlation", entropy)
 
 
 def closest_shares(metric: str, shares: np.ndarray) -> np.ndarray:
@@ -43,12 +82,20 @@ def closest_shares(metric: str, shares: np.ndarray) -> np.ndarray:
     if metric == "js":  # iterate the condition that the gradient is equal for all classes
         distinct, counts = np.unique(shares, axis=0, return_counts=True)
         for _ in range(JS_ITERATIONS):
-            closest = softmax(counts @ np.log(distinct + closest + TINY) / len(shares))
+            closest = softmax(counts @ np.log(distinct + closest + 1e-12) / len(shares))
     return closest
 
 
-class SharesByClass(Task):
-    """The base of the kinds whose label and score map each class to a share of the votes."""
+def in_order(classes: Collection[str]) -> list[str]:
+    """Return the classes sorted by value if they are all numbers, and otherwise as given."""
+    try:
+        return sorted(classes, key=float)
+    except ValueError:
+        return list(classes)
+
+
+class SharesByClass(TemperatureScaled):
+    """The base class of the kinds whose label maps each class to a share of the votes."""
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         return np.array([[(label or {}).get(c, 0.0) for c in self.classes] for label in labels])
@@ -61,13 +108,12 @@ class SharesByClass(Task):
 
 
 class Soft(SharesByClass, Multiclass):
+    """On a nominal scale, a distribution over the classes."""
+
     kind = "soft"
     metrics: ClassVar[Mapping[str, Metric]] = {
-        "cross_entropy": between_shares("cross-entropy", distances.cross_entropy),
-        "manhattan": between_shares("Manhattan distance", distances.manhattan),
-        "wasserstein": between_shares("Wasserstein distance", distances.wasserstein),
-        "js": between_shares("Jensen-Shannon divergence", distances.jensen_shannon),
-        "entropy_correlation": distances.entropy_correlation(distances.entropy),
+        **{name: mean_distance(name) for name in DISTANCES},
+        "entropy_correlation": entropy_correlation(),
     }
 
     def read(self, value: Any) -> dict[str, float]:
@@ -75,35 +121,100 @@ class Soft(SharesByClass, Multiclass):
         return {name: amount / total for name, amount in zip(self.classes, value, strict=True)}
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        check_holds_votes(self)
-        return self
+        return self.requiring_column("soft_label", "votes")
 
     def best_constant(self, targets: np.ndarray) -> np.ndarray:
-        order = self._order
-        return closest_shares(self.metric, targets[:, order])[np.argsort(order)]
+        return closest_shares(self.metric, targets[:, self._order])[np.argsort(self._order)]
 
     @property
     def _order(self) -> list[int]:
         """The positions of the classes from low to high."""
-        return [self.classes.index(c) for c in distances.in_order(dict.fromkeys(self.classes, 0))]
+        return [self.classes.index(name) for name in in_order(self.classes)]
 
-    def losses(self, outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    def loss(self, outputs: np.ndarray, targets: np.ndarray) -> float:
         """Use the headline distance, which favours sharper shares than cross-entropy does."""
-        if self.metric not in DISTANCES:
-            return super().losses(outputs, targets)
+        if self.metric not in ("manhattan", "wasserstein", "js"):
+            return super().loss(outputs, targets)
         order = self._order
-        return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order])
+        return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order]).sum()
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
         """Add the gold labels' entropy, which is the lower bound of the cross-entropy."""
-        perfect = [replace(line, score=line.gold) for line in lines]
-        figures = {
-            **super().evaluate(lines),
-            "gold_entropy": self.metrics["cross_entropy"](perfect),
-        }
-        if "wasserstein" not in (self.metric, next(iter(self.metrics))):  # it presumes an order
+        figures, perfect = super().evaluate(lines), [replace(x, score=x.gold) for x in lines]
+        if not (self.has_order or self.metric == "wasserstein"):
             del figures["wasserstein"]
-        return figures
+        return figures | {"gold_entropy": self.metrics["cross_entropy"](perfect)}
 
     def is_right(self, line: ScoredPrediction) -> bool:
         return line.gold.get(line.predicted) == max(line.gold.values())
+
+
+def _mean_level_distance(line: ScoredPrediction) -> float:
+    """Return the mean distance from the predicted level to the item's votes."""
+    votes = line.gold.items()
+    return sum(share * level_distance(level, line.predicted, line.score) for level, share in votes)
+
+
+class OrdinalShares(Soft):
+    """On an ordinal scale, a distribution over the levels."""
+
+    kind = "ordinal_shares"
+    has_order = True
+    metrics: ClassVar[Mapping[str, Metric]] = {
+        "wasserstein": Soft.metrics["wasserstein"],
+        "mae": Metric.loss("mean absolute error", _mean_level_distance),
+        **Soft.metrics,
+    }
+
+    def best(self, shares: np.ndarray) -> np.ndarray:
+        return median(shares)
+
+    def answer(self, outputs: np.ndarray, calibration: Calibration | None = None) -> Answer:
+        """Apply the temperature to the cumulative logits, which sharpens around the median."""
+        calibration = calibration or Calibration()
+        up_to = softmax(outputs, axis=1).cumsum(axis=1)[:, :-1].clip(1e-12, 1 - 1e-12)
+        shares = np.diff(expit(calibration.scaled(logit(up_to))), axis=1, prepend=0, append=1)
+        return Answer(self, self.outputs_for(shares), calibration)
+
+
+class Shares(SharesByClass):
+    """On a multi-label scale, the share of annotators who select each label."""
+
+    kind = "shares"
+    link = "logistic"
+    metrics: ClassVar = {
+        **{n: mean_distance(n, True) for n in ("manhattan", "cross_entropy", "js")},
+        "entropy_correlation": entropy_correlation(multilabel=True),
+    }
+
+    def read(self, value: Any) -> dict[str, float]:
+        return dict(zip(self.classes, value, strict=True))
+
+    def prepared(self, train: Subset, whole: Subset) -> Self:
+        return self.requiring_column("soft_label")
+
+    def best_constant(self, targets: np.ndarray) -> np.ndarray:
+        return np.array([closest_shares(self.metric, no_and_yes(yes))[1] for yes in targets.T])
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        scores = [dict(zip(self.classes, row, strict=True)) for row in expit(outputs).tolist()]
+        return [Prediction(_majority_labels(shares), shares) for shares in scores]
+
+    def loss(self, outputs: np.ndarray, targets: np.ndarray) -> float:
+        distance = DISTANCES.get(self.metric, cross_entropy)
+        return distance(no_and_yes(targets), no_and_yes(expit(outputs))).mean(axis=1).sum()
+
+    def rank(self, prediction: Prediction) -> float:
+        """Return the probability of disagreement if there is one, else the largest uncertainty."""
+        split = prediction.also.get("disagreement")
+        return split.score if split else max(min(p, 1 - p) for p in prediction.score.values())
+
+    def is_right(self, line: ScoredPrediction) -> bool:
+        return _majority_labels(line.gold) == line.predicted
+
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        return [(share > 0.5, share) for share in prediction.score.values()]
+
+
+def _majority_labels(shares: dict[str, float]) -> list[str]:
+    return [name for name, share in shares.items() if share > 0.5]

@@ -16,10 +16,10 @@ from dissensus.data.inputs import Text, joined
 from dissensus.data.spans import MARKED, UNLABELLED, LabelledSpan, runs
 from dissensus.data.words import word_spans
 from dissensus.errors import DissensusError
-from dissensus.tasks.prediction import BinaryDecision, Explanation, MarkedSpan, Prediction, Word
+from dissensus.tasks.prediction import Explanation, MarkedSpan, Prediction, Word
 from dissensus.tasks.scoring.calibration import Calibration
-from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
-from dissensus.tasks.scoring.overlap import CHARACTER_F1, SPAN_F1
+from dissensus.tasks.scoring.metrics import ratio
+from dissensus.tasks.scoring.overlap import CHARACTER_F1, EXACT_SPAN_F1, SPAN_F1
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
@@ -28,28 +28,18 @@ THRESHOLDS = np.arange(1, 19) / 20
 # and the third PCL's clauses. Nearby values do as well.
 RULES = [(0.0, 0.0), (0.6, 0.0), (0.0, 4.0)]
 F1_TOLERANCE = 0.002  # differences below this count as ties: about one text in five hundred
-LEAST_ADJACENT = (
-    0.02  # the share of spans that must follow a neighbour, for begin tags to be learnt
-)
+MIN_ADJACENT = 0.02  # begin tags are learnt if more than this share of spans follow a neighbour
 _BETWEEN_WORDS = regex.compile(r"\w+|[^\w\s]+")
 
 Marks = list[list[Any]]  # one item's spans, each as [start, end, label]
 
 
-class WordChances(NamedTuple):
+class WordScores(NamedTuple):
     """A tagger's probabilities for each word of one text."""
 
     words: list[tuple[int, int]]
-    chances: np.ndarray  # (words, labels)
+    probabilities: np.ndarray  # (words, labels)
     begins: np.ndarray | None = None  # (words, labels): the probability that a span begins there
-
-
-def _exact_match(lines: Sequence[ScoredPrediction]) -> Weighted:
-    """Return the micro-F1 over spans. A match has the same start, end and label."""
-    pairs = [({*map(tuple, line.gold)}, {*map(tuple, line.predicted)}) for line in lines]
-    matches = np.array([2 * len(gold & predicted) for gold, predicted in pairs])
-    spans = np.array([len(gold) + len(predicted) for gold, predicted in pairs])
-    return lambda weights: ratio(weights @ matches, weights @ spans)
 
 
 @dataclass(frozen=True)
@@ -58,7 +48,7 @@ class Spans(Task):
     metrics: ClassVar = {
         "span_f1": SPAN_F1,
         "character_f1": CHARACTER_F1,
-        "exact_span_f1": Metric("exact-match span F1", _exact_match),
+        "exact_span_f1": EXACT_SPAN_F1,
     }
     tags_tokens = True
 
@@ -79,9 +69,9 @@ class Spans(Task):
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
         """If the tagger has a single label, give that label to every span."""
-        respelt = rename if self.width > 1 else lambda _: self.classes[0]
+        label_of = rename if self.width > 1 else lambda _: self.classes[0]
         marks = self.read(value)
-        return [LabelledSpan(start, end, respelt(label))._asdict() for start, end, label in marks]
+        return [LabelledSpan(start, end, label_of(label))._asdict() for start, end, label in marks]
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
         """Take the labels from the whole corpus, so that every fold has the same ones."""
@@ -90,7 +80,7 @@ class Spans(Task):
         marked = list(zip(self.gold(train), self.texts(train), strict=True))
         adjacent = sum(_count_adjacent(marks, joined(text)) for marks, text in marked if marks)
         total = sum(len(marks) for marks, _ in marked if marks)
-        tags_begins = self.module is None and adjacent > LEAST_ADJACENT * total
+        tags_begins = self.module is None and adjacent > MIN_ADJACENT * total
         return replace(self, classes=classes, tags_begins=tags_begins)
 
     def classes_of(self, label: Marks) -> set[str]:
@@ -112,15 +102,11 @@ class Spans(Task):
                 row[place] = start, end, self.classes.index(label)
         return rows
 
-    # From outputs to predictions
-
-    def chances(self, text: Text, windows: Sequence[np.ndarray]) -> WordChances:
+    def word_scores(self, text: Text, windows: Sequence[np.ndarray]) -> WordScores:
         """Average token probabilities by word. A window's rows are logits, start and end."""
-        whole = joined(text)
-        words = np.array(_pieces(whole) if self.tags_all else word_spans(whole), int).reshape(-1, 2)
-        words = words[
-            words[:, 0] < max(rows[:, -1].max() for rows in windows)
-        ]  # drop truncated words
+        whole, split = joined(text), _words_and_symbols if self.tags_all else word_spans
+        words = np.array(split(whole), int).reshape(-1, 2)
+        words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # not truncated
         totals, tokens = np.zeros((2, 2, len(words), self.token_width))
         for rows in windows:
             starts, ends = rows[:, -2], rows[:, -1]
@@ -132,26 +118,25 @@ class Spans(Task):
             totals[:, near] += pooled @ expit(rows[:, :-2])
             tokens[:, near] += pooled.sum(axis=2, keepdims=True)
         of_all, of_first = ratio(totals, tokens)
-        inside, begins = of_all[:, : self.width], of_first[:, self.width :]
-        places = [(start, end) for start, end in words.tolist()]
-        return WordChances(places, inside, begins if self.tags_begins else None)
+        begins = of_first[:, self.width :] if self.tags_begins else None
+        return WordScores([*map(tuple, words.tolist())], of_all[:, : self.width], begins)
 
-    def _smoothed(self, scored: WordChances) -> WordChances:
+    def _smoothed(self, scored: WordScores) -> WordScores:
         if not (self.smoothing and scored.words):
             return scored
-        chances = gaussian_filter1d(scored.chances, self.smoothing, axis=0, mode="nearest")
-        return scored._replace(chances=chances)
+        smooth = gaussian_filter1d(scored.probabilities, self.smoothing, axis=0, mode="nearest")
+        return scored._replace(probabilities=smooth)
 
-    def spans(self, scored: WordChances) -> list[MarkedSpan]:
+    def spans(self, scored: WordScores) -> list[MarkedSpan]:
         """Return each run of words above the threshold, for each label, in order of position."""
         scored = self._smoothed(scored)
-        threshold = max(self.threshold, self.relative * scored.chances.max(initial=0))
-        found, is_marked = [], scored.chances > threshold
+        threshold = max(self.threshold, self.relative * scored.probabilities.max(initial=0))
+        found, is_marked = [], scored.probabilities > threshold
         for number in np.flatnonzero(is_marked.any(axis=0)):
             begins = None if scored.begins is None else scored.begins[:, number] > 0.5
             for first, after in runs(is_marked[:, number], begins):
                 start, end = scored.words[first][0], scored.words[after - 1][1]
-                score = float(scored.chances[first:after, number].mean())
+                score = float(scored.probabilities[first:after, number].mean())
                 found.append(MarkedSpan(start, end, self.classes[number], score))
         return sorted(found)
 
@@ -169,7 +154,7 @@ class Spans(Task):
     def line(self, gold: Marks | None, spans: Sequence[MarkedSpan]) -> ScoredPrediction:
         return ScoredPrediction(gold, [list(s[:3]) for s in spans], [s.score for s in spans])
 
-    def tuned(self, scored: Sequence[WordChances], gold: Sequence[Marks | None]) -> Self:
+    def tuned(self, scored: Sequence[WordScores], gold: Sequence[Marks | None]) -> Self:
         """Return a copy with the threshold and decoding rule that score best on these items."""
         labelled = [pair for pair in zip(gold, scored, strict=True) if pair[0] is not None]
         if not any(marks for marks, _ in labelled):
@@ -178,19 +163,15 @@ class Spans(Task):
         for relative, smoothing in RULES if self.tags_all else RULES[:1]:
             smoother = replace(self, smoothing=smoothing)
             smooth = [(marks, smoother._smoothed(words)) for marks, words in labelled]
-            for least in THRESHOLDS.tolist():
-                task = replace(self, threshold=least, relative=relative, smoothing=0)
+            for threshold in THRESHOLDS.tolist():
+                task = replace(self, threshold=threshold, relative=relative, smoothing=0)
                 lines = [task.line(marks, task.spans(words)) for marks, words in smooth]
-                values[least, relative, smoothing] = task.headline(lines)
-        least, relative, smoothing = best = max(values, key=values.__getitem__)
-        if (
-            relative
-        ):  # low thresholds then tie, but would mark a word in every text: take the highest
-            floor = values[best] - F1_TOLERANCE
-            least = max(
-                rule[0] for rule in values if rule[1:] == best[1:] and values[rule] >= floor
-            )
-        return replace(self, threshold=least, relative=relative, smoothing=smoothing)
+                values[threshold, relative, smoothing] = task.headline(lines)
+        threshold, relative, smoothing = best = max(values, key=values.__getitem__)
+        if relative:  # low thresholds then tie, but would mark a word in every text
+            tied = (rule for rule in values if values[rule] >= values[best] - F1_TOLERANCE)
+            threshold = max(rule[0] for rule in tied if rule[1:] == best[1:])
+        return replace(self, threshold=threshold, relative=relative, smoothing=smoothing)
 
     def constant(self, train: Sequence[Marks]) -> Prediction:
         """Mark every text up to the median end of a span, or mark nothing if that scores better."""
@@ -223,24 +204,18 @@ class Spans(Task):
         """Return whether the character F1 is at least 0.5. Exact matches are rare."""
         return CHARACTER_F1([line]) >= 0.5
 
-    def question(self, prediction: Prediction, label: int | None) -> BinaryDecision:
-        if not (spans := self._of_label(prediction, label)):
-            return BinaryDecision(label or 0, self.sides(label), 0, 0.0)
-        surest = max(spans, key=lambda span: span.score)
-        number = self.classes.index(surest.label)
-        return BinaryDecision(number, self.sides(number), 1, surest.score)
+    def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
+        scores = [[s.score for s in prediction.spans if s.label == name] for name in self.classes]
+        return [(bool(own), max(own, default=0.0)) for own in scores]
 
     def explanation(self, prediction: Prediction, label: int | None) -> Explanation:
         """Score the predicted spans of one label, or of all. Overlaps take the higher score."""
-        spans = self._of_label(prediction, label)
+        spans = [s for s in prediction.spans if label is None or s.label == self.classes[label]]
         scores = np.zeros(max((span.end for span in spans), default=0))
         for span in sorted(spans, key=lambda span: span.score):
             scores[span.start : span.end] = span.score
         edges = pairwise(np.flatnonzero(np.diff(scores, prepend=0, append=0)).tolist())
         return Explanation([Word(a, b, float(scores[a])) for a, b in edges if scores[a]])
-
-    def _of_label(self, prediction: Prediction, label: int | None) -> list[MarkedSpan]:
-        return [s for s in prediction.spans if label is None or s.label == self.classes[label]]
 
     def sides(self, label: int | None) -> tuple[str, str]:
         return ("not marked", "marked") if label is None else super().sides(label)
@@ -255,7 +230,7 @@ def _count_adjacent(marks: Marks, text: str) -> int:
     )
 
 
-def _pieces(text: str) -> list[tuple[int, int]]:
+def _words_and_symbols(text: str) -> list[tuple[int, int]]:
     """Return the spans of a text's words, and of the numbers and punctuation between them."""
     words = word_spans(text)
     gaps = zip([0, *(end for _, end in words)], [*(s for s, _ in words), len(text)], strict=True)

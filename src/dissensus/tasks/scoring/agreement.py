@@ -1,26 +1,30 @@
-"""Inter-annotator agreement: Krippendorff's α, Cohen's κ and pairwise agreement."""
+"""Inter-annotator agreement: Krippendorff's α, Cohen's κ and pairwise agreement.
 
-from collections.abc import Sequence
+Ratings match within the scale's tolerance. Each set of labels is one class on a multi-label scale.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy.sparse import csr_array, diags_array
 
 from dissensus.data.annotations import Annotations
 from dissensus.tasks.scoring.metrics import ratio
 
 
-def krippendorff_alpha(counts: np.ndarray) -> float | None:
-    """Return Krippendorff's nominal α from vote counts shaped (items, classes).
+def krippendorff_alpha(counts: Any) -> float | None:
+    """Return nominal α from dense or sparse vote counts, shaped (items, classes).
 
     It is None if no item has two votes, or if all the votes of such items are for one class.
     """
-    return _alpha(counts, 1 - np.eye(counts.shape[1]))
+    return _alpha(counts, lambda rows: rows.sum(axis=1) ** 2 - (rows * rows).sum(axis=1))
 
 
 def interval_alpha(counts: np.ndarray, values: Sequence[float] | np.ndarray) -> float | None:
     """Return interval α, in which two votes differ by the squared distance of their `values`."""
-    points = np.asarray(values, dtype=float)
-    return _alpha(counts, np.subtract.outer(points, points) ** 2)
+    distances = np.subtract.outer(values, values) ** 2
+    return _alpha(counts, lambda rows: (rows @ distances * rows).sum(axis=1))
 
 
 def ordinal_alpha(counts: np.ndarray) -> float | None:
@@ -29,37 +33,20 @@ def ordinal_alpha(counts: np.ndarray) -> float | None:
     return interval_alpha(counts, totals.cumsum() - totals / 2)
 
 
-def nominal_alpha(annotations: Annotations) -> float | None:
-    """Return nominal α on any scale. On a multi-label one, each set of labels is a class."""
-    if annotations.scale.name != "multilabel":
-        return krippendorff_alpha(annotations.counts)
-    sizes = annotations.sizes[annotations.item]
-    paired = sizes > 1
-    totals = np.bincount(_classes(annotations)[paired]).astype(float)
-    expected = totals.sum() ** 2 - (totals**2).sum()
-    if expected == 0:
-        return None
-    observed = ((sizes - _same_votes(annotations))[paired] / (sizes[paired] - 1)).sum()
-    return float(1 - (totals.sum() - 1) * observed / expected)
+def nominal_alpha(votes: Annotations) -> float | None:
+    """Return nominal α on any scale."""
+    return krippendorff_alpha(_counts(votes.item, _classes(votes), len(votes.items)))
 
 
-def alpha_by_label(annotations: Annotations) -> list[float | None]:
+def alpha_by_label(votes: Annotations) -> list[float | None]:
     """Return α for each label of a multi-label scale, as a binary question."""
-    return [
-        krippendorff_alpha(np.column_stack([ticks, annotations.sizes - ticks]))
-        for ticks in annotations.counts.T
-    ]
+    return [krippendorff_alpha(np.c_[yes, votes.sizes - yes]) for yes in votes.counts.T]
 
 
 def agreement_with_others(votes: Annotations) -> list[float | None]:
-    """Return, for each annotator, the share of other votes on their items that match their own.
-
-    Ratings match within the scale's tolerance. Multi-label votes match only if they are equal.
-    """
-    matching, others = (
-        np.bincount(votes.annotator, per_vote - 1, len(votes.annotators))
-        for per_vote in (_matching_votes(votes), votes.sizes[votes.item])
-    )
+    """Return, for each annotator, the share of other votes on their items that match their own."""
+    matching = np.bincount(votes.annotator, _matching_votes(votes) - 1, len(votes.annotators))
+    others = np.bincount(votes.annotator, votes.sizes[votes.item] - 1, len(votes.annotators))
     return [float(m / o) if o else None for m, o in zip(matching, others, strict=True)]
 
 
@@ -69,64 +56,58 @@ def kappa_with_others(votes: Annotations) -> list[float | None]:
     Chance agreement is that of shuffled votes, so an annotator who always gives one answer
     scores 0. κ is None if there is no pair, or if chance agreement is 1.
     """
-    people, others = len(votes.annotators), votes.sizes[votes.item] - 1
-    value = _classes(votes) if votes.scale.name == "multilabel" else votes.value
-    cast, classes = np.ones(len(value)), value.max(initial=0) + 1
-
-    def table(weights: np.ndarray, rows: np.ndarray, height: int) -> sparse.csr_array:
-        return sparse.csr_array((weights, (rows, value)), shape=(height, classes))
-
-    seen = sparse.csr_array((cast, (votes.annotator, votes.item)), shape=(people, len(votes.items)))
-    by_others = seen @ table(cast, votes.item, len(votes.items))
-    by_others -= table(cast, votes.annotator, people)
-    steps = min(votes.scale.tolerance, classes - 1)
-    offsets = range(-steps, steps + 1)
-    matches = sparse.diags_array([1.0] * len(offsets), offsets=offsets, shape=(classes, classes))
-    expected = (table(others, votes.annotator, people) @ matches * by_others).sum(axis=1)
-    chances = ratio(expected, by_others.sum(axis=1) ** 2)
+    people, classes = len(votes.annotators), _classes(votes)
+    by_item = _counts(votes.item, classes, len(votes.items))
+    voted_on = _counts(votes.annotator, votes.item, people)
+    by_others = voted_on @ by_item[: voted_on.shape[1]] - _counts(votes.annotator, classes, people)
+    own = _counts(votes.annotator, classes, people, weights=votes.sizes[votes.item] - 1.0)
+    expected = (_within(own, votes.scale.tolerance) * by_others).sum(axis=1)
+    by_chance = ratio(expected, by_others.sum(axis=1) ** 2)
     return [
         None if share is None or chance > 1 - 1e-9 else float((share - chance) / (1 - chance))
-        for share, chance in zip(agreement_with_others(votes), chances, strict=True)
+        for share, chance in zip(agreement_with_others(votes), by_chance, strict=True)
     ]
 
 
-def disagreeing_pairs(annotations: Annotations) -> np.ndarray:
-    """Return the share of each item's pairs of votes that do not match, on any scale."""
-    sizes = annotations.sizes.astype(float)
-    matching = np.bincount(annotations.item, _matching_votes(annotations), len(sizes))
+def disagreeing_pairs(votes: Annotations) -> np.ndarray:
+    """Return the share of each item's pairs of votes that do not match."""
+    sizes = votes.sizes.astype(float)
+    matching = np.bincount(votes.item, _matching_votes(votes), len(sizes))
     return ratio(sizes**2 - matching, sizes * (sizes - 1))
 
 
-def _alpha(counts: np.ndarray, distances: np.ndarray) -> float | None:
-    """Return 1 − observed / expected disagreement, with `distances` shaped (classes, classes)."""
+def _alpha(counts: Any, disagreement: Callable[[Any], np.ndarray]) -> float | None:
+    """Return α. `disagreement` sums the distances between all pairs of votes in each row."""
     paired = counts[counts.sum(axis=1) > 1].astype(float)
-    sizes, totals = paired.sum(axis=1), paired.sum(axis=0)
-    expected = totals @ distances @ totals
-    if expected == 0:
+    if not (expected := disagreement(paired.sum(axis=0)[None])[0]):
         return None
-    observed = ((paired @ distances * paired).sum(axis=1) / (sizes - 1)).sum()
-    return float(1 - (totals.sum() - 1) * observed / expected)
+    observed = (disagreement(paired) / (paired.sum(axis=1) - 1)).sum()
+    return float(1 - (paired.sum() - 1) * observed / expected)
 
 
-def _matching_votes(annotations: Annotations) -> np.ndarray:
+def _matching_votes(votes: Annotations) -> np.ndarray:
     """Count, for each vote, the votes on its item that match it, including itself."""
-    if annotations.scale.name == "multilabel":
-        return _same_votes(annotations)
-    counts, steps = annotations.counts, annotations.scale.tolerance
-    if steps:
-        levels = np.arange(counts.shape[1])
-        counts = counts @ (np.abs(np.subtract.outer(levels, levels)) <= steps).astype(float)
-    return counts[annotations.item, annotations.value]
+    classes = _classes(votes)
+    by_item = _counts(votes.item, classes, len(votes.items))
+    return _within(by_item, votes.scale.tolerance)[votes.item, classes]
 
 
-def _same_votes(annotations: Annotations) -> np.ndarray:
-    classes = _classes(annotations)
-    pairs = annotations.item * (classes.max(initial=0) + 1) + classes
-    _, pair, count = np.unique(pairs, return_inverse=True, return_counts=True)
-    return count[pair]
+def _counts(rows: np.ndarray, columns: np.ndarray, height: int, weights: Any = 1.0) -> csr_array:
+    """Return a sparse table with the number, or total weight, of each (row, column) pair."""
+    shape = height, columns.max(initial=0) + 1
+    return csr_array((np.ones(len(rows)) * weights, (rows, columns)), shape)
 
 
-def _classes(annotations: Annotations) -> np.ndarray:
-    """Return an integer for each multi-label vote, equal for equal sets of labels."""
-    packed = np.ascontiguousarray(np.packbits(annotations.value.astype(bool), axis=1))
+def _within(counts: csr_array, tolerance: int) -> csr_array:
+    """Add to each level's count those of the levels within `tolerance` of it."""
+    levels = counts.shape[1]
+    offsets = [step for step in range(-tolerance, tolerance + 1) if abs(step) < levels]
+    return counts @ diags_array([1.0] * len(offsets), offsets=offsets, shape=(levels, levels))
+
+
+def _classes(votes: Annotations) -> np.ndarray:
+    """Return each vote's class number."""
+    if votes.scale.name != "multilabel":
+        return votes.value
+    packed = np.ascontiguousarray(np.packbits(votes.value.astype(bool), axis=1))
     return np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_inverse=True)[1]

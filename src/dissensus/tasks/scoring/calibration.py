@@ -31,7 +31,7 @@ class Calibration:
 
 def fit_platt(log_odds: np.ndarray, gold: np.ndarray) -> tuple[float, float]:
     """Fit Platt scaling's slope and intercept, with an L2 penalty towards the identity."""
-    from scipy.optimize import minimize  # slow to import, and predicting does without it
+    from scipy.optimize import minimize  # slow to import, and not needed for prediction
 
     def loss(parameters: np.ndarray) -> float:
         slope, intercept = parameters
@@ -60,9 +60,7 @@ def fit_decisions(
             fitted.append((1.0, 0.0, 0.5))
             continue
         slope, intercept = fit_platt(evidence, yes)
-        probabilities, scores = (
-            expit(slope * values + intercept) for values in (evidence, decided)
-        )
+        probabilities, scores = expit(slope * np.stack([evidence, decided]) + intercept)
         levels = np.unique(np.append(scores.round(6), [0, 1]))
         candidates = (levels[1:] + levels[:-1]) / 2
         expected = metric_curve(metric, probabilities, scores, candidates)
@@ -92,8 +90,7 @@ def fit_temperature(total_loss: Callable[[Calibration], float]) -> Calibration:
     def loss(slope: float) -> float:
         return total_loss(Calibration([slope])) + (slope - 1) ** 2 / 2
 
-    best = minimize_scalar(loss, bounds=(MIN_SLOPE, 10), method="bounded").x
-    return Calibration([float(best)])
+    return Calibration([float(minimize_scalar(loss, bounds=(MIN_SLOPE, 10)).x)])
 
 
 def calibration_bins(lines: Sequence[ScoredPrediction]) -> np.ndarray:

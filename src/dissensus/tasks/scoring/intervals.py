@@ -69,9 +69,7 @@ def _welch(parts: Sequence[tuple[float, int]]) -> tuple[float, float]:
     """Combine (variance, degrees of freedom) pairs into a standard error and its degrees."""
     if not (total := sum(variance for variance, _ in parts)) > 0:
         return 0.0, 1.0
-    return math.sqrt(total), 1 / sum(
-        (variance / total) ** 2 / degrees for variance, degrees in parts
-    )
+    return math.sqrt(total), 1 / sum((part / total) ** 2 / degrees for part, degrees in parts)
 
 
 def bootstrap(metrics: Sequence[Weighted], items: int, resamples: int = RESAMPLES) -> np.ndarray:

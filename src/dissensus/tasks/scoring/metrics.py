@@ -1,4 +1,4 @@
-"""The `Metric` class, and the metrics of decisions and of rankings.
+"""The `Metric` class, and the metrics of decisions, correlation and ranking.
 
 A metric is a function of item weights. A row of ones gives its value, and a row of counts for
 each resample gives its bootstrap distribution, so every metric has an interval.
@@ -14,8 +14,8 @@ from scipy.sparse import csr_array
 from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
 
 Weighted = Callable[[np.ndarray], np.ndarray]  # weights (resamples, items) to (resamples,)
-# From lines to their gold and predicted labels, each as 0 and 1, shaped (items, classes).
-Indicators = Callable[[Sequence[ScoredPrediction]], tuple[np.ndarray, np.ndarray]]
+# From lines to their gold and predicted labels as 0 and 1, shaped (2, items, classes).
+Indicators = Callable[[Sequence[ScoredPrediction]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -51,11 +51,11 @@ def weighted_mean(values: Any) -> Weighted:
     return lambda weights: weights @ array / weights.sum(axis=1)
 
 
-def class_indicators(lines: Sequence[ScoredPrediction]) -> tuple[np.ndarray, np.ndarray]:
+def class_indicators(lines: Sequence[ScoredPrediction]) -> np.ndarray:
     """Return the one-hot gold and predicted labels, over all of the model's classes."""
     gold, predicted = [line.gold for line in lines], [line.predicted for line in lines]
     classes = np.unique([*gold, *predicted, *{name for line in lines for name in line.score or ()}])
-    return 1.0 * (np.c_[gold] == classes), 1.0 * (np.c_[predicted] == classes)
+    return 1.0 * np.stack([np.c_[gold] == classes, np.c_[predicted] == classes])
 
 
 def ratio(above: Any, below: Any) -> np.ndarray:
@@ -78,6 +78,27 @@ def f_score(label: str, indicators: Indicators, recall: float = 0.5, micro: bool
         return lambda weights: ratio(weights @ hits, weights @ totals).mean(axis=1)
 
     return Metric(label, weighted, is_proportion=True)
+
+
+def correlation(label: str, number_of: Callable[[Any], Any]) -> Metric:
+    """Return Pearson's r between `number_of` the gold labels and `number_of` the scores.
+
+    A constant prediction scores 0, and constant gold labels give NaN.
+    """
+
+    def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
+        pairs = np.array([(number_of(line.gold), number_of(line.score)) for line in lines])
+        gold, scores = (pairs - pairs[0]).T  # so that a constant is exactly 0, however large
+
+        def measure(weights: np.ndarray) -> np.ndarray:
+            weights = weights / weights.sum(axis=1, keepdims=True)
+            x, y = ((each - (weights @ each)[:, None]).round(12) for each in (gold, scores))
+            xy, xx, yy = ((weights * a * b).sum(axis=1) for a, b in ((x, y), (x, x), (y, y)))
+            return np.where(xx > 0, ratio(xy, np.sqrt(xx * yy)), np.nan)
+
+        return measure
+
+    return Metric(label, weighted)
 
 
 def ranking(label: str, area: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> Metric:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 
 @dataclass(slots=True)
 class ScoredPrediction:
-    """One item's gold label, prediction and score. The code calls it a line."""
+    """One item's gold label, prediction and score. Variables of this type are named `line`."""
 
     gold: Any
     predicted: Any
@@ -20,14 +20,11 @@ class ScoredPrediction:
     about: dict[str, Any] = field(default_factory=dict)  # the item's text, votes and columns
 
     @classmethod
-    def from_json(
-        cls, stored: Mapping[str, Any], id_: str = "", fold: int = 0
-    ) -> "ScoredPrediction":
+    def from_json(cls, stored: Mapping[str, Any], id_: str = "", fold: int = 0) -> Self:
         about = dict(stored)
         gold, predicted, score = about.pop("gold"), about.pop("predicted"), about.pop("score")
         id_, fold = about.pop("id", id_), about.pop("fold", fold)
-        others = about.pop("also", {})
-        also = {name: cls.from_json(answer, id_, fold) for name, answer in others.items()}
+        also: Any = {n: cls.from_json(own, id_, fold) for n, own in about.pop("also", {}).items()}
         return cls(gold, predicted, score, id_, fold, also, about)
 
     def to_json(self) -> dict[str, Any]:

@@ -11,11 +11,9 @@ from scipy.special import expit, logit
 from dissensus.data.corpus import Subset
 from dissensus.data.groups import Group, groups_of
 from dissensus.tasks.labels.perspectives import Perspectives
-from dissensus.tasks.labels.soft import check_holds_votes
 from dissensus.tasks.readout import Calibrations
-from dissensus.tasks.scoring.distances import median_share
 from dissensus.tasks.task import Answer, Panel, Task
-from dissensus.tasks.vote_models.base import VoteModel, size_of
+from dissensus.tasks.vote_models.base import VoteModel, Voters, size_of
 
 EMBEDDING_SIZE = 8
 VALUES_AT_ONCE = 4_000_000
@@ -23,6 +21,7 @@ PADDING = -1
 LARGE_PANEL = 20  # for a larger panel, the median share is almost the mean
 # Votes on one item agree more than independent ones would, which moves their median outwards.
 OVERDISPERSION = 1.5
+MEDIAN_SHARPNESS = 4.0
 
 
 class UnseenAnnotator(str):
@@ -57,12 +56,12 @@ class AnnotatorModel(VoteModel):
     table: np.ndarray = field(default_factory=lambda: np.empty(0), compare=False, repr=False)
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        check_holds_votes(self, ["ballots"])
+        self.requiring_column("ballots")
         everyone, seen = train.annotations.annotators, np.unique(train.annotations.annotator)
         names = sorted(everyone[position].name for position in seen)
         described = [each for each in everyone + train.annotations.absent if each.traits]
         task = replace(super().prepared(train, whole), groups=groups_of(described))
-        members = {name: groups for name, traits in described if (groups := task.placed(traits))}
+        members = {name: own for name, traits in described if (own := task.groups_for(traits))}
         return replace(task, annotators=names, members=members, gives_medians=True)
 
     @property
@@ -73,7 +72,7 @@ class AnnotatorModel(VoteModel):
     def known_groups(self) -> Sequence[Group]:
         return [Group(*fields) for fields in self.groups]
 
-    def placed(self, traits: Mapping[str, str]) -> list[int]:
+    def groups_for(self, traits: Mapping[str, str]) -> list[int]:
         """Return the indices of the groups that an annotator with these traits belongs to."""
         return [number for number, group in enumerate(self.known_groups) if group.holds(traits)]
 
@@ -96,35 +95,29 @@ class AnnotatorModel(VoteModel):
             row[: len(ballots), 1:] = np.reshape([value for _, value in ballots], (-1, questions))
         return rows
 
-    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+    def expected_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """If the panel is a number, average over all known annotators."""
-        voters = self._voters(panel if isinstance(panel, tuple) else 1)
-        return np.concatenate([votes.mean(axis=1) for votes in self._chances(outputs, voters)])
+        chunks = self._votes(outputs, panel if isinstance(panel, tuple) else 1)
+        return np.concatenate([votes.mean(axis=1) for votes in chunks])
 
-    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+    def typical_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """Take the median of the panel's cumulative vote share at each level."""
-        size, is_on_a_line = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
-        if not (self.gives_medians and is_on_a_line and 1 < size <= LARGE_PANEL):
+        size, is_ordered = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
+        if not (self.gives_medians and is_ordered and 1 < size <= LARGE_PANEL):
             return self.expected_shares(outputs, panel)
         if isinstance(panel, tuple) or size == len(self.annotators):
-            chances = np.concatenate(list(self._chances(outputs, self._voters(panel))))
+            probabilities = np.concatenate(list(self._votes(outputs, panel)))
         else:
-            chances = self.expected_shares(outputs, panel)[:, None].repeat(size, axis=1)
-        log_odds = logit(chances.cumsum(axis=-1)[..., :-1].clip(0, 1))
+            probabilities = self.expected_shares(outputs, panel)[:, None].repeat(size, axis=1)
+        log_odds = logit(probabilities.cumsum(axis=-1)[..., :-1].clip(0, 1))
         up_to = median_share(expit(OVERDISPERSION * log_odds))
         return np.diff(up_to, axis=-1, prepend=0, append=1)
 
-    def all_within(
-        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
-    ) -> np.ndarray:
+    def all_within(self, outputs: np.ndarray, panel: Voters, sets: np.ndarray) -> np.ndarray:
         """If the panel is a number, average over all panels of that many annotators."""
         is_each_option = np.array_equal(sets, np.eye(len(sets)))
-        return np.concatenate(
-            [
-                _mean_product(votes if is_each_option else votes @ sets.T, size_of(panel))
-                for votes in self._chances(outputs, self._voters(panel))
-            ]
-        )
+        within = (p if is_each_option else p @ sets.T for p in self._votes(outputs, panel))
+        return np.concatenate([_mean_product(chunk, size_of(panel)) for chunk in within])
 
     def calibrated_as(self, task: Task) -> Task:
         """Skip each annotator's answers: they are not calibrated, and can fill memory."""
@@ -140,11 +133,11 @@ class AnnotatorModel(VoteModel):
         answers = super().answers(task, outputs, calibrations, panel)
         if isinstance(task, Perspectives):
             names = panel if isinstance(panel, tuple) else tuple(self.annotators)
-            chances = np.concatenate(list(self._chances(outputs, self._voters(names))))
-            answers[task.name] = replace(task, panel=names).answer(self.logits(chances))
+            probabilities = np.concatenate(list(self._votes(outputs, names)))
+            answers[task.name] = replace(task, panel=names).answer(self.logits(probabilities))
         return answers
 
-    def _voters(self, panel: int | tuple[str, ...]) -> np.ndarray:
+    def _voters(self, panel: Voters) -> np.ndarray:
         """Return a row with the bias and embedding of each annotator in the panel."""
         if isinstance(panel, tuple):
             return np.array([self._voter(name) for name in panel])
@@ -152,37 +145,47 @@ class AnnotatorModel(VoteModel):
         return self.table[[*self.number.values(), *[0] * unseen]]
 
     def _voter(self, name: str) -> np.ndarray:
-        groups = (
-            self.placed(name.traits)
-            if isinstance(name, UnseenAnnotator)
-            else self.members.get(name)
-        )
-        if name in self.number or not groups:
-            return self.table[self.number.get(name, 0)]
-        return self.table[1 + len(self.annotators) :][groups].sum(axis=0)
+        if name in self.number:
+            return self.table[self.number[name]]
+        groups = self.members.get(name) or self.groups_for(getattr(name, "traits", {}))
+        rows = [1 + len(self.annotators) + group for group in groups]
+        return self.table[rows or [0]].sum(axis=0)
 
-    def _chances(self, outputs: np.ndarray, voters: np.ndarray) -> Iterator[np.ndarray]:
+    def _votes(self, outputs: np.ndarray, panel: Voters) -> Iterator[np.ndarray]:
         """Yield vote probabilities in chunks, shaped (items, voters, questions, options)."""
-        labels = len(self.classes)
+        labels, voters = len(self.classes), self._voters(panel)
         bias, embedding = np.hsplit(voters, [labels])
         step = max(VALUES_AT_ONCE // (len(voters) * labels), 1)
         for start in range(0, len(outputs), step):
             shared, loadings = np.hsplit(outputs[start : start + step], [labels])
             personal = embedding @ loadings.reshape(len(loadings), EMBEDDING_SIZE, labels)
-            yield np.exp(self.log_chances(shared[:, None] + bias + personal))
+            yield np.exp(self.log_probabilities(shared[:, None] + bias + personal))
 
 
-def _mean_product(chances: np.ndarray, size: int) -> np.ndarray:
+def median_share(probabilities: np.ndarray) -> np.ndarray:
+    """Return the median share of positive votes, from independent voters' probabilities on axis 1.
+
+    The median is the mean over k of whether P(more than k positives) exceeds a half. That step
+    function is smoothed, so that scores keep their order and have gradients for explanations.
+    """
+    more_than = np.zeros_like(probabilities)  # k runs along axis 1
+    for voter in np.split(probabilities, probabilities.shape[1], axis=1):
+        one_fewer = np.concatenate([np.ones_like(voter), more_than[:, :-1]], axis=1)
+        more_than += voter * (one_fewer - more_than)
+    return expit(MEDIAN_SHARPNESS * logit(more_than.clip(0, 1))).mean(axis=1)
+
+
+def _mean_product(probabilities: np.ndarray, size: int) -> np.ndarray:
     """Return the mean, over all sets of `size` voters, of the product of their probabilities.
 
     The voters are axis 1. means[k] holds that mean for sets of k among the voters so far; the
     next voter is in k / seen of the sets.
     """
-    if size == chances.shape[1]:
-        return chances.prod(axis=1)
-    means = np.zeros((size + 1, *chances[:, 0].shape))
+    if size == probabilities.shape[1]:
+        return probabilities.prod(axis=1)
+    means = np.zeros((size + 1, *probabilities[:, 0].shape))
     means[0] = 1
     sizes = np.arange(1, size + 1).reshape(-1, 1, 1, 1)
-    for seen, chance in enumerate(chances.swapaxes(0, 1), start=1):
-        means[1:] += np.minimum(sizes / seen, 1) * (means[:-1] * chance - means[1:])
+    for seen, voter in enumerate(probabilities.swapaxes(0, 1), start=1):
+        means[1:] += np.minimum(sizes / seen, 1) * (means[:-1] * voter - means[1:])
     return means[size].copy()  # a view would keep every size's means in memory

@@ -1,12 +1,13 @@
 """The base class of vote models, which predict the votes of any panel of annotators.
 
 A vote answers some questions, each with some options. On a nominal or ordinal scale there is
-one question, whose options are the labels. On a multilabel scale each label is a question,
+one question, whose options are the labels. On a multi-label scale each label is a question,
 with the options no and yes. Arrays here end in the axes (questions, options).
 """
 
 from abc import abstractmethod
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -16,12 +17,9 @@ from scipy.special import log_softmax, logit
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import Subset
 from dissensus.data.targets import DISAGREEMENT_COLUMNS
-from dissensus.tasks.labels.binary import Binary
-from dissensus.tasks.labels.multiclass import Multiclass
-from dissensus.tasks.labels.multilabel import Multilabel
-from dissensus.tasks.labels.ordinal import Ordinal, OrdinalShares, mean_level
-from dissensus.tasks.labels.shares import Shares
-from dissensus.tasks.labels.soft import Soft
+from dissensus.tasks.labels.multiclass import Multiclass, Ordinal
+from dissensus.tasks.labels.soft import OrdinalShares, Shares, Soft
+from dissensus.tasks.labels.yes_no import Binary, Multilabel
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.readout import Answering, Calibrations, Readout
 from dissensus.tasks.scoring.calibration import Calibration, fit_decisions
@@ -29,7 +27,7 @@ from dissensus.tasks.task import Answer, Panel, Task
 
 TINY = 1e-9
 MAX_ANNOTATORS = 1000
-ABSOLUTE_DISTANCES = ("manhattan", "wasserstein")
+Voters = int | tuple[str, ...]  # a panel other than the default
 
 # The kind and default metric of each target, for each scale of votes.
 ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
@@ -57,19 +55,17 @@ class VoteModel(Task, Readout):
     usual_votes: int = 2  # the commonest number among training items with at least two votes
 
     @abstractmethod
-    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+    def expected_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """Return the panel's expected vote shares, shaped (items, questions, options)."""
 
     @abstractmethod
-    def all_within(
-        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
-    ) -> np.ndarray:
+    def all_within(self, outputs: np.ndarray, panel: Voters, sets: np.ndarray) -> np.ndarray:
         """Return P(every vote is in a set), shaped (items, questions, sets).
 
         `sets` holds 0 and 1, shaped (sets, options).
         """
 
-    def typical_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+    def typical_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """Return the shares that minimise an absolute distance. The default is the mean."""
         return self.expected_shares(outputs, panel)
 
@@ -88,17 +84,17 @@ class VoteModel(Task, Readout):
         items = (part.annotations.counts > 0).sum(axis=0).tolist()
         return +Counter(dict(zip(self.classes, items, strict=True)))
 
-    def regression_targets(self, part: Subset) -> np.ndarray:
-        shares = np.array(part.column("soft_label"))
-        return mean_level(shares) if self.has_order else shares
-
     @property
     def head(self) -> Self:
         return self
 
     @property
-    def usual_panel(self) -> int:
-        return self.usual_votes
+    def vote_model(self) -> Self:
+        return self
+
+    @property
+    def known_annotators(self) -> Sequence[str]:
+        return ()
 
     @property
     def has_ticks(self) -> bool:
@@ -108,18 +104,18 @@ class VoteModel(Task, Readout):
     def has_order(self) -> bool:
         return self.scale == "ordinal"
 
-    def log_chances(self, logits: np.ndarray) -> np.ndarray:
+    def log_probabilities(self, logits: np.ndarray) -> np.ndarray:
         """Convert a logit for each label to log-probabilities, (..., questions, options)."""
         if self.has_ticks:
             return log_softmax(np.stack([np.zeros_like(logits), logits], axis=-1), axis=-1)
         return log_softmax(logits, axis=-1)[..., None, :]
 
-    def logits(self, chances: np.ndarray) -> np.ndarray:
+    def logits(self, probabilities: np.ndarray) -> np.ndarray:
         """Convert probabilities shaped (..., questions, options) to a logit for each label."""
-        logs = np.log(chances.clip(min=TINY))
+        logs = np.log(probabilities.clip(min=TINY))
         return logs[..., 1] - logs[..., 0] if self.has_ticks else logs[..., 0, :]
 
-    def split_log_odds(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
+    def split_log_odds(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """Return the log-odds that the panel disagrees, shaped (items, 1).
 
         Votes agree when the lowest is some option k and none is above k + tolerance: all are
@@ -169,7 +165,7 @@ class VoteModel(Task, Readout):
         panel = panel or self.usual_votes
         split, hard, soft = self.answered(task)
         logits = self.logits(self.expected_shares(outputs, panel))
-        is_median = soft.metric in ABSOLUTE_DISTANCES
+        is_median = soft.metric in ("manhattan", "wasserstein")
         shares = self.logits(self.typical_shares(outputs, panel)) if is_median else logits
         raw = [(split, self.split_log_odds(outputs, panel)), (hard, logits), (soft, shares)]
         return {t.name: t.answer(values, calibrations.get(t.name)) for t, values in raw}
@@ -198,7 +194,7 @@ class VoteModel(Task, Readout):
         return None if is_usual or not task.is_about_disagreement else sizes.tolist()
 
 
-def size_of(panel: int | tuple[str, ...]) -> int:
+def size_of(panel: Voters) -> int:
     return panel if isinstance(panel, int) else len(panel)
 
 

@@ -9,10 +9,9 @@ from scipy.special import gammaln
 
 from dissensus.data.corpus import Subset
 from dissensus.errors import DissensusError
-from dissensus.tasks.labels.soft import check_holds_votes
 from dissensus.tasks.readout import Answering, Calibrations, Readout
 from dissensus.tasks.task import Answer, Panel, Task
-from dissensus.tasks.vote_models.base import VoteModel, size_of
+from dissensus.tasks.vote_models.base import VoteModel, Voters, size_of
 
 LOG_CONCENTRATIONS = (-4, 6)
 LEAST_ALPHA = 1e-6
@@ -29,15 +28,12 @@ class VoteCountModel(VoteModel):
     kind = "votes"
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        check_holds_votes(self)
+        self.requiring_column("soft_label", "votes")
         return super().prepared(train, whole)
 
     def gold(self, part: Subset) -> list[Any]:
         counts, sizes = part.annotations.counts, part.annotations.sizes
-        if self.has_ticks:
-            tables = np.stack([sizes[:, None] - counts, counts], axis=2)
-        else:
-            tables = counts[:, None]
+        tables = np.dstack([sizes[:, None] - counts, counts]) if self.has_ticks else counts[:, None]
         return [table if size else None for table, size in zip(tables.tolist(), sizes, strict=True)]
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
@@ -48,12 +44,10 @@ class VoteCountModel(VoteModel):
     def width(self) -> int:
         return len(self.classes) + 1
 
-    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        return np.exp(self.log_chances(outputs[:, :-1]))
+    def expected_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
+        return np.exp(self.log_probabilities(outputs[:, :-1]))
 
-    def all_within(
-        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
-    ) -> np.ndarray:
+    def all_within(self, outputs: np.ndarray, panel: Voters, sets: np.ndarray) -> np.ndarray:
         concentration = np.exp(outputs[:, -1].clip(*LOG_CONCENTRATIONS))[:, None, None]
         alpha = self.expected_shares(outputs, panel) * concentration + LEAST_ALPHA
         inside, total = alpha @ sets.T, alpha.sum(axis=2, keepdims=True)
@@ -71,7 +65,7 @@ class VoteCountModel(VoteModel):
 
 
 class IndependentVotes(VoteModel):
-    """Read any model of vote shares as a vote model whose votes are independent."""
+    """A readout that treats predicted vote shares as the probabilities of independent votes."""
 
     kind = "independent_votes"
 
@@ -79,12 +73,10 @@ class IndependentVotes(VoteModel):
     def like(cls, head: VoteModel) -> Self:
         return cls(**{entry.name: getattr(head, entry.name) for entry in fields(VoteModel)})
 
-    def expected_shares(self, outputs: np.ndarray, panel: int | tuple[str, ...]) -> np.ndarray:
-        return np.exp(self.log_chances(outputs))
+    def expected_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
+        return np.exp(self.log_probabilities(outputs))
 
-    def all_within(
-        self, outputs: np.ndarray, panel: int | tuple[str, ...], sets: np.ndarray
-    ) -> np.ndarray:
+    def all_within(self, outputs: np.ndarray, panel: Voters, sets: np.ndarray) -> np.ndarray:
         return (self.expected_shares(outputs, panel) @ sets.T) ** size_of(panel)
 
     def answers(
@@ -96,8 +88,7 @@ class IndependentVotes(VoteModel):
         return super().answers(task, shares.outputs, {}, panel)
 
     def calibrate(self, task: Task, answering: Answering, validation: Subset) -> Calibrations:
-        soft = self.soft_label(task)
-        return Readout.calibrate(self, soft, answering, validation)
+        return Readout.calibrate(self, self.soft_label(task), answering, validation)
 
 
 def _log_rising(start: np.ndarray, steps: int) -> np.ndarray:

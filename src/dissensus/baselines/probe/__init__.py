@@ -1,1 +1,0 @@
-"""`model=probe`: one head trained on features from frozen pretrained models."""
