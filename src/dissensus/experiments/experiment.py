@@ -162,7 +162,7 @@ class Experiment:
             evaluation_texts=[
                 text
                 for each in tasks.values()
-                if each.view in split.evaluation.view_names
+                if each.view in split.evaluation.views
                 for text in each.texts(each.labelled(split.evaluation))
             ],
             **self._objects,
