@@ -43,7 +43,7 @@ class Output:
         """Refuse, before any work, files that cannot be written or would replace an input."""
         nearest = next(filter(os.path.lexists, (self.folder, *self.folder.absolute().parents)))
         if not nearest.is_dir():
-            kind = "a file" if nearest.exists() else "a broken link"
+            kind = "a file" if nearest.is_file() else "a pipe, a device or a broken link"
             raise DissensusError(f"--out needs the folder {nearest}, which is {kind}. Move it.")
         if not os.access(nearest, os.W_OK):
             raise DissensusError(f"Cannot write to {nearest}. Choose another --out.")
@@ -191,7 +191,7 @@ class Output:
 
 
 def file_output(out: Path, suffixes: Iterable[str], inputs: Iterable[Path]) -> Output:
-    """Check an --out that is one file. Commands can write different files of a folder at once."""
+    """Return the checked `Output` for an --out that is one file. It locks only that file."""
     output = Output(out.parent, list(inputs), lock=f".{out.name}.lock").check(out.name)
     if out.suffix.lower() not in suffixes:
         raise DissensusError(f"--out must be a file ending in {' or '.join(suffixes)}, not {out}.")

@@ -19,7 +19,7 @@ def _discard(*arguments: object) -> None:
 
 
 def no_steps(label: str, total: int) -> AbstractContextManager[Advance]:
-    """Stand in for `steps` where no progress is shown."""
+    """Return a context like that of `steps`, which shows nothing."""
     return nullcontext(_discard)
 
 

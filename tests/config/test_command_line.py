@@ -21,6 +21,7 @@ SPAN = ("-m", "aux=[span]")
         (("aux=[span]", "aux_weight=interval(0.1,1)"), "with -m"),
         (("-m", "aux_weight=interval(0.1,1)"), "changes nothing"),
         (("-m", "seed=range(3,1)"), "holds no value"),
+        (("stages=[{aux:[span]}]",), "stages.0.task is missing"),
         (("weighting=kendall",), "Choose from: fixed, uncertainty"),
         (("data.train_share=0",), "train_share: 0. Input should be greater than 0"),
         (("data.train_share=15",), "less than or equal to 1"),

@@ -28,7 +28,7 @@ class Assessment:
         self, annotations: Annotations, panel: int | None, text_models: Sequence[TextModel] = ()
     ) -> None:
         self.annotations = annotations
-        self.original = originals(annotations)  # for each annotator, whose name their votes take
+        self.original = originals(annotations)  # maps duplicate annotators to one of them
         self.counted = counted = counted_once(annotations, self.original)
         self.questions = single_choices(counted)
         self._texts: list[list[np.ndarray]] = [[] for _ in self.questions]
@@ -60,7 +60,7 @@ class Assessment:
         self.is_pending = np.array([x.is_pending and x.decision is None for x in counted.items])
 
     def queue(self, everything: bool) -> np.ndarray:
-        """Return the items worth another vote, best first. `everything` lowers that bar to zero."""
+        """Return the items worth a vote, best first. With `everything`, any gain is worth one."""
         priority = self.labels.priority
         # Equal priorities are shuffled, or the top of the file would get all the votes.
         order = np.lexsort((np.random.default_rng(0).random(len(priority)), -priority))

@@ -46,7 +46,7 @@ def assign_to_team(
     names = (each.name for each in annotations.annotators)
     voter = dict(zip(names, assessment.original.tolist(), strict=True))
     set_aside = [name for name in team if name in voter and people["set_aside"][voter[name]]]
-    usual = people["skill"].median() if voter else 0  # is assumed of a newcomer
+    usual = people["skill"].median() if voter else 0  # the assumed skill of a newcomer
     by_skill = sorted(team, key=lambda x: -(people["skill"][voter[x]] if x in voter else usual))
     capacities = {x: annotations.capacities.get(x) for x in by_skill if x not in set_aside}
     by_item = assessment.questions[0].by_item

@@ -156,7 +156,7 @@ def _without_removed(tree: Tree) -> Tree:
 
 
 def _escaped(path: KeyPath, value: Any) -> Any:
-    """Escape `${` in a path that exists, and in a column or label that refers to no key."""
+    """Escape `${` where it is literal: in an existing path, or in a column's or label's name."""
     if isinstance(value, list):
         return [_escaped(path, item) for item in value]
     if not isinstance(value, str) or "${" not in value:

@@ -31,6 +31,7 @@ def validated(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
         problem = error.errors()[0]
     path = []
     for name in problem["loc"]:  # the names that are not in the tree are members of a union
+        tree = dict(enumerate(tree)) if isinstance(tree, list) else tree
         if isinstance(tree, dict) and (name in tree or problem["type"] == "missing"):
             path.append(str(name))
             tree = tree.get(name)

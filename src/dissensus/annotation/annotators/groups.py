@@ -53,7 +53,7 @@ def _ratio(question: SingleChoice, coded: np.ndarray, group_of_vote: np.ndarray)
     """Return the between-group over the within-group difference, or 0 if it is not significant."""
 
     def differences(among: np.ndarray) -> np.ndarray:
-        """Return each item's sum of squared differences of those votes, and its pair count."""
+        """For each item, sum the squared differences of pairs of votes, and count the pairs."""
         votes = question.by_item @ among.astype(float)
         sums = question.by_item @ (coded * among[:, None])
         squares = question.by_item @ ((coded**2).sum(axis=1) * among)

@@ -103,7 +103,7 @@ def _never_varies(annotations: Annotations, shared_items: np.ndarray) -> np.ndar
 
 
 def _skill(posteriors: Sequence[Posterior]) -> tuple[np.ndarray, np.ndarray]:
-    """Return each annotator's skill and its 95% margin. Questions are weighted by variance."""
+    """Return each annotator's skill, averaged over the questions, and its 95% margin of error."""
     means, variances, weights = [], [], []
     for posterior in posteriors:
         coding, votes = posterior.question.coding, posterior.grid.votes

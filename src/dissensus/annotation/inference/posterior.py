@@ -77,7 +77,10 @@ class Posterior:
         return shares
 
     def _messages(self, beliefs: np.ndarray, chances: np.ndarray) -> np.ndarray:
-        """Return each vote's likelihood (votes, b), from (votes, a) and (a, b, classes)."""
+        """Return each vote's likelihood under each state or type, summing over the other one.
+
+        `beliefs` is shaped (votes, summed values), and `chances` (summed values, kept, classes).
+        """
         messages = np.empty((len(beliefs), chances.shape[1]), dtype=np.float32)
         for label, votes in enumerate(self.question.by_class):
             messages[votes] = beliefs[votes] @ np.ascontiguousarray(chances[:, :, label])

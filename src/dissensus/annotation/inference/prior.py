@@ -25,8 +25,10 @@ MACHINE_SLIP_RATE = 0.05  # so that no single answer rules a state out
 
 
 class Prior:
+    """A log-linear model of each item's state, which is refitted during the inference."""
+
     def __init__(self, grid: Grid, texts: Sequence[np.ndarray], machines: np.ndarray) -> None:
-        """`texts` has each text model's scores (items, axes). `machines` is (models, items)."""
+        """Take each text model's scores, (items, axes), and the answers, (models, items)."""
         states, classes = grid.states, grid.votes.shape[2]
         assumed = softmax(states.features @ states.weights)
         centred = states.position - assumed @ states.position
@@ -50,7 +52,10 @@ class Prior:
         self.is_cauchy = np.arange(len(self.bounds)) >= len(self.bounds) - len(answers)
 
     def fit(self, likelihood: np.ndarray, voted: np.ndarray) -> np.ndarray:
-        """Fit to the `voted` items' likelihood of each state. Return the prior, (items, states)."""
+        """Refit the parameters on the `voted` items, and return every item's prior.
+
+        The result and `likelihood`, which is that of the item's votes, are shaped (items, states).
+        """
         if len(voted):
             rows = voted[:: -(-len(voted) // MAX_ITEMS)]
             data = rows, likelihood[rows].astype(np.float64)
@@ -61,7 +66,7 @@ class Prior:
         return self._probabilities(self.parameters, np.arange(self.items)).astype(np.float32)
 
     def _loss(self, parameters: np.ndarray, rows: np.ndarray, likelihood: np.ndarray) -> tuple:
-        """Return the negative log posterior for each item, and its gradient."""
+        """Return the negative log posterior divided by the number of rows, and its gradient."""
         prior = self._probabilities(parameters, rows)
         joint = prior * likelihood + 1e-300
         evidence = joint.sum(axis=1, keepdims=True)

@@ -33,7 +33,7 @@ class Votes(NamedTuple):
 def alt_test(
     votes: Votes, answers: np.ndarray, answered: np.ndarray, epsilon: float
 ) -> dict[str, Any]:
-    """Test a model's `answers`, one for each item. Only people with enough items are `tested`."""
+    """Return a model's winning rate, its advantage, and the number of people who were tested."""
     usable = answered[votes.item] & (np.bincount(votes.item)[votes.item] > 1) & (votes.person >= 0)
     own, models = _scores(votes, votes.answer), _scores(votes, answers[votes.item])
     model_wins, person_wins = 1.0 * (models >= own - 1e-9), ~(models > own + 1e-9)

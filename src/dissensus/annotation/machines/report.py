@@ -21,7 +21,7 @@ UNPROVEN = "No model has shown that it can replace a person"
 
 
 class MachineReport:
-    """The rows of machines.csv: `models`, with the best first, and the best `constant` answer."""
+    """The test results and error rates of each model, and of the best constant answer."""
 
     def __init__(self, annotations: Annotations, epsilon: float) -> None:
         self.annotations, self.epsilon, items = annotations, epsilon, annotations.items
@@ -34,7 +34,7 @@ class MachineReport:
 
         answers = {x: [item.machine_answers.get(x) for item in items] for x in annotations.machines}
         rows = (self._row(annotations.called(name), own) for name, own in answers.items())
-        self.models = sorted(rows, key=_merit, reverse=True)
+        self.models = sorted(rows, key=_merit, reverse=True)  # rows of machines.csv, best first
         commonest = label_names(annotations, kinds[np.argsort(-times)[:MAX_CONSTANTS]])
         constants = {
             answer: self._row("(constant)", [answer if x.machine_answers else None for x in items])

@@ -41,8 +41,9 @@ class Continuations(NamedTuple):
 
 
 class FullPanel:
+    """Panels of `size` votes. A `set_aside` annotator's vote uses up budget, but is not counted."""
+
     def __init__(self, posterior: Posterior, size: int, set_aside: np.ndarray) -> None:
-        """Model panels of `size` votes. Those of `set_aside` annotators cost, but do not count."""
         self.posterior, self.size, self.set_aside = posterior, size, set_aside
         self.question = question = posterior.question
         self.counts = question.counts(~set_aside[question.annotator])
@@ -144,7 +145,7 @@ class FullPanel:
 
 
 def _median(states: np.ndarray, counts: np.ndarray, more: int, voter: np.ndarray) -> np.ndarray:
-    """Return the distribution of the median, (items, levels), after `more` votes by `voter`."""
+    """Return each level's probability of being an item's median after `more` further votes."""
     at_most = voter.astype(np.float64).cumsum(axis=-1).clip(max=1)
     lead = counts.cumsum(axis=1) - (counts.sum(axis=1, keepdims=True) + more) / 2
     cumulative = np.zeros(counts.shape)
@@ -167,7 +168,10 @@ def _bucket_members(standing: np.ndarray, buckets: int, ordered: bool) -> np.nda
 def _later_winners(
     counts: np.ndarray, rest: int, voter: np.ndarray, members: np.ndarray, ordered: bool
 ) -> np.ndarray:
-    """Approximate `winners` after `rest` more votes: (continuations, items, states, buckets)."""
+    """Return each bucket's chance to win after `rest` more votes, by a normal approximation.
+
+    The result is shaped (continuations, items, states, buckets).
+    """
     so_far, voter = counts[:, :, None].astype(np.float32), voter.astype(np.float32)
     if ordered:
         at_most = (voter @ members).cumsum(axis=-1)[..., :-1].clip(max=1)
@@ -183,7 +187,7 @@ def _later_winners(
 
 @cache
 def _enumerate(votes: int, buckets: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return every way to count the votes in the buckets, and its `Continuations.children`."""
+    """Return every division of the votes among the buckets, and its successors' row numbers."""
     names = range(buckets)
     now, later = (list(combinations_with_replacement(names, n)) for n in (votes, votes + 1))
     row = {ballots: number for number, ballots in enumerate(later)}

@@ -22,6 +22,8 @@ MIN_DRAWS, MAX_DRAWS = 40, 400  # for each item
 
 
 class OffGrid:
+    """The fitted mixture, with each item's probability of fitting no state."""
+
     def __init__(self, posterior: Posterior, counts: np.ndarray) -> None:
         self.counts, self.expected = counts, (posterior.prior @ posterior.team).astype(np.float64)
         by_state = np.log(posterior.prior + 1e-30) + counts @ np.log(posterior.team).T
@@ -42,7 +44,10 @@ class OffGrid:
         self._cumulative = cumulative[:, :-1] / (cumulative[:, -1:] + 1e-300)
 
     def corrected(self, on_grid: np.ndarray, held: np.ndarray, more: np.ndarray) -> np.ndarray:
-        """Mix `on_grid` with each class's simulated chance to win, from `held` and `more` votes."""
+        """Correct each class's chance to be the label, `on_grid`, by simulating the mixture.
+
+        Each item's simulated panel starts from the counts `held`, and gets `more` further votes.
+        """
         random, (items, classes) = np.random.default_rng(0), held.shape
         draws = int(np.clip(CELLS // held.size, MIN_DRAWS, MAX_DRAWS))
         wins, batch = np.zeros(held.shape), max(CELLS // (draws * classes), 1)

@@ -19,7 +19,7 @@ def quality_curve(votes: np.ndarray, quality: np.ndarray, planned: int) -> str:
     for bought, name in {planned: "after next.csv", 0: "now"}.items():
         share = np.interp(bought, votes, quality)
         axes.plot(bought, share, "o", label=f"{name}: {share:.1%}")
-    axes.legend(loc="lower right")
+    figure.legend(loc="outside upper center", ncols=2)
     axes.set(xlabel="further votes", ylabel="labels that would stand")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.xaxis.set_major_formatter("{x:,.0f}")
