@@ -33,9 +33,8 @@ def without_a_runs_charts(request):
     """They take half of a small run's time, so only modules marked `charts` draw them."""
     with pytest.MonkeyPatch.context() as patch:
         if not request.node.get_closest_marker("charts"):
-            of_scores = ("results.triage", "results.reliability", "results.precision_recall")
-            for chart in (*of_scores, "learning._panels"):
-                patch.setattr(f"dissensus.experiments.charts.{chart}", lambda *arguments: None)
+            for chart in ("triage", "calibration", "precision_recall", "learning_curves"):
+                patch.setattr(f"dissensus.experiments.compare.charts.{chart}", lambda _: [])
         yield
 
 

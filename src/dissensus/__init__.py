@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dissensus.annotation.api import review as review
     from dissensus.annotation.inspect import inspect as inspect
     from dissensus.estimators.model import Model as Model
-    from dissensus.experiments.compare.api import compare as compare
+    from dissensus.experiments.compare.report import compare as compare
     from dissensus.experiments.run import Run as Run
     from dissensus.experiments.run import train as train
     from dissensus.serving.ensembles.api import ensemble as ensemble
@@ -32,7 +32,7 @@ _MODULES = {
     "Prediction": "tasks.prediction",
     "Review": "annotation.api",
     "Run": "experiments.run",
-    "compare": "experiments.compare.api",
+    "compare": "experiments.compare.report",
     "ensemble": "serving.ensembles.api",
     "evaluate": "serving.evaluation.api",
     "explain": "serving.explain",

@@ -15,9 +15,8 @@ from sklearn import metrics
 import dissensus
 from dissensus.experiments.compare import configurations
 from dissensus.experiments.compare.comparison import Comparison
-from dissensus.experiments.compare.errors import confusion_matrix, error_rows
+from dissensus.experiments.compare.errors import confusion_matrix
 from dissensus.experiments.compare.results import RunResult
-from dissensus.experiments.compare.slices import slices
 from dissensus.experiments.record import RunRecord
 from dissensus.files import read_jsonl, write_json, write_jsonl
 from dissensus.tasks.labels.yes_no import Binary
@@ -127,7 +126,7 @@ def test_slices_errors_and_the_curve_match_the_predictions(run, cli, tmp_path):
         errors = pd.read_csv(folder / "errors.csv")
         assert errors["text"].tolist() == wrong["text"][order].tolist()
         assert errors["keyword"].tolist() == wrong["keyword"][order].tolist()
-    matrix = confusion_matrix(dissensus.compare(run).analyses[0].comparison.pick)
+    matrix = confusion_matrix(dissensus.compare(run).comparisons[0].pick)
     expected = metrics.confusion_matrix(lines["gold"], lines["predicted"]).tolist()
     assert [list(row.values())[1:] for row in matrix.rows] == expected
 
@@ -175,10 +174,10 @@ def comparison_of(gold, topics, predictions):
             stages = [{"main": "task", "aux": aux}]
             settings = {"folds": 0, "stages": stages, "seed": seed if len(seeds) > 1 else None}
             record = RunRecord(task="task", model="multitask", metric="f1", settings=settings)
-            task, rows = Binary("task", "column", "f1"), list(range(len(lines)))
-            results.append(RunResult(Path("absent"), record, task, lines, rows))
+            task = Binary("task", "column", "f1")
+            results.append(RunResult(Path("absent"), record, task, lines, "f1"))
             results[-1].__dict__["_validation_lines"] = lines
-    return Comparison(results)
+    return Comparison(results, by=["topic"])
 
 
 def test_fixed_and_broken_items_need_most_seeds_of_both_sides():
@@ -188,7 +187,7 @@ def test_fixed_and_broken_items_need_most_seeds_of_both_sides():
     comparison = comparison_of(gold, gold, [single, with_head])
     [pair] = comparison.differences
     assert (np.flatnonzero(pair.fixed).tolist(), np.flatnonzero(pair.broken).tolist()) == ([0], [1])
-    errors = error_rows(comparison)[pair.of].values()
+    errors = comparison.mistakes[pair.of].values()
     assert {row["id"]: row["seeds_wrong"] for row in errors} == {"1": 2, "3": 1}
 
 
@@ -202,7 +201,7 @@ def flagged_slices(random, seeds, gain=0.0):
         return gold ^ (random.random(900) < (hardness + by_seed) * (1 - gain * (topics == 11)))
 
     sides = [[predicted(own) for _ in range(seeds)] for own in (0, gain)]
-    results = slices(comparison_of(gold, topics, sides), ["topic"])
+    results = comparison_of(gold, topics, sides).slice_results
     return [(each.value, each.verdict) for each in results if each.verdict in ("better", "worse")]
 
 

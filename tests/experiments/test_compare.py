@@ -10,7 +10,7 @@ from bs4 import BeautifulSoup
 from sklearn.metrics import f1_score
 
 import dissensus
-from dissensus.experiments.charts.sweeps import against_weight
+from dissensus.experiments.compare.sweep_charts import against_weight
 from dissensus.files import write_json, write_jsonl
 
 pytestmark = pytest.mark.charts
@@ -139,8 +139,8 @@ def test_two_seeds_get_no_mcnemar_test_and_a_readable_chart(write, compare, tmp_
     pairs, page = compare()
     gain = pairs["span λ=1", "single-task"]
     assert gain["mcnemar_p"] is None and "McNemar" not in page.text
-    [analysis] = dissensus.compare(tmp_path / "runs").analyses
-    low, high = against_weight(analysis.comparison).figure.axes[0].get_ylim()
+    [chart] = against_weight(*dissensus.compare(tmp_path / "runs").comparisons)
+    low, high = chart.figure.axes[0].get_ylim()
     assert low < 0 < gain["difference"] < high and high - low < 0.3 < gain["high"] - gain["low"]
 
 
@@ -214,7 +214,13 @@ def test_real_runs_of_every_kind_get_their_sections_without_torch(trained, tmp_p
     subprocess.run([sys.executable, "-c", script, tmp_path, *folders[-2:]], check=True)
     dissensus.compare(folders, out=tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
-    for heading in ("against λ", "By category", "uncertainty level", "ψ and π", "would catch"):
+    for heading in (
+        "against λ",
+        "<th>Metaphors</th>",
+        "<th>uncertainty 2",
+        "ψ and π",
+        "would catch",
+    ):
         assert heading in page
 
 

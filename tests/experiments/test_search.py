@@ -33,7 +33,7 @@ def test_the_first_trials_span_the_interval_and_ties_and_failures_are_listed(
 ):
     def train(settings, group):
         tried.append((settings.aux_weight, settings.name))
-        run = SimpleNamespace(validation={"f1": min(settings.aux_weight, 0.5)}, folder="FOLDER")
+        run = SimpleNamespace(validation={"f1": min(settings.aux_weight, 0.5)}, folder=tmp_path)
         return "it diverged" if settings.aux_weight == 0.05 else run
 
     tried = []

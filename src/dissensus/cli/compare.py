@@ -26,17 +26,15 @@ def compare(
     report = dissensus.compare(runs, baseline=baseline, metrics=metric, by=by, out=out)
     for run, reason in report.skipped:
         console.warn(f"{run}: {reason}", label="skipped")
-    for analysis in report.analyses:
-        comparison = analysis.comparison
+    for comparison in report.comparisons:
         console.say(f"{comparison.title}: {comparison.extent}")
-        for table in (tables.ranking_table(comparison), tables.other_metrics_table(comparison)):
-            if table:
-                console.table(table.header, table.cells)
-        for table in tables.slice_tables(comparison, analysis.slices) if by else ():
+        for table in tables.ranking(comparison):
+            console.table(table.header, table.cells)
+        for table in tables.slices(comparison) if by else ():
             console.table(table.header, table.cells, title=f"{table.title}. {table.note}".strip())
         for warning in comparison.warnings:
             console.warn(warning)
         for answer in comparison.answers:
             console.say(f"{answer.of.name} against {answer.baseline.name}: {answer.sentence}")
-        console.say("\n".join([*comparison.remarks, analysis.error_summary, ""]))
+        console.say("\n".join([*comparison.remarks, comparison.error_summary, ""]))
     console.say(f"Report: {out / 'report.html'}")

@@ -43,10 +43,10 @@ def train(
 
     Every key is explained in docs/reference/keys.md.
     """
-    from dissensus.experiments.command import settings_as_yaml, train_command
+    from dissensus.experiments.command import train_command
 
     if cfg:
-        console.say(settings_as_yaml(settings or [], multirun, config_dir))
+        train_command(settings or [], multirun, config_dir, dry_run=True)
         return
     keep_freed_memory()
     try:

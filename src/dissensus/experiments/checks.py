@@ -1,11 +1,11 @@
 """Checks that run before any training: first of the settings, then of the splits."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import product
 from typing import get_args
 
-from dissensus.config.schema import HeadSettings, Settings
+from dissensus.config.schema import HeadSettings, Settings, Stage
 from dissensus.data.annotations import ScaleName
 from dissensus.data.corpus import ITEMS, Corpus, Subset
 from dissensus.data.spans import MARKED, SPAN_VIEW
@@ -20,35 +20,29 @@ from dissensus.tasks.task import Task
 MOSTLY = 0.6  # a column of numbers may also hold a few marks such as "n/a"
 MOST_NUMBERED_CLASSES = 11  # as on a scale from 0 to 10
 WITHOUT_CLASS_WEIGHTS = (
-    *("ordinal", "ordinal_shares", "votes", "annotators", "spans", "regression"),
-    "self_supervised",
+    *("ordinal", "ordinal_shares", "votes", "annotators", "spans", "regression", "self_supervised"),
     *("perspectives", "ordinal_perspectives", "multilabel_perspectives"),
 )
 
 
 def check_settings(settings: Settings) -> Settings:
     """Check the settings without reading data. Return them resolved for the first valid scale."""
-    if settings.model not in MODELS:
-        raise unknown("model", settings.model, MODELS)
-    if settings.weighting not in WEIGHTINGS:
-        raise unknown("weighting", settings.weighting, WEIGHTINGS)
-    for kind in settings.training.class_weights:
-        if kind not in KINDS:
-            raise unknown("kind of head in training.class_weights", kind, KINDS)
-        if kind in WITHOUT_CLASS_WEIGHTS:
-            raise DissensusError(
-                f"A head of the kind {kind} has no class weights. "
-                "Leave it out of training.class_weights."
-            )
-    for head in settings.heads.values():
-        if head.module and head.module not in HEADS:
-            raise unknown("registered head", head.module, HEADS)
-        if head.loss and head.loss not in LOSSES:
-            raise unknown("loss", head.loss, LOSSES)
+    heads, weighted = settings.heads.values(), settings.training.class_weights
+    for what, names, known in (
+        ("model", [settings.model], MODELS),
+        ("weighting", [settings.weighting], WEIGHTINGS),
+        ("kind of head in training.class_weights", weighted, KINDS),
+        ("registered head", [head.module for head in heads if head.module], HEADS),
+        ("loss", [head.loss for head in heads if head.loss], LOSSES),
+    ):
+        for name in set(names) - set(known):
+            raise unknown(what, name, known)
+    for kind in set(weighted) & set(WITHOUT_CLASS_WEIGHTS):
+        fix = "Leave it out of training.class_weights."
+        raise DissensusError(f"A head of the kind {kind} has no class weights. {fix}")
     if settings.trainer.others or settings.trainer.callbacks:
         imported("training.trainer:check_arguments")(settings.trainer)
-    refusals = []
-    views = settings.views_in_use()
+    refusals, views = [], settings.views_in_use()
     for scale, *theirs in product(get_args(ScaleName), repeat=1 + len(views)):
         try:
             return on_scale(settings, scale, dict(zip(views, theirs, strict=True)))
@@ -67,107 +61,81 @@ def on_scale(settings: Settings, scale: str, of_views: Mapping[str, str]) -> Set
         own = head.model_copy(update={"metric": None}) if head.view in unread else head
         heads[name] = resolved(own, of_views.get(head.view, scale))
     settings = settings.model_copy(update={"heads": heads})
-    _check_span_taggers(settings)
-    _check_ties(settings)
-    _check_losses(settings)
-    if heads[settings.task].kind == "self_supervised":
-        raise DissensusError(
-            f"The {settings.task} head predicts no label, so it cannot be the task. "
-            f"Use 'aux=[{settings.task}]', or make it an earlier stage."
-        )
-    if not KINDS[heads[settings.task].kind].metrics:
-        raise DissensusError(
-            f"The {settings.task} head answers other tasks. "
-            f"Use task=disagreement learn_from={settings.task}."
-        )
-    if not _learns(settings, settings.model):
-        fitting = [name for name in MODELS if _learns(settings, name)]
-        raise DissensusError(
-            f"model={settings.model} cannot answer task={settings.task}, which is of kind "
-            f"{heads[settings.task].kind}. {_alternatives(settings, fitting)}"
-        )
-    if plan := MODELS[settings.model].settings.of(settings).plan():
-        _check_answers(settings, plan[-1].main)
+    problems = [problem for stage in settings.plan() for problem in _in_stage(settings, stage)]
+    for problem in problems or _with_task(settings):
+        raise DissensusError(problem)
     return settings
 
 
-def _check_ties(settings: Settings) -> None:
-    """Check any head whose `module` is `thresholds` or `gates`."""
-    for stage in settings.plan():
-        has_binary = any(settings.heads[name].kind == "binary" for name in stage.weights)
-        for name in stage.weights:
-            head = settings.heads[name]
-            fits = {
-                "thresholds": has_binary and head.kind in ("multiclass", "ordinal"),
-                "gates": settings.encoder.pooling == "gate" and head.kind == "spans",
-            }
-            if not fits.get(head.module or "", True):
-                raise DissensusError(
-                    f"heads.{name}.module={head.module} does not fit. `thresholds` is for levels "
-                    "beside a yes/no task, and `gates` for spans under encoder.pooling=gate."
-                )
-
-
-def _check_losses(settings: Settings) -> None:
-    for name in (name for stage in settings.plan() for name in stage.weights):
-        head = settings.heads[name]
+def _in_stage(settings: Settings, stage: Stage) -> Iterator[str]:
+    """Yield each reason why the heads of one stage cannot be trained together."""
+    heads = {name: settings.heads[name] for name in (settings.task, *stage.weights)}
+    for name, head in heads.items():
+        if head.column == MARKED and head.view in settings.views:
+            yield (
+                f"The head {name} would mark spans in the view {head.view}, and only the main "
+                "corpus's can be learnt. To pool them, list both files in data.path."
+            )
+        if head.column == MARKED and not KINDS[head.kind].tags_tokens:
+            yield f"{MARKED} holds spans. Add heads.{name}.kind=spans."
+    taggers = [name for name, head in heads.items() if KINDS[head.kind].tags_tokens]
+    if taggers and (taggers[1:] or {heads[n].view for n in (settings.task, *taggers)} != {ITEMS}):
+        yield (
+            f"A head such as {taggers[0]} marks words in paragraphs. A model takes one: as its "
+            "task, or beside a task about paragraphs, as in task=hard_label aux=[span_tags]."
+        )
+    has_binary = any(heads[name].kind == "binary" for name in stage.weights)
+    for name, head in ((name, heads[name]) for name in stage.weights):
+        is_valid = {
+            "thresholds": has_binary and head.kind in ("multiclass", "ordinal"),
+            "gates": settings.encoder.pooling == "gate" and head.kind == "spans",
+        }
+        if not is_valid.get(head.module or "", True):
+            yield (
+                f"heads.{name}.module={head.module} does not fit. `thresholds` is for levels "
+                "beside a yes/no task, and `gates` for spans under encoder.pooling=gate."
+            )
         has_probabilities = KINDS[head.kind].link in ("logistic", "softmax")
         if isinstance(LOSSES.get(head.loss or ""), str) and not has_probabilities:
-            raise DissensusError(
+            yield (
                 f"heads.{name}.loss={head.loss} is for labels and shares of votes, and that head "
                 f"is of the kind {head.kind}. Leave it out."
             )
 
 
-def _check_span_taggers(settings: Settings) -> None:
-    heads = settings.heads
-    for stage in settings.plan():
-        used = dict.fromkeys([settings.task, *stage.weights])
-        for name in (name for name in used if heads[name].column == MARKED):
-            if heads[name].view in settings.views:
-                raise DissensusError(
-                    f"The head {name} would mark spans in the view {heads[name].view}, and only "
-                    "the main corpus's can be learnt. To pool them, list both files in data.path."
-                )
-            if not KINDS[heads[name].kind].tags_tokens:
-                raise DissensusError(f"{MARKED} holds spans. Add heads.{name}.kind=spans.")
-        taggers = [name for name in used if KINDS[heads[name].kind].tags_tokens]
-        views = {heads[name].view for name in (settings.task, *taggers)}
-        if taggers and (len(taggers) > 1 or views != {ITEMS}):
-            raise DissensusError(
-                f"A head such as {taggers[0]} marks words in paragraphs. A model takes one: as its "
-                "task, or beside a task about paragraphs, as in task=hard_label aux=[span_tags]."
-            )
-
-
-def _learns(settings: Settings, model: str) -> bool:
-    entry = MODELS[model]
-    if not entry.settings.has_heads:
-        return entry.learns(KINDS[settings.heads[settings.task].kind])
-    main = settings.heads[settings.plan()[-1].main]
-    return entry.learns(KINDS[main.kind]) or (bool(main.module) and model == "multitask")
-
-
-def _alternatives(settings: Settings, fitting: list[str]) -> str:
-    if settings.model == "blend":
-        return "It needs learn_from=votes or annotators. For anything else, use model=multitask."
-    if not fitting:
-        return "Register a head or a model for that kind, or use learn_from=annotators."
-    return f"Use model={' or model='.join(fitting)}."
-
-
-def _check_answers(settings: Settings, main: str) -> None:
-    head, task = settings.heads[main], settings.heads[settings.task]
+def _with_task(settings: Settings) -> Iterator[str]:
+    """Yield each reason why the model cannot predict the task."""
+    name, task = settings.task, settings.heads[settings.task]
+    if task.kind == "self_supervised":
+        fix = f"Use 'aux=[{name}]', or make it an earlier stage."
+        yield f"The {name} head predicts no label, so it cannot be the task. {fix}"
+    if not KINDS[task.kind].metrics:
+        yield f"The {name} head answers other tasks. Use task=disagreement learn_from={name}."
+    main = settings.plan()[-1].main
+    head = settings.heads[main]
+    fitting = [
+        model
+        for model, entry in MODELS.items()
+        if entry.learns(KINDS[(head if entry.settings.has_heads else task).kind])
+        or (model == "multitask" and head.module)
+    ]
+    if settings.model not in fitting:
+        fix = f"Use model={' or model='.join(fitting)}."
+        if settings.model == "blend":
+            fix = "It needs learn_from=votes or annotators. For anything else, use model=multitask."
+        elif not fitting:
+            fix = "Register a head or a model for that kind, or use learn_from=annotators."
+        finding = f"model={settings.model} cannot answer task={name}, which is of kind {task.kind}."
+        yield f"{finding} {fix}"
     is_any_label = head.kind == "multilabel" and head.any_label == task.column
     can_answer = is_any_label or KINDS[head.kind].can_answer(head.column, task.column)
-    if main == settings.task or (can_answer and head.view == task.view):
-        return
-    cause, fix = "learn_from is", "learn_from=null"
-    if settings.mode == "sequential":
-        cause, fix = "mode=sequential ends with", "mode=joint"
-    elif task.column == "ballots":
-        fix = "learn_from=annotators"
-    raise DissensusError(f"{cause} {main}, which cannot answer task={settings.task}. Use {fix}.")
+    has_plan = MODELS[settings.model].settings.of(settings).plan()
+    if has_plan and main != name and not (can_answer and head.view == task.view):
+        source = "annotators" if task.column == "ballots" else "null"
+        cause, fix = "learn_from is", f"learn_from={source}"
+        if settings.mode == "sequential":
+            cause, fix = "mode=sequential ends with", "mode=joint"
+        yield f"{cause} {main}, which cannot answer task={name}. Use {fix}."
 
 
 def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str]:

@@ -1,144 +1,92 @@
 """Compute a digest of a user's own code, so that an edit to it makes a new run.
 
-The digest covers bytecode, defaults, closures, and the global values that the code reads, but not
-libraries. A hash of the source would not do: a class in a notebook has no source file, and the
-source does not show the values in a closure or a global.
+The digest covers the compiled code and the values that it reads, but no library. A hash of the
+source would miss those values, and a class that is defined in a notebook has no source file.
 """
 
 import dis
+import gc
 import hashlib
 import re
 import sys
 import sysconfig
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
-from datetime import timedelta
-from enum import Enum
-from functools import cached_property, partial
-from pathlib import PurePath
-from types import (
-    BuiltinFunctionType,
-    CodeType,
-    FunctionType,
-    MethodType,
-    ModuleType,
-    SimpleNamespace,
-)
+from inspect import isbuiltin, isfunction
+from types import CellType, CodeType, FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 LIBRARY_FOLDERS = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 FRAMEWORKS = {"dissensus", "pytorch_lightning", "lightning", "torch", "transformers"}
-SCALARS = (
-    str,
-    bytes,
-    int,
-    float,
-    type(None),
-    PurePath,
-    re.Pattern,
-    Enum,
-    range,
-    timedelta,
-    complex,
-)
+CONTAINERS = (CellType, SimpleNamespace, Namespace)
+HOOKS = ("__call__", "__get__", "on_fit_start")  # of callables, properties and callbacks
 
 
 def code_digest(code: Any) -> str:
     """Return a digest of a function, a class or an instance, such as a Lightning callback."""
-    digest, package = hashlib.sha256(), _package(code)
-    for scalar in _scalars(code, package, seen={}):
-        digest.update(repr(scalar).encode())
+    digest, pending, seen = hashlib.sha256(), [code], {}
+    while pending:
+        value = pending.pop()
+        if isinstance(value, str | bytes | int | float | None):
+            digest.update(repr(value).encode())
+        elif isinstance(value, tuple) or id(value) not in seen:  # equal tuples may be one object
+            seen[id(value)] = value  # keep it alive, so that its id is not reused
+            pending += _parts(value, package_of(code))
     return digest.hexdigest()[:16]
 
 
-def _scalars(value: Any, package: str, seen: dict[int, Any]) -> Iterator[Any]:
-    """Yield, depth first, the plain values that an object consists of. A library gives its name."""
-    if isinstance(value, SCALARS):
-        yield value
-    elif isinstance(value, BuiltinFunctionType):
-        yield value.__qualname__
-    elif hasattr(value, "tolist") and not isinstance(value, type):
-        yield value.tolist()
-    elif isinstance(value, type | FunctionType | ModuleType) and not _is_user_code(value, package):
-        yield getattr(value, "__qualname__", value.__name__)
-    elif id(value) not in seen:
-        seen[id(value)] = value  # keep it alive, so that its id is not reused
-        for part in _children(value, package):
-            yield from _scalars(part, package, seen)
+def package_of(value: Any) -> str:
+    """Return the top-level package that defines a module, a function or a class."""
+    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
+    return (name or "").partition(".")[0]
 
 
-def _children(value: Any, package: str) -> list[Any]:
-    """Return the objects that decide how `value` behaves."""
+def _parts(value: Any, package: str) -> list[Any]:
+    """Return the objects that decide how `value` behaves. A library's code gives only its name."""
+    is_named = isinstance(value, type | FunctionType)
+    if isbuiltin(value) or (is_named and not _is_user_code(value, package)):
+        return [value.__qualname__]
     match value:
         case FunctionType():
-            cells = [cell.cell_contents for cell in value.__closure__ or ()]
-            read = _globals_read(value, package)
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, *cells, *read]
+            own = [value.__code__, value.__defaults__, value.__kwdefaults__, value.__closure__]
+            return own + list(_globals_read(value.__code__, value.__globals__, package))
         case CodeType():
-            return [value.co_code, value.co_names, *value.co_consts]
-        case type():
-            own = vars(value).items()
-            hidden = ("__", "_abc")  # the internal attributes of Python and pydantic
-            kept = [
-                (n, v) for n, v in own if isinstance(v, FunctionType) or not n.startswith(hidden)
-            ]
-            return [*value.__bases__, *kept]
-        case MethodType():
-            return [value.__func__, value.__self__]
-        case classmethod() | staticmethod():
-            return [value.__func__]
-        case property():
-            return [value.fget]
-        case cached_property():
-            return [value.func]
-        case SimpleNamespace() | Namespace():
-            return [vars(value)]
-        case partial():
-            return [value.func, value.args, value.keywords]
-        case Mapping():
-            return list(value.items())
+            return [value.co_code, value.co_names, value.co_consts]
+        case type():  # leave out the internal attributes of Python and pydantic
+            members, hidden = vars(value).items(), ("__", "_abc")
+            kept = [(n, v) for n, v in members if isfunction(v) or not n.startswith(hidden)]
+            return [value.__bases__, kept]
         case list() | tuple():
             return list(value)
+        case Mapping():
+            return list(value.items())
         case set() | frozenset():
             return sorted(map(repr, value))
         case ModuleType():
-            return []
-    # An instance's attributes count if it is the user's or ours, a callback, or a callable.
-    is_callback = any(base.__name__ == "Callback" for base in type(value).__mro__)
-    is_own = _is_user_code(type(value), package) or _package(value) == "dissensus"
-    if not (is_own or is_callback or callable(value)):
-        return [type(value)]
-    slots = [getattr(value, name, None) for name in getattr(type(value), "__slots__", ())]
-    return [type(value), getattr(value, "__dict__", None), slots]
+            return [value.__name__]
+        case _ if hasattr(value, "tolist"):
+            return [value.tolist()]
+    is_own = _is_user_code(type(value), package) or package_of(value) == "dissensus"
+    if is_own or isinstance(value, CONTAINERS) or any(hasattr(value, name) for name in HOOKS):
+        return [type(value), getattr(value, "__dict__", None), *gc.get_referents(value)]
+    return [re.sub(r"0x[0-9a-fA-F]+", "", repr(value))]  # without its address in memory
 
 
-def _globals_read(function: FunctionType, package: str) -> list[Any]:
-    """Return the globals that a function reads, and what it reads from the user's modules."""
-    loads, scope = list(_name_loads(function.__code__)), function.__globals__
-    values = [scope[name] for name, is_global in loads if is_global and name in scope]
-    modules = [v for v in values if isinstance(v, ModuleType) and _is_user_code(v, package)]
-    return values + [vars(own)[name] for own in modules for name, _ in loads if name in vars(own)]
-
-
-def _name_loads(code: CodeType) -> Iterator[tuple[str, bool]]:
-    """Yield each name in the code, and whether it is a global. `self.trainer` reads no global."""
-    instructions = dis.get_instructions(code)
-    loaded = {each.argval for each in instructions if each.opname in ("LOAD_GLOBAL", "LOAD_NAME")}
-    yield from ((name, name in loaded) for name in code.co_names)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _name_loads(constant)
+def _globals_read(code: CodeType, scope: dict[str, Any], package: str) -> Iterator[Any]:
+    """Yield the globals that the code reads, and what it reads from the user's other modules."""
+    for instruction in dis.get_instructions(code):
+        if isinstance(instruction.argval, CodeType):
+            yield from _globals_read(instruction.argval, scope, package)
+        elif instruction.opname in ("LOAD_GLOBAL", "LOAD_NAME"):
+            yield (value := scope.get(instruction.argval))
+            if isinstance(value, ModuleType) and _is_user_code(value, package):
+                yield from map(vars(value).get, code.co_names)
 
 
 def _is_user_code(value: Any, package: str) -> bool:
     """Return whether the user wrote it. `package` holds the digested code, installed or not."""
-    own = _package(value)
+    own = package_of(value)
     if own in FRAMEWORKS or own in sys.stdlib_module_names - {"__main__"}:
         return False
     file = getattr(sys.modules.get(own), "__file__", None) or ""
     return own in (package, "__main__") or not file.startswith(LIBRARY_FOLDERS)
-
-
-def _package(value: Any) -> str:
-    name = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", "")
-    return (name or "").partition(".")[0]

@@ -1,4 +1,4 @@
-"""The run folder: its lock, its status and its files."""
+"""Read and write a run's folder, and lock it during training."""
 
 import re
 import threading
@@ -21,7 +21,7 @@ from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.experiments.record import RunRecord
-from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json
+from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json, write_text
 from dissensus.output import Output
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
@@ -31,8 +31,7 @@ if TYPE_CHECKING:
 HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
-DESCRIPTIONS = ("run.json", "config.yaml", "history.csv", "groups.jsonl")
-# Finished folds, and the last and the best checkpoint of each stage.
+OWN_FILES = (*RESULTS, "run.json", "config.yaml", "history.csv", "groups.jsonl", "model/README.md")
 RESUME_FILE = re.compile(r"fold(\d+)(\.json|(-stage\d+)?(-best)?\.ckpt)")
 RERUN = ".rerun"  # where a finished run is trained again, so that it stays intact meanwhile
 YAML_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # the C version is much faster
@@ -44,7 +43,7 @@ class Busy(DissensusError):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Reads and writes the files of one run."""
+    """The files of one run."""
 
     path: Path
 
@@ -61,8 +60,7 @@ class RunFolder:
             return RunRecord.model_validate(read_json(self.path / "run.json"))
 
     def write_checksums(self) -> None:
-        results = (self.path / name for name in RESULTS)
-        write_checksums(self.path, filter(Path.is_file, results))
+        write_checksums(self.path, filter(Path.is_file, map(self.path.joinpath, RESULTS)))
 
     def check_whole(self) -> None:
         """Raise `Damaged` unless the results and the model are as they were written."""
@@ -70,7 +68,10 @@ class RunFolder:
         self.data_keys()
         store.check_whole(self.path / "model")
 
-    def write(self, record: RunRecord) -> None:
+    def write(self, record: RunRecord, config: Any = None) -> None:
+        """Write run.json and, if it is given, config.yaml."""
+        if config is not None:
+            write_text(self.path / "config.yaml", yaml.safe_dump(config, sort_keys=False))
         write_json(self.path / "run.json", record.stored())
 
     def rows(self, name: str = "predictions") -> list[Any]:
@@ -81,13 +82,6 @@ class RunFolder:
         except Damaged as damage:
             progress.warn(str(damage))
         return rows
-
-    def is_intact(self, name: str) -> bool:
-        """Return whether NAME.jsonl matches a stored checksum, without parsing it."""
-        with suppress(Damaged):
-            verify(self.path, only=f"{name}.jsonl")
-            return (self.path / CHECKSUMS).is_file()
-        return False
 
     def vote_scale(self) -> Scale | None:
         """Return the scale of the corpus's votes, if the run's model stores it."""
@@ -120,6 +114,7 @@ class RunFolder:
             return DataSettings(**self.data_keys())
 
     def resume_files(self) -> list[Path]:
+        """Return the finished folds and the checkpoints that an unfinished run has left."""
         return [path for path in self.path.glob("fold*") if RESUME_FILE.fullmatch(path.name)]
 
     def data_files(self) -> list[Path]:
@@ -130,71 +125,56 @@ class RunFolder:
             return [file for keys in sections if keys for file in DataSettings(**keys).files()]
         return []
 
-    @property
-    def rerun(self) -> "RunFolder":
-        return RunFolder(self.path / RERUN)
-
-    def update_record(self, **fields: Any) -> None:
-        record = self.record().model_copy(update=fields)
-        with Output(self.path).writing() as output:
-            write_json(output.file("run.json"), record.stored())
-
-    @contextmanager
-    def workspace(self) -> Iterator["RunFolder"]:
-        """Yield the folder to train in.
-
-        If this one holds a result, training uses a subfolder, which replaces it on success.
-        """
-        if self._holds_a_result():
-            yield self.rerun
-            Output(self.path).take_from(self.rerun.path)
-            remove(self.rerun.path)
-            return
-        yield self
-        written = [*RESULTS, *DESCRIPTIONS, "model/README.md"]
-        Output(self.path).claim(*(name for name in written if (self.path / name).is_file()))
-
     @contextmanager
     def locked(self) -> Iterator[None]:
         """Lock the folder. The operating system releases the lock if the process dies."""
         self.path.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(self.path / ".lock", blocking=False)
         try:
-            lock.acquire()
+            lock = FileLock(self.path / ".lock").acquire(blocking=False)
         except Timeout:
             raise Busy(f"Another process is training {self.path}. Let it finish.") from None
-        try:
+        with lock:
             yield
-        finally:
-            lock.release()
 
     @contextmanager
-    def training(self, record: RunRecord, afresh: bool) -> Iterator[None]:
-        """Keep run.json's status and costs up to date while the block trains."""
-        record.seconds = 0.0 if afresh else self._seconds_before_resuming()
-        stale = [*self.path.glob(f".*{SCRATCH}"), self.path / CHECKSUMS]
-        if afresh or not self.resume_files():
-            stale += [*self.resume_files(), self.path / "history.csv"]
+    def training(self, record: RunRecord, config: Any, afresh: bool) -> Iterator[Path]:
+        """Yield the folder to train in, and keep its run.json's status and costs up to date.
+
+        If this folder holds a result, training uses a subfolder, which replaces it on success.
+        """
+        work = RunFolder(self.path / RERUN) if self._holds_a_result() else self
+        stale = [*work.path.glob(f".*{SCRATCH}"), work.path / CHECKSUMS]
+        if work.resume_files() and not afresh:
+            progress.say(f"Resuming {self.path}")
+            record.seconds = work._seconds_before_resuming()
+        else:
+            stale += [*work.resume_files(), work.path / "history.csv"]
         for path in stale:
             remove(path)
         record.started = started = time.time()
         record.versions = {name: version(name) for name in LIBRARIES}
-        self.write(record)
+        work.write(record, config)
+        finished = threading.Event()
+        threading.Thread(target=_watch_memory, args=(record, finished), daemon=True).start()
         try:
-            with _peak_memory() as peak:
-                yield
-            self.write_checksums()
+            yield work.path
         except BaseException as error:
             reason = str(error) if isinstance(error, Exception) else "interrupted"
             record.status, record.error = "failed", reason or repr(error)
             with suppress(OSError):  # a full disk must not hide the first error
-                self.write(record)
+                work.write(record)
             raise
-        record.status, record.peak_memory_mb = "finished", round(peak[0] / 1e6)
-        record.seconds = round(record.seconds + time.time() - started, 1)
-        self.write(record)
-        for path in self.resume_files():
+        finally:
+            finished.set()
+        record.status, record.seconds = "finished", round(record.seconds + time.time() - started, 1)
+        work.write(record)
+        for path in work.resume_files():
             remove(path)
+        if work is self:
+            Output(self.path).claim(*(name for name in OWN_FILES if (self.path / name).is_file()))
+        else:
+            Output(self.path).take_from(work.path)
+            remove(work.path)
 
     def _config(self) -> Any:
         try:
@@ -211,28 +191,16 @@ class RunFolder:
 
     def _seconds_before_resuming(self) -> float:
         """Return the time that earlier attempts spent on the work that is being resumed."""
-        saved = [path.stat().st_mtime for path in self.resume_files()]
+        last_saved = max(path.stat().st_mtime for path in self.resume_files())
         with suppress(Damaged):
-            if saved and (earlier := self.record()).started is not None:
-                return earlier.seconds + max(max(saved) - earlier.started, 0)
+            earlier = self.record()
+            return earlier.seconds + max(last_saved - (earlier.started or last_saved), 0)
         return 0.0
 
 
-@contextmanager
-def _peak_memory() -> Iterator[list[int]]:
-    """Yield a list whose one element is the block's peak resident memory, in bytes.
-
-    It is sampled, because the operating system's own peak includes a sweep's earlier jobs.
-    """
-    process, stop = psutil.Process(), threading.Event()
-    peak = [process.memory_info().rss]
-
-    def watch() -> None:
-        while not stop.wait(0.2):
-            peak[0] = max(peak[0], process.memory_info().rss)
-
-    threading.Thread(target=watch, daemon=True).start()
-    try:
-        yield peak
-    finally:
-        stop.set()
+def _watch_memory(record: RunRecord, finished: threading.Event) -> None:
+    """Sample the resident memory, since the system's own peak includes a sweep's earlier jobs."""
+    while not finished.is_set():
+        megabytes = round(psutil.Process().memory_info().rss / 1e6)
+        record.peak_memory_mb = max(record.peak_memory_mb, megabytes)
+        finished.wait(0.2)

@@ -1,4 +1,4 @@
-"""The metrics that can be computed from a run's stored predictions, beyond its task's own.
+"""The metrics that can be computed from a run's stored predictions.
 
 Where the labels come from votes, a hard-label run is also scored against the vote shares, and a
 soft-label run against the majority label. A run that predicts probabilities gets a calibration
@@ -77,35 +77,28 @@ def with_label_names(task: Task | None, label: Any, score: Any) -> tuple[Any, An
     return list(compress(task.classes, label)), dict(zip(task.classes, score, strict=True))
 
 
-def extra_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
-    """Return, by name, the metrics that apply to a run of `task` but are not in `task.metrics`."""
+def all_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
+    """Return, by name, every metric that applies to a run of `task`, the task's own first."""
     hard, extra = hard_task(task), dict[str, Metric]()
-    if hard.kind not in USUAL:
-        return extra
-    indicators = yeses if hard.link == "logistic" else class_indicators
-    extra = {
-        "accuracy": Metric.mean("accuracy", hard.is_right),
-        "precision": f_score("macro precision", indicators, recall=0),
-        "recall": f_score("macro recall", indicators, recall=1),
-        "ece": CALIBRATION_ERROR,
-        **hard.metrics,
-    }
+    if hard.kind in USUAL:
+        indicators = yeses if hard.link == "logistic" else class_indicators
+        extra = {
+            "accuracy": Metric.mean("accuracy", hard.is_right),
+            "precision": f_score("macro precision", indicators, recall=0),
+            "recall": f_score("macro recall", indicators, recall=1),
+            "ece": CALIBRATION_ERROR,
+            **hard.metrics,
+        }
     if hard is not task:
         extra = {name: _converted(metric, task, hard_line) for name, metric in extra.items()}
     elif task.column == "hard_label" and type(task) in SOFT_KINDS:
         for name, metric in SOFT_KINDS[type(task)].metrics.items():
             if name != "wasserstein" or task.kind == "ordinal":  # it needs ordered classes
                 extra[name] = _converted(metric, task, soft_line)
-    unavailable = {*task.metrics, *(() if probabilities else NEED_PROBABILITIES)}
-    return {name: metric for name, metric in extra.items() if name not in unavailable}
-
-
-def all_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
-    """Return, by name, every metric that applies to a run of `task`."""
-    metrics = {**task.metrics, **extra_metrics(task, probabilities)}
-    if not probabilities and task.metric != "brier":
-        metrics.pop("brier", None)
-    return metrics
+    metrics = {**task.metrics, **extra, **task.metrics}  # its own keep their place and meaning
+    kept = {task.metric, *task.metrics.keys() - {"brier"}}
+    lacking = set() if probabilities else {*NEED_PROBABILITIES} - kept
+    return {name: metric for name, metric in metrics.items() if name not in lacking}
 
 
 def best_constant(

@@ -10,6 +10,7 @@ from dissensus.tasks.task import Task
 FORMAT = 2  # 2 added the items' columns to predictions, and a trivial baseline for each metric
 TRAIN_SHARE = "data.train_share"  # a key of `settings`, present only if the share is below 1
 TRAINED_ON = "trained_on"  # a key of `settings`, present only in a run written by `evaluate`
+UNSEEN = "unseen_texts"  # the prefix of the score on texts that the model was not trained on
 
 
 class FoldSpread(BaseModel):
@@ -47,7 +48,7 @@ class RunRecord(BaseModel):
     model: str = ""  # the model, such as `multitask`
     data: str = ""  # the corpus's name
     source: str = ""  # the name of your file
-    recipe: str = ""  # the recipe, such as `base`
+    recipe: str = ""  # the recipe, such as `large`
     metric: str = ""  # the name of the headline metric
     published: float | None = None  # a paper's figure for the headline metric, from `published=`
     sample: bool = False  # whether the data is a bundled sample
@@ -56,9 +57,9 @@ class RunRecord(BaseModel):
 
     metrics: dict[str, float] = Field(default_factory=dict)  # the scores on evaluation
     validation: dict[str, float] = Field(default_factory=dict)  # the scores on validation
-    trivial: dict[str, float] = Field(default_factory=dict)  # the best constants' scores
+    trivial: dict[str, float] = Field(default_factory=dict)  # the trivial baseline's scores
     heads: dict[str, HeadRecord] = Field(default_factory=dict)  # each head's scores
-    folds: FoldSpread | None = None  # the headline in `each` fold, its `mean` and `sd`
+    folds: FoldSpread | None = None  # the headline metric in `each` fold, its `mean` and `sd`
     warnings: list[str] = Field(default_factory=list)  # reasons to doubt the scores
     guesses: list[str] = Field(default_factory=list)  # assumptions made in reading the data
     classes: list[str] = Field(default_factory=list)  # the task's labels

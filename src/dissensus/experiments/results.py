@@ -1,23 +1,31 @@
 """Score and write a finished run, for `train`, `evaluate` and `ensemble` alike."""
 
+import math
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
-import yaml
+import numpy as np
 
-from dissensus.data.corpus import Subset
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
-from dissensus.experiments import evaluation
 from dissensus.experiments.folder import RunFolder
-from dissensus.experiments.record import RunRecord
+from dissensus.experiments.metrics import all_metrics
+from dissensus.experiments.record import UNSEEN, FoldSpread, HeadRecord, RunRecord
 from dissensus.files import write_jsonl, write_text
 from dissensus.output import Output
-from dissensus.tasks.prediction import Prediction
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
 from dissensus.tasks.task import Task
+
+MAX_WORDS, MIN_OCCURRENCES = 10, 3  # for a scorer's most indicative words
+ONE_ANSWER = (
+    "The model gives the same answer to every evaluated item, so its score says nothing about the "
+    "texts. Train it for longer, or on more items."
+)
 
 
 @dataclass(frozen=True)
@@ -25,28 +33,54 @@ class Results:
     """A run's predictions over all of its folds."""
 
     task: Task
-    others: Mapping[str, Task]  # the tasks of the answers under `also`
+    others: Mapping[str, Task]  # the tasks of the predictions under `also`
     predictions: Sequence[ScoredPrediction]
     validation: Sequence[ScoredPrediction]
     trivial: Sequence[ScoredPrediction]
-    groups: Sequence[Any]  # the rows of groups.jsonl
+    groups: Sequence[Any]  # the lines of groups.jsonl
+    words: Sequence[Any] = ()  # the lines of words.jsonl
+    heads: Sequence[Mapping[str, Any]] = ({},)  # for each fold, every head's scores
 
     def add_to(self, record: RunRecord) -> None:
-        """Add the metrics of the model and of the trivial baseline to a run's record."""
-        task, trivial = self.task, self.trivial
-        evaluation.fill_in(record, task, self.others, self.predictions, self.validation)
-        record.classes, record.trivial = task.classes, task.evaluate(trivial) if trivial else {}
+        """Add the scores of the model, its heads and the trivial baseline to a run's record."""
+        task, lines, trivial = self.task, self.predictions, self.trivial
+        record.task_state, record.classes = task.to_json(), task.classes
+        record.metrics = self._metrics(lines, record.probabilities)
+        if self.validation:
+            record.validation = self._metrics(self.validation, record.probabilities)
+        record.trivial = task.evaluate(trivial) if trivial else {}
         for name in record.trivial.keys() & {name for line in trivial for name in line.also}:
             record.trivial[name] = task.metrics[name]([x.also.get(name, x) for x in trivial])
+        record.counts["evaluation_texts_in_train"] = sum("in_train" in x.about for x in lines)
+        folds = grouped(lines, lambda line: line.fold).values()
+        if any(x.gold != lines[0].gold for x in lines) and all(map(task.gives_one_answer, folds)):
+            record.warnings.append(ONE_ANSWER)
+        if record.settings["folds"]:
+            each = list(map(task.headline, folds))
+            record.folds = FoldSpread(each=each, mean=fmean(each), sd=float(np.std(each, ddof=1)))
+            record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
+            record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
+        for name, first in self.heads[0].items():
+            head = record.heads[name] = HeadRecord.model_validate(first)
+            for key in ("value", "evaluation", "trivial", "shuffled", "loss"):
+                if figures := [fold[name][key] for fold in self.heads if key in fold[name]]:
+                    setattr(head, key, fmean(figures))
+            # Where `metrics` has this score pooled over the folds, use it, so that the two agree.
+            key = head.metric if name == task.name else f"{name}/{head.metric}"
+            if (score := record.metrics.get(key, head.evaluation)) is not None:
+                head.evaluation = record.metrics[key] = score
+        record.words = self._indicative_words() if self.words else None
 
     def write(self, folder: Path, card: str | None) -> None:
-        """Write the files of predictions, and the model card if there is one."""
+        """Write the JSONL files, and the model card if there is one."""
         for name in ("predictions", "validation", "trivial"):
             write_jsonl(folder / f"{name}.jsonl", (line.to_json() for line in getattr(self, name)))
-        if self.groups:
-            write_jsonl(folder / "groups.jsonl", self.groups)
+        for name in ("groups", "words"):
+            if rows := getattr(self, name):
+                write_jsonl(folder / f"{name}.jsonl", rows)
         if card:
             write_text(folder / "model" / "README.md", card)
+        RunFolder(folder).write_checksums()
 
     def write_run(
         self, out: Output, record: RunRecord, model: Model, config: Any, card: str | None
@@ -54,32 +88,33 @@ class Results:
         """Write a whole run folder in one step, replacing any earlier one."""
         with RunFolder(out.folder).locked(), out.replacing_all() as folder:
             store.save(model, folder / "model")
-            write_config(folder, config)
             self.write(folder, card)
-            RunFolder(folder).write_checksums()
-            RunFolder(folder).write(record)
+            RunFolder(folder).write(record, config)
 
+    def _metrics(self, lines: Sequence[ScoredPrediction], probabilities: bool) -> dict[str, float]:
+        """Return the task's metrics, the headline first, then other predictions' as NAME/METRIC."""
+        task, metrics = self.task, all_metrics(self.task, probabilities)
+        figures = {k: v for k, v in task.evaluate(lines).items() if k != "brier" or k in metrics}
+        figures |= {name: metric(lines) for name, metric in metrics.items() if name not in figures}
+        unseen = [line for line in lines if not line.about.get("in_train")]
+        if 0 < len(unseen) < len(lines):
+            figures[f"{UNSEEN}/{task.metric}"] = task.headline(unseen)
+        figures |= task.breakdowns(lines)
+        for name in dict.fromkeys(name for line in lines for name in line.also):
+            other, answers = self.others.get(name, task), (x.also.get(name, x) for x in lines)
+            if scored := [answer for answer in answers if answer.gold is not None]:
+                figures[f"{name}/{other.metric}"] = other.headline(scored)
+        return {name: value for name, value in figures.items() if not math.isnan(value)}
 
-def write_config(folder: Path, config: Any) -> None:
-    write_text(folder / "config.yaml", yaml.safe_dump(config, sort_keys=False))
-
-
-def baseline_lines(
-    task: Task, constants: Mapping[str, Prediction], held_out: Subset, fold: int = 0
-) -> list[ScoredPrediction]:
-    """Return the lines of trivial.jsonl, given each metric's best constant prediction.
-
-    A line has the headline's constant. Another metric's is under `also`, if it differs.
-    """
-    gold, ids = task.gold(held_out), held_out.column("id", task.view)
-
-    def lines_of(constant: Prediction) -> list[ScoredPrediction]:
-        rows = zip(gold, task.repeated(constant, gold), ids, strict=True)
-        return [ScoredPrediction(label, p.predicted, p.score, id_, fold) for label, p, id_ in rows]
-
-    lines = lines_of(constants[task.metric])
-    for metric, constant in constants.items():
-        if constant != constants[task.metric]:
-            for line, other in zip(lines, lines_of(constant), strict=True):
-                line.also[metric] = other
-    return lines
+    def _indicative_words(self) -> dict[str, list[dict[str, Any]]]:
+        """Return, for each class, the words whose occurrences most often score in its favour."""
+        rows = [row for line in self.words for row in line["words"]]
+        words, scores = [row[0].lower() for row in rows], np.c_[[row[3] for row in rows]]
+        names = self.task.classes or self.task.sides(None)
+        columns = scores.T if self.task.classes else (-scores[:, 0], scores[:, 0])
+        totals, found = Counter(words), {}
+        for name, column in zip(names, columns, strict=True):
+            counts = Counter(w for w in compress(words, column > 0) if totals[w] >= MIN_OCCURRENCES)
+            top = sorted((-n / totals[w], -n, w) for w, n in counts.items())[:MAX_WORDS]
+            found[name] = [{"word": w, "leaning": -n, "occurrences": totals[w]} for _, n, w in top]
+        return found

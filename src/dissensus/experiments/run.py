@@ -1,4 +1,4 @@
-"""`dissensus.train`."""
+"""`dissensus.train`, and the `Run` that it returns."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -6,7 +6,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from dissensus import progress
 from dissensus.boundary import public, screen
@@ -24,15 +26,14 @@ from dissensus.estimators.model import Model
 from dissensus.estimators.registry import MODELS, imported
 from dissensus.experiments import summary
 from dissensus.experiments.checks import check_settings
+from dissensus.experiments.compare.report import PAGE, Report
 from dissensus.experiments.experiment import Experiment, names_of
-from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.folder import RERUN, RunFolder
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import RunRecord
-from dissensus.files import reading
+from dissensus.files import reading, write_json
+from dissensus.output import Output
 from dissensus.readers.load import read as read_votes
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 Reader = Callable[[DataSettings], Corpus]
 
@@ -41,7 +42,7 @@ Reader = Callable[[DataSettings], Corpus]
 class Run:
     """A finished run, as `train` returns it. `Run("folder")` opens one.
 
-    It can stand wherever the path of its folder can.
+    Any function that takes the path of a run's folder also takes a `Run`.
     """
 
     folder: Path
@@ -51,10 +52,8 @@ class Run:
         inside = [] if (folder / "run.json").is_file() else sorted(folder.glob("[!.]*/run.json"))
         object.__setattr__(self, "folder", inside[0].parent if len(inside) == 1 else folder)
         if not RunFolder(self.folder).has_begun:
-            hint = f" It holds {len(inside)} runs, such as {inside[0].parent}." if inside else ""
-            raise DissensusError(
-                f"{folder} is not a run folder.{hint or ' Training prints its path.'}"
-            )
+            hint = inside and f"It holds {len(inside)} runs, such as {inside[0].parent}."
+            raise DissensusError(f"{folder} is not a run folder. {hint or 'Training prints one.'}")
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -72,16 +71,14 @@ class Run:
             return RunFolder(self.folder).record().validation
 
     @cached_property
-    def history(self) -> "pd.DataFrame":
-        """history.csv: a row for each `fold`, `stage`, `epoch`, `step`, `name` and `value`."""
+    def history(self) -> pd.DataFrame:
+        """The values logged in training, with `fold`, `stage`, `epoch`, `step` and `name`."""
         with public():
             return RunFolder(self.folder).history()
 
     @cached_property
-    def predictions(self) -> "pd.DataFrame":
+    def predictions(self) -> pd.DataFrame:
         """Each evaluated item, with `id`, `text`, `fold`, `gold`, `predicted` and `score`."""
-        import pandas as pd
-
         with public():
             folder = RunFolder(self.folder)
             table = pd.DataFrame(folder.rows())
@@ -89,6 +86,7 @@ class Run:
 
     @cached_property
     def model(self) -> Model:
+        """The trained model, ready to predict."""
         with public():
             return store.load(self.folder)
 
@@ -119,7 +117,11 @@ def train(
     """
     with public(screen(quiet)):
         composed, read = _compose(votes, settings)
-        return train_once(composed, read=read, objects=_user_objects(composed, callbacks, module))
+        listed = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
+        objects = {k: given for k, given in (("callbacks", listed), ("module", module)) if given}
+        if objects:
+            imported("training.user_callbacks:check_user_objects")(composed.model, listed, module)
+        return train_once(composed, "", read, **objects)
 
 
 def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
@@ -130,45 +132,30 @@ def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
             "A MultitaskDataModule serves one stage of model=multitask. Leave out model and mode, "
             "or call dissensus.train."
         )
-    check_settings(composed)
-    return Experiment(composed, _corpus(composed, read))
+    return prepare(composed, read)
 
 
-def _compose(votes: Any, settings: dict[str, Any]) -> tuple[Settings, Reader]:
-    """Return the settings for `train`'s arguments, and the function that reads their data."""
-    if votes is None and not isinstance(settings.get("data", ""), str | dict):
-        votes = settings.pop("data")
-    keys = nested(settings) if votes is None else _keys_for_votes(nested(settings))
-    if votes is None or is_paths(votes):
-        paths = {} if votes is None else {"data.path": votes}
-        return compose_settings({**keys, **paths}), read_corpus
-    composed = compose_settings(keys)
-    if composed.data.name != "votes" or composed.data.path:
-        raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
-    return composed, lambda data: read_votes(data, votes)
-
-
-def _user_objects(settings: Settings, callbacks: Any, module: Any) -> dict[str, Any]:
-    """Return whichever of `callbacks` and `module` were given, checked, as fields of a `Job`."""
-    if not callbacks and module is None:
-        return {}
-    listed = list(callbacks) if isinstance(callbacks, Sequence) else [callbacks]
-    imported("training.user_callbacks:check_user_objects")(settings.model, listed, module)
-    return {name: given for name, given in (("callbacks", listed), ("module", module)) if given}
+def prepare(settings: Settings, read: Reader, **objects: Any) -> Experiment:
+    """Check the settings, and read the corpus and every view that a trained head uses."""
+    check_settings(settings)
+    views = settings.views_in_use() if MODELS[settings.model].settings.has_heads else {}
+    heads = [settings.heads[name] for stage in settings.plan() for name in stage.weights]
+    labelled = {head.view for head in heads if head.kind != "self_supervised"}
+    corpus, others = read(settings.data), {}
+    for name, data in views.items():
+        needs_labels = name in labelled or data.name != "votes"
+        others[name] = read_view(name, data, read_corpus if needs_labels else read_texts)
+    return Experiment(settings, corpus.with_others(others), **objects)
 
 
 def train_once(
-    settings: Settings,
-    sweep: str = "",
-    read: Reader = read_corpus,
-    objects: dict[str, Any] | None = None,
+    settings: Settings, sweep: str = "", read: Reader = read_corpus, **objects: Any
 ) -> Run:
-    """Train, unless the run is finished. In a sweep, even a refusal leaves a failed run."""
+    """Train a run, unless it has finished already. `sweep` names its sweep, if it is in one."""
     experiment = None
     try:
-        check_settings(settings)
-        experiment = Experiment(settings, _corpus(settings, read), objects)
-        with suppress(Damaged):  # it is named below, once the folder is ours
+        experiment = prepare(settings, read, **objects)
+        with suppress(Damaged):  # it is reported below, once the folder is locked
             if _is_done(experiment):
                 return Run(experiment.folder.path)
         folds = experiment.checked_splits()
@@ -187,64 +174,63 @@ def train_once(
             progress.warn(f"{damage.finding}, so the run is trained again.")
         summary.before_training(experiment)
         experiment.train(folds, sweep)
-    return announce(experiment.record, folder.path)
+    return announce(folder.path)
 
 
-def _corpus(settings: Settings, read: Reader) -> Corpus:
-    """Read the corpus, and any other file that a trained head uses as its view."""
-    views = settings.views_in_use() if MODELS[settings.model].settings.has_heads else {}
-    heads = [settings.heads[name] for stage in settings.plan() for name in stage.weights]
-    labelled = {head.view for head in heads if head.kind != "self_supervised"}
-    corpus, others = read(settings.data), {}
-    for name, data in views.items():
-        needs_labels = name in labelled or data.name != "votes"
-        others[name] = read_view(name, data, read_corpus if needs_labels else read_texts)
-    return corpus.with_others(others)
-
-
-def announce(record: RunRecord, folder: Path) -> Run:
-    """Show a finished run's figures, and write its page."""
-    summary.after_training(record, RunFolder(folder))
-    progress.say(f"Report: {_write_report(folder)}")
-    progress.say(f"Run folder: {folder}")
+def announce(folder: Path) -> Run:
+    """Print a finished run's scores, and write its page."""
+    report = Report([folder])
+    summary.after_training(report.comparisons[0])
+    with Output(folder).writing() as output:
+        report.write_page(output)
+    progress.say(f"Report: {folder / PAGE}\nRun folder: {folder}")
     return Run(folder)
 
 
-def _write_report(folder: Path) -> Path:
-    from dissensus.experiments.compare.report import Report
-
-    return Report.of([folder]).write_page(folder)
-
-
-def _keys_for_votes(keys: dict[str, Any]) -> dict[str, Any]:
-    """Treat the user's data as a table of votes, unless the keys say that it is PCL."""
-    data = keys.setdefault("data", {})
-    corpus = corpus_of_task(keys["task"]) if "task" in keys else data.get("name")
-    if "experiment" in keys or corpus == "pcl":
-        return keys
-    data.setdefault("name", "votes")
-    return {"task": "disagreement", **keys}
-
-
 def is_paths(votes: Any) -> bool:
+    """Return whether the data is given as one or more paths, and not as a table in memory."""
     paths = votes if isinstance(votes, list | tuple) else [votes]
     return bool(paths) and all(isinstance(path, str | os.PathLike) for path in paths)
 
 
+def _compose(votes: Any, settings: dict[str, Any]) -> tuple[Settings, Reader]:
+    """Return the settings for `train`'s arguments, and the function that reads their data."""
+    if votes is None and not isinstance(settings.get("data", ""), str | dict):
+        votes = settings.pop("data")
+    keys = nested(settings)
+    if votes is None:
+        return compose_settings(keys), read_corpus
+    data = keys.setdefault("data", {})
+    corpus = corpus_of_task(keys["task"]) if "task" in keys else data.get("name")
+    if "experiment" not in keys and corpus != "pcl":  # the data is a table of votes
+        data.setdefault("name", "votes")
+        keys.setdefault("task", "disagreement")
+    if is_paths(votes):
+        return compose_settings(keys | {"data.path": votes}), read_corpus
+    composed = compose_settings(keys)
+    if composed.data.name != "votes" or composed.data.path:
+        raise DissensusError("A table in memory is data=votes. Leave out data and data.path.")
+    return composed, lambda data: read_votes(data, votes)
+
+
 def _is_done(experiment: Experiment) -> bool:
-    folder = experiment.folder
-    if experiment.settings.rerun or not folder.finished or folder.rerun.resume_files():
+    """Return whether the run has finished. If so, bring its name and its page up to date."""
+    folder, page = experiment.folder, experiment.folder.path / PAGE
+    is_rerun = experiment.settings.rerun or RunFolder(folder.path / RERUN).resume_files()
+    if is_rerun or not folder.finished:
         return False
     folder.check_whole()
+    record = folder.record()
     with reading(folder.path / "run.json"):
-        record = folder.record()
         headline = record.metrics[record.metric]
     given = experiment.record.model_dump(include={"name", "published"}, exclude_none=True)
-    if given != record.model_dump(include=set(given)):
-        folder.update_record(**given)
-        _write_report(folder.path)
-    if not _is_whole_page(folder.path / "report.html"):
-        progress.say(f"{_write_report(folder.path)} was missing or cut, and is written again.")
+    if (renamed := record.model_copy(update=given)) != record:
+        with Output(folder.path).writing() as output:
+            write_json(output.file("run.json"), renamed.stored())
+    if renamed != record or not (page.is_file() and b"</html>" in page.read_bytes()[-20:]):
+        with Output(folder.path).writing() as output:
+            Report([folder.path]).write_page(output)
+        progress.say(f"Wrote {page} again.")
     progress.say(
         f"Skipping a finished run ({record.metric} {headline:.3f}); "
         f"rerun=true trains it again.\nRun folder: {folder.path}"
@@ -252,17 +238,10 @@ def _is_done(experiment: Experiment) -> bool:
     return True
 
 
-def _is_whole_page(page: Path) -> bool:
-    return page.is_file() and page.read_bytes().rstrip().endswith(b"</html>")
-
-
 def _record_refusal(settings: Settings, experiment: Experiment | None, reason: str) -> None:
-    if experiment is not None:
-        folder, record = experiment.folder, experiment.record
-    else:
-        record = RunRecord(**names_of(settings))
-        name = folder_name(names_of(settings), settings.data.name, settings.model_dump_json())
-        folder = RunFolder(Path(settings.out).expanduser() / name)
+    """Leave a failed run for a job that was refused before training, so that `compare` lists it."""
+    name = folder_name(names_of(settings), settings.data.name, settings.model_dump_json())
+    folder = experiment.folder if experiment else RunFolder(Path(settings.out).expanduser() / name)
     with folder.locked():
         if not folder.has_begun:
-            folder.write(record.model_copy(update={"status": "failed", "error": reason}))
+            folder.write(RunRecord(**names_of(settings), status="failed", error=reason))

@@ -4,12 +4,9 @@ from dissensus import progress
 from dissensus.data.corpus import Corpus
 from dissensus.data.splits import PARTS
 from dissensus.experiments.compare.comparison import Comparison
-from dissensus.experiments.compare.results import read_result
-from dissensus.experiments.evaluation import UNSEEN
 from dissensus.experiments.experiment import Experiment
-from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.head_summaries import head_summaries
-from dissensus.experiments.record import TRAINED_ON, RunRecord
+from dissensus.experiments.record import TRAINED_ON, UNSEEN
 from dissensus.rendering.tables import Table, number
 from dissensus.tasks.labels.spans import Spans
 
@@ -34,11 +31,16 @@ def before_training(experiment: Experiment) -> None:
     if unlabelled := counts["without_label"]:
         progress.say(f"{unlabelled:,} items have no {settings.task} label, and are not scored.")
     if learnt := counts.get("unvoted_in_train"):
-        progress.say(f"{learnt:,} items without votes teach the auxiliary heads.")
+        progress.say(f"{learnt:,} items without votes train the auxiliary heads.")
     for name, other in corpus.others.items():
         for note in other.notes:
             progress.say(note)
-        progress.say(_view_sizes(name, counts))
+        train, validation, test, lost = (counts[f"views/{name}/{n}"] for n in (*PARTS, "dropped"))
+        progress.say(
+            f"View {name}: {train:,} train, {validation:,} validation; {lost:,} dropped, since "
+            "the main corpus holds out their texts."
+            + (f" Its own {test:,} test items are not used." if test else "")
+        )
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")
@@ -49,36 +51,26 @@ def before_training(experiment: Experiment) -> None:
             "It would be with model=multitask learn_from=null."
         )
     for name in sorted(settings.views.keys() - corpus.others.keys()):
-        progress.say(f"No head that is trained reads the view {name}, so it takes no part.")
+        progress.say(f"No trained head reads the view {name}, so it is not used.")
     if settings.options and "options" not in experiment.record.settings:
         progress.say(f"model={settings.model} has no options, and ignores them.")
 
 
-def after_training(record: RunRecord, folder: RunFolder) -> None:
-    """Print the run's score with its interval, its other metrics, and any caveats."""
-    comparison, headline = Comparison([read_result(folder.path)]), record.metric
-    scores, trivial = (comparison.scores[each] for each in (comparison.pick, comparison.trivial))
-    span_metrics = {
-        name: value
-        for name, value in record.metrics.items()
-        if name.rpartition("/")[2] in Spans.metrics and not name.startswith(UNSEEN)
-    }
-    table = Table(
-        [
-            {
-                "metric": name,
-                "evaluation": value,
-                "validation": record.validation.get(name),
-                "trivial baseline": trivial.get(name),
-            }
-            for name, value in (scores | span_metrics).items()
-        ]
-    )
+def after_training(comparison: Comparison) -> None:
+    """Print one run's score with its interval, its other metrics, and any caveats."""
+    record, headline = comparison.record, comparison.metric_name
+    scores, trivial = comparison.scores[comparison.pick], comparison.scores[comparison.trivial]
+    for name, value in record.metrics.items():
+        if name.rpartition("/")[2] in Spans.metrics and not name.startswith(UNSEEN):
+            scores = scores | {name: value}
+    header = ("metric", "evaluation", "validation", "trivial baseline")
+    rows = ((k, value, record.validation.get(k), trivial.get(k)) for k, value in scores.items())
+    table = Table([dict(zip(header, row, strict=True)) for row in rows])
     progress.listener().table(table.header, table.cells)
     published = "" if record.published is None else f"; published: {number(record.published)}"
     progress.say(f"{comparison.headline}{published}")
     if len(record.heads) > 1:
-        for head in head_summaries(record, folder.history()):
+        for head in head_summaries(record, comparison.pick.runs[0].history):
             progress.say(head.sentence)
     if record.folds:
         progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
@@ -93,15 +85,6 @@ def after_training(record: RunRecord, folder: RunFolder) -> None:
         progress.warn(warning)
     if TRAINED_ON not in record.settings:
         progress.say(f"{record.seconds:.0f} s, {record.peak_memory_mb / 1000:.1f} GB at most")
-
-
-def _view_sizes(name: str, counts: dict[str, int]) -> str:
-    own = {part: counts[f"views/{name}/{part}"] for part in (*PARTS, "dropped")}
-    unused = f" Its own {own['evaluation']:,} test items take no part." * bool(own["evaluation"])
-    return (
-        f"View {name}: {own['train']:,} train, {own['validation']:,} validation; "
-        f"{own['dropped']:,} dropped, since the main corpus holds out their texts.{unused}"
-    )
 
 
 def _listed(counts: dict[str, int]) -> str:

@@ -4,7 +4,7 @@ import gc
 import json
 import shlex
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from functools import lru_cache, partial
@@ -28,7 +28,6 @@ from dissensus.experiments.identity import effective
 from dissensus.experiments.run import Run, train_once
 
 Keys = dict[str, Any]
-DONE, FAILED, LOCKED = "done", "failed", "locked"  # the outcomes of a job
 
 
 def sweep(planned: list[tuple[Keys, Settings]], launcher: str, launching: list[str]) -> None:
@@ -36,28 +35,31 @@ def sweep(planned: list[tuple[Keys, Settings]], launcher: str, launching: list[s
     distinct: dict[str, tuple[Keys, Settings]] = {}
     for keys, settings in planned:
         distinct.setdefault(deduplication_key(settings), (keys, settings))
-    all_keys = [keys for keys, _ in distinct.values()]
-    jobs = [settings for _, settings in distinct.values()]
-    duplicates = len(planned) - len(jobs)
+    all_keys, jobs = zip(*distinct.values(), strict=True)
+    total, duplicates = len(jobs), len(planned) - len(jobs)
     note = f" ({duplicates} more would repeat one of them)" if duplicates else ""
-    progress.say(f"{progress.counted(len(jobs), 'jobs')}{note}")
+    progress.say(f"{progress.counted(total, 'jobs')}{note}")
     with sweep_group() as group:
-        if launcher == "basic":
-            outcomes = []
-            for number, (keys, settings) in enumerate(distinct.values(), start=1):
-                progress.say(f"\nJob {number} of {len(jobs)}: {format_overrides(keys, all_keys)}")
-                outcomes.append(_run_job(settings, group))
-        else:
-            work = [partial(_run_job_in_worker, settings, group) for settings in jobs]
-            outcomes = launch(work, launching, Path(jobs[0].out).expanduser() / ".launcher")
-    _check_all_done(outcomes)
-    progress.say(f"\nAll {len(jobs)} jobs are done. {next_command(jobs)}")
+        work = [
+            partial(_run_job, job, group, f"Job {n} of {total}: {format_overrides(keys, all_keys)}")
+            for n, (keys, job) in enumerate(distinct.values(), start=1)
+        ]
+        logs = Path(jobs[0].out).expanduser() / ".launcher"
+        outcomes = [run() for run in work] if launcher == "basic" else launch(work, launching, logs)
+    problems, locked = [], outcomes.count("locked")
+    if failed := total - locked - outcomes.count("done"):
+        problems.append(f"{failed} of {total} jobs failed; each one's run.json says why.")
+    if locked:
+        problems.append(f"{locked} of {total} jobs were skipped, as another process has them.")
+    if problems:
+        raise DissensusError(f"{' '.join(problems)} The same command retries only those.")
+    progress.say(f"\nAll {total} jobs are done. {next_command(Path(job.out) for job in jobs)}")
 
 
-def next_command(jobs: list[Settings]) -> str:
-    """Return the hint that tells the user how to compare those jobs' runs."""
-    folders = dict.fromkeys(str(Path(settings.out).expanduser()) for settings in jobs)
-    return f"Next: dissensus compare {shlex.join(folders)}"
+def next_command(folders: Iterable[Path]) -> str:
+    """Return the hint that tells the user how to compare the runs in some folders."""
+    names = dict.fromkeys(str(folder.expanduser()) for folder in folders)
+    return f"Next: dissensus compare {shlex.join(names)}"
 
 
 @contextmanager
@@ -72,8 +74,7 @@ def sweep_group() -> Iterator[str]:
 
 def deduplication_key(settings: Settings) -> str:
     """Check the settings, and return a string that is equal for jobs that give the same run."""
-    unresolved = {"defaults"}
-    place = settings.model_dump(include={"data": True, "out": True, "encoder": unresolved})
+    place = settings.model_dump(include={"data": True, "out": True, "encoder": {"defaults"}})
     views = {name: data.model_dump() for name, data in settings.views_in_use().items()}
     return json.dumps([effective(check_settings(settings)), place, views], sort_keys=True)
 
@@ -98,43 +99,26 @@ def shared_corpus(data: DataSettings) -> Corpus:
     return _read_once(data.model_dump_json(exclude={"train_share"}))
 
 
-def format_overrides(keys: Keys, others: list[Keys] | None = None) -> str:
+def format_overrides(keys: Keys, others: Sequence[Keys] = ()) -> str:
     """Format keys as command-line overrides. With `others`, leave out those that all share."""
-    return " ".join(
-        f"~{key}" if value is Override.REMOVE else f"{key}={_format_value(value)}"
-        for key, value in keys.items()
-        if others is None or any(other.get(key) != value for other in others)
-    )
+    words = []
+    for key, value in keys.items():
+        if not others or any(other.get(key) != value for other in others):
+            text = f"[{','.join(map(str, value))}]" if isinstance(value, list) else value
+            words.append(f"~{key}" if value is Override.REMOVE else f"{key}={text}")
+    return " ".join(words)
 
 
-def _format_value(value: Any) -> str:
-    return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
-
-
-def _run_job(settings: Settings, group: str) -> str:
-    try:
-        return DONE if isinstance(try_training(settings, group), Run) else FAILED
-    except Busy as busy:
-        progress.say(f"Skipping: {busy}")
-        return LOCKED
-
-
-def _run_job_in_worker(settings: Settings, group: str) -> str:
-    """Run a job in a launcher's process, which starts with no listener and no plugins."""
+def _run_job(settings: Settings, group: str, title: str) -> str:
+    """Run one job, possibly in a launcher's process, which has no listener and no plugins yet."""
     with public(screen(quiet=False)):
         import_plugins()
-        return _run_job(settings, group)
-
-
-def _check_all_done(outcomes: list[str]) -> None:
-    locked, total = outcomes.count(LOCKED), len(outcomes)
-    problems = []
-    if failed := total - locked - outcomes.count(DONE):
-        problems.append(f"{failed} of {total} jobs failed; each one's run.json says why.")
-    if locked:
-        problems.append(f"{locked} of {total} jobs were skipped, as another process has them.")
-    if problems:
-        raise DissensusError(f"{' '.join(problems)} The same command retries only those.")
+        progress.say(f"\n{title}")
+        try:
+            return "done" if isinstance(try_training(settings, group), Run) else "failed"
+        except Busy as busy:
+            progress.say(f"Skipping: {busy}")
+            return "locked"
 
 
 @lru_cache(maxsize=1)

@@ -27,13 +27,14 @@ SAVE_SETTINGS: dict[Any, Any] = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass
 class Chart:
     """A figure, with the numbers that it plots."""
 
     name: str  # the stem of its file names
     figure: Figure
     rows: list[Row]
+    caption: str = ""
 
     @property
     def svg(self) -> str:

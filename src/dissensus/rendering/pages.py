@@ -1,7 +1,7 @@
-"""Render HTML pages that open offline, and in which users' text stays text."""
+"""Render HTML pages that open offline, and Markdown. In both, users' text stays text."""
 
+import re
 from base64 import b64encode
-from functools import cache
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,22 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dissensus.files import write_text
+from dissensus.progress import counted
+from dissensus.rendering.tables import bounds, number
 
 
 def render_page(template: str, **values: Any) -> str:
-    return _environment().get_template(template).render(values)
+    """Render one of the package's HTML templates, escaping every value."""
+    return _HTML.get_template(template).render(values)
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    write_text(path, render_page(template, **values))
+
+
+def render_markdown(template: str, **values: Any) -> str:
+    """Render a Markdown template, which must pass users' text through `code` or `plain`."""
+    return _MARKDOWN.get_template(template).render(values)
 
 
 def framed(page: str) -> str:
@@ -20,24 +32,26 @@ def framed(page: str) -> str:
     return f'<iframe srcdoc="{escape(page)}" width="100%" height="700"></iframe>'
 
 
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("dissensus", ""),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["embedded"] = _embedded
-    return environment
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
-    write_text(path, render_page(template, **values))
-
-
 def _embedded(chart: Any) -> str:
     """Return a data URL for a chart, or for SVG text."""
     svg = getattr(chart, "svg", chart) or ""
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
+
+
+_HTML = Environment(
+    loader=PackageLoader("dissensus", ""),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    keep_trailing_newline=True,
+)
+_HTML.filters |= {
+    "embedded": _embedded,
+    "number": number,
+    "bounds": bounds,
+    "counted": counted,
+    "code": lambda name: f"`{' '.join(name.replace('`', 'ˋ').split())}`",
+    "plain": lambda text: re.sub(r"([\\`*_\[\]<>&|~$])", r"\\\1", " ".join(text.split())),
+}
+_MARKDOWN = _HTML.overlay(autoescape=False)

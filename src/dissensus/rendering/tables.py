@@ -38,6 +38,25 @@ def number(value: float | None, signed: bool = False) -> str:
     return f"{value:{'+' if signed else ''}z.3f}".replace("-", "−")
 
 
+def bounds(interval: Sequence[float]) -> str:
+    """Format the ends of (value, low, high). They are "none" if the interval has no width."""
+    _, low, high = interval
+    return "" if math.isnan(low) else "none" if low == high else f"{number(low)} to {number(high)}"
+
+
+def with_bounds(interval: Sequence[float], signed: bool = False, prefix: str = "") -> str:
+    """Format (value, low, high), such as "0.578 (0.519 to 0.632)"."""
+    value, low, high = interval
+    return number(value, signed) + (f" ({prefix}{bounds(interval)})" if low < high else "")
+
+
+def interval_cells(name: str, interval: Sequence[float] | None, prefixed: bool = False) -> Row:
+    """Return (value, low, high) as the columns `name`, low and high, with None for NaN."""
+    values = [None if math.isnan(value) else value for value in interval or [math.nan] * 3]
+    prefix = f"{name}_" if prefixed else ""
+    return dict(zip((name, f"{prefix}low", f"{prefix}high"), values, strict=True))
+
+
 @dataclass(frozen=True)
 class Table:
     """Rows of values by column name. A row may omit a column."""

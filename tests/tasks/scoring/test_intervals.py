@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest, ttest_ind
 
-from dissensus.experiments.charts.results import gain_curve
 from dissensus.experiments.compare import configurations
-from dissensus.experiments.compare.differences import Difference
+from dissensus.experiments.compare.charts import gain_curve
+from dissensus.experiments.compare.configurations import Difference
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.record import RunRecord
 from dissensus.tasks.labels.yes_no import Binary
@@ -31,7 +31,7 @@ def lines_of(gold, predicted):
 
 def result(lines, **settings):
     record = RunRecord(task="task", model="model", metric="f1", settings=settings)
-    return RunResult(None, record, TASK, lines, list(range(len(lines))))
+    return RunResult(None, record, TASK, lines, "f1")
 
 
 def test_with_no_true_difference_the_interval_covers_zero_95_times_in_100():

@@ -1,17 +1,24 @@
 """Decide which configurations to compare, and pick the best one on validation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 from dissensus.errors import DissensusError
-from dissensus.experiments.compare.configurations import Configuration, configurations, mean_of
-from dissensus.experiments.compare.differences import NO_VERDICT, Difference, with_bounds
+from dissensus.experiments.compare import errors, slices
+from dissensus.experiments.compare.configurations import (
+    NO_VERDICT,
+    Configuration,
+    Difference,
+    configurations,
+    mean_of,
+)
 from dissensus.experiments.compare.names import give_names
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.metrics import USUAL, hard_task
+from dissensus.rendering.tables import Row, with_bounds
 from dissensus.tasks.scoring.intervals import holm
 
 MAX_LISTED = 12  # configurations in one sentence
@@ -21,145 +28,153 @@ class Comparison:
     """All the configurations that were evaluated on one set of items.
 
     `ranked` holds them from best to worst on evaluation, and `pick` is the best of `candidates`
-    on validation. `metrics` names the metrics that the user asked for, if any.
+    on validation. The arguments after `results` are those of `dissensus.compare`.
     """
 
     def __init__(
-        self, results: Sequence[RunResult], baseline: str | None = None, metrics: Sequence[str] = ()
+        self,
+        results: Sequence[RunResult],
+        baseline: str | None = None,
+        metrics: Sequence[str] = (),
+        by: Sequence[str] = (),
     ) -> None:
         # The newest run has the right trivial baseline stored, and the most item columns.
-        self._reference = first = max(results, key=lambda result: result.record.format)
-        self._results, self._requested = results, metrics
-        self.record, self.task, self.items = first.record, first.task, len(first.lines)
-        self.metric, self.metric_name = first.metric, first.metric_name
-        if math.isnan(first.value):
+        self._newest = newest = max(results, key=lambda result: result.record.format)
+        self._results, self._requested, self._by = results, metrics, by
+        self.record, self.task, self.items = newest.record, newest.task, len(newest.lines)
+        self.metric, self.metric_name = newest.metric, newest.metric_name
+        self.folds: int = self.record.settings["folds"]
+        self.title = f"{self.record.task} on {self.record.data}"
+        self.title += " (the bundled sample)" * self.record.sample
+        self.title += f", {self.folds} folds" if self.folds else ""
+        if math.isnan(newest.value):
             raise DissensusError(
-                f"{self.metric_name} is undefined on the evaluation items of {first.folder}, as "
+                f"{self.metric_name} is undefined on the evaluation items of {newest.folder}, as "
                 "when they all have one label. Choose another --metric."
             )
-        everyone = configurations([*results, first.trivial(self.metric_name)])
-        self.trivial = next(each for each in everyone if each.record.model == "trivial")
-        self.trivial.name = "trivial"
+        everyone = configurations([*results, newest.trivial(self.metric_name)])
+        self.trivial = next(each for each in everyone if each.name == "trivial")
         everyone.remove(self.trivial)
         give_names(everyone)
         self.ranked = sorted(everyone, key=lambda each: -self.metric.sign * each.score.value)
+
+        # These keep the order of `everyone`: that of `ranked` would let evaluation break a tie.
         self.named_baselines = [each for each in everyone if baseline and _is_named(each, baseline)]
         baselines = self.named_baselines or _default_baselines(everyone)
-        # These keep the order of `everyone`: that of `ranked` would let evaluation break a tie.
         with_heads = [each for each in everyone if not each.is_baseline]
         self.candidates = [c for c in everyone if c not in baselines] or with_heads or everyone
         self.pick = self.best_on_validation(self.candidates)
-        if not baselines:  # use the runner-up on validation
-            others = [each for each in everyone if each is not self.pick]
-            baselines = [self.best_on_validation(others or everyone)]
-        self.baselines = sorted(baselines, key=lambda each: each is not self.pick)
-        self.differences = [Difference(*pair) for pair in self._pairs()]
-        tested = [(pair, p) for pair in self.differences if (p := pair.mcnemar_p) is not None]
-        for (pair, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
+        self.tied = [c for c in self.candidates if _validation(c) == _validation(self.pick)]
+        runner_up = self.best_on_validation([c for c in everyone if c is not self.pick] or everyone)
+        self.baselines = sorted(baselines or [runner_up], key=lambda each: each is not self.pick)
+        self.shown = list(dict.fromkeys([self.pick, *self.baselines]))
+        self.headline = f"{self.metric.label} {with_bounds(self.pick.score, prefix='95% CI ')}"
+
+        rivals = [each for each in self.ranked if each not in self.baselines]
+        pairs = [(rival, other) for rival in rivals for other in self._baselines_for(rival)]
+        pairs += combinations(self.baselines, 2)
+        self.differences = [Difference(*pair) for pair in pairs]
+        tested = {pair: pair.mcnemar_p for pair in self.differences if pair.mcnemar_p is not None}
+        for pair, p in zip(tested, holm(list(tested.values())), strict=True):
             pair.corrected_p = p
         self.against_trivial = Difference(self.pick, self.trivial)
-        self.against_trivial.corrected_p = self.against_trivial.mcnemar_p
-
-    @property
-    def title(self) -> str:
-        title = f"{self.record.task} on {self.record.data}"
-        if self.record.sample:
-            title += " (the bundled sample)"
-        folds = self.record.settings["folds"]
-        return f"{title}, {folds} folds" if folds else title
-
-    @property
-    def extent(self) -> str:
-        """A phrase that gives the number of items, and the version of the data."""
-        versions = {each.record.fingerprint for each in self.ranked}
-        if len(versions) == 1:
-            return f"{self.items:,} items, data {self.record.fingerprint[:8]}"
-        return f"{self.items:,} items, and labels, shared by {len(versions)} versions of the data"
+        self.answers = [*(d for d in self.differences if d.of is self.pick), self.against_trivial]
 
     @cached_property
     def labels(self) -> dict[str, str]:
         """The display label of each metric to report, by name, the deciding metric first."""
-        known = {name: m for c in self.ranked for name, m in c.runs[0].metrics.items()}
-        names = (
-            self._requested
-            or USUAL.get(hard_task(self.task).kind)
-            or [name for name in known if name in self.record.metrics]
-        )
+        known = {name: metric for run in self._results for name, metric in run.metrics.items()}
+        stored = [name for name in known if name in self.record.metrics]
+        names = self._requested or USUAL.get(hard_task(self.task).kind, stored)
         return {name: known[name].label for name in (self.metric_name, *names) if name in known}
 
     @cached_property
     def scores(self) -> dict[Configuration, dict[str, float | None]]:
-        """Each configuration's value for each metric in `labels`, the trivial baseline last."""
-        values = {each: {name: each.computed(name) for name in self.labels} for each in self.ranked}
-        constants = {
-            name: self._reference.trivial(name)
-            for name in self.labels
-            if name in self._reference.metrics
-        }
-        return values | {
-            self.trivial: {name: mean_of([run.value]) for name, run in constants.items()}
-        }
+        """Each configuration's mean of each metric in `labels`, the trivial baseline last."""
+        scores = {each: dict.fromkeys(self.labels) for each in (*self.ranked, self.trivial)}
+        for name in self.labels:
+            runs = {each: each.runs for each in self.ranked if name in each.runs[0].metrics}
+            if name in self._newest.metrics:
+                runs[self.trivial] = [self._newest.trivial(name)]
+            for each, own in runs.items():
+                scores[each][name] = mean_of(run.metrics[name](run.lines) for run in own)
+        return scores
 
     @cached_property
-    def item_columns(self) -> list[dict[str, Any]]:
-        """What the runs stored about each item, such as its text, its votes and its keyword."""
+    def item_columns(self) -> list[Row]:
         by_data = {(run.record.format, run.record.fingerprint): run for run in self._results}
-        runs = [*by_data.values(), self._reference]
-        by_item = zip(*(run.lines for run in runs), strict=True)
-        return [{k: v for line in lines for k, v in line.about.items()} for lines in by_item]
+        return slices.item_columns([*by_data.values(), self._newest])
 
     @property
-    def answers(self) -> list[Difference]:
-        """The differences between the pick and each of its baselines."""
-        return [*(each for each in self.differences if each.of is self.pick), self.against_trivial]
+    def slice_columns(self) -> set[str]:
+        """The stored names of the columns that `--by` can slice."""
+        return {name for item in self.item_columns for name in item} - {"text", "votes"}
+
+    @cached_property
+    def slice_results(self) -> list[slices.SliceResult]:
+        # A user's column whose name we also use, such as "score", is stored with a prefix.
+        valid = self.slice_columns
+        by = [f"input_{name}" if f"input_{name}" in valid else name for name in self._by]
+        baselines = {c: (pair := self.main_difference(c)) and pair.baseline for c in self.ranked}
+        return slices.slices(
+            baselines, self.item_columns, [*dict.fromkeys([*by, slices.AGREEMENT])]
+        )
+
+    @cached_property
+    def groups(self) -> list[tuple[Row, dict[Configuration, Configuration]]]:
+        """Each group of annotators, with the main configurations scored against its votes."""
+        runs = (run for each in [*self.shown, *self.ranked] for run in each.runs)
+        source = next((run for run in runs if (run.folder / "groups.jsonl").is_file()), None)
+        return list(slices.annotator_groups(source, [*self.shown, self.trivial])) if source else []
+
+    @cached_property
+    def mistakes(self) -> dict[Configuration, dict[int, Row]]:
+        return {each: errors.error_rows(each, self.item_columns) for each in self.ranked}
 
     @property
-    def headline(self) -> str:
-        """The pick's own score, such as "F1 0.578 (95% CI 0.519 to 0.632)"."""
-        return f"{self.metric.label} {with_bounds(self.pick.score, prefix='95% CI ')}"
+    def extent(self) -> str:
+        """A phrase that gives the number of items, and the version of the data."""
+        if (versions := len({each.record.fingerprint for each in self.ranked})) > 1:
+            return f"{self.items:,} items, and labels, shared by {versions} versions of the data"
+        return f"{self.items:,} items, data {self.record.fingerprint[:8]}"
 
     @property
-    def tied(self) -> list[Configuration]:
-        """The candidates whose validation score equals the pick's, including the pick."""
-        best = self.pick.validation or 0
-        return [c for c in self.candidates if math.isclose(c.validation or 0, best, abs_tol=1e-9)]
-
-    @property
-    def remarks(self) -> list[str]:
+    def remarks(self) -> Iterator[str]:
         """Sentences on how the pick was chosen, and on which configurations are worse."""
-        remarks = []
         if len(self.tied) > 1:
-            remarks.append(f"A tie on validation: {_listed(self.tied)}. The first is reported.")
+            yield f"A tie on validation: {_listed(self.tied)}. The first is reported."
         elif len(self.candidates) > 1:
             among = f"{len(self.candidates)} configurations ({_listed(self.candidates)})"
-            remarks.append(f"Picked on validation: {self.pick.name}, the best of {among}.")
-        if (best := self.best_on_validation([self.pick, *self.baselines])) is not self.pick:
-            remarks.append(f"The baseline {best.name} does better than it on validation.")
+            yield f"Picked on validation: {self.pick.name}, the best of {among}."
+        if (best := self.best_on_validation(self.shown)) is not self.pick:
+            yield f"The baseline {best.name} does better than it on validation."
         for baseline in self.baselines:
             pairs = (pair for pair in self.differences if pair.baseline is baseline)
             if worse := [pair.of for pair in pairs if pair.verdict == "worse"]:
-                remarks.append(f"Significantly worse than {baseline.name}: {_listed(worse)}.")
+                yield f"Significantly worse than {baseline.name}: {_listed(worse)}."
         if any(answer.verdict == NO_VERDICT for answer in self.answers):
-            remarks.append("One seed cannot show the spread over seeds. Sweep with -m seed=1,2,3.")
-        return remarks
+            yield "One seed cannot show the spread over seeds. Sweep with -m seed=1,2,3."
+
+    @property
+    def error_summary(self) -> str:
+        """Sentences on how many items the pick gets wrong, and how many it fixes and breaks."""
+        pick, wrong = self.pick, len(self.mistakes[self.pick])
+        seeds = " with at least half of its seeds" * (len(pick.runs) > 1)
+        summary = f"{pick.name} gets {wrong:,} of {self.items:,} items wrong{seeds}."
+        if pair := self.main_difference(pick):
+            changes = f"fixes {pair.fixed.sum():,} and breaks {pair.broken.sum():,}"
+            summary += f" Compared with {pair.baseline.name}, it {changes}."
+        return summary
 
     @property
     def warnings(self) -> list[str]:
-        constant = [
-            f"{each.name} gives the same answer to every item, so its score says nothing about "
-            "the texts."
-            for each in self.ranked
-            if each.gives_one_answer
-        ]
+        constant = "gives the same answer to every item, so its score says nothing about the texts."
+        warnings = [f"{each.name} {constant}" for each in self.ranked if each.gives_one_answer]
         missing = [name for name in self._requested if name not in self.labels]
-        return constant + [f"{name} cannot be computed for {self.title}." for name in missing]
-
-    @property
-    def guesses(self) -> list[str]:
-        return list(dict.fromkeys(guess for each in self.ranked for guess in each.record.guesses))
+        return warnings + [f"{name} cannot be computed for {self.title}." for name in missing]
 
     def best_on_validation(self, among: Sequence[Configuration]) -> Configuration:
-        return max(among, key=lambda each: round(self.metric.sign * (each.validation or 0), 9))
+        return max(among, key=_validation)
 
     def main_difference(self, configuration: Configuration) -> Difference | None:
         """Return the difference from its first baseline: the single task, if one was run."""
@@ -170,20 +185,11 @@ class Comparison:
 
         If that model was not run, the only single-task model with the same training items is used.
         """
-        found = [each for each in self.ranked if configuration.adds_heads_to(each)] or [
-            each
-            for each in self.ranked
-            if each.is_single_task and each.train_share == configuration.train_share
-        ]
+        same_share = [each for each in self.ranked if each.train_share == configuration.train_share]
+        found = [each for each in same_share if configuration.adds_heads_to(each)]
+        found = found or [each for each in same_share if each.is_single_task]
         is_other = configuration not in (*found, self.trivial)
         return Difference(configuration, found[0]) if len(found) == 1 and is_other else None
-
-    def _pairs(self) -> list[tuple[Configuration, Configuration]]:
-        rivals = [each for each in self.ranked if each not in self.baselines]
-        pairs = [(rival, baseline) for rival in rivals for baseline in self._baselines_for(rival)]
-        for position, baseline in enumerate(self.baselines, start=1):
-            pairs += [(baseline, later) for later in self.baselines[position:]]
-        return pairs
 
     def _baselines_for(self, rival: Configuration) -> list[Configuration]:
         """Of several single-task baselines, keep only those that share the rival's settings."""
@@ -191,17 +197,18 @@ class Comparison:
         if not twins or self.named_baselines:
             return self.baselines
         others = [each for each in self.baselines if each.is_baseline and each not in twins]
-        same_share = [each for each in others if each.train_share == rival.train_share]
-        return twins + (same_share or others)
+        return twins + ([c for c in others if c.train_share == rival.train_share] or others)
+
+
+def _validation(configuration: Configuration) -> float:
+    """Return the validation score with higher as better, rounded so that ties are exact."""
+    return round(configuration.metric.sign * (configuration.validation or 0), 9)
 
 
 def _default_baselines(everyone: Sequence[Configuration]) -> list[Configuration]:
-    without_heads = [
-        each
-        for each in everyone
-        if each.is_single_task or any(other.adds_heads_to(each) for other in everyone)
-    ]
-    return without_heads + [each for each in everyone if each.is_baseline]
+    """Return the models without auxiliary heads, followed by those without any heads."""
+    bare = [c for c in everyone if c.is_single_task or any(x.adds_heads_to(c) for x in everyone)]
+    return bare + [each for each in everyone if each.is_baseline]
 
 
 def _is_named(configuration: Configuration, baseline: str) -> bool:

@@ -1,130 +1,142 @@
-"""Group runs that differ only in their seed into configurations."""
+"""A configuration, which groups the seeds of one run, and the paired difference between two."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dissensus.experiments.compare.results import RunResult
-from dissensus.experiments.record import TRAIN_SHARE, RunRecord
-from dissensus.tasks.scoring.intervals import Interval, bootstrap, score_interval
-from dissensus.tasks.scoring.metrics import Metric
+from dissensus.experiments.record import TRAIN_SHARE
+from dissensus.rendering.tables import with_bounds
+from dissensus.tasks.scoring.intervals import (
+    Interval,
+    bootstrap,
+    mcnemar,
+    score_interval,
+    seed_margin,
+)
+
+NO_VERDICT = "no verdict from one seed"
+NO_DIFFERENCE = "not distinguishable"
+MIN_FOLDS = 3  # for a verdict from one seed
 
 
-@dataclass(eq=False)
 class Configuration:
-    """The runs that share all their settings except the seed."""
+    """The runs that share all their settings except the seed.
 
-    runs: list[RunResult]  # sorted by seed
-    resampled: np.ndarray  # the metric on each bootstrap resample, averaged over the seeds
-    name: str = ""
+    `resampled` is the metric on each bootstrap resample of the items, averaged over the seeds.
+    """
 
-    @property
-    def record(self) -> RunRecord:
-        return self.runs[0].record
+    def __init__(self, runs: list[RunResult], resampled: np.ndarray) -> None:
+        self.runs, self.resampled = runs, resampled
+        self.record, self.task, self.metric = runs[0].record, runs[0].task, runs[0].metric
+        self.name = self.record.model
+        self.description: dict[str, str] = {}  # the parts of the name, from `give_names`
+        figures = (run.record.published for run in runs)
+        self.published = next((figure for figure in figures if figure is not None), None)
 
-    @property
-    def metric(self) -> Metric:
-        return self.runs[0].metric
+        self.stages: list[dict[str, Any]] = self.record.settings.get("stages", [])
+        self.weights = {head: w for stage in self.stages for head, w in stage["aux"].items()}
+        self.train_share: float = self.record.settings.get(TRAIN_SHARE, 1.0)
+        self.is_baseline = not self.stages and self.record.model != "ensemble"  # such as TF-IDF
+        self.is_single_task = self.stages == [{"main": self.record.task, "aux": {}}]
+        self.has_one_seed = len(runs) == 1 and runs[0].seed is not None
 
-    @property
-    def stages(self) -> list[dict[str, Any]]:
-        return self.record.settings.get("stages", [])
-
-    @property
-    def train_share(self) -> float:
-        return self.record.settings.get(TRAIN_SHARE, 1.0)
-
-    def first_given(self, field: str) -> Any:
-        """Return the first value that any of the runs has for a field of the record."""
-        values = (getattr(run.record, field) for run in self.runs)
-        return next((value for value in values if value is not None), None)
-
-    @property
-    def is_baseline(self) -> bool:
-        """Whether it is a model without heads, such as TF-IDF. An ensemble does not count."""
-        return not self.stages and self.record.model != "ensemble"
-
-    @property
-    def is_single_task(self) -> bool:
-        return self.stages == [{"main": self.record.task, "aux": {}}]
-
-    @property
-    def has_one_seed(self) -> bool:
-        """Whether its result depends on a seed, and only one seed was run."""
-        return len(self.runs) == 1 and self.runs[0].seed is not None
+        self.values = [run.value for run in runs]
+        self.score = score_interval(self.metric, self.values, resampled)
+        self.seed_sd = float(np.std(self.values, ddof=1)) if len(runs) > 1 else None
+        self.seconds = float(np.mean([run.record.seconds for run in runs]))
 
     @cached_property
-    def gives_one_answer(self) -> bool:
-        task = self.runs[0].task
-        return all(task.gives_one_answer(fold) for run in self.runs for fold in run.folds)
-
-    @cached_property
-    def flat_settings(self) -> dict[str, Any]:
-        """The data's fingerprint and the settings other than the stages, by dotted key."""
-        settings = {key: value for key, value in self.runs[0].settings.items() if key != "stages"}
-        return {"data": self.record.fingerprint, TRAIN_SHARE: self.train_share, **_dotted(settings)}
+    def settings(self) -> dict[str, Any]:
+        """The data's fingerprint and every setting but the seed and the stages, by dotted key."""
+        own = {key: value for key, value in self.runs[0].settings.items() if key != "stages"}
+        return {"data": self.record.fingerprint, TRAIN_SHARE: self.train_share, **_dotted(own)}
 
     def differs_only_in_heads(self, other: "Configuration") -> bool:
         """Return whether the two agree on every setting that both have, except the stages."""
-        theirs = other.flat_settings
-        return all(value == theirs.get(key, value) for key, value in self.flat_settings.items())
+        return all(value == other.settings.get(key, value) for key, value in self.settings.items())
 
     def adds_heads_to(self, other: "Configuration") -> bool:
         """Return whether `other` is this configuration without its auxiliary heads."""
         bare = [{**stage, "aux": {}} for stage in self.stages]
         return self.stages != other.stages == bare and self.differs_only_in_heads(other)
 
-    @property
-    def values(self) -> list[float]:
-        """The metric of each seed."""
-        return [run.value for run in self.runs]
-
     @cached_property
     def by_fold(self) -> np.ndarray:
-        """The metric in each fold, averaged over the seeds."""
-        return np.mean([[self.metric(fold) for fold in run.folds] for run in self.runs], axis=0)
-
-    @cached_property
-    def score(self) -> Interval:
-        return score_interval(self.metric, self.values, self.resampled)
-
-    @property
-    def seed_sd(self) -> float | None:
-        return float(np.std(self.values, ddof=1)) if len(self.runs) > 1 else None
+        """The metric of each seed in each fold, shaped (seeds, folds)."""
+        return np.array([[self.metric(fold) for fold in run.folds] for run in self.runs])
 
     @property
     def fold_sd(self) -> float | None:
-        if not self.record.settings.get("folds") or len(self.runs[0].folds) < 2:
-            return None
-        return mean_of([np.std([*map(self.metric, run.folds)], ddof=1) for run in self.runs])
+        has_folds = self.record.settings.get("folds") and self.by_fold.shape[1] > 1
+        return mean_of(self.by_fold.std(axis=1, ddof=1)) if has_folds else None
 
     @property
     def validation(self) -> float | None:
-        return mean_of([run.validation for run in self.runs])
-
-    @property
-    def seconds(self) -> float:
-        return float(np.mean([run.record.seconds for run in self.runs]))
+        return mean_of(run.validation for run in self.runs)
 
     @cached_property
     def share_right(self) -> np.ndarray:
         """For each item, the share of the seeds that get it right."""
         return np.mean([run.is_right for run in self.runs], axis=0)
 
-    def computed(self, name: str) -> float | None:
-        """Compute a metric from the predictions, averaged over the seeds. None if undefined."""
-        if name == self.runs[0].metric_name:
-            return self.score.value
-        metric = self.runs[0].metrics.get(name)
-        return mean_of([metric(run.lines) for run in self.runs]) if metric else None
+    @cached_property
+    def gives_one_answer(self) -> bool:
+        return all(self.task.gives_one_answer(fold) for run in self.runs for fold in run.folds)
 
     def mean(self, name: str) -> float | None:
-        """Return the seeds' mean of a figure in run.json's `metrics`, or None if one lacks it."""
-        return mean_of([run.record.metrics.get(name) for run in self.runs])
+        """Return the seeds' mean of a score in run.json's `metrics`, or None if one lacks it."""
+        return mean_of(run.record.metrics.get(name) for run in self.runs)
+
+
+class Difference:
+    """A configuration's metric minus its baseline's on the same items, with a verdict.
+
+    `fixed` marks the items that most of its seeds get right and most of the baseline's get wrong,
+    and `broken` marks the reverse.
+    """
+
+    def __init__(self, of: Configuration, baseline: Configuration) -> None:
+        self.of, self.baseline, self.resampled = of, baseline, of.resampled - baseline.resampled
+        self.fixed = (of.share_right > 0.5) & (baseline.share_right < 0.5)
+        self.broken = (of.share_right < 0.5) & (baseline.share_right > 0.5)
+        # McNemar's test takes the seeds' majority decisions, which an even number of seeds lacks.
+        has_majorities = len(of.runs) % 2 and len(baseline.runs) % 2
+        self.mcnemar_p = mcnemar(self.fixed.sum(), self.broken.sum()) if has_majorities else None
+        self.corrected_p = self.mcnemar_p  # a comparison applies Holm's correction
+
+        value = of.score.value - baseline.score.value
+        _, low, high = Interval.of(value, self.resampled, of.values, baseline.values)
+        margin = self._margin_over_folds() if of.has_one_seed or baseline.has_one_seed else 0.0
+        if margin:
+            low, high = min(low, value - margin), max(high, value + margin)
+        limit = 1.0 if of.metric.is_proportion else np.inf
+        self.interval = Interval(value, max(low, -limit), min(high, limit))
+        self.is_significant = margin is not None and (low > 0 or high < 0)
+        if self.is_significant:
+            self.verdict = "better" if value * of.metric.sign > 0 else "worse"
+        else:
+            self.verdict = NO_VERDICT if margin is None else NO_DIFFERENCE
+
+    @property
+    def sentence(self) -> str:
+        figure = with_bounds(self.interval, signed=True, prefix="95% CI ")
+        return f"{self.of.metric.label} {figure}: {self.verdict}"
+
+    def _margin_over_folds(self) -> float | None:
+        """Return the t margin of the folds' paired differences, or None if they are not paired.
+
+        Each fold is a separate training run on separate items, so the spread over the folds
+        includes both the variance over seeds and the variance over items.
+        """
+        ours, theirs = ([line.fold for line in c.runs[0].lines] for c in (self.of, self.baseline))
+        if ours != theirs or len(set(ours)) < MIN_FOLDS:
+            return None
+        differences = self.of.by_fold.mean(axis=0) - self.baseline.by_fold.mean(axis=0)
+        return seed_margin([differences.tolist()]) if np.isfinite(differences).all() else None
 
 
 def configurations(results: Sequence[RunResult]) -> list[Configuration]:
@@ -133,7 +145,7 @@ def configurations(results: Sequence[RunResult]) -> list[Configuration]:
     for result in sorted(results, key=lambda result: result.seed or 0):
         key = json.dumps([result.settings, result.record.fingerprint], sort_keys=True)
         groups.setdefault(key, []).append(result)
-    return bootstrapped([runs for _, runs in sorted(groups.items())])
+    return bootstrapped([groups[key] for key in sorted(groups)])
 
 
 def bootstrapped(groups: Sequence[list[RunResult]]) -> list[Configuration]:
@@ -144,16 +156,15 @@ def bootstrapped(groups: Sequence[list[RunResult]]) -> list[Configuration]:
     return [Configuration(r, own.mean(axis=0)) for r, own in zip(groups, by_group, strict=True)]
 
 
-def mean_of(values: list[Any]) -> float | None:
+def mean_of(values: Iterable[float | None]) -> float | None:
     """Return the mean, or None if any value is None or NaN."""
-    return None if None in values or np.isnan(values).any() else float(np.mean(values))
+    mean = float(np.array(list(values), dtype=float).mean())
+    return None if np.isnan(mean) else mean
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
     flat = {}
     for key, value in tree.items():
-        if isinstance(value, dict):
-            flat.update(_dotted(value, f"{prefix}{key}."))
-        else:
-            flat[prefix + key] = value
+        name = prefix + key
+        flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}
     return flat

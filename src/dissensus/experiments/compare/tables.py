@@ -1,75 +1,61 @@
-"""The tables of a comparison: those that people read, and the rows of its CSV and JSON files."""
+"""The tables of a comparison that people read, on its page, in the terminal or in LaTeX."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any
 
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.configurations import Configuration
-from dissensus.experiments.compare.differences import Difference, bounds, with_bounds
-from dissensus.experiments.compare.slices import MIN_ITEMS, MIN_POSITIVES, SliceResult
-from dissensus.experiments.evaluation import UNSEEN
-from dissensus.rendering.tables import Row, Table, number
-from dissensus.tasks.scoring.intervals import Interval
+from dissensus.experiments.compare.errors import confusion_matrix
+from dissensus.experiments.compare.slices import MIN_ITEMS, MIN_POSITIVES
+from dissensus.experiments.head_summaries import HeadSummary
+from dissensus.experiments.record import UNSEEN
+from dissensus.readers.tables import as_text
+from dissensus.rendering.tables import Row, Table, bounds, number, with_bounds
 
-SLICE_COLUMNS = ("column", "value", "items", "configuration")
+MAX_EXAMPLES = 8
+MAX_CHARACTERS = 300  # of one cell in a table of examples
 
 
-def ranking_table(comparison: Comparison) -> Table:
-    """Return the deciding metric of each configuration, from best to worst."""
-    rows = []
-    for each in comparison.scores:
-        row = {
-            "configuration": each.name,
-            comparison.metric.label: each.score.value,
-            "95% CI": bounds(each.score),
-            **_published(comparison, each),
+def ranking(comparison: Comparison) -> Iterator[Table]:
+    """Yield the table of the deciding metric, from best to worst, and that of any other metrics."""
+    rows = [
+        _score_cells(comparison, each)
+        | {
             "on unseen texts": each.mean(f"{UNSEEN}/{comparison.metric_name}"),
             "seeds": None if each is comparison.trivial else len(each.runs),
             "seed SD": each.seed_sd,
             "fold SD": each.fold_sd,
             "validation": each.validation,
         }
-        rows.append(row)
-    note = (
-        f"Scores are means over seeds, and {'higher' if comparison.metric.sign > 0 else 'lower'} "
-        "is better. Intervals cover the sampling of items and of seeds. The trivial baseline is "
-        "the best constant prediction for each metric."
-    )
-    if any(row["on unseen texts"] is not None for row in rows):
-        note += " “On unseen texts” leaves out the evaluation texts seen in train or validation."
-    return Table(rows, note=note, highlighted=comparison.pick.name)
+        for each in comparison.scores
+    ]
+    yield Table(rows, highlighted=comparison.pick.name)
+    if len(comparison.labels) > 1:
+        rows = [
+            {"configuration": c.name} | _other_metrics(comparison, c) for c in comparison.scores
+        ]
+        yield Table(rows, "Other metrics", highlighted=comparison.pick.name)
 
 
-def other_metrics_table(comparison: Comparison) -> Table | None:
-    if len(comparison.labels) == 1:
-        return None
-    rows = [{"configuration": c.name, **_other_metrics(comparison, c)} for c in comparison.scores]
-    return Table(rows, "Other metrics", highlighted=comparison.pick.name)
-
-
-def paper_table(comparison: Comparison) -> Table:
+def for_a_paper(comparison: Comparison) -> Table:
     """Return the table for table.tex."""
-    rows = []
+    rows, label = [], comparison.metric.label
     for each in comparison.scores:
-        gain = comparison.gain_over_single_task(each)
-        mean = " ± ".join(filter(None, map(number, (each.score.value, each.seed_sd))))
-        row = {
-            "configuration": each.name,
-            comparison.metric.label: mean,
-            "95% CI": bounds(each.score),
-            **_published(comparison, each),
-            "Δ single task": gain and with_bounds(gain.interval, signed=True),
-        }
+        row, gain = _score_cells(comparison, each), comparison.gain_over_single_task(each)
+        row[label] = " ± ".join(filter(None, map(number, (each.score.value, each.seed_sd))))
+        row["Δ single task"] = gain and with_bounds(gain.interval, signed=True)
         rows.append(row | _other_metrics(comparison, each))
     has_seeds = any(len(each.runs) > 1 for each in comparison.ranked)
     note = "Mean ± SD over seeds, with" if has_seeds else "One run each, with"
     note += f" 95% intervals over {'the seeds and ' * has_seeds}{comparison.items:,} items."
     if any(row["Δ single task"] for row in rows):
-        note += f" Δ is the paired difference in {comparison.metric.label} from the single task."
+        note += f" Δ is the paired difference in {label} from the single task."
     return Table(rows, comparison.title, note)
 
 
-def differences_table(comparison: Comparison) -> Table:
+def differences(comparison: Comparison) -> Table:
     rows = []
     for pair in comparison.differences:
         # With several seeds McNemar's test ignores their spread, so only the interval is shown.
@@ -84,113 +70,98 @@ def differences_table(comparison: Comparison) -> Table:
             "McNemar p": "< 0.001" if p is not None and p < 0.001 else p,
         }
         rows.append(row)
-    note = (
-        "“Fixed” counts the items that most of the configuration's seeds get right and most of "
-        "the baseline's get wrong; “broke” counts the reverse."
-    )
-    if any(row["McNemar p"] is not None for row in rows):
-        note += (
-            " McNemar's exact test, with Holm's correction, compares the accuracy of two single "
-            f"runs, so it can differ from the verdict on {comparison.metric.label}."
-        )
-    return Table(rows, note=note, text_columns=["against"])
+    return Table(rows, text_columns=["against"])
 
 
-def slice_tables(comparison: Comparison, results: Sequence[SliceResult]) -> Iterator[Table]:
-    """Yield a table for each column, with the picked configuration's result on each slice."""
-    own = [result for result in results if result.configuration.name == comparison.pick.name]
-    for column in dict.fromkeys(result.column for result in own):
+def slices(comparison: Comparison) -> Iterator[Table]:
+    """Yield a table for each sliced column, with the pick's result on each slice."""
+    results = [each for each in comparison.slice_results if each.configuration is comparison.pick]
+    for column in dict.fromkeys(each.column for each in results):
+        own = [each for each in results if each.column == column]
         rows = [
             {
-                f"{column} ": result.value + " †" * result.is_small,  # never one of the names below
-                "items": result.items,
-                "positives": result.positives,
-                "share right": float(result.configuration.share_right.mean()),
-                f"{comparison.metric.label} (95% CI)": with_bounds(result.configuration.score),
-                "difference (95% CI)": pair and with_bounds(pair.interval, signed=True),
-                "verdict": result.verdict,
+                f"{column} ": each.value + " †" * each.is_small,  # the space avoids the names below
+                "items": each.items,
+                "positives": each.positives,
+                "share right": float(each.sliced.share_right.mean()),
+                f"{comparison.metric.label} (95% CI)": with_bounds(each.sliced.score),
+                "difference (95% CI)": each.difference
+                and with_bounds(each.difference.interval, True),
+                "verdict": each.verdict,
             }
-            for result in own
-            if result.column == column
-            for pair in [result.difference]
+            for each in own
         ]
-        pair, note = comparison.main_difference(comparison.pick), ""
-        if any(result.is_small for result in own if result.column == column):
-            positives = f" or {MIN_POSITIVES} positives" * (own[0].positives is not None)
-            note = f"† Fewer than {MIN_ITEMS} items{positives}, so its intervals are unreliable."
-        against = f" against {pair.baseline.name}" if pair else ""
-        yield Table(rows, f"By {column}: {comparison.pick.name}{against}", note)
+        against = f" against {own[0].baseline.name}" if own[0].baseline else ""
+        positives = f" or {MIN_POSITIVES} positives" * (own[0].positives is not None)
+        note = f"† Fewer than {MIN_ITEMS} items{positives}, so its intervals are unreliable."
+        has_small = any(each.is_small for each in own)
+        yield Table(rows, f"By {column}: {comparison.pick.name}{against}", note * has_small)
 
 
-def configuration_rows(comparison: Comparison) -> list[Row]:
-    """Return the rows of results.csv."""
-    has_published = any(each.first_given("published") is not None for each in comparison.ranked)
-    return [
+def errors(comparison: Comparison) -> Iterator[Table]:
+    """Yield the pick's confusion matrix, its worst mistakes, and what it fixed and broke."""
+    pick, mistakes = comparison.pick, comparison.mistakes
+    yield confusion_matrix(pick)
+    yield _examples(pick, mistakes[pick].values(), "Most confident mistakes")
+    if pair := comparison.main_difference(pick):
+        changes = {"Fixed": (pair.fixed, pair.baseline), "Broken": (pair.broken, pick)}
+        for verb, (is_changed, wrong) in changes.items():
+            rows = [row for position, row in mistakes[wrong].items() if is_changed[position]]
+            title = f"{verb}, compared with {pair.baseline.name}: {len(rows):,}"
+            yield _examples(wrong, rows, title, f"The predictions are those of {wrong.name}.")
+
+
+def heads(summaries: Iterable[HeadSummary]) -> Table:
+    rows = [
         {
-            "name": each.name,
-            "model": each.record.model,
-            **about(comparison, each),
-            **interval_cells("mean", each.score),
-            "seeds": len(each.runs),
-            "seed_sd": each.seed_sd,
-            "fold_sd": each.fold_sd,
-            "validation": each.validation,
-            "picked": each is comparison.pick,
-            "seconds": each.seconds,
-            "items": comparison.items,
-            "tied_on_validation": len(comparison.tied) > 1 and each in comparison.tied,
-            "one_answer": each.gives_one_answer,
-            **({"published": each.first_given("published")} if has_published else {}),
-            **scores,
+            "head": head.name,
+            "λ": "main" if head.weight is None else f"{head.weight:g}",
+            "metric": head.record.metric,
+            "evaluation": head.record.evaluation,
+            "validation": head.record.value,
+            "trivial, on validation": head.record.trivial,
+            "relative gradient norm": head.relative_norm,
+            "gradient cosine": head.cosine,
         }
-        for each, scores in comparison.scores.items()
+        for head in summaries
     ]
+    return Table(rows)
 
 
-def difference_row(comparison: Comparison, difference: Difference) -> Row:
+def annotator_groups(comparison: Comparison) -> list[Table]:
+    """Return a table for each trait of the annotators, with a row for each group."""
+    by_trait = defaultdict(list)
+    for group, scored in comparison.groups:
+        row = {name: group[name] for name in ("group", "annotators", "items")}
+        by_trait[group["trait"]].append(
+            row | {c.name: with_bounds(scored[c].score) for c in scored}
+        )
+    return [Table(rows, trait) for trait, rows in by_trait.items()]
+
+
+def breakdowns(comparison: Comparison) -> Iterator[Table]:
+    """Yield a table for each metric that run.json has in parts, under the names `PART/METRIC`."""
+    parts: dict[str, dict[str, str]] = defaultdict(dict)
+    for each in comparison.ranked:
+        for name in each.record.metrics:
+            part, _, metric = name.rpartition("/")
+            if part not in ("", UNSEEN, *each.weights):  # other tables show those
+                parts[metric][part.replace("_", " ")] = name
+    for metric, names in parts.items():
+        means = {c.name: {k: c.mean(name) for k, name in names.items()} for c in comparison.ranked}
+        rows = [{"configuration": k} | own for k, own in means.items() if {*own.values()} - {None}]
+        yield Table(rows, metric)
+
+
+def _score_cells(comparison: Comparison, each: Configuration) -> Row:
+    """Return a row's first cells. A published figure is always for the run's own metric."""
+    suffix = "" if each.task.metric == comparison.metric_name else f" {each.task.headline.label}"
     return {
-        "name": difference.of.name,
-        "baseline": difference.baseline.name,
-        **interval_cells("difference", difference.interval),
-        "verdict": difference.verdict,
-        "wins": int(difference.fixed.sum()),
-        "losses": int(difference.broken.sum()),
-        "mcnemar_p": difference.mcnemar_p,
-        "mcnemar_p_corrected": difference.corrected_p,
-        **about(comparison, difference.of),
-        "items": comparison.items,
+        "configuration": each.name,
+        comparison.metric.label: each.score.value,
+        "95% CI": bounds(each.score),
+        f"published{suffix}": each.published,
     }
-
-
-def slice_row(comparison: Comparison, result: SliceResult) -> Row:
-    """Return a row of slices.csv."""
-    pair = result.difference
-    return {
-        "column": result.column,
-        "value": result.value,
-        "items": result.items,
-        "configuration": result.configuration.name,
-        **interval_cells(comparison.metric_name, result.configuration.score),
-        "baseline": pair and pair.baseline.name,
-        **interval_cells("difference", pair.interval if pair else None, prefix="difference_"),
-        "verdict": result.verdict,
-        "p_corrected": result.corrected_p,
-        "small": result.is_small,
-        "share_right": float(result.configuration.share_right.mean()),
-        **about(comparison, result.configuration),
-    }
-
-
-def interval_cells(name: str, interval: Interval | None, prefix: str = "") -> Row:
-    """Return an interval as the columns `name`, low and high. Undefined values are None."""
-    values = [None if math.isnan(value) else value for value in interval or [math.nan] * 3]
-    return dict(zip((name, f"{prefix}low", f"{prefix}high"), values, strict=True))
-
-
-def about(comparison: Comparison, configuration: Configuration) -> Row:
-    """Return the columns that say which task, data and metric a row is about."""
-    names = configuration.record.model_dump(include={"task", "data", "fingerprint"})
-    return names | {"metric": comparison.metric_name, "folds": comparison.record.settings["folds"]}
 
 
 def _other_metrics(comparison: Comparison, configuration: Configuration) -> Row:
@@ -198,8 +169,23 @@ def _other_metrics(comparison: Comparison, configuration: Configuration) -> Row:
     return {comparison.labels[name]: value for name, value in scores}
 
 
-def _published(comparison: Comparison, configuration: Configuration) -> Row:
-    """A published figure is for the run's own metric, which the header names if it differs."""
-    own = configuration.runs[0].task
-    suffix = "" if own.metric == comparison.metric_name else f" {own.headline.label}"
-    return {f"published{suffix}": configuration.first_given("published")}
+def _examples(source: Configuration, mistakes: Iterable[Row], title: str, note: str = "") -> Table:
+    """Return the first few rows of errors.csv, with short and readable cells."""
+
+    def shown(column: str, value: Any) -> str:
+        if column in ("gold", "predicted") and source.task.kind == "binary":
+            value = source.task.sides(None)[value]
+        elif isinstance(value, dict):
+            value = ", ".join(f"{name}: {shown('', own)}" for name, own in value.items() if own)
+        elif isinstance(value, list):
+            value = (" | " if column == "text" else ", ").join(map(as_text, value)) or "(none)"
+        text = number(value) if isinstance(value, float) else as_text(value)
+        return text if len(text) <= MAX_CHARACTERS else f"{text[:MAX_CHARACTERS]}…"
+
+    columns = ("id", "text", "gold", "predicted", "votes", "confidence")
+    rows = [
+        {column: shown(column, row[column]) for column in columns}
+        | {"seeds wrong": f"{row['seeds_wrong']} of {row['seeds']}" * (row["seeds"] > 1)}
+        for row in islice(mistakes, MAX_EXAMPLES)
+    ]
+    return Table(rows, title, note, text_columns=columns[1:-1])

@@ -57,13 +57,13 @@ def ensemble(
                 f"These runs have different metrics. The ensemble is calibrated for {metric}, that "
                 f"of {members[0].folder}. For another, name its run first."
             )
-        record = _write(members, output, name)
+        _write(members, output, name)
         rows = [
             (m.folder.name, m.record.metrics.get(metric, ""), m.record.validation.get(metric, ""))
             for m in members
         ]
         progress.listener().table([f"{metric} of each member", "evaluation", "validation"], rows)
-        return announce(record, folder)
+        return announce(folder)
 
 
 class Average:

@@ -18,10 +18,9 @@ from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.experiments import evaluation, summary
 from dissensus.experiments.folder import RunFolder
-from dissensus.experiments.group_labels import group_labels
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import TRAINED_ON, RunRecord
-from dissensus.experiments.results import Results, baseline_lines
+from dissensus.experiments.results import Results
 from dissensus.experiments.run import Run, announce, is_paths
 from dissensus.output import model_output
 from dissensus.serving.evaluation.matching import matched
@@ -79,7 +78,7 @@ def evaluate(
         config["evaluated"], readme = data.model_dump(mode="json"), source / "README.md"
         card = readme.read_text("utf-8", errors="replace") if readme.is_file() else None
         results.write_run(output, record, model, config, card)
-        return announce(record, folder)
+        return announce(folder)
 
 
 def _given_data(votes: Any, settings: dict[str, Any]) -> DataSettings:
@@ -141,8 +140,9 @@ def _score(
     outputs = model.estimator.outputs(task.texts(part))
     lines = evaluation.scored_lines(model, outputs, part)
     evaluation.describe_items(lines, task, part, seen, corpus)
-    others, trivial = evaluation.other_tasks(model, part), baseline_lines(task, constants, part)
-    results = Results(task, others, lines, validation, trivial, group_labels(task, [part]))
+    others, groups = evaluation.other_tasks(model, part), evaluation.group_labels(task, [part])
+    trivial = evaluation.baseline_lines(task, constants, part)
+    results = Results(task, others, lines, validation, trivial, groups)
     results.add_to(record)
     record.counts["evaluation"] = len(lines)
     record.details["thresholds"] = model.thresholds

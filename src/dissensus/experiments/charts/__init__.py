@@ -1,1 +1,0 @@
-"""A report's charts, which are embedded in its page as SVG and saved as PDF and CSV."""
