@@ -201,8 +201,8 @@ def flagged_slices(random, seeds, gain=0.0):
         return gold ^ (random.random(900) < (hardness + by_seed) * (1 - gain * (topics == 11)))
 
     sides = [[predicted(own) for _ in range(seeds)] for own in (0, gain)]
-    results = comparison_of(gold, topics, sides).slice_results
-    return [(each.value, each.verdict) for each in results if each.verdict in ("better", "worse")]
+    results = comparison_of(gold, topics, sides).slice_rows
+    return [(r["value"], r["verdict"]) for r in results if r["verdict"] in ("better", "worse")]
 
 
 @pytest.mark.slow

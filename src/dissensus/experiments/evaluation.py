@@ -1,7 +1,7 @@
 """Turn a model's outputs on held-out items into the lines of a run's JSONL files."""
 
 import math
-from collections.abc import Iterable, Sequence, Set
+from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import Any
 
@@ -46,7 +46,7 @@ def scored_lines(model: Model, outputs: Outputs, part: Subset, fold: int = 0) ->
 
 
 def baseline_lines(
-    task: Task, constants: dict[str, Prediction], part: Subset, fold: int = 0
+    task: Task, constants: Mapping[str, Prediction], part: Subset, fold: int = 0
 ) -> Lines:
     """Return the lines of trivial.jsonl, given each metric's best constant prediction.
 

@@ -64,18 +64,19 @@ class Experiment:
 
     def checked_splits(self) -> list[Split]:
         """Return the folds, after every check that can be made without training."""
-        settings, corpus, folds, warnings = self.settings, self.corpus, [], []
+        settings, corpus, folds, warnings = self.settings, self.corpus, list[Split](), []
         for name in identity.heads_in_use(settings):
             warnings += checks.check_numbers_as_classes(name, self._given_heads[name], corpus)
+        share = settings.data.train_share
         for whole in splits(corpus, settings.folds):
-            split, counts = with_train_share(whole, corpus, settings.data.train_share), {}
-            if (share := settings.data.train_share) < 1:
+            split, counts = with_train_share(whole, corpus, share), dict[str, int]()
+            if share < 1:
                 task = self.tasks(whole)[settings.task]
                 checks.check_train_share(share, task, whole.train, split.train)
             split = with_unvoted(split, self._unvoted)
             for name, other in corpus.whole.others.items():
-                share = settings.views[name].train_share
-                split, sizes = with_view(split, name, other, share, self._set_aside)
+                its_share = settings.views[name].train_share
+                split, sizes = with_view(split, name, other, its_share, self._set_aside)
                 counts |= {f"views/{name}/{part}": size for part, size in sizes.items()}
             resolution.check_earlier_run(settings, split)
             tasks = self.tasks(split)

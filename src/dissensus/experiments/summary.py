@@ -5,7 +5,7 @@ from dissensus.data.corpus import Corpus
 from dissensus.data.splits import PARTS
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.experiment import Experiment
-from dissensus.experiments.head_summaries import head_summaries
+from dissensus.experiments.heads import head_sentences
 from dissensus.experiments.record import TRAINED_ON, UNSEEN
 from dissensus.rendering.tables import Table, number
 from dissensus.tasks.labels.spans import Spans
@@ -70,8 +70,7 @@ def after_training(comparison: Comparison) -> None:
     published = "" if record.published is None else f"; published: {number(record.published)}"
     progress.say(f"{comparison.headline}{published}")
     if len(record.heads) > 1:
-        for head in head_summaries(record, comparison.pick.runs[0].history):
-            progress.say(head.sentence)
+        progress.say("\n".join(head_sentences(record, comparison.pick.runs[0].history)))
     if record.folds:
         progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
     if repeated := record.counts["evaluation_texts_in_train"]:

@@ -44,15 +44,16 @@ def bounds(interval: Sequence[float]) -> str:
     return "" if math.isnan(low) else "none" if low == high else f"{number(low)} to {number(high)}"
 
 
-def with_bounds(interval: Sequence[float], signed: bool = False, prefix: str = "") -> str:
+def with_bounds(interval: Iterable[float | None], signed: bool = False, prefix: str = "") -> str:
     """Format (value, low, high), such as "0.578 (0.519 to 0.632)"."""
-    value, low, high = interval
-    return number(value, signed) + (f" ({prefix}{bounds(interval)})" if low < high else "")
+    value, low, high = (math.nan if each is None else each for each in interval)
+    ends = f" ({prefix}{number(low)} to {number(high)})" if low < high else ""
+    return number(value, signed) + ends
 
 
-def interval_cells(name: str, interval: Sequence[float] | None, prefixed: bool = False) -> Row:
+def interval_cells(name: str, interval: Sequence[float], prefixed: bool = False) -> Row:
     """Return (value, low, high) as the columns `name`, low and high, with None for NaN."""
-    values = [None if math.isnan(value) else value for value in interval or [math.nan] * 3]
+    values = [None if math.isnan(value) else value for value in interval]
     prefix = f"{name}_" if prefixed else ""
     return dict(zip((name, f"{prefix}low", f"{prefix}high"), values, strict=True))
 

@@ -12,7 +12,7 @@ from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.metrics import hard_line
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, new_figure, wrapped
-from dissensus.rendering.tables import Row, interval_cells
+from dissensus.rendering.tables import Row
 from dissensus.tasks.scoring.calibration import calibration_bins
 from dissensus.tasks.scoring.scored import table_of
 
@@ -29,10 +29,9 @@ def all_charts(comparison: Comparison) -> list[Chart]:
 
 def differences(comparison: Comparison) -> Iterator[Chart]:
     """Plot the differences from the pick's first baseline. A filled point is significant."""
-    pairs = list(filter(None, map(comparison.main_difference, comparison.ranked)))
-    if not pairs:
+    if not (pairs := comparison.main_differences):
         return
-    baseline = (comparison.main_difference(comparison.pick) or pairs[0]).baseline
+    baseline = next((pair for pair in pairs if pair.of is comparison.pick), pairs[0]).baseline
     pairs = [pair for pair in pairs if pair.baseline is baseline]
     names, positions = [wrapped(pair.of.name, 28) for pair in pairs], range(len(pairs))
     figure, axes = new_chart(0.9 + (0.3 + 0.15 * max(n.count("\n") for n in names)) * len(pairs))
@@ -45,17 +44,12 @@ def differences(comparison: Comparison) -> Iterator[Chart]:
     label = wrapped(f"difference in {comparison.metric.label} from {baseline.name}", 40)
     axes.set(ylim=(len(pairs) - 0.4, -0.6), xlabel=label)
     axes.locator_params("x", nbins=5)
-    rows = [
-        {"name": pair.of.name, "baseline": baseline.name, "verdict": pair.verdict}
-        | interval_cells("difference", pair.interval)
-        for pair in pairs
-    ]
-    yield Chart("differences", figure, rows)
+    yield Chart("differences", figure, [pair.row for pair in pairs])
 
 
 def precision_recall(comparison: Comparison) -> Iterator[Chart]:
     """Plot a curve for each main configuration or, on a multi-label task, for the pick's labels."""
-    curves = {}
+    curves: dict[str, list[np.ndarray]] = {}
     for each in comparison.shown[: {"binary": None, "multilabel": 1}.get(comparison.task.kind, 0)]:
         columns = [table_of(each.runs[0].folds[0], k).T for k in ("gold", "score", "predicted")]
         names = each.task.classes if each.task.kind == "multilabel" else [each.name]
@@ -65,19 +59,13 @@ def precision_recall(comparison: Comparison) -> Iterator[Chart]:
         levels, accepted, hits = _cumulative_counts(gold, scores)
         # Each point predicts yes for the scores above its threshold, as `predict` does.
         thresholds = np.append((levels[:-1] + levels[1:]) / 2, np.nextafter(levels[-1], -np.inf))
-        points = np.column_stack([thresholds, accepted, hits])
-        if len(points) > MAX_POINTS:
-            points = points[
-                np.unique(np.geomspace(1, len(points), MAX_POINTS).round().astype(int) - 1)
-            ]
-        for threshold, yeses, right in [
-            *points.tolist(),
-            (None, predicted.sum(), gold @ predicted),
-        ]:
+        points = np.column_stack([thresholds, accepted, hits]).tolist()
+        if len(points) > MAX_POINTS:  # keep more of the high thresholds, where precision varies
+            kept = np.unique(np.geomspace(1, len(points), MAX_POINTS).round().astype(int))
+            points = [points[n - 1] for n in kept]
+        for cut, yeses, right in [*points, (None, predicted.sum(), gold @ predicted)]:
             point = {"precision": right / max(yeses, 1), "recall": right / gold.sum()}
-            rows.append(
-                {"name": name, "threshold": threshold, **point, "chosen": threshold is None}
-            )
+            rows.append({"name": name, "threshold": cut, **point, "chosen": cut is None})
     if rows:
         labels = {"recall": "recall", "precision": "precision"}
         yield _curves("precision_recall", rows, labels, dot_sizes="chosen")
@@ -154,10 +142,8 @@ def scorer_grids(comparison: Comparison) -> Iterator[Chart]:
         axes.plot(rule["pi"], rule["psi"], "o", color="white", markeredgecolor="black", ms=9)
         axes.set(xlabel=f"π, on the {rule['aggregation'].replace('_', ' ')} word score", ylabel="ψ")
         figure.colorbar(mesh, label=f"validation {'F1' if grid['metric'] == 'f1' else 'macro-F1'}")
-        cells = zip(
-            product(grid["psi"], grid["pi"]), np.ravel(grid["values"]).tolist(), strict=True
-        )
-        rows = [{"psi": psi, "pi": pi, "validation": value} for (psi, pi), value in cells]
+        cells = zip(product(grid["psi"], grid["pi"]), np.ravel(grid["values"]), strict=True)
+        rows = [{"psi": psi, "pi": pi, "validation": float(value)} for (psi, pi), value in cells]
         caption = f"{each.name} chose ψ {rule['psi']} and π {rule['pi']:.3g}"
         caption += f" for {each.task.classes[0]}; run.json has the other labels." if others else "."
         yield Chart("scorer", figure, rows, caption)

@@ -7,16 +7,11 @@ from itertools import combinations
 from pathlib import Path
 
 from dissensus.errors import DissensusError
-from dissensus.experiments.compare import errors, slices
-from dissensus.experiments.compare.configurations import (
-    NO_VERDICT,
-    Configuration,
-    Difference,
-    configurations,
-    mean_of,
-)
+from dissensus.experiments.compare.configurations import Configuration, Difference, configurations
+from dissensus.experiments.compare.errors import error_rows
 from dissensus.experiments.compare.names import give_names
 from dissensus.experiments.compare.results import RunResult
+from dissensus.experiments.compare.slices import AGREEMENT, group_rows, item_columns, slice_rows
 from dissensus.experiments.metrics import USUAL, hard_task
 from dissensus.rendering.tables import Row, with_bounds
 from dissensus.tasks.scoring.intervals import holm
@@ -28,7 +23,9 @@ class Comparison:
     """All the configurations that were evaluated on one set of items.
 
     `ranked` holds them from best to worst on evaluation, and `pick` is the best of `candidates`
-    on validation. The arguments after `results` are those of `dissensus.compare`.
+    on validation. `shown` is the pick and the baselines. `answers` compares the pick with each
+    baseline, and `main_differences` compares each configuration with its first baseline.
+    The arguments after `results` are those of `dissensus.compare`.
     """
 
     def __init__(
@@ -77,6 +74,8 @@ class Comparison:
         tested = {pair: pair.mcnemar_p for pair in self.differences if pair.mcnemar_p is not None}
         for pair, p in zip(tested, holm(list(tested.values())), strict=True):
             pair.corrected_p = p
+        firsts = {pair.of: pair for pair in reversed(self.differences)}
+        self.main_differences = [firsts[each] for each in self.ranked if each in firsts]
         self.against_trivial = Difference(self.pick, self.trivial)
         self.answers = [*(d for d in self.differences if d.of is self.pick), self.against_trivial]
 
@@ -91,45 +90,37 @@ class Comparison:
     @cached_property
     def scores(self) -> dict[Configuration, dict[str, float | None]]:
         """Each configuration's mean of each metric in `labels`, the trivial baseline last."""
-        scores = {each: dict.fromkeys(self.labels) for each in (*self.ranked, self.trivial)}
-        for name in self.labels:
-            runs = {each: each.runs for each in self.ranked if name in each.runs[0].metrics}
-            if name in self._newest.metrics:
-                runs[self.trivial] = [self._newest.trivial(name)]
-            for each, own in runs.items():
-                scores[each][name] = mean_of(run.metrics[name](run.lines) for run in own)
-        return scores
+        scores = {each: {name: each.computed(name) for name in self.labels} for each in self.ranked}
+        known = [name for name in self.labels if name in self._newest.metrics]
+        values = {name: self._newest.trivial(name).value for name in known}
+        return scores | {self.trivial: {k: None if math.isnan(v) else v for k, v in values.items()}}
 
     @cached_property
     def item_columns(self) -> list[Row]:
         by_data = {(run.record.format, run.record.fingerprint): run for run in self._results}
-        return slices.item_columns([*by_data.values(), self._newest])
+        return item_columns([*by_data.values(), self._newest])
 
-    @property
-    def slice_columns(self) -> set[str]:
+    @cached_property
+    def columns(self) -> set[str]:
         """The stored names of the columns that `--by` can slice."""
         return {name for item in self.item_columns for name in item} - {"text", "votes"}
 
     @cached_property
-    def slice_results(self) -> list[slices.SliceResult]:
+    def slice_rows(self) -> list[Row]:
         # A user's column whose name we also use, such as "score", is stored with a prefix.
-        valid = self.slice_columns
-        by = [f"input_{name}" if f"input_{name}" in valid else name for name in self._by]
-        baselines = {c: (pair := self.main_difference(c)) and pair.baseline for c in self.ranked}
-        return slices.slices(
-            baselines, self.item_columns, [*dict.fromkeys([*by, slices.AGREEMENT])]
-        )
+        by = [f"input_{name}" if f"input_{name}" in self.columns else name for name in self._by]
+        return slice_rows(self.ranked, self.main_differences, self.item_columns, [*by, AGREEMENT])
 
     @cached_property
-    def groups(self) -> list[tuple[Row, dict[Configuration, Configuration]]]:
-        """Each group of annotators, with the main configurations scored against its votes."""
+    def group_rows(self) -> list[Row]:
+        """The main configurations' scores against the votes of each group of annotators."""
         runs = (run for each in [*self.shown, *self.ranked] for run in each.runs)
         source = next((run for run in runs if (run.folder / "groups.jsonl").is_file()), None)
-        return list(slices.annotator_groups(source, [*self.shown, self.trivial])) if source else []
+        return list(group_rows(source, [*self.shown, self.trivial])) if source else []
 
     @cached_property
     def mistakes(self) -> dict[Configuration, dict[int, Row]]:
-        return {each: errors.error_rows(each, self.item_columns) for each in self.ranked}
+        return {each: error_rows(each, self.item_columns) for each in self.ranked}
 
     @property
     def extent(self) -> str:
@@ -152,7 +143,7 @@ class Comparison:
             pairs = (pair for pair in self.differences if pair.baseline is baseline)
             if worse := [pair.of for pair in pairs if pair.verdict == "worse"]:
                 yield f"Significantly worse than {baseline.name}: {_listed(worse)}."
-        if any(answer.verdict == NO_VERDICT for answer in self.answers):
+        if any(answer.needs_seeds for answer in self.answers):
             yield "One seed cannot show the spread over seeds. Sweep with -m seed=1,2,3."
 
     @property
@@ -161,7 +152,7 @@ class Comparison:
         pick, wrong = self.pick, len(self.mistakes[self.pick])
         seeds = " with at least half of its seeds" * (len(pick.runs) > 1)
         summary = f"{pick.name} gets {wrong:,} of {self.items:,} items wrong{seeds}."
-        if pair := self.main_difference(pick):
+        if (pair := self.answers[0]) is not self.against_trivial:
             changes = f"fixes {pair.fixed.sum():,} and breaks {pair.broken.sum():,}"
             summary += f" Compared with {pair.baseline.name}, it {changes}."
         return summary
@@ -175,10 +166,6 @@ class Comparison:
 
     def best_on_validation(self, among: Sequence[Configuration]) -> Configuration:
         return max(among, key=_validation)
-
-    def main_difference(self, configuration: Configuration) -> Difference | None:
-        """Return the difference from its first baseline: the single task, if one was run."""
-        return next((pair for pair in self.differences if pair.of is configuration), None)
 
     def gain_over_single_task(self, configuration: Configuration) -> Difference | None:
         """Return the difference from the same model without auxiliary heads.

@@ -9,7 +9,7 @@ import numpy as np
 
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.record import TRAIN_SHARE
-from dissensus.rendering.tables import with_bounds
+from dissensus.rendering.tables import Row, interval_cells, with_bounds
 from dissensus.tasks.scoring.intervals import (
     Interval,
     bootstrap,
@@ -18,8 +18,6 @@ from dissensus.tasks.scoring.intervals import (
     seed_margin,
 )
 
-NO_VERDICT = "no verdict from one seed"
-NO_DIFFERENCE = "not distinguishable"
 MIN_FOLDS = 3  # for a verdict from one seed
 
 
@@ -43,6 +41,10 @@ class Configuration:
         self.is_baseline = not self.stages and self.record.model != "ensemble"  # such as TF-IDF
         self.is_single_task = self.stages == [{"main": self.record.task, "aux": {}}]
         self.has_one_seed = len(runs) == 1 and runs[0].seed is not None
+
+        # These columns say what a row of a CSV or JSON file is about.
+        self.context = self.record.model_dump(include={"task", "data", "fingerprint"})
+        self.context |= {"metric": runs[0].metric_name, "folds": runs[0].settings.get("folds")}
 
         self.values = [run.value for run in runs]
         self.score = score_interval(self.metric, self.values, resampled)
@@ -71,12 +73,18 @@ class Configuration:
 
     @property
     def fold_sd(self) -> float | None:
-        has_folds = self.record.settings.get("folds") and self.by_fold.shape[1] > 1
+        has_folds = self.context["folds"] and self.by_fold.shape[1] > 1
         return mean_of(self.by_fold.std(axis=1, ddof=1)) if has_folds else None
 
     @property
     def validation(self) -> float | None:
         return mean_of(run.validation for run in self.runs)
+
+    @property
+    def summary(self) -> Row:
+        """The columns of a CSV file that give its score, its interval and its spread."""
+        spread = {"seeds": len(self.runs), "seed_sd": self.seed_sd, "validation": self.validation}
+        return interval_cells("mean", self.score) | spread
 
     @cached_property
     def share_right(self) -> np.ndarray:
@@ -86,6 +94,11 @@ class Configuration:
     @cached_property
     def gives_one_answer(self) -> bool:
         return all(self.task.gives_one_answer(fold) for run in self.runs for fold in run.folds)
+
+    def computed(self, name: str) -> float | None:
+        """Return the seeds' mean of a metric, computed from their predictions if it applies."""
+        metric = self.runs[0].metrics.get(name)
+        return mean_of(metric(run.lines) for run in self.runs) if metric else None
 
     def mean(self, name: str) -> float | None:
         """Return the seeds' mean of a score in run.json's `metrics`, or None if one lacks it."""
@@ -115,16 +128,33 @@ class Difference:
             low, high = min(low, value - margin), max(high, value + margin)
         limit = 1.0 if of.metric.is_proportion else np.inf
         self.interval = Interval(value, max(low, -limit), min(high, limit))
-        self.is_significant = margin is not None and (low > 0 or high < 0)
+        self.needs_seeds = margin is None
+        self.is_significant = not self.needs_seeds and (low > 0 or high < 0)
         if self.is_significant:
             self.verdict = "better" if value * of.metric.sign > 0 else "worse"
         else:
-            self.verdict = NO_VERDICT if margin is None else NO_DIFFERENCE
+            self.verdict = "no verdict from one seed" if self.needs_seeds else "not distinguishable"
 
     @property
     def sentence(self) -> str:
         figure = with_bounds(self.interval, signed=True, prefix="95% CI ")
         return f"{self.of.metric.label} {figure}: {self.verdict}"
+
+    @property
+    def row(self) -> Row:
+        """Its entry in comparison.json."""
+        return {
+            "name": self.of.name,
+            "baseline": self.baseline.name,
+            **interval_cells("difference", self.interval),
+            "verdict": self.verdict,
+            "wins": int(self.fixed.sum()),
+            "losses": int(self.broken.sum()),
+            "mcnemar_p": self.mcnemar_p,
+            "mcnemar_p_corrected": self.corrected_p,
+            **self.of.context,
+            "items": len(self.fixed),
+        }
 
     def _margin_over_folds(self) -> float | None:
         """Return the t margin of the folds' paired differences, or None if they are not paired.
@@ -163,7 +193,7 @@ def mean_of(values: Iterable[float | None]) -> float | None:
 
 
 def _dotted(tree: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in tree.items():
         name = prefix + key
         flat |= _dotted(value, f"{name}.") if isinstance(value, dict) else {name: value}

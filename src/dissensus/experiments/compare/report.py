@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -13,12 +13,12 @@ import pandas as pd
 
 from dissensus.boundary import public
 from dissensus.errors import DissensusError, unknown
-from dissensus.experiments.compare import records, tables
+from dissensus.experiments.compare import tables
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.pairing import comparable_sets
 from dissensus.experiments.compare.results import read_results
 from dissensus.experiments.folder import RunFolder
-from dissensus.experiments.head_summaries import head_summaries
+from dissensus.experiments.heads import head_sentences
 from dissensus.experiments.record import FORMAT
 from dissensus.files import write_json, write_text
 from dissensus.output import Output
@@ -96,11 +96,9 @@ class Report:
                 results[n] = replace(run, metric_name=name)
         self.comparisons = [Comparison(r, baseline, metrics, by) for r in comparable_sets(results)]
         if baseline and not any(each.named_baselines for each in self.comparisons):
-            raise unknown(
-                "baseline", baseline, {x.name for c in self.comparisons for x in c.ranked}
-            )
+            raise unknown("baseline", baseline, set(self.table["name"]) - {"trivial"})
         if by:
-            columns = {name for each in self.comparisons for name in each.slice_columns}
+            columns = {name for each in self.comparisons for name in each.columns}
             advice = " To slice runs of an earlier release, add one new run on the same data."
             is_old = any(each.record.format < FORMAT for each in self.comparisons)
             names = [name for name in by if f"input_{name}" not in columns]
@@ -109,17 +107,20 @@ class Report:
     @property
     def table(self) -> pd.DataFrame:
         """A row for each configuration, as in results.csv."""
-        return pd.DataFrame(self._rows(records.configuration_rows))
+        return pd.DataFrame([row for each in self.comparisons for row in tables.results(each)])
 
     @property
     def differences(self) -> pd.DataFrame:
         """A row for each compared pair, then for the pick against the trivial baseline."""
-        return pd.DataFrame([row for rows in self._difference_rows().values() for row in rows])
+        pairs = [pair for each in self.comparisons for pair in each.differences]
+        pairs += [each.against_trivial for each in self.comparisons]
+        return pd.DataFrame([pair.row for pair in pairs])
 
     @property
     def slices(self) -> pd.DataFrame:
         """A row for each slice and configuration, as in slices.csv."""
-        return pd.DataFrame(self._rows(records.slice_rows) or dict.fromkeys(SLICE_COLUMNS, ()))
+        rows = [row for each in self.comparisons for row in each.slice_rows]
+        return pd.DataFrame(rows or dict.fromkeys(SLICE_COLUMNS, ()))
 
     @property
     def errors(self) -> pd.DataFrame:
@@ -137,17 +138,20 @@ class Report:
             return name if used[name] == 1 else f"{name}_{used[name]}"
 
         with output.check(*FILES).writing(outdates=lambda name: bool(CHART_FILE.fullmatch(name))):
-            summary = self._difference_rows() | {
-                "configurations": self._rows(records.configuration_rows),
-                "groups": self._rows(records.group_rows),
-                "warnings": self._rows(lambda each: each.warnings),
+            sets = self.comparisons
+            results = [row for each in sets for row in tables.results(each)]
+            Table(results).write_csv(output.file("results.csv"))
+            slices = [row for each in sets for row in each.slice_rows]
+            Table(slices).write_csv(output.file("slices.csv"), SLICE_COLUMNS)
+            summary = {
+                "comparisons": [pair.row for each in sets for pair in each.differences],
+                "against_trivial": [each.against_trivial.row for each in sets],
+                "configurations": results,
+                "groups": [row for each in sets for row in each.group_rows],
+                "warnings": [warning for each in sets for warning in each.warnings],
                 "skipped": [{"run": run, "reason": reason} for run, reason in self.skipped],
             }
             write_json(output.file("comparison.json"), summary)
-            Table(summary["configurations"]).write_csv(output.file("results.csv"))
-            Table(self._rows(records.slice_rows)).write_csv(
-                output.file("slices.csv"), SLICE_COLUMNS
-            )
             latex = []
             for each, charts in self._charts.items():
                 words = re.findall(r"[a-z0-9]+", f"{each.record.task} {each.record.data}".lower())
@@ -176,19 +180,8 @@ class Report:
         return {each: all_charts(each) for each in self.comparisons}
 
     def _page(self) -> str:
-        values = {"sets": self._charts, "skipped": self.skipped, "head_summaries": head_summaries}
+        values = {"sets": self._charts, "skipped": self.skipped, "head_sentences": head_sentences}
         return render_page("experiments/compare/report.html", tables=tables, **values)
-
-    def _rows(self, of: Callable[[Comparison], Iterable[Any]]) -> list[Any]:
-        return [row for comparison in self.comparisons for row in of(comparison)]
-
-    def _difference_rows(self) -> dict[str, list[Row]]:
-        return {
-            "comparisons": self._rows(lambda c: records.difference_rows(c, c.differences)),
-            "against_trivial": self._rows(
-                lambda c: records.difference_rows(c, [c.against_trivial])
-            ),
-        }
 
     def _error_rows(self) -> list[Row]:
         rows = []
@@ -205,7 +198,5 @@ def _as_list(given: Any) -> list[Any]:
 def _check_names(what: str, names: Sequence[str], valid: set[str], advice: str = "") -> None:
     for name in names:
         if name not in valid:
-            choices = ", ".join(sorted(valid))
-            raise DissensusError(
-                f'These runs have no {what} "{name}". Choose from: {choices}.{advice}'
-            )
+            choices = f"Choose from: {', '.join(sorted(valid))}."
+            raise DissensusError(f'These runs have no {what} "{name}". {choices}{advice}')

@@ -98,7 +98,8 @@ class RunResult:
             for x, own in zip(self.lines, (answers[x.id] for x in self.lines), strict=True)
         ]
         kept = self.record.model_dump(include={"task", "metric", "data", "fingerprint"})
-        record = RunRecord(**kept, model="trivial", probabilities=True)
+        settings = {"folds": self.settings["folds"]}
+        record = RunRecord(**kept, model="trivial", probabilities=True, settings=settings)
         return replace(self, record=record, lines=lines, metric_name=metric)
 
     @cached_property

@@ -2,56 +2,26 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dissensus.data.annotations import Scale
-from dissensus.experiments.compare.configurations import (
-    NO_DIFFERENCE,
-    Configuration,
-    Difference,
-    bootstrapped,
-)
+from dissensus.experiments.compare.configurations import Configuration, Difference, bootstrapped
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.folder import RunFolder
 from dissensus.readers.tables import as_number, as_text
-from dissensus.rendering.tables import Row
+from dissensus.rendering.tables import Row, interval_cells
 from dissensus.tasks.scoring.intervals import holm, p_value
 
 AGREEMENT = "agreement"
+DIFFERENCE = ("difference", "difference_low", "difference_high")
+DIFFERENCE_COLUMNS = ("baseline", *DIFFERENCE, "verdict", "p_corrected")
 MIN_ITEMS, MIN_POSITIVES = 30, 10  # below these, bootstrap intervals are too narrow
 MAX_VALUES = 100  # rarer values of a column are pooled
 QUANTILES = 5  # for a column of continuous numbers
 MAX_GROUPS, MIN_GROUP_ITEMS = 10, 10  # for each trait of the annotators
-
-
-@dataclass
-class SliceResult:
-    """One configuration's result on the items that have one value of a column."""
-
-    column: str
-    value: str
-    items: int
-    positives: int | None  # for a binary task
-    configuration: Configuration  # on all the items
-    sliced: Configuration
-    baseline: Configuration | None
-    difference: Difference | None
-    corrected_p: float | None = None  # None if the slice is small, or has no baseline
-
-    @property
-    def is_small(self) -> bool:
-        has_few_positives = self.positives is not None and self.positives < MIN_POSITIVES
-        return self.items < MIN_ITEMS or has_few_positives
-
-    @property
-    def verdict(self) -> str | None:
-        if self.difference is None or self.is_small:
-            return "too small" if self.difference else None
-        is_by_chance = self.difference.is_significant and (self.corrected_p or 0) >= 0.05
-        return NO_DIFFERENCE if is_by_chance else self.difference.verdict
 
 
 def item_columns(runs: Sequence[RunResult]) -> list[Row]:
@@ -73,51 +43,56 @@ def item_columns(runs: Sequence[RunResult]) -> list[Row]:
     return items
 
 
-def slices(
-    baselines: Mapping[Configuration, Configuration | None], items: list[Row], by: Sequence[str]
-) -> list[SliceResult]:
-    """Score each configuration, and its difference from its baseline, on each slice of `by`.
+def slice_rows(
+    ranked: list[Configuration], pairs: list[Difference], items: list[Row], by: Sequence[str]
+) -> list[Row]:
+    """Return the rows of slices.csv: each configuration's score and difference on each slice.
 
     Holm's correction covers all the slices and configurations together.
     """
-    results, ranked = [], list(baselines)
-    for column in by:
-        for value, rows in _rows_by_value([item.get(column) for item in items]).items():
-            runs = [[run.select(rows) for run in each.runs] for each in ranked]
-            sliced = dict(zip(ranked, bootstrapped(runs), strict=True))
-            ranking = ranked[0].task.ranking(runs[0][0].lines)
-            size = len(rows), ranking and int(ranking[0].sum())
-            for each, baseline in baselines.items():
-                pair = baseline and Difference(sliced[each], sliced[baseline])
-                results.append(
-                    SliceResult(column, value, *size, each, sliced[each], baseline, pair)
-                )
-    tested, p_values = [], []
-    for result in results:
-        if (pair := result.difference) and not result.is_small:
-            cases, seeds = result.positives or result.items, [pair.of.values, pair.baseline.values]
-            tested.append(result)
-            p_values.append(p_value(pair.interval.value, pair.resampled, cases, seeds))
-    for result, p in zip(tested, holm(p_values), strict=True):
-        result.corrected_p = p
-    return results
+    rows, tested, baselines = [], [], {pair.of: pair.baseline for pair in pairs}
+    by_column = {column: _rows_by_value([item.get(column) for item in items]) for column in by}
+    for column, value, positions in ((c, *own) for c in by_column for own in by_column[c].items()):
+        runs = [[run.select(positions) for run in each.runs] for each in ranked]
+        sliced = dict(zip(ranked, bootstrapped(runs), strict=True))
+        ranking = ranked[0].task.ranking(runs[0][0].lines)
+        positives = int(ranking[0].sum()) if ranking else None
+        is_small = len(positions) < MIN_ITEMS or positives in range(MIN_POSITIVES)
+        for each, own in sliced.items():
+            row: Row = {"column": column, "value": value, "items": len(positions)}
+            row |= {"configuration": each.name, **interval_cells(own.context["metric"], own.score)}
+            row |= dict.fromkeys(DIFFERENCE_COLUMNS) | {"small": is_small, "positives": positives}
+            row |= {"share_right": float(own.share_right.mean()), **each.context}
+            rows.append(row)
+            if each not in baselines:
+                continue
+            pair, verdict = Difference(own, sliced[baselines[each]]), "too small"
+            if not is_small:
+                seeds, cases = [own.values, pair.baseline.values], positives or len(positions)
+                tested.append((row, p_value(pair.interval.value, pair.resampled, cases, seeds)))
+                verdict = pair.verdict
+            row |= interval_cells("difference", pair.interval, prefixed=True)
+            row |= {"baseline": baselines[each].name, "verdict": verdict}
+    for (row, _), p in zip(tested, holm([p for _, p in tested]), strict=True):
+        row["p_corrected"] = p
+        if p >= 0.05 and row["verdict"] in ("better", "worse"):
+            row["verdict"] = "not distinguishable"
+    return rows
 
 
-def annotator_groups(
-    source: RunResult, shown: Sequence[Configuration]
-) -> Iterator[tuple[Row, dict[Configuration, Configuration]]]:
-    """Yield each group in a run's groups.jsonl, with `shown` scored against the group's votes."""
+def group_rows(source: RunResult, shown: Sequence[Configuration]) -> Iterator[Row]:
+    """Score each of `shown` against the votes of each group in one run's groups.jsonl."""
     groups = RunFolder(source.folder).rows("groups")
     for group in groups:
         sizes = sorted(len(other["gold"]) for other in groups if other["trait"] == group["trait"])
         gold = {n: group["gold"][x.id] for n, x in enumerate(source.lines) if x.id in group["gold"]}
         if len(gold) < MIN_GROUP_ITEMS or len(group["gold"]) < sizes[-MAX_GROUPS:][0]:
             continue
-        runs = [[_relabelled(run, gold) for run in each.runs] for each in shown]
-        pairs = zip(shown, bootstrapped(runs), strict=True)
         about = {key: group[key] for key in ("trait", "group", "annotators")} | {"items": len(gold)}
-        if scored := {each: own for each, own in pairs if not np.isnan(own.score.value)}:
-            yield about, scored
+        runs = [[_relabelled(run, gold) for run in each.runs] for each in shown]
+        for each, own in zip(shown, bootstrapped(runs), strict=True):
+            if not np.isnan(own.score.value):
+                yield {"name": each.name} | about | interval_cells("mean", own.score) | each.context
 
 
 def _relabelled(run: RunResult, gold: Mapping[int, Any]) -> RunResult:

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
+from matplotlib.ticker import LogLocator
 
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.configurations import Configuration, Difference
 from dissensus.experiments.compare.names import described
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, wrapped
-from dissensus.rendering.tables import Row, interval_cells, number
+from dissensus.rendering.tables import interval_cells, number
 from dissensus.tasks.scoring.intervals import Interval
 
-MAX_TICKS = 8
 OFFSET = 1.03  # each line is shifted right by this factor, so that error bars do not overlap
 
 Lines = dict[str, dict[float, Configuration]]  # for each line's label, its configurations by x
@@ -43,9 +43,8 @@ def against_weight(comparison: Comparison) -> Iterator[Chart]:
     chart = _plot_lines(comparison, "lambda", "λ", lines, gains)
     axes, origins = chart.figure.axes[0], {gain.baseline.score.value for gain in gains.values()}
     # With several single-task models, another baseline has no one place on the axis.
-    for each, dashes in zip(
-        comparison.baselines * (len(origins) < 2), cycle(["-", "--", ":", "-."])
-    ):
+    baselines = comparison.baselines if len(origins) < 2 else []
+    for each, dashes in zip(baselines, cycle(["-", "--", ":", "-."])):
         height, (low, high) = each.score.value - sum(origins), axes.get_ylim()
         label = f"{each.name}: {number(each.score.value)}"
         label += "" if low <= height <= high else ", off the chart"
@@ -80,21 +79,18 @@ def heat_maps(comparison: Comparison) -> Iterator[Chart]:
         grid = np.full((len(y_levels), len(x_levels)), np.nan)
         grid[ys, xs] = values
         figure, axes = new_chart(4.2)
-        mesh: Any = axes.pcolormesh(
-            grid, cmap="Blues" if sign > 0 else "Blues_r", edgecolors="white"
-        )
-        for axis, heads, levels in zip(
-            (axes.xaxis, axes.yaxis), swept, (x_levels, y_levels), strict=True
-        ):
-            axis.set_ticks(np.arange(len(levels)) + 0.5, [f"{level:g}" for level in levels])
-            axis.set_label_text(wrapped(f"λ of {heads}", 45))
+        mesh: Any = axes.pcolormesh(grid, cmap="Blues" if sign > 0 else "Blues_r")
+        axes.set_xticks(np.arange(len(x_levels)) + 0.5, [f"{level:g}" for level in x_levels])
+        axes.set_yticks(np.arange(len(y_levels)) + 0.5, [f"{level:g}" for level in y_levels])
+        x_label, y_label = (wrapped(f"λ of {heads}", 45) for heads in swept)
+        axes.set(xlabel=x_label, ylabel=y_label)
         for x, y, value in zip(xs + 0.5, ys + 0.5, values, strict=True):
             ink = "white" if sign * (mesh.norm(value) - 0.5) > 0.1 else "black"
             axes.text(x, y, number(value), ha="center", va="center", color=ink, fontsize=9)
         best = members.index(comparison.best_on_validation(members))
         axes.add_patch(Rectangle((xs[best], ys[best]), 1, 1, fill=False, color=COLOURS[1], lw=3))
         figure.colorbar(mesh, label=comparison.metric.label)
-        rows = [{h: own[n] for h, own in swept.items()} | _cells(c) for n, c in enumerate(members)]
+        rows = [{h: own[n] for h, own in swept.items()} | c.summary for n, c in enumerate(members)]
         yield Chart("heat_map", figure, rows, label)
 
 
@@ -126,7 +122,7 @@ def _plot_lines(
             curve.append((place, value))
             full_intervals.append((place, low, high, colour))
             difference = interval_cells("difference", gain.interval) if gain else {}
-            rows.append({"line": label, name: x} | _cells(each) | difference)
+            rows.append({"line": label, name: x} | each.summary | difference)
         axes.plot(*np.transpose(curve), "o-", color=colour, label=wrapped(label))
     if gains:
         axes.axhline(0, color=GREY, linewidth=1)
@@ -134,17 +130,10 @@ def _plot_lines(
     axes.set(ylim=axes.get_ylim(), xscale="log", xlabel=x_label, ylabel=y_label)
     for interval in full_intervals:
         axes.vlines(*interval, linewidth=1, alpha=0.6)
-    ticks = np.unique([x for points in lines.values() for x in points])
-    if len(ticks) > 1 and np.diff(np.log(ticks)).min() < np.ptp(np.log(ticks)) / MAX_TICKS:
-        ticks = np.geomspace(ticks[0], ticks[-1], 5)  # a label at each value would overlap
-    axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
-    axes.minorticks_off()
+    axes.xaxis.set_minor_locator(LogLocator(subs=(2, 5)))
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.xaxis.set_minor_formatter("{x:g}")
     return Chart(name, figure, rows)
-
-
-def _cells(each: Configuration) -> Row:
-    spread = {"seeds": len(each.runs), "seed_sd": each.seed_sd, "validation": each.validation}
-    return interval_cells("mean", each.score) | spread
 
 
 def _families(members: Sequence[Configuration], *varied: str) -> dict[str, list[Configuration]]:

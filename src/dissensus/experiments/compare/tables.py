@@ -1,16 +1,15 @@
-"""The tables of a comparison that people read, on its page, in the terminal or in LaTeX."""
+"""The tables of a comparison, for results.csv, its page, the terminal and LaTeX."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import groupby, islice
+from operator import itemgetter
 from typing import Any
 
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.configurations import Configuration
 from dissensus.experiments.compare.errors import confusion_matrix
-from dissensus.experiments.compare.slices import MIN_ITEMS, MIN_POSITIVES
-from dissensus.experiments.head_summaries import HeadSummary
-from dissensus.experiments.record import UNSEEN
+from dissensus.experiments.compare.slices import DIFFERENCE, MIN_ITEMS, MIN_POSITIVES
 from dissensus.readers.tables import as_text
 from dissensus.rendering.tables import Row, Table, bounds, number, with_bounds
 
@@ -18,25 +17,37 @@ MAX_EXAMPLES = 8
 MAX_CHARACTERS = 300  # of one cell in a table of examples
 
 
+def results(comparison: Comparison) -> Iterator[Row]:
+    """Yield the rows of results.csv."""
+    has_published = any(each.published is not None for each in comparison.ranked)
+    for each, scores in comparison.scores.items():
+        yield {
+            "name": each.name,
+            "model": each.record.model,
+            **each.context,
+            **each.summary,
+            "fold_sd": each.fold_sd,
+            "picked": each is comparison.pick,
+            "seconds": each.seconds,
+            "items": comparison.items,
+            "tied_on_validation": len(comparison.tied) > 1 and each in comparison.tied,
+            "one_answer": each.gives_one_answer,
+            **({"published": each.published} if has_published else {}),
+            **scores,
+        }
+
+
 def ranking(comparison: Comparison) -> Iterator[Table]:
     """Yield the table of the deciding metric, from best to worst, and that of any other metrics."""
-    rows = [
-        _score_cells(comparison, each)
-        | {
-            "on unseen texts": each.mean(f"{UNSEEN}/{comparison.metric_name}"),
-            "seeds": None if each is comparison.trivial else len(each.runs),
-            "seed SD": each.seed_sd,
-            "fold SD": each.fold_sd,
-            "validation": each.validation,
-        }
-        for each in comparison.scores
-    ]
+    rows, others = [], []
+    for each in comparison.scores:
+        seeds = None if each is comparison.trivial else len(each.runs)
+        spread = {"seeds": seeds, "seed SD": each.seed_sd, "fold SD": each.fold_sd}
+        rows.append(_score_cells(comparison, each) | spread | {"validation": each.validation})
+        others.append({"configuration": each.name} | _other_metrics(comparison, each))
     yield Table(rows, highlighted=comparison.pick.name)
     if len(comparison.labels) > 1:
-        rows = [
-            {"configuration": c.name} | _other_metrics(comparison, c) for c in comparison.scores
-        ]
-        yield Table(rows, "Other metrics", highlighted=comparison.pick.name)
+        yield Table(others, "Other metrics", highlighted=comparison.pick.name)
 
 
 def for_a_paper(comparison: Comparison) -> Table:
@@ -75,27 +86,26 @@ def differences(comparison: Comparison) -> Table:
 
 def slices(comparison: Comparison) -> Iterator[Table]:
     """Yield a table for each sliced column, with the pick's result on each slice."""
-    results = [each for each in comparison.slice_results if each.configuration is comparison.pick]
-    for column in dict.fromkeys(each.column for each in results):
-        own = [each for each in results if each.column == column]
-        rows = [
-            {
-                f"{column} ": each.value + " †" * each.is_small,  # the space avoids the names below
-                "items": each.items,
-                "positives": each.positives,
-                "share right": float(each.sliced.share_right.mean()),
-                f"{comparison.metric.label} (95% CI)": with_bounds(each.sliced.score),
-                "difference (95% CI)": each.difference
-                and with_bounds(each.difference.interval, True),
-                "verdict": each.verdict,
+    name, score = comparison.pick.name, itemgetter(comparison.metric_name, "low", "high")
+    results = (row for row in comparison.slice_rows if row["configuration"] == name)
+    for column, own in groupby(results, itemgetter("column")):
+        rows, note = [], ""
+        for row in own:
+            cells = {
+                f"{column} ": row["value"] + " †" * row["small"],  # the space keeps it distinct
+                "items": row["items"],
+                "positives": row["positives"],
+                "share right": row["share_right"],
+                f"{comparison.metric.label} (95% CI)": with_bounds(score(row)),
+                "difference (95% CI)": with_bounds(map(row.get, DIFFERENCE), signed=True),
+                "verdict": row["verdict"],
             }
-            for each in own
-        ]
-        against = f" against {own[0].baseline.name}" if own[0].baseline else ""
-        positives = f" or {MIN_POSITIVES} positives" * (own[0].positives is not None)
-        note = f"† Fewer than {MIN_ITEMS} items{positives}, so its intervals are unreliable."
-        has_small = any(each.is_small for each in own)
-        yield Table(rows, f"By {column}: {comparison.pick.name}{against}", note * has_small)
+            rows.append(cells)
+            if row["small"]:
+                few = "" if row["positives"] is None else f" or {MIN_POSITIVES} positives"
+                note = f"† Fewer than {MIN_ITEMS} items{few}, so its intervals are unreliable."
+        against = f" against {row['baseline']}" if row["baseline"] else ""
+        yield Table(rows, f"By {column}: {name}{against}", note)
 
 
 def errors(comparison: Comparison) -> Iterator[Table]:
@@ -103,7 +113,7 @@ def errors(comparison: Comparison) -> Iterator[Table]:
     pick, mistakes = comparison.pick, comparison.mistakes
     yield confusion_matrix(pick)
     yield _examples(pick, mistakes[pick].values(), "Most confident mistakes")
-    if pair := comparison.main_difference(pick):
+    if (pair := comparison.answers[0]) is not comparison.against_trivial:
         changes = {"Fixed": (pair.fixed, pair.baseline), "Broken": (pair.broken, pick)}
         for verb, (is_changed, wrong) in changes.items():
             rows = [row for position, row in mistakes[wrong].items() if is_changed[position]]
@@ -111,32 +121,14 @@ def errors(comparison: Comparison) -> Iterator[Table]:
             yield _examples(wrong, rows, title, f"The predictions are those of {wrong.name}.")
 
 
-def heads(summaries: Iterable[HeadSummary]) -> Table:
-    rows = [
-        {
-            "head": head.name,
-            "λ": "main" if head.weight is None else f"{head.weight:g}",
-            "metric": head.record.metric,
-            "evaluation": head.record.evaluation,
-            "validation": head.record.value,
-            "trivial, on validation": head.record.trivial,
-            "relative gradient norm": head.relative_norm,
-            "gradient cosine": head.cosine,
-        }
-        for head in summaries
-    ]
-    return Table(rows)
-
-
 def annotator_groups(comparison: Comparison) -> list[Table]:
     """Return a table for each trait of the annotators, with a row for each group."""
-    by_trait = defaultdict(list)
-    for group, scored in comparison.groups:
-        row = {name: group[name] for name in ("group", "annotators", "items")}
-        by_trait[group["trait"]].append(
-            row | {c.name: with_bounds(scored[c].score) for c in scored}
-        )
-    return [Table(rows, trait) for trait, rows in by_trait.items()]
+    by_trait: dict[str, dict[str, Row]] = defaultdict(dict)
+    for row in comparison.group_rows:
+        first = {name: row[name] for name in ("group", "annotators", "items")}
+        cells = by_trait[row["trait"]].setdefault(row["group"], first)
+        cells[row["name"]] = with_bounds((row["mean"], row["low"], row["high"]))
+    return [Table(list(rows.values()), trait) for trait, rows in by_trait.items()]
 
 
 def breakdowns(comparison: Comparison) -> Iterator[Table]:
@@ -145,7 +137,7 @@ def breakdowns(comparison: Comparison) -> Iterator[Table]:
     for each in comparison.ranked:
         for name in each.record.metrics:
             part, _, metric = name.rpartition("/")
-            if part not in ("", UNSEEN, *each.weights):  # other tables show those
+            if part not in ("", *each.weights):  # the auxiliary heads have their own section
                 parts[metric][part.replace("_", " ")] = name
     for metric, names in parts.items():
         means = {c.name: {k: c.mean(name) for k, name in names.items()} for c in comparison.ranked}

@@ -1,7 +1,7 @@
 import pytest
 from sklearn.metrics import f1_score
 
-from dissensus.experiments.head_summaries import HeadSummary
+from dissensus.experiments.heads import advice_on_weight, learning_verdict
 from dissensus.experiments.record import HeadRecord
 
 
@@ -11,12 +11,12 @@ from dissensus.experiments.record import HeadRecord
         (0.05, "no better than guessing (macro_f1 0.050 on validation, against 0.100"),
         (0.15, "may only be guessing"),
         (None, "cannot be judged"),
-        (0.4, "span learns"),
+        (0.4, "learns (macro_f1 0.400"),
     ],
 )
 def test_the_sentence_follows_the_figures(value, said):
     record = HeadRecord(metric="macro_f1", value=value, trivial=0.1, shuffled=0.2)
-    assert said in HeadSummary("span", record, 0.25).sentence
+    assert said in learning_verdict(record)
 
 
 @pytest.mark.parametrize(
@@ -30,9 +30,7 @@ def test_the_sentence_follows_the_figures(value, said):
     ],
 )
 def test_advice_on_lambda_needs_many_steps_that_agree(ratios, cosines, advice):
-    record = HeadRecord(metric="macro_f1", value=0.4, trivial=0.1)
-    sentence = HeadSummary("span", record, 0.25, ratios, cosines).sentence
-    assert sentence.partition(": try ")[2] == advice
+    assert advice_on_weight("span", ratios, cosines).partition(": try ")[2] == advice
 
 
 def test_auxiliary_heads_are_scored_on_evaluation(trained):
