@@ -12,7 +12,7 @@ import torch
 import dissensus
 from dissensus import extend
 from dissensus.estimators import registry
-from dissensus.serving.export import quantisation_check
+from dissensus.serving.export import quantising
 
 from support.made_up import PLANTED, votes_table
 from support.stored import assert_scores_match
@@ -125,8 +125,8 @@ def test_a_cut_or_missing_file_is_named_in_one_line(cli, exported, tmp_path):
 
 def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkeypatch):
     run, out = trained(*BLEND), tmp_path / "export"
-    monkeypatch.setattr(quantisation_check, "MIN_AGREEMENT", 0.9)
-    monkeypatch.setattr(quantisation_check, "MAX_LOSS", 0.1)
+    monkeypatch.setattr(quantising, "MIN_AGREEMENT", 0.9)
+    monkeypatch.setattr(quantising, "MAX_LOSS", 0.1)
     assert f"Wrote {out}: int8" in cli("export", run.folder, "--out", out).out
     assert (out / "graph.data").stat().st_size < (exported / "graph.data").stat().st_size / 2
     small, exact = (dissensus.load(f).estimator.neural for f in (out, exported))
@@ -134,7 +134,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     ours, wanted = small.outputs(texts).values, exact.outputs(texts).values
     assert 0 < np.abs(ours - wanted).max() < 0.05 * np.ptp(wanted, axis=0).max()
     assert (small.outputs(texts[:1]).values == ours[0]).all()  # whatever it comes with
-    monkeypatch.setattr(quantisation_check, "MAX_LOSS", -1)
+    monkeypatch.setattr(quantising, "MAX_LOSS", -1)
     assert f"Wrote {out}: float32" in cli("export", run.folder, "--out", out).out
 
 
@@ -142,7 +142,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     ("loss", "agreement", "passes"), [(0.004, 0.99, True), (0.005, 1, False), (-1, 0.989, False)]
 )
 def test_int8_must_lose_little_and_agree(loss, agreement, passes):
-    assert quantisation_check.passes(loss, agreement) == passes
+    assert quantising.passes(loss, agreement) == passes
 
 
 @pytest.mark.slow
@@ -201,3 +201,18 @@ def test_an_export_loads_through_links_as_the_hubs_cache_has_them(trained, expor
 def test_exporting_from_inside_another_export(trained, exported, tmp_path, monkeypatch):
     monkeypatch.chdir(exported)
     assert_alike(trained(*BLEND), dissensus.export(trained(*BLEND), tmp_path, float32=True))
+
+
+def test_a_run_on_mixed_frozen_layers_is_served_like_any_other(trained, tmp_path, monkeypatch):
+    mixed = "task=hard_label", "recipe=base", "encoder.mix_layers=[1,2]", "encoder.projection=16"
+    run = trained(*mixed)
+    assert_alike(run, dissensus.export(run, tmp_path / "exact", float32=True), TEXTS[:3])
+    monkeypatch.setattr(quantising, "passes", lambda loss, agreement: True)
+    small = dissensus.load(dissensus.export(run, tmp_path / "small"))
+    ours, wanted = (model.predict(TEXTS[:1])[0].score for model in (small, run.model))
+    assert ours != wanted and ours == pytest.approx(wanted, abs=0.01)
+    assert dissensus.explain(run, TEXTS[:1], quiet=True).words["lean"].all()
+    both = dissensus.ensemble([run, trained(*mixed, "seed=2")], tmp_path / "both", quiet=True)
+    votes = votes_table(PLANTED, items=20)
+    scored = dissensus.evaluate(both, votes, out=tmp_path / "scored", quiet=True).predictions
+    assert list(scored["predicted"]) == [p.predicted for p in both.model.predict(scored["text"])]

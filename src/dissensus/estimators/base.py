@@ -44,7 +44,7 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputSlice:
-    """Some columns of the outputs. Slices that are neither aliased nor auxiliary are averaged."""
+    """Output columns with their readout. All but aliased and auxiliary slices are averaged."""
 
     readout: Readout
     columns: slice = field(default_factory=lambda: slice(None))

@@ -26,7 +26,7 @@ def head_weights(stored: Json, initial: Json) -> Json:
 
 
 def _from_format_3(stored: Json) -> Json:
-    """Record the attention gates. There were always seven, and all labels shared them."""
+    """Record the attention gates, of which format 3 always had seven, shared by all labels."""
     gates, state = {"gates": 7, "own_gates": []}, stored["state"]
     if stored["model"] == "blend":
         return {**stored, "state": {**state, "neural": state["neural"] | gates}}

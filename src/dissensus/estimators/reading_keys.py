@@ -35,7 +35,7 @@ def digest(column: str) -> str:
 
 
 def _with_private_names(keys: Keys, change: Callable[[str], str]) -> Keys:
-    """Apply `change` to the names of several annotators' or items' columns, and of FIRST..LAST."""
+    """Apply `change` to each column name that may identify an annotator or an item."""
     columns = dict(keys.get("columns", {}))
     for role in columns.keys() & {"votes", "items"}:
         ranges = [name.split("..", 1) for name in columns[role]]

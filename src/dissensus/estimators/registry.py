@@ -23,7 +23,7 @@ class ModelEntry:
     reference: str | type[Estimator]
     settings: type[settings.ModelSettings]
     learns: Callable[[type[Task]], bool]  # whether it can learn that kind
-    version: int = 1  # raise it when the same settings give another result.
+    version: int = 1  # raise it when the same settings give another result
 
     @property
     def estimator(self) -> type[Estimator]:

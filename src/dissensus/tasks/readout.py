@@ -20,7 +20,7 @@ Answering = Callable[[np.ndarray, Panel], dict[str, Answer]]
 
 
 class Readout:
-    """The base class, whose defaults suit a head that answers one task."""
+    """The rules for turning a head's outputs into answers. By default, it answers one task."""
 
     @property
     def head(self) -> Task:

@@ -33,7 +33,7 @@ _lemmas = lru_cache(maxsize=20_000)(selection.lemmas)  # each text is needed twi
 
 
 class Constituents(WordScorer):
-    """Index every word of the training texts, with its text's label as its value."""
+    """A scorer that indexes every word of the training texts, with its text's label."""
 
     explained_by = "the votes on training texts that use the word in a similar way"
     aggregations = get_args(Aggregation)
@@ -120,7 +120,7 @@ class Constituents(WordScorer):
 
 
 class GMinimum(WordScorer):
-    """Index a lexicon of frequent lemmas, each valued P(agree | word) − P(disagree | word)."""
+    """A scorer that indexes frequent lemmas, each with P(agree | word) − P(disagree | word)."""
 
     explained_by = "its lexicon's scores"
     aggregations = ("lowest_non_zero",)

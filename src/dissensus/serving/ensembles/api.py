@@ -2,25 +2,28 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
 from dissensus import progress
 from dissensus.boundary import public, screen
-from dissensus.errors import DissensusError
+from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder, averaged
 from dissensus.experiments.card import model_card
-from dissensus.experiments.compare.results import read_result
+from dissensus.experiments.compare.results import read_result, read_results
 from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import RunRecord
 from dissensus.experiments.results import Results
 from dissensus.experiments.run import Run, announce
+from dissensus.files import read_json, reading
 from dissensus.output import Output, model_output
 from dissensus.serving.ensembles.estimator import Ensemble, from_scores
-from dissensus.serving.ensembles.members import Member, check_members, is_ensemble, read_members
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Answer, Task
@@ -48,9 +51,9 @@ def ensemble(
     with public(screen(quiet)):
         given = [runs] if isinstance(runs, str | os.PathLike) else runs
         folder = Path(out).expanduser()
-        members = read_members([Path(run).expanduser() for run in given], folder)
-        output = model_output(folder, is_ensemble(folder), [member.folder for member in members])
-        check_members(members)
+        members = _read_members([Path(run).expanduser() for run in given], folder)
+        output = model_output(folder, _is_ensemble(folder), [member.folder for member in members])
+        _check_members(members)
         metric = members[0].record.metric
         if any(member.record.metric != metric for member in members):
             progress.warn(
@@ -66,8 +69,88 @@ def ensemble(
         return announce(folder)
 
 
+class Member:
+    """A finished run, with its stored predictions."""
+
+    def __init__(self, path: Path) -> None:
+        run = RunFolder(path)
+        self.folder, self.record = path, run.record()
+        self.evaluation, self.validation = run.lines(), run.lines("validation")
+        # The name that training gave the run, even if its folder has been renamed since.
+        self.name = folder_name(self.record.settings, self.record.data, self.record.fingerprint)
+        # The names of its own members if it is an ensemble, and otherwise its own.
+        self.trained_runs = set(self.record.details.get("trained_runs", [self.name]))
+
+
+def _is_ensemble(folder: Path) -> bool:
+    """Return whether a folder holds an ensemble. Either file suffices, in case one is damaged."""
+    for file in (folder / "run.json", folder / "model" / "model.json"):
+        with suppress(Damaged, NotADirectoryError), reading(file):
+            return read_json(file)["model"] == "ensemble"
+    return False
+
+
+def _read_members(paths: list[Path], out: Path) -> list[Member]:
+    """Read the runs under `paths`, leaving out ensembles unless they are named directly."""
+    for path in paths:
+        if path.is_dir() and not any(path.rglob("run.json")):
+            raise DissensusError(f"{path} holds no run. Name run folders, or their parent.")
+    results, skipped = read_results(paths) if paths else ([], [])
+    named = {path.resolve() for path in paths}
+
+    def is_member(folder: Path) -> bool:
+        is_earlier = folder.resolve() == out.resolve() or _is_ensemble(folder)
+        return folder.resolve() in named or not is_earlier
+
+    for run, reason in skipped:
+        if is_member(Path(run)):
+            raise DissensusError(f"{run} cannot be a member. {reason}")
+    for result in results:
+        if not is_member(result.folder) and result.folder.resolve() != out.resolve():
+            progress.say(f"Leaving out {result.folder}, which is an ensemble itself.")
+    return [Member(result.folder) for result in results if is_member(result.folder)]
+
+
+def _check_members(members: list[Member]) -> None:
+    """Raise unless the members are two or more different runs of one task on the same splits."""
+    if len(members) < 2:
+        found = f"only {members[0].folder}" if members else "none"
+        raise DissensusError(
+            f"An ensemble needs two runs or more, and {found} was found. "
+            "Train another, with a different seed or model."
+        )
+    if members[0].record.scored_task().tags_tokens:
+        raise DissensusError(
+            f"{members[0].folder} is a span tagger. Taggers cannot be averaged, because a run "
+            "stores no scores for unmarked words. Choose one on validation with compare."
+        )
+    for first, second in combinations(members, 2):
+        if problem := _conflict(first, second):
+            raise DissensusError(f"{first.folder} and {second.folder} {problem}")
+
+
+def _conflict(first: Member, second: Member) -> str | None:
+    """Return why two runs cannot be averaged, as the rest of a sentence about both."""
+    tasks = [member.record.scored_task() for member in (first, second)]
+    folds = [member.record.settings["folds"] for member in (first, second)]
+    items = [[(line.fold, line.id) for line in member.evaluation] for member in (first, second)]
+    leak = "so one may have trained on the other's evaluation items. Use the same data and splits."
+    if len({(task.name, task.kind, task.column, task.view) for task in tasks}) > 1:
+        one, other = (f"answers {task.name} ({task.kind}, from {task.column})" for task in tasks)
+        return f"have different tasks: one {one}, and one {other}. Name runs of one task."
+    if first.record.fingerprint != second.record.fingerprint:
+        return f"come from different data, or from data that is split or read differently, {leak}"
+    if folds[0] != folds[1]:
+        return f"have folds={folds[0]} and folds={folds[1]}, {leak}"
+    if items[0] != items[1]:
+        return f"were evaluated on different items, {leak}"
+    if shared := first.trained_runs & second.trained_runs:
+        return f"both hold {min(shared)}, which would count twice. Name the ensemble's members."
+    return None
+
+
 class Average:
-    """One fold's calibrated mean, fitted on the validation texts that no member trained on."""
+    """The members' mean in one fold, calibrated on validation texts that none trained on."""
 
     def __init__(self, model: Ensemble, validation: Iterable[Item]) -> None:
         unseen = [item for item in validation if not any("in_train" in x.about for x in item)]

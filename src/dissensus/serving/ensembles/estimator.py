@@ -59,7 +59,7 @@ class Ensemble(Estimator):
 
     @cached_property
     def shared_answers(self) -> dict[str, Task]:
-        """The first member's task for each answer that every member gives about the same labels."""
+        """The tasks, by name, that every member answers with the same kind and classes."""
         first, *rest = map(_answered_tasks, self.members, self.widths)
         kinds = [[(name, task.kind, task.classes) for name, task in own.items()] for own in rest]
         return {
@@ -88,7 +88,7 @@ def _answered_tasks(member: Model, width: int) -> dict[str, Task]:
 
 @dataclass(frozen=True)
 class MemberReadout(LabelReadout):
-    """Decodes one member's outputs, giving only the answers that every member has."""
+    """The readout of one member, which gives only the answers that every member has."""
 
     ensemble: Ensemble
     number: int

@@ -23,8 +23,7 @@ from dissensus.experiments.record import TRAINED_ON, RunRecord
 from dissensus.experiments.results import Results
 from dissensus.experiments.run import Run, announce, is_paths
 from dissensus.output import model_output
-from dissensus.serving.evaluation.matching import matched
-from dissensus.serving.evaluation.reading import read_labelled
+from dissensus.serving.evaluation.reading import matched, read_labelled
 from dissensus.serving.loading import load, local_folder
 
 FROM_TRAINING = {"name", "model", "recipe", "seconds", "peak_memory_mb", "versions"}

@@ -1,21 +1,27 @@
-"""Read labelled data with the keys that a model was trained with."""
+"""Read labelled data with a model's own `data` keys, and match its labels to the model's."""
 
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from dissensus import progress
-from dissensus.config.composition import nested
+from dissensus.config.composition import compose_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.data.corpora import read_corpus
-from dissensus.data.corpus import Corpus
-from dissensus.data.targets import DERIVED
+from dissensus.data.corpus import ITEMS, Corpus, Subset, dataset
+from dissensus.data.spans import MARKED, UNLABELLED
+from dissensus.data.targets import DERIVED, TARGETS
 from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.estimators.model import Model
 from dissensus.estimators.reading_keys import DIGEST, Keys, digest, with_names
 from dissensus.readers.columns.roles import key
 from dissensus.readers.load import NO_TEXTS, lacks_texts, read_annotations
 from dissensus.readers.tables import listed, open_table, sources
-from dissensus.serving.evaluation.matching import is_other_question, vote_labels
+from dissensus.readers.votes.labels import label_key
+from dissensus.tasks.task import Task
 
 # Each of these says where the votes are, so one that the user gives replaces all the stored ones.
 VOTE_KEYS = {f"columns.{role}" for role in ("label", "votes", "counts", "choices", "items")}
@@ -33,7 +39,7 @@ def read_labelled(model: Model, given: DataSettings, table: Any) -> tuple[Corpus
     """
     if given.name != "votes":
         turns = {k: v for k, v in (model.reading_keys or {}).items() if k == "all_turns"}
-        data = _settings(turns | _dotted(given.model_dump(exclude_unset=True)))
+        data = DataSettings(**turns | given.model_dump(exclude_unset=True))
         corpus = read_corpus(data)
     else:
         annotations, data = _read_votes(model, given, given.path if table is None else table)
@@ -55,8 +61,9 @@ def _read_votes(model: Model, given: DataSettings, source: Any) -> tuple[Annotat
     stored = _stored_keys(model, own, source)
     unknown_label = None
     while True:
+        data = DataSettings(**nested(stored | own))
         try:
-            annotations = read_annotations(source, _settings(stored | own))
+            annotations = read_annotations(source, data)
         except UnmatchedKey as error:
             if error.key not in stored.keys() & {"labels", "machines", *OPTIONAL_KEYS}:
                 raise
@@ -68,7 +75,7 @@ def _read_votes(model: Model, given: DataSettings, source: Any) -> tuple[Annotat
         if not has_other_texts or "columns.text" in stored | own:
             break
         stored["columns.text"] = list(model.fields)
-    if unknown_label and model.task.column in DERIVED and not is_other_question(annotations, model):
+    if unknown_label and model.task.column in DERIVED and not _is_new_question(annotations, model):
         raise DissensusError(
             f'{unknown_label.place}: the label "{unknown_label.value}" is none of the model\'s: '
             f"{listed(model.scale.labels if model.scale else [])}. Rename it or, to leave its "
@@ -79,7 +86,7 @@ def _read_votes(model: Model, given: DataSettings, source: Any) -> tuple[Annotat
     decisive = stored.keys() & {*VOTE_KEYS, "columns.text", "question", "machines", "missing"}
     if shown := [key(name, stored[name]) for name in sorted(decisive) if stored[name]]:
         progress.say(f"Read as in training: {' '.join(shown)}")
-    return annotations, _settings(stored | own)
+    return annotations, data
 
 
 def _stored_keys(model: Model, own: Keys, source: Any) -> Keys:
@@ -88,7 +95,7 @@ def _stored_keys(model: Model, own: Keys, source: Any) -> Keys:
     replaced = {"name", *own, *(VOTE_KEYS if VOTE_KEYS & own.keys() else ())}
     if DIGEST in str(keys) and not VOTE_KEYS & own.keys():
         keys = _with_column_names(keys, source)
-    stored, scale, labels = _dotted(keys), model.scale, vote_labels(model)
+    stored, scale, labels = _dotted(keys), model.scale, _vote_labels(model)
     if scale and model.task.column in DERIVED and (labels or scale.name != "nominal"):
         stored |= {"scale": scale.name} | ({"labels": labels} if labels else {})
         if scale.name == "ordinal":
@@ -123,7 +130,7 @@ def _without(stored: Keys, unmatched: UnmatchedKey) -> Keys:
 
 
 def _check_unambiguous(annotations: Annotations) -> None:
-    """Refuse data that other keys would read differently, for a model that stored none."""
+    """Raise if the data has several possible readings. It is for models that stored no keys."""
     if any(item.extras for item in annotations.items) or len(annotations.annotators) > 1:
         raise DissensusError(
             "This model was stored without the keys that read its training data, and this data "
@@ -139,5 +146,87 @@ def _dotted(keys: Keys) -> Keys:
     return {name: value for name, value in keys.items() if name != "columns"} | columns
 
 
-def _settings(dotted: Keys) -> DataSettings:
-    return DataSettings(**nested(dotted))
+def _vote_labels(model: Model) -> list[str]:
+    """Return the vote labels that the model's answers depend on, in order. There may be none."""
+    head = model.decoder.readout.head
+    if head.column in TARGETS:
+        return head.classes
+    return model.scale.labels if model.scale and head.column in DERIVED else []
+
+
+def _is_new_question(annotations: Annotations, model: Model) -> bool:
+    """Return whether a model of disagreement is given votes that share none of its labels."""
+    known = set(map(label_key, _vote_labels(model)))
+    is_foreign = known.isdisjoint(map(label_key, annotations.scale.labels))
+    return is_foreign and model.task.is_about_disagreement
+
+
+def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
+    """Return the items that have the task's label, in the model's column and spelling."""
+    task = model.task
+    if (labels := _vote_labels(model)) and not _is_new_question(part.annotations, model):
+        part = replace(part, annotations=_on_labels(part.annotations, labels))
+    if task.view not in part.views or (task.tags_tokens and part.annotations.spans is None):
+        raise DissensusError(
+            f"{task.name} is about spans, and this data has none. Name their column with "
+            "data.columns.spans=NAME, or their table with data.spans=FILE."
+        )
+    if task.column not in TARGETS:
+        column = _column(part, task, corpus_name)
+        values, names = part.column(column, task.view), part.views[task.view].column_names
+        # character_f1 ignores labels, and a corpus's published gold spans have none.
+        is_untyped = task.metric == "character_f1" and (
+            column != MARKED or all(s["label"] == UNLABELLED for v in values for s in v or ())
+        )
+        rename = str if is_untyped else _renaming(task.classes)
+        own = [None if value is None else task.renamed(value, rename) for value in values]
+        columns = {name: part.column(name, task.view) for name in names} | {task.column: own}
+        part = replace(part, views={**part.views, task.view: dataset(columns)})
+    if not task.texts(labelled := task.labelled(part)):
+        raise DissensusError(f"No item has a label for {task.name}, so there is nothing to score.")
+    if not task.can_score(task.gold(labelled)):
+        raise DissensusError(
+            f"The model is judged by {task.metric}, which is undefined here, as the labels do not "
+            f"vary enough. Add items or votes, or train it with another heads.{task.name}.metric."
+        )
+    return labelled
+
+
+def _column(part: Subset, task: Task, corpus_name: str) -> str:
+    """Return the task's column if the data has it, or else the label derived from the votes."""
+    if task.tags_tokens:  # a corpus may have gold spans beside its annotators'
+        return compose_settings({"data": corpus_name}).heads["span_tags"].column
+    if task.column in part.label_columns(task.view):
+        return task.column
+    if task.view != ITEMS:
+        raise DissensusError(f'The spans of this data have no "{task.column}" for {task.name}.')
+    return "disagreement" if task.is_about_disagreement else "hard_label"
+
+
+def _renaming(known: Sequence[str], more_advice: str = "") -> Callable[[Any], str]:
+    """Return a function that maps a label to the model's spelling of it, or raises."""
+    spellings = {label_key(name): name for name in known}
+
+    def renamed(label: Any) -> str:
+        if (name := spellings.get(label_key(str(label)))) is None:
+            raise DissensusError(
+                f'The model does not know the label "{label}". Its labels are: {listed(known)}. '
+                f"Rename it in the data{more_advice}."
+            )
+        return name
+
+    return renamed
+
+
+def _on_labels(annotations: Annotations, labels: list[str]) -> Annotations:
+    """Return the votes on the model's list of labels, even if they use only some of them."""
+    rename = _renaming(labels, " or, to leave its votes out, list it in data.missing")
+    scale = annotations.scale
+    totals = zip(scale.labels, annotations.counts.sum(axis=0).tolist(), strict=True)
+    place = np.array([labels.index(rename(name)) if votes else 0 for name, votes in totals])
+    if scale.name == "multilabel":
+        value = annotations.value @ (place[:, None] == np.arange(len(labels))) > 0
+    else:
+        value = place[annotations.value]
+    items = [i._replace(tie_break=i.tie_break and rename(i.tie_break)) for i in annotations.items]
+    return replace(annotations, items=items, scale=replace(scale, labels=labels), value=value)

@@ -17,7 +17,6 @@ from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
 from dissensus.output import model_output
 from dissensus.serving.ensembles.estimator import Ensemble
-from dissensus.serving.export import quantisation_check
 from dissensus.serving.export.graph import GRAPH, WEIGHTS, Graph
 
 Folder = str | os.PathLike[str]
@@ -46,7 +45,7 @@ def export(
     """
     with public(screen(quiet)), TemporaryDirectory() as scratch:
         from dissensus.serving.export.classifier import export_classifier
-        from dissensus.serving.export.quantising import quantised
+        from dissensus.serving.export.quantising import check_items, is_accurate, quantised
         from dissensus.serving.export.tracing import traced
 
         if format not in ("onnx", "transformers"):
@@ -58,13 +57,14 @@ def export(
         has_model = (folder / "model.json").exists() or (folder / CHECKSUMS).exists()
         output, model = model_output(folder, has_model and has_graph, [source]), store.load(source)
         _check_exportable(model)
-        parts = None if float32 else quantisation_check.items(source, model.task, data)
+        moved = None if data is None else os.fspath(data)
+        parts = None if float32 else check_items(source, model.task, moved)
         fields, precision = len(model.fields), "float32"
         model = _with_graphs(model, lambda net: traced(net, fields, Path(mkdtemp(dir=scratch))))
         if parts:
             texts = model.task.texts(parts[1])
             small = _with_graphs(model, lambda g: quantised(g, texts, Path(mkdtemp(dir=scratch))))
-            if quantisation_check.is_accurate(small, model, parts):
+            if is_accurate(small, model, parts):
                 model, precision = small, "int8"
         with output.replacing_all() as staged:
             store.save(model, staged)

@@ -92,7 +92,7 @@ class Multiclass(TemperatureScaled):
         return (head_column, task_column) == ("hard_label", "soft_label")
 
     def selection_metric(self, calibrated: bool) -> str | None:
-        """Select by log-likelihood in place of F1, which is noisier, or cross-entropy."""
+        """Select epochs by log-likelihood if the metric is cross-entropy or the noisier F1."""
         return None if self.metric in ("macro_f1", "micro_f1", "cross_entropy") else self.metric
 
     def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
@@ -115,11 +115,11 @@ class Ordinal(Multiclass):
     }
 
     def read(self, value: object) -> str:
-        """Normalise whole numbers, so that 3.0 is the level 3."""
+        """Return a cell's level. Whole numbers are normalised, so that 3.0 is the level 3."""
         return str(value) if str(value) in self.classes else str(self._integer(value))
 
     def prepared(self, train: Subset, whole: Subset) -> Self:
-        """Unless the levels are known, take every whole number in the column's range."""
+        """Set the levels to every whole number in the column's range, unless they are known."""
         if self.classes:
             return self
         values = whole.column(self.column, self.view) + train.column(self.column, self.view)

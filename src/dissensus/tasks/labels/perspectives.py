@@ -36,14 +36,14 @@ def _over_annotators(label: str, error: Callable[[Any, Any, Any], float]) -> Met
 
 
 def _by_annotator(panel: Iterable[str], votes: Iterable[Prediction]) -> Prediction:
-    """Combine the next vote for each annotator of the panel into one item's prediction."""
+    """Return one item's prediction, taking one of `votes` for each annotator in the panel."""
     own = dict(zip(panel, votes, strict=False))
     return Prediction({n: own[n].predicted for n in own}, {n: own[n].score for n in own})
 
 
 @dataclass(frozen=True)
 class Perspectives(Task):
-    """Its outputs are shaped (items, panel, labels). `vote_kind` decodes each annotator's."""
+    """Each annotator's vote, which `vote_kind` decodes from outputs of (items, panel, labels)."""
 
     kind = "perspectives"
     vote_kind: ClassVar[type[Task]] = Multiclass
@@ -105,7 +105,7 @@ class Perspectives(Task):
         return len({str(label) for line in lines for label in line.predicted.values()}) == 1
 
     def decisions(self, prediction: Prediction) -> list[tuple[int, float]]:
-        """Decide by the annotators' mean probability of each label."""
+        """Return each label's mean probability over the annotators. The highest is predicted."""
         means = np.mean([list(vote.values()) for vote in prediction.score.values()], axis=0)
         return [(int(label == means.argmax()), mean) for label, mean in enumerate(means)]
 

@@ -108,7 +108,7 @@ class SharesByClass(TemperatureScaled):
 
 
 class Soft(SharesByClass, Multiclass):
-    """On a nominal scale, a distribution over the classes."""
+    """A soft label on a nominal scale: the distribution of the votes over the classes."""
 
     kind = "soft"
     metrics: ClassVar[Mapping[str, Metric]] = {
@@ -132,14 +132,14 @@ class Soft(SharesByClass, Multiclass):
         return [self.classes.index(name) for name in in_order(self.classes)]
 
     def loss(self, outputs: np.ndarray, targets: np.ndarray) -> float:
-        """Use the headline distance, which favours sharper shares than cross-entropy does."""
+        """Return the total distance that the headline metric uses, or else the cross-entropy."""
         if self.metric not in ("manhattan", "wasserstein", "js"):
             return super().loss(outputs, targets)
         order = self._order
         return DISTANCES[self.metric](targets[:, order], softmax(outputs, axis=1)[:, order]).sum()
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """Add the gold labels' entropy, which is the lower bound of the cross-entropy."""
+        """Return the metrics with the gold labels' entropy, the lower bound of cross-entropy."""
         figures, perfect = super().evaluate(lines), [replace(x, score=x.gold) for x in lines]
         if not (self.has_order or self.metric == "wasserstein"):
             del figures["wasserstein"]
@@ -156,7 +156,7 @@ def _mean_level_distance(line: ScoredPrediction) -> float:
 
 
 class OrdinalShares(Soft):
-    """On an ordinal scale, a distribution over the levels."""
+    """A soft label on an ordinal scale: the distribution of the votes over the levels."""
 
     kind = "ordinal_shares"
     has_order = True
@@ -178,7 +178,7 @@ class OrdinalShares(Soft):
 
 
 class Shares(SharesByClass):
-    """On a multi-label scale, the share of annotators who select each label."""
+    """A soft label on a multi-label scale: the share of annotators who select each label."""
 
     kind = "shares"
     link = "logistic"

@@ -68,7 +68,7 @@ class Spans(Task):
         return [[span["start"], span["end"], span["label"]] for span in value]
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> list[dict[str, Any]]:
-        """If the tagger has a single label, give that label to every span."""
+        """Rename the spans' labels. A tagger with a single label gives that to every span."""
         label_of = rename if self.width > 1 else lambda _: self.classes[0]
         marks = self.read(value)
         return [LabelledSpan(start, end, label_of(label))._asdict() for start, end, label in marks]
@@ -88,7 +88,7 @@ class Spans(Task):
 
     @property
     def token_width(self) -> int:
-        """The logits of a token: one for each label, then any for the beginning of its spans."""
+        """The number of logits for a token: one for each label, doubled with begin tags."""
         return self.width * (1 + self.tags_begins)
 
     def as_main(self) -> Self:
@@ -103,7 +103,7 @@ class Spans(Task):
         return rows
 
     def word_scores(self, text: Text, windows: Sequence[np.ndarray]) -> WordScores:
-        """Average token probabilities by word. A window's rows are logits, start and end."""
+        """Average token probabilities by word. A token's row holds its logits, start and end."""
         whole, split = joined(text), _words_and_symbols if self.tags_all else word_spans
         words = np.array(split(whole), int).reshape(-1, 2)
         words = words[words[:, 0] < max(rows[:, -1].max() for rows in windows)]  # not truncated
@@ -174,7 +174,7 @@ class Spans(Task):
         return replace(self, threshold=threshold, relative=relative, smoothing=smoothing)
 
     def constant(self, train: Sequence[Marks]) -> Prediction:
-        """Mark every text up to the median end of a span, or mark nothing if that scores better."""
+        """Return the better of two constants: no span, or one up to the median end of a span."""
         answers = [Prediction([], [])]
         if marked := [span for marks in train for span in marks]:
             _, ends, labels = zip(*marked, strict=True)
@@ -189,7 +189,7 @@ class Spans(Task):
         return max(prediction.score, default=0.0)
 
     def evaluate(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        """Leave out the metrics that compare labels, if the gold spans have other labels."""
+        """Return the metrics, without those that compare labels if the gold labels are unknown."""
         figures = super().evaluate(lines)
         labels = {label for line in lines for _, _, label in line.gold or ()}
         if self.classes and labels.difference(self.classes):
@@ -197,7 +197,7 @@ class Spans(Task):
         return figures
 
     def gold_key(self, label: Marks) -> set[tuple[int, int]]:
-        """Compare only positions, since a tagger with one label renames every gold span."""
+        """Return the spans' positions alone, since a tagger with one label renames gold spans."""
         return {(start, end) for start, end, _ in label}
 
     def is_right(self, line: ScoredPrediction) -> bool:
@@ -209,7 +209,7 @@ class Spans(Task):
         return [(bool(own), max(own, default=0.0)) for own in scores]
 
     def explanation(self, prediction: Prediction, label: int | None) -> Explanation:
-        """Score the predicted spans of one label, or of all. Overlaps take the higher score."""
+        """Return the predicted spans as attributions. Overlapping spans take the higher score."""
         spans = [s for s in prediction.spans if label is None or s.label == self.classes[label]]
         scores = np.zeros(max((span.end for span in spans), default=0))
         for span in sorted(spans, key=lambda span: span.score):

@@ -52,7 +52,7 @@ class YesNo(Task):
         return [Prediction(self.shaped(bits), self.shaped(numbers)) for bits, numbers in rows]
 
     def fit_calibration(self, outputs: np.ndarray, targets: np.ndarray) -> Calibration:
-        """Leave a label that training lacks uncalibrated, since its outputs carry no signal."""
+        """Fit Platt scaling and a threshold for each label that occurs in the training data."""
         return fit_decisions(outputs, targets * self._is_trained, self.threshold_metric)
 
     @property
@@ -69,7 +69,7 @@ class YesNo(Task):
         return float(np.nan_to_num(AVERAGE_PRECISION(lines)))
 
     def selection_metric(self, calibrated: bool) -> str:
-        """Select by a ranking metric if the threshold is tuned afterwards."""
+        """Select epochs by a ranking metric if the threshold is tuned afterwards."""
         if not calibrated or self.metric in ("roc_auc", "average_precision", "brier"):
             return self.metric
         return "roc_auc" if self.threshold_metric == "macro_f1" else "average_precision"
@@ -103,7 +103,7 @@ class Binary(YesNo):
         return label
 
     def renamed(self, value: Any, rename: Callable[[Any], str]) -> int:
-        """Also accept the classes' names in reports, such as "PCL" and "not PCL"."""
+        """Return 0 or 1 for a cell, which may also be a class name such as "not PCL"."""
         no, yes = self.sides(None)
         spellings = SPELLINGS | {no.lower(): 0, yes.lower(): 1}
         if (label := spellings.get(str(value).strip().lower())) is None:

@@ -22,7 +22,7 @@ class Interval(NamedTuple):
 
     @classmethod
     def of(cls, value: float, resampled: np.ndarray, *seeds: Sequence[float]) -> "Interval":
-        """Build the interval from bootstrap resamples, and the per-seed values of each mean.
+        """Build the interval from bootstrap resamples. Each of `seeds` has a value per seed.
 
         A bootstrap over items misses the variance over seeds. The two errors are independent, so
         the margin over seeds is added to each side in quadrature.

@@ -86,7 +86,7 @@ class AnnotatorModel(VoteModel):
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:
         """Return (items, most votes, 1 + questions): the annotator, then the chosen options."""
-        questions = len(self.classes) if self.has_ticks else 1
+        questions = len(self.classes) if self.is_multilabel else 1
         labels = [ballots or [] for ballots in labels]
         rows = np.full((len(labels), max(map(len, labels), default=0), 1 + questions), PADDING)
         rows[..., 0] = 0
@@ -96,12 +96,12 @@ class AnnotatorModel(VoteModel):
         return rows
 
     def expected_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
-        """If the panel is a number, average over all known annotators."""
+        """Return the panel's mean vote probabilities. A number stands for all known annotators."""
         chunks = self._votes(outputs, panel if isinstance(panel, tuple) else 1)
         return np.concatenate([votes.mean(axis=1) for votes in chunks])
 
     def typical_shares(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
-        """Take the median of the panel's cumulative vote share at each level."""
+        """Return the shares given by the median of the panel's cumulative share at each level."""
         size, is_ordered = size_of(panel), self.scale != "nominal" or len(self.classes) == 2
         if not (self.gives_medians and is_ordered and 1 < size <= LARGE_PANEL):
             return self.expected_shares(outputs, panel)
@@ -114,13 +114,13 @@ class AnnotatorModel(VoteModel):
         return np.diff(up_to, axis=-1, prepend=0, append=1)
 
     def all_within(self, outputs: np.ndarray, panel: Voters, sets: np.ndarray) -> np.ndarray:
-        """If the panel is a number, average over all panels of that many annotators."""
+        """Return P(every vote is in a set). For a number, average over all panels of that size."""
         is_each_option = np.array_equal(sets, np.eye(len(sets)))
         within = (p if is_each_option else p @ sets.T for p in self._votes(outputs, panel))
         return np.concatenate([_mean_product(chunk, size_of(panel)) for chunk in within])
 
     def calibrated_as(self, task: Task) -> Task:
-        """Skip each annotator's answers: they are not calibrated, and can fill memory."""
+        """Return the disagreement task in place of perspectives, whose answers can fill memory."""
         return self.answered(task)[0] if isinstance(task, Perspectives) else task
 
     @classmethod

@@ -25,7 +25,6 @@ from dissensus.tasks.readout import Answering, Calibrations, Readout
 from dissensus.tasks.scoring.calibration import Calibration, fit_decisions
 from dissensus.tasks.task import Answer, Panel, Task
 
-TINY = 1e-9
 MAX_ANNOTATORS = 1000
 Voters = int | tuple[str, ...]  # a panel other than the default
 
@@ -46,7 +45,7 @@ ON_SCALE: dict[str, dict[str, tuple[type[Task], str]]] = {
 
 @dataclass(frozen=True)
 class VoteModel(Task, Readout):
-    """A head's kind that answers disagreement, the hard label and the soft label."""
+    """A model of the votes, which predicts disagreement, the hard label and the soft label."""
 
     metrics: ClassVar[dict[str, Any]] = {}
 
@@ -97,7 +96,7 @@ class VoteModel(Task, Readout):
         return ()
 
     @property
-    def has_ticks(self) -> bool:
+    def is_multilabel(self) -> bool:
         return self.scale == "multilabel"
 
     @property
@@ -106,14 +105,14 @@ class VoteModel(Task, Readout):
 
     def log_probabilities(self, logits: np.ndarray) -> np.ndarray:
         """Convert a logit for each label to log-probabilities, (..., questions, options)."""
-        if self.has_ticks:
+        if self.is_multilabel:
             return log_softmax(np.stack([np.zeros_like(logits), logits], axis=-1), axis=-1)
         return log_softmax(logits, axis=-1)[..., None, :]
 
     def logits(self, probabilities: np.ndarray) -> np.ndarray:
         """Convert probabilities shaped (..., questions, options) to a logit for each label."""
-        logs = np.log(probabilities.clip(min=TINY))
-        return logs[..., 1] - logs[..., 0] if self.has_ticks else logs[..., 0, :]
+        logs = np.log(probabilities.clip(min=1e-9))
+        return logs[..., 1] - logs[..., 0] if self.is_multilabel else logs[..., 0, :]
 
     def split_log_odds(self, outputs: np.ndarray, panel: Voters) -> np.ndarray:
         """Return the log-odds that the panel disagrees, shaped (items, 1).
@@ -123,13 +122,13 @@ class VoteModel(Task, Readout):
         """
         if size_of(panel) == 1:
             return np.full((len(outputs), 1), -np.inf)
-        options = np.arange(2 if self.has_ticks else len(self.classes))
+        options = np.arange(2 if self.is_multilabel else len(self.classes))
         above = options - options[:, None]
         within = (above >= 0) & (above <= self.tolerance)
         agreeing = self.all_within(outputs, panel, 1.0 * within).sum(axis=2)
         if self.tolerance:
             agreeing -= self.all_within(outputs, panel, 1.0 * (within & (above > 0))).sum(axis=2)
-        return -logit(agreeing.prod(axis=1, keepdims=True).clip(TINY, 1 - TINY))
+        return -logit(agreeing.prod(axis=1, keepdims=True).clip(1e-9, 1 - 1e-9))
 
     @classmethod
     def can_answer(cls, head_column: str, task_column: str) -> bool:
@@ -154,7 +153,7 @@ class VoteModel(Task, Readout):
         return kind(self.name, "soft_label", metric, classes=self.classes)
 
     def others_scored(self, task: Task) -> list[Task]:
-        """Do not score disagreement on the hard label's items, which exclude tied votes."""
+        """Return the other tasks. Disagreement is not scored on hard labels, which omit ties."""
         split, *labels = self.answered(task)
         scored = labels if task.column == "hard_label" else [split, *labels]
         return [other for other in scored if other is not task]
@@ -182,7 +181,7 @@ class VoteModel(Task, Readout):
         }
 
     def validated_on(self, task: Task, validation: Subset) -> Subset:
-        """Keep tied items, which have no hard label but are needed to calibrate disagreement."""
+        """Return the validation items, with the tied ones that calibrating disagreement needs."""
         return validation if task.column == "hard_label" else task.labelled(validation)
 
     def judged_by(self, task: Task) -> Task:

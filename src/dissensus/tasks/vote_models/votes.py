@@ -18,7 +18,7 @@ LEAST_ALPHA = 1e-6
 
 
 class VoteCountModel(VoteModel):
-    """A Dirichlet-multinomial for each question.
+    """A Dirichlet-multinomial model of an item's vote counts.
 
     The outputs are a logit for each label, then the log of the concentration A. With
     α = A × shares, counts k that sum to n have a likelihood proportional to
@@ -33,7 +33,9 @@ class VoteCountModel(VoteModel):
 
     def gold(self, part: Subset) -> list[Any]:
         counts, sizes = part.annotations.counts, part.annotations.sizes
-        tables = np.dstack([sizes[:, None] - counts, counts]) if self.has_ticks else counts[:, None]
+        tables = counts[:, None]  # (items, questions, options)
+        if self.is_multilabel:
+            tables = np.stack([sizes[:, None] - counts, counts], axis=2)
         return [table if size else None for table, size in zip(tables.tolist(), sizes, strict=True)]
 
     def targets(self, labels: Sequence[Any]) -> np.ndarray:

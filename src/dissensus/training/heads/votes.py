@@ -24,14 +24,14 @@ class VoteModelHead(Head):
 
     def log_chances(self, logits: Tensor) -> Tensor:
         """Convert a logit for each label to log-probabilities, (..., questions, options)."""
-        if self.task.has_ticks:
+        if self.task.is_multilabel:
             return torch.stack([torch.zeros_like(logits), logits], dim=-1).log_softmax(dim=-1)
         return logits.log_softmax(dim=-1)[..., None, :]
 
     def base_rates(self, counts: Tensor) -> Tensor:
         """Return each label's initial logit, from vote counts shaped (questions, options)."""
         logs = (counts + 1).log().log_softmax(dim=1)
-        return logs[:, 1] - logs[:, 0] if self.task.has_ticks else logs[0]
+        return logs[:, 1] - logs[:, 0] if self.task.is_multilabel else logs[0]
 
 
 class VoteHead(VoteModelHead):
@@ -87,7 +87,7 @@ class AnnotatorHead(VoteModelHead):
         return torch.from_numpy(self.task.targets(gold))
 
     def prepare(self, targets: Tensor, shares: Tensor, balance: bool) -> None:
-        options = 2 if self.task.has_ticks else self.labels
+        options = 2 if self.task.is_multilabel else self.labels
         chosen = targets[targets[..., 1] != PADDING][:, 1:].T
         rates = self.base_rates(
             torch.stack([votes.bincount(minlength=options) for votes in chosen])
