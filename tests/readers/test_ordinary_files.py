@@ -261,3 +261,31 @@ def test_potato_does_not_count_the_tags_that_it_renders(tmp_path):
 def test_a_table_without_votes_is_read_for_its_other_columns():
     votes = read(pd.DataFrame({"text": TEXTS, "price": range(40)}), columns={"label": "none"})
     assert [item.extras["price"] for item in votes.items] == list(map(str, range(40)))
+
+
+def test_a_wrapper_with_its_own_labels_and_annotators_does_not_hide_its_items(tmp_path):
+    items = [{"text": text, "votes": [x, x, "ok"]} for text, x in zip(TEXTS, LABELS, strict=True)]
+    people = [{"name": "ann", "age": 30}, {"name": "bo", "age": 50}]
+    wrapper = {"labels": ["ok", "rude", "spam"], "annotators": people, "data": items}
+    (tmp_path / "corpus.json").write_text(json.dumps(wrapper))
+    assert readings(tmp_path / "corpus.json", most=1) == [[40, 0, 120, 26]]
+
+
+def test_names_beside_answers_are_annotators_though_someone_fills_two_seats():
+    people = np.random.default_rng(0).choice(["Ana", "Ben", "Cy", "Di"], (2, 40))
+    table = pd.DataFrame({"text": TEXTS})
+    for seat, names in enumerate(people, start=1):
+        table = table.assign(**{f"A{seat}_name": names, f"A{seat}_answer": LABELS})
+    assert readings(table, most=1) == [[40, 4, 40 + (people[0] != people[1]).sum(), 0]]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"number": range(1000, 1040), "rude": [0, 1] * 20},
+        {"label1": [0, 0, 1, 1] * 10, "label2": [0, 1, 2, 3] * 10},
+    ],
+    ids=["an id", "a coarse label"],
+)
+def test_whole_numbers_of_another_kind_are_not_offered_first_as_counts(columns):
+    assert readings(pd.DataFrame({"text": TEXTS, **columns}), most=1) == [[40, 0, 40, 0]]

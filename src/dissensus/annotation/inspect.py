@@ -1,4 +1,4 @@
-"""`dissensus.inspect`."""
+"""`dissensus.inspect`, which summarises votes before any training."""
 
 from typing import Any
 
@@ -28,9 +28,7 @@ def inspect(votes: Any, **settings: Any) -> dict[str, Any]:
         if data.name == "toxic_spans":  # its tables need their own reader
             from dissensus.data.corpora import toxic_spans
 
-            folders = [
-                str(path) for path in (votes if isinstance(votes, list) else [votes]) if path
-            ]
+            folders = [str(x) for x in (votes if isinstance(votes, list) else [votes]) if x]
             path = folders if folders[1:] else next(iter(folders), data.path)
             return describe(toxic_spans.read_annotations(data.model_copy(update={"path": path})))
         return describe(read_annotations(votes, data))

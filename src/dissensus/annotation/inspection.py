@@ -18,10 +18,10 @@ ENOUGH_ITEMS, ENOUGH_OF_EACH = 200, 30
 
 
 def describe(annotations: Annotations) -> dict[str, Any]:
+    """Return the counts, agreement and examples that `inspect --json` prints."""
     counts, labels = annotations.counts, annotations.scale.labels
-    contested = np.lexsort((-annotations.sizes, -agreement.disagreeing_pairs(annotations)))[
-        :CONTESTED
-    ]
+    disagreeing_pairs = agreement.disagreeing_pairs(annotations)
+    contested = np.lexsort((-annotations.sizes, -disagreeing_pairs))[:CONTESTED]
     cast = np.bincount(annotations.annotator).tolist()
     shares = agreement.agreement_with_others(annotations)
     if annotations.spans is not None and len(labels) == 1:  # only the spans could have differed

@@ -16,9 +16,7 @@ def with_answers(command: Callable[[list[str]], object], arguments: Sequence[str
         if not _is_at_a_terminal():
             raise
         console.warn(str(question), label="question")
-        answers = {
-            str(number): keys for number, keys in enumerate(question.readings.values(), start=1)
-        }
+        answers = {str(n): keys for n, keys in enumerate(question.readings.values(), start=1)}
         print("Or type its number here: ", end="", file=sys.stderr, flush=True)
         keys = answers.get(sys.stdin.readline().strip(" .\r\n"))
         if keys is None:

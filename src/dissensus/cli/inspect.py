@@ -49,15 +49,11 @@ def _show(summary: dict[str, Any]) -> None:
     _show_labels(summary)
     console.table(["votes on an item", "items"], summary["votes_per_item"].items())
     _show_annotators(summary["by_annotator"])
-    if summary["most_contested"]:
-        rows = [
-            (
-                row["id"],
-                ", ".join(f"{n} {c}" for c, n in row["votes"].items()),
-                _excerpt(row["text"]),
-            )
-            for row in summary["most_contested"]
-        ]
+    rows = []
+    for item in summary["most_contested"]:
+        votes = ", ".join(f"{count} {label}" for label, count in item["votes"].items())
+        rows.append((item["id"], votes, _excerpt(item["text"])))
+    if rows:
         console.table(["id", "votes", "text"], rows, "Most contested")
     _show_left_out(summary["left_out"])
 
@@ -99,9 +95,7 @@ def _show_agreement(summary: dict[str, Any]) -> None:
 
 def _show_labels(summary: dict[str, Any]) -> None:
     header = ["label", "votes", "share"]
-    rows = [
-        [name, f"{n:,}", f"{n / summary['votes']:.0%}"] for name, n in summary["labels"].items()
-    ]
+    rows = [[x, f"{n:,}", f"{n / summary['votes']:.0%}"] for x, n in summary["labels"].items()]
     if "alpha_by_label" in summary:
         header.append("α")
         rows = [[*row, _figure(summary["alpha_by_label"][row[0]])] for row in rows]
@@ -115,9 +109,8 @@ def _show_left_out(rows: list[dict[str, str]]) -> None:
     for reason, lines in places.items():
         distinct = list(dict.fromkeys(lines))
         more = ", …; --json lists all" if len(distinct) > SHOWN_PLACES else ""
-        console.say(
-            f"Left out {len(lines):,} ({reason}): {', '.join(distinct[:SHOWN_PLACES])}{more}"
-        )
+        shown = ", ".join(distinct[:SHOWN_PLACES])
+        console.say(f"Left out {len(lines):,} ({reason}): {shown}{more}")
     if not places:
         console.say("No row was left out.")
 
@@ -125,9 +118,8 @@ def _show_left_out(rows: list[dict[str, str]]) -> None:
 def _show_annotators(people: list[dict[str, Any]]) -> None:
     """Show annotators with the highest κ first. For a large team, show only the lowest."""
     worst_first = sorted(people, key=lambda row: 2 if row["kappa"] is None else row["kappa"])
-    shown = sorted(
-        worst_first[:SHOWN_ANNOTATORS], key=lambda row: (row["kappa"] is None, -(row["kappa"] or 0))
-    )
+    shown = worst_first[:SHOWN_ANNOTATORS]
+    shown.sort(key=lambda row: (row["kappa"] is None, -(row["kappa"] or 0)))
     rows = [
         (
             row["annotator"],

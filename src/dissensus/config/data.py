@@ -25,10 +25,10 @@ Turns = bool | Literal["fields"]  # of a dialogue: the last, all joined, or a fi
 
 
 class Columns(Section):
-    id: str | list[str] | None = None  # the item's; several columns make one id
+    id: str | list[str] | None = None  # the item's id; several columns form one id
     text: str | list[str] | None = None  # one column, or one for each field
-    annotator: str | list[str] | None = None  # who voted, or in each seat; `null` for nobody
-    label: str | None = None  # the vote
+    annotator: str | list[str] | None = None  # who voted; `null` makes the votes anonymous
+    label: str | None = None  # the column of votes; `none` for a table without votes
     split: str | None = None  # train, validation (dev) or test; `null` to read none
     group: str | None = None  # items that share its value stay in one split
     gold: str | None = None  # known answers, used only to judge annotators
@@ -53,9 +53,9 @@ class Columns(Section):
 
 
 class Splits(Section):
-    train: Names = Field(default_factory=list)  # your own names for it, in the column of splits
-    validation: Names = Field(default_factory=list)  # likewise
-    test: Names = Field(default_factory=list)  # likewise
+    train: Names = Field(default_factory=list)  # your own names for the train split
+    validation: Names = Field(default_factory=list)  # your own names for the validation split
+    test: Names = Field(default_factory=list)  # your own names for the test split
 
 
 class DataSettings(Section):
@@ -69,9 +69,9 @@ class DataSettings(Section):
     spans: str | None = None  # a table with a row for each marked span
     annotators: str | None = None  # a table with a row for each annotator
     machines: Names | None = None  # annotators that are models; a name may hold `*`
-    labels: Names | None = None  # all of them; ordered levels from low to high
+    labels: Names | None = None  # every label; on an ordinal scale, from low to high
     missing: Names = Field(default_factory=list)  # labels that mean no vote
-    # by default, as the file shows
+    # the kind of label; by default it is inferred from the votes
     scale: Literal["nominal", "ordinal", "multilabel"] | None = None
     tolerance: int = Field(default=1, ge=0)  # the steps by which ratings may differ and still agree
     # learn from this share of train; the same items for every model and seed

@@ -1,1 +1,1 @@
-"""From a file to annotations, a corpus and its splits."""
+"""Corpora in memory: their annotations, views, derived labels and splits."""

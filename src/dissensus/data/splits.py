@@ -42,9 +42,8 @@ def own_split(corpus: Corpus) -> Split:
 def cross_validation(corpus: Corpus, folds: int) -> list[Split]:
     """Return a split for each fold. Every item is evaluated in exactly one."""
     if folds > len(corpus.whole):
-        raise DissensusError(
-            f"folds={folds} is more than the {len(corpus.whole)} items. Use fewer."
-        )
+        problem = f"folds={folds} is more than the {len(corpus.whole)} items."
+        raise DissensusError(f"{problem} Use fewer.")
     pooled, placement = corpus.whole.with_keys_as_ids(), _placement(corpus)
     fold_of = placement.folds(folds)
     made = []

@@ -7,11 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from dissensus.config.data import DataSettings
+from dissensus.data.annotations import Annotations, Item
 from dissensus.data.corpus import Corpus, Subset
 from dissensus.data.inputs import Text, is_blank, joined
 from dissensus.data.placement import ByContent, loose_key
 from dissensus.data.splits import VALIDATION_SHARE, Split
 from dissensus.errors import DissensusError
+from dissensus.readers.unlabelled.new_texts import read_new_texts
 
 MOST_VALIDATED = 1000  # a limit on cost: the view is scored every epoch, but selects nothing
 _KEY = re.compile(rf"(?<![\w./-])data(?=\.({'|'.join(DataSettings.model_fields)})\b)")
@@ -49,10 +51,7 @@ def with_view(
         parts[placement.share_of(parts == "train", usual, "view validation")] = "validation"
     if share < 1:
         parts[(parts == "train") & ~placement.share_of(parts == "train", share, "train")] = ""
-    counts = {
-        part: int((parts == part).sum())
-        for part in ("train", "validation", "dropped", "evaluation")
-    }
+    counts = {x: int((parts == x).sum()) for x in ("train", "validation", "dropped", "evaluation")}
     if not counts["train"]:
         raise DissensusError(
             f"The view {name} has nothing left to learn from: the main corpus holds out "
@@ -80,3 +79,16 @@ def _matches_held_out(texts: list[Text], held_out: list[Text]) -> list[bool]:
     wholes = {key for text in held_out for key in whole(text)}
     pieces = wholes | {key for text in held_out for key in fields(text)}
     return [bool(whole(text) & pieces or wholes.intersection(fields(text))) for text in texts]
+
+
+def read_texts(data: DataSettings) -> Corpus:
+    """Read `data.path` as `predict` would, into a corpus whose items have no votes."""
+    columns = data.columns.text or "text"
+    fields = (columns,) if isinstance(columns, str) else tuple(columns)
+    source = read_new_texts(data.path, data.columns.text, fields)
+    texts = [source.text(row) for chunk in source.chunks() for row in chunk]
+    items = [Item(str(n), str(n), text) for n, text in enumerate(texts, 1) if not is_blank(text)]
+    notes = [*source.table.notes]
+    if blank := len(texts) - len(items):
+        notes.append(f"Blank texts, skipped: {blank:,}.")
+    return Corpus.of(data.name, Annotations.of(items, [], fields=fields, notes=notes))

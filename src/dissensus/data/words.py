@@ -1,8 +1,12 @@
-"""Split a text into words, in any language and without a trained tokenizer."""
+"""Split a text into words without a trained tokenizer, and tell English from other languages."""
 
+import re
 import unicodedata
+from collections.abc import Sequence
 
 import regex
+
+from dissensus.data.inputs import Text, joined
 
 Span = tuple[int, int]  # start and end, in code points
 
@@ -28,6 +32,9 @@ _PIECES = regex.compile(
 # The tokens of TF-IDF: runs of letters and digits, or one character of an unspaced script.
 TERMS = regex.compile(rf"[\p{{L}}\p{{N}}_--{_UNSPACED}]+|{_CLUSTER}", regex.VERSION1)
 _LETTER = regex.compile(r"\p{L}")
+# Frequent in English, and rare as words of other languages.
+ENGLISH = re.compile("the|and|you|that|this|with|for|have|are|not|it|but|they|what|your")
+LEAST_SHARE = 0.05
 
 
 def word_spans(text: str) -> list[Span]:
@@ -61,3 +68,11 @@ def encodable(text: str) -> str:
 
 def is_hashtag_or_emoji(word: str) -> bool:
     return word.startswith("#") or not _LETTER.search(word)
+
+
+def language_of(texts: Sequence[Text]) -> str:
+    """Return "en" if enough of the words are English function words, otherwise "other"."""
+    spread = texts[:: max(len(texts) // 2000, 1)]
+    words = [word for text in spread for word in re.findall(r"\w+", joined(text)[:2000].lower())]
+    english = sum(bool(ENGLISH.fullmatch(word)) for word in words)
+    return "en" if english >= LEAST_SHARE * len(words) else "other"

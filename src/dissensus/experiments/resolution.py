@@ -6,8 +6,8 @@ from typing import Any
 
 from dissensus.config.schema import EncoderSettings, Settings
 from dissensus.data.corpus import Corpus
-from dissensus.data.language import language_of
 from dissensus.data.splits import Split
+from dissensus.data.words import language_of
 from dissensus.encoder.pretrained import hub
 from dissensus.encoder.pretrained.runs import encoder_folder, pretrained_name, stored_projection
 from dissensus.errors import DissensusError

@@ -18,8 +18,7 @@ from dissensus.config.groups import corpus_of_task
 from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Corpus
-from dissensus.data.unlabelled_view import read_texts
-from dissensus.data.views import read_view
+from dissensus.data.views import read_texts, read_view
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model

@@ -1,1 +1,1 @@
-"""The user's own files of votes or texts. `load.py` is the one way in."""
+"""Read the user's own files of votes or texts. `load.py` is the entry point for votes."""

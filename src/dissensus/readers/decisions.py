@@ -1,4 +1,4 @@
-"""The annotation lead's final labels: a table with the columns `id` and `label`."""
+"""Read the annotation lead's final labels from a table with the columns `id` and `label`."""
 
 from collections.abc import Sequence
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""`data=votes`: reading the user's own votes, in whichever shape they have."""
+"""Read the user's own votes (`data=votes`), in any of the supported shapes."""
 
 import gc
 import re
@@ -15,25 +15,17 @@ from dissensus.data.corpora import SAMPLES, lewidi
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
 from dissensus.errors import DissensusError, Question
-from dissensus.readers.columns.items import SPLITS
-from dissensus.readers.columns.roles import (
-    ANY_QUESTION,
-    NoVotesError,
-    as_list,
-    key,
-    matching_columns,
-    named,
-    usual,
-)
-from dissensus.readers.columns.texts import possible_texts, usual_texts
+from dissensus.readers.columns import roles
+from dissensus.readers.columns.items import SPLITS, possible_texts, text_key, usual_texts
+from dissensus.readers.columns.roles import ANY_QUESTION, NoVotesError, as_list, named, usual
 from dissensus.readers.merge.assembly import assemble
 from dissensus.readers.plain import question, vote_table
 from dissensus.readers.plain.choice import PlainTable
-from dissensus.readers.sanity import check_texts
 from dissensus.readers.spans.column import SpanColumn
 from dissensus.readers.spans.table import SpanTable, span_table_advice
 from dissensus.readers.tables import Table, listed, open_table, sources
 from dissensus.readers.tables.opening import refuse_parallel_files
+from dissensus.readers.tables.table import SAMPLED_ROWS
 from dissensus.readers.tables.text import too_deep
 from dissensus.readers.tools import records
 from dissensus.readers.tools.signatures import header_test, read_export
@@ -52,6 +44,11 @@ SAMPLE_NOTE = (
 NO_VOTES = "none"  # as data.columns.label, it gives each row a placeholder for a vote
 CERTAIN = 4  # more than any reading's support, plus 1 for naming annotators
 _CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # in Toloka's and Appen's aggregated reports
+_PATH_OR_URL = re.compile(
+    r"[a-z][a-z0-9+-]*://\S+|/data/(upload|local-files)/.+"
+    r"|([a-z]:\\.*|\S+)\.(txt|html?|md|pdf|docx?|json|xml|png|jpe?g|gif|wav|mp[34])",
+    re.IGNORECASE,
+)
 
 
 def read(data: DataSettings, votes: Any = None) -> Corpus:
@@ -63,15 +60,17 @@ def read(data: DataSettings, votes: Any = None) -> Corpus:
     if lacks_texts(annotations):
         raise DissensusError(" ".join([NO_TEXTS, *annotations.guesses]))
     if unknown := sorted({item.split for item in annotations.items} - {"", *SPLITS.values()}):
+        train, test = ("splits.train", unknown[:1]), ("splits.test", unknown[1:] or ["NAME"])
         raise DissensusError(
             f"The splits are called {listed(unknown)}. Say which is which, as with "
-            f"{key('splits.train', unknown[:1])} {key('splits.test', unknown[1:] or ['NAME'])}\n"
+            f"{roles.key(*train)} {roles.key(*test)}\n"
             "To have splits made instead, add data.columns.split=null"
         )
     return Corpus.of(data.name, _with_an_evaluation_split(annotations))
 
 
 def lacks_texts(annotations: Annotations) -> bool:
+    """Return whether most items have no text."""
     return 2 * sum(is_blank(item.text) for item in annotations.items) > len(annotations.items)
 
 
@@ -155,10 +154,11 @@ def _read_files(parts: list[Any], data: DataSettings) -> list[VoteFile]:
     for place, part in enumerate(parts):
         table = part if isinstance(part, Table) else open_table(part, header_test(data))
         if data.columns.label == NO_VOTES and not named(NO_VOTES, table.columns):
-            table = table.with_column(NO_VOTES, NO_VOTES)
+            table = table.mapped(lambda _, row: row | {NO_VOTES: NO_VOTES})
+            table.columns = [*table.columns, NO_VOTES]
         wide = data.columns.votes or data.columns.counts
         try:
-            is_wide = wide and matching_columns(wide[0], table.columns)
+            is_wide = wide and roles.matching_columns(wide[0], table.columns)
             if not is_wide and (export := read_export(table, data)):
                 keys = data if export.columns else data.with_columns(text=None)
                 files[place] = records.collect(export, keys, labels, is_alone)
@@ -199,6 +199,7 @@ def _read_files(parts: list[Any], data: DataSettings) -> list[VoteFile]:
 
 
 def _certainty_of_votes(table: PlainTable, data: DataSettings) -> int:
+    """Return how strongly a table's readings suggest that it holds votes, from 0 to CERTAIN."""
     try:
         readings = table.choice(data).survivors
     except NoVotesError:
@@ -212,3 +213,22 @@ def _has_text(table: Table, data: DataSettings) -> bool:
     columns, sample = table.columns, table.sample
     is_named = any(named(name, columns) for name in as_list(data.columns.text))
     return is_named or bool(usual_texts(columns, sample) or possible_texts(columns, sample))
+
+
+def check_texts(files: list[VoteFile], data: DataSettings) -> None:
+    """Ask before reading paths or URLs as texts, and refuse to place spans on them."""
+    for file in files:
+        for position, name in enumerate(file.columns.text):
+            cells = [item.text[position].strip() for item in file.items[:SAMPLED_ROWS]]
+            paths = list(filter(_PATH_OR_URL.fullmatch, cells))
+            if len(paths) <= 0.8 * len(cells):
+                continue
+            finding = (
+                f'In {file.table.source}, "{name}" holds paths or URLs, not texts, such as '
+                f"{paths[0][:80]}. Put each file's content in its place."
+            )
+            if any(vote.spans for each in files for vote in each.votes):
+                raise DissensusError(f"{finding} The spans cannot be placed without it.")
+            if not data.columns.text:
+                line = f"Read them as they are. {len(file.items):,} items"
+                raise Question(finding, {line: [text_key(file.columns.text)]})

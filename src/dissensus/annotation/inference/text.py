@@ -21,8 +21,8 @@ from dissensus.baselines.linear.tfidf import hashed_ngrams
 from dissensus.config.schema import Settings
 from dissensus.data.annotations import Annotations, Item
 from dissensus.data.corpus import Corpus
-from dissensus.data.language import language_of
 from dissensus.data.placement import ByContent
+from dissensus.data.words import language_of
 from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.features import FrozenEncoder
 from dissensus.errors import DissensusError

@@ -1,4 +1,4 @@
-"""Downloading a file whose content is pinned by a checksum."""
+"""Download a file whose content is pinned by a checksum."""
 
 import hashlib
 from pathlib import Path

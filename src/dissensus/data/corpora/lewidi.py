@@ -14,7 +14,7 @@ from dissensus.data.corpora.lewidi_sets import PARTS, SETS, TRAITS, LewidiSet, s
 from dissensus.data.corpus import Corpus
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import all_required
-from dissensus.readers.merge.annotators import read_roster, roster_traits, select_traits
+from dissensus.readers.merge.attributes import read_roster, roster_traits, select_traits
 
 
 def read(data: DataSettings) -> Corpus:

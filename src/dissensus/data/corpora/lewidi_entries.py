@@ -1,4 +1,4 @@
-"""Parsing one LeWiDi file: an object from each item's id to its text, votes and annotators."""
+"""Parse one LeWiDi file: an object from each item's id to its text, votes and annotators."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet
 from dissensus.data.inputs import Text
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
-from dissensus.readers.merge.annotators import Traits
+from dissensus.readers.merge.attributes import Traits
 from dissensus.readers.tables import Table, as_text
 from dissensus.readers.tables.text import open_text, parse_json, read_json_file
 
@@ -38,7 +38,7 @@ def read_entries(
     """Read a file's items. A competition's test file names annotators, but holds no votes."""
     stored = read_json_file(path)
     if not isinstance(stored, dict):
-        raise DissensusError(f"{path} is no LeWiDi file. For your own votes, use data=votes.")
+        raise DissensusError(f"{path} is not a LeWiDi file. For your own votes, use data=votes.")
     if not stored:
         raise DissensusError(f"{path} has no items, so its split would be empty.")
     entries = []
@@ -47,16 +47,13 @@ def read_entries(
             text = _text(entry["text"], lewidi, all_turns)
             annotators = _annotators(entry)
             votes = _votes(entry, annotators, lewidi) if with_votes else []
-            hard_label = str(entry.get("hard_label"))
-            known = hard_label if hard_label in lewidi.labels else None
-            entries.append(
-                LewidiItem(id_, text, annotators, votes, known, _extras(entry), _traits(entry))
-            )
+            known = next((x for x in lewidi.labels if x == str(entry.get("hard_label"))), None)
+            extras, traits = _extras(entry), _traits(entry)
         except (KeyError, ValueError, TypeError, AttributeError) as error:
             problem = f"{error} is missing" if isinstance(error, KeyError) else error
-            raise DissensusError(
-                f"{path}, item {id_}: {problem}. Correct it, or get the file again."
-            ) from None
+            advice = "Correct it, or get the file again."
+            raise DissensusError(f"{path}, item {id_}: {problem}. {advice}") from None
+        entries.append(LewidiItem(id_, text, annotators, votes, known, extras, traits))
     return entries
 
 
@@ -70,6 +67,7 @@ def turns_for(fields: tuple[str, ...], otherwise: Turns) -> Turns:
 
 
 def table_of_texts(path: Path, lewidi: LewidiSet, all_turns: Turns) -> Table:
+    """Return a file's ids and texts as a table to predict on."""
     rows = [
         {"id": entry.id, **dict(zip(field_names(lewidi, all_turns), entry.text, strict=True))}
         for entry in read_entries(path, lewidi, all_turns, with_votes=False)
@@ -86,14 +84,11 @@ def read_traits(path: Path) -> Traits:
         stored = parse_json(re.sub(r",(?=\s*\n\s*\})", "", file.read()), path)
     if not (isinstance(stored, dict) and all(isinstance(each, dict) for each in stored.values())):
         raise DissensusError(f"{path} does not describe annotators. Get the file again.")
-    return {
-        f"Ann{name}" if name.isdecimal() else name: {
-            trait: as_text(value)
-            for trait, value in traits.items()
-            if as_text(value) not in NOT_STATED
-        }
-        for name, traits in stored.items()
-    }
+    traits = {}
+    for name, own in stored.items():
+        stated = {trait: as_text(x) for trait, x in own.items() if as_text(x) not in NOT_STATED}
+        traits[f"Ann{name}" if name.isdecimal() else name] = stated
+    return traits
 
 
 def _text(text: Any, lewidi: LewidiSet, all_turns: Turns) -> Text:
@@ -113,7 +108,7 @@ def _text(text: Any, lewidi: LewidiSet, all_turns: Turns) -> Text:
 
 
 def _annotators(entry: dict[str, Any]) -> list[str]:
-    """Prefer the keys of the votes, since VariErrNLI lists a person once for each label."""
+    """Return an item's annotators. VariErrNLI's own list repeats a person for each label."""
     votes = entry.get("annotations")
     return list(votes) if votes and isinstance(votes, dict) else _listed(entry["annotators"])
 

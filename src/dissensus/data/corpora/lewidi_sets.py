@@ -14,10 +14,14 @@ ADDRESS = (
 SUMS = Path(__file__).with_name("lewidi_sums.txt")  # a file's name and its sum on each line
 PARTS = {"train": "train", "dev": "validation", "test": "evaluation"}
 TRAITS = "annotators_meta"
+SARCASM, LIKENESS = tuple(map(str, range(1, 7))), tuple(map(str, range(-5, 6)))  # rating scales
+NLI = ("contradiction", "entailment", "neutral")
 
 
 @dataclass(frozen=True)
 class LewidiSet:
+    """One dataset of the shared task."""
+
     name: str  # as the organisers spell it
     year: int
     task: str  # the "annotation task" of its items
@@ -50,33 +54,22 @@ class LewidiSet:
         )
 
 
-def _levels(low: int, high: int) -> tuple[str, ...]:
-    return tuple(map(str, range(low, high + 1)))
-
-
 SETS = {
     "hs_brexit": LewidiSet("HS-Brexit", 2023, "hate speech detection"),
     "armis": LewidiSet("ArMIS", 2023, "misogyny and sexism detection in Arabic tweets"),
     "convabuse": LewidiSet("ConvAbuse", 2023, "abusivness detection"),
     "md_agreement": LewidiSet("MD-Agreement", 2023, "offensiveness detection"),
-    "csc": LewidiSet(
-        "CSC", 2025, "sarcasm detection", ("context", "response"), _levels(1, 6), "ordinal"
-    ),
+    "csc": LewidiSet("CSC", 2025, "sarcasm detection", ("context", "response"), SARCASM, "ordinal"),
     "mp": LewidiSet("MP", 2025, "irony detection", ("post", "reply")),
     "paraphrase": LewidiSet(
-        "Paraphrase",
-        2025,
-        "paraphrase detection",
-        ("Question1", "Question2"),
-        _levels(-5, 5),
-        "ordinal",
+        "Paraphrase", 2025, "paraphrase detection", ("Question1", "Question2"), LIKENESS, "ordinal"
     ),
     "varierr_nli": LewidiSet(
         "VariErrNLI",
         2025,
         "natural language inference",
         ("context", "statement"),
-        ("contradiction", "entailment", "neutral"),
+        NLI,
         "multilabel",
     ),
 }

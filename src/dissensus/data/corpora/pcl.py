@@ -53,10 +53,9 @@ def read(data: DataSettings) -> Corpus:
             f"({HOW_TO_GET_IT}). For a file of votes, use task=disagreement data=votes."
         )
     paragraphs = _paragraphs(folder / PARAGRAPHS)
-    has_spans = (folder / SPANS).is_file()
-    spans = _spans(folder / SPANS, paragraphs) if has_spans else []
-    notes = _assign_splits(folder, paragraphs)
-    if has_spans:
+    notes, spans = _assign_splits(folder, paragraphs), []
+    if (folder / SPANS).is_file():
+        spans = _spans(folder / SPANS, paragraphs)
         _add_categories(paragraphs, spans)
         _add_marked(paragraphs, spans)
     else:
@@ -68,17 +67,12 @@ def read(data: DataSettings) -> Corpus:
         )
     rows = [row for row in paragraphs.values() if row["split"]]
     spans = [span for span in spans if paragraphs[span["paragraph_id"]]["split"]]
-    annotations = _annotations(rows)
-    strata = [row["stratum"] for row in rows]
-    views = {
-        name: dataset_of_rows(own, without=("split", "stratum"))
-        for name, own in ((ITEMS, rows), (SPAN_VIEW, spans))
-        if own
-    }
+    views = {ITEMS: dataset_of_rows(rows, without=("split", "stratum"))}
+    views |= {SPAN_VIEW: dataset_of_rows(spans)} if spans else {}
     return Corpus(
         name="pcl",
-        whole=Subset(views, annotations),
-        strata=strata,
+        whole=Subset(views, _annotations(rows)),
+        strata=[row["stratum"] for row in rows],
         levels={
             "": {"uncertainty": "uncertainty"},
             "categories": {"agreement": "category_agreement"},
@@ -157,6 +151,7 @@ def _spans(path: Path, paragraphs: Collection[str]) -> list[dict[str, Any]]:
 
 
 def _add_categories(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
+    """Add each paragraph's categories, with the most annotators who marked each."""
     levels = {id_: dict.fromkeys(CATEGORIES, 0) for id_ in paragraphs}
     for span in spans:
         own = levels[span["paragraph_id"]]
@@ -226,22 +221,19 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
         for number, line in enumerate(file, start=1):
             cells = [unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
             preamble = not started and number <= PREAMBLE_LINES and not any(cells[2:])
-            if not line.strip() or cells[0].lower() == "par_id":
-                continue
-            if preamble and not line[0].isdigit():
+            place, is_header = f"{path}, line {number}", cells[0].lower() == "par_id"
+            if is_header or not line.strip() or (preamble and not line[0].isdigit()):
                 continue
             if len(cells) < len(columns) or any(map(str.strip, cells[len(columns) :])):
                 raise DissensusError(
-                    f"{path}, line {number}: expected {len(columns)} tab-separated columns "
+                    f"{place}: expected {len(columns)} tab-separated columns "
                     f"({', '.join(columns)}), found {len(cells)}. Correct that line."
                 )
             started = True
             cells[0] = cells[0].strip()
             if not cells[0]:
-                raise DissensusError(
-                    f"{path}, line {number}: the par_id is empty. Correct that line."
-                )
-            yield f"{path}, line {number}", dict(zip(columns, cells, strict=False))
+                raise DissensusError(f"{place}: the par_id is empty. Correct that line.")
+            yield place, dict(zip(columns, cells, strict=False))
     if not started:
         raise DissensusError(f"{path} has no rows. Copy the file again.")
 

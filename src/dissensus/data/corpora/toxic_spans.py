@@ -17,7 +17,7 @@ from dissensus.data.spans import LabelledSpan, in_composed, runs, span_labels
 from dissensus.errors import DissensusError
 from dissensus.progress import counted
 from dissensus.readers.spans.cells import GivenSpan, offset
-from dissensus.readers.spans.offsets import NO_VOTE, placed
+from dissensus.readers.spans.placement import NO_VOTE, placed
 from dissensus.readers.tables import Row, Table, open_table, structured, trimmed
 from dissensus.readers.votes.vote_file import VOTED_AGAIN
 
@@ -64,17 +64,14 @@ def read_annotations(data: DataSettings) -> Annotations:
     texts = {trimmed(row["comment_id"]): row["comment_text"] for _, row in comments.rows()}
     left_out: list[LeftOut] = []
     cast = _last_votes(votes, texts, left_out)
-    ids = list(dict.fromkeys(trimmed(row["comment_id"]) for row in cast.values()))
     marked, untyped = _marked(spans, cast, texts, left_out)
     countries: dict[str, Counter[str]] = defaultdict(Counter)
     for row in cast.values():
         countries[trimmed(row["comment_id"])][row["country"]] += 1
-    position = {id_: number for number, id_ in enumerate(ids)}
+    position = {id_: number for number, id_ in enumerate(countries)}
+    extras = {id_: {"country": own.most_common(1)[0][0]} for id_, own in countries.items()}
     annotations = Annotations.of(
-        [
-            Item(i, i, (texts[i],), extras={"country": countries[i].most_common(1)[0][0]})
-            for i in ids
-        ],
+        [Item(id_, id_, (texts[id_],), extras=extras[id_]) for id_ in countries],
         [(position[trimmed(r["comment_id"])], r["worker"], _vote(r)) for r in cast.values()],
         left_out=left_out,
         spans=np.fromiter((marked.get(name, ()) for name in cast), dtype=object),
@@ -126,7 +123,7 @@ def _marked(
     for number, row in table.rows():
         start, end, kind = offset(row["start"]), offset(row["end"]), trimmed(row["type"])
         if start is None or end is None:
-            raise table.error(number, "the start or the end is no whole number. Correct that line.")
+            raise table.error(number, "the start or the end is not an integer. Correct that line.")
         label = next((name for name in TYPES if name.startswith(kind)), kind)
         untyped += not kind
         given[trimmed(row["annotation"])].append(GivenSpan(start, end, label, table.place(number)))
@@ -180,7 +177,7 @@ def _listed(table: Table, split: str) -> Iterator[tuple[str, str, list[tuple[int
     for number, row in table.rows():
         text, offsets = row["text"], structured(row["spans"])
         if not (isinstance(offsets, list) and set(offsets) <= set(range(len(text)))):
-            raise table.error(number, "these are no offsets into the text. Copy the file again.")
+            raise table.error(number, "these offsets do not fit the text. Copy the file again.")
         is_marked = np.zeros(len(text), dtype=bool)
         is_marked[offsets] = True
         [spans] = in_composed([[LabelledSpan(*run) for run in runs(is_marked)]], (text,))

@@ -1,1 +1,1 @@
-"""Which column plays which role, for every reader."""
+"""Decide which column plays which role, for every reader."""

@@ -1,4 +1,7 @@
-"""Finding the column that plays a role, by its usual names or by the one that the user gives."""
+"""Find the column that plays a role, by its usual names or by the name that the user gives.
+
+docs/reference/input.md lists the usual names.
+"""
 
 import re
 import shlex
@@ -7,11 +10,66 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from dissensus.errors import DissensusError, UnmatchedKey
-from dissensus.readers.columns.names import USUAL
 from dissensus.readers.tables import listed
 
+LABELS = "label vote annotation answer rating judgement judgment choice annotatorlabel"
+PEOPLE = "annotator ann rater worker coder judge labeler labeller turker"
+AUTHORS = "user user_id reviewer"  # the text's author, unless several of them judge one item
+USUAL = {  # for each role, the likeliest name first
+    "id": "item_id text_id comment_id post_id tweet_id doc_id document_id example_id instance_id "
+    "sample_id sentence_id task_id unit_id id item task uid idx",
+    "text": "text sentence comment_text content tweet post message body utterance paragraph "
+    "document review comment",
+    "annotator": "annotator annotator_id worker worker_id rater rater_id coder coder_id labeler "
+    "labeller judge annotator_name completed_by annotators annotator_ids reviewer user user_id",
+    "label": f"{LABELS} labels votes annotations response class category sentiment annotatorlabels",
+    "split": "split partition subset",
+    "question": "question task aspect criterion dimension",
+    "seconds": "seconds lead_time work_time_in_seconds time_spent time_taken",
+    "start": "start start_offset begin",
+    "end": "end end_offset finish stop",
+    "span label": "span_label span_type label labels annotation name category type tag entity "
+    "class",
+    "quote": "span_text quote text span",
+}
+# A column with one of these words in its name aggregates the votes.
+AGGREGATES = (
+    "gold majority final consensus truth adjudicated agreement disagreement total sum mean average "
+    "avg median mode"
+)
+# A column with one of these words in its name describes the act of voting.
+VOTE_METADATA = (
+    "time timestamp date created updated submitted started seconds duration confidence note notes"
+)
+REMARKS = re.compile(r"comment|note|reason|rationale|explanation|feedback", re.IGNORECASE)
+# A field with one of these in its name may give a vote away, so new tasks do not show it.
+JUDGEMENTS = re.compile(
+    "gold|truth|major|consensus|agree|label|vote|rating|score|predict|confiden|rationale|reason"
+    "|annotator|worker|rater|mail|verdict|judg",
+    re.IGNORECASE,
+)
+# Classes that occur together, so that their columns agree as people do. It only orders a question.
+CLASSES = re.compile(
+    "toxic|obscene|insult|threat|hate|offens|abus|sexis|racis|anger|fear|joy|sadness|fluen|coheren"
+    "|relevan|helpful|valence|arousal|quality|clarity|correct|consisten|adequa"
+)
 RETURNED_ID = "dissensus_id"  # our id for an item that was sent out for more votes
+SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # fields that earlier releases added to a task
 ANY_QUESTION = "*"  # as data.question, it reads each file's only question, whatever its name
+
+
+def words(name: str) -> list[str]:
+    """Split a name such as "startDate" or "rude_G1" into lower-case words and numbers."""
+    return re.findall(r"\d+|[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+
+
+def has_word(name: str, vocabulary: str) -> bool:
+    return not set(words(name)).isdisjoint(vocabulary.split())
+
+
+def matches(name: str, patterns: Sequence[str]) -> bool:
+    """Return whether a name matches any of the patterns, in which only `*` is special."""
+    return any(re.fullmatch(".*".join(map(re.escape, x.split("*"))), name) for x in patterns)
 
 
 class NoVotesError(DissensusError):
@@ -34,12 +92,10 @@ def named(name: str, columns: Sequence[str]) -> str | None:
 
 
 def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
-    """Find the column with the earliest of several names."""
+    """Find the column that has the earliest of several names."""
     by_plain_name = {plain(column): column for column in reversed(columns)}
-    for name in names:
-        if column := name if name in columns else by_plain_name.get(plain(name)):
-            return column
-    return None
+    found = (name if name in columns else by_plain_name.get(plain(name)) for name in names)
+    return next(filter(None, found), None)
 
 
 def is_unnamed(column: str) -> bool:
@@ -48,10 +104,12 @@ def is_unnamed(column: str) -> bool:
 
 
 def usual(role: str, columns: Sequence[str]) -> str | None:
+    """Find the column that has a usual name for a role."""
     return first_named(USUAL[role].split(), columns)
 
 
 def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
+    """Return the column that a key names, or raise an error that lists the columns."""
     if found := matching_columns(given, columns):
         return found[0]
     raise missing_column(role, columns, source, given)
@@ -60,26 +118,22 @@ def required(role: str, given: str, columns: Sequence[str], source: object) -> s
 def all_required(
     role: str, given: str | Sequence[str] | None, columns: Sequence[str], source: object
 ) -> list[str]:
-    found = [
-        matching_columns(name, columns) or [required(role, name, columns, source)]
-        for name in as_list(given)
-    ]
-    return list(dict.fromkeys(column for run in found for column in run))
+    """Return the columns that a key names, or raise an error for the first that is missing."""
+    found: list[str] = []
+    for name in as_list(given):
+        found += matching_columns(name, columns) or [required(role, name, columns, source)]
+    return list(dict.fromkeys(found))
 
 
 def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
     """Find columns by name, by position as in #3, or as a range FIRST..LAST."""
     if name in columns:
         return [name]
-    ends = [
-        columns[int(end[1:]) - 1 :][:1]
-        if re.fullmatch(r"#[1-9]\d{0,8}", end)
-        else as_list(named(end, columns))
-        for end in name.split("..", 1)
-    ]
+    by_place = {f"#{place}": x for place, x in enumerate(columns, start=1)} if "#" in name else {}
+    ends = [by_place.get(end) or named(end, columns) for end in name.split("..", 1)]
     if not all(ends):
         return as_list(named(name, columns))
-    return list(columns[columns.index(ends[0][0]) : columns.index(ends[-1][0]) + 1])
+    return list(columns[columns.index(ends[0]) : columns.index(ends[-1]) + 1])
 
 
 def as_list(given: str | Sequence[str] | None) -> list[str]:
@@ -91,11 +145,9 @@ def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
     return {name[len(prefix) :]: name for name in columns if name.lower().startswith(prefix)}
 
 
-def missing_column(
-    role: str, columns: Sequence[str], source: object, given: str | None = None
-) -> DissensusError:
+def missing_column(role: str, columns: Sequence[str], source: object, name: str) -> DissensusError:
     message = (
-        f'{source} has no column "{given or role}". Its columns are: {listed(columns)}.\n'
+        f'{source} has no column "{name}". Its columns are: {listed(columns)}.\n'
         f"Name the right one with data.columns.{role}=NAME."
     )
     is_about_votes = role in ("label", "votes", "counts", "choices")

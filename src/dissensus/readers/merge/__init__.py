@@ -1,1 +1,1 @@
-"""Merging the votes of one or more files into one set of annotations."""
+"""Merge the votes of one or more files into one set of annotations."""

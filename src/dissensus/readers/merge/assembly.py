@@ -1,4 +1,4 @@
-"""Turning the votes of all files into one set of annotations."""
+"""Turn the votes of all files into one set of annotations."""
 
 import re
 from collections import Counter
@@ -20,21 +20,16 @@ from dissensus.data.annotations import (
 )
 from dissensus.data.inputs import is_blank
 from dissensus.errors import DissensusError
-from dissensus.readers.columns.names import REMARKS
-from dissensus.readers.columns.roles import key
-from dissensus.readers.columns.texts import possible_texts, text_key
-from dissensus.readers.merge.annotators import read_roster, with_traits
-from dissensus.readers.merge.attributes import Attributes, item_attributes
-from dissensus.readers.merge.joining import join
-from dissensus.readers.merge.long_table import LongTable
+from dissensus.readers.columns.items import possible_texts, text_key
+from dissensus.readers.columns.roles import REMARKS, key
+from dissensus.readers.merge.attributes import Attributes, item_attributes, read_roster, with_traits
+from dissensus.readers.merge.joining import drop_older_exports, join
+from dissensus.readers.merge.long_table import LongTable, keep_one_question
 from dissensus.readers.merge.machines import Answers, OnlyMachinesError, take_answers
-from dissensus.readers.merge.questions import keep_one_question
-from dissensus.readers.merge.snapshots import drop_older_exports
-from dissensus.readers.spans.votes import place_spans
-from dissensus.readers.tables import listed
-from dissensus.readers.tables.table import SAMPLED_ROWS
+from dissensus.readers.spans.placement import place_spans
+from dissensus.readers.tables import SAMPLED_ROWS, listed
 from dissensus.readers.votes.labels import Label, label_key, parts_of
-from dissensus.readers.votes.scales import DeclaredScale, ScaleReader
+from dissensus.readers.votes.scales import ScaleReader
 from dissensus.readers.votes.vote_file import ItemBuilder, VoteFile
 
 _INT64 = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")
@@ -63,17 +58,20 @@ def assemble(files: list[VoteFile], data: DataSettings) -> Annotations:
     voted = [item for item, size in zip(builders, sizes, strict=True) if size]
     label_of_vote, labels = votes["label"].factorize()
     counts = Counter(dict(zip(labels, np.bincount(label_of_vote).tolist(), strict=True)))
-    scale = _scale_reader(counts, answers, builders, files, data)
+    if len(counts) < 2:  # then only the models' answers show which labels exist
+        counts.update(label for by_machine in answers.values() for label in by_machine.values())
+    counts.update({label: 0 for item in builders for label in item.shares or ()})
+    scale = ScaleReader(counts, files[0].labels.places, [file.question for file in files], data)
     with_text = next((file for file in files if file.columns.text), files[0])
     fields, attributes = with_text.columns.text, item_attributes(files, position)
     items = _items(builders, scale, len(fields), attributes, answers)
-    names, annotator = numbered(votes["annotator"].tolist())
+    names, annotator = numbered(voters := votes["annotator"].tolist())
     spans, spans_left_out = place_spans(votes, fields, table.notes, table.guesses)
 
     notes += table.notes + _per_file(files, [file.notes for file in files]) + scale.notes
     notes += _notes(voted, scale, names, machines)
     guesses = table.guesses + _per_file(files, [file.guesses for file in files]) + scale.guesses
-    guesses += _doubts(voted, fields, names, annotator, data)
+    guesses += _guesses(voted, fields, voters, data)
     unread = _unread_texts(with_text, items[:SAMPLED_ROWS], attributes.varying)
     (notes if data.columns.text else guesses).extend(unread)
     annotators, absent = with_traits(names, files, data, roster, notes)
@@ -105,50 +103,29 @@ def assemble(files: list[VoteFile], data: DataSettings) -> Annotations:
     return annotations
 
 
-def _scale_reader(
-    counts: Counter[Label],
-    answers: Answers,
-    items: list[ItemBuilder],
-    files: list[VoteFile],
-    data: DataSettings,
-) -> ScaleReader:
-    """Find the scale, after adding to `counts` the labels that have no person's vote."""
-    if len(counts) < 2:  # then only the models' answers show which labels exist
-        counts.update(label for by_machine in answers.values() for label in by_machine.values())
-    counts.update({label: 0 for item in items for label in item.shares or ()})
-    declared = DeclaredScale(
-        is_rating=any(file.question.is_rating for file in files),
-        boxes=[box for file in files for box in file.question.boxes],
-    )
-    return ScaleReader(counts, files[0].labels.places, declared, data)
-
-
 def _items(
-    builders: list[ItemBuilder],
-    scale: ScaleReader,
-    width: int,
-    attributes: Attributes,
-    answers: Answers,
+    builders: list[ItemBuilder], scale: ScaleReader, width: int, found: Attributes, answers: Answers
 ) -> list[Item]:
+    """Return the finished items, each with `width` fields of text."""
+
     @cache
     def spelt(answer: Label) -> str:
         on_scale = scale.spelling(answer)
         return LABEL_SEPARATOR.join(parts_of(answer)).strip() if on_scale is None else on_scale
 
     names = _unique_names(builders)
+    by_model = {item: {name: spelt(x) for name, x in own.items()} for item, own in answers.items()}
     return [
         Item(
             *names[item],
             text=item.text + ("",) * (width - len(item.text)),
             split=item.split,
-            group=attributes.groups.get(position, ""),
-            extras=attributes.extras.get(position, NOTHING),
+            group=found.groups.get(position, ""),
+            extras=found.extras.get(position, NOTHING),
             gold=scale.spelling(item.gold) if item.gold else None,
             decision=scale.spelling(item.decision) if item.decision else None,
             decided_by=item.decided_by,
-            machine_answers={name: spelt(label) for name, label in answers[item].items()}
-            if item in answers
-            else NOTHING,
+            machine_answers=by_model.get(item, NOTHING),
             task_data=item.task_data or NOTHING,
             is_pending=item.is_pending,
             also_asked=item.also_asked,
@@ -184,34 +161,29 @@ def _integer_roles(files: list[VoteFile], **names: list[str]) -> list[str]:
 def _unread_texts(file: VoteFile, items: list[Item], varying: list[str]) -> list[str]:
     """Name the unused columns of running text, except annotators' remarks on their votes."""
     columns = [x for x in file.columns.extras if not (x in varying and REMARKS.search(x))]
-    unread = [
-        name
-        for name in possible_texts(columns, [item.extras for item in items])
-        if any(item.extras.get(name, "") not in ("", *map(str.strip, item.text)) for item in items)
-    ]
+    unread = possible_texts(columns, [item.extras for item in items])
+    cells = [(item.extras, ("", *map(str.strip, item.text))) for item in items]
+    unread = [name for name in unread if any(own.get(name, "") not in read for own, read in cells)]
     reads_it = text_key([*file.columns.text, *unread]) if unread else ""
     note = f"Text that no model reads is in {listed(unread)}. To read it, add {reads_it}"
     return [note] if unread else []
 
 
-def _doubts(
-    items: list[ItemBuilder],
-    fields: list[str],
-    names: list[str],
-    annotator: np.ndarray,
-    data: DataSettings,
+def _guesses(
+    items: list[ItemBuilder], fields: list[str], annotators: list[str], data: DataSettings
 ) -> Iterator[str]:
+    """Yield the doubts about a reading, given the annotator of each vote."""
     with_text = [item for item in items if not is_blank(item.text)]
-    have_one_vote = len(annotator) == len(items) and not data.columns.id
+    have_one_vote = len(annotators) == len(items) and not data.columns.id
     if have_one_vote and len({item.text for item in with_text}) < len(with_text):
         by_text = key("columns.id", fields[0] if len(fields) == 1 else fields)
         yield (
             "Every id has one vote, though texts repeat. If the ids only number the rows, "
             f"group the votes by text with {by_text}"
         )
-    if names[1:] and names[0] == NO_ANNOTATOR:
+    if 0 < (anonymous := annotators.count(NO_ANNOTATOR)) < len(annotators):
         yield (
-            f"Votes that name no annotator were counted too: {(annotator == 0).sum():,}. "
+            f"Votes that name no annotator were counted too: {anonymous:,}. "
             "If another column names them, add data.columns.annotator=NAME"
         )
     for place, name in enumerate(fields if fields[1:] else ()):
@@ -225,6 +197,7 @@ def _doubts(
 def _notes(
     items: list[ItemBuilder], scale: ScaleReader, names: list[str], machines: list[str]
 ) -> Iterator[str]:
+    """Yield notes on what the data holds that the user may not expect."""
     texts = [item.text for item in items if not is_blank(item.text)]
     if copies := len(texts) - len(set(texts)):
         yield f"Items that repeat another id's text: {copies:,}."
@@ -236,7 +209,7 @@ def _notes(
         answers = sorted({LABEL_SEPARATOR.join(parts_of(gold)) for gold in strays})
         yield f"Known answers not used, as no vote has them ({listed(answers)}): {len(strays):,}."
     if machines:
-        yield f"Models, whose answers are no votes: {listed(machines)}."
+        yield f"Models, whose answers are not votes: {listed(machines)}."
     spellings = Counter(map(label_key, names))
     if alike := [name for name in names if spellings[label_key(name)] > 1]:
         yield f"Counted as different annotators, though spelt alike: {listed(alike)}."

@@ -1,7 +1,10 @@
-"""Joining the items of several files: by id where they share their ids, and otherwise by text."""
+"""Match the items of several files, and drop the exports that a newer export replaces."""
 
+import re
 from collections import defaultdict, deque
+from collections.abc import Hashable
 from functools import cached_property
+from itertools import combinations
 from pathlib import Path
 
 from dissensus.data.inputs import Text, is_blank
@@ -10,15 +13,11 @@ from dissensus.readers.columns.items import split_named
 from dissensus.readers.merge.long_table import LongTable
 from dissensus.readers.tables import listed
 from dissensus.readers.tables.formulas import bare, unguarded
-from dissensus.readers.votes.vote_file import (
-    ItemBuilder,
-    VoteFile,
-    another_text,
-    comparable,
-    differ,
-)
+from dissensus.readers.tables.opening import natural_order
+from dissensus.readers.votes.vote_file import ItemBuilder, VoteFile, comparable, differ
 
 Matches = dict[ItemBuilder, ItemBuilder]  # from a later file's item to the earlier, same item
+OUTDATED = "a newer export of the project has this task"
 
 
 def join(table: LongTable, may_name_annotators: bool) -> Matches:
@@ -77,7 +76,7 @@ class _ItemIndex:
             unmatched = [item for item in unmatched if item.origin != "column"]
             for item, earlier in clashes.items():
                 if item.origin == earlier.origin == "column":
-                    problem = another_text(item.id, earlier.table.place(earlier.row))
+                    problem = item.text_clash(earlier.table.place(earlier.row))
                     raise item.table.error(item.row, problem)
         taken = {earlier for item, earlier in matches.items() if item.origin != "returned"}
         matches |= self._match_by_text(unmatched, taken)
@@ -87,7 +86,7 @@ class _ItemIndex:
         return matches
 
     def _match_by_text(self, items: list[ItemBuilder], taken: set[ItemBuilder]) -> Matches:
-        """Where a text occurs several times in each file, its copies pair off in order."""
+        """Match items by their texts. The copies of a repeated text are paired in order."""
         free: dict[Text, deque[ItemBuilder]] = {}
         matches = {}
         for item in items:
@@ -104,7 +103,7 @@ class _ItemIndex:
         return matches
 
     def _are_distinct(self, item: ItemBuilder, other: ItemBuilder) -> bool:
-        """The user's own ids tell two copies of a text apart, if one person judged both."""
+        """Return whether two equal texts are two items, by their splits or their ids and voters."""
         have_own_ids = item.origin == other.origin == "column"
         share_a_voter = have_own_ids and any(self._voters[item] & self._voters[other])
         return _in_two_splits(item, other) or share_a_voter
@@ -126,6 +125,7 @@ def _in_two_splits(item: ItemBuilder, other: ItemBuilder) -> bool:
 
 
 def _merge(later: ItemBuilder, item: ItemBuilder) -> None:
+    """Copy what a later file says about an item into the earlier file's item."""
     if item.origin == "made" and later.origin != "made":
         item.id, item.origin = later.id, later.origin
     if is_blank(item.text) or tuple(map(unguarded, item.text)) == later.text:
@@ -161,3 +161,84 @@ def _short_names(files: list[VoteFile]) -> list[str]:
         if len(set(names)) == len(files):
             return names
     return [f"{path.name} {number}" for number, path in enumerate(paths, start=1)]
+
+
+def drop_older_exports(files: list[VoteFile]) -> tuple[list[VoteFile], list[str]]:
+    """Remove what newer exports replace. Return the files that still count, and notes.
+
+    An export that lacks most of an older one's voted items was filtered, and replaces only its own
+    items. An export with votes on every task says nothing about the tasks that have none.
+    """
+    by_age = sorted((file for file in files if file.snapshot.marks), key=lambda f: f.snapshot.time)
+    replaced, notes = set[VoteFile](), []
+    for older, newer in combinations(by_age, 2):
+        if older in replaced or older.snapshot.marks.isdisjoint(newer.snapshot.marks):
+            continue
+        _check_order(older, newer, files)
+        old, new = _file_name(older), _file_name(newer)
+        held = {(_content(item), item.is_copy) for item in newer.items}
+        shared = {item for item in older.items if (_content(item), item.is_copy) in held}
+        voted = {vote.item for vote in older.votes}
+        if 2 * len(shared & voted) >= len(voted):
+            gone = len(_voters_by_task(older) - _voters_by_task(newer))
+            lists_unvoted = len({vote.item for vote in newer.votes}) < len(newer.items)
+            dropped = set(older.items) if lists_unvoted else shared | voted
+            older.items = [item for item in older.items if item not in dropped]
+            older.votes, older.left_out = [], []
+            replaced.add(older)
+            notes.append(
+                f"{new} is a newer export of the project in {old}, and takes its place."
+                + (f" Votes deleted since: {gone:,}." if gone else "")
+            )
+        else:
+            _withdraw(older, shared)
+            notes.append(
+                f"{new} is a newer export of a part of the project in {old}, and takes its place "
+                f"for the items that both have: {len(shared):,}."
+            )
+    return [file for file in files if file.items or file not in replaced], notes
+
+
+def _check_order(older: VoteFile, newer: VoteFile, files: list[VoteFile]) -> None:
+    """Refuse a pair in which the seemingly older file may be a later one with votes deleted.
+
+    The numbers in the files' names, or else the order in which they were given, must agree with
+    the times inside them.
+    """
+    if older.snapshot.dates_deletions or not older.snapshot.marks < newer.snapshot.marks:
+        return
+    old, new = _file_name(older), _file_name(newer)
+    is_listed_later = files.index(older) > files.index(newer)
+    if old != new and len({re.sub(r"\d+", "", Path(name).stem) for name in (old, new)}) == 1:
+        is_listed_later = natural_order(old) > natural_order(new)
+    if is_listed_later and _voters_by_task(older) < _voters_by_task(newer):
+        raise DissensusError(
+            f"The order of {new} and {old} cannot be told. They export one project, and either "
+            f"{old} is newer and votes were deleted, or it is older and votes were added. "
+            "Name only the newest export."
+        )
+
+
+def _file_name(file: VoteFile) -> str:
+    return Path(str(file.table.source)).name
+
+
+def _content(item: ItemBuilder) -> Hashable:
+    """Identify a task by its text, since JSON and CSV exports may give it different ids."""
+    return item.id if is_blank(item.text) else comparable(item.text)
+
+
+def _voters_by_task(file: VoteFile) -> set[Hashable]:
+    return {(_content(vote.item), vote.annotator) for vote in file.votes}
+
+
+def _withdraw(file: VoteFile, items: set[ItemBuilder]) -> None:
+    """Drop the votes on those items, except on tasks that we sent, which a filter may omit."""
+    for item in items:
+        item.decision, item.is_pending = None, False
+    votes, file.votes = file.votes, []
+    for vote in votes:
+        if vote.item in items and vote.row not in file.returned_rows:
+            file.leave_out(vote.row, OUTDATED)
+        else:
+            file.votes.append(vote)

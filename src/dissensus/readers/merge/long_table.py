@@ -1,4 +1,4 @@
-"""The long table of all files' votes, and the rules that decide which of its rows count."""
+"""Put all files' votes in one long table, and remove the rows that do not count."""
 
 import filecmp
 from collections import Counter
@@ -11,17 +11,20 @@ import numpy as np
 import pandas as pd
 
 from dissensus.data.annotations import NO_ANNOTATOR
+from dissensus.errors import Question
+from dissensus.progress import counted
+from dissensus.readers.columns.roles import ANY_QUESTION, key, named_question, plain
 from dissensus.readers.tables import listed
 from dissensus.readers.tools import label_studio, prodigy
 from dissensus.readers.votes.labels import Label, label_key, parts_of
-from dissensus.readers.votes.vote_file import VOTED_AGAIN, Vote, VoteFile
+from dissensus.readers.votes.vote_file import OTHER_QUESTION, VOTED_AGAIN, Vote, VoteFile
 
 MOST_REPEATS = 1 / 3  # of one person's votes may repeat an item; more suggest several people
 FEWEST_TELLING_VOTES = 20  # that show a file to be a copy of another
 
 
 class LongTable:
-    """`votes` has a column for each field of `Vote`, and the `file` that it came from."""
+    """All files' votes, as a DataFrame with a column for each field of `Vote` and for the file."""
 
     def __init__(self, files: list[VoteFile]) -> None:
         votes = [vote for file in files for vote in file.votes]
@@ -88,19 +91,16 @@ class LongTable:
         repeated = repeated.sort_values("time", kind="stable", na_position="first")
         earlier = repeated[repeated.duplicated("group", keep="last")]
         last = repeated.drop(earlier.index).set_index("group").loc[earlier["group"]]
-        same_label, same_file = (
-            earlier[name].to_numpy() == last[name].to_numpy() for name in ("label", "file")
-        )
+        same_label, same_file = (earlier[x].values == last[x].values for x in ("label", "file"))
         self.leave_out(earlier[same_label & ~same_file], "a later file has the same vote")
         self.leave_out(changed := earlier[~same_label | same_file], VOTED_AGAIN)
         pairs = sorted({(who, item.id) for item, who in changed[key].to_numpy()})
         if cases := [f"{called.get(who, who)} on item {id_}" for who, id_ in pairs]:
-            self.notes.append(
-                f"Voted twice, and only the last vote counts: annotator {listed(cases, 5)}."
-            )
+            note = f"Voted twice, and only the last vote counts: annotator {listed(cases, 5)}."
+            self.notes.append(note)
 
     def _drop_tasks_served_again(self) -> None:
-        """Prodigy without named sessions has one user, to whom it may serve a task twice."""
+        """Keep the last answer to a task that Prodigy served twice to its one unnamed user."""
         for file in (file for file in self.files if file.tool == prodigy.TOOL):
             own = self.votes[self.votes["file"] == file]
             repeats = own.duplicated("item", keep="last")
@@ -109,6 +109,7 @@ class LongTable:
                 self.leave_out(own[repeats], VOTED_AGAIN)
 
     def _merge_tick_rows(self) -> None:
+        """Combine an annotator's rows on an item into one multilabel vote."""
         for file in (file for file in self.files if file.rows_are_ticks):
             own = self.votes[(self.votes["file"] == file) & (self.votes["annotator"] != "")]
             group = own.groupby(["item", "annotator"], sort=False).ngroup()
@@ -147,3 +148,34 @@ def _is_copy(file: VoteFile, other: VoteFile, shared: Counter[tuple[object, ...]
     first, second = file.table.source, other.table.source
     are_files = all(isinstance(path, Path) and path.is_file() for path in (first, second))
     return are_files and filecmp.cmp(str(first), str(second), shallow=False)
+
+
+def keep_one_question(table: LongTable, wanted: str | None) -> None:
+    """Leave out the files that answer another question than `wanted`, or ask which is wanted.
+
+    The tasks that we sent out are exempt, since their project may call the question anything.
+    """
+    asked = {
+        file: file.question.name
+        for file in table.files
+        if file.question.name and any(vote.row not in file.returned_rows for vote in file.votes)
+    }
+    names = list({plain(name.partition(".")[0]): name for name in asked.values()}.values())
+    if len(names) < 2 or wanted == ANY_QUESTION:
+        return
+    votes = table.votes.assign(question=table.votes["file"].map(asked))
+    if wanted:
+        others = [name for name in asked.values() if not named_question(wanted, [name])]
+        table.leave_out(votes[votes["question"].isin(others)], OTHER_QUESTION)
+        return
+    answers = votes.dropna(subset="question").drop_duplicates(["item", "annotator", "question"])
+    one_person_answers_both = answers.duplicated(["item", "annotator"]).any()
+    share_labels = answers.drop_duplicates(["label", "question"]).duplicated("label").any()
+    sizes = votes["question"].value_counts()
+    lines = [(f"Read only {x}. {counted(sizes.get(x, 0), 'votes')}", x) for x in names[:4]]
+    place = 0 if share_labels and not one_person_answers_both else len(lines)
+    lines.insert(place, ("They are one question under several names", ANY_QUESTION))
+    raise Question(
+        f"The files ask different questions: {listed(names)}.",
+        {words: [key("question", name)] for words, name in lines},
+    )

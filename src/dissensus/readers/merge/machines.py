@@ -1,10 +1,10 @@
-"""Separating the answers of models from the votes of people."""
+"""Separate the answers of models from the votes of people."""
 
 from collections.abc import Mapping, Sequence
 
 from dissensus.data.annotations import NO_ANNOTATOR, Annotations
 from dissensus.errors import DissensusError, UnmatchedKey, unknown
-from dissensus.readers.columns.names import matches
+from dissensus.readers.columns.roles import matches
 from dissensus.readers.merge.long_table import LongTable
 from dissensus.readers.votes.labels import Label
 from dissensus.readers.votes.vote_file import ItemBuilder, normal_name

@@ -1,1 +1,1 @@
-"""The readings of a plain table, and the question that lists them."""
+"""Read tables that are not a tool's export, by proposing readings and ruling them out."""

@@ -6,26 +6,24 @@ from functools import cached_property
 from typing import Any, Self
 
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.columns import names
-from dissensus.readers.plain.panels import CLEAR_AGREEMENT
-from dissensus.readers.plain.profile import Column, Family, is_count, usual_column
-from dissensus.readers.plain.reading import Ballots, Reading, short
-from dissensus.readers.plain.search import Search
+from dissensus.readers.columns import roles
+from dissensus.readers.plain.families import CLEAR_AGREEMENT
+from dissensus.readers.plain.profile import Column, ColumnSet, is_count, usual_column
+from dissensus.readers.plain.reading import Ballots, Reading, ReadingSearch, short
 from dissensus.readers.plain.wide import counted_votes
-from dissensus.readers.tables import as_text, structured, trimmed
-from dissensus.readers.tables.table import SAMPLED_ROWS
+from dissensus.readers.tables import SAMPLED_ROWS, as_text, structured, trimmed
 from dissensus.readers.votes.labels import MAX_LEVELS, as_ticks, is_span
 
-ENOUGH_PANELS = 5  # for it to be no accident that no two entries agree
+ENOUGH_PANELS = 5  # before it is evidence that no two entries agree
 NEVER_AGREE = "no two entries of a cell agree, as people's votes would"
 _WORD_TAG = re.compile(r"[BI]-\w+")
 
 
 class CellReading(Reading):
-    """What the readings of one cell share: whether its entries behave as votes or as counts."""
+    """A base class for the readings in which one cell holds all of an item's votes."""
 
     @classmethod
-    def columns(cls, search: Search) -> list[Column]:
+    def columns(cls, search: ReadingSearch) -> list[Column]:
         """Return the columns to try: the one that a key names and its fields, or else any."""
         if not search.key or search.key not in ("label", cls.KEY) or search.keyed[1:]:
             return [] if search.key else search.answers
@@ -33,6 +31,12 @@ class CellReading(Reading):
         fields = [column for column in search.answers if column.parent == keyed.name]
         are_annotators = keyed.holds_maps and not any(field.is_label for field in fields)
         return [keyed] if are_annotators else [keyed, *fields]
+
+    @classmethod
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
+        for column in [] if search.rows_are_one_persons else cls.columns(search):
+            if column.holds_maps or (column.is_structured and cls.KEY == "counts"):
+                yield from cls.of_item_rows(search, (column,))
 
     def entries(self, row: int) -> dict[Any, Any]:
         """Return a cell's map, or its list keyed by position."""
@@ -44,7 +48,8 @@ class CellReading(Reading):
     def compared_cells(self, row: int) -> list[Any]:
         return list(self.entries(row).values())
 
-    def objection_by_agreement(self) -> str:
+    def why_not_votes(self) -> str:
+        """Return why the cell's entries do not agree as votes would, or "" if they do."""
         panels = self.panels
         if panels.have_one_total and (panels.are_noise or "." in "".join(panels.items[0])):
             return "its numbers have one sum, as each class's count or share does"
@@ -53,7 +58,7 @@ class CellReading(Reading):
 
     @property
     def is_named(self) -> bool:
-        """A usual name does not decide where the entries could be counts, ticks or items."""
+        """Whether a key or a usual name selects the column, and it cannot hold counts or ticks."""
         [column], search = self.votes, self.search
         if not (column in search.keyed or column.is_label):
             return False
@@ -65,12 +70,12 @@ class CellReading(Reading):
 
     @property
     def likelihood(self) -> float:
-        is_hinted = self.votes[0].has_word(names.LABELS)
+        is_hinted = self.votes[0].has_word(roles.LABELS)
         return 50 + 2 * (bool(self.annotators) + is_hinted) - 40 * self._could_be_items
 
     @property
     def could_be_counts(self) -> bool:
-        """Classes compete for an item's votes, so their counts seldom agree as people do."""
+        """Whether the entries are whole numbers that agree less than people's votes would."""
         panels, [column] = self.panels, self.votes
         numbers = {label for labels in panels.items for label in labels}
         if not (column.is_structured and numbers and all(map(is_count, numbers))):
@@ -94,7 +99,7 @@ class CellReading(Reading):
 
     @property
     def summary(self) -> str:
-        """With the first keys of a map, which show whether they are annotators or classes."""
+        """The summary, with a map's first keys, which show whether they are people or classes."""
         keys = [short(tuple(map(as_text, cell)), most=3) for cell in self.votes[0].maps[:1]]
         return super().summary + "".join(f" ({examples})" for examples in keys)
 
@@ -109,12 +114,12 @@ class CellReading(Reading):
 
 
 class Lists(CellReading):
-    """A list of votes, perhaps beside a list of who cast them."""
+    """Reads a cell as a list of votes. Another column may list who cast them."""
 
     KEY, SUMMARY = "votes", "Each cell of {votes} lists an item's votes, {by}"
 
     @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
         for column in cls.columns(search):
             if column.separator or any(isinstance(cell, list) for cell in column.sample):
                 for people in _possible_annotators(search, column):
@@ -156,7 +161,7 @@ class Lists(CellReading):
         could_be_one_vote = column.separator or scale or not self.panels
         if could_be_one_vote and not (people or self.panels.ever_agree):
             return NEVER_AGREE
-        return self.objection_by_agreement()
+        return self.why_not_votes()
 
     @cached_property
     def _labels(self) -> list[list[Any]]:
@@ -168,14 +173,9 @@ class Lists(CellReading):
 
 
 class Maps(CellReading):
-    """A map from annotator to label."""
+    """Reads a cell as a map from annotator to label."""
 
     KEY, SUMMARY = "votes", "Each cell of {votes} gives the votes by annotator"
-
-    @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
-        for column in [] if search.rows_are_one_persons else cls.columns(search):
-            yield from cls.of_item_rows(search, (column,)) if column.holds_maps else ()
 
     def ballots(self, row: int) -> Ballots:
         return [(name, as_ticks(x)) for name, x in self.entries(row).items() if x is not None]
@@ -184,14 +184,12 @@ class Maps(CellReading):
         fields = [c for c in self.table.columns.values() if c.parent == self.votes[0].name]
         has_objects = any(isinstance(x, dict) for m in self.votes[0].maps for x in m.values())
         if has_objects or any(field.is_label or field.is_text for field in fields):
-            return "its keys are fields, and no annotators"
+            return "its keys are fields, and not annotators"
         if any(field.is_structured and field.repeats_a_part for field in fields):
             return "it lists several people's votes under each key"
         if self.search.key == self.KEY:
             return ""
-        return (
-            "it lists each class's voters" if self.lists_people else self.objection_by_agreement()
-        )
+        return "it lists each class's voters" if self.lists_people else self.why_not_votes()
 
     @property
     def is_named(self) -> bool:
@@ -200,15 +198,10 @@ class Maps(CellReading):
 
 
 class CellCounts(CellReading):
-    """For each class, by name or by its place in a list: its number of votes, or who cast them."""
+    """Reads a cell as each class's number of votes, or as each class's list of voters."""
 
     KEY, SUMMARY = "counts", "Each cell of {votes} has the votes for each class"
     support = 2
-
-    @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
-        for column in [] if search.rows_are_one_persons else cls.columns(search):
-            yield from cls.of_item_rows(search, (column,)) if column.is_structured else ()
 
     def ballots(self, row: int) -> Ballots:
         counts, labels = self.entries(row), self.search.data.labels or []
@@ -229,7 +222,7 @@ class CellCounts(CellReading):
 
     @property
     def likelihood(self) -> float:
-        """Annotators are many, and classes are few."""
+        """High if the counts have a constant sum, or if there are few keys, as for classes."""
         [column], panels = self.votes, self.panels
         are_small = all(len(x) == 1 and x < "4" for labels in panels.items for x in labels)
         are_ratings = are_small and panels.agreement > 0 and column.is_label
@@ -238,14 +231,15 @@ class CellCounts(CellReading):
         return 70 if is_likely or (are_few and panels.agreement < 0.3) else 45
 
 
-def _possible_annotators(search: Search, votes: Column) -> list[Family]:
+def _possible_annotators(search: ReadingSearch, votes: Column) -> list[ColumnSet]:
     """Return the columns that could list who cast the votes. An empty family means nobody."""
     beside = [c for c in search.free if c is not votes and c.parent in ("", votes.parent)]
     person = next(iter(search.annotators), None)
     if search.finds_annotator:
-        person = (
-            usual_column("annotator", [c for c in beside if c.parent]) or search.usual_annotator
-        )
+        fields = [column for column in beside if column.parent]
+        person = usual_column("annotator", fields) or search.usual_annotator
+        if person and _is_a_roster(person, votes):
+            person = None
     if person and (person.is_structured or not search.is_author):
         is_one = not person.is_structured and max(map(len, person.lists(votes.separator))) < 2
         return [] if is_one else [(person,)]
@@ -261,6 +255,14 @@ def _possible_annotators(search: Search, votes: Column) -> list[Family]:
         return are_names and all(sizes[own] == len(set(people[theirs])) for own, theirs in pairs)
 
     return [*((other,) for other in beside if search.finds_annotator and lists_people(other)), ()]
+
+
+def _is_a_roster(people: Column, votes: Column) -> bool:
+    """Return whether every row has the same list of annotators, and it does not fit the votes."""
+    if not (people.is_structured and len(people.values) == 1 < len(people.codes)):
+        return False
+    sizes = set(map(len, votes.lists(votes.separator)))
+    return not _is_flat(people.sample[0]) or sizes != {len(people.sample[0])}
 
 
 def _is_flat(cell: Any) -> bool:

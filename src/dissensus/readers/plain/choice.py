@@ -1,23 +1,22 @@
-"""The rule for plain tables: list every reading, and drop those that the facts rule out."""
+"""Choose a plain table's reading: list every candidate, and drop those that the facts rule out."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
 from dissensus.readers.columns.roles import named, one_question, plain
 from dissensus.readers.plain.cells import CellCounts, Lists, Maps
+from dissensus.readers.plain.families import CLEAR_AGREEMENT, ENOUGH_ITEMS
 from dissensus.readers.plain.long import Long, Ticks
-from dissensus.readers.plain.panels import CLEAR_AGREEMENT, ENOUGH_ITEMS
 from dissensus.readers.plain.profile import Profile, usual_column
-from dissensus.readers.plain.reading import Reading
-from dissensus.readers.plain.search import Search
-from dissensus.readers.plain.shares import Shares
+from dissensus.readers.plain.reading import Reading, ReadingSearch
 from dissensus.readers.plain.survey import Survey
 from dissensus.readers.plain.unfolding import unfolded
-from dissensus.readers.plain.wide import Counts, Wide
+from dissensus.readers.plain.wide import Counts, Shares, Wide
 from dissensus.readers.tables import Table, trimmed
 from dissensus.readers.votes.vote_file import OTHER_QUESTION
 
@@ -28,24 +27,26 @@ MOST_SURVIVORS = 60  # of one shape; the user is asked long before that
 
 @dataclass
 class Choice:
+    """The readings of a table that remain possible, and those that were ruled out."""
+
     survivors: list[Reading]  # the likeliest first
     ruled_out: list[Reading]  # only those that a usual name or a key points to
 
     @property
     def settled(self) -> Reading | None:
-        """The only survivor, unless it is doubtful or the names point to something unreadable."""
+        """The only remaining reading, or None if the user has to choose or confirm one."""
         if len(self.survivors) != 1:
             return None
         [reading] = self.survivors
         if reading.doubt() and not (reading.search.key and reading.is_named):
             return None
         twins = {plain(name.rpartition(" ")[0]) for name in reading.table.table.twins}
-        is_doubtful = self.ruled_out or twins & set(f"{names.LABELS} text annotator id".split())
+        is_doubtful = self.ruled_out or twins & set(f"{roles.LABELS} text annotator id".split())
         return reading if reading.is_named or not is_doubtful else None
 
 
 class PlainTable:
-    """A table that is no tool's export. Beside other files, it may lack their question column."""
+    """A table that no tool exported. Beside other files, it may lack their question column."""
 
     def __init__(self, table: Table, is_alone: bool = True) -> None:
         self.table, self.is_alone = table, is_alone
@@ -68,10 +69,8 @@ class PlainTable:
                 shares = [reading.votes for reading in survivors if isinstance(reading, Shares)]
                 candidates = (r for r in shape.candidates(search) if r.votes not in shares)
                 survivors += islice(_without_objection(candidates, ruled_out), MOST_SURVIVORS)
-            convincing = (
-                r for r in survivors if r.is_named or usual_column("annotator", r.annotators)
-            )
-            if any(reading.support for reading in convincing):
+            supported = (reading for reading in survivors if reading.support)
+            if any(r.is_named or usual_column("annotator", r.annotators) for r in supported):
                 break
         if refusals and not (survivors or ruled_out):
             raise refusals[0]
@@ -86,9 +85,9 @@ class PlainTable:
             self._views.append(view)
             yield view
 
-    def _search(self, table: Profile, data: DataSettings, path: str) -> Search:
+    def _search(self, table: Profile, data: DataSettings, path: str) -> ReadingSearch:
         """Start a search. If a column names several questions for an item, keep one's rows."""
-        search, source = Search(table, data, path), self.table.source
+        search, source = ReadingSearch(table, data, path), self.table.source
         asked = usual_column("question", search.free)
         if not asked or (len(asked.values) > MOST_QUESTIONS and not data.question):
             if self.is_alone:
@@ -103,7 +102,7 @@ class PlainTable:
             return search
         question = one_question(sorted(set(map(trimmed, asked.values))), data.question, source)
         others = asked.where(trimmed(value) != question for value in asked.values)
-        return Search(table.without(others, OTHER_QUESTION), data, path)
+        return ReadingSearch(table.without(others, OTHER_QUESTION), data, path)
 
 
 def _without_objection(readings: Iterator[Reading], ruled_out: list[Reading]) -> Iterator[Reading]:
@@ -135,7 +134,7 @@ def _prefer_named(survivors: list[Reading]) -> list[Reading]:
 def _ranked(readings: list[Reading]) -> list[Reading]:
     """Sort readings with the likeliest first."""
 
-    def rank(reading: Reading) -> tuple[float, ...]:
+    def rank(reading: Reading) -> tuple[Any, ...]:
         # Of two ways to group the same votes into items, one with no dissent is no worse.
         alike = (r.support for r in readings if (r.votes, r.KEY) == (reading.votes, reading.KEY))
         has_text = bool(reading.item.text) or isinstance(reading, Survey)

@@ -1,27 +1,101 @@
-"""Finding sets of columns that belong together: as annotators, seats, items or counts."""
+"""Find sets of columns that belong together, by their names and by how well they agree."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import combinations, permutations
+from statistics import fmean
 
 import numpy as np
 
-from dissensus.readers.columns import names
-from dissensus.readers.plain.panels import ENOUGH_CASES, Panels
-from dissensus.readers.plain.profile import NO_VOTE, Column, Family, Profile
-from dissensus.readers.tables import trimmed
+from dissensus.readers.columns import roles
+from dissensus.readers.plain.profile import NO_VOTE, Column, ColumnSet, Profile
+from dissensus.readers.tables import as_number, trimmed
 from dissensus.readers.votes.labels import is_ticked, label_key
 
+CLEAR_AGREEMENT = 0.2
+ENOUGH_ITEMS = 20  # before agreement, or its absence, counts as evidence
+ENOUGH_CASES = 10  # of a pattern in the rows, before it counts as evidence
 SMALL = 16  # columns; in a larger family, none is compared with the rest
 FLAGS = "is has num count id"  # in the name of a column that describes the item
 SAMPLED = 300  # rows
 ENOUGH_SPLITS = 12  # split votes, on all of which a column sides with the majority
 
 
-def series(columns: Sequence[Column]) -> dict[Family, list[str]]:
+class Panels:
+    """The labels on each item that has several votes, and statistics of their agreement."""
+
+    def __init__(self, items: list[list[str]]) -> None:
+        self.items = [labels for labels in items if len(labels) > 1]
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def ever_agree(self) -> bool:
+        return any(len(set(labels)) < len(labels) for labels in self.items)
+
+    @property
+    def ever_differ(self) -> bool:
+        return any(len(set(labels)) > 1 for labels in self.items)
+
+    @property
+    def are_noise(self) -> bool:
+        """Whether agreement is within chance, by which it strays from 0 by about 1/√items."""
+        bar = min(CLEAR_AGREEMENT, 2 / math.sqrt(len(self) or 1))
+        return len(self) >= ENOUGH_ITEMS and self.agreement <= bar
+
+    @cached_property
+    def agreement(self) -> float:
+        """1 − (difference within items) / (difference overall), as in Krippendorff's α.
+
+        Numbers may also agree as ratings, which can be close without being equal.
+        """
+        pooled = [label for labels in self.items for label in labels]
+        if len(set(pooled)) < 2:
+            return 0.0
+        nominal = 1 - fmean(map(_differing_pairs, self.items)) / _differing_pairs(pooled)
+        if len(set(self._numbers.values())) < 3:
+            return nominal
+        within = fmean(_variance([self._numbers[x] for x in labels]) for labels in self.items)
+        return max(nominal, 1 - within / _variance([self._numbers[x] for x in pooled]))
+
+    @property
+    def evidence(self) -> float:
+        """The agreement, weighted up for larger panels."""
+        size = fmean(map(len, self.items)) if self.items else 1
+        return self.agreement * math.sqrt(min(size, 6) - 1)
+
+    @cached_property
+    def have_one_total(self) -> bool:
+        """Whether nearly all items' numbers have the same sum, as counts and shares do."""
+        mixed = [labels for labels in self.items if len(set(labels)) > 1] if self._numbers else []
+        totals = Counter(round(sum(self._numbers[x] for x in labels), 1) for labels in mixed)
+        return len(self) > 2 and max(totals.values(), default=0) > 0.8 * len(self)
+
+    @cached_property
+    def _numbers(self) -> dict[str, float]:
+        """Each label's value, if every label is a number."""
+        labels = {label for labels in self.items for label in labels}
+        numbers = {x: number for x in labels if (number := as_number(x)) is not None}
+        return numbers if len(numbers) == len(labels) else {}
+
+
+def _differing_pairs(labels: list[str]) -> float:
+    same = sum(count * (count - 1) for count in Counter(labels).values())
+    return 1 - same / (len(labels) * (len(labels) - 1))
+
+
+def _variance(numbers: list[float]) -> float:
+    mean = fmean(numbers)
+    return sum((number - mean) ** 2 for number in numbers) / (len(numbers) - 1)
+
+
+def series(columns: Sequence[Column]) -> dict[ColumnSet, list[str]]:
     """Map each set of columns whose names differ in one part, as rude_G1 does, to those parts."""
     found: dict[tuple[tuple[str, ...], tuple[str, ...], bool], dict[str, Column]] = {}
-    bare = {tuple(names.words(column.name)): column for column in columns}
+    bare = {tuple(roles.words(column.name)): column for column in columns}
     for words, column in bare.items():
         for place, part in enumerate(words if 1 < len(words) <= 6 else ()):
             pattern = words[:place], words[place + 1 :], part.isdecimal()
@@ -34,7 +108,7 @@ def series(columns: Sequence[Column]) -> dict[Family, list[str]]:
     return {tuple(seats.values()): list(seats) for seats in found.values() if len(seats) > 1}
 
 
-def sharing_labels(columns: Sequence[Column]) -> list[Family]:
+def sharing_labels(columns: Sequence[Column]) -> list[ColumnSet]:
     """Return the sets of columns that could be people's votes, without their majority column."""
     columns = [c for c in columns if c.labels and not (c.parent or c.repeats_a_part)]
     unlabelled = [c for c in columns if not (c.is_label or c.has_word(FLAGS))]
@@ -43,22 +117,22 @@ def sharing_labels(columns: Sequence[Column]) -> list[Family]:
     numbered = [f for members in named if named[members][-1].isdecimal() for f in _alike(members)]
     families = [family for members in named for family in _alike(members)]
     for family in _alike(unlabelled):
-        # Beside a numbered series, a column that repeats its majority is no annotator.
+        # Beside a numbered series, a column that repeats its majority is not an annotator.
         within = [kin for kin in numbered if set(kin) < set(family)]
-        copies = [
-            c for kin in within for c in family if c not in kin and _follows_majority(c, kin) >= 0
-        ]
+        beside = ((column, kin) for kin in within for column in family if column not in kin)
+        copies = [column for column, kin in beside if _follows_majority(column, kin) >= 0]
         families.append(tuple(column for column in family if column not in copies))
     variants = (variant for family in dict.fromkeys(families) for variant in _pruned(family))
     return [family for family in dict.fromkeys(variants) if len(family) > 1]
 
 
-def of_counts(columns: Sequence[Column]) -> list[Family]:
+def of_counts(columns: Sequence[Column]) -> list[ColumnSet]:
     """Return the largest set of columns that sums to a total, and all columns of whole numbers."""
     numbers = tuple(c for c in columns if c.counts is not None and not c.parent)
     counts = {c: c.counts[:SAMPLED] for c in numbers if c.counts is not None}
-    classes = tuple(c for c in numbers if not (c.is_label or c.has_word(names.AGGREGATES)))
-    parts: list[Family] = []
+    classes = tuple(c for c in numbers if not (c.is_label or c.has_word(roles.AGGREGATES)))
+    classes = tuple(c for c in classes if not ENOUGH_ITEMS < len(c.values) == len(c.codes))  # ids
+    parts: list[ColumnSet] = []
     if len(classes) <= SMALL:
         parts += [classes[start:end] for start, end in combinations(range(len(classes) + 1), 2)]
         parts += combinations(classes, max(len(classes) - 1, 0))
@@ -93,7 +167,7 @@ def is_constant(totals: np.ndarray) -> bool:
     return len(totals) > 2 and bool(np.mean(totals == np.median(totals)) > 0.8)
 
 
-def _alike(columns: Sequence[Column]) -> list[Family]:
+def _alike(columns: Sequence[Column]) -> list[ColumnSet]:
     """Group the columns whose labels are one of the commonest sets, or sets that overlap."""
     scales = [labels for labels, _ in Counter(c.labels for c in columns).most_common()]
     joined: list[frozenset[str]] = []
@@ -106,21 +180,19 @@ def _alike(columns: Sequence[Column]) -> list[Family]:
     return [family for family in dict.fromkeys(families) if family[1:]]
 
 
-def _pruned(family: Family) -> Iterator[Family]:
+def _pruned(family: ColumnSet) -> Iterator[ColumnSet]:
     """Yield a family without its majority column, and without columns that agree with no other."""
     if not 2 < len(family) <= SMALL:
         yield family
         return
-    followed = {
-        c: _follows_majority(c, [x for x in family if x is not c]) for c in reversed(family)
-    }
+    followed = {c: _follows_majority(c, [x for x in family if x is not c]) for c in family[::-1]}
     follower = max(followed, key=followed.__getitem__)
     if followed[follower] < ENOUGH_SPLITS:
         yield family
     if followed[follower] > 0:
         family = tuple(column for column in family if column is not follower)
         yield family
-    kin = [tuple(x for x in family if x is c or not _panels((c, x)).are_noise) for c in family]
+    kin = [tuple(x for x in family if x is c or not panels_of((c, x)).are_noise) for c in family]
     yield from (own for own in kin if not any(set(own) < set(other) for other in kin))
 
 
@@ -136,11 +208,8 @@ def _follows_majority(column: Column, others: Sequence[Column]) -> int:
     return split
 
 
-def agreement(family: Family) -> float:
-    return _panels(family).agreement
-
-
-def _panels(family: Family) -> Panels:
+def panels_of(family: ColumnSet) -> Panels:
+    """Return the first rows' labels, as if each column were an annotator."""
     rows = zip(*map(_labels, family), strict=True)
     return Panels([list(filter(None, row)) for row in rows])
 

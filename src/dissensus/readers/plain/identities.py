@@ -1,4 +1,4 @@
-"""Finding what identifies an item in a plain table: the columns of its id and of its text."""
+"""Find what identifies an item in a plain table: the columns of its id and of its text."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
 from dissensus.readers.columns.items import ItemColumns
 from dissensus.readers.columns.roles import plain
-from dissensus.readers.plain.panels import ENOUGH_CASES
+from dissensus.readers.plain.families import ENOUGH_CASES
 from dissensus.readers.plain.profile import Column, Profile
 
 MOST_PARTS = 3  # columns that may be added to an id
@@ -20,7 +20,7 @@ Names = tuple[str, ...]
 
 
 class Identity(NamedTuple):
-    """With no id, rows with the same text are one item, unless each row is an item."""
+    """The columns that identify an item. Without an id, the text identifies it."""
 
     id: Names
     text: Names
@@ -31,19 +31,19 @@ class Identity(NamedTuple):
 
 
 class Identities:
+    """Proposes identities for the items of a table."""
+
     def __init__(
         self, table: Profile, given: ItemColumns, usual: Identity, free: list[Column]
     ) -> None:
         """`given` has the keys' columns, and `usual` adds usual names. `free` have no role yet."""
         self.table, self.given, self.usual = table, given, usual
-        self.free = [c for c in free if not (c.is_structured or c.has_word(names.VOTE_METADATA))]
-        # An annotator's rationale would give their vote away, so it is no input.
+        self.free = [c for c in free if not (c.is_structured or c.has_word(roles.VOTE_METADATA))]
+        # An annotator's rationale would give their vote away, so it is not an input.
         texts = [c for c in free if c.is_text and not c.parent and c.filled.mean() > 0.5]
-        self.prose = [column for column in texts if not names.REMARKS.search(column.name)]
+        self.prose = [column for column in texts if not roles.REMARKS.search(column.name)]
         if not (self.prose or usual.text):  # then these are the texts, and not remarks on them
-            self.prose = [
-                column for column in texts if column.has_word("comment comments feedback")
-            ]
+            self.prose = [c for c in texts if c.has_word("comment comments feedback")]
         self._finer: dict[tuple[Identity, Column], Identity | None] = {}
         self._annotators: dict[Identity, list[tuple[Identity, Column]]] = {}
 
@@ -84,9 +84,8 @@ class Identities:
         further = len(table) - table.count(item.columns)  # rows after an item's first
         people = [c for c in self.free if not (c.is_text or c.name in item.id)]
         for person in people if further >= min(ENOUGH_CASES / 2, len(table) / 5) else ():
-            if person.filled.mean() < 1 - TOLERATED_SHARE or not 1 < len(
-                person.values
-            ) <= 0.9 * len(table):
+            recurs = 1 < len(person.values) <= 0.9 * len(table)
+            if person.filled.mean() < 1 - TOLERATED_SHARE or not recurs:
                 continue
             if table.double_votes(item.columns, person) <= TOLERATED_SHARE * further:
                 found.append((item, person))
@@ -118,21 +117,16 @@ class Identities:
         """With no text or id, identify an item by every column but the vote and the voter's."""
         table = self.table
         others = [c.name for c in self.free if not (c.parent or c.name in label)]
-        id_ = tuple(
-            name for name in others[:MOST_PAIRED] if not table.determines([person.name], name)
-        )
+        id_ = tuple(x for x in others[:MOST_PAIRED] if not table.determines([person.name], x))
         is_whole = id_[1:] and table.repeats(id_) and not table.double_votes(id_, person)
         return Identity(id_, ()) if is_whole and not (self.usual.columns or self.prose) else None
 
     def _refined(self, item: Identity, person: Column, label: Names) -> Identity | None:
+        """Add columns to the id, greedily, until nine in ten double votes are resolved."""
         table, id_ = self.table, item.columns
         start = table.double_votes(id_, person)
-        parts = [
-            c.name
-            for c in self.free
-            if c is not person and c.filled.sum() > (1 - TOLERATED_SHARE) * len(table)
-        ]
-        parts = [name for name in parts if name not in label]
+        filled = (c for c in self.free if c.filled.sum() > (1 - TOLERATED_SHARE) * len(table))
+        parts = [c.name for c in filled if c is not person and c.name not in label]
         if self.given.id or not start:
             return None
         while 10 * table.double_votes(id_, person) > start:
@@ -162,15 +156,13 @@ class Identities:
         splits_others = len(np.unique(after[is_clean])) > len(np.unique(before[is_clean]))
         alone, now_alone = ((np.bincount(groups) == 1).sum() for groups in (before, after))
         has_panels = votes.max() > before.max()
-        if has_panels and now_alone == len(table):
-            return 0.0
-        if resolved < ENOUGH_CASES and (
-            splits_others or (has_id and has_panels and now_alone > alone)
-        ):
+        breaks_panels = splits_others or (has_id and has_panels and now_alone > alone)
+        if (has_panels and now_alone == len(table)) or (breaks_panels and resolved < ENOUGH_CASES):
             return 0.0
         return resolved / int(after.max() - before.max())
 
     def _with_usual_id(self, text: Names, ids: list[str]) -> list[Identity]:
+        """Return the identities for a table of votes that has an id with a usual name."""
         table, id_ = self.table, self.usual.id
         described = [column for column in self.prose if table.determines(id_, column.name)]
         if self._is_remark and not table.determines(id_, text[0]):
@@ -198,9 +190,7 @@ class Identities:
     @property
     def _is_remark(self) -> bool:
         """Whether the usual text column, such as `comment`, may hold annotators' remarks."""
-        return bool(
-            self.usual.text and not self.given.text and names.REMARKS.search(self.usual.text[0])
-        )
+        return not self.given.text and any(map(roles.REMARKS.search, self.usual.text[:1]))
 
     def _texts(self, prose: list[Column], has_id: bool) -> list[Names]:
         """Return the choices of text. With an id, the user picks among several by a key."""

@@ -8,12 +8,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
+from dissensus.readers.plain.families import CLEAR_AGREEMENT, ENOUGH_CASES, ENOUGH_ITEMS
 from dissensus.readers.plain.identities import TOLERATED_SHARE, Identity
-from dissensus.readers.plain.panels import CLEAR_AGREEMENT, ENOUGH_CASES, ENOUGH_ITEMS
-from dissensus.readers.plain.profile import Family, usual_column
-from dissensus.readers.plain.reading import Ballots, Keys, Reading, names_of, short
-from dissensus.readers.plain.search import Search
+from dissensus.readers.plain.profile import ColumnSet, usual_column
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of, short
 from dissensus.readers.tables import as_number, trimmed
 from dissensus.readers.votes.labels import as_ticks, is_ticked, label_key, ticked_columns
 
@@ -22,20 +21,19 @@ MOST_FRACTIONAL_LEVELS = 11  # a scale from 0 to 5 in halves; more are a continu
 
 @dataclass(frozen=True, eq=False)
 class Long(Reading):
-    """A column of labels."""
+    """Reads each row as one vote, whose label is in one column."""
 
     rows_are_ticks: bool = False  # whether an annotator's rows on an item add up to one vote
 
     KEY, SUMMARY, ROW_IS_ITEM = "label", "Each row is a vote in {votes}, {by}", False
 
     @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
         if search.key not in ("", cls.KEY):
             return
-        others = [c for c in search.free if c is not search.usual_annotator and len(c.labels) > 1]
-        others = [
-            c for c in others if not (c.is_seat(names.PEOPLE) or c.has_word(names.VOTE_METADATA))
-        ]
+        others = [c for c in search.free if len(c.labels) > 1 and not c.is_seat(roles.PEOPLE)]
+        others = [c for c in others if c is not search.usual_annotator]
+        others = [c for c in others if not c.has_word(roles.VOTE_METADATA)]
         # A nested field may be one of a few answers by the row's annotator.
         most_fields = 8 if search.rows_are_one_persons else 0
         others = [column for column in others if len(search.table.siblings(column)) <= most_fields]
@@ -54,29 +52,25 @@ class Long(Reading):
         return [(self.annotator_of(row), self._labels[row])]
 
     def objection(self) -> str:
-        [column], search, table = self.votes, self.search, self.table
+        [column], search, table, scale = self.votes, self.search, self.table, self.search.data.scale
         if any(person.is_structured for person in self.annotators):
             return "its annotators are a list"
-        is_one_label = (
-            search.data.scale == "nominal" or search.rows_are_one_persons or search.repeats_items
-        )
+        is_one_label = scale == "nominal" or search.rows_are_one_persons or search.repeats_items
         if column.repeats_a_part and (column.is_structured or not is_one_label):
             return "a cell repeats a label, as one person's ticks would not"
         if column.is_structured and not self._holds_ticks():
-            return "it holds structures such as spans, shares or rankings, and no labels"
+            return "it holds structures such as spans, shares or rankings, and not labels"
         if any(other.lists_texts for other in (column, *table.siblings(column))):
             return "it lists texts, or items that have their own texts"
         has_labels = column.labels or column.is_structured or not column.sample
-        if search.key or (
-            self.is_named and (has_labels or search.data.scale or search.data.labels)
-        ):
+        if search.key or (self.is_named and (has_labels or scale or search.data.labels)):
             return ""
         if not has_labels or len(column.values) == len(table) > 2:
             return "it holds free text, or more values than a scale has"
         has_only_ids = not (self.item.text or search.usual.id or self.annotators)
         if has_only_ids and table[self.item.id[0]].labels & column.labels:
             return "its ids would be labels too"
-        is_aggregate = self.panels and column.has_word(names.AGGREGATES)
+        is_aggregate = self.panels and column.has_word(roles.AGGREGATES)
         if is_aggregate and table.determines(self.item.columns, column.name):
             return "it aggregates the votes"
         if len(self.panels) >= ENOUGH_ITEMS / 4 and not self.panels.ever_agree:
@@ -90,21 +84,17 @@ class Long(Reading):
 
     def doubt(self) -> str:
         if self._is_continuous:
-            return f"{short(self.votes)} holds continuous numbers, which are no classes."
-        if not self.is_named and self.votes[0].has_word(f"{names.PEOPLE} name author user by"):
+            return f"{short(self.votes)} holds continuous numbers, which are not classes."
+        if not self.is_named and self.votes[0].has_word(f"{roles.PEOPLE} name author user by"):
             return f"{short(self.votes)} may hold people's names."
         return ""
 
     @property
-    def is_named(self) -> bool:
-        return bool(self.search.key) or self.votes[0].is_label
-
-    @property
     def likelihood(self) -> float:
-        """Annotators and an id explain more of the table, and items usually outnumber people."""
+        """Higher if annotators and an id explain more of the table, and the votes agree."""
         [column], item = self.votes, self.item
         is_one_of_boxes = column.is_box and sum(c.is_box for c in self.search.answers) > 1
-        is_hinted = column.has_word(f"{names.LABELS} sentiment response")
+        is_hinted = column.has_word(f"{roles.LABELS} sentiment response")
         people = len(self.annotators[0].values) if self.annotators else 0
         explained = bool(people) + (0 < people <= self.items.max() + 1) / 5 + bool(item.id) / 5
         explained += 2 * (len(item.id) > 1 and item.id != item.text) + self.rows_are_ticks / 20
@@ -187,12 +177,12 @@ class Long(Reading):
 
 
 class Ticks(Reading):
-    """A column for each checkbox."""
+    """Reads each row as one multilabel vote, with a column for each checkbox."""
 
     KEY, SUMMARY, ROW_IS_ITEM = "choices", "Each row ticks any of {votes}, {by}", False
 
     @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
         boxes = tuple(c for c in search.answers if c.is_box and not (c.is_label or c.parent))
         runs = (tuple(run) for _, run in groupby(search.free, key=lambda column: column in boxes))
         found = [run for run in dict.fromkeys([*runs, boxes]) if run[1:] and run[0] in boxes]
@@ -204,10 +194,8 @@ class Ticks(Reading):
 
     def ballots(self, row: int) -> Ballots:
         """Return the ticked labels. If unticked boxes hold 0, a row of empty cells is no vote."""
-        cells = {column.name: trimmed(column.cells[row]) for column in self.votes}
-        cells = {
-            name: "" if label_key(x) in self.search.missing else x for name, x in cells.items()
-        }
+        texts = ((column.name, trimmed(column.cells[row])) for column in self.votes)
+        cells = {name: "" if label_key(x) in self.search.missing else x for name, x in texts}
         if self._writes_unticked and not any(cells.values()):
             return []
         place = self.table.table.place(self.table.numbers[row])
@@ -225,16 +213,16 @@ class Ticks(Reading):
         return any(not column.labels.isdisjoint(("0", "false", "no")) for column in self.votes)
 
 
-def _items_and_annotators(search: Search, votes: Family) -> Iterator[tuple[Identity, Family]]:
+def _items_and_annotators(
+    search: ReadingSearch, votes: ColumnSet
+) -> Iterator[tuple[Identity, ColumnSet]]:
     """Yield each possible definition of an item, with the column that names its annotators."""
     person, table, items = search.usual_annotator, search.table, search.items
     if search.finds_annotator:
         person = usual_column("annotator", table.siblings(votes[0])) or person
     if not items.of_vote_rows and search.key:
         yield Identity((), ()), (person,) if person else ()
-    none_fits = person and all(
-        table.double_votes(item.columns, person) for item in items.of_vote_rows
-    )
+    none_fits = person and all(table.double_votes(x.columns, person) for x in items.of_vote_rows)
     if person and none_fits and (whole := items.by_all_columns(person, names_of(votes))):
         yield whole, (person,)
     for item in items.of_vote_rows:
@@ -242,9 +230,8 @@ def _items_and_annotators(search: Search, votes: Family) -> Iterator[tuple[Ident
         if not person or (search.is_author and search.repeats_items):
             unnamed = items.possible_annotators(item) if search.finds_annotator else []
             yield from ((own, (column,)) for own, column in unnamed)
-            if (is_usual or item.text or not search.usual.id) and not (
-                unnamed and table.table.is_keyed
-            ):
+            must_be_named = unnamed and table.table.is_keyed
+            if (is_usual or item.text or not search.usual.id) and not must_be_named:
                 yield item, ()
             continue
         doubled = table.double_votes(item.columns, person)

@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from dissensus.errors import DissensusError
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
+from dissensus.readers.columns.items import possible_texts
 from dissensus.readers.columns.roles import plain, usual
-from dissensus.readers.columns.texts import possible_texts
 from dissensus.readers.tables import Row, Table, as_number, as_text, structured, trimmed
 from dissensus.readers.tables.table import SAMPLED_ROWS, GridRows
 from dissensus.readers.votes.labels import MAX_LEVELS, is_ticked, label_key
@@ -29,6 +29,8 @@ _PHRASE = re.compile(r".{0,29}[^.?!]")  # a label may be "neither agree nor disa
 
 @dataclass(eq=False)
 class Column:
+    """A dictionary-encoded column, with cached facts about its cells."""
+
     name: str
     values: list[Any]  # its distinct cells
     codes: np.ndarray  # for each row, a position in `values`
@@ -48,14 +50,14 @@ class Column:
 
     @property
     def is_label(self) -> bool:
-        return plain(self.field).removesuffix("s") in names.LABELS.split()
+        return plain(self.field).removesuffix("s") in roles.LABELS.split()
 
     def has_word(self, vocabulary: str) -> bool:
-        return names.has_word(self.field, vocabulary)
+        return roles.has_word(self.field, vocabulary)
 
     def is_seat(self, stems: str) -> bool:
         """Return whether the name is a stem and a seat, such as rater_1 or annotator_b."""
-        match = _SEAT.fullmatch(" ".join(names.words(self.field)))
+        match = _SEAT.fullmatch(" ".join(roles.words(self.field)))
         return bool(match and match["stem"] in stems.split())
 
     def mapped(self, convert: Callable[[Any], Any]) -> list[Any]:
@@ -126,9 +128,8 @@ class Column:
 
     @cached_property
     def lists_texts(self) -> bool:
-        texts = [
-            x for cell in self.sample if isinstance(cell, list) for x in cell if isinstance(x, str)
-        ]
+        parts = (part for cell in self.sample if isinstance(cell, list) for part in cell)
+        texts = [part for part in parts if isinstance(part, str)]
         are_long = 2 * sum(len(text.split()) > 3 for text in texts) > len(texts)
         return bool(texts) and (self.field == "text" or (are_long and len(set(texts)) > 7))
 
@@ -158,13 +159,16 @@ class Column:
         return bool(ticks) and None not in ticks and not self.is_structured
 
     def where(self, of_each_value: Iterable[bool]) -> np.ndarray:
+        """Return a mask of the rows, given a flag for each distinct cell."""
         return np.fromiter(of_each_value, dtype=bool, count=len(self.values))[self.codes]
 
 
-Family = tuple[Column, ...]  # columns that play one role together
+ColumnSet = tuple[Column, ...]  # columns that play one role together
 
 
 class Profile:
+    """A table stored by column, which answers questions about groups of rows quickly."""
+
     def __init__(self, table: Table, numbers: np.ndarray, columns: Iterable[Column]) -> None:
         self.table, self.numbers = table, numbers  # each row's place in the file
         self.columns = {column.name: column for column in columns}
@@ -250,9 +254,8 @@ class Profile:
 
     def determines(self, columns: Sequence[str], other: str) -> bool:
         """Return whether `other` is a function of those columns, where it is filled."""
-        groups, codes = (
-            part[self[other].filled] for part in (self.groups(columns), self[other].codes)
-        )
+        filled = self[other].filled
+        groups, codes = self.groups(columns)[filled], self[other].codes[filled]
         last = np.zeros(len(self), dtype=codes.dtype)
         last[groups] = codes
         return bool((last[groups] == codes).all())

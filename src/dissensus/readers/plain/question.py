@@ -1,4 +1,4 @@
-"""Asking the user about a table that has several readings. Each is tried before it is offered."""
+"""Ask the user about a table that has several readings. Each is tried before it is offered."""
 
 import re
 from collections.abc import Sequence
@@ -84,7 +84,7 @@ def _parallel_questions(readings: list[Reading]) -> list[Reading]:
 
 
 def _is_worth_a_line(reading: Reading, offered: list[Reading]) -> bool:
-    """Limit readings with one vote an item, which come by the dozen, and choose the text once."""
+    """Return whether a reading differs enough from those offered to get a line of its own."""
     first = offered[0] if offered else reading
     if len(offered) >= MOST_LINES:
         return False

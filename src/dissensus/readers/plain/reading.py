@@ -1,35 +1,151 @@
-"""A reading: one way to find the items and votes of a table."""
+"""Define a reading, which is one interpretation of a table, and the context that all share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.plain.identities import Identity, Names
-from dissensus.readers.plain.panels import Panels
-from dissensus.readers.plain.profile import NO_VOTE, Column, Family, Profile
-from dissensus.readers.plain.search import Search
+from dissensus.errors import DissensusError
+from dissensus.readers.columns import roles
+from dissensus.readers.columns.items import given_columns, usual_split, usual_texts
+from dissensus.readers.columns.roles import all_required, as_list, named
+from dissensus.readers.plain import families
+from dissensus.readers.plain.families import Panels
+from dissensus.readers.plain.identities import Identities, Identity, Names
+from dissensus.readers.plain.profile import NO_VOTE, Column, ColumnSet, Profile, usual_column
 from dissensus.readers.tables import trimmed
 from dissensus.readers.votes.labels import label_key
 
+VOTE_KEYS = ("votes", "counts", "choices", "items", "label")  # each says where the votes are
 Ballots = list[tuple[Any, Any]]  # pairs of an annotator and the cell that holds their label
 Keys = dict[str, str | Names | None]  # under `data`, as in "columns.label"
 
 SAMPLED_ITEMS, SAMPLED_VOTES = 200, 20_000
 
 
+class ReadingSearch:
+    """The roles that the keys and the usual names give to columns, and the columns left free."""
+
+    def __init__(self, table: Profile, data: DataSettings, path: str = "") -> None:
+        self.table, self.data, self.path = table, data, path
+        columns, source = list(table.columns), table.table.source
+        keys = [key for key in VOTE_KEYS if getattr(data.columns, key)]
+        keys = [key for key in keys if key != "items" or not path]
+        keys = [key for key in keys if key != "label"] or keys  # the others say more
+        if keys[1:]:
+            both = " and ".join(f"data.columns.{key}" for key in keys)
+            raise DissensusError(f"{both} each say where the votes are. Give one of them.")
+        self.key = keys[0] if keys else ""  # the key by which the user says where the votes are
+
+        def given(role: str) -> list[Column]:
+            wanted = getattr(data.columns, role, None)
+            return [table[name] for name in all_required(role, wanted, columns, source)]
+
+        self.keyed, self.item = given(self.key), given_columns(columns, data, source)
+        # A wide table ignores data.columns.annotator, which is meant for a long table beside it.
+        is_wide = self.key in ("votes", "counts") and len(as_list(data.columns.annotator)) == 1
+        self.annotators = [] if is_wide and self.keyed[1:] else given("annotator")
+        self.finds_annotator = data.columns.annotator is None
+        taken = {*self.item.defining, self.item.group, *self.item.traits}
+        taken |= {column.name for column in self.keyed + self.annotators}
+        self.free = [column for name, column in table.columns.items() if name not in taken]
+        self.usual = self._usual_identity()
+        self.item.split = self.item.split or usual_split(self._plain_names(), table.table.sample)
+        self._take([self.item.split])
+        if {"confidence", "voted_by"} <= set(columns):  # the columns of our next.csv
+            self._take(["priority", "confidence", "votes", "voted_by", "assigned_to"])
+            if not self.usual_annotator or self.answers[1:]:
+                self._take(["label"])  # which holds our own guess, and not a vote
+
+    @cached_property
+    def missing(self) -> set[str]:
+        """The labels that the user says are no vote."""
+        return set(map(label_key, self.data.missing))
+
+    @cached_property
+    def usual_annotator(self) -> Column | None:
+        """The column of annotators that the user names, or the one with a usual name."""
+        if not self.finds_annotator:
+            return next(iter(self.annotators), None)
+        return usual_column("annotator", [c for c in self.free if not c.parent])
+
+    @cached_property
+    def rows_are_one_persons(self) -> bool:
+        person = self.usual_annotator
+        return bool(person and not (person.is_structured or person.separator or self.is_author))
+
+    @cached_property
+    def is_author(self) -> bool:
+        """Whether `user` or `reviewer` is the same in all of an item's rows, so wrote its text."""
+        person, item = self.usual_annotator, self.usual.columns
+        if not (person and self.finds_annotator and named(person.name, roles.AUTHORS.split())):
+            return False
+        return not item or self.table.count([*item, person.name]) < 1.05 * self.table.count(item)
+
+    @cached_property
+    def answers(self) -> list[Column]:
+        """The columns that could hold votes."""
+        no_votes = f"{roles.AGGREGATES} {roles.VOTE_METADATA}"
+        people = [c for c in self.free if c.parent and usual_column("annotator", [c])]
+        others = [c for c in self.free if c is not self.usual_annotator and c not in people]
+        return [c for c in others if c.is_label or not c.has_word(no_votes)]
+
+    @cached_property
+    def repeats_items(self) -> bool:
+        return self.table.repeats(self.usual.columns)
+
+    @cached_property
+    def series(self) -> dict[ColumnSet, list[str]]:
+        usable = {*self.free, *self.keyed, *self.annotators}
+        in_order = self.table.columns.values()
+        return families.series([c for c in in_order if c in usable and not c.parent])
+
+    @cached_property
+    def sharing_labels(self) -> list[ColumnSet]:
+        return families.sharing_labels(self.answers)
+
+    @cached_property
+    def class_columns(self) -> set[Column]:
+        return families.class_columns(self.table, self.answers)
+
+    @cached_property
+    def items(self) -> Identities:
+        others = [column for column in self.free if column is not self.usual_annotator]
+        return Identities(self.table, self.item, self.usual, others)
+
+    def _usual_identity(self) -> Identity:
+        item, sample = self.item, self.table.table.sample
+        # The column of texts may serve as the ids too.
+        text = item.text or usual_texts([*self._plain_names(), *item.id], sample)
+        self._take(text)
+        is_returned = item.returned_id and self.table[item.returned_id].filled.all()
+        id_ = [item.returned_id] if is_returned and not item.id else item.id
+        column = usual_column("id", (c for c in self.free if not c.parent))
+        if column and not (id_ or item.returned_id):
+            id_ = [column.name]
+        self._take(id_)
+        return Identity(tuple(id_), tuple(text))
+
+    def _plain_names(self) -> list[str]:
+        return [column.name for column in self.free if not column.parent]
+
+    def _take(self, taken: Sequence[str]) -> None:
+        self.free = [column for column in self.free if column.name not in taken]
+
+
 @dataclass(frozen=True, eq=False)
 class Reading(ABC):
-    """A subclass for each shape proposes readings, and `objection` rules some out."""
+    """One interpretation of a table. Each shape of table has a subclass."""
 
-    search: Search
+    search: ReadingSearch
     item: Identity
-    votes: Family
-    annotators: Family = ()
+    votes: ColumnSet
+    annotators: ColumnSet = ()
 
     KEY: ClassVar[str]  # under data.columns, it names `votes`
     SUMMARY: ClassVar[str]  # for the user, with the fields {votes} and {by}
@@ -37,11 +153,13 @@ class Reading(ABC):
 
     @classmethod
     @abstractmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
         """Yield every reading of this shape that the table's columns and the keys allow."""
 
     @classmethod
-    def of_item_rows(cls, search: Search, votes: Family, people: Family = ()) -> list[Self]:
+    def of_item_rows(
+        cls, search: ReadingSearch, votes: ColumnSet, people: ColumnSet = ()
+    ) -> list[Self]:
         """Return a reading for each way to identify the items, where each row is one."""
         identities = search.items.of_item_rows([*votes, *people])
         return [cls(search, item, votes, people) for item in identities]
@@ -69,13 +187,15 @@ class Reading(ABC):
         """Return why the user must confirm this reading even if it is the only one, or ""."""
         words = {label for panel in self.panels.items for label in panel if label[:1].isalpha()}
         if self.ROW_IS_ITEM and self.panels.are_noise and (len(words) > 4 or not self.is_named):
+            if self.KEY == "counts":
+                return f"Nothing confirms that {short(self.votes)} are numbers of votes."
             return f"The votes in {short(self.votes)} agree no better than chance."
         return ""
 
     @property
     def is_named(self) -> bool:
         """Whether the user's keys, or the usual names, say that the votes are here."""
-        return bool(self.search.key)
+        return bool(self.search.key) or self.votes[0].is_label
 
     @property
     def support(self) -> int:
@@ -150,7 +270,7 @@ def names_of(columns: Iterable[Column]) -> Names:
     return tuple(column.name for column in columns)
 
 
-def short(columns: Family | Names, most: int = 5) -> str:
+def short(columns: ColumnSet | Names, most: int = 5) -> str:
     """List a few columns on one line, however long their names are."""
     whole = (" ".join(str(column).split()) for column in columns[:most])
     shown = ", ".join(name if len(name) <= 40 else f"{name[:20]}…{name[-19:]}" for name in whole)

@@ -10,14 +10,13 @@ from typing import Self
 import numpy as np
 
 from dissensus.config.data import Columns
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
+from dissensus.readers.columns.items import is_prose
 from dissensus.readers.columns.roles import plain
-from dissensus.readers.columns.texts import is_prose
 from dissensus.readers.plain import families
-from dissensus.readers.plain.panels import ENOUGH_ITEMS
-from dissensus.readers.plain.profile import Column, Family, Profile
-from dissensus.readers.plain.reading import Ballots, Keys, Reading, names_of, short
-from dissensus.readers.plain.search import Search
+from dissensus.readers.plain.families import ENOUGH_ITEMS
+from dissensus.readers.plain.profile import Column, ColumnSet, Profile
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of, short
 from dissensus.readers.tables import Row, listed, trimmed
 from dissensus.readers.votes.labels import as_ticks
 
@@ -26,16 +25,16 @@ RESPONDENTS = "name respondent participant response email"  # words in their col
 
 @dataclass(frozen=True, eq=False)
 class Survey(Reading):
-    """The item columns, melted into a long table."""
+    """Reads each row as an annotator and each column as an item, by melting the table."""
 
-    questions: Family = ()
+    questions: ColumnSet = ()
     respondent: Column | None = None
     is_keyed: bool = False
 
     KEY, ROW_IS_ITEM = "items", False
 
     @classmethod
-    def candidates(cls, search: Search) -> Iterator[Self]:
+    def candidates(cls, search: ReadingSearch) -> Iterator[Self]:
         if search.key not in ("", cls.KEY) or (_has_item_texts(search) and not search.key):
             return
         table, titles = _without_titles(search.table)
@@ -47,7 +46,7 @@ class Survey(Reading):
         for questions in (family for family in dict.fromkeys(found) if family[1:]):
             person = _respondent(search, table, [c for c in free if c not in questions])
             data = search.data.model_copy(update={"columns": Columns(label="label")})
-            inner = Search(_melted(table, questions, titles, person), data)
+            inner = ReadingSearch(_melted(table, questions, titles, person), data)
             people = (inner.table["annotator"],)
             votes, is_keyed = tuple(inner.keyed), bool(search.key)
             yield cls(inner, inner.usual, votes, people, questions, person, is_keyed)
@@ -70,14 +69,13 @@ class Survey(Reading):
 
     @property
     def likelihood(self) -> float:
-        is_person = self.respondent and self.respondent.has_word(f"{RESPONDENTS} {names.PEOPLE}")
+        is_person = self.respondent and self.respondent.has_word(f"{RESPONDENTS} {roles.PEOPLE}")
         is_tall = len(self.annotators[0].values) > len(self.questions)
         share = len(self.questions) / (len(self.questions) + 3)
         seen = Counter(label for column in self.questions for label in column.labels)
         # A question on age has answers of its own, and a column such as Finished has no question.
-        has_strays = any(
-            len(c.labels) > 1 == max(map(seen.__getitem__, c.labels)) for c in self.questions
-        )
+        scales = (column.labels for column in self.questions if len(column.labels) > 1)
+        has_strays = any(all(seen[label] == 1 for label in labels) for labels in scales)
         is_mixed = self.item.text and any(len(x.split()) < 3 for x in self.table["text"].values)
         is_series = len({re.sub(r"\d+", "", column.name) for column in self.questions}) == 1
         is_series &= not self.questions[0].name.startswith("column ")  # which had no name
@@ -94,17 +92,17 @@ class Survey(Reading):
         return {"columns.items": names_of(self.questions), "columns.annotator": person}
 
 
-def _possible_questions(answers: list[Column], titles: dict[str, str]) -> list[Family]:
+def _possible_questions(answers: list[Column], titles: dict[str, str]) -> list[ColumnSet]:
     spelt_out = [c for c in answers if len(titles.get(c.name, c.name).split()) > 3 and c.labels]
     alike = [*families.sharing_labels(spelt_out), *families.sharing_labels(answers)]
     return [tuple(spelt_out), *alike]
 
 
-def _has_item_texts(search: Search) -> bool:
+def _has_item_texts(search: ReadingSearch) -> bool:
     """Return whether the rows are about texts. A respondent's comment does not repeat."""
     texts = (column for column in search.free if column.is_text and not column.labels)
     repeating = (column for column in texts if search.table.repeats([column.name]))
-    is_usual = bool(search.usual.text) and not names.REMARKS.search(search.usual.text[0])
+    is_usual = bool(search.usual.text) and not roles.REMARKS.search(search.usual.text[0])
     return is_usual or any(len(column.values) > ENOUGH_ITEMS for column in repeating)
 
 
@@ -126,17 +124,17 @@ def _repeats_the_header(row: Row) -> bool:
     return any(plain(cell) == plain(name) or '{"ImportId"' in cell for name, cell in cells)
 
 
-def _respondent(search: Search, table: Profile, others: list[Column]) -> Column | None:
+def _respondent(search: ReadingSearch, table: Profile, others: list[Column]) -> Column | None:
     if search.usual_annotator or not search.finds_annotator:
         return search.usual_annotator and table[search.usual_annotator.name]
     others = [*others, *(table[name] for name in search.usual.id)]
     apart = [c for c in others if len(c.values) >= 0.9 * len(table) and c.filled.all()]
-    apart = [c for c in apart if not (c.has_word(names.VOTE_METADATA) or c.is_text)]
+    apart = [c for c in apart if not (c.has_word(roles.VOTE_METADATA) or c.is_text)]
     return max(apart, key=lambda c: (len(c.values), c.has_word(RESPONDENTS)), default=None)
 
 
 def _melted(
-    table: Profile, questions: Family, titles: dict[str, str], person: Column | None
+    table: Profile, questions: ColumnSet, titles: dict[str, str], person: Column | None
 ) -> Profile:
     item, row = np.nonzero([column.filled for column in questions])
     starts = np.cumsum([0, *(len(column.values) for column in questions)])
@@ -148,9 +146,8 @@ def _melted(
         Column("annotator", person.values, person.codes[row]),
         Column("label", [value for column in questions for value in column.values], codes),
     ]
-    if is_prose(
-        texts := _without_shared_instruction([titles.get(c.name, c.name) for c in questions])
-    ):
+    texts = _without_shared_instruction([titles.get(c.name, c.name) for c in questions])
+    if is_prose(texts):
         columns.append(Column("text", texts, item))
     unused = [n for n, c in table.columns.items() if c not in questions and c is not person]
     notes = [*table.table.notes, *([f"Columns not used: {listed(unused)}."] if unused else [])]
@@ -161,7 +158,7 @@ def _melted(
 
 def _without_shared_instruction(titles: list[str]) -> list[str]:
     """Reduce titles such as "How does this sound? [TEXT]" to their own texts."""
-    common = os.path.commonprefix(titles)  # noqa: RUF071 (these are no paths)
+    common = os.path.commonprefix(titles)  # noqa: RUF071 (these are not paths)
     shared = re.match(r"(?s).*(\[|[:?\n]\s*| - )", common) if titles[1:] else None
     start = shared.end() if shared else 0
     is_bracketed = bool(shared and shared[1] == "[")

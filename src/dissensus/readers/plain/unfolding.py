@@ -1,4 +1,4 @@
-"""Unfolding nested records into plain rows and columns."""
+"""Unfold nested records into plain rows and columns."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from dissensus.readers.columns import names
+from dissensus.readers.columns import roles
 from dissensus.readers.columns.roles import first_named, plain, usual
 from dissensus.readers.plain.profile import Column, Profile
-from dissensus.readers.tables import Row, Table, as_text, structured
-from dissensus.readers.tables.table import SAMPLED_ROWS
+from dissensus.readers.tables import SAMPLED_ROWS, Row, Table, as_text, structured
 
 DEEPEST = 2  # lists of items, such as a record's paragraphs and their sentences
 MOST_FIELDS = 40
@@ -21,14 +20,19 @@ OUTER, INNER = "outer_key", "inner_key"
 def unfolded(table: Table, path: str = "", depth: int = 0) -> Iterator[tuple[str, Profile]]:
     """Yield the table as it is, and then with a row for each object that a column lists."""
     profile = _with_fields(_without_headers(Profile.of(_melted(table))))
-    yield path, profile
-    for column in profile.columns.values() if depth < DEEPEST else ():
-        lists_objects = not column.parent and any(map(_are_objects, column.sample))
-        if lists_objects and not usual("start", fields := _fields(column)):
-            inner = _exploded(profile.table, column.name, fields)
-            for inner_path, view in unfolded(inner, f"{path}.{column.name}".lstrip("."), depth + 1):
-                if inner_path.endswith((column.name, *fields)):  # and not a list beside this one
-                    yield inner_path, view
+    outer = [c for c in profile.columns.values() if depth < DEEPEST and not c.parent]
+    listings = {c.name: _fields(c) for c in outer if any(map(_are_objects, c.sample))}
+    listings = {name: fields for name, fields in listings.items() if not usual("start", fields)}
+    texts = [c for c in profile.columns.values() if c.parent in listings and c.lists_texts]
+    if len(profile) == 1 and texts:  # one record that lists texts only wraps its items
+        listings = {column.parent: listings[column.parent] for column in texts}
+    else:
+        yield path, profile
+    for name, fields in listings.items():
+        inner = _exploded(profile.table, name, fields)
+        for inner_path, view in unfolded(inner, f"{path}.{name}".lstrip("."), depth + 1):
+            if inner_path.endswith((name, *fields)):  # and not a list beside this one
+                yield inner_path, view
 
 
 def _without_headers(profile: Profile) -> Profile:
@@ -55,7 +59,7 @@ def _with_fields(profile: Profile) -> Profile:
 
 
 def _groups_votes(cell: Any) -> bool:
-    """Return whether a cell is like {question: {"people": votes}}, whose keys are no annotators."""
+    """Return whether a cell is like {question: {"people": votes}}, and so names no annotators."""
     fields = _flattened(cell).values() if _opened(cell) is not cell else ()
     lists = [list(map(as_text, field)) for field in fields if isinstance(field, list)]
     return any(len(set(parts)) < len(parts) for parts in lists)
@@ -95,8 +99,8 @@ def _field(cell: Any, field: str) -> Any:
 
 def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
     """Give each listed object a row. The record's own id, text and label are renamed."""
-    roles = (names.USUAL["id"], names.USUAL["text"], names.LABELS)
-    taken = {*map(plain, fields), *map(plain, " ".join(roles).split())}
+    usual_names = (roles.USUAL["id"], roles.USUAL["text"], roles.LABELS)
+    taken = {*map(plain, fields), *map(plain, " ".join(usual_names).split())}
     outer = {n: f"record.{n}" if plain(n) in taken else n for n in table.columns if n != listing}
 
     def rows() -> Iterator[tuple[int, Row]]:
@@ -104,16 +108,15 @@ def _exploded(table: Table, listing: str, fields: list[str]) -> Table:
             record = {new: row.get(old) for old, new in outer.items()}
             yield from ((number, record | part) for part in objects_in(row.get(listing)))
 
-    return replace(
-        table, columns=[*fields, *outer.values()], rows=rows, is_typed=True, is_keyed=False
-    )
+    columns = [*fields, *outer.values()]
+    return replace(table, columns=columns, rows=rows, is_typed=True, is_keyed=False)
 
 
 def _melted(table: Table) -> Table:
     """Give each label of {outer: {inner: label}} a row, if the inner keys share their labels."""
     inner = table.columns[1:] if table.is_keyed else []
     columns = [Column(name, [], np.empty(0)) for name in inner[:MOST_FIELDS]]
-    if not inner or any(c.is_label or c.is_seat(names.PEOPLE) for c in columns):
+    if not inner or any(c.is_label or c.is_seat(roles.PEOPLE) for c in columns):
         return table
 
     def rows() -> Iterator[tuple[int, Row]]:

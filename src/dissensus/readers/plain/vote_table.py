@@ -1,6 +1,7 @@
-"""Collecting the items and votes of a plain table, once its reading is settled."""
+"""Collect the items and votes of a plain table, once its reading has been chosen."""
 
 import math
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,20 +9,25 @@ import numpy as np
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split
+from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split, usual_texts
 from dissensus.readers.columns.roles import as_list, usual
-from dissensus.readers.columns.texts import usual_texts
 from dissensus.readers.plain.choice import PlainTable
 from dissensus.readers.plain.long import Long, Ticks
 from dissensus.readers.plain.reading import Reading, names_of
-from dissensus.readers.plain.shares import Shares
-from dissensus.readers.plain.totals import rows_of_totals
+from dissensus.readers.plain.wide import Shares
+from dissensus.readers.tables import as_number, trimmed
 from dissensus.readers.tools.flat import seconds
 from dissensus.readers.votes.labels import LabelVocabulary
 from dissensus.readers.votes.scales import DeclaredScale
 from dissensus.readers.votes.vote_file import ItemBuilder, Vote, VoteFile
 
 MAX_VOTES = 10_000_000
+LONGEST = 24  # characters of a word such as "Grand total", or of a figure
+_WORD = re.compile(
+    r"((grand |sub-?)?totals?|sum|summe|gesamt|totale|totaal|итого|合计|总计|合計"
+    r"|average|mean|count)( [^\W\d]+)?:?",
+    re.IGNORECASE,
+)
 
 
 def collect(
@@ -74,6 +80,7 @@ def collect_texts(
 
 
 def _add_rows(file: VoteFile, reading: Reading, positions: list[int]) -> None:
+    """Add the items and votes in those rows of the reading's table to the file."""
     table, columns = reading.table, file.columns
     needed = {x: table[x].cells for x in (*columns.defining, *columns.attributes, *columns.traits)}
     # A row that only repeats its item's cells needs no second look.
@@ -89,12 +96,8 @@ def _add_rows(file: VoteFile, reading: Reading, positions: list[int]) -> None:
         number, item = numbers[position], items.get(alike[position])
         if item is None:
             row = {name: cells[position] for name, cells in needed.items()}
-            made = (
-                None
-                if columns.id
-                else made_ids.setdefault(item_numbers[position], len(made_ids) + 1)
-            )
-            item = file.item(number, row, made)
+            made_id = made_ids.setdefault(item_numbers[position], len(made_ids) + 1)
+            item = file.item(number, row, None if columns.id else made_id)
             item.shares = reading.shares(position) or item.shares
             if can_skip:
                 items[alike[position]] = item
@@ -108,6 +111,7 @@ def _add_rows(file: VoteFile, reading: Reading, positions: list[int]) -> None:
 
 
 def item_columns(reading: Reading) -> ItemColumns:
+    """Return the columns that describe the items of a reading."""
     given, (id_, text) = reading.search.item, reading.item
     columns = replace(given, id=[n for n in id_ if n != given.returned_id], text=list(text))
     read = [*reading.votes, *reading.annotators]
@@ -138,3 +142,45 @@ def _check_blank_texts(reading: Reading) -> None:
             f"the text is empty, as in {blank.sum():,} rows, and no id says which item they "
             "are about. Fill the texts down, or name a column of ids with data.columns.id=NAME",
         )
+
+
+def rows_of_totals(reading: Reading) -> np.ndarray:
+    """Return a mask of the rows with figures for votes, and a word such as "Total" for an item.
+
+    "Total" may be a text too. Then its row has an id or an annotator, or labels that others have.
+    """
+    table, (ids, texts) = reading.table, reading.item
+    naming = [*(table[name] for name in ids), *(() if reading.ROW_IS_ITEM else reading.annotators)]
+    suspects = np.ones(len(table), dtype=bool)
+    for text in (table[name] for name in texts[:1]):
+        suspects &= text.where(_is_figure(cell) or _is_word(cell) for cell in text.values)
+    for column in reading.votes if suspects.any() else ():
+        suspects &= column.where(map(_is_figure, column.values))
+    if naming and suspects.any():
+        suspects &= ~np.all([c.filled & ~c.where(map(_is_word, c.values)) for c in naming], axis=0)
+
+    def is_total(position: int) -> bool:
+        row = table.row(position)
+        text, votes = texts and row[texts[0]], {trimmed(row[c.name]) for c in reading.votes} - {""}
+        earlier = {trimmed(x) for c in reading.votes for x in c.cells[: min(position, 100)]}
+        are_labels = not position or votes <= earlier
+        if _is_word(text) or (ids and _is_word(row[ids[0]])):
+            return bool(naming) or not are_labels
+        names = (row[column.name] for column in naming if column.filled[position])
+        if (texts and trimmed(text)) or not all(map(_is_word, names)):
+            return False
+        has_only_figures = bool(naming and votes and (ids or not are_labels))
+        return has_only_figures or any(map(_is_word, row.values()))
+
+    rows = np.flatnonzero(suspects)[-1000 if naming or texts else -3 :]
+    return np.isin(np.arange(len(table)), list(filter(is_total, rows.tolist())))
+
+
+def _is_word(cell: object) -> bool:
+    return isinstance(cell, str) and len(cell) <= LONGEST and bool(_WORD.fullmatch(cell.strip()))
+
+
+def _is_figure(cell: object) -> bool:
+    text = trimmed(cell)
+    is_number = len(text) <= LONGEST and as_number(text.rstrip("%")) is not None
+    return is_number or text[:1] in ("", "=")

@@ -1,1 +1,1 @@
-"""The spans that annotators marked: in a cell, in a table, or in a tool's export."""
+"""Read the spans that annotators marked, from a cell, a table or a tool's export."""

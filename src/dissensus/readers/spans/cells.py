@@ -1,4 +1,4 @@
-"""Parsing a cell that lists spans, with the offsets as the file has them."""
+"""Parse a cell that lists spans, with the offsets as the file has them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from dissensus.data.spans import UNLABELLED
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
-from dissensus.readers.columns.names import USUAL
+from dissensus.readers.columns.roles import USUAL
 from dissensus.readers.spans.units import DEFAULT_UNITS, Units
 from dissensus.readers.tables import as_number, as_text, structured, trimmed
 
@@ -17,10 +17,13 @@ FIELDS = ("field", "target_field")
 SHAPES = '{"start": 0, "end": 4, "label": "A"}, [0, 4, "A"] or [0, 4]'
 MARKED, UNMARKED = "marked", "unmarked"
 ONLY_SPANS = 'Only spans were asked for, so a vote is "marked" if it has any, or else "unmarked".'
-NO_OFFSETS = "a span whose offsets are no whole numbers"
+ABOUT_A_REGION = "spans, or choices on regions, are not votes on the whole text"
+NO_OFFSETS = "a span whose offsets are not whole numbers"
 
 
 class GivenSpan(NamedTuple):
+    """A span as the file gives it, before its offsets are converted to code points."""
+
     start: int
     end: int
     label: str

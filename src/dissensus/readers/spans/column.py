@@ -1,11 +1,11 @@
 """`data.columns.spans`: a plain table's column that holds the annotators' spans."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, Self
 
 from dissensus.config.data import DataSettings
-from dissensus.errors import DissensusError
+from dissensus.errors import Question
 from dissensus.readers.columns.roles import as_list, is_unnamed, key, named, required, usual
 from dissensus.readers.plain.unfolding import objects_in
 from dissensus.readers.spans.cells import ONLY_SPANS, lists_spans, marked_or_not, spans_in
@@ -17,7 +17,7 @@ SEARCHED_ROWS = 50  # for spans that are nested in objects
 
 @dataclass
 class SpanColumn:
-    """The votes are read as if this column had no spans, and then each is given its own.
+    """A column of spans. The votes are read without it, and then each gets its own spans.
 
     A cell lists the spans of the row's one vote, maps annotators to their spans, or lists an object
     for each vote, with the spans in `field`.
@@ -41,9 +41,8 @@ class SpanColumn:
             if (field := (given or "spans").removeprefix(f"{parent}."))
             and any(field in own for row in top for own in objects_in(row.get(parent)))
         ]
-        if name and (
-            given or name in maps or any(lists_spans(r.get(name)) for _, r in table.rows())
-        ):
+        cells = (row.get(name or "") for _, row in table.rows())
+        if name and (given or name in maps or any(map(lists_spans, cells))):
             column = cls(table, name, is_map=name in maps)
         elif nested:
             column = cls(table, *nested[0])
@@ -57,24 +56,19 @@ class SpanColumn:
         if column.is_map and column.is_the_vote and not (given or column._spans_overlap()):
             if usual("label", table.columns) not in (None, column.name):
                 return None
-            raise DissensusError(
-                f"In {table.source}, {column.name} maps names to spans. If the names are "
-                f"annotators, add {key('columns.spans', column.name)} and if they are labels, list "
-                'the spans as [start, end, "LABEL"].'
+            raise Question(
+                f"In {table.source}, {column.name} maps names to spans.",
+                {"If the names are annotators": [key("columns.spans", column.name)]},
+                'If they are labels, list the spans as [start, end, "LABEL"].',
             )
         return column
 
     def without_spans(self, data: DataSettings) -> tuple[Table, DataSettings]:
         """Return the table and the keys by which to read the votes alone."""
-        table = replace(
-            self.table,
-            rows=lambda: (
-                (n, row | {self.name: self._rest(n, row)}) for n, row in self.table.rows()
-            ),
-            notes=[*self.table.notes, *[ONLY_SPANS] * self.is_the_vote],
-        )
+        table = self.table.mapped(lambda number, row: row | {self.name: self._rest(number, row)})
         keys: dict[str, Any] = {"spans": None}
         if self.is_the_vote:
+            table.notes = [*table.notes, ONLY_SPANS]
             keys |= {"votes": [self.name]} if self.field or self.is_map else {"label": self.name}
         return table, data.with_columns(**keys)
 
@@ -143,9 +137,8 @@ class SpanColumn:
         others = [x for x in columns if not (x in (self.name, *known) or is_unnamed(x))]
         if self.is_map:  # the same people's votes would be in a map with the same keys
             pairs = ((row, structured(row.get(x))) for row in self.table.sample for x in others)
-            return not any(
-                isinstance(x, dict) and x.keys() & dict(self._cells(r)) for r, x in pairs
-            )
+            maps = ((row, cell) for row, cell in pairs if isinstance(cell, dict))
+            return not any(cell.keys() & dict(self._cells(row)) for row, cell in maps)
         return not any(trimmed(row.get(name)) for _, row in self.table.rows() for name in others)
 
     def _spans_overlap(self) -> bool:

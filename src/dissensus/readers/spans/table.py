@@ -12,7 +12,7 @@ from dissensus.data.annotations import LeftOut
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import as_list, first_named, is_unnamed, key, named, usual
 from dissensus.readers.spans.cells import MARKED, ONLY_SPANS, UNMARKED, GivenSpan, label_of, offset
-from dissensus.readers.spans.offsets import NO_VOTE
+from dissensus.readers.spans.placement import NO_VOTE
 from dissensus.readers.tables import Row, Table, as_text, listed, open_table, trimmed
 from dissensus.readers.votes.vote_file import Vote, VoteFile
 

@@ -11,6 +11,8 @@ Place = tuple[int, int]  # a start and an end, in code points
 
 
 class Unit(NamedTuple):
+    """A way of counting the offsets in a text."""
+
     name: str
     wider_above: tuple[int, ...] = ()  # a code point counts once more for each that it exceeds
     uncounted: tuple[str, ...] = ()  # patterns that the tool removes from a text, in turn

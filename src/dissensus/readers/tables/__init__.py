@@ -1,19 +1,6 @@
-"""Tables in any container, read row by row, with every cell as it was typed."""
+"""Read any file format as a table, row by row, with every cell as it was typed."""
 
+# ruff: noqa: F401
 from dissensus.readers.tables.cells import as_number, as_text, structured, trimmed
-from dissensus.readers.tables.headers import HEADER_WITHIN
 from dissensus.readers.tables.opening import open_table, sources
-from dissensus.readers.tables.table import Row, Table, listed
-
-__all__ = [
-    "HEADER_WITHIN",
-    "Row",
-    "Table",
-    "as_number",
-    "as_text",
-    "listed",
-    "open_table",
-    "sources",
-    "structured",
-    "trimmed",
-]
+from dissensus.readers.tables.table import SAMPLED_ROWS, Row, Table, listed

@@ -1,7 +1,6 @@
 """brat standoff: a .txt file for each document, with its spans in a .ann file beside it."""
 
 import re
-from collections import Counter
 from pathlib import Path
 
 from dissensus.errors import DissensusError
@@ -19,7 +18,7 @@ def annotation_files(path: Path) -> list[Path]:
 
 def read(path: Path) -> Table:
     """Read a row for each .ann file. Subfolders that share documents are annotators."""
-    files, other_lines = annotation_files(path), Counter[str]()
+    files, other_lines = annotation_files(path), list[str]()
     rows = [_row(file, other_lines) for file in files]
     have_copies = len({(row["id"], row["text"]) for row in rows}) < len(rows)
     for file, row in zip(files, rows, strict=True):
@@ -29,11 +28,11 @@ def read(path: Path) -> Table:
             row |= {"id": f"{file.parent.name}/{file.stem}", "subset": file.parent.name}
     notes = ["brat standoff: a vote for each .ann file."]
     if other_lines:
-        notes.append(f"Relations, events, attributes and notes, not read: {other_lines.total():,}.")
+        notes.append(f"Relations, events, attributes and notes, not read: {len(other_lines):,}.")
     return Table(path, list(rows[-1]), lambda: enumerate(rows, start=1), ".ann file", notes)
 
 
-def _row(file: Path, other_lines: Counter[str]) -> Row:
+def _row(file: Path, other_lines: list[str]) -> Row:
     with open_text(file.with_suffix(".txt")) as text, open_text(file) as lines:
         spans = []
         for number, line in enumerate(lines, start=1):
@@ -44,9 +43,9 @@ def _row(file: Path, other_lines: Counter[str]) -> Row:
                 spans += [{"start": start, "end": end, **known} for start, end in fragments]
             elif line.startswith("T"):
                 raise DissensusError(
-                    f"{file}, line {number}: this is no span of brat's. Write it as "
+                    f"{file}, line {number}: this is not a brat span. Write it as "
                     '"T1<tab>LABEL START END<tab>WORDS".'
                 )
             elif line.strip():
-                other_lines[line[0]] += 1
+                other_lines.append(line)
         return {"id": file.stem, "text": text.read(), "spans": spans}

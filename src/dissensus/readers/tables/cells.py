@@ -1,4 +1,4 @@
-"""Parsing the value of one cell."""
+"""Parse the value of one cell."""
 
 import ast
 import json
@@ -40,7 +40,7 @@ def as_number(cell: Any) -> float | None:
 
 
 def is_sentence(text: str) -> bool:
-    """Return whether a text has three words or more, and is no printed list or object."""
+    """Return whether a text has three words or more, and is not a printed list or object."""
     return bool(_WORDS.search(text[:200])) and text[0] not in "[{"
 
 

@@ -38,7 +38,7 @@ def read_saved_dataset(folder: Path) -> Table:
         return _read_dataset(load_from_disk(str(folder)), folder)
     except (OSError, ValueError, KeyError):
         advice = "Save it again, or name a file in it."
-        raise DissensusError(f"{folder} is no whole Hugging Face dataset. {advice}") from None
+        raise DissensusError(f"{folder} is not a complete Hugging Face dataset. {advice}") from None
 
 
 def read_parquet(path: Path) -> Table:
@@ -64,7 +64,7 @@ def _open_parquet(path: Path) -> Iterator[Any]:
             yield parquet.ParquetFile(stream, page_checksum_verification=True)
         except (ArrowException, OSError, ValueError, OverflowError):
             advice = "Export or copy it again."
-            raise DissensusError(f"{path} is damaged, or is no Parquet file. {advice}") from None
+            raise DissensusError(f"{path} is damaged, or is not a Parquet file. {advice}") from None
 
 
 def _read_dataset(stored: Any, source: object) -> Table:

@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dissensus.errors import DissensusError
-from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, find_header
-from dissensus.readers.tables.table import Table, grid
+from dissensus.readers.tables.table import HEADER_WITHIN, IsHeader, Table, find_header, grid
 from dissensus.readers.tables.text import MAX_FILE_BYTES, encoding_notes, open_text
 
 SEPARATORS = ",;\t|"
@@ -101,6 +100,5 @@ def unquoted(cell: str) -> str:
 def _one_line_each(path: Path, skip: int, width: int) -> bool:
     """Return whether each line is a whole row, as in TSV that is written without quoting."""
     with open_text(path) as file:
-        return all(
-            line.count("\t") == width - 1 for line in islice(file, skip, None) if line.strip()
-        )
+        lines = filter(str.strip, islice(file, skip, None))
+        return all(line.count("\t") == width - 1 for line in lines)

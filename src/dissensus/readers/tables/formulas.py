@@ -1,4 +1,4 @@
-"""Escaping text that a spreadsheet would run as a formula, with a leading `'`, and undoing that."""
+"""Escape text that a spreadsheet would run as a formula, with a leading `'`, and undo that."""
 
 import re
 from collections.abc import Collection
@@ -16,16 +16,14 @@ OURS = (
 
 
 def guarded(text: str) -> str:
+    """Put a `'` before a text that a spreadsheet would run as a formula."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
 
 
 def unguarded(cell: Any) -> Any:
-    """Undo `guarded`."""
-    return (
-        cell[1:]
-        if isinstance(cell, str) and cell[:1] == "'" and guarded(cell[1:]) == cell
-        else cell
-    )
+    """Remove the `'` that `guarded` adds."""
+    is_escaped = isinstance(cell, str) and cell[:1] == "'" and guarded(cell[1:]) == cell
+    return cell[1:] if is_escaped else cell
 
 
 def bare(text: str) -> str:
@@ -34,4 +32,5 @@ def bare(text: str) -> str:
 
 
 def is_ours(columns: Collection[str]) -> bool:
+    """Return whether dissensus wrote a table with these columns, and so escaped its cells."""
     return any(pair <= set(columns) for pair in OURS)

@@ -1,5 +1,6 @@
 """JSON and JSONL files: an object for each row."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice
@@ -15,9 +16,7 @@ def read(path: Path) -> Table:
     """Read a list of objects, one object to a line, or a single object, whatever the suffix."""
     with open_text(path) as file:
         start = file.read(4096).lstrip()
-    if start.startswith("[") and (
-        path.suffix.lower() == ".json" or start[1:].lstrip().startswith("{")
-    ):
+    if re.match(r"\[" if path.suffix.lower() == ".json" else r"\[\s*\{", start):
         entries = read_json_file(path)
         return _table(path, lambda: enumerate(entries, start=1), "entry")
     is_one = start.partition("\n")[0].strip() == "{"
@@ -48,9 +47,7 @@ def _keyed_by_id(whole: Any, path: Path) -> list[Row]:
 
 def _one_record(whole: Row, path: Path) -> Row:
     """Accept a single object if it is a tool's task or user, or wraps a list of items."""
-    lists_objects = any(
-        isinstance(cell, list) and dict in map(type, cell) for cell in whole.values()
-    )
+    lists_objects = any(isinstance(x, list) and dict in map(type, x) for x in whole.values())
     if not (lists_objects or any(name.endswith("id") for name in whole)):
         raise DissensusError(f'{path} is one object. Give a list of rows: [{{"text": "..."}}, …].')
     return whole
@@ -67,9 +64,8 @@ def _table(path: Path, rows: Callable[[], Iterable[tuple[int, Any]]], unit: str)
     columns: dict[str, None] = {}
     for number, row in rows():
         if not isinstance(row, dict):
-            raise DissensusError(
-                f'{path}, {unit} {number}: expected an object such as {{"text": "..."}}.'
-            )
+            problem = 'expected an object such as {"text": "..."}.'
+            raise DissensusError(f"{path}, {unit} {number}: {problem}")
         columns.update(dict.fromkeys(row))
     if not columns:
         raise DissensusError(f"{path} is empty. Give a file with rows.")

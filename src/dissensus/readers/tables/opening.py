@@ -1,4 +1,4 @@
-"""Finding the files that the user names, and opening each as a table."""
+"""Find the files that the user names, and opening each as a table."""
 
 import os
 import re
@@ -7,8 +7,7 @@ from typing import Any
 
 from dissensus.errors import DissensusError
 from dissensus.readers.tables import brat, columnar, delimited, objects, workbook
-from dissensus.readers.tables.headers import IsHeader
-from dissensus.readers.tables.table import Table
+from dissensus.readers.tables.table import IsHeader, Table
 from dissensus.readers.tables.text import check_file, open_text
 
 DELIMITED, PLAIN_TEXT = (".csv", ".tsv", ".tab"), (".txt", "")
@@ -100,14 +99,13 @@ def _refuse_unread_format(path: Path) -> None:
 
 
 def _suffix(path: Path) -> str:
-    """Label Studio's storage names each JSON file by a bare number."""
+    """Return a file's suffix. Label Studio's storage names its JSON files by a bare number."""
     return ".json" if path.name.isdecimal() else path.suffix.lower()
 
 
 def _tables_in(folder: Path, pattern: str) -> list[Path]:
-    suffixes, hidden = DELIMITED + WORKBOOKS + OBJECTS + PARQUET, (".", "~$")
+    """Return a folder's tables, without hidden files and Excel's lock files."""
+    suffixes, hidden = DELIMITED + WORKBOOKS + OBJECTS + PARQUET, re.compile(r"(^|/)(\.|~\$)")
     tables = (path for path in folder.glob(pattern) if _suffix(path) in suffixes and path.is_file())
-    shown = (
-        x for x in tables if not any(p.startswith(hidden) for p in x.relative_to(folder).parts)
-    )
+    shown = (path for path in tables if not hidden.search(path.relative_to(folder).as_posix()))
     return sorted(shown, key=natural_order)

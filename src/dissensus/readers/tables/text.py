@@ -1,4 +1,4 @@
-"""Opening a text file in whichever encoding it was saved."""
+"""Open a text file in whichever encoding it was saved."""
 
 import json
 from functools import lru_cache

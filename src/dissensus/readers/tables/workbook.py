@@ -6,14 +6,14 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from dissensus.errors import DissensusError
 from dissensus.readers.tables.cells import trimmed
-from dissensus.readers.tables.headers import HEADER_WITHIN, IsHeader, find_header
-from dissensus.readers.tables.table import Table, grid
+from dissensus.readers.tables.table import HEADER_WITHIN, IsHeader, Table, find_header, grid
 
 # A workbook is zipped XML. A full sheet of a million votes unpacks tenfold, to about 250 MB.
 MAX_UNPACKED_BYTES = 10**9
@@ -22,16 +22,7 @@ MAX_EXPANSION, ALWAYS_ALLOWED_BYTES = 100, 20 * 10**6
 _MERGED = re.compile(rb"""<(?:\w+:)?mergeCell\s+ref=["']([A-Z]+\d+:[A-Z]+\d+)["']""")
 _FORMULA = re.compile(rb"<(?:\w+:)?f[ >]")
 
-NumberedRows = Iterator[tuple[int, list[Any]]]
-
-
-class Merged(NamedTuple):
-    """A range of cells shown as one. Rows and columns count from 1, and ends are included."""
-
-    left: int
-    top: int
-    right: int
-    bottom: int
+Merged = tuple[int, int, int, int]  # the left, top, right and bottom cell of a range, from 1
 
 
 @dataclass(frozen=True)
@@ -41,25 +32,27 @@ class Sheet:
     merged: list[Merged]
     has_formulas: bool
 
-    def rows(self, width: int = 0) -> NumberedRows:
+    @cached_property
+    def top(self) -> list[list[str]]:
+        return [list(map(trimmed, row)) for _, row in islice(self.rows(), HEADER_WITHIN)]
+
+    def rows(self, width: int = 0) -> Iterator[tuple[int, list[Any]]]:
         """Yield the rows. A merged cell fills its rows and, within `width`, its columns."""
-        starting: dict[int, list[Merged]] = {}
-        for cells in self.merged:
-            starting.setdefault(cells.top, []).append(cells)
-        shown: dict[Merged, Any] = {}
+        waiting = sorted(self.merged, key=lambda cells: -cells[1])
+        shown: list[tuple[int, int, int, Any]] = []  # left, right, bottom and value
         for number, row in enumerate(self._values(), start=1):
-            shown = {cells: value for cells, value in shown.items() if cells.bottom >= number}
-            for cells in starting.get(number, ()):
-                if cells.left <= len(row):
-                    shown[cells] = row[cells.left - 1]
+            shown = [cells for cells in shown if cells[2] >= number]
+            while waiting and waiting[-1][1] <= number:
+                left, _, right, bottom = waiting.pop()
+                # A range that starts in the first column and spans others is a heading.
+                right = left if left == 1 else max(left, min(right, width))
+                shown += [(left, right, bottom, value) for value in row[left - 1 : left]]
             if row.count(None) == len(row):
                 yield number, []
                 continue
-            for cells, value in shown.items():
-                # Merged from the first column across, it is a heading and not a row of values.
-                right = cells.left if cells.left == 1 else max(cells.left, min(cells.right, width))
+            for left, right, _, value in shown:
                 row += [None] * (right - len(row))
-                row[cells.left - 1 : right] = [value] * (right - cells.left + 1)
+                row[left - 1 : right] = [value] * (right - left + 1)
             yield number, row + [None] * (width - len(row))
 
     def _values(self) -> Iterator[list[Any]]:
@@ -81,18 +74,14 @@ def read(path: Path, is_header: IsHeader) -> Table:
         parts = {sheet.name: part.target for sheet, part in reader.parser.find_sheets()}
         names = [worksheet.title for worksheet in reader.wb.worksheets]
         sheets = [_scanned(path, name, reader.archive.open(parts[name])) for name in names]
-    tops = {
-        sheet.name: [list(map(trimmed, row)) for _, row in islice(sheet.rows(), HEADER_WITHIN)]
-        for sheet in sheets
-    }
-    fitting = [sheet for sheet in sheets if any(map(is_header, tops[sheet.name]))] or sheets[:1]
+    fitting = [sheet for sheet in sheets if any(map(is_header, sheet.top))] or sheets[:1]
     if len(fitting) != 1:
         raise DissensusError(
             f"{path} has several sheets that fit: {', '.join(sheet.name for sheet in fitting)}. "
             "Put their rows on one sheet, or save the right one as CSV."
         )
     [sheet] = fitting
-    columns, _, start, notes = find_header(tops[sheet.name], is_header, path)
+    columns, _, start, notes = find_header(sheet.top, is_header, path)
     table = grid(path, columns, lambda: islice(sheet.rows(len(columns)), start, None), "row")
     table.notes += notes
     if len(sheets) > 1:
@@ -123,7 +112,7 @@ def _scanned(path: Path, name: str, xml: IO[bytes]) -> Sheet:
             ranges.update(_MERGED.findall(overlap + chunk))
             has_formulas = has_formulas or bool(_FORMULA.search(overlap + chunk))
             overlap = chunk[-100:]
-    merged = [Merged(*range_boundaries(cells.decode())) for cells in sorted(ranges)]
+    merged = [range_boundaries(cells.decode()) for cells in sorted(ranges)]
     return Sheet(path, name, merged, has_formulas)
 
 
@@ -143,7 +132,7 @@ def _opened(path: Path, data_only: bool = True) -> Iterator[Any]:
             raise
         except Exception as error:  # a damaged file fails in the zip, XML or sheet layer
             raise DissensusError(
-                f"{path} is damaged, or is no Excel workbook ({error}). Save or copy it again."
+                f"{path} is damaged, or is not an Excel workbook ({error}). Save or copy it again."
             ) from None
 
 

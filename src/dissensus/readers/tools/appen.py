@@ -5,7 +5,7 @@ from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.readers.tables import Row, Table, trimmed
-from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of, expecting
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of
 from dissensus.readers.tools.flat import answer_columns, likeliest, page_timer, varying_columns
 
 GOLD_SUFFIXES = ("_gold", "_gold_reason")
@@ -19,7 +19,7 @@ def read_json(table: Table, data: DataSettings) -> ToolExport | None:
         return None
     entries = []
     for number, unit in table.rows():
-        with expecting("a unit of Appen's full report", table, number):
+        with table.expecting("a unit of Appen's full report", number):
             answers, given = list(map(_answer, unit["results"]["judgments"])), dict(unit["data"])
         gold = {n.removesuffix("_gold"): cell for n, cell in given.items() if n.endswith("_gold")}
         cells = {n: cell for n, cell in given.items() if not n.startswith("_") and "_gold" not in n}

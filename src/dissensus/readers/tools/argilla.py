@@ -7,19 +7,12 @@ from itertools import product
 from typing import Any, NamedTuple
 
 from dissensus.config.data import DataSettings
+from dissensus.readers.columns.items import possible_texts, text_key, usual_texts
 from dissensus.readers.columns.roles import RETURNED_ID
-from dissensus.readers.columns.texts import possible_texts, text_key, usual_texts
-from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.spans.cells import ABOUT_A_REGION, GivenSpans, tool_spans
 from dissensus.readers.spans.units import BROWSER_UNITS, UTF16, to_code_points, word_fit
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    ExportRow,
-    ToolAnswer,
-    ToolExport,
-    columns_of,
-    expecting,
-)
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of
 
 UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
 TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
@@ -41,9 +34,8 @@ def _fits(table: Table) -> bool:
     is_nested = {"fields", "responses"} <= set(table.columns)
     is_flat = any(x.endswith((".responses.users", "-suggestion-metadata")) for x in table.columns)
     lists = [name for name in table.columns if name.endswith(".responses")]
-    has_lists = any(
-        isinstance(structured(r.get(x)), list) for r in table.sample[:50] for x in lists
-    )
+    cells = (structured(row.get(name)) for row in table.sample[:50] for name in lists)
+    has_lists = any(isinstance(cell, list) for cell in cells)
     return is_nested or is_flat or has_lists or _is_early(table) or "_server_id" in table.columns
 
 
@@ -58,7 +50,7 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
     entries, fields = [], dict[str, None]()
     is_rating: dict[str, bool] = {}  # only a rating's values are integers
     for number, row in table.rows():
-        with expecting("an Argilla record", table, number):
+        with table.expecting("an Argilla record", number):
             responses = [*_nested(row), *_flattened(row), *_bare(row, bare)]
             responses += _early(row) if is_early else []
             shown = dict(structured(row.get("inputs" if is_early else "fields")) or {})

@@ -7,12 +7,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.names import AUTHORS
-from dissensus.readers.columns.roles import first_named, named, usual
-from dissensus.readers.spans.cells import tool_spans
+from dissensus.readers.columns.roles import AUTHORS, first_named, named, usual
+from dissensus.readers.spans.cells import ABOUT_A_REGION, tool_spans
 from dissensus.readers.spans.units import BROWSER_UNITS
 from dissensus.readers.tables import Table, structured, trimmed
-from dissensus.readers.tools.export import ABOUT_A_REGION, ExportRow, ToolAnswer, ToolExport
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport
 
 LABELS = ("label", "cats")  # the second is for intent detection
 APPROVER = "annotation_approver"

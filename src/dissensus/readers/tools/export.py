@@ -4,8 +4,7 @@ import math
 import re
 import string
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
@@ -13,17 +12,12 @@ from typing import Any, NamedTuple
 
 from dissensus.data.annotations import NOTHING
 from dissensus.errors import Question
-from dissensus.readers.columns.names import JUDGEMENTS
-from dissensus.readers.columns.roles import RETURNED_ID
-from dissensus.readers.columns.texts import usual_texts
+from dissensus.readers.columns.items import usual_texts
+from dissensus.readers.columns.roles import JUDGEMENTS, RETURNED_ID
 from dissensus.readers.spans.cells import GivenSpans
-from dissensus.readers.tables import Row, Table, as_text
-from dissensus.readers.tables.table import SAMPLED_ROWS
+from dissensus.readers.tables import SAMPLED_ROWS, Row, Table, as_text
 from dissensus.readers.votes.labels import label_key
 from dissensus.readers.votes.vote_file import Snapshot
-
-ABOUT_A_REGION = "spans, or choices on regions, are no votes on the whole text"
-SENT_WITH_A_TASK = ("id", "priority", "voted_by")  # fields that earlier releases added to a task
 
 
 class ToolAnswer(NamedTuple):
@@ -32,7 +26,7 @@ class ToolAnswer(NamedTuple):
     annotator: Any
     values: Mapping[str, Any] = NOTHING  # by question
     seconds: float = math.nan
-    left_out: str = ""  # why it is no vote, if it is none
+    left_out: str = ""  # why it does not count as a vote, if it does not
     time: float = math.nan  # when it was last changed
     spans: Mapping[str, GivenSpans] | None = None  # by question; None if none could be marked
 
@@ -50,6 +44,8 @@ class ExportRow(NamedTuple):
 
 @dataclass
 class ToolExport:
+    """A tool's export in a common form: its questions, and its rows with their answers."""
+
     tool: str
     table: Table
     columns: list[str]  # the keys of the entries' cells
@@ -104,15 +100,6 @@ def without_prefix(name: str) -> str:
     return re.sub(r"(?i)^(input|answer|output)[.:]", "", name)
 
 
-@contextmanager
-def expecting(shape: str, table: Table, number: int) -> Iterator[None]:
-    """Turn a failure to take a record apart into an error that names its row."""
-    try:
-        yield
-    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        raise table.error(number, f"this is not shaped like {shape}. Export it again.") from None
-
-
 def _holds_judgement(name: str, cells: list[Any], labels: set[str]) -> bool:
     """Return whether a field, or any field nested in it, is named or filled like a judgement."""
     values, nested = [], defaultdict(list)
@@ -126,10 +113,7 @@ def _holds_judgement(name: str, cells: list[Any], labels: set[str]) -> bool:
             values.append(cell)
     words = {label_key(text.strip(string.punctuation) or text) for text in map(as_text, values)}
     are_scores = all(isinstance(x, int | float) and 0 <= x <= 1 for x in values)
-    if (
-        JUDGEMENTS.search(name)
-        or (words and words <= labels)
-        or (are_scores and words - {"0", "1", "true", "false"})
-    ):
+    has_fractions = are_scores and words - {"0", "1", "true", "false"}
+    if JUDGEMENTS.search(name) or (words and words <= labels) or has_fractions:
         return True
     return any(_holds_judgement(key, own, labels) for key, own in nested.items())

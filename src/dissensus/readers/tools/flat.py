@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.names import REMARKS
-from dissensus.readers.columns.roles import RETURNED_ID, as_list, key, named, usual
-from dissensus.readers.columns.texts import possible_texts, usual_texts
+from dissensus.readers.columns.items import possible_texts, usual_texts
+from dissensus.readers.columns.roles import REMARKS, RETURNED_ID, as_list, key, named, usual
 from dissensus.readers.tables import Row, Table, as_number, trimmed
 from dissensus.readers.votes.labels import MAX_LEVELS
 

@@ -7,18 +7,10 @@ from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import DissensusError
-from dissensus.readers.columns.names import matches
-from dissensus.readers.columns.roles import RETURNED_ID, named, plain, usual
-from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.columns.roles import RETURNED_ID, matches, named, plain, usual
+from dissensus.readers.spans.cells import ABOUT_A_REGION, GivenSpans, tool_spans
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    ExportRow,
-    ToolAnswer,
-    ToolExport,
-    columns_of,
-    expecting,
-)
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of
 from dissensus.readers.tools.flat import seconds, timestamp
 from dissensus.readers.votes.vote_file import Snapshot
 
@@ -47,9 +39,8 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
         return None
     has_annotations = not {"annotations", "completions"}.isdisjoint(table.columns)
     is_plain_table = usual("text", table.columns) or usual("label", table.columns)
-    return (
-        _read_tasks(table, data, is_whole=True) if has_annotations or not is_plain_table else None
-    )
+    is_export = has_annotations or not is_plain_table
+    return _read_tasks(table, data, is_whole=True) if is_export else None
 
 
 def read_storage(table: Table, data: DataSettings) -> ToolExport | None:
@@ -70,9 +61,8 @@ def read_storage(table: Table, data: DataSettings) -> ToolExport | None:
 
 def answer_in(value: Mapping[str, Any]) -> Any:
     """Return the label in a result's value. A path through a taxonomy is one label."""
-    return (
-        list(map(as_text, value["taxonomy"])) if value.get("taxonomy") else value.get(_kind(value))
-    )
+    paths = value.get("taxonomy")
+    return list(map(as_text, paths)) if paths else value.get(_kind(value))
 
 
 def is_region(value: Mapping[str, Any]) -> bool:
@@ -84,7 +74,7 @@ def spans_in_values(values: Any, place: str) -> GivenSpans:
     spans = []
     for value in values if isinstance(values, list) else [values]:
         if isinstance(value, dict) and NOT_IN_A_TEXT.isdisjoint(value):
-            # A span in HTML or in a dialogue starts at an element, which is no offset in a text.
+            # A span in HTML or in a dialogue starts at an element, which is not a text offset.
             start = "an element" if "startOffset" in value else value.get("start")
             spans.append(value | {"start": start, "label": value.get("labels", answer_in(value))})
     return tool_spans([span for span in spans if span["label"] is not None], place)
@@ -93,7 +83,7 @@ def spans_in_values(values: Any, place: str) -> GivenSpans:
 def about_regions(table: Table, question: str) -> DissensusError:
     return DissensusError(
         f"In {table.source}, the choices of {question} are made on regions, such as spans, so they "
-        "are no votes on the text. Pick a question about the whole text with data.question=NAME."
+        "are not votes on the text. Pick a question about the whole text with data.question=NAME."
     )
 
 
@@ -113,7 +103,7 @@ def changed_at(record: Row) -> float:
 
 
 def add_annotation(snapshot: Snapshot, id_: Any, annotation: Row) -> None:
-    """Each installation numbers its records from 1, so only an id with a time marks a project."""
+    """Mark the snapshot with an annotation's id and time. An id alone recurs across servers."""
     if trimmed(id_) and not math.isnan(created := timestamp(annotation.get("created_at"))):
         _add_mark(snapshot, (trimmed(id_), created), annotation)
 
@@ -124,17 +114,16 @@ def _add_mark(snapshot: Snapshot, mark: Hashable, record: Row) -> None:
 
 
 def _read_tasks(table: Table, data: DataSettings, is_whole: bool) -> ToolExport:
-    """`is_whole` is false if the table holds only some of its tasks' annotations."""
+    """Read a table of tasks. `is_whole` is false if it has only some of their annotations."""
     questions, snapshot, entries = _Questions(), Snapshot(), []
     is_truth = _ground_truth_test(table, is_whole)
     for number, task in table.rows():
-        with expecting("a Label Studio task", table, number):
+        with table.expecting("a Label Studio task", number):
             annotations = _annotations(task)
             answers = [_answer(each, questions, data, table.place(number)) for each in annotations]
             gold = _known_answer(task, list(zip(annotations, answers, strict=True)), is_truth)
-            answers += [ToolAnswer(None, left_out="a draft")] * len(
-                structured(task.get("drafts")) or ()
-            )
+            drafts = structured(task.get("drafts")) or ()
+            answers += [ToolAnswer(None, left_out="a draft")] * len(drafts)
             answers += [_answer(each, questions, data, "") for each in _predictions(task, data)]
             cells = dict(structured(task["data"]))
             entries.append(ExportRow(number, task.get("id"), cells, answers, gold, task))
@@ -148,9 +137,8 @@ def _read_tasks(table: Table, data: DataSettings, is_whole: bool) -> ToolExport:
     asked = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]
     export = ToolExport(TOOL, table, columns, asked or sorted(kinds), lambda: entries)
     export.ratings = [name for name, kind in kinds.items() if kind == "rating"]
-    return replace(
-        export, inputs=columns, id_column=own_id_column(columns, entries), snapshot=snapshot
-    )
+    export.inputs, export.id_column = columns, own_id_column(columns, entries)
+    return replace(export, snapshot=snapshot)
 
 
 def _check_regions(table: Table, data: DataSettings, questions: _Questions) -> None:
@@ -165,7 +153,7 @@ def _check_regions(table: Table, data: DataSettings, questions: _Questions) -> N
         )
     if "choice on a span" in on_regions.values() and not (kinds or data.columns.spans):
         raise DissensusError(
-            f"{table.source} has only choices on regions, which are no votes on the text. For "
+            f"{table.source} has only choices on regions, which are not votes on the text. For "
             f"its spans, pick one with data.columns.spans=NAME: {listed(sorted(on_regions))}."
         )
 
@@ -175,10 +163,10 @@ def _annotations(task: Row) -> list[Row]:
 
 
 def _ground_truth_test(table: Table, is_whole: bool) -> IsTruth:
-    """An import marks all of its annotations as ground truth, and then the mark means nothing."""
+    """Return a test for ground truth that ignores the mark which an import puts on everything."""
     marks, were_imported = set(), []
     for number, task in table.rows():
-        with expecting("a Label Studio task", table, number):
+        with table.expecting("a Label Studio task", number):
             answered = [each for each in _annotations(task) if not each.get("was_cancelled")]
             marks |= {bool(each.get("ground_truth")) for each in answered}
             if answered and RETURNED_ID not in structured(task.get("data")):
@@ -236,9 +224,8 @@ def _answer(annotation: Row, questions: _Questions, data: DataSettings, place: s
         if "labels" in value or (data.columns.spans and "start" in value):
             span = {**result, **value, "field": result.get("to_name"), "type": None}
             spans.setdefault(name, []).extend(spans_in_values(span, place))
-    reason = (
-        "rejected by a reviewer" if _verdict(annotation) == "rejected" else reason * (not values)
-    )
+    reason = "" if values else reason
+    reason = "rejected by a reviewer" if _verdict(annotation) == "rejected" else reason
     took, time = seconds(annotation.get("lead_time")), changed_at(annotation)
     return ToolAnswer(annotator, values, took, reason, time, spans if place else None)
 

@@ -13,17 +13,12 @@ from itertools import groupby
 from typing import Any
 
 from dissensus.config.data import DataSettings
-from dissensus.readers.columns.roles import RETURNED_ID, as_list, named, usual
-from dissensus.readers.columns.texts import possible_texts, usual_texts
+from dissensus.readers.columns.items import possible_texts, usual_texts
+from dissensus.readers.columns.roles import RETURNED_ID, SENT_WITH_A_TASK, as_list, named, usual
+from dissensus.readers.spans.cells import ABOUT_A_REGION
 from dissensus.readers.tables import Row, Table, as_number, structured, trimmed
 from dissensus.readers.tools import label_studio
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    SENT_WITH_A_TASK,
-    ExportRow,
-    ToolAnswer,
-    ToolExport,
-)
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.tools.flat import answer_columns, likeliest, seconds, varying_columns
 from dissensus.readers.votes.vote_file import Snapshot
 
@@ -50,11 +45,8 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
     renamed = [field for name, field in fields.items() if name != field and field in names]
     kinds = _kinds(table, names)
     placed = [*_placed_as_answers(table, names), *renamed]
-    inputs, sizes, snapshot = (
-        {returned},
-        Counter[tuple[str, str]](),
-        Snapshot(dates_deletions=False),
-    )
+    inputs, sizes = {returned}, Counter[tuple[str, str]]()
+    snapshot = Snapshot(dates_deletions=False)
     for _, row in table.rows():
         sizes[task_of(row)] += 1
         label_studio.add_annotation(snapshot, row.get(tool["annotation_id"]), row)
@@ -83,18 +75,13 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
 
     def entry(number: int, row: Row) -> ExportRow:
         values = {name: _label(row.get(name)) for name in asked}
-        took = seconds(row.get(tool["lead_time"]))
-        answer = ToolAnswer(
-            row.get(tool["annotator"]), values, took, "", label_studio.changed_at(row)
-        )
-        if regions:
-            listed, place = ((n, structured(row.get(n))) for n in regions), table.place(number)
-            spans = {name: label_studio.spans_in_values(cell, place) for name, cell in listed}
-            answer = answer._replace(spans=spans)
+        took, time = seconds(row.get(tool["lead_time"])), label_studio.changed_at(row)
+        marked = ((name, structured(row.get(name)), table.place(number)) for name in regions)
+        spans = {name: label_studio.spans_in_values(cell, place) for name, cell, place in marked}
+        reason = ABOUT_A_REGION if regions and not asked else ""
         if trimmed(row.get(tool["was_cancelled"])).lower() == "true":
-            answer = answer._replace(left_out="skipped by the annotator")
-        elif regions and not asked:
-            answer = answer._replace(left_out=ABOUT_A_REGION)
+            reason = "skipped by the annotator"
+        answer = ToolAnswer(row.get(tool["annotator"]), values, took, reason, time, spans or None)
         is_annotated = trimmed(row.get(tool["annotation_id"])) or any(values.values())
         cells = {fields[name]: row.get(name) for name in columns}
         answers = [answer] if is_annotated else []
@@ -110,9 +97,8 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
     own = [size for (_, sent), size in sizes.items() if not sent]
     is_proven = 2 * sum(size > 1 for size in own) > len(own)
     shown = [fields[name] for name in columns]
-    export = ToolExport(
-        label_studio.TOOL, table, shown, asked, entries, [], likeliest(asked), guesses
-    )
+    export = ToolExport(label_studio.TOOL, table, shown, asked, entries, guesses=guesses)
+    export.likeliest = likeliest(asked)
     export.ratings = [name for name in asked if "rating" in kinds[name]]
     export.inputs = [fields[x] for x in columns if x in inputs or (is_proven and x not in varying)]
     export.id_column, export.snapshot = label_studio.own_id_column(shown, entries()), snapshot

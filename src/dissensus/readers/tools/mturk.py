@@ -56,7 +56,7 @@ def _crowd_form(cell: Any, table: Table, number: int) -> Row:
     answers = structured(cell)
     form = answers[0] if isinstance(answers, list) and answers else answers
     if not isinstance(form, dict):
-        raise table.error(number, "Answer.taskAnswers is not whole JSON. Download the batch again.")
+        raise table.error(number, "Answer.taskAnswers is not valid JSON. Download the batch again.")
     fields: Row = {}
     for name, value in form.items():
         if isinstance(value, dict):

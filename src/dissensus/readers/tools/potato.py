@@ -16,16 +16,10 @@ from typing import Any, NamedTuple
 from dissensus.config.data import DataSettings
 from dissensus.errors import Question
 from dissensus.readers.columns.roles import as_list, first_named, key, named, usual
-from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.spans.cells import ABOUT_A_REGION, GivenSpans, tool_spans
 from dissensus.readers.spans.units import DEFAULT_UNITS, POTATO_UNITS
 from dissensus.readers.tables import Row, Table, structured, trimmed
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    ExportRow,
-    ToolAnswer,
-    ToolExport,
-    expecting,
-)
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport
 
 STATE, SPAN_STATE = "instance_id_to_label_to_value", "instance_id_to_span_to_value"
 USERS, IDS = ("user", "user_id"), ("instance_id", "id")
@@ -45,7 +39,7 @@ class Mark(NamedTuple):
 
 
 class Page(NamedTuple):
-    """What one user did on one instance."""
+    """One user's annotation of one instance."""
 
     number: int
     user: Any
@@ -68,9 +62,8 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
         return None
     separator = "." if _is_version_2_export(table) else ":::"
     own = [*USERS, *IDS, *NESTED, *SPANS, "links", "behavioral_data"]
-    columns = [
-        x for x in table.columns if not (STATE in table.columns or separator in x or named(x, own))
-    ]
+    columns = [] if STATE in table.columns else table.columns
+    columns = [name for name in columns if not (separator in name or named(name, own))]
     pages = list(_pages(table, separator))
     surveys = [(page.number, "a page of the survey") for page in pages if page.id.endswith(".html")]
     pages = [page for page in pages if not page.id.endswith(".html")]
@@ -116,7 +109,7 @@ def _pages(table: Table, separator: str) -> Iterator[Page]:
     user, id_ = (first_named(names, table.columns) or "" for names in (USERS, IDS))
     nested = first_named(NESTED, table.columns) or ""
     for number, row in table.rows():
-        with expecting("Potato's output", table, number):
+        with table.expecting("Potato's output", number):
             if STATE in row:
                 marked = row.get(SPAN_STATE) or {}
                 for instance in row[STATE] | marked:

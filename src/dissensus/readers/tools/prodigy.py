@@ -5,17 +5,10 @@ from collections.abc import Iterator
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import Question
-from dissensus.readers.columns.names import JUDGEMENTS, VOTE_METADATA, has_word
-from dissensus.readers.columns.roles import key
-from dissensus.readers.spans.cells import GivenSpans, tool_spans
+from dissensus.readers.columns.roles import JUDGEMENTS, VOTE_METADATA, has_word, key
+from dissensus.readers.spans.cells import ABOUT_A_REGION, GivenSpans, tool_spans
 from dissensus.readers.tables import Row, Table, as_text, listed, structured
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    ExportRow,
-    ToolAnswer,
-    ToolExport,
-    expecting,
-)
+from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport
 from dissensus.readers.votes.labels import NOTHING_TICKED
 
 TOOL = "Prodigy"
@@ -50,13 +43,13 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
         for number, row in table.rows():
             answers = []
             for judged in _judgements(row):
-                with expecting("a line of Prodigy's", table, number):
+                with table.expecting("a line of Prodigy's", number):
                     spans = _spans(judged, row, table.place(number))
                 answer = _answer(judged, names, bool(data.columns.label))._replace(spans=spans)
                 sessions = _annotators(judged, is_version=judged is not row)
                 answers += [answer._replace(annotator=_person(x, is_one_persons)) for x in sessions]
             if is_typed:
-                answers = [ToolAnswer(None, left_out="a typed text is no vote")]
+                answers = [ToolAnswer(None, left_out="a typed text is not a vote")]
             if judges_spans and row.get("spans"):
                 answers = [ToolAnswer(None, left_out=ABOUT_A_REGION)]
             decision = _answer(row, names, False).values if row.get("versions") else {}
@@ -160,7 +153,7 @@ def _edges(span: Row, tokens: list[Row]) -> Row:
 
 
 def _only_asks_to_type(table: Table) -> bool:
-    """Return whether the task is to type a text, so that "accept" is no vote."""
+    """Return whether the task is to type a text, so that "accept" is not a vote."""
     accepted = [row for row in table.sample if row.get("answer") == "accept"]
     offers_choices = not {"label", "accept", "options"}.isdisjoint(table.columns)
     return bool(accepted) and not offers_choices and all(row.get("user_input") for row in accepted)
@@ -181,7 +174,7 @@ def _judges_spans(table: Table) -> bool:
 
 
 def _marks_regions(judged: Row) -> bool:
-    """Return whether the task is to mark spans, so that "accept" is no vote."""
+    """Return whether the task is to mark spans, so that "accept" is not a vote."""
     view = as_text(judged.get("_view_id"))
     if view.startswith(REGION_VIEWS):
         return True

@@ -1,4 +1,4 @@
-"""Collecting the items and votes of any tool's export, once it is a `ToolExport`."""
+"""Collect the items and votes of any tool's export, once it is a `ToolExport`."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -6,38 +6,19 @@ from typing import Any
 from dissensus.config.data import DataSettings
 from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
-from dissensus.readers.columns.items import ItemColumns, given_columns, usual_split
-from dissensus.readers.columns.roles import (
-    as_list,
-    key,
-    named,
-    named_question,
-    one_question,
-    required,
-)
-from dissensus.readers.columns.texts import no_text
-from dissensus.readers.spans.cells import ONLY_SPANS, marked_or_not, spans_in
+from dissensus.readers.columns import roles
+from dissensus.readers.columns.items import ItemColumns, given_columns, no_text, usual_split
+from dissensus.readers.columns.roles import as_list, key, named
+from dissensus.readers.spans.cells import ABOUT_A_REGION, ONLY_SPANS, marked_or_not, spans_in
 from dissensus.readers.tables import Row, listed, trimmed
-from dissensus.readers.tools.export import (
-    ABOUT_A_REGION,
-    SENT_WITH_A_TASK,
-    ExportRow,
-    ToolExport,
-    without_prefix,
-)
+from dissensus.readers.tools.export import ExportRow, ToolExport, without_prefix
+from dissensus.readers.votes import vote_file
 from dissensus.readers.votes.labels import MAX_OPTIONS, LabelVocabulary, ticked_columns
 from dissensus.readers.votes.scales import DeclaredScale
-from dissensus.readers.votes.vote_file import (
-    NO_LABEL,
-    OTHER_QUESTION,
-    ItemBuilder,
-    Vote,
-    VoteFile,
-    comparable,
-)
+from dissensus.readers.votes.vote_file import ItemBuilder, Vote, VoteFile, comparable
 
 LabelReader = Callable[[Any, Row, int], Any]  # from an answer's values, its row and its number
-_NO_CHOICE = (None, "", [], [""])
+_NO_CHOICE: tuple[Any, ...] = (None, "", [], [""])
 
 
 def collect(
@@ -52,7 +33,7 @@ def collect(
     file.project, file.snapshot = export.tool if export.is_partial else file, export.snapshot
     file.guesses += export.guesses
     file.left_out += export.skipped
-    has_question = not data.question or named_question(data.question, export.questions)
+    has_question = not data.question or roles.named_question(data.question, export.questions)
     if data.question and not (has_question or is_alone or columns.returned_id):
         export.questions.append(data.question)  # which only other files ask
     marking = None  # the span question that data.columns.label names, so that marking is the vote
@@ -64,7 +45,7 @@ def collect(
     given = next(iter(as_list(data.columns.annotator)), "")
     annotator = (given and named(given, reachable)) or ""
     if given and not (annotator or columns.returned_id):
-        required("annotator", given, reachable, table.source)
+        roles.required("annotator", given, reachable, table.source)
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
     file.notes += [f"An export from {export.tool}: {text}{about}.", *[ONLY_SPANS] * bool(marking)]
@@ -90,9 +71,9 @@ def collect(
             elif answer.left_out:
                 file.unlabelled.append((vote, answer.left_out))
             elif answer.values and question and question not in answer.values:
-                file.leave_out(entry.number, OTHER_QUESTION)
+                file.leave_out(entry.number, vote_file.OTHER_QUESTION)
             elif (cell := label_of and label_of(answer.values, row, entry.number)) in _NO_CHOICE:
-                file.unlabelled.append((vote, NO_LABEL))
+                file.unlabelled.append((vote, vote_file.NO_LABEL))
             else:
                 file.add_vote(vote, cell)
     if question and sum(bool(vote.spans) for vote in _with_only_spans(file)) > len(file.votes) > 0:
@@ -121,12 +102,14 @@ def settle_unlabelled(files: list[VoteFile]) -> None:
                 vote.spans = None
         for vote, reason in (pair for pair in file.unlabelled if not pair[0].label):
             file.leave_out(vote.row, reason)
-            if vote.annotator and reason != NO_LABEL:
+            if vote.annotator and reason != vote_file.NO_LABEL:
                 vote.item.also_asked += (vote.annotator,)
 
 
 def _with_only_spans(file: VoteFile) -> list[Vote]:
-    unlabelled = (vote for vote, why in file.unlabelled if why in (ABOUT_A_REGION, NO_LABEL))
+    unlabelled = (
+        vote for vote, why in file.unlabelled if why in (ABOUT_A_REGION, vote_file.NO_LABEL)
+    )
     return [vote for vote in unlabelled if vote.spans is not None]
 
 
@@ -140,9 +123,8 @@ def _describe_item(
         if is_returned and "voted_by" in entry.cells:
             cells.pop("priority", None)
         cells |= {"id": entry.id} if export.id_is_input else {}
-        item.task_data = {
-            n: export.as_imported(x) for n, x in cells.items() if is_typed or trimmed(x)
-        }
+        filled = (name for name in cells if is_typed or trimmed(cells[name]))
+        item.task_data = {name: export.as_imported(cells[name]) for name in filled}
     if (gold := entry.gold.get(file.question.name)) is not None:
         if decision := file.labels.parse(gold, export.table.place(entry.number)):
             authors = (each.annotator for each in entry.answers if each.values is entry.gold)
@@ -193,7 +175,7 @@ def _item_columns(export: ToolExport, data: DataSettings, reachable: list[str]) 
             data = data.with_columns(**{role: short})
     columns = given_columns(reachable, data, export.table.source)
     if not columns.text:
-        ours = SENT_WITH_A_TASK if columns.returned_id else ()
+        ours = roles.SENT_WITH_A_TASK if columns.returned_id else ()
         free = [name for name in columns.others(export.columns) if name not in ours]
         columns.text = export.text_columns() or (free if len(free) == 1 else [])
     if export.columns and not columns.text:
@@ -213,14 +195,16 @@ def _label_reader(
     table, label, questions = export.table, data.columns.label, export.questions
     is_returned = bool(file.columns.returned_id)  # then the keys may be meant for another file
     choices = data.columns.choices or []
-    asked = {box: named_question(box, questions) or "" for box in map(without_prefix, choices)}
+    asked = {
+        box: roles.named_question(box, questions) or "" for box in map(without_prefix, choices)
+    }
     if asked and all(asked.values()):  # each checkbox is a question of its own
         file.question = DeclaredScale(boxes=list(asked))
         return lambda values, _, number: ticked_columns(
             {box: values.get(name) for box, name in asked.items()}, list(asked), table.place(number)
         )
     if choices and (not is_returned or named(choices[0], reachable)):
-        boxes = [required("choices", name, reachable, table.source) for name in choices]
+        boxes = [roles.required("choices", name, reachable, table.source) for name in choices]
         file.question = DeclaredScale(boxes=boxes)
         return lambda _, row, number: ticked_columns(row, boxes, table.place(number))
     given = data.question or (label and named(without_prefix(label), questions))
@@ -233,10 +217,8 @@ def _label_reader(
             f"For another, add {key('question', rivals[0])}"
         )
     elif questions:
-        name = (
-            one_question(questions, given and without_prefix(given), table.source, export.advice)
-            or ""
-        )
+        given = given and without_prefix(given)
+        name = roles.one_question(questions, given, table.source, export.advice) or ""
     file.question = DeclaredScale(name, name in export.ratings, export.boxes.get(name, []))
     file.columns.extras = [extra for extra in file.columns.extras if extra != column]
     return lambda values, row, _: row.get(column) if column else values.get(name)

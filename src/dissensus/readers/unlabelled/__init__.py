@@ -1,1 +1,1 @@
-"""Texts to predict on."""
+"""Read texts to predict on."""

@@ -1,4 +1,4 @@
-"""Turning a file of votes into a table of its items: each once, with its id and with no vote."""
+"""Turn a file of votes into a table of its items: each once, with its id and with no vote."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -11,10 +11,9 @@ from dissensus.data.inputs import Text
 from dissensus.errors import DissensusError
 from dissensus.readers.columns.roles import RETURNED_ID, named, usual
 from dissensus.readers.plain.choice import PlainTable
-from dissensus.readers.plain.panels import ENOUGH_ITEMS
+from dissensus.readers.plain.families import ENOUGH_ITEMS
 from dissensus.readers.plain.reading import Reading
-from dissensus.readers.plain.totals import rows_of_totals
-from dissensus.readers.plain.vote_table import item_columns
+from dissensus.readers.plain.vote_table import item_columns, rows_of_totals
 from dissensus.readers.tables import Row, Table, as_text, listed, trimmed
 from dissensus.readers.tools.export import ToolExport
 from dissensus.readers.votes.vote_file import comparable
@@ -51,6 +50,7 @@ def of_export(export: ToolExport, texts: list[str]) -> ItemTable:
 
 
 def unchanged(table: Table, texts: list[str]) -> ItemTable:
+    """List a table's rows as they are, with the annotators that a column names."""
     id_column = named(RETURNED_ID, table.columns) or usual("id", table.columns)
     annotator = usual("annotator", table.columns) or ""
 
@@ -85,9 +85,8 @@ def of_table(table: Table, texts: list[str]) -> ItemTable:
     note = f"These are votes, so each item is read once, without {unused}."
     table = replace(table, notes=[*table.notes, note])
     shown = columns if id_column else [ID, *columns]
-    return ItemTable(
-        _with_distinct(table, shown, rows(), id_column or ID, texts), texts, id_column or ID
-    )
+    table = _with_distinct(table, shown, rows(), id_column or ID, texts)
+    return ItemTable(table, texts, id_column or ID)
 
 
 def joined(parts: list[ItemTable]) -> ItemTable:
@@ -112,9 +111,8 @@ def joined(parts: list[ItemTable]) -> ItemTable:
     source = ", ".join(str(part.table.source) for part in parts)
     notes = list(dict.fromkeys(note for part in parts for note in part.table.notes))
     columns = {renaming.get(x, x): None for part, renaming in pairs for x in part.table.columns}
-    return first._replace(
-        table=Table(source, [*columns], lambda: enumerate(rows(), 1), "row", notes)
-    )
+    table = Table(source, list(columns), lambda: enumerate(rows(), start=1), "row", notes)
+    return first._replace(table=table)
 
 
 def _reading_of_votes(table: Table, texts: list[str]) -> Reading | None:

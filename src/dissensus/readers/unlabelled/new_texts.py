@@ -14,8 +14,8 @@ from dissensus.data.inputs import Text
 from dissensus.data.words import encodable
 from dissensus.errors import DissensusError
 from dissensus.progress import counted
+from dissensus.readers.columns.items import usual_texts
 from dissensus.readers.columns.roles import as_list, named, usual
-from dissensus.readers.columns.texts import usual_texts
 from dissensus.readers.tables import Row, Table, as_text, delimited, listed, open_table, sources
 from dissensus.readers.tables.text import encoding_notes, open_text, too_deep
 from dissensus.readers.tools.export import without_prefix

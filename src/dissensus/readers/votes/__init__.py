@@ -1,1 +1,1 @@
-"""Collecting votes from cells and putting them on a scale, for every reader."""
+"""Collect votes from cells and put them on a scale, for every reader."""

@@ -1,4 +1,4 @@
-"""Parsing the cell that holds a vote into its label, or into the labels that are ticked."""
+"""Parse the cell that holds a vote into its label, or into the labels that are ticked."""
 
 import re
 import unicodedata
@@ -99,7 +99,7 @@ class LabelVocabulary:
         if is_span(parts) or any(isinstance(part, list | dict) for part in parts):
             raise DissensusError(
                 f"{place}: the answer {as_text(cell)[:60]} is a structure, such as a span or a "
-                "ranking, and no label. Pick another with data.question=NAME or "
+                "ranking, and not a label. Pick another with data.question=NAME or "
                 "data.columns.label=NAME."
             )
         spellings = [encodable(as_text(part)) for part in parts]

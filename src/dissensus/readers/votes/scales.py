@@ -1,4 +1,4 @@
-"""Finding the scale on which the labels lie: nominal, ordinal or multilabel."""
+"""Find the scale on which the labels lie: nominal, ordinal or multilabel."""
 
 import re
 from collections import Counter
@@ -9,8 +9,8 @@ import numpy as np
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import LABEL_SEPARATOR, Scale, ScaleName, rating_values
 from dissensus.errors import DissensusError, UnmatchedKey
+from dissensus.readers.columns.items import is_prose
 from dissensus.readers.columns.roles import key
-from dissensus.readers.columns.texts import is_prose
 from dissensus.readers.tables import as_number, as_text, listed
 from dissensus.readers.votes.labels import (
     MAX_LABELS,
@@ -20,6 +20,8 @@ from dissensus.readers.votes.labels import (
     label_key,
     parts_of,
 )
+
+Places = dict[str, str]  # the file and line where each spelling of a label first occurs
 
 FEW_VOTES = 6
 MOST_STRAYS = 0.1  # the share of a column of ratings that may be words
@@ -38,16 +40,13 @@ class DeclaredScale:
 
 
 class ScaleReader:
-    """Builds the scale from each label's votes, and the place where each spelling first occurs."""
+    """Builds the scale from each label's number of votes, and from what the files declare."""
 
     def __init__(
-        self,
-        counted: Counter[Label],
-        places: dict[str, str],
-        asked: DeclaredScale,
-        data: DataSettings,
+        self, votes: Counter[Label], places: Places, asked: list[DeclaredScale], data: DataSettings
     ) -> None:
-        self.counted, self.places, self.asked, self.data = counted, places, asked, data
+        self.counted, self.places, self.asked, self.data = votes, places, asked, data
+        self.boxes = [box for question in asked for box in question.boxes]
         self.notes: list[str] = []
         self.guesses: list[str] = []
         self.names = self._names()  # each label, by its key
@@ -96,22 +95,22 @@ class ScaleReader:
         spellings: dict[str, list[str]] = {}
         for spelling in sorted(votes, key=lambda spelling: (-votes[spelling], spelling)):
             spellings.setdefault(label_key(spelling), []).append(spelling)
-        for same in spellings.values():
-            if len(same) > 1:
-                self.notes.append(f"Read as one label: {listed(list(map(repr, same)))}.")
+        for same in (same for same in spellings.values() if len(same) > 1):
+            self.notes.append(f"Read as one label: {listed(list(map(repr, same)))}.")
         names = {label: same[0].strip() for label, same in spellings.items()}
         return names | {label_key(label): label for label in self.data.labels or ()}
 
     def _evident_scale(self) -> ScaleName:
+        """Return the scale that the votes or the tool imply, when data.scale is not given."""
         if any(len(self._ticked(label)) > 1 for label in self.counted):
             return "multilabel"
-        if self.asked.boxes and NOTHING_TICKED in self.counted:
+        if self.boxes and NOTHING_TICKED in self.counted:
             self.guesses.append(
                 "Nothing ticked was read as an answer. If it means no vote, add "
                 + key("missing", [*self.data.missing, NOTHING_TICKED])
             )
             return "multilabel"
-        if self.asked.is_rating:
+        if any(question.is_rating for question in self.asked):
             return "ordinal"
         if len(self.data.labels or ()) > 2:
             self.guesses.append(
@@ -127,18 +126,16 @@ class ScaleReader:
         declared = set(map(label_key, self.data.labels))
         if len(declared) < len(self.data.labels):
             raise DissensusError("data.labels names a label twice. Name each once.")
-        for label in self.counted:
-            for part in parts_of(label):
-                if label_key(part) not in declared and part != NOTHING_TICKED:
-                    raise self._error(
-                        part, f"is not in data.labels ({listed(self.data.labels)}). Add it there"
-                    )
+        for part in (part for label in self.counted for part in parts_of(label)):
+            if label_key(part) not in declared and part != NOTHING_TICKED:
+                problem = f"is not in data.labels ({listed(self.data.labels)}). Add it there"
+                raise self._error(part, problem)
 
     def _labels(self, name: ScaleName) -> list[str]:
         declared = self.data.labels or []
         if name == "multilabel":
             self._check_not_rankings()
-            options = {label_key(box): box for box in self.asked.boxes} | self.names
+            options = {label_key(box): box for box in self.boxes} | self.names
             return declared or sorted(set(options.values()) - {NOTHING_TICKED})
         classes = sorted(set(map(self._class, self.counted)))
         if name == "ordinal":
@@ -151,6 +148,7 @@ class ScaleReader:
         return declared + [label for label in classes if label not in declared]
 
     def _levels(self, classes: list[str]) -> list[str]:
+        """Return an ordinal scale's levels from low to high, with unused whole numbers added."""
         for label in self.counted:
             if len(self._ticked(label)) != 1:
                 raise DissensusError(
@@ -159,9 +157,8 @@ class ScaleReader:
                 )
             spelling = parts_of(label)[0]
             if not self.data.labels and as_number(spelling) is None:
-                raise self._error(
-                    spelling, "is no number. List the levels in order with data.labels=[low,high]"
-                )
+                problem = "is no number. List the levels in order with data.labels=[low,high]"
+                raise self._error(spelling, problem)
         if self.data.labels:
             return self.data.labels
         levels = {label: as_number(label) or 0.0 for label in classes}
@@ -172,10 +169,8 @@ class ScaleReader:
             low, high = int(min(levels.values())), int(max(levels.values()))
             if high - low >= MAX_LEVELS:
                 farthest = max(self.counted, key=lambda label: abs(levels[self._class(label)]))
-                raise self._error(
-                    parts_of(farthest)[0],
-                    f"takes the scale past {MAX_LEVELS} levels. List them with data.labels=[A,B]",
-                )
+                problem = f"takes the scale past {MAX_LEVELS} levels. List them in data.labels"
+                raise self._error(parts_of(farthest)[0], problem)
             unused = set(range(low, high + 1)) - set(levels.values())
             levels |= {as_text(value): value for value in unused}
         return sorted(levels, key=levels.__getitem__)
@@ -199,6 +194,7 @@ class ScaleReader:
             )
 
     def _hint(self) -> None:
+        """Tell the user about labels that may mean no vote, ratings or several ticks."""
         labels = self.scale.labels
         if self.data.labels:
             return
@@ -212,14 +208,12 @@ class ScaleReader:
         words = [x for x in labels if as_number(x) is None and x not in placeholders]
         in_words = sum(count for x, count in self.counted.items() if self._class(x) in words)
         are_strays = in_words <= max(1, MOST_STRAYS * self.counted.total())
-        if are_strays and rating_values(
-            [label for label in labels if as_number(label) is not None]
-        ):
+        if are_strays and rating_values([x for x in labels if as_number(x) is not None]):
             place = self.places.get(next(iter(words), ""), "above")
-            mend = f"correct {listed(words)} ({place}), and " if words else ""
+            correction = f"correct {listed(words)} ({place}), and " if words else ""
             self.guesses.append(
                 "The labels were read as classes with no order. "
-                f"If they are ratings, {mend}add data.scale=ordinal"
+                f"If they are ratings, {correction}add data.scale=ordinal"
             )
         pieces = [[label_key(part) for part in re.split("[|;,]", label)] for label in labels]
         if any(len(parts) > 1 and self.names.keys() >= set(parts) for parts in pieces):

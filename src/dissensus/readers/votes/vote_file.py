@@ -1,4 +1,4 @@
-"""What every reader produces from one file: its items, and a long list of votes."""
+"""Define what every reader produces from one file: its items, and a long list of votes."""
 
 import math
 import unicodedata
@@ -40,6 +40,13 @@ class ItemBuilder:
     task_data: Row | None = None
     shares: dict[str, float] | None = None
 
+    def text_clash(self, place: str) -> str:
+        """Return the error message for this item's id having another text at `place`."""
+        return (
+            f'the id "{self.id}" has another text on {place}. Give each text its own id, or name '
+            "the right column with data.columns.id=NAME, or several with data.columns.id=[A,B]."
+        )
+
 
 @dataclass(slots=True)
 class Vote:
@@ -57,7 +64,7 @@ class Vote:
 
 @dataclass
 class Snapshot:
-    """What tells one export of a project from an earlier export of the same project."""
+    """The marks and the time by which two exports of one project are recognised and ordered."""
 
     time: float = -math.inf  # of the last change
     marks: set[Hashable] = field(default_factory=set)  # that no other project's export has
@@ -143,9 +150,8 @@ class VoteFile:
         last = {(vote.item, vote.annotator or id(vote)): vote for vote in self.votes}
         by_row: dict[int, list[Vote]] = {}
         for vote in self.votes:
-            if (
-                final := last[vote.item, vote.annotator or id(vote)]
-            ) is vote or self.rows_are_ticks:
+            final = last[vote.item, vote.annotator or id(vote)]
+            if final is vote or self.rows_are_ticks:
                 by_row.setdefault(vote.row, []).append(final)
         return by_row
 
@@ -165,7 +171,7 @@ class VoteFile:
         if item and differ(item.text, text):
             ids_restart = split and item.split not in ("", split)  # as they may in each split
             if origin == item.origin != "returned" and not ids_restart:
-                raise self.table.error(number, another_text(id_, f"{self.table.unit} {item.row}"))
+                raise self.table.error(number, item.text_clash(f"{self.table.unit} {item.row}"))
             item = self._by_id_and_text.get((id_.strip(), comparable(text)))
         if item is None:
             item = ItemBuilder(id_, origin, self.table, number, text)
@@ -207,15 +213,8 @@ def check_length(text: Sequence[str], table: Table, number: int) -> None:
 
 
 def normal_name(cell: Any) -> str:
-    """Return an annotator's name in Unicode's form NFC, since a Mac may store é as two signs."""
+    """Return an annotator's name in Unicode's form NFC, since macOS may decompose accents."""
     return unicodedata.normalize("NFC", trimmed(cell))
-
-
-def another_text(id_: str, place: str) -> str:
-    return (
-        f'the id "{id_}" has another text on {place}. Give each text its own id, or name the '
-        "right column with data.columns.id=NAME, or several with data.columns.id=[A,B]."
-    )
 
 
 def comparable(text: Text) -> Text:
