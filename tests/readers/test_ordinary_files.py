@@ -289,3 +289,10 @@ def test_names_beside_answers_are_annotators_though_someone_fills_two_seats():
 )
 def test_whole_numbers_of_another_kind_are_not_offered_first_as_counts(columns):
     assert readings(pd.DataFrame({"text": TEXTS, **columns}), most=1) == [[40, 0, 40, 0]]
+
+
+def test_a_missing_share_leaves_out_only_its_row():
+    table = pd.DataFrame({"text": TEXTS[:4], "rude": ["0.75", "NA", "0.5", "?"]})
+    votes = read(table, missing=["?"])
+    assert soft_label(votes) == [[0.25, 0.75], [0.5, 0.5]]
+    assert [row.place for row in votes.left_out] == ["row 2", "row 4"]

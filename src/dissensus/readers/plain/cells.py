@@ -254,7 +254,8 @@ def _possible_annotators(search: ReadingSearch, votes: Column) -> list[ColumnSet
         are_names = len(set(everyone)) < len(everyone) and all(len(x.split()) < 5 for x in everyone)
         return are_names and all(sizes[own] == len(set(people[theirs])) for own, theirs in pairs)
 
-    return [*((other,) for other in beside if search.finds_annotator and lists_people(other)), ()]
+    others = [column for column in beside if search.finds_annotator and not column.is_label]
+    return [*((other,) for other in others if lists_people(other)), ()]
 
 
 def _is_a_roster(people: Column, votes: Column) -> bool:

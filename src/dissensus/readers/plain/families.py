@@ -152,8 +152,11 @@ def class_columns(table: Profile, columns: Sequence[Column]) -> set[Column]:
     found: set[Column] = set()
     for fine, coarse in permutations(columns if len(table) >= ENOUGH_CASES else (), 2):
         is_finer = len(coarse.labels) < len(fine.labels) <= len(table) / 4
-        if is_finer and not coarse.labels <= fine.labels:
-            found |= {fine, coarse} if table.determines([fine.name], coarse.name) else set()
+        if is_finer and table.determines([fine.name], coarse.name):
+            # An annotator who uses fewer of the same labels agrees with the other on most items.
+            equal = [a == b for a, b in panels_of((fine, coarse)).items]
+            if not coarse.labels <= fine.labels or 2 * sum(equal) < len(equal):
+                found |= {fine, coarse}
     boxes = [column for column in columns if column.is_box and column.filled.all()]
     ticks = {c: c.where(bool(is_ticked(cell, c.name)) for cell in c.values) for c in boxes}
     for a, b in combinations(boxes, 2):

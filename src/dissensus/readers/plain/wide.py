@@ -77,6 +77,7 @@ class Wide(Reading):
         could_be_a_form = not self.item.text and len(self.votes) > 3
         has_rivals = search.rows_are_one_persons or panels.have_one_total or could_be_a_form
         are_unrelated = panels.are_noise or (len(panels) >= ENOUGH_CASES and panels.agreement < 0)
+        are_unrelated |= not search.class_columns.isdisjoint(self.votes)
         are_numbered = self.votes[-1].is_seat(roles.LABELS)
         return _are_people(self.votes) or (are_numbered and not (has_rivals or are_unrelated))
 
@@ -224,7 +225,7 @@ class Shares(Reading):
             return
         excluded = f"{roles.VOTE_METADATA} {roles.PEOPLE}"
         free = [c for c in search.free if not (c.parent or c.has_word(excluded))]
-        columns = [c for c in search.keyed or free if c.sample and all(map(_shares_in, c.sample))]
+        columns = [column for column in search.keyed or free if _holds_shares(column, search)]
         groups = [tuple(column for column in columns if not column.is_structured)]
         if not _sum_to_one(groups[0]):
             groups = [] if search.keyed[1:] else [(column,) for column in columns]
@@ -264,6 +265,12 @@ class Shares(Reading):
     @property
     def likelihood(self) -> float:
         return 70 if self.votes[1:] else 29
+
+
+def _holds_shares(column: Column, search: ReadingSearch) -> bool:
+    missing = NO_VOTE | search.missing
+    cells = [cell for cell in column.sample if trimmed(cell).lower() not in missing]
+    return bool(cells) and all(map(_shares_in, cells))
 
 
 def _shares_in(cell: Any) -> list[float]:
