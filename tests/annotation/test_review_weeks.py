@@ -1,5 +1,6 @@
 """`dissensus review` through a project: decisions, a team, and one week after another."""
 
+import json
 import re
 
 import pandas as pd
@@ -182,8 +183,9 @@ def test_the_most_skilled_member_gets_the_best_item():
         lambda label: {},
         lambda label: {"meta": {"source": {"first": {"pass": label.upper()}}}},
         lambda label: {"history": [{"by": "gpt", "said": [label]}]},
+        lambda label: {"meta": json.dumps({"said": label})},
     ],
-    ids=["as exported", "deep", "in lists"],
+    ids=["as exported", "deep", "in lists", "in a string of JSON"],
 )
 def test_new_tasks_hold_no_label_at_any_depth(hidden, tmp_path):
     tasks = read_json(WEEKS / "ls_inputs.json")

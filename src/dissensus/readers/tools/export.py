@@ -15,7 +15,7 @@ from dissensus.errors import Question
 from dissensus.readers.columns.items import usual_texts
 from dissensus.readers.columns.roles import JUDGEMENTS, RETURNED_ID
 from dissensus.readers.spans.cells import GivenSpans
-from dissensus.readers.tables import SAMPLED_ROWS, Row, Table, as_text
+from dissensus.readers.tables import SAMPLED_ROWS, Row, Table, as_text, structured
 from dissensus.readers.votes.labels import label_key
 from dissensus.readers.votes.vote_file import Snapshot
 
@@ -103,7 +103,7 @@ def without_prefix(name: str) -> str:
 def _holds_judgement(name: str, cells: list[Any], labels: set[str]) -> bool:
     """Return whether a field, or any field nested in it, is named or filled like a judgement."""
     values, nested = [], defaultdict(list)
-    for cell in cells:
+    for cell in map(structured, cells):
         if isinstance(cell, dict):
             for key, part in cell.items():
                 nested[str(key)].append(part)
