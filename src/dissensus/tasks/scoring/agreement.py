@@ -87,7 +87,8 @@ def _alpha(counts: Any, disagreement: Callable[[Any], np.ndarray]) -> float | No
 
 def _matching_votes(votes: Annotations) -> np.ndarray:
     """Count, for each vote, the votes on its item that match it, including itself."""
-    classes = _classes(votes)
+    if not len(classes := _classes(votes)):  # scipy would return a sparse array
+        return np.zeros(0)
     by_item = _counts(votes.item, classes, len(votes.items))
     return _within(by_item, votes.scale.tolerance)[votes.item, classes]
 
