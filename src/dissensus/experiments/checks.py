@@ -17,6 +17,7 @@ from dissensus.tasks.labels.regression import parse_number
 from dissensus.tasks.registry import KINDS, fits, resolved
 from dissensus.tasks.task import Task
 
+ADD_LABELS = "Add labelled items (a label about disagreement needs two votes or more)"
 MOSTLY = 0.6  # a column of numbers may also hold a few marks such as "n/a"
 MOST_NUMBERED_CLASSES = 11  # as on a scale from 0 to 10
 WITHOUT_CLASS_WEIGHTS = (
@@ -151,10 +152,8 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
             )
         labels = Counter(str(label) for label in task.gold(part) if label is not None)
         if not labels:
-            raise DissensusError(
-                f"The {name} split has no item with a label for {task.name}. "
-                f"{_advice_for_more_labels(task)}, or use fewer folds."
-            )
+            finding = f"The {name} split has no item with a label for {task.name}."
+            raise DissensusError(f"{finding} {ADD_LABELS}, or use fewer folds.")
         if len(labels) == 1 and name == "train":
             raise DissensusError(
                 f"Every training item has the same label for {task.name} ({next(iter(labels))}), "
@@ -166,30 +165,32 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
                 f"Add items, or change heads.{task.name}.metric."
             )
         if len(labels) == 1:
-            warnings.append(f"The {name} split has one class only, so its figures say little.")
+            warnings.append(f"The {name} split has one class only, so its scores say little.")
         elif name == "evaluation" and (
             absent := task.class_counts(split.train).keys() - task.class_counts(part).keys()
         ):
             effect = ", and macro-F1 counts it as 0" if "macro_f1" in task.metrics else ""
             warnings.append(
-                f"The evaluation split has no {listed(sorted(absent))}, so the figures say nothing "
-                f"of that label{effect}. Add such items, or use folds."
+                f"The evaluation split has no {listed(sorted(absent))}, so the scores say nothing "
+                f"about that label{effect}. Add such items, or use folds."
             )
     for head in heads.values():
         if all(label is None for label in head.gold(split.train)):
-            raise DissensusError(
-                f"No training item has a label for the head {head.name}. "
-                f"{_advice_for_more_labels(head)}, or leave that head out."
-            )
-        is_a_trait = head.column in split.train.annotations.varying
-        if head.link == "softmax" and len(head.classes) == 1 and not (head is task or is_a_trait):
+            finding = f"No training item has a label for the head {head.name}."
+            raise DissensusError(f"{finding} {ADD_LABELS}, or leave that head out.")
+        varies = head.column in split.train.annotations.varying
+        if head.link == "softmax" and len(head.classes) == 1 and not (head is task or varies):
             other = " For where the spans lie, use span_tags." if head.view == SPAN_VIEW else ""
             raise DissensusError(
                 f'Every training item has the label "{head.classes[0]}" for the head {head.name}, '
                 f"so it has nothing to learn. Leave it out of aux.{other}"
             )
-        warnings += _untrained_labels(head, split)
-        if is_a_trait:
+        if found := list(_untrained_labels(head, split)):
+            warnings.append(
+                f"No training item has these labels of {head.name}, so the model cannot learn "
+                f"them: {listed(found)}. Add such items to train, or list them in data.missing."
+            )
+        if varies:
             warnings.append(
                 f'The column "{head.column}" varies within most items, so the head {head.name} '
                 "learns only its commonest value among an item's rows. If it describes the "
@@ -198,22 +199,15 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
     return warnings
 
 
-def _untrained_labels(head: Task, split: Split) -> list[str]:
-    """Return a warning if held-out items have labels that no training item has."""
-    trained, found = head.class_counts(split.train), []
+def _untrained_labels(head: Task, split: Split) -> Iterator[str]:
+    """Describe each label that held-out items have, and no training item has."""
+    trained = head.class_counts(split.train)
     for name in ("validation", "evaluation"):
         if head.view in (part := getattr(split, name)).view_names:
             items = sum(label is not None for label in head.gold(part))
-            counts = sorted(head.class_counts(part).items())
-            found += [
-                f'"{c}" ({n:,} of {items:,} {name} items)' for c, n in counts if not trained[c]
-            ]
-    if not found:
-        return []
-    return [
-        f"No training item has these labels of {head.name}, so the model cannot learn them: "
-        f"{listed(found)}. Add such items to train, or list the labels in data.missing."
-    ]
+            for label, count in sorted(head.class_counts(part).items()):
+                if not trained[label]:
+                    yield f'"{label}" ({count:,} of {items:,} {name} items)'
 
 
 def check_numbers_as_classes(name: str, head: HeadSettings, corpus: Corpus) -> list[str]:
@@ -248,9 +242,3 @@ def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> 
             f"data.train_share={share:g} leaves {len(kept):,} of {len(whole):,} training items, "
             f"{lacking}. Raise the share."
         )
-
-
-def _advice_for_more_labels(task: Task) -> str:
-    if task.is_about_disagreement or task.column in ("uncertainty", "agreement"):
-        return "Each split needs items with two votes or more: add some"
-    return "Add labelled items to it"

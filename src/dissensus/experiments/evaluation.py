@@ -34,15 +34,15 @@ def scored_lines(model: Model, outputs: Outputs, part: Subset, fold: int = 0) ->
     predictions = decoder.for_panels(outputs.values, task.panels(part))
     if tagger := model.estimator.span_tagger:
         predictions = list(map(tagger.marking, predictions, outputs.spans))
-    also = {
-        name: _lines(other, part, [prediction.also[name] for prediction in predictions], fold)
-        for name, other in other_tasks(model, part).items()
-    }
+    lines = _lines(task, part, predictions, fold)
+    for name, other in other_tasks(model, part).items():
+        _attach(lines, name, _lines(other, part, [each.also[name] for each in predictions], fold))
     # Also predict with each item's real number of votes. The main prediction does not use it,
     # because the published methods that it is compared with cannot.
     if sizes := decoder.readout.own_sizes(task, part):
-        also["own_count"] = _lines(task, part, decoder.for_panels(outputs.values, sizes), fold)
-    return _with_also(_lines(task, part, predictions, fold), also)
+        answers = decoder.for_panels(outputs.values, sizes)
+        _attach(lines, "own_count", _lines(task, part, answers, fold))
+    return lines
 
 
 def baseline_lines(
@@ -53,9 +53,10 @@ def baseline_lines(
     A line has the headline metric's constant. Another metric's is under `also`, if it differs.
     """
     gold, main = task.gold(part), constants[task.metric]
-    others = {name: task.repeated(own, gold) for name, own in constants.items() if own != main}
-    also = {name: _lines(task, part, own, fold) for name, own in others.items()}
-    return _with_also(_lines(task, part, task.repeated(main, gold), fold), also)
+    lines = _lines(task, part, task.repeated(main, gold), fold)
+    for name in (name for name in constants if constants[name] != main):
+        _attach(lines, name, _lines(task, part, task.repeated(constants[name], gold), fold))
+    return lines
 
 
 def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
@@ -147,7 +148,6 @@ def _lines(task: Task, part: Subset, predictions: Sequence[Prediction], fold: in
     return [ScoredPrediction(gold, p.predicted, p.score, id_, fold) for gold, p, id_ in rows]
 
 
-def _with_also(lines: Lines, also: dict[str, Lines]) -> Lines:
-    for row, line in enumerate(lines):
-        line.also = {name: others[row] for name, others in also.items()}
-    return lines
+def _attach(lines: Lines, name: str, others: Lines) -> None:
+    for line, other in zip(lines, others, strict=True):
+        line.also[name] = other

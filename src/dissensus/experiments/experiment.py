@@ -23,10 +23,9 @@ from dissensus.estimators.model import Model
 from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import MODELS
 from dissensus.experiments import checks, evaluation, identity, resolution
-from dissensus.experiments.card import model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.record import RunRecord
-from dissensus.experiments.results import Results
+from dissensus.experiments.results import Results, model_card
 from dissensus.experiments.tracking import check_wandb, wandb_run
 from dissensus.files import json_line, read_json, write_text
 from dissensus.tasks.readout import readout_of

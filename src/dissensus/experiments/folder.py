@@ -8,16 +8,15 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import psutil
 import yaml
 from filelock import FileLock, Timeout
 
 from dissensus import progress
-from dissensus.checksums import CHECKSUMS, verify, write_checksums
+from dissensus.checksums import CHECKSUMS, verify
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.experiments.record import RunRecord
@@ -25,10 +24,6 @@ from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, wri
 from dissensus.output import Output
 from dissensus.tasks.scoring.scored import ScoredPrediction
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
 OWN_FILES = (*RESULTS, "run.json", "config.yaml", "history.csv", "groups.jsonl", "model/README.md")
@@ -59,9 +54,6 @@ class RunFolder:
         with reading(self.path / "run.json"):
             return RunRecord.model_validate(read_json(self.path / "run.json"))
 
-    def write_checksums(self) -> None:
-        write_checksums(self.path, filter(Path.is_file, map(self.path.joinpath, RESULTS)))
-
     def check_whole(self) -> None:
         """Raise `Damaged` unless the results and the model are as they were written."""
         verify(self.path)
@@ -83,26 +75,9 @@ class RunFolder:
             progress.warn(str(damage))
         return rows
 
-    def vote_scale(self) -> Scale | None:
-        """Return the scale of the corpus's votes, if the run's model stores it."""
-        with suppress(Damaged), reading(self.path / "model" / "model.json"):
-            return Scale(**read_json(self.path / "model" / "model.json")["scale"])
-        return None
-
     def lines(self, name: str = "predictions") -> list[ScoredPrediction]:
         with reading(self.path / f"{name}.jsonl"):
             return [ScoredPrediction.from_json(row) for row in self.rows(name)]
-
-    def history(self) -> "pd.DataFrame":
-        """Read history.csv, if there is one, without the steps that a resumed run repeated."""
-        import pandas as pd
-
-        path = self.path / "history.csv"
-        if not path.is_file():
-            return pd.DataFrame(columns=HISTORY_COLUMNS)
-        with reading(path):
-            rows = pd.read_csv(path)[HISTORY_COLUMNS]
-        return rows.drop_duplicates(HISTORY_COLUMNS[:-1], keep="last", ignore_index=True)
 
     def data_keys(self) -> dict[str, Any]:
         """Return the `data.*` keys that the run was trained with."""

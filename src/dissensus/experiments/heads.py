@@ -1,18 +1,30 @@
-"""Summarise whether each head of a run learns, and how its gradient compares with the main one."""
+"""Read a run's training history, and summarise whether each head learns and how λ suits it."""
 
 import math
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from statistics import fmean, geometric_mean
 
 import pandas as pd
 
 from dissensus.experiments.record import HeadRecord, RunRecord
+from dissensus.files import reading
 from dissensus.rendering.tables import number
 from dissensus.tasks.scoring.intervals import seed_margin
 
+HISTORY_COLUMNS = ["fold", "stage", "epoch", "step", "name", "value"]
 # Rules of thumb for a head's gradient norm relative to the main head's, and for their cosine.
 TOO_WEAK, TOO_STRONG, OPPOSED = 0.1, 2.0, -0.2
 MIN_STEPS = 10  # sampled steps; single batches vary too much for advice from fewer
+
+
+def read_history(folder: Path) -> pd.DataFrame:
+    """Read history.csv, if there is one, without the steps that a resumed run repeated."""
+    if not (path := folder / "history.csv").is_file():
+        return pd.DataFrame(columns=HISTORY_COLUMNS)
+    with reading(path):
+        rows = pd.read_csv(path)[HISTORY_COLUMNS]
+    return rows.drop_duplicates(HISTORY_COLUMNS[:-1], keep="last", ignore_index=True)
 
 
 def head_sentences(record: RunRecord, history: pd.DataFrame) -> Iterator[str]:

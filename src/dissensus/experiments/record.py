@@ -13,14 +13,6 @@ TRAINED_ON = "trained_on"  # a key of `settings`, present only in a run written 
 UNSEEN = "unseen_texts"  # the prefix of the score on texts that the model was not trained on
 
 
-class FoldSpread(BaseModel):
-    """The headline metric in each fold of a cross-validation."""
-
-    each: list[float]
-    mean: float
-    sd: float
-
-
 class HeadRecord(BaseModel):
     """A head's scores at the best epoch. With folds, each is the mean over them."""
 
@@ -59,7 +51,7 @@ class RunRecord(BaseModel):
     validation: dict[str, float] = Field(default_factory=dict)  # the scores on validation
     trivial: dict[str, float] = Field(default_factory=dict)  # the trivial baseline's scores
     heads: dict[str, HeadRecord] = Field(default_factory=dict)  # each head's scores
-    folds: FoldSpread | None = None  # the headline metric in `each` fold, its `mean` and `sd`
+    folds: dict[str, Any] | None = None  # the headline metric in `each` fold, its `mean` and `sd`
     warnings: list[str] = Field(default_factory=list)  # reasons to doubt the scores
     guesses: list[str] = Field(default_factory=list)  # assumptions made in reading the data
     classes: list[str] = Field(default_factory=list)  # the task's labels

@@ -11,15 +11,20 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.checksums import write_checksums
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
-from dissensus.experiments.folder import RunFolder
+from dissensus.experiments.folder import RESULTS, RunFolder
 from dissensus.experiments.metrics import all_metrics
-from dissensus.experiments.record import UNSEEN, FoldSpread, HeadRecord, RunRecord
+from dissensus.experiments.record import UNSEEN, HeadRecord, RunRecord
 from dissensus.files import write_jsonl, write_text
 from dissensus.output import Output
+from dissensus.rendering.pages import render_markdown
+from dissensus.tasks.scoring.intervals import bootstrap, score_interval
 from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
 from dissensus.tasks.task import Task
+
+Lines = Sequence[ScoredPrediction]
 
 MAX_WORDS, MIN_OCCURRENCES = 10, 3  # for a scorer's most indicative words
 ONE_ANSWER = (
@@ -34,9 +39,9 @@ class Results:
 
     task: Task
     others: Mapping[str, Task]  # the tasks of the predictions under `also`
-    predictions: Sequence[ScoredPrediction]
-    validation: Sequence[ScoredPrediction]
-    trivial: Sequence[ScoredPrediction]
+    predictions: Lines
+    validation: Lines
+    trivial: Lines
     groups: Sequence[Any]  # the lines of groups.jsonl
     words: Sequence[Any] = ()  # the lines of words.jsonl
     heads: Sequence[Mapping[str, Any]] = ({},)  # for each fold, every head's scores
@@ -57,9 +62,8 @@ class Results:
             record.warnings.append(ONE_ANSWER)
         if record.settings["folds"]:
             each = list(map(task.headline, folds))
-            record.folds = FoldSpread(each=each, mean=fmean(each), sd=float(np.std(each, ddof=1)))
-            record.metrics[f"{task.metric}_fold_mean"] = record.folds.mean
-            record.metrics[f"{task.metric}_fold_sd"] = record.folds.sd
+            record.folds = {"each": each, "mean": fmean(each), "sd": float(np.std(each, ddof=1))}
+            record.metrics |= {f"{task.metric}_fold_{k}": record.folds[k] for k in ("mean", "sd")}
         for name, first in self.heads[0].items():
             head = record.heads[name] = HeadRecord.model_validate(first)
             for key in ("value", "evaluation", "trivial", "shuffled", "loss"):
@@ -80,7 +84,7 @@ class Results:
                 write_jsonl(folder / f"{name}.jsonl", rows)
         if card:
             write_text(folder / "model" / "README.md", card)
-        RunFolder(folder).write_checksums()
+        write_checksums(folder, filter(Path.is_file, map(folder.joinpath, RESULTS)))
 
     def write_run(
         self, out: Output, record: RunRecord, model: Model, config: Any, card: str | None
@@ -91,7 +95,7 @@ class Results:
             self.write(folder, card)
             RunFolder(folder).write(record, config)
 
-    def _metrics(self, lines: Sequence[ScoredPrediction], probabilities: bool) -> dict[str, float]:
+    def _metrics(self, lines: Lines, probabilities: bool) -> dict[str, float]:
         """Return the task's metrics, the headline first, then other predictions' as NAME/METRIC."""
         task, metrics = self.task, all_metrics(self.task, probabilities)
         figures = {k: v for k, v in task.evaluate(lines).items() if k != "brier" or k in metrics}
@@ -118,3 +122,17 @@ class Results:
             top = sorted((-n / totals[w], -n, w) for w, n in counts.items())[:MAX_WORDS]
             found[name] = [{"word": w, "leaning": -n, "occurrences": totals[w]} for _, n, w in top]
         return found
+
+
+def model_card(record: RunRecord, task: Task, fields: Sequence[str], lines: Lines) -> str:
+    """Return a model card for the Hugging Face Hub. It quotes no text and no annotator's name."""
+    available = all_metrics(task, record.probabilities)
+    metrics = {name: available[name] for name in record.metrics if name in available}
+    lines = sorted(lines, key=lambda line: line.id)  # as reports do, to get the same resamples
+    resampled = bootstrap([metric.weighted(lines) for metric in metrics.values()], len(lines))
+    scores = [
+        (metric, score_interval(metric, [record.metrics[name]], samples))
+        for (name, metric), samples in zip(metrics.items(), resampled, strict=True)
+    ]
+    values = {"record": record, "task": task, "fields": fields, "items": len(lines)}
+    return render_markdown("experiments/card.md.jinja", scores=scores, **values)

@@ -28,6 +28,7 @@ from dissensus.experiments.checks import check_settings
 from dissensus.experiments.compare.report import PAGE, Report
 from dissensus.experiments.experiment import Experiment, names_of
 from dissensus.experiments.folder import RERUN, RunFolder
+from dissensus.experiments.heads import read_history
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import RunRecord
 from dissensus.files import reading, write_json
@@ -51,8 +52,9 @@ class Run:
         inside = [] if (folder / "run.json").is_file() else sorted(folder.glob("[!.]*/run.json"))
         object.__setattr__(self, "folder", inside[0].parent if len(inside) == 1 else folder)
         if not RunFolder(self.folder).has_begun:
-            hint = inside and f"It holds {len(inside)} runs, such as {inside[0].parent}."
-            raise DissensusError(f"{folder} is not a run folder. {hint or 'Training prints one.'}")
+            several = inside and f"It holds {len(inside)} runs, such as {inside[0].parent}."
+            hint = several or "Training prints its path."
+            raise DissensusError(f"{folder} is not a run folder. {hint}")
 
     def __fspath__(self) -> str:
         return str(self.folder)
@@ -73,7 +75,7 @@ class Run:
     def history(self) -> pd.DataFrame:
         """The values logged in training, with `fold`, `stage`, `epoch`, `step` and `name`."""
         with public():
-            return RunFolder(self.folder).history()
+            return read_history(self.folder)
 
     @cached_property
     def predictions(self) -> pd.DataFrame:
@@ -127,10 +129,8 @@ def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
     """Prepare the data for `train`'s arguments, for `model=multitask`, without a run folder."""
     composed, read = _compose(votes, {"model": "multitask", **settings})
     if composed.model != "multitask" or composed.mode != "joint":
-        raise DissensusError(
-            "A MultitaskDataModule serves one stage of model=multitask. Leave out model and mode, "
-            "or call dissensus.train."
-        )
+        fix = "Leave out model and mode, or call dissensus.train."
+        raise DissensusError(f"A MultitaskDataModule serves one stage of model=multitask. {fix}")
     return prepare(composed, read)
 
 

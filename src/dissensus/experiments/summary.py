@@ -1,4 +1,4 @@
-"""The messages that a run prints before and after training."""
+"""Print a summary of a run before and after training."""
 
 from dissensus import progress
 from dissensus.data.corpus import Corpus
@@ -13,11 +13,9 @@ from dissensus.tasks.labels.spans import Spans
 
 def of_corpus(corpus: Corpus) -> None:
     """Print a corpus's size, and the notes and assumptions from reading it."""
-    for guess in corpus.whole.annotations.guesses:
-        progress.say(guess)
-    progress.say(f"{corpus.name}: {_listed(corpus.counts)}")
-    for note in corpus.notes:
-        progress.say(note)
+    size = f"{corpus.name}: {_listed(corpus.counts)}"
+    for message in (*corpus.whole.annotations.guesses, size, *corpus.notes):
+        progress.say(message)
 
 
 def before_training(experiment: Experiment) -> None:
@@ -71,8 +69,8 @@ def after_training(comparison: Comparison) -> None:
     progress.say(f"{comparison.headline}{published}")
     if len(record.heads) > 1:
         progress.say("\n".join(head_sentences(record, comparison.pick.runs[0].history)))
-    if record.folds:
-        progress.say(f"{headline} by fold: mean {record.folds.mean:.3f}, SD {record.folds.sd:.3f}")
+    if folds := record.folds:
+        progress.say(f"{headline} by fold: mean {folds['mean']:.3f}, SD {folds['sd']:.3f}")
     if repeated := record.counts["evaluation_texts_in_train"]:
         without = record.metrics.get(f"{UNSEEN}/{headline}")
         rest = "" if without is None else f" Without them, {headline} is {without:.3f}."

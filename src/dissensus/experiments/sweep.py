@@ -89,9 +89,9 @@ def try_training(settings: Settings, group: str) -> Run | str:
     except Exception as error:
         is_expected = isinstance(error, DissensusError)
         progress.listener().warn(str(error) if is_expected else traceback.format_exc(), "error")
-        return str(error) or type(error).__name__
-    finally:
-        gc.collect()
+        reason = str(error) or type(error).__name__
+    gc.collect()  # free the failed job's model
+    return reason
 
 
 def shared_corpus(data: DataSettings) -> Corpus:

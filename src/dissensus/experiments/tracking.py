@@ -1,4 +1,4 @@
-"""A job's run in Weights & Biases. Lightning's `WandbLogger` logs the training curves into it."""
+"""Open a job's run in Weights & Biases, into which Lightning's `WandbLogger` then logs."""
 
 import os
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from dissensus.experiments.record import RunRecord
 
 # The other keys name files and columns, which may be named after annotators.
 SHARED_DATA_KEYS = {"name", "language", "all_turns", "scale", "tolerance", "train_share"}
+OFFLINE_MODES = ("offline", "disabled", "dryrun")
 LOGIN_VARIABLES = ("WANDB_API_KEY", "WANDB_IDENTITY_TOKEN_FILE")
 
 
@@ -22,19 +23,20 @@ def check_wandb() -> None:
 
     settings = wandb.setup().settings
     has_login = any(map(os.environ.get, LOGIN_VARIABLES)) or settings.api_key
-    is_offline = _mode() in ("offline", "disabled", "dryrun")
+    is_offline = (os.environ.get("WANDB_MODE") or settings.mode) in OFFLINE_MODES
     if not (is_offline or has_login or get_netrc_auth(settings.base_url)):
         raise DissensusError('logger=wandb needs "wandb login" first, or WANDB_MODE=offline.')
 
 
 @contextmanager
 def wandb_run(settings: Settings, record: RunRecord, folder: Path, sweep: str) -> Iterator[Any]:
-    """Yield the job's W&B run, or None. It ends with the record's figures and the true status."""
+    """Yield the job's W&B run, or None. At the end, log the scores and the exit status."""
     if settings.logger != "wandb":
         yield None
         return
     import wandb
 
+    mode: Any = os.environ.get("WANDB_MODE") or wandb.setup().settings.mode
     config = settings.model_dump(mode="json", exclude={"out", "views"})
     config["data"] = settings.data.model_dump(include=SHARED_DATA_KEYS)
     run = wandb.init(
@@ -43,7 +45,7 @@ def wandb_run(settings: Settings, record: RunRecord, folder: Path, sweep: str) -
         group=sweep or None,
         config=config,
         dir=os.environ.get("WANDB_DIR", folder),
-        mode=_mode(),
+        mode=mode,  # wandb reads the environment only once, and a notebook may change it
         reinit="create_new",
         # The console can show words from the corpus, and the command line annotators' names.
         settings=wandb.Settings(
@@ -53,19 +55,9 @@ def wandb_run(settings: Settings, record: RunRecord, folder: Path, sweep: str) -
     exit_code = 1
     try:
         yield run
-        heads = {
-            f"heads/{name}/{key}": value
-            for name, head in record.heads.items()
-            for key, value in head.model_dump(exclude_none=True).items()
-        }
+        scores = record.model_dump(exclude_none=True)["heads"]
+        heads = {f"heads/{name}/{k}": v for name, own in scores.items() for k, v in own.items()}
         run.log(record.metrics | heads)
         exit_code = 0
     finally:
         run.finish(exit_code=exit_code)
-
-
-def _mode() -> Any:
-    """wandb reads the environment once in a process, and a notebook may change it afterwards."""
-    import wandb
-
-    return os.environ.get("WANDB_MODE") or wandb.setup().settings.mode

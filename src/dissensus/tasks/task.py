@@ -92,8 +92,9 @@ class Task(ABC):
 
     def labelled(self, part: Subset) -> Subset:
         """Return only the rows that have a label."""
-        rows = [row for row, label in enumerate(self.gold(part)) if label is not None]
-        return part.of_rows(rows, self.view)
+        gold = self.gold(part)
+        rows = [row for row, label in enumerate(gold) if label is not None]
+        return part if len(rows) == len(gold) else part.of_rows(rows, self.view)
 
     def class_counts(self, part: Subset) -> Counter[str]:
         """Return how many items have each class. It is empty for a kind without classes."""

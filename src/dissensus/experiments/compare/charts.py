@@ -50,7 +50,8 @@ def differences(comparison: Comparison) -> Iterator[Chart]:
 def precision_recall(comparison: Comparison) -> Iterator[Chart]:
     """Plot a curve for each main configuration or, on a multi-label task, for the pick's labels."""
     curves: dict[str, list[np.ndarray]] = {}
-    for each in comparison.shown[: {"binary": None, "multilabel": 1}.get(comparison.task.kind, 0)]:
+    plotted = {"binary": comparison.shown, "multilabel": [comparison.pick]}
+    for each in plotted.get(comparison.task.kind, []):
         columns = [table_of(each.runs[0].folds[0], k).T for k in ("gold", "score", "predicted")]
         names = each.task.classes if each.task.kind == "multilabel" else [each.name]
         curves |= {name: own for name, *own in zip(names, *columns, strict=True) if own[0].any()}
@@ -82,10 +83,7 @@ def triage(comparison: Comparison) -> Iterator[Chart]:
         for name, curve in curves.items()
         for sent, caught in zip(SHARES.tolist(), curve.tolist(), strict=True)
     ]
-    labels = {
-        "sent": "share of items sent for more votes",
-        "caught": "share of disagreements caught",
-    }
+    labels = {"sent": "share of items sent for votes", "caught": "share of disagreements caught"}
     chart, name = _curves("triage", rows, labels, diagonal="random choice"), comparison.pick.name
     caught = f"{np.interp(0.2, SHARES, curves[name]):.0%} of the disagreements"
     chart.caption = f"Sending the top 20% of items by {name} for more votes catches {caught}."
@@ -110,9 +108,9 @@ def calibration(comparison: Comparison) -> Iterator[Chart]:
     for each in comparison.shown[:MAX_CURVES]:
         lines = [hard for line in each.runs[0].lines if (hard := hard_line(each.task, line))]
         if lines and "ece" in each.runs[0].metrics:
-            for count, predicted, observed in calibration_bins(lines).sum(axis=1).T.tolist():
-                means = {"predicted": predicted / (count or 1), "observed": observed / (count or 1)}
-                rows += [{"name": each.name, **means, "count": count}] if count else []
+            bins = calibration_bins(lines).sum(axis=1).T
+            for n, x, y in bins[bins[:, 0] > 0].tolist():
+                rows.append({"name": each.name, "predicted": x / n, "observed": y / n, "count": n})
     if rows:
         labels = {"predicted": "predicted probability", "observed": "observed frequency"}
         yield _curves("calibration", rows, labels, "count", diagonal="perfect calibration")

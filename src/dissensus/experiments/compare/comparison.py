@@ -16,6 +16,8 @@ from dissensus.experiments.metrics import USUAL, hard_task
 from dissensus.rendering.tables import Row, with_bounds
 from dissensus.tasks.scoring.intervals import holm
 
+Names = Sequence[str]
+
 MAX_LISTED = 12  # configurations in one sentence
 
 
@@ -29,11 +31,7 @@ class Comparison:
     """
 
     def __init__(
-        self,
-        results: Sequence[RunResult],
-        baseline: str | None = None,
-        metrics: Sequence[str] = (),
-        by: Sequence[str] = (),
+        self, results: list[RunResult], baseline: str = "", metrics: Names = (), by: Names = ()
     ) -> None:
         # The newest run has the right trivial baseline stored, and the most item columns.
         self._newest = newest = max(results, key=lambda result: result.record.format)
@@ -60,9 +58,9 @@ class Comparison:
         baselines = self.named_baselines or _default_baselines(everyone)
         with_heads = [each for each in everyone if not each.is_baseline]
         self.candidates = [c for c in everyone if c not in baselines] or with_heads or everyone
-        self.pick = self.best_on_validation(self.candidates)
-        self.tied = [c for c in self.candidates if _validation(c) == _validation(self.pick)]
-        runner_up = self.best_on_validation([c for c in everyone if c is not self.pick] or everyone)
+        self.pick = max(self.candidates, key=validation_key)
+        self.tied = [c for c in self.candidates if validation_key(c) == validation_key(self.pick)]
+        runner_up = max([c for c in everyone if c is not self.pick] or everyone, key=validation_key)
         self.baselines = sorted(baselines or [runner_up], key=lambda each: each is not self.pick)
         self.shown = list(dict.fromkeys([self.pick, *self.baselines]))
         self.headline = f"{self.metric.label} {with_bounds(self.pick.score, prefix='95% CI ')}"
@@ -137,7 +135,7 @@ class Comparison:
         elif len(self.candidates) > 1:
             among = f"{len(self.candidates)} configurations ({_listed(self.candidates)})"
             yield f"Picked on validation: {self.pick.name}, the best of {among}."
-        if (best := self.best_on_validation(self.shown)) is not self.pick:
+        if (best := max(self.shown, key=validation_key)) is not self.pick:
             yield f"The baseline {best.name} does better than it on validation."
         for baseline in self.baselines:
             pairs = (pair for pair in self.differences if pair.baseline is baseline)
@@ -164,9 +162,6 @@ class Comparison:
         missing = [name for name in self._requested if name not in self.labels]
         return warnings + [f"{name} cannot be computed for {self.title}." for name in missing]
 
-    def best_on_validation(self, among: Sequence[Configuration]) -> Configuration:
-        return max(among, key=_validation)
-
     def gain_over_single_task(self, configuration: Configuration) -> Difference | None:
         """Return the difference from the same model without auxiliary heads.
 
@@ -187,7 +182,7 @@ class Comparison:
         return twins + ([c for c in others if c.train_share == rival.train_share] or others)
 
 
-def _validation(configuration: Configuration) -> float:
+def validation_key(configuration: Configuration) -> float:
     """Return the validation score with higher as better, rounded so that ties are exact."""
     return round(configuration.metric.sign * (configuration.validation or 0), 9)
 

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,9 +14,8 @@ import pandas as pd
 from dissensus.boundary import public
 from dissensus.errors import DissensusError, unknown
 from dissensus.experiments.compare import tables
-from dissensus.experiments.compare.comparison import Comparison
-from dissensus.experiments.compare.pairing import comparable_sets
-from dissensus.experiments.compare.results import read_results
+from dissensus.experiments.compare.comparison import Comparison, Names
+from dissensus.experiments.compare.results import comparable_sets, read_results
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.heads import head_sentences
 from dissensus.experiments.record import FORMAT
@@ -63,12 +62,9 @@ def compare(
     for run in given:
         if not isinstance(run, str | os.PathLike):
             raise DissensusError(f"compare takes runs or paths, and found a {type(run).__name__}.")
-    if out is not None and Path(out).is_file():
-        raise DissensusError(f"--out {out} is a file. Name a folder.")
     with public():
         paths = [Path(run).expanduser() for run in given]
-        baseline = None if baseline is None else os.fspath(baseline)
-        report = Report(paths, baseline, _as_list(metrics or ()), _as_list(by or ()))
+        report = Report(paths, os.fspath(baseline or ""), _as_list(metrics), _as_list(by))
         if out is not None:
             report.write(Path(out).expanduser())
     return report
@@ -78,11 +74,7 @@ class Report:
     """The runs under some paths, as a `Comparison` for each set of evaluation items."""
 
     def __init__(
-        self,
-        paths: Sequence[Path],
-        baseline: str | None = None,
-        metrics: Sequence[str] = (),
-        by: Sequence[str] = (),
+        self, paths: list[Path], baseline: str = "", metrics: Names = (), by: Names = ()
     ) -> None:
         results, self.skipped = read_results(paths)
         if not results:
@@ -192,10 +184,11 @@ class Report:
 
 
 def _as_list(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    is_several = isinstance(given, Iterable) and not isinstance(given, str)
+    return list(given) if is_several else [] if given is None else [given]
 
 
-def _check_names(what: str, names: Sequence[str], valid: set[str], advice: str = "") -> None:
+def _check_names(what: str, names: Names, valid: set[str], advice: str = "") -> None:
     for name in names:
         if name not in valid:
             choices = f"Choose from: {', '.join(sorted(valid))}."

@@ -1,6 +1,7 @@
-"""Read finished run folders for comparison."""
+"""Read finished runs, and align their evaluation items so that they can be compared."""
 
 import json
+from collections import Counter, defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -10,16 +11,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import bdtrc
 
 from dissensus import progress
 from dissensus.errors import Damaged, DissensusError
-from dissensus.experiments.folder import HISTORY_COLUMNS, RERUN, RunFolder
+from dissensus.experiments.folder import RERUN, RunFolder
+from dissensus.experiments.heads import HISTORY_COLUMNS, read_history
 from dissensus.experiments.metrics import all_metrics, best_constant
 from dissensus.experiments.record import FORMAT, RunRecord
 from dissensus.files import SCRATCH, reading
 from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
 from dissensus.tasks.task import Task
 
+MIN_ITEMS = 5  # that runs on different data must share
+MIN_SHARE = 0.05  # of the smaller run's texts; unrelated corpora can share a few short ones
+SIGNIFICANCE = 0.01  # for the test that equal ids mean the same items
 # The trivial baseline that a run of format 1 stored is not the best constant for these metrics.
 MISMATCHED_IN_FORMAT_1 = (
     *("f1", "f1_negative", "macro_f1", "micro_f1", "precision", "recall"),
@@ -67,7 +73,7 @@ class RunResult:
     def history(self) -> pd.DataFrame:
         """The values logged in training. A damaged history.csv only costs the learning curves."""
         try:
-            return RunFolder(self.folder).history()
+            return read_history(self.folder)
         except Damaged as damage:
             progress.warn(f"{damage.finding}, so the report has no learning curves.")
             return pd.DataFrame(columns=HISTORY_COLUMNS)
@@ -157,3 +163,73 @@ def _run_folders(paths: Sequence[Path]) -> list[Path]:
             if not file.parent.name.endswith((RERUN, SCRATCH)):
                 folders.setdefault(file.parent.resolve(), file.parent)
     return list(folders.values())
+
+
+def comparable_sets(results: Sequence[RunResult]) -> list[list[RunResult]]:
+    """Sort runs into sets, largest first, in which line i of every run is the same item.
+
+    Runs on different data share an item if it is the same one and has the same gold label.
+    """
+    by_data = defaultdict(list)
+    for result in results:
+        items = [(line.id, line.fold, line.gold) for line in result.lines]
+        by_data[json.dumps([_task_key(result), result.record.fingerprint, items])].append(result)
+    waiting, sets = sorted(by_data.values(), key=len, reverse=True), []
+    while waiting:
+        anchor = waiting.pop(0)
+        shared = list(range(len(anchor[0].lines)))
+        members = [(anchor, dict(enumerate(shared)))]
+        for runs in list(waiting):
+            pairs = _pairs(anchor[0], runs[0])
+            if len(remaining := [p for p in shared if p in pairs]) >= MIN_ITEMS:
+                shared = remaining
+                members.append((runs, pairs))
+                waiting.remove(runs)
+        sets.append([r.select([pairs[p] for p in shared]) for runs, pairs in members for r in runs])
+        for runs, _ in members:  # configurations on one corpus are also compared on all its items
+            has_several = any(run.settings != runs[0].settings for run in runs)
+            if has_several and len(runs[0].lines) > len(shared):
+                sets.append(runs)
+    return sorted(sets, key=len, reverse=True)
+
+
+def _task_key(result: RunResult) -> list[object]:
+    return [result.task.name, result.metric_name, result.record.data, result.settings["folds"]]
+
+
+def _pairs(first: RunResult, second: RunResult) -> dict[int, int]:
+    """Map the first run's positions to the second's, by text or, if that matches more, by id."""
+    if _task_key(first) != _task_key(second):
+        return {}
+    ours, theirs = first.lines, second.lines
+    by_text = _matching(*([x.about.get("text_digest") for x in own] for own in (ours, theirs)))
+    if len(by_text) < MIN_SHARE * min(len(ours), len(theirs)):
+        by_text = {}
+    by_id = _matching([line.id for line in ours], [line.id for line in theirs])
+    matched = [(ours[a], theirs[b]) for a, b in by_id.items()]
+    labels = [[str(line.gold) for line in pair] for pair in matched]
+    votes = [[str([line.gold, line.about.get("votes")]) for line in pair] for pair in matched]
+    if not (matched and (_agree_beyond_chance(labels) or _agree_beyond_chance(votes))):
+        by_id = {}
+    pairs, key = max(by_text, by_id, key=len), first.task.gold_key
+    return {a: b for a, b in pairs.items() if key(ours[a].gold) == key(theirs[b].gold)}
+
+
+def _matching(first: Sequence[str | None], second: Sequence[str | None]) -> dict[int, int]:
+    """Match the positions of equal keys. Repeated keys are matched in order."""
+    unused: dict[str | None, deque[int]] = defaultdict(deque)
+    for position, key in enumerate(second):
+        unused[key].append(position)
+    return {n: unused[key].popleft() for n, key in enumerate(first) if key and unused[key]}
+
+
+def _agree_beyond_chance(pairs: list[list[str]]) -> bool:
+    """Return whether the labels of items with equal ids agree more often than chance would.
+
+    Unrelated files often number their items alike, so equal ids alone prove nothing.
+    """
+    counts = Counter(label for pair in pairs for label in pair)
+    by_chance = sum((count / counts.total()) ** 2 for count in counts.values())
+    agreeing = sum(first == second for first, second in pairs)
+    is_most = agreeing / len(pairs) >= (1 + by_chance) / 2
+    return is_most and bdtrc(agreeing - 1, len(pairs), by_chance) < SIGNIFICANCE

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from dissensus.data.annotations import Scale
+from dissensus.errors import Damaged
 from dissensus.experiments.compare.configurations import Configuration, Difference, bootstrapped
 from dissensus.experiments.compare.results import RunResult
-from dissensus.experiments.folder import RunFolder
+from dissensus.files import read_json, read_jsonl, reading
 from dissensus.readers.tables import as_number, as_text
 from dissensus.rendering.tables import Row, interval_cells
 from dissensus.tasks.scoring.intervals import holm, p_value
@@ -26,9 +28,10 @@ MAX_GROUPS, MIN_GROUP_ITEMS = 10, 10  # for each trait of the annotators
 
 def item_columns(runs: Sequence[RunResult]) -> list[Row]:
     """Return each item's text, votes, level of agreement and columns. The last run's prevail."""
-    scale = RunFolder(runs[-1].folder).vote_scale()
-    scale = scale or Scale([], "multilabel" if runs[-1].task.kind == "multilabel" else "nominal")
-    items = []
+    items, model = [], runs[-1].folder / "model" / "model.json"
+    scale = Scale([], "multilabel" if runs[-1].task.kind == "multilabel" else "nominal")
+    with suppress(Damaged), reading(model):  # an older model does not store the votes' scale
+        scale = Scale(**read_json(model)["scale"])
     for lines in zip(*(run.lines for run in runs), strict=True):
         item = {name: value for line in lines for name, value in line.about.items()}
         item[AGREEMENT], counts = _agreement_level(item, scale), item.get("votes", [])
@@ -82,7 +85,7 @@ def slice_rows(
 
 def group_rows(source: RunResult, shown: Sequence[Configuration]) -> Iterator[Row]:
     """Score each of `shown` against the votes of each group in one run's groups.jsonl."""
-    groups = RunFolder(source.folder).rows("groups")
+    groups = read_jsonl(source.folder / "groups.jsonl")
     for group in groups:
         sizes = sorted(len(other["gold"]) for other in groups if other["trait"] == group["trait"])
         gold = {n: group["gold"][x.id] for n, x in enumerate(source.lines) if x.id in group["gold"]}

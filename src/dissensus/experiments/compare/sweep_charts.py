@@ -1,7 +1,7 @@
 """Charts of the metric against what a sweep varied: λ, two weights, or the share of the data."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations, cycle, product
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import LogLocator
 
-from dissensus.experiments.compare.comparison import Comparison
+from dissensus.experiments.compare.comparison import Comparison, validation_key
 from dissensus.experiments.compare.configurations import Configuration, Difference
 from dissensus.experiments.compare.names import described
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, wrapped
@@ -19,6 +19,7 @@ from dissensus.tasks.scoring.intervals import Interval
 OFFSET = 1.03  # each line is shifted right by this factor, so that error bars do not overlap
 
 Lines = dict[str, dict[float, Configuration]]  # for each line's label, its configurations by x
+Gains = dict[Configuration, Difference]  # from the single task
 
 
 def against_weight(comparison: Comparison) -> Iterator[Chart]:
@@ -34,7 +35,8 @@ def against_weight(comparison: Comparison) -> Iterator[Chart]:
         for row in np.argsort(swept):
             others = "".join(f", {heads} at {own[row]:g}" for heads, own in columns.items())
             lines[label + others][swept[row]] = members[row]
-    lines = _with_several_points(lines) or dict(list(lines.items())[: len(COLOURS)])
+    curves = {label: points for label, points in lines.items() if len(points) > 1}
+    lines = curves or dict(list(lines.items())[: len(COLOURS)])
     if not lines or len(comparison.ranked) == 1:
         return
     plotted = [each for points in lines.values() for each in points.values()]
@@ -58,8 +60,7 @@ def against_share(comparison: Comparison) -> Iterator[Chart]:
     """Plot the gain from auxiliary heads against `data.train_share`."""
     gains = {p.of: p for p in comparison.differences if p.of.adds_heads_to(p.baseline)}
     families = _families(sorted(gains, key=lambda each: each.train_share), "share")
-    lines = {label: {each.train_share: each for each in own} for label, own in families.items()}
-    if lines := _with_several_points(lines):
+    if lines := {k: {c.train_share: c for c in own} for k, own in families.items() if own[1:]}:
         chart = _plot_lines(comparison, "train_share", "share of the training items", lines, gains)
         chart.figure.legend(loc="outside lower center")
         yield chart
@@ -87,20 +88,14 @@ def heat_maps(comparison: Comparison) -> Iterator[Chart]:
         for x, y, value in zip(xs + 0.5, ys + 0.5, values, strict=True):
             ink = "white" if sign * (mesh.norm(value) - 0.5) > 0.1 else "black"
             axes.text(x, y, number(value), ha="center", va="center", color=ink, fontsize=9)
-        best = members.index(comparison.best_on_validation(members))
+        best = members.index(max(members, key=validation_key))
         axes.add_patch(Rectangle((xs[best], ys[best]), 1, 1, fill=False, color=COLOURS[1], lw=3))
         figure.colorbar(mesh, label=comparison.metric.label)
         rows = [{h: own[n] for h, own in swept.items()} | c.summary for n, c in enumerate(members)]
         yield Chart("heat_map", figure, rows, label)
 
 
-def _plot_lines(
-    comparison: Comparison,
-    name: str,
-    x_label: str,
-    lines: Lines,
-    gains: Mapping[Configuration, Difference],
-) -> Chart:
+def _plot_lines(comparison: Comparison, name: str, axis: str, lines: Lines, gains: Gains) -> Chart:
     """Plot each configuration's gain or, if `gains` is empty, its metric, on a logarithmic x-axis.
 
     The y-axis fits the seeds and the intervals over items. The full intervals are left out of its
@@ -109,7 +104,7 @@ def _plot_lines(
     figure, axes = new_chart(3.4 + 0.22 * (len(lines) + len(comparison.baselines)))
     rows, full_intervals, metric = [], [], comparison.metric.label
     for index, ((label, points), colour) in enumerate(zip(lines.items(), cycle(COLOURS))):
-        best, curve = comparison.best_on_validation(list(points.values())), []
+        best, curve = max(points.values(), key=validation_key), []
         for x, each in points.items():
             gain, place = gains.get(each), x * OFFSET**index
             value, low, high = gain.interval if gain else each.score
@@ -127,7 +122,7 @@ def _plot_lines(
     if gains:
         axes.axhline(0, color=GREY, linewidth=1)
     y_label = f"difference in {metric}\nfrom the single task" if gains else metric
-    axes.set(ylim=axes.get_ylim(), xscale="log", xlabel=x_label, ylabel=y_label)
+    axes.set(ylim=axes.get_ylim(), xscale="log", xlabel=axis, ylabel=y_label)
     for interval in full_intervals:
         axes.vlines(*interval, linewidth=1, alpha=0.6)
     axes.xaxis.set_minor_locator(LogLocator(subs=(2, 5)))
@@ -142,10 +137,6 @@ def _families(members: Sequence[Configuration], *varied: str) -> dict[str, list[
     for each in members:
         families[described(each, *varied)].append(each)
     return families
-
-
-def _with_several_points(lines: Lines) -> Lines:
-    return {label: points for label, points in lines.items() if len(points) > 1}
 
 
 def _weight_columns(members: Sequence[Configuration]) -> dict[str, tuple[float, ...]]:

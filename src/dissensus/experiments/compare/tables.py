@@ -58,9 +58,8 @@ def for_a_paper(comparison: Comparison) -> Table:
         row[label] = " ± ".join(filter(None, map(number, (each.score.value, each.seed_sd))))
         row["Δ single task"] = gain and with_bounds(gain.interval, signed=True)
         rows.append(row | _other_metrics(comparison, each))
-    has_seeds = any(len(each.runs) > 1 for each in comparison.ranked)
-    note = "Mean ± SD over seeds, with" if has_seeds else "One run each, with"
-    note += f" 95% intervals over {'the seeds and ' * has_seeds}{comparison.items:,} items."
+    spread = "Mean ± SD over seeds" if any("±" in row[label] for row in rows) else "Single runs"
+    note = f"{spread}, with 95% intervals, on {comparison.items:,} items."
     if any(row["Δ single task"] for row in rows):
         note += f" Δ is the paired difference in {label} from the single task."
     return Table(rows, comparison.title, note)

@@ -14,12 +14,11 @@ from dissensus.boundary import public, screen
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder, averaged
-from dissensus.experiments.card import model_card
 from dissensus.experiments.compare.results import read_result, read_results
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import RunRecord
-from dissensus.experiments.results import Results
+from dissensus.experiments.results import Results, model_card
 from dissensus.experiments.run import Run, announce
 from dissensus.files import read_json, reading
 from dissensus.output import Output, model_output
