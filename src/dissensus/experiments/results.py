@@ -99,7 +99,7 @@ class Results:
         """Return the task's metrics, the headline first, then other predictions' as NAME/METRIC."""
         task, metrics = self.task, all_metrics(self.task, probabilities)
         figures = {k: v for k, v in task.evaluate(lines).items() if k != "brier" or k in metrics}
-        figures |= {name: metric(lines) for name, metric in metrics.items() if name not in figures}
+        figures |= {name: metrics[name](lines) for name in metrics if name not in task.metrics}
         unseen = [line for line in lines if not line.about.get("in_train")]
         if 0 < len(unseen) < len(lines):
             figures[f"{UNSEEN}/{task.metric}"] = task.headline(unseen)
