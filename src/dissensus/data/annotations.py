@@ -66,7 +66,7 @@ class LeftOut(NamedTuple):
 
 @dataclass(frozen=True)
 class Annotations:
-    """The long table is the three arrays `item`, `annotator` and `value`, with a row per vote."""
+    """Votes as a long table: the arrays `item`, `annotator` and `value` have a row per vote."""
 
     items: list[Item]
     annotators: list[Annotator]

@@ -19,4 +19,4 @@ def composed(text: Text) -> Text:
 
 
 def is_blank(text: Text) -> bool:
-    return all(not field or field.isspace() for field in text)
+    return not any(map(str.strip, text))

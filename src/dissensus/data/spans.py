@@ -29,11 +29,12 @@ Judgement = Sequence[LabelledSpan]  # all that one annotator marked in one text
 
 def judgements(annotations: Annotations) -> list[list[Judgement]]:
     """Return each item's lists of spans, one for each annotator who was asked for spans."""
+    if annotations.spans is None:
+        return [[]] * len(annotations.items)
     by_item: list[list[Judgement]] = [[] for _ in annotations.items]
-    if annotations.spans is not None:
-        for item, marked in zip(annotations.item.tolist(), annotations.spans, strict=True):
-            if marked is not None:
-                by_item[item].append(marked)
+    for item, marked in zip(annotations.item.tolist(), annotations.spans, strict=True):
+        if marked is not None:
+            by_item[item].append(marked)
     return by_item
 
 

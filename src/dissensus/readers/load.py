@@ -74,6 +74,19 @@ def lacks_texts(annotations: Annotations) -> bool:
     return 2 * sum(is_blank(item.text) for item in annotations.items) > len(annotations.items)
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Pause the collector, which would scan the object of every vote again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def read_annotations(source: Any, data: DataSettings) -> Annotations:
     """Read a file, a folder, a DataFrame, a Dataset or a DatasetDict, or a list of them."""
     classes = data.columns.counts or data.columns.choices
@@ -87,13 +100,12 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
         raise DissensusError("data.spans and data.columns.spans both give the spans. Drop one.")
     if published := lewidi.read_files(parts, data):
         return published
-    with _without_garbage_collection():
-        keys = data.model_copy(update={"question": None}) if data.question == ANY_QUESTION else data
-        spans = SpanTable.open(data.spans, keys) if data.spans else None
-        files = _read_beside(spans, parts, keys) if spans else _read_files(parts, keys)
-        unjoined = spans.join(files) if spans else []
-        check_texts(files, data)
-        annotations = assemble(files, data)
+    keys = data.model_copy(update={"question": None}) if data.question == ANY_QUESTION else data
+    spans = SpanTable.open(data.spans, keys) if data.spans else None
+    files = _read_beside(spans, parts, keys) if spans else _read_files(parts, keys)
+    unjoined = spans.join(files) if spans else []
+    check_texts(files, data)
+    annotations = assemble(files, data)
     if data.columns.spans and annotations.spans is None:
         raise DissensusError(
             f'No vote has spans in "{data.columns.spans}". Give data.columns.spans the column, or '
@@ -119,18 +131,6 @@ def _with_an_evaluation_split(annotations: Annotations) -> Annotations:
 def _without(path: str | None, parts: list[Any]) -> list[Any]:
     file = path and Path(path).expanduser().resolve()
     return [part for part in parts if not (isinstance(part, Path) and part.resolve() == file)]
-
-
-@contextmanager
-def _without_garbage_collection() -> Iterator[None]:
-    """Pause the collector, which would scan the object of every vote again and again."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 def _read_beside(spans: SpanTable, parts: list[Any], data: DataSettings) -> list[VoteFile]:

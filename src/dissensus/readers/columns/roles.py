@@ -73,7 +73,7 @@ def matches(name: str, patterns: Sequence[str]) -> bool:
 
 
 class NoVotesError(DissensusError):
-    """A table has no column of votes. Beside other files, it may still give their texts."""
+    """Raised if a table has no column of votes. It may still give other files their texts."""
 
 
 @lru_cache(maxsize=4096)
@@ -99,7 +99,7 @@ def first_named(names: Sequence[str], columns: Sequence[str]) -> str | None:
 
 
 def is_unnamed(column: str) -> bool:
-    """Return whether a column had no name, as an index that pandas saved has none."""
+    """Return whether a column had no name in the file, like an index saved by pandas."""
     return bool(re.fullmatch(r"column \d+|Unnamed: [\d.]+", column))
 
 

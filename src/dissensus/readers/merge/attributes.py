@@ -22,7 +22,7 @@ NAME, CAPACITY = "name", "capacity"  # columns that are not traits, unless the k
 
 
 class Attributes(NamedTuple):
-    """`extras` and `groups` are keyed by the item's position."""
+    """The items' extra columns and groups, keyed by each item's position."""
 
     extras: dict[int, dict[str, str]]
     groups: dict[int, str]

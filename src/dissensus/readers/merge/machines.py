@@ -13,7 +13,7 @@ Answers = dict[ItemBuilder, dict[str, Label]]  # each item's, by model
 
 
 class OnlyMachinesError(DissensusError):
-    """Only models have answered. `review` catches this, and chooses items for people to label."""
+    """Raised if only models have answered. `review` then chooses items for people to label."""
 
     def __init__(self, annotations: Annotations) -> None:
         super().__init__(

@@ -222,7 +222,7 @@ class CellCounts(CellReading):
 
     @property
     def likelihood(self) -> float:
-        """High if the counts have a constant sum, or if there are few keys, as for classes."""
+        """A score that is high if the counts have a constant sum, or if there are few keys."""
         [column], panels = self.votes, self.panels
         are_small = all(len(x) == 1 and x < "4" for labels in panels.items for x in labels)
         are_ratings = are_small and panels.agreement > 0 and column.is_label

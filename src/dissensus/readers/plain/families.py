@@ -48,7 +48,7 @@ class Panels:
 
     @cached_property
     def agreement(self) -> float:
-        """1 − (difference within items) / (difference overall), as in Krippendorff's α.
+        """The agreement beyond chance, computed as Krippendorff's α is.
 
         Numbers may also agree as ratings, which can be close without being equal.
         """

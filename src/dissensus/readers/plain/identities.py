@@ -36,7 +36,7 @@ class Identities:
     def __init__(
         self, table: Profile, given: ItemColumns, usual: Identity, free: list[Column]
     ) -> None:
-        """`given` has the keys' columns, and `usual` adds usual names. `free` have no role yet."""
+        """Take the columns that keys name, those that usual names add, and those with no role."""
         self.table, self.given, self.usual = table, given, usual
         self.free = [c for c in free if not (c.is_structured or c.has_word(roles.VOTE_METADATA))]
         # An annotator's rationale would give their vote away, so it is not an input.

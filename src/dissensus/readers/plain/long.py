@@ -49,7 +49,7 @@ class Long(Reading):
                     yield replace(reading, rows_are_ticks=True)
 
     def ballots(self, row: int) -> Ballots:
-        return [(self.annotator_of(row), self._labels[row])]
+        return [(self.voters[row], self._labels[row])]
 
     def objection(self) -> str:
         [column], search, table, scale = self.votes, self.search, self.table, self.search.data.scale
@@ -91,7 +91,7 @@ class Long(Reading):
 
     @property
     def likelihood(self) -> float:
-        """Higher if annotators and an id explain more of the table, and the votes agree."""
+        """A score that is higher if the votes agree, and if annotators and an id are found."""
         [column], item = self.votes, self.item
         is_one_of_boxes = column.is_box and sum(c.is_box for c in self.search.answers) > 1
         is_hinted = column.has_word(f"{roles.LABELS} sentiment response")
@@ -199,7 +199,7 @@ class Ticks(Reading):
         if self._writes_unticked and not any(cells.values()):
             return []
         place = self.table.table.place(self.table.numbers[row])
-        return [(self.annotator_of(row), ticked_columns(cells, list(cells), place))]
+        return [(self.voters[row], ticked_columns(cells, list(cells), place))]
 
     def compared_cells(self, row: int) -> list[Any]:
         return [[bool(is_ticked(column.cells[row], column.name)) for column in self.votes]]

@@ -73,9 +73,9 @@ def _lines(
 
 
 def _parallel_questions(readings: list[Reading]) -> list[Reading]:
-    """If the likeliest reading is one of three series with the same seats, return them in order.
+    """Return the readings that are different questions put to the same annotators.
 
-    Such series, as price_1..price_3 and delay_1..delay_3, are questions put to the same people.
+    They are three or more series of columns, such as price_1..price_3 and delay_1..delay_3.
     """
     forms = {r: (type(r), r.item, r.annotators, r.search.series.get(r.votes, r)) for r in readings}
     alike = [reading for reading in readings if forms[reading] == forms[readings[0]]]

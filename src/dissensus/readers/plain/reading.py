@@ -168,8 +168,10 @@ class Reading(ABC):
     def ballots(self, row: int) -> Ballots:
         """Return the votes in a row."""
 
-    def annotator_of(self, row: int) -> Any:
-        return self.annotators[0].cells[row] if self.annotators else NO_ANNOTATOR
+    @cached_property
+    def voters(self) -> list[Any]:
+        """Each row's annotator, where a row is one vote."""
+        return self.annotators[0].cells if self.annotators else [NO_ANNOTATOR] * len(self.table)
 
     def shares(self, row: int) -> dict[str, float]:
         """Return each class's share of the votes, if the row gives shares in place of votes."""
@@ -199,7 +201,7 @@ class Reading(ABC):
 
     @property
     def support(self) -> int:
-        """2 if votes differ on some item, 1 if some item has several votes, and otherwise 0."""
+        """The evidence of several votes: 2 if some item's votes differ, 1 if all agree, else 0."""
         if self.ROW_IS_ITEM:
             is_accidental = not self.is_named and self.panels.are_noise
         else:  # without annotators, a few repeated texts do not make rows into panels of votes

@@ -52,7 +52,7 @@ class Survey(Reading):
             yield cls(inner, inner.usual, votes, people, questions, person, is_keyed)
 
     def ballots(self, row: int) -> Ballots:
-        return [(self.annotator_of(row), as_ticks(self.votes[0].cells[row]))]
+        return [(self.voters[row], as_ticks(self.votes[0].cells[row]))]
 
     def objection(self) -> str:
         repeated = self.table.double_votes(self.item.id, self.annotators[0])

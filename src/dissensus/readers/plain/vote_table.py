@@ -96,8 +96,9 @@ def _add_rows(file: VoteFile, reading: Reading, positions: list[int]) -> None:
         number, item = numbers[position], items.get(alike[position])
         if item is None:
             row = {name: cells[position] for name, cells in needed.items()}
-            made_id = made_ids.setdefault(item_numbers[position], len(made_ids) + 1)
-            item = file.item(number, row, None if columns.id else made_id)
+            if not columns.id:
+                made_ids.setdefault(item_numbers[position], len(made_ids) + 1)
+            item = file.item(number, row, made_ids.get(item_numbers[position]))
             item.shares = reading.shares(position) or item.shares
             if can_skip:
                 items[alike[position]] = item

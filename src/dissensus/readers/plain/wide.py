@@ -83,7 +83,7 @@ class Wide(Reading):
 
     @property
     def support(self) -> int:
-        """As for any reading, but 0 if the columns are named or related as classes are."""
+        """The usual support, or 0 if the columns are named or related as classes are."""
         classes = {found[0] for c in self.votes if (found := roles.CLASSES.search(c.name.lower()))}
         are_related = not self.search.class_columns.isdisjoint(self.votes)
         are_boxes = self.panels.agreement < -0.1 and all(column.is_box for column in self.votes)
@@ -147,7 +147,7 @@ class Counts(Reading):
 
     @property
     def support(self) -> int:
-        """2 if the columns have a total, or compete for an item's votes as classes do."""
+        """The support: 2 if the columns have a total or compete as classes do, and otherwise 0."""
         if self.is_named or self._has_a_total:
             return 2
         have_votes = np.mean(self._numbers.any(axis=0)) > 0.95
@@ -210,8 +210,9 @@ def _are_people(columns: ColumnSet) -> bool:
 
 
 class Shares(Reading):
-    """One column with the share of "yes", a column for each class, or a cell with every share.
+    """Reads each row as the classes' shares of an item's votes, which is a soft label.
 
+    The shares may be one column for "yes", a column for each class, or a list or map in one cell.
     The number of votes is unknown, so the item gets one vote, for its largest share.
     """
 

@@ -177,7 +177,7 @@ def places(
 
 
 def matches_quote(span: GivenSpan, text: str, place: Place) -> bool:
-    """Ignore spaces: tools trim a quote, and Label Studio spells a line break in it as "\\n"."""
+    """Return whether the text at a place is the span's quote, ignoring spaces and "\\n"."""
     found, quote = (x.replace("\\n", "").split() for x in (text[slice(*place)], span.quote))
     return "".join(found) == "".join(quote)
 

@@ -132,7 +132,7 @@ class SpanTable:
         return first_named(given, self._others) or usual(role, self._others)
 
     def _has_offsets(self, row: Row) -> bool:
-        """A row without offsets only says that the annotator marked nothing."""
+        """Return whether a row is a span. One without offsets says that nothing was marked."""
         return bool(trimmed(row.get(self.start)) or trimmed(row.get(self.end)))
 
     @cached_property

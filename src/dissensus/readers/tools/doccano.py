@@ -20,7 +20,7 @@ REGIONS = ("entities", "relations")
 
 
 def _fits(table: Table) -> bool:
-    """Early versions have no `Comments`, call the text `data`, or list `annotations`."""
+    """Return whether doccano wrote the table. Its early versions name the columns differently."""
     columns = set(table.columns)
     if columns >= SHARED:
         return True

@@ -30,7 +30,7 @@ def collect(
     table, reachable = export.table, [*export.columns, *export.table.columns]
     columns, labels.limit = _item_columns(export, data, reachable), MAX_OPTIONS
     file = VoteFile(table, columns, labels, export.tool)
-    file.project, file.snapshot = export.tool if export.is_partial else file, export.snapshot
+    file.project, file.snapshot = export.tool if export.is_partial else object(), export.snapshot
     file.guesses += export.guesses
     file.left_out += export.skipped
     has_question = not data.question or roles.named_question(data.question, export.questions)

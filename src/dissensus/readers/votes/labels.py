@@ -80,11 +80,11 @@ class LabelVocabulary:
         self.limit = MAX_OPTIONS if data.labels or data.scale == "nominal" else self.limit
         self.places: dict[str, str] = {}  # where each spelling first occurs
         self._keys: set[str] = set()
-        self._cache: dict[tuple[bool, str], Label | None] = {}
+        self._cache: dict[str | tuple[str], Label | None] = {}
 
     def read(self, cell: Any, table: Table, number: int) -> Label | None:
         """Parse a vote's cell and record its label. The same few cells recur, so this is cached."""
-        key = (True, cell) if type(cell) is str else (False, repr(cell))
+        key = cell if type(cell) is str else (repr(cell),)
         if key not in self._cache:
             label = self._cache[key] = self.parse(cell, table.place(number))
             for spelling in (part for part in parts_of(label or ()) if part not in self.places):

@@ -78,7 +78,7 @@ class VoteFile:
         self, table: Table, columns: ItemColumns, labels: LabelVocabulary, tool: str = ""
     ) -> None:
         self.table, self.columns, self.labels, self.tool = table, columns, labels, tool
-        self.project: Hashable = self  # shared by the files of a tool that exports several
+        self.project: Hashable = object()  # shared by the files of a tool that exports several
         self.question = DeclaredScale()
         self.rows_are_ticks = False  # whether an annotator's rows on an item add up to one vote
         self.notes, self.guesses = list(table.notes), list[str]()
@@ -115,9 +115,11 @@ class VoteFile:
 
     def annotator(self, cell: Any) -> str:
         """Return the name in a cell, and record whether the file stores names as strings."""
-        if self.table.is_typed and isinstance(cell, str):
+        if not isinstance(cell, str):
+            return normal_name(cell)
+        if self.table.is_typed:
             self.typed_as_text.add("annotator")
-        return normal_name(cell)
+        return cell.strip() if cell.isascii() else normal_name(cell)
 
     def add_vote(self, vote: Vote, cell: Any) -> None:
         """Add a vote with the label in a cell, or leave its row out if the cell has none."""
