@@ -127,6 +127,17 @@ def _counts(c, votes):
     return {c.name(f"class {x}"): list(votes.values()).count(x) for x in c.labels}
 
 
+def _counts_and_total(c, votes):
+    return {c.name("total"): len(votes), **_counts(c, votes)}
+
+
+def _wrapped(c):
+    """One object, with metadata beside its list of items."""
+    people = [{"name": who, "age": 30} for who in c.people]
+    items = c.rows(lambda votes: {c.name("label"): votes})
+    return {"labels": c.labels, "annotators": people, c.name("items"): items}
+
+
 def _boxes(c, label):
     return {c.name(f"class {x}"): int(x == label) for x in c.labels}
 
@@ -149,6 +160,9 @@ SHAPES = {
     "nested": (Corpus.nested, True),
     "form": (lambda c: [{c.name("who"): who} | x for who, x in c.by_annotator().items()], True),
     "keyed": (Corpus.by_annotator, True),
+    "counts_and_total": (lambda c: c.rows(lambda votes: _counts_and_total(c, votes)), False),
+    "wrapped": (_wrapped, True),
+    "no_header": (lambda c: c.long(lambda label: {c.name("label"): label}), True),
 }
 
 
@@ -156,13 +170,14 @@ def written(corpus, shape, folder):
     """The file, and the counts that are right for it."""
     make, named = SHAPES[shape]
     rows = make(corpus)
-    if isinstance(rows, dict) or corpus.random.random() < 0.5:
+    if isinstance(rows, dict) or (shape != "no_header" and corpus.random.random() < 0.5):
         path = folder / f"{shape}.json"
         path.write_text(json.dumps(rows, indent=1))
         return path, corpus.expected(named)
     path = folder / f"{shape}.csv"
     with path.open("w", newline="") as file:
         writer = csv.DictWriter(file, list({name: 0 for row in rows for name in row}))
-        writer.writeheader()
+        if shape != "no_header":
+            writer.writeheader()
         writer.writerows(rows)
     return path, corpus.expected(named)
