@@ -25,8 +25,11 @@ class CellReading(Reading):
     @classmethod
     def columns(cls, search: ReadingSearch) -> list[Column]:
         """Return the columns to try: the one that a key names and its fields, or else any."""
-        if not search.key or search.key not in ("label", cls.KEY) or search.keyed[1:]:
-            return [] if search.key else search.answers
+        if not search.key:  # a cell that all of a record's items share holds no item's votes
+            is_listed = search.path and len(search.table) >= ENOUGH_PANELS
+            return [column for column in search.answers if column.values[1:] or not is_listed]
+        if search.key not in ("label", cls.KEY) or search.keyed[1:]:
+            return []
         [keyed] = search.keyed
         fields = [column for column in search.answers if column.parent == keyed.name]
         are_annotators = keyed.holds_maps and not any(field.is_label for field in fields)

@@ -168,7 +168,8 @@ class Counts(Reading):
         totals = self._numbers.sum(axis=0)
         others = (c.counts for c in self.search.free if c not in self.votes)
         has_column = any(np.array_equal(totals, x) for x in others if x is not None)
-        return has_column or families.is_constant(totals)
+        holds_own_total = len(self.votes) > 2 and (2 * self._numbers == totals).all(axis=1).any()
+        return has_column or (families.is_constant(totals) and not holds_own_total)
 
 
 def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Ballots:
