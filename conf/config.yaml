@@ -23,6 +23,7 @@ mode: joint
 stages: # what mode=sequential trains, in order
   - {task: pcl_subtask1, aux: [uncertainty, span]}
   - {task: pcl_subtask2, aux: [span]}
+members: [] # what model=committee trains; see recipe/best.yaml
 
 folds: 0
 seed: 1

@@ -27,6 +27,7 @@ ACTING = {
     "learn_from": ("task=soft_label", "votes"),
     "mode": ("", "sequential"),
     "stages": ("mode=sequential", "[{task:pcl_subtask2}]"),
+    "members": ("model=committee members=[{},{}]", "[{},{},{}]"),
     "folds": ("model=tfidf", "2"),
     "seed": ("", "2"),
     "heads": (AUX, "{country:{weight:2}}"),

@@ -118,6 +118,11 @@ class TrainingSettings(Section):
         return self.epochs.multi_task if stage.aux else self.epochs.single_task
 
 
+class MemberSettings(Section):
+    encoder: dict[str, Any] = Field(default_factory=dict)
+    training: dict[str, Any] = Field(default_factory=dict)
+
+
 class ScorerSettings(Section):
     words: Literal["all", "pos"]  # the constituents; `pos` is the paper's, and needs spaCy
     aggregation: Aggregation | None  # of the words' scores; null chooses on validation
@@ -222,6 +227,8 @@ class Settings(Section):
     learn_from: str | None  # a head that answers the task in its place: `votes` or `annotators`
     mode: Literal["joint", "sequential"]  # `sequential` trains `stages` in order
     stages: list[StageSettings]  # a non-empty `aux` replaces the last one's
+    # for `model=committee`: the `encoder` and `training` keys that each member changes
+    members: list[MemberSettings]
     folds: Annotated[int, Field(ge=0, le=100)]  # 0 is the corpus's own split
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)]  # of training; it never changes the splits
     name: str | None  # what reports call the run; no part of its identity

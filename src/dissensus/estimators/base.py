@@ -30,6 +30,7 @@ class Job:
     fold: int = 0
     # The evaluation texts, without labels, so that a frozen encoder can encode all in one pass.
     evaluation_texts: Sequence[Text] = ()
+    is_logged: bool = True  # a committee logs only its first member
     wandb_run: Any = None
     callbacks: Sequence[Any] = ()  # the user's Lightning callbacks
     module: Any = None  # the user's subclass of `MultitaskModule`

@@ -61,6 +61,11 @@ MODELS = {
     "blend": ModelEntry(
         "baselines.blend:Blend", settings.NeuralSettings, lambda k: issubclass(k, VoteModel), 4
     ),
+    "committee": ModelEntry(
+        "training.committee:Committee",
+        settings.CommitteeSettings,
+        lambda kind: kind.kind in HEADS and not kind.tags_tokens,
+    ),
     "probe": ModelEntry(
         "baselines.probe:Probe",
         settings.ProbeSettings,
@@ -93,6 +98,7 @@ MODELS = {
 DERIVED = {
     "ensemble": "serving.ensembles.estimator:Ensemble",
     "multitask_onnx": "serving.export.graph:Graph",
+    "committee_onnx": "training.committee:ExportedCommittee",
     "blend_onnx": "baselines.blend:ExportedBlend",
 }
 

@@ -2,10 +2,13 @@
 
 from typing import Any, ClassVar, Self
 
+from pydantic import Field
+
 from dissensus.config.schema import (
     EncoderSettings,
     HeadSettings,
     LlmSettings,
+    MemberSettings,
     ScorerSettings,
     Settings,
     Stage,
@@ -13,6 +16,7 @@ from dissensus.config.schema import (
     TrainingSettings,
 )
 from dissensus.config.section import Section
+from dissensus.config.trees import merge
 from dissensus.config.validation import validated
 from dissensus.errors import DissensusError
 from dissensus.tasks.labels.yes_no import YesNo
@@ -24,6 +28,7 @@ COSMETIC = {
     *("logger", "enable_model_summary", "enable_checkpointing", "num_sanity_val_steps"),
     *("profiler", "detect_anomaly", "pass_tokens"),
 }
+MEMBERS_APART = 10_007  # between the seeds of a committee's members
 
 
 class ModelSettings(Section):
@@ -134,6 +139,29 @@ class NeuralSettings(ModelSettings):
             "training": training,
             "trainer": self.trainer.model_dump(exclude=COSMETIC) | {"devices": count},
         }
+
+
+class CommitteeSettings(NeuralSettings):
+    members: list[MemberSettings] = Field(default_factory=list)
+
+    @classmethod
+    def of(cls, settings: Settings) -> Self:
+        own = super().of(settings).model_copy(update={"members": settings.members})
+        if len(own.each_member()) < 2:
+            raise DissensusError("model=committee needs two members or more. Try recipe=best.")
+        return own
+
+    def each_member(self) -> list[NeuralSettings]:
+        """Return each member's settings. The members of different seeds share no seed."""
+        shared, each = self.model_dump(exclude={"members"}), []
+        for number, member in enumerate(self.members):
+            keys = merge(shared, member.model_dump()) | {"seed": self.seed + number * MEMBERS_APART}
+            each.append(validated(NeuralSettings, keys, prefix=f"members.{number}."))
+            each[-1]._check_frozen_encoder()
+        return each
+
+    def effective(self) -> dict[str, Any]:
+        return super().effective() | {"members": [own.model_dump() for own in self.members]}
 
 
 def _may_have_negatives(head: HeadSettings) -> bool:

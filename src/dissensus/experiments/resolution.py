@@ -30,12 +30,17 @@ def with_encoder(settings: Settings, corpus: Corpus) -> Settings:
         if language == "auto":
             language = language_of(corpus.whole.texts())
         name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
-    name = encoder_folder(name)
+    encoder = settings.encoder.model_copy(update={"name": encoder_folder(name)})
     if issubclass(own, NeuralSettings):
-        update = {"name": name, **_projection(settings.encoder, name)}
+        encoder = resolved_encoder(encoder)
     else:
-        update = {"name": pretrained_name(name)}
-    return settings.model_copy(update={"encoder": settings.encoder.model_copy(update=update)})
+        encoder = encoder.model_copy(update={"name": pretrained_name(str(encoder.name))})
+    return settings.model_copy(update={"encoder": encoder})
+
+
+def resolved_encoder(encoder: EncoderSettings) -> EncoderSettings:
+    """Return the settings with the mixed layers and the projection's width filled in."""
+    return encoder.model_copy(update=_projection(encoder, str(encoder.name)))
 
 
 def default_mix(depth: int) -> list[int]:

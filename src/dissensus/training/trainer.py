@@ -77,7 +77,8 @@ def fit(
     every = [*callbacks, *users, ValidateAtMaxSteps(), ShowProgress(), *saving]
     own_code = [type(module), *map(type, users)]
     with _quiet(), environment_defaults(**SMALL_KERNEL_CACHES), for_one_fit(job.callbacks):
-        place = {"logger": loggers_for(job, stage), "default_root_dir": last.parent}
+        loggers = job.is_logged and loggers_for(job, stage)
+        place = {"logger": loggers, "default_root_dir": last.parent}
         trainer = _trainer(settings, every, own_code, **place, **defaults)
         is_spawned = trainer.num_devices > 1
         if is_spawned:

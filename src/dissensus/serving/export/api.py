@@ -18,6 +18,7 @@ from dissensus.estimators.model import Model
 from dissensus.output import model_output
 from dissensus.serving.ensembles.estimator import Ensemble
 from dissensus.serving.export.graph import GRAPH, WEIGHTS, Graph
+from dissensus.training.committee import ExportedCommittee
 
 Folder = str | os.PathLike[str]
 
@@ -82,10 +83,10 @@ def _check_exportable(model: Model) -> None:
             "model=tfidf has no network to export, and already predicts without torch. "
             "Serve the run's model/ folder."
         )
-    for name in sorted(names - {"multitask", "blend", "tfidf"}):
+    for name in sorted(names - {"multitask", "blend", "committee", "tfidf"}):
         raise DissensusError(
-            f"model={name} cannot be exported; multitask, blend and ensembles of them can. "
-            "Serve the run itself."
+            f"model={name} cannot be exported; multitask, blend, committee and ensembles of them "
+            "can. Serve the run itself."
         )
 
 
@@ -103,6 +104,8 @@ def _with_graphs(model: Model, convert: Callable[[Any], Graph]) -> Model:
             name, new = "multitask_onnx", convert(new)
         case "blend" | "blend_onnx":
             name, new = "blend_onnx", ExportedBlend(convert(new.neural), new.lexical, new.weight)
+        case "committee" | "committee_onnx":
+            name, new = "committee_onnx", ExportedCommittee(new.task, [*map(convert, new.members)])
         case "ensemble":
             new = replace(new, members=[_with_graphs(member, convert) for member in new.members])
     decoder = Decoder.from_json(model.task, new.slices(), model.decoder.to_json())

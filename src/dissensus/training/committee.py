@@ -1,0 +1,98 @@
+"""`model=committee`: several multi-task networks, trained alike and averaged in log-odds.
+
+Each member changes some `encoder.*` and `training.*` keys, and has a seed of its own. Members that
+differ in design make different errors, so they gain more than seeds alone would.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from dissensus import progress
+from dissensus.data.inputs import Text
+from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice
+from dissensus.estimators.registry import imported
+from dissensus.estimators.settings import CommitteeSettings, NeuralSettings
+from dissensus.experiments.resolution import resolved_encoder
+from dissensus.tasks.prediction import Explanation, Prediction
+from dissensus.tasks.task import Task
+
+
+@dataclass(eq=False)
+class Committee(Estimator):
+    """Its outputs are its members', concatenated. The first answers the auxiliary tasks."""
+
+    explained_by = "integrated gradients of its first member"
+    member_class = "training.estimator:Multitask"  # imported lazily: an export has no torch
+
+    task: Task
+    members: list[Estimator]
+
+    @classmethod
+    def check(cls, settings: CommitteeSettings) -> None:
+        for member in _member_settings(settings):
+            imported(cls.member_class).check(member)
+
+    @classmethod
+    def fit(cls, job: Job) -> Self:
+        members, each = [], _member_settings(job.settings)
+        for number, settings in enumerate(each, start=1):
+            progress.say(f"Member {number} of {len(each)}")
+            prefix = job.checkpoints.with_name(f"{job.checkpoints.name}-member{number}")
+            own = replace(job, settings=settings, checkpoints=prefix, is_logged=number == 1)
+            members.append(imported(cls.member_class).fit(own))
+        committee = cls(job.task, members)
+        committee.validation_outputs = _concatenated([m.validation_outputs for m in members])
+        return committee
+
+    def outputs(self, texts: Sequence[Text]) -> Outputs:
+        return _concatenated([member.outputs(texts) for member in self.members])
+
+    def slices(self) -> list[OutputSlice]:
+        each = [member.slices() for member in self.members]
+        starts = accumulate((own[-1].columns.stop for own in each), initial=0)
+        mains = [
+            replace(main, columns=slice(start, start + main.columns.stop))
+            for (main, *_), start in zip(each, starts, strict=False)
+        ]
+        return [*mains, *each[0][1:]]
+
+    def explain(self, text: Text, prediction: Prediction, label: int) -> Explanation:
+        return self.members[0].explain(text, prediction, label)
+
+    def head_summaries(self) -> dict[str, dict[str, Any]]:
+        return self.members[0].head_summaries()
+
+    def details(self) -> dict[str, Any]:
+        return self.members[0].details()
+
+    def save(self, folder: Path) -> dict[str, Any]:
+        states = []
+        for number, member in enumerate(self.members, start=1):
+            (folder / f"member{number}").mkdir()
+            states.append(member.save(folder / f"member{number}"))
+        return {"members": states}
+
+    @classmethod
+    def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
+        load, states = imported(cls.member_class).load, enumerate(state["members"], start=1)
+        return cls(task, [load(folder / f"member{number}", task, own) for number, own in states])
+
+
+class ExportedCommittee(Committee):
+    member_class = "serving.export.graph:Graph"
+
+
+def _member_settings(settings: CommitteeSettings) -> list[NeuralSettings]:
+    return [
+        member.model_copy(update={"encoder": resolved_encoder(member.encoder)})
+        for member in settings.each_member()
+    ]
+
+
+def _concatenated(outputs: Sequence[Outputs]) -> Outputs:
+    return Outputs(np.hstack([own.values for own in outputs]), outputs[0].truncated)
