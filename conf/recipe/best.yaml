@@ -12,4 +12,5 @@ members:
       layers: 9
       frozen_layers: 6
       dropout: 0.1
-    training: {epochs: 2, batch_size: 16, encoder_lr: 1.0e-4, head_lr: 7.5e-4}
+      head_dropout: 0.1
+    training: {epochs: 2, batch_size: 16, encoder_lr: 1.0e-4, head_lr: 7.5e-4, clip: 1}

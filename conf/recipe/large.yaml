@@ -10,8 +10,10 @@ encoder:
   frozen_share: 1.0
   pooling: gate
   dropout: 0.3
+  head_dropout: 0.3
 training:
-  epochs: {single_task: 5, multi_task: 10} # a single task overfits sooner
+  epochs: {single_task: 5, multi_task: 8} # a single task overfits sooner
   batch_size: 32
   encoder_lr: 1.0e-3
   head_lr: 1.0e-3
+  clip: 0

@@ -1,5 +1,6 @@
 """Limits on the memory that the libraries hold between batches."""
 
+import time
 from itertools import count
 
 import torch
@@ -7,8 +8,10 @@ import torch
 from dissensus.environment import GLIBC
 
 BATCHES_BETWEEN_RELEASES = 12
+LEAST_SECONDS_ON_CPU = 3  # between releases, since a fast step would spend its time on page faults
 
 _batches = count(1)
+_last_release = [0.0]
 
 
 def release(device: torch.device) -> None:
@@ -21,5 +24,7 @@ def release(device: torch.device) -> None:
 
 def after_batch(device: torch.device) -> None:
     """Release memory every few batches. Batches of many shapes would otherwise hold gigabytes."""
-    if next(_batches) % BATCHES_BETWEEN_RELEASES == 0:
+    is_early = device.type == "cpu" and time.monotonic() - _last_release[0] < LEAST_SECONDS_ON_CPU
+    if next(_batches) % BATCHES_BETWEEN_RELEASES == 0 and not is_early:
+        _last_release[0] = time.monotonic()
         release(device)

@@ -30,6 +30,7 @@ from dissensus.encoder.states import Encoded
 
 PROJECTION_WEIGHTS = "projection.safetensors"
 LEAST_DEVIATION = 1e-3  # of a feature that is nearly constant in the sample
+ROW_MULTIPLE = 128  # oneDNN compiles a kernel for each shape, so batches share a few shapes
 
 
 class ProjectedEncoder(nn.Module):
@@ -111,7 +112,8 @@ class ProjectedEncoder(nn.Module):
         if self.training and self.dropout:
             kept, scale = dropout_mask(centred, self.dropout)
             centred.mul_(kept)
-        return Encoded(batch.padded(self._project(centred, scale)))
+        rounded_up = nn.functional.pad(centred, (0, 0, 0, -len(centred) % ROW_MULTIPLE))
+        return Encoded(batch.padded(self._project(rounded_up, scale)[: len(centred)]))
 
     def encode(self, tokens: Tensor, **inputs: Any) -> Encoded:
         """Run the whole model on unpadded tokens shaped (texts, length, 4). This can be traced."""

@@ -88,7 +88,8 @@ class Graph(Estimator):
 
     @classmethod
     def load(cls, folder: Path, task: Task, state: dict[str, Any]) -> Self:
-        if not (folder / CHECKSUMS).is_file():  # nothing else would notice damaged weights
+        # Nothing else would notice damaged weights. A committee has one file for all its members.
+        if not any((each / CHECKSUMS).is_file() for each in (folder, folder.parent)):
             raise Damaged(folder / CHECKSUMS, "is missing")
         tables: dict[str, Any] = load_file(folder / TABLES)
         slices = []
