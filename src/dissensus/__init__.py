@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from dissensus.training.datamodule import MultitaskDataModule as MultitaskDataModule
     from dissensus.training.module import MultitaskModule as MultitaskModule
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Each name's module is imported on first use, so that `dissensus --help` starts quickly.
 _MODULES = {
