@@ -275,3 +275,16 @@ def test_the_gain_is_shown_against_the_share_of_the_data(write, compare, trained
     rows = numbers(tmp_path / "report" / "train_share.csv")
     assert [row["train_share"] for row in rows] == ["0.2", "1"]
     assert [float(row["difference"]) for row in rows] == pytest.approx(gains)
+
+
+def test_a_setting_that_only_one_run_stores_is_in_its_name(write, compare, trained):
+    write(0.2)
+    settings = trained("model=multitask").info()["settings"]
+    settings["training"]["patience"] = 2
+    write(0.2, settings=settings)
+    [names] = compare()[0]
+    assert set(names) == {"single-task", "single-task training.patience=2"}
+
+
+def test_a_soft_label_on_unordered_classes_has_no_wasserstein_distance(trained):
+    assert "wasserstein" not in trained("task=soft_label", "model=tfidf").metrics

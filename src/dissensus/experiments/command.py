@@ -23,18 +23,14 @@ def train_command(
     parsed = parse_arguments(arguments, multirun)
     launcher = launcher_of(parsed.launching, multirun)
     if parsed.searched and launcher != "basic":
-        raise DissensusError(
-            "A search chooses each trial from the ones before, so they run in turn. "
-            f"Leave out hydra/launcher={launcher}, or sweep a list of values."
-        )
+        fix = f"Leave out hydra/launcher={launcher}, or sweep a list of values."
+        raise DissensusError(f"A search's trials depend on each other, so they run in turn. {fix}")
     jobs = [j for keys in parsed.jobs for j in (jobs_of(keys, config_dir) if multirun else [keys])]
     lowest = {key: interval.low for key, interval in parsed.searched.items()}
     planned = [compose_settings(keys | lowest, config_dir) for keys in jobs]
     if launcher == "joblib" and not all(settings.trainer.has_one_device for settings in planned):
-        raise DissensusError(
-            "joblib's workers cannot start the processes of DDP. "
-            "Use trainer.devices=1, or drop hydra/launcher=joblib to run the jobs in turn."
-        )
+        fix = "Use trainer.devices=1, or drop hydra/launcher=joblib to run the jobs in turn."
+        raise DissensusError(f"joblib's workers cannot start the processes of DDP. {fix}")
     if parsed.searched:
         from dissensus.experiments.search import plan_searches, run_searches
 

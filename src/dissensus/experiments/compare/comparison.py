@@ -136,7 +136,7 @@ class Comparison:
             among = f"{len(self.candidates)} configurations ({_listed(self.candidates)})"
             yield f"Picked on validation: {self.pick.name}, the best of {among}."
         if (best := max(self.shown, key=validation_key)) is not self.pick:
-            yield f"The baseline {best.name} does better than it on validation."
+            yield f"On validation, the baseline {best.name} does better than {self.pick.name}."
         for baseline in self.baselines:
             pairs = (pair for pair in self.differences if pair.baseline is baseline)
             if worse := [pair.of for pair in pairs if pair.verdict == "worse"]:

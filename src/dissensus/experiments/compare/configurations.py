@@ -37,6 +37,7 @@ class Configuration:
 
         self.stages: list[dict[str, Any]] = self.record.settings.get("stages", [])
         self.weights = {head: w for stage in self.stages for head, w in stage["aux"].items()}
+        self.head_names = set(self.record.settings.get("heads", ()))
         self.train_share: float = self.record.settings.get(TRAIN_SHARE, 1.0)
         self.is_baseline = not self.stages and self.record.model != "ensemble"  # such as TF-IDF
         self.is_single_task = self.stages == [{"main": self.record.task, "aux": {}}]

@@ -1,6 +1,5 @@
 """Name each configuration by the settings that distinguish it from the others."""
 
-import json
 from collections import Counter
 from collections.abc import Sequence
 
@@ -55,23 +54,25 @@ def _varied_settings(own: Configuration, everyone: Sequence[Configuration]) -> d
     same_model = [other for other in everyone if other.record.model == record.model]
     alike = [c for c in same_model if not c.stages or c.record.recipe == record.recipe]
     parts = {"recipe": f"recipe={record.recipe}" * (len(alike) < len(same_model))}
-    varied = [key for key in settings if key not in ("data", TRAIN_SHARE) and _varies(alike, key)]
+    varied = [k for k in settings if k not in ("data", TRAIN_SHARE) and _varies(k, own, alike)]
     if {"encoder.name", "probe.encoders"} & {*varied} and "encoder.revision" in varied:
         varied.remove("encoder.revision")
     for key in varied:  # of many that vary together, show only those that tell the runs apart
-        if len(varied) <= MAX_SHOWN or _varies(alike, key):
+        if len(varied) <= MAX_SHOWN or _varies(key, own, alike):
             parts[key] = f"{key}={'auto' if settings[key] is None else settings[key]}"
         alike = [other for other in alike if other.settings.get(key) == settings[key]]
     if hidden := len({*varied} - parts.keys()):
         parts["hidden"] = f"(+{hidden} more)"
-    if _varies(everyone, TRAIN_SHARE):
+    if _varies(TRAIN_SHARE, own, everyone):
         parts["share"] = f"{TRAIN_SHARE}={own.train_share:g}"
-    if _varies(everyone, "data"):
+    if _varies("data", own, everyone):
         namesakes = [other for other in everyone if other.record.source == record.source]
-        is_unique = record.source and not _varies(namesakes, "data")
+        is_unique = record.source and not _varies("data", own, namesakes)
         parts["data"] = f"data={record.source if is_unique else record.fingerprint[:8]}"
     return parts
 
 
-def _varies(among: Sequence[Configuration], key: str) -> bool:
-    return len({json.dumps(each.settings[key]) for each in among if key in each.settings}) > 1
+def _varies(key: str, own: Configuration, among: Sequence[Configuration]) -> bool:
+    """Return whether any other differs in a setting. With the same heads, lacking it counts too."""
+    peers = (c for c in among if key in c.settings or c.head_names == own.head_names)
+    return any(key not in c.settings or c.settings[key] != own.settings[key] for c in peers)

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.patches import Rectangle
-from matplotlib.ticker import LogLocator
 
 from dissensus.experiments.compare.comparison import Comparison, validation_key
 from dissensus.experiments.compare.configurations import Configuration, Difference
@@ -60,7 +59,8 @@ def against_share(comparison: Comparison) -> Iterator[Chart]:
     """Plot the gain from auxiliary heads against `data.train_share`."""
     gains = {p.of: p for p in comparison.differences if p.of.adds_heads_to(p.baseline)}
     families = _families(sorted(gains, key=lambda each: each.train_share), "share")
-    if lines := {k: {c.train_share: c for c in own} for k, own in families.items() if own[1:]}:
+    lines = {label: {each.train_share: each for each in own} for label, own in families.items()}
+    if lines := {label: points for label, points in lines.items() if len(points) > 1}:
         chart = _plot_lines(comparison, "train_share", "share of the training items", lines, gains)
         chart.figure.legend(loc="outside lower center")
         yield chart
@@ -116,8 +116,9 @@ def _plot_lines(comparison: Comparison, name: str, axis: str, lines: Lines, gain
                 axes.plot(place, value, "o", color=colour, markersize=14, fillstyle="none")
             curve.append((place, value))
             full_intervals.append((place, low, high, colour))
-            difference = interval_cells("difference", gain.interval) if gain else {}
-            rows.append({"line": label, name: x} | each.summary | difference)
+            rows.append({"line": label, name: x} | each.summary)
+            if gain:  # in lambda.csv, `low` and `high` are those of the mean
+                rows[-1] |= interval_cells("difference", gain.interval, prefixed=name == "lambda")
         axes.plot(*np.transpose(curve), "o-", color=colour, label=wrapped(label))
     if gains:
         axes.axhline(0, color=GREY, linewidth=1)
@@ -125,9 +126,11 @@ def _plot_lines(comparison: Comparison, name: str, axis: str, lines: Lines, gain
     axes.set(ylim=axes.get_ylim(), xscale="log", xlabel=axis, ylabel=y_label)
     for interval in full_intervals:
         axes.vlines(*interval, linewidth=1, alpha=0.6)
-    axes.xaxis.set_minor_locator(LogLocator(subs=(2, 5)))
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("{x:g}")
+    ticks = np.unique([x for points in lines.values() for x in points])
+    if len(ticks) > 1 and np.diff(np.log(ticks)).min() < np.ptp(np.log(ticks)) / 8:
+        ticks = np.geomspace(ticks[0], ticks[-1], 5)  # a label at each value would overlap
+    axes.set_xticks(ticks, [f"{tick:.3g}" for tick in ticks])
+    axes.minorticks_off()
     return Chart(name, figure, rows)
 
 
