@@ -217,7 +217,7 @@ def test_real_runs_of_every_kind_get_their_sections_without_torch(trained, tmp_p
     for heading in (
         "against λ",
         "<th>Metaphors</th>",
-        "<th>uncertainty 2",
+        "<th>uncertainty_2",
         "ψ and π",
         "would catch",
     ):

@@ -131,13 +131,14 @@ def annotator_groups(comparison: Comparison) -> list[Table]:
 
 
 def breakdowns(comparison: Comparison) -> Iterator[Table]:
-    """Yield a table for each metric that run.json has in parts, under the names `PART/METRIC`."""
+    """Tabulate the scores that run.json names `PART/METRIC`, with each part's first metric."""
     parts: dict[str, dict[str, str]] = defaultdict(dict)
     for each in comparison.ranked:
         for name in each.record.metrics:
             part, _, metric = name.rpartition("/")
-            if part not in ("", *each.weights):  # the auxiliary heads have their own section
-                parts[metric][part.replace("_", " ")] = name
+            is_shown = part in each.weights or any(part in own for own in parts.values())
+            if part and not is_shown:  # the auxiliary heads have a section of their own
+                parts[metric][part] = name
     for metric, names in parts.items():
         means = {c.name: {k: c.mean(name) for k, name in names.items()} for c in comparison.ranked}
         rows = [{"configuration": k} | own for k, own in means.items() if {*own.values()} - {None}]
