@@ -1,4 +1,4 @@
-"""python -m docs.generate: fills the parts of docs/reference/ that are made from the code."""
+"""Regenerate the marked blocks of docs/reference/ from the code: `python -m docs.generate`."""
 
 import inspect
 import json
@@ -98,6 +98,8 @@ BLOCKS: dict[str, Callable[[], Iterator[str]]] = {
 
 
 def filled(page: Path) -> str:
+    """Return a page's text with every generated block brought up to date."""
+
     def block(found: re.Match[str]) -> str:
         text = "\n".join(BLOCKS[found[1]]()).rstrip()
         return f"<!-- generated: {found[1]} -->\n\n{text}\n\n<!-- end -->"
@@ -106,7 +108,7 @@ def filled(page: Path) -> str:
 
 
 def _fields(section: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Each key, with the comment beside or above it in the source, and its choices."""
+    """Yield each key with its description: the comment beside or above it, and its choices."""
     source = inspect.getsource(section)
     for name, field in section.model_fields.items():
         kind = field.annotation

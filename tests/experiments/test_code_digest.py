@@ -1,5 +1,8 @@
 """Whatever a user's function reads is part of its digest."""
 
+import sys
+from types import ModuleType
+
 import pytest
 from pytorch_lightning import LightningModule
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint
@@ -45,3 +48,29 @@ def test_in_a_notebook_an_edited_class_counts_but_a_global_named_like_an_attribu
         return code_digest(names["Mine"])
 
     assert digest(1, "first") == digest(1, "second") != digest(2, "second")
+
+
+CALLBACK = """
+from pytorch_lightning.callbacks import EarlyStopping
+def scaled(factor):
+    return lambda value: factor * value
+class Mine(EarlyStopping):
+    rule = staticmethod(scaled({factor}))
+    @property
+    def limit(self):
+        return {{"a", "b", "{limit}"}}
+"""
+
+
+def test_an_edit_to_a_callback_in_a_file_counts_and_a_second_import_does_not(tmp_path, monkeypatch):
+    def digest(factor=2, limit="c"):
+        file = tmp_path / "mine.py"
+        file.write_text(CALLBACK.format(factor=factor, limit=limit))
+        module = ModuleType("mine")
+        module.__file__ = str(file)
+        monkeypatch.setitem(sys.modules, "mine", module)
+        exec(compile(file.read_text(), file, "exec"), vars(module))
+        return code_digest([module.Mine("loss")])
+
+    assert digest() == digest()
+    assert len({digest(), digest(factor=3), digest(limit="d")}) == 3

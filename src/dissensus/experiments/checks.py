@@ -141,7 +141,7 @@ def _with_task(settings: Settings) -> Iterator[str]:
 
 def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str]:
     """Raise if a model cannot be trained or scored on this split. Otherwise return warnings."""
-    warnings = []
+    warnings, trained = [], task.class_counts(split.train).keys()
     for name in PARTS:
         part = getattr(split, name)
         if not len(part):
@@ -166,9 +166,7 @@ def check_split(split: Split, task: Task, heads: Mapping[str, Task]) -> list[str
             )
         if len(labels) == 1:
             warnings.append(f"The {name} split has one class only, so its scores say little.")
-        elif name == "evaluation" and (
-            absent := task.class_counts(split.train).keys() - task.class_counts(part).keys()
-        ):
+        elif name == "evaluation" and (absent := trained - task.class_counts(part).keys()):
             effect = ", and macro-F1 counts it as 0" if "macro_f1" in task.metrics else ""
             warnings.append(
                 f"The evaluation split has no {listed(sorted(absent))}, so the scores say nothing "
@@ -224,10 +222,8 @@ def check_numbers_as_classes(name: str, head: HeadSettings, corpus: Corpus) -> l
         return []
     finding = f'The column "{head.column}" holds {len(numbers):,} different numbers'
     key = f"heads.{name}.kind"
-    fix = (
-        f"Add {key}=regression for amounts, {key}=ordinal for ordered levels, or "
-        f"{key}=multiclass for classes."
-    )
+    fix = f"Add {key}=regression for amounts, {key}=ordinal for ordered levels, or "
+    fix += f"{key}=multiclass for classes."
     if len(numbers) > MOST_NUMBERED_CLASSES or not all(number.is_integer() for number in numbers):
         raise DissensusError(f"{finding}. {fix}")
     return [f"{finding}, which were read as classes with no order. {fix}"]
@@ -238,7 +234,5 @@ def check_train_share(share: float, task: Task, whole: Subset, kept: Subset) -> 
     lost = sorted(task.class_counts(whole).keys() - task.class_counts(kept).keys())
     if lost or not len(kept):
         lacking = f'none with the label "{lost[0]}" for {task.name}' if lost else "too few"
-        raise DissensusError(
-            f"data.train_share={share:g} leaves {len(kept):,} of {len(whole):,} training items, "
-            f"{lacking}. Raise the share."
-        )
+        left = f"{len(kept):,} of {len(whole):,} training items, {lacking}"
+        raise DissensusError(f"data.train_share={share:g} leaves {left}. Raise the share.")

@@ -42,7 +42,7 @@ def package_of(value: Any) -> str:
 
 
 def _parts(value: Any, package: str) -> list[Any]:
-    """Return the objects that decide how `value` behaves. A library's code gives only its name."""
+    """Return the objects that decide how `value` behaves. Library code is known by its name."""
     is_named = isinstance(value, type | FunctionType)
     if isbuiltin(value) or (is_named and not _is_user_code(value, package)):
         return [value.__qualname__]

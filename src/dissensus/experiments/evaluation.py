@@ -60,7 +60,7 @@ def baseline_lines(
 
 
 def other_tasks(model: Model, part: Subset) -> dict[str, Task]:
-    """Return, by name, the task of each other prediction that `part` has labels for."""
+    """Return, by name, the tasks other than the main one that can be scored on `part`."""
     others, tagger = model.decoder.other_tasks, model.estimator.span_tagger
     if tagger and not tagger.tags_all:
         others[tagger.name] = tagger

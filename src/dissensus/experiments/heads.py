@@ -1,4 +1,4 @@
-"""Read a run's training history, and summarise whether each head learns and how λ suits it."""
+"""Read a run's training history, and summarise how well each of its heads trained."""
 
 import math
 from collections.abc import Iterator, Sequence

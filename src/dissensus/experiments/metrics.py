@@ -71,7 +71,7 @@ def soft_line(task: Task, line: ScoredPrediction) -> ScoredPrediction | None:
 
 
 def with_label_names(task: Task | None, label: Any, score: Any) -> tuple[Any, Any]:
-    """Return a multi-label task's bits as a list of names, and its scores by name."""
+    """Convert a multi-label task's 0/1 vector to label names, and its scores to a dictionary."""
     if not isinstance(task, Multilabel):
         return label, score
     return list(compress(task.classes, label)), dict(zip(task.classes, score, strict=True))
@@ -104,7 +104,7 @@ def all_metrics(task: Task, probabilities: bool) -> dict[str, Metric]:
 def best_constant(
     task: Task, name: str, known: Sequence[ScoredPrediction], held_out: Sequence[Any]
 ) -> list[Prediction]:
-    """Predict for each of `held_out` the constant that scores best on `known` by a metric."""
+    """Return the constant prediction that scores best on `known`, once for each held-out item."""
     labels = [line.gold for line in known]
     if name in task.metrics:
         return replace(task, metric=name).trivial(labels, held_out)

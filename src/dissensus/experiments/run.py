@@ -67,7 +67,7 @@ class Run:
 
     @property
     def validation(self) -> dict[str, float]:
-        """Like `metrics`, on the validation split. Choose among runs by these."""
+        """The metrics on the validation split. Use these to choose among runs."""
         with public():
             return RunFolder(self.folder).record().validation
 
@@ -103,7 +103,7 @@ def train(
     """Train a model on a DataFrame, a Dataset or a path, evaluate it, and write a run folder.
 
     Keywords are the configuration's keys, nested as dictionaries. With `votes`, the task is
-    `disagreement` unless another is named. Without, `data="pcl"` and the like name a corpus.
+    `disagreement` unless another is named. Otherwise, `data="pcl"` selects a named corpus.
     A run that has finished already is returned as it is.
 
     `callbacks` are Lightning callbacks, and `module` is a subclass of `MultitaskModule` to train in
@@ -126,7 +126,7 @@ def train(
 
 
 def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
-    """Prepare the data for `train`'s arguments, for `model=multitask`, without a run folder."""
+    """Return the experiment that a `MultitaskDataModule` with `train`'s arguments serves."""
     composed, read = _compose(votes, {"model": "multitask", **settings})
     if composed.model != "multitask" or composed.mode != "joint":
         fix = "Leave out model and mode, or call dissensus.train."
@@ -150,7 +150,7 @@ def prepare(settings: Settings, read: Reader, **objects: Any) -> Experiment:
 def train_once(
     settings: Settings, sweep: str = "", read: Reader = read_corpus, **objects: Any
 ) -> Run:
-    """Train a run, unless it has finished already. `sweep` names its sweep, if it is in one."""
+    """Train a run unless it has finished already. `sweep` is the name of its sweep, if any."""
     experiment = None
     try:
         experiment = prepare(settings, read, **objects)

@@ -37,7 +37,7 @@ class Trial(NamedTuple):
 
 
 class Search:
-    """One search. Each of `seeds` holds the keys of one of a trial's runs that are not searched."""
+    """One Optuna study. `seeds` holds, for each seed of a trial, the keys that stay fixed."""
 
     def __init__(self, seeds: list[Keys], ranges: Mapping[str, Range], folder: Path | None) -> None:
         self.seeds, self.ranges, self.config_dir = seeds, ranges, folder

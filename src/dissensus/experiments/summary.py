@@ -34,11 +34,9 @@ def before_training(experiment: Experiment) -> None:
         for note in other.notes:
             progress.say(note)
         train, validation, test, lost = (counts[f"views/{name}/{n}"] for n in (*PARTS, "dropped"))
-        progress.say(
-            f"View {name}: {train:,} train, {validation:,} validation; {lost:,} dropped, since "
-            "the main corpus holds out their texts."
-            + (f" Its own {test:,} test items are not used." if test else "")
-        )
+        sizes = f"View {name}: {train:,} train, {validation:,} validation; {lost:,} dropped"
+        unused = f" Its own {test:,} test items are not used." if test else ""
+        progress.say(f"{sizes}, since the main corpus holds out their texts.{unused}")
     names_heads = settings.aux or settings.learn_from or settings.mode != "joint"
     if names_heads and not experiment.model_settings.has_heads:
         progress.say(f"model={settings.model} has no heads, and ignores aux, learn_from and mode.")

@@ -1,4 +1,4 @@
-"""The charts of a comparison. Each function yields those that apply to the runs, if any do."""
+"""Draw a comparison's charts. Each function yields nothing if its chart does not apply."""
 
 from collections.abc import Iterator, Sequence
 from itertools import cycle, product

@@ -129,7 +129,7 @@ class Comparison:
 
     @property
     def remarks(self) -> Iterator[str]:
-        """Sentences on how the pick was chosen, and on which configurations are worse."""
+        """Sentences on how the best configuration was picked, and on which others are worse."""
         if len(self.tied) > 1:
             yield f"A tie on validation: {_listed(self.tied)}. The first is reported."
         elif len(self.candidates) > 1:
@@ -163,7 +163,7 @@ class Comparison:
         return warnings + [f"{name} cannot be computed for {self.title}." for name in missing]
 
     def gain_over_single_task(self, configuration: Configuration) -> Difference | None:
-        """Return the difference from the same model without auxiliary heads.
+        """Return a configuration's difference from the same model without auxiliary heads.
 
         If that model was not run, the only single-task model with the same training items is used.
         """
@@ -174,7 +174,7 @@ class Comparison:
         return Difference(configuration, found[0]) if len(found) == 1 and is_other else None
 
     def _baselines_for(self, rival: Configuration) -> list[Configuration]:
-        """Of several single-task baselines, keep only those that share the rival's settings."""
+        """Return a configuration's baselines, preferring single-task ones with its settings."""
         twins = [each for each in self.baselines if each.differs_only_in_heads(rival)]
         if not twins or self.named_baselines:
             return self.baselines
@@ -194,7 +194,7 @@ def _default_baselines(everyone: Sequence[Configuration]) -> list[Configuration]
 
 
 def _is_named(configuration: Configuration, baseline: str) -> bool:
-    """Return whether `--baseline` gives its name, its model or one of its run folders."""
+    """Return whether `baseline` is a configuration's name, model, or one of its run folders."""
     folders = [run.folder.resolve() for run in configuration.runs]
     names = [configuration.name, *(folder.name for folder in folders)]
     if not configuration.stages:

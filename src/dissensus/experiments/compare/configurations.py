@@ -1,4 +1,4 @@
-"""A configuration, which groups the seeds of one run, and the paired difference between two."""
+"""Group runs that differ only in their seed, and compute paired differences between groups."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -83,7 +83,7 @@ class Configuration:
 
     @property
     def summary(self) -> Row:
-        """The columns of a CSV file that give its score, its interval and its spread."""
+        """The CSV columns for this configuration's score, interval and spread over seeds."""
         spread = {"seeds": len(self.runs), "seed_sd": self.seed_sd, "validation": self.validation}
         return interval_cells("mean", self.score) | spread
 
@@ -143,7 +143,7 @@ class Difference:
 
     @property
     def row(self) -> Row:
-        """Its entry in comparison.json."""
+        """The entry for this difference in comparison.json."""
         return {
             "name": self.of.name,
             "baseline": self.baseline.name,

@@ -25,13 +25,13 @@ def give_names(everyone: Sequence[Configuration]) -> None:
 
 
 def described(configuration: Configuration, *omitted: str) -> str:
-    """Join the parts of a description, except those named: `heads`, `weights` or `share`."""
+    """Return a configuration's description without some parts, such as `heads` or `weights`."""
     parts = configuration.description.items()
     return " ".join(text for part, text in parts if text and part not in omitted)
 
 
 def _model_and_heads(configuration: Configuration) -> dict[str, str]:
-    """Describe a configuration in parts that read as, say, "uncertainty+span λ=0.5"."""
+    """Return the parts of a name such as "span λ=0.5" that describe the model and its heads."""
     model, stages = configuration.record.model, configuration.stages
     parts = {"stages": "sequential" * (len(stages) > 1), "model": model * (model != "multitask")}
     if configuration.is_single_task:
@@ -73,6 +73,6 @@ def _varied_settings(own: Configuration, everyone: Sequence[Configuration]) -> d
 
 
 def _varies(key: str, own: Configuration, among: Sequence[Configuration]) -> bool:
-    """Return whether any other differs in a setting. With the same heads, lacking it counts too."""
+    """Return whether a setting differs in another configuration, or is unset in a similar one."""
     peers = (c for c in among if key in c.settings or c.head_names == own.head_names)
     return any(key not in c.settings or c.settings[key] != own.settings[key] for c in peers)

@@ -1,4 +1,4 @@
-"""The items' columns, and results on slices of the items or against one group's votes."""
+"""Score configurations on slices of the items, and against each annotator group's votes."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -27,7 +27,7 @@ MAX_GROUPS, MIN_GROUP_ITEMS = 10, 10  # for each trait of the annotators
 
 
 def item_columns(runs: Sequence[RunResult]) -> list[Row]:
-    """Return each item's text, votes, level of agreement and columns. The last run's prevail."""
+    """Return each item's text, votes, level of agreement and columns, merged over the runs."""
     items, model = [], runs[-1].folder / "model" / "model.json"
     scale = Scale([], "multilabel" if runs[-1].task.kind == "multilabel" else "nominal")
     with suppress(Damaged), reading(model):  # an older model does not store the votes' scale
@@ -99,7 +99,7 @@ def group_rows(source: RunResult, shown: Sequence[Configuration]) -> Iterator[Ro
 
 
 def _relabelled(run: RunResult, gold: Mapping[int, Any]) -> RunResult:
-    """Replace the gold labels, and drop `about`, which holds the votes of all the annotators."""
+    """Return the run with other gold labels, and without the other annotators' votes."""
     return replace(run, lines=[replace(run.lines[n], gold=gold[n], about={}) for n in gold])
 
 
