@@ -122,7 +122,7 @@ def best_constant(
 
 
 def _converted(metric: Metric, task: Task, convert: Conversion) -> Metric:
-    """Return `metric` computed on converted lines, leaving out those that convert to None."""
+    """Return a metric that converts each prediction first, and skips those that give None."""
 
     def weighted(lines: Sequence[ScoredPrediction]) -> Weighted:
         kept = {row: new for row, line in enumerate(lines) if (new := convert(task, line))}

@@ -126,7 +126,7 @@ def train(
 
 
 def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
-    """Return the experiment that a `MultitaskDataModule` with `train`'s arguments serves."""
+    """Build the experiment for a `MultitaskDataModule`, from the arguments of `train`."""
     composed, read = _compose(votes, {"model": "multitask", **settings})
     if composed.model != "multitask" or composed.mode != "joint":
         fix = "Leave out model and mode, or call dissensus.train."

@@ -28,7 +28,7 @@ def all_charts(comparison: Comparison) -> list[Chart]:
 
 
 def differences(comparison: Comparison) -> Iterator[Chart]:
-    """Plot the differences from the pick's first baseline. A filled point is significant."""
+    """Plot each difference from the main baseline. A filled point is significant."""
     if not (pairs := comparison.main_differences):
         return
     baseline = next((pair for pair in pairs if pair.of is comparison.pick), pairs[0]).baseline
@@ -48,7 +48,7 @@ def differences(comparison: Comparison) -> Iterator[Chart]:
 
 
 def precision_recall(comparison: Comparison) -> Iterator[Chart]:
-    """Plot a curve for each main configuration or, on a multi-label task, for the pick's labels."""
+    """Plot a precision-recall curve for each main configuration, or for each of several labels."""
     curves: dict[str, list[np.ndarray]] = {}
     plotted = {"binary": comparison.shown, "multilabel": [comparison.pick]}
     for each in plotted.get(comparison.task.kind, []):
@@ -117,7 +117,7 @@ def calibration(comparison: Comparison) -> Iterator[Chart]:
 
 
 def learning_curves(comparison: Comparison) -> Iterator[Chart]:
-    """Plot the heads' losses and gradients in each stage of the pick's first seed and fold."""
+    """Plot the heads' losses and gradients for the picked configuration's first seed."""
     history, stages = comparison.pick.runs[0].history, comparison.pick.stages
     for number, stage in enumerate(stages, start=1):
         logged = history[(history["fold"] == 0) & (history["stage"] == number)]

@@ -146,7 +146,7 @@ class Comparison:
 
     @property
     def error_summary(self) -> str:
-        """Sentences on how many items the pick gets wrong, and how many it fixes and breaks."""
+        """Sentences on how many items the picked configuration gets wrong, fixes and breaks."""
         pick, wrong = self.pick, len(self.mistakes[self.pick])
         seeds = " with at least half of its seeds" * (len(pick.runs) > 1)
         summary = f"{pick.name} gets {wrong:,} of {self.items:,} items wrong{seeds}."

@@ -103,7 +103,7 @@ class Report:
 
     @property
     def differences(self) -> pd.DataFrame:
-        """A row for each compared pair, then for the pick against the trivial baseline."""
+        """A row for each compared pair, then for the picked one against the trivial baseline."""
         pairs = [pair for each in self.comparisons for pair in each.differences]
         pairs += [each.against_trivial for each in self.comparisons]
         return pd.DataFrame([pair.row for pair in pairs])

@@ -84,7 +84,7 @@ def differences(comparison: Comparison) -> Table:
 
 
 def slices(comparison: Comparison) -> Iterator[Table]:
-    """Yield a table for each sliced column, with the pick's result on each slice."""
+    """Yield a table for each sliced column, with the picked configuration's results."""
     name, score = comparison.pick.name, itemgetter(comparison.metric_name, "low", "high")
     results = (row for row in comparison.slice_rows if row["configuration"] == name)
     for column, own in groupby(results, itemgetter("column")):
@@ -108,7 +108,7 @@ def slices(comparison: Comparison) -> Iterator[Table]:
 
 
 def errors(comparison: Comparison) -> Iterator[Table]:
-    """Yield the pick's confusion matrix, its worst mistakes, and what it fixed and broke."""
+    """Yield the picked configuration's confusion matrix, worst mistakes, fixes and breaks."""
     pick, mistakes = comparison.pick, comparison.mistakes
     yield confusion_matrix(pick)
     yield _examples(pick, mistakes[pick].values(), "Most confident mistakes")
