@@ -14,6 +14,7 @@ encoder:
   head_dropout: 0.1
 training:
   epochs: 3
+  keep_best: true
   min_steps: 200 # a small corpus gets more epochs
   patience: null # for early stopping
   frozen_epochs: 0

@@ -13,6 +13,7 @@ encoder:
   head_dropout: 0.3
 training:
   epochs: {single_task: 5, multi_task: 8} # a single task overfits sooner
+  keep_best: false # the last epoch generalises better than the one that a small validation set picks
   batch_size: 32
   encoder_lr: 1.0e-3
   head_lr: 1.0e-3

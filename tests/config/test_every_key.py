@@ -51,6 +51,7 @@ ACTING = {
     "training.epochs": (f"{EPOCHS} training.epochs=1", "2"),
     "training.min_steps": (f"{EPOCHS} training.epochs=1", "15"),
     "training.patience": ("trainer.max_epochs=4 training.encoder_lr=0 training.head_lr=0", "1"),
+    "training.keep_best": ("trainer.max_epochs=4 training.head_lr=1", "false"),
     "training.frozen_epochs": ("trainer.max_epochs=2", "1"),
     "training.batch_size": ("", "32"),
     "training.batch_tokens": ("", "200"),

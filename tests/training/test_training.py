@@ -12,6 +12,7 @@ from dissensus.config.schema import Stage
 from dissensus.data.corpora import SAMPLES, pcl, read_corpus
 from dissensus.data.splits import own_split
 from dissensus.training import stages
+from dissensus.training.held_out import HeldOut
 from dissensus.training.module import MultitaskModule
 
 BOTH = "aux=[uncertainty,span]"
@@ -107,6 +108,14 @@ def test_dropout_is_on_in_training_and_off_in_frozen_layers(train, monkeypatch):
     monkeypatch.setattr(MultitaskModule, "training_step", watched)
     train("encoder.frozen_layers=1", "trainer.max_epochs=2")
     assert set(seen) == {(True, False)}
+
+
+def test_without_keep_best_the_last_epoch_is_kept(train, monkeypatch):
+    falling = iter(range(0, -99, -1))
+    monkeypatch.setattr(HeldOut, "selection_metric", lambda *_: ("falling", next(falling), 1))
+    runs = [train("trainer.max_epochs=2", f"training.keep_best={on}") for on in ("true", "false")]
+    assert [run.info()["details"]["best_epochs"] for run in runs] == [[1], [2]]
+    assert runs[0].records() != runs[1].records()
 
 
 def test_stage_two_starts_from_stage_ones_best_encoder(train, monkeypatch):

@@ -94,7 +94,8 @@ class Epochs(Section):
 
 
 class TrainingSettings(Section):
-    epochs: Count | Epochs  # or `{single_task: N, multi_task: M}`; the best on validation is kept
+    epochs: Count | Epochs  # or `{single_task: N, multi_task: M}`
+    keep_best: bool  # keep the epoch that validates best, not the last; `patience` implies it
     min_steps: Annotated[int, Field(ge=0)]  # a small corpus gets up to 15 epochs to reach this
     patience: Count | None  # early stopping: the validations to wait for a better score
     frozen_epochs: Annotated[int, Field(ge=0)]  # the first epochs, which train only the heads

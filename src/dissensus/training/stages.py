@@ -33,7 +33,8 @@ def train_stages(job: Job) -> Multitask:
         _describe_heads(data)
         interval = 1 if job.callbacks else _validation_interval(data)
         arguments = {"max_epochs": data.max_epochs, "check_val_every_n_epoch": interval}
-        best = fit(module, data, job, number, _callbacks(settings), **arguments)
+        keep_best = settings.training.keep_best or bool(settings.training.patience)
+        best = fit(module, data, job, number, _callbacks(settings), keep_best, **arguments)
         best_epochs.append(best or data.max_epochs)
         module.to(hardware.device).eval().zero_grad()
         carried = {"encoder": module.network.encoder}

@@ -61,20 +61,22 @@ def fit(
     job: Job,
     stage: int = 0,
     callbacks: Sequence[Callback] = (),
+    keep_best: bool = True,
     **defaults: Any,
 ) -> int | None:
     """Train or resume, load the best weights into `module`, and return their epoch, from 1.
 
-    `defaults` are arguments of the `Trainer` that the user's keys override. If nothing was
-    validated, or `StochasticWeightAveraging` made the final weights, those stay and this is None.
+    `defaults` are arguments of the `Trainer` that the user's keys override. The final weights
+    stay, and this returns None, without `keep_best` or validation, or with weight averaging by SWA.
     """
     settings: TrainerSettings = job.settings.trainer
     last = job.checkpoints.with_name(f"{job.checkpoints.name}-stage{stage + 1}.ckpt")
     best = last.with_stem(f"{last.stem}-best")
     users = instantiated(settings.callbacks, job.callbacks)
     # A user's callback, such as WeightAveraging, may need to put its own weights in a checkpoint.
-    saving = [BestCheckpoint(best, weights_only=not users), ResumeCheckpoint(last)]
-    every = [*callbacks, *users, ValidateAtMaxSteps(), ShowProgress(), *saving]
+    saving = [BestCheckpoint(best, weights_only=not users)] if keep_best else []
+    own = [ValidateAtMaxSteps(), ShowProgress(), *saving, ResumeCheckpoint(last)]
+    every = [*callbacks, *users, *own]
     own_code = [type(module), *map(type, users)]
     with _quiet(), environment_defaults(**SMALL_KERNEL_CACHES), for_one_fit(job.callbacks):
         loggers = job.is_logged and loggers_for(job, stage)
