@@ -231,12 +231,39 @@ def test_a_target_that_splits_a_texts_votes_unevenly_is_offered_first():
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_csv_exports_whose_times_contradict_their_names_are_refused(order, tmp_path):
+@pytest.mark.parametrize("names", [("1.csv", "2.csv"), ("2.csv", "1.csv"), ("new.csv", "old.csv")])
+def test_csv_exports_that_differ_by_their_latest_vote_are_refused_whatever_their_names(
+    order, names, tmp_path
+):
     weeks = [READING / "ls_week1.csv", READING / "ls_week2.csv"]
+    files = [shutil.copy(path, tmp_path / name) for path, name in zip(weeks, names, strict=True)]
     with pytest.raises(DissensusError, match="cannot be told"):
-        read(weeks[::order])
-    grown = [shutil.copy(path, tmp_path / f"{n}.csv") for n, path in enumerate(weeks[::-1])]
-    assert len(read(grown[::order]).item) == 21
+        read(files[::order])
+
+
+def test_csv_exports_are_ordered_by_an_edit_or_by_many_later_votes(tmp_path):
+    rows = pd.read_csv(READING / "ls_week1.csv")
+    files = [tmp_path / "week1.csv", tmp_path / "week2.csv"]
+    rows[:8].to_csv(files[0], index=False)
+    rows.to_csv(files[1], index=False)
+    grown = read(files)
+    assert len(grown.item) == 21 and "read as added since: 13." in grown.guesses[0]
+    rows[:20].to_csv(files[0], index=False)
+    rows.loc[0, "updated_at"] = "2026-01-03T10:00:00Z"
+    rows.to_csv(files[1], index=False)
+    assert len(read(files[::-1]).item) == 21
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+@pytest.mark.parametrize("units", [["", "-", "-"], ["", "(1-3)", "ms"], ["-", "", "s"]], ids=str)
+def test_a_row_of_units_below_the_header_is_not_an_item(tmp_path, name, units):
+    rows = [[text, 1 + number % 3, 200 + number] for number, text in enumerate(TEXTS)]
+    for first, items in ((units, 40), (["ok", "-", "-"], 41)):
+        table = pd.DataFrame([first, *rows], columns=["text", "label", "duration"])
+        (table.to_csv if name == "a.csv" else table.to_excel)(tmp_path / name, index=False)
+        votes = read(tmp_path / name)
+        assert len(votes.items + votes.unvoted) == items
+        assert ("row of units" in " ".join(votes.notes)) == (items == 40)
 
 
 def test_files_that_ask_different_questions_are_not_pooled_unasked():

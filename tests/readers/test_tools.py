@@ -204,6 +204,25 @@ def test_appen_leaves_out_tainted_work_and_reads_ticks_gold_and_traits(saved):
     assert (votes.annotators[0].traits, len(votes.left_out)) == ({"_country": "PT"}, 1)
 
 
+@pytest.mark.parametrize(
+    "retyped",
+    [
+        str.upper,
+        lambda name: name.replace("_", " ").title(),
+        lambda name: name.replace("_", "-"),
+        lambda name: name.replace("_tainted", "Tainted"),
+    ],
+    ids=range(4),
+)
+def test_appens_tainted_work_is_left_out_under_a_retyped_header(saved, retyped):
+    header = ["_unit_id", "_id", "_tainted", "_worker_id", "_trust", "kind", "kind_gold", "text"]
+    answers = ((7, "a", "false"), (8, "b", "false"), (9, "b", "true"))
+    rows = [[1, who, tainted, who, who / 10, kind, "a", "x"] for who, kind, tainted in answers]
+    votes = read(saved(pd.DataFrame(rows, columns=list(map(retyped, header))), "full.csv"))
+    assert (ballots(votes), votes.items[0].gold) == ({"1": {"7": "a", "8": "b"}}, "a")
+    assert reasons(votes) == ["tainted: the worker failed the test questions"]
+
+
 def test_a_doccano_folder_has_an_annotator_for_each_file(saved, tmp_path):
     saved([{"id": 1, "text": "x", "label": ["a", "b"], "Comments": []}], "ann.jsonl")
     saved([{"id": 1, "text": "x", "label": "b#a", "Comments": ""}], "bo.csv")

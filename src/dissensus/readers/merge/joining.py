@@ -18,6 +18,7 @@ from dissensus.readers.votes.vote_file import ItemBuilder, VoteFile, comparable,
 
 Matches = dict[ItemBuilder, ItemBuilder]  # from a later file's item to the earlier, same item
 OUTDATED = "a newer export of the project has this task"
+FEWEST_NEW_VOTES = 10  # by which a CSV export counts as later; fewer may have been deleted by hand
 
 
 def join(table: LongTable, may_name_annotators: bool) -> Matches:
@@ -202,21 +203,30 @@ def drop_older_exports(files: list[VoteFile]) -> tuple[list[VoteFile], list[str]
 def _check_order(older: VoteFile, newer: VoteFile, files: list[VoteFile]) -> None:
     """Refuse a pair in which the seemingly older file may be a later one with votes deleted.
 
-    The numbers in the files' names, or else the order in which they were given, must agree with
-    the times inside them.
+    A CSV export does not date a deletion, so deleting the latest votes looks like adding them.
+    Only many later votes count as progress, and only if the files' names or order agree.
     """
-    if older.snapshot.dates_deletions or not older.snapshot.marks < newer.snapshot.marks:
+    before, after = (
+        {(_content(vote.item), vote.annotator, vote.time) for vote in file.votes}
+        for file in (older, newer)
+    )
+    if older.snapshot.dates_deletions or not before < after:
         return
     old, new = _file_name(older), _file_name(newer)
     is_listed_later = files.index(older) > files.index(newer)
     if old != new and len({re.sub(r"\d+", "", Path(name).stem) for name in (old, new)}) == 1:
         is_listed_later = natural_order(old) > natural_order(new)
-    if is_listed_later and _voters_by_task(older) < _voters_by_task(newer):
+    later = sum(time > older.snapshot.time for *_, time in after - before)
+    if is_listed_later or later < FEWEST_NEW_VOTES:
         raise DissensusError(
             f"The order of {new} and {old} cannot be told. They export one project, and either "
             f"{old} is newer and votes were deleted, or it is older and votes were added. "
             "Name only the newest export."
         )
+    newer.guesses.append(
+        f"Votes that {old} lacks were read as added since: {len(after - before):,}. "
+        f"If they were deleted instead, name only {old}."
+    )
 
 
 def _file_name(file: VoteFile) -> str:

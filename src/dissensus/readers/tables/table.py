@@ -1,12 +1,13 @@
 """Build a `Table`, the named columns and numbered rows that every file format is read into."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -24,6 +25,8 @@ IsHeader = Callable[[list[str]], bool]
 
 HEADER_WITHIN = 30  # rows
 NO_HEADER = 'The first row looks like data, so the columns are called "column 1" and so on.'
+UNITS = "Skipped a row of units below the header."
+_UNIT = re.compile(r"[^\d\s]{1,7}|\(.{1,15}\)|\d+ ?[-–] ?\d+")
 
 
 @dataclass
@@ -149,7 +152,18 @@ def find_header(rows: list[list[str]], is_header: IsHeader, path: Path) -> Heade
     else:  # a survey leaves a question's further columns unnamed, but has more than a title
         fullest = max(regular, key=filled.__getitem__)
         found = next((n for n in regular if n < fullest and filled[n] > 3), fullest)
+    if _starts_with_units(rows[found + 1 :]):
+        return Header(rows[found], found, found + 2, [*_title_notes(rows[:found]), UNITS])
     return Header(rows[found], found, found + 1, _title_notes(rows[:found]))
+
+
+def _starts_with_units(rows: list[list[str]]) -> bool:
+    """Return whether the first row has only dashes, and units such as "ms" above numbers."""
+    columns = [list(filter(None, column)) for column in zip_longest(*rows) if column[0]]
+    return bool(columns and rows[0][1:]) and all(
+        first == "-" or (_UNIT.fullmatch(first) and below and None not in map(as_number, below))
+        for first, *below in columns
+    )
 
 
 def _starts_with_data(rows: list[list[str]], has_a_likely_header: bool) -> bool:

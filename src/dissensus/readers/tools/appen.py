@@ -1,14 +1,20 @@
 """Appen, once Figure Eight and CrowdFlower: its full report as CSV, and its JSON report."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 from dissensus.config.data import DataSettings
+from dissensus.readers.columns.roles import named
 from dissensus.readers.tables import Row, Table, trimmed
 from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of
 from dissensus.readers.tools.flat import answer_columns, likeliest, page_timer, varying_columns
 
-GOLD_SUFFIXES = ("_gold", "_gold_reason")
+OWN_COLUMNS = (
+    "_unit_id _worker_id _tainted _started_at _created_at _golden _id _missed _channel _trust "
+    "_country _region _city _ip"
+)
+_NOT_ASKED = re.compile(r"^(_|orig(__|  ))|[\W_]gold([\W_]reason)?$", re.IGNORECASE)
 TAINTED = "tainted: the worker failed the test questions"
 
 
@@ -29,15 +35,14 @@ def read_json(table: Table, data: DataSettings) -> ToolExport | None:
 
 
 def read_csv(table: Table, data: DataSettings) -> ToolExport | None:
-    """Read a row for each judgement. The tool's own columns start with an underscore."""
-    exact = {name.lower(): name for name in table.columns}
-    own = ("_unit_id", "_worker_id", "_tainted", "_started_at", "_created_at")
-    unit, worker, tainted, started, created = (exact.get(name, "") for name in own)
-    if not (unit and worker):
+    """Read a row for each judgement. A retyped header may have lost its underscores."""
+    own = {name: named(name, table.columns) or "" for name in OWN_COLUMNS.split()}
+    unit, worker, tainted, started, created, *_ = own.values()
+    if not (unit and worker and (tainted or unit[0] == worker[0] == "_")):
         return None
-    names = [x for x in table.columns if not x.lower().startswith(("_", "orig__"))]
-    names = [x for x in names if not x.lower().endswith(GOLD_SUFFIXES)]
-    golden = {name: exact[twin] for name in names if (twin := f"{name.lower()}_gold") in exact}
+    names = [x for x in table.columns if not _NOT_ASKED.search(x)]
+    names = names if unit[0] == "_" else [x for x in names if x not in own.values()]
+    golden = {name: twin for name in names if (twin := named(f"{name}_gold", table.columns))}
     varying = varying_columns(table, lambda row: trimmed(row.get(unit)), names)
     asked, guesses = answer_columns(table, varying, names, list(golden), data)
     columns = [name for name in names if name not in asked]
