@@ -8,7 +8,7 @@ import dissensus
 from dissensus import DissensusError
 from dissensus.cli.parameters import keywords
 from dissensus.errors import Question
-from dissensus.readers.unlabelled.new_texts import read_new_texts
+from dissensus.readers.new_texts import read_new_texts
 
 from support.paths import CASES
 from support.shapes import readings

@@ -15,7 +15,7 @@ import dissensus
 from dissensus import DissensusError
 from dissensus.config.data import DataSettings
 from dissensus.readers.load import read_annotations
-from dissensus.readers.unlabelled.new_texts import read_new_texts
+from dissensus.readers.new_texts import read_new_texts
 from dissensus.tasks.scoring.agreement import interval_alpha, ordinal_alpha
 
 LONG = "id,text,annotator,label\n1,x,a,low\n1,x,b,high\n2,y,a,mid\n2,y,b,low\n"

@@ -12,7 +12,7 @@ from pyarrow import parquet
 
 import dissensus
 from dissensus.files import read_jsonl, write_jsonl
-from dissensus.readers.unlabelled import new_texts
+from dissensus.readers import new_texts
 
 TEXTS = [
     "=1+1",

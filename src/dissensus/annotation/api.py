@@ -21,7 +21,7 @@ from dissensus.data.annotations import Annotations
 from dissensus.errors import DissensusError
 from dissensus.readers.decisions import with_decisions
 from dissensus.readers.load import read_annotations
-from dissensus.readers.merge.machines import OnlyMachinesError
+from dissensus.readers.merge.assembly import OnlyMachinesError
 from dissensus.readers.tables import sources
 
 KEYS = ("data", "encoder", "model", "recipe", "seed", "trainer", "training")

@@ -9,6 +9,7 @@ import dissensus
 from dissensus import console
 from dissensus.cli.parameters import files_and_keywords
 from dissensus.progress import counted
+from dissensus.readers.tables import listed
 
 SHOWN_ANNOTATORS, SHOWN_PLACES = 30, 100
 
@@ -43,7 +44,7 @@ def _show(summary: dict[str, Any]) -> None:
     for note in summary["notes"]:
         console.say(note)
     if summary["unused_columns"]:
-        console.say(f"Columns not used: {_first_few(summary['unused_columns'], SHOWN_PLACES)}.")
+        console.say(f"Columns not used: {listed(summary['unused_columns'], SHOWN_PLACES)}.")
     _show_example(summary["example"])
     _show_agreement(summary)
     _show_labels(summary)
@@ -67,16 +68,11 @@ def _show_example(item: dict[str, Any]) -> None:
     console.say("\nOne item, as it was read:")
     console.say(f"  id     {_excerpt(item['id'])}")
     console.say(f"  text   {_excerpt(item['text'], 300) or '(none)'}")
-    console.say(f"  votes  {_first_few(votes, SHOWN_ANNOTATORS)}")
+    console.say(f"  votes  {listed(votes, SHOWN_ANNOTATORS)}")
     for vote in item["votes"][:SHOWN_ANNOTATORS]:
         if marks := [f"“{_excerpt(s['text'], 40)}” ({s['label']})" for s in vote.get("spans", ())]:
-            console.say(f"  spans  {vote['annotator'] or 'someone'}: {_first_few(marks, 10)}")
+            console.say(f"  spans  {vote['annotator'] or 'someone'}: {listed(marks, 10)}")
     console.say("")
-
-
-def _first_few(names: list[str], most: int) -> str:
-    more = f", and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(_excerpt(name, 60) for name in names[:most]) + more
 
 
 def _show_agreement(summary: dict[str, Any]) -> None:

@@ -92,14 +92,23 @@ class Annotations:
 
     @classmethod
     def of(
-        cls, items: list[Item], votes: Sequence[tuple[int, str, str]], **more: Any
+        cls,
+        items: list[Item],
+        votes: Sequence[Sequence[Any]],
+        scale: Scale | None = None,
+        traits: Mapping[str, Mapping[str, str]] = NOTHING,
+        **more: Any,
     ) -> "Annotations":
-        """Build nominal annotations from rows of (position in `items`, annotator, label)."""
-        names, annotator = numbered([name for _, name, _ in votes])
-        labels, value = numbered([label for _, _, label in votes])
-        item = np.array([position for position, _, _ in votes], dtype=np.int64)
-        annotators = [Annotator(name) for name in names]
-        return cls(items, annotators, Scale(labels), item, annotator, value, **more)
+        """Build annotations from rows of (position in `items`, annotator, label or labels)."""
+        item, voters, labels = ([vote[place] for vote in votes] for place in range(3))
+        scale = scale or Scale(sorted(set(labels)))
+        if scale.name == "multilabel":
+            value = np.array([[name in ticked for name in scale.labels] for ticked in labels])
+        else:
+            value = np.array(list(map(scale.labels.index, labels)), dtype=np.int64)
+        names, annotator = numbered(voters)
+        annotators = [Annotator(name, traits.get(name, NOTHING)) for name in names]
+        return cls(items, annotators, scale, np.array(item, np.int64), annotator, value, **more)
 
     @cached_property
     def counts(self) -> np.ndarray:

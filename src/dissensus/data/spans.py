@@ -1,6 +1,5 @@
 """The spans that annotators mark, and the gold labels derived from them."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -43,7 +42,8 @@ def span_labels(annotations: Annotations) -> tuple[list[Any], list[dict[str, Any
     gold, rows = [], []
     for item, given in zip(annotations.items, judgements(annotations), strict=True):
         text, marked = joined(composed(item.text)), in_composed(given, item.text)
-        counts = _markers_by_label(marked, len(text))
+        labels = {span.label for own in marked for span in own}
+        counts = {label: _markers(_labelled(marked, label), len(text)) for label in labels}
         gold.append([s._asdict() for s in _majority(marked, counts, len(text))] if marked else None)
         for start, end, label in sorted({span for own in marked for span in own}):
             is_shared = 2 * np.count_nonzero(counts[label][start:end] > 1) >= end - start
@@ -103,18 +103,13 @@ def _majority(
 def _boundaries(marked: list[Judgement], label: str, length: int) -> np.ndarray:
     """Return a mask of the offsets where most annotators end one span and start the next."""
     annotators = np.zeros(length + 1, dtype=np.int32)
-    for own in marked:
-        spans = [span for span in own if span.label == label]
+    for spans in _labelled(marked, label):
         annotators[list({span.end for span in spans} & {span.start for span in spans})] += 1
     return 2 * annotators[:length] > len(marked)
 
 
-def _markers_by_label(marked: list[Judgement], length: int) -> dict[str, np.ndarray]:
-    by_label: dict[str, dict[int, list[LabelledSpan]]] = defaultdict(lambda: defaultdict(list))
-    for annotator, own in enumerate(marked):
-        for span in own:
-            by_label[span.label][annotator].append(span)
-    return {label: _markers([*theirs.values()], length) for label, theirs in by_label.items()}
+def _labelled(marked: list[Judgement], label: str) -> list[Judgement]:
+    return [[span for span in own if span.label == label] for own in marked]
 
 
 def _markers(marked: Sequence[Judgement], length: int) -> np.ndarray:

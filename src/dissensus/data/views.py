@@ -13,7 +13,7 @@ from dissensus.data.inputs import Text, is_blank, joined
 from dissensus.data.placement import ByContent, loose_key
 from dissensus.data.splits import VALIDATION_SHARE, Split
 from dissensus.errors import DissensusError
-from dissensus.readers.unlabelled.new_texts import read_new_texts
+from dissensus.readers.new_texts import read_new_texts
 
 MOST_VALIDATED = 1000  # a limit on cost: the view is scored every epoch, but selects nothing
 _KEY = re.compile(rf"(?<![\w./-])data(?=\.({'|'.join(DataSettings.model_fields)})\b)")

@@ -11,7 +11,7 @@ from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Annotations
-from dissensus.data.corpora import SAMPLES, lewidi
+from dissensus.data.corpora import IS_SAMPLE, SAMPLES, lewidi
 from dissensus.data.corpus import Corpus
 from dissensus.data.inputs import is_blank
 from dissensus.errors import DissensusError, Question
@@ -23,9 +23,8 @@ from dissensus.readers.plain import question, vote_table
 from dissensus.readers.plain.choice import PlainTable
 from dissensus.readers.spans.column import SpanColumn
 from dissensus.readers.spans.table import SpanTable, span_table_advice
-from dissensus.readers.tables import Table, listed, open_table, sources
+from dissensus.readers.tables import SAMPLED_ROWS, Table, listed, open_table, sources
 from dissensus.readers.tables.opening import refuse_parallel_files
-from dissensus.readers.tables.table import SAMPLED_ROWS
 from dissensus.readers.tables.text import too_deep
 from dissensus.readers.tools import records
 from dissensus.readers.tools.signatures import header_test, read_export
@@ -37,10 +36,7 @@ AGGREGATED = (
     "This looks like a report of aggregated answers, so each was read as its item's only vote. "
     "For each annotator's vote, download the full results."
 )
-SAMPLE_NOTE = (
-    "This is the bundled, model-labelled sample: its figures only show the product working. "
-    "For your own votes, add data.path=FILE."
-)
+SAMPLE_NOTE = f"{IS_SAMPLE} For your own votes, add data.path=FILE."
 NO_VOTES = "none"  # as data.columns.label, it gives each row a placeholder for a vote
 CERTAIN = 4  # more than any reading's support, plus 1 for naming annotators
 _CONFIDENCE = re.compile("^CONFIDENCE:|:confidence$")  # in Toloka's and Appen's aggregated reports
@@ -101,7 +97,7 @@ def read_annotations(source: Any, data: DataSettings) -> Annotations:
     if published := lewidi.read_files(parts, data):
         return published
     keys = data.model_copy(update={"question": None}) if data.question == ANY_QUESTION else data
-    spans = SpanTable.open(data.spans, keys) if data.spans else None
+    spans = SpanTable(data.spans, keys) if data.spans else None
     files = _read_beside(spans, parts, keys) if spans else _read_files(parts, keys)
     unjoined = spans.join(files) if spans else []
     check_texts(files, data)

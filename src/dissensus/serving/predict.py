@@ -18,8 +18,8 @@ from dissensus.experiments.metrics import with_label_names
 from dissensus.files import json_line, write_jsonl, writing
 from dissensus.output import file_output
 from dissensus.readers.columns.roles import RETURNED_ID, as_list, matches, named
+from dissensus.readers.new_texts import NewTexts, read_new_texts
 from dissensus.readers.tables import Row, as_text, sources, trimmed
-from dissensus.readers.unlabelled.new_texts import NewTexts, read_new_texts
 from dissensus.rendering.spreadsheet import write_csv
 from dissensus.serving.loading import inputs_of, load
 from dissensus.tasks.labels.perspectives import Perspectives

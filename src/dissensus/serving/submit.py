@@ -8,7 +8,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from dissensus import progress
 from dissensus.config.data import DataSettings
-from dissensus.data.corpora.lewidi_entries import LewidiItem, read_entries, turns_for
+from dissensus.data.corpora.lewidi import LewidiItem, read_entries, turns_for
 from dissensus.data.corpora.lewidi_sets import SETS, LewidiSet, set_of
 from dissensus.data.corpora.pcl import read_test_texts
 from dissensus.errors import DissensusError

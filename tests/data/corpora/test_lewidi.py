@@ -13,10 +13,10 @@ from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import lewidi, lewidi_sets
 from dissensus.data.corpora.download import git_id
-from dissensus.data.corpora.lewidi_entries import TURNS
+from dissensus.data.corpora.lewidi import TURNS
 from dissensus.data.splits import PARTS, cross_validation, own_split
 from dissensus.experiments.evaluation import baseline_lines
-from dissensus.readers.unlabelled.new_texts import read_new_texts
+from dissensus.readers.new_texts import read_new_texts
 from dissensus.tasks.registry import build_task, resolved
 
 from support.lewidi_files import write_set

@@ -1,15 +1,14 @@
 """Don't Patronize Me! (Pérez-Almendros, Espinosa-Anke and Schockaert, 2020)."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Annotator, Item, Scale
-from dissensus.data.corpora import SAMPLES
+from dissensus.data.annotations import NO_ANNOTATOR, Annotations, Item, Scale
+from dissensus.data.corpora import IS_SAMPLE, SAMPLES, folder_of
 from dissensus.data.corpus import ITEMS, Corpus, Subset, dataset_of_rows
 from dissensus.data.inputs import composed, joined
 from dissensus.data.spans import MARKED, SPAN_VIEW, LabelledSpan
@@ -43,9 +42,7 @@ HOW_TO_GET_IT = "request it at https://github.com/Perez-AlmendrosC/dontpatronize
 
 
 def read(data: DataSettings) -> Corpus:
-    if isinstance(data.path, list):
-        raise DissensusError(f"Give data.path one folder, the one that holds {PARAGRAPHS}.")
-    folder = SAMPLES / "pcl" if data.path is None else Path(data.path).expanduser()
+    folder = folder_of(data) or SAMPLES / "pcl"
     if not (folder / PARAGRAPHS).is_file():
         problem = f"has no {PARAGRAPHS}" if folder.is_dir() else "is not a folder"
         raise DissensusError(
@@ -56,15 +53,10 @@ def read(data: DataSettings) -> Corpus:
     notes, spans = _assign_splits(folder, paragraphs), []
     if (folder / SPANS).is_file():
         spans = _spans(folder / SPANS, paragraphs)
-        _add_categories(paragraphs, spans)
-        _add_marked(paragraphs, spans)
     else:
         notes.append(f"{SPANS} is missing, so there are no spans or categories.")
     if data.path is None:
-        notes.append(
-            "This is the bundled, model-labelled sample: its figures only show the product "
-            f"working. For the real corpus, {HOW_TO_GET_IT} and add data.path=FOLDER."
-        )
+        notes.append(f"{IS_SAMPLE} For the real corpus, {HOW_TO_GET_IT} and add data.path=FOLDER.")
     rows = [row for row in paragraphs.values() if row["split"]]
     spans = [span for span in spans if paragraphs[span["paragraph_id"]]["split"]]
     views = {ITEMS: dataset_of_rows(rows, without=("split", "stratum"))}
@@ -97,14 +89,10 @@ def read(data: DataSettings) -> Corpus:
 
 def _annotations(rows: list[dict[str, Any]]) -> Annotations:
     """Return each paragraph's two judgements. The corpus does not say who made them."""
-    return Annotations(
-        items=[Item(row["id"], row["key"], tuple(row["text"]), row["split"]) for row in rows],
-        annotators=[Annotator(NO_ANNOTATOR)],
-        scale=Scale(["0", "1", "2"]),
-        item=np.arange(len(rows)).repeat(2),
-        annotator=np.zeros(2 * len(rows), dtype=np.int64),
-        value=np.array([JUDGEMENTS[row["uncertainty"]] for row in rows]).ravel(),
-    )
+    items = [Item(row["id"], row["key"], tuple(row["text"]), row["split"]) for row in rows]
+    judgements = enumerate(JUDGEMENTS[row["uncertainty"]] for row in rows)
+    votes = [(item, NO_ANNOTATOR, str(vote)) for item, pair in judgements for vote in pair]
+    return Annotations.of(items, votes, Scale(["0", "1", "2"]))
 
 
 def read_test_texts(path: Path) -> list[str]:
@@ -133,53 +121,43 @@ def _paragraphs(path: Path) -> dict[str, dict[str, Any]]:
     return paragraphs
 
 
-def _spans(path: Path, paragraphs: Collection[str]) -> list[dict[str, Any]]:
-    """Read the spans by their `span_text`, since the offsets in the file are unreliable."""
-    spans: list[dict[str, Any]] = []
-    for place, row in _rows(path, SPAN_COLUMNS):
+def _spans(path: Path, paragraphs: dict[str, dict[str, Any]]) -> list[dict[str, Any]]:
+    """Read the spans, and add the labels that follow from them to the paragraphs."""
+    spans, by_paragraph = [], defaultdict(list)
+    for number, (place, row) in enumerate(_rows(path, SPAN_COLUMNS), start=1):
         _check_known(row["par_id"], paragraphs, place)
-        spans.append(
-            {
-                "id": f"{row['par_id']}:{len(spans) + 1}",
-                "paragraph_id": row["par_id"],
-                "text": [row["span_text"]],
-                "category": _one_of(CATEGORIES, row, "category", place),
-                "agreement": int(_one_of(["1", "2"], row, "n_annotators", place)),
-            }
-        )
+        span = {
+            "id": f"{row['par_id']}:{number}",
+            "paragraph_id": row["par_id"],
+            "text": [row["span_text"]],
+            "category": _one_of(CATEGORIES, row, "category", place),
+            "agreement": int(_one_of(["1", "2"], row, "n_annotators", place)),
+        }
+        spans.append(span)
+        by_paragraph[row["par_id"]].append(span)
+    for id_, paragraph in paragraphs.items():
+        _add_span_labels(paragraph, by_paragraph[id_])
     return spans
 
 
-def _add_categories(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
-    """Add each paragraph's categories, with the most annotators who marked each."""
-    levels = {id_: dict.fromkeys(CATEGORIES, 0) for id_ in paragraphs}
-    for span in spans:
-        own = levels[span["paragraph_id"]]
-        own[span["category"]] = max(own[span["category"]], span["agreement"])
-    for id_, row in paragraphs.items():
-        row["categories"] = [name for name, level in levels[id_].items() if level]
-        row["category_agreement"] = list(levels[id_].values())
-        # The last category is the rarest. Sorting by it first spreads it over the splits.
-        bits = "".join(str(int(level > 0)) for level in reversed(row["category_agreement"]))
-        row["stratum"] = f"{row['pcl']}{bits}{row['uncertainty']}"
+def _add_span_labels(row: dict[str, Any], spans: list[dict[str, Any]]) -> None:
+    """Add a paragraph's categories, the most annotators who marked each, and its gold spans.
 
-
-def _add_marked(paragraphs: dict[str, dict[str, Any]], spans: list[dict[str, Any]]) -> None:
-    """Add gold spans, each at the first occurrence of its text in the paragraph.
-
-    Every span is gold, since one of two annotators is half of them. A paragraph that lacks a span's
-    text has no label.
+    Every span is gold, since one of two annotators is half of them. The file's offsets are
+    unreliable, so a span is the first occurrence of its text. If one is missing, there is no label.
     """
-    for row in paragraphs.values():
-        row[MARKED] = []
+    levels, marked = dict.fromkeys(CATEGORIES, 0), []
     for span in spans:
-        row = paragraphs[span["paragraph_id"]]
+        levels[span["category"]] = max(levels[span["category"]], span["agreement"])
         words = joined(composed(span["text"])).strip()
         start = joined(composed(row["text"])).find(words)
-        if start < 0 or row[MARKED] is None:
-            row[MARKED] = None
-        else:
-            row[MARKED].append(LabelledSpan(start, start + len(words), span["category"])._asdict())
+        marked.append(LabelledSpan(start, start + len(words), span["category"])._asdict())
+    row["categories"] = [name for name, level in levels.items() if level]
+    row["category_agreement"] = list(levels.values())
+    row[MARKED] = marked if all(span["start"] >= 0 for span in marked) else None
+    # The last category is the rarest. Sorting by it first spreads it over the splits.
+    bits = "".join(str(int(level > 0)) for level in reversed(levels.values()))
+    row["stratum"] = f"{row['pcl']}{bits}{row['uncertainty']}"
 
 
 def _assign_splits(folder: Path, paragraphs: dict[str, dict[str, Any]]) -> list[str]:

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from dissensus.config.data import DataSettings
-from dissensus.data.annotations import Annotations, Annotator, Item, LeftOut
-from dissensus.data.corpora import SAMPLES
+from dissensus.data.annotations import Annotations, Item, LeftOut
+from dissensus.data.corpora import IS_SAMPLE, SAMPLES, folder_of
 from dissensus.data.corpora.download import fetch
 from dissensus.data.corpus import Corpus
 from dissensus.data.placement import ByContent, copy_key
@@ -43,10 +43,7 @@ TYPES = ("Other Toxicity", "Insult", "Identity based Attack", "Profane/Obscene",
 TOXIC, NOT_TOXIC = "toxic", "not toxic"
 GOLD = "toxic_spans"  # the column of the shared task's spans, which have no types
 SAMPLE = SAMPLES / "toxic_spans"
-SAMPLE_NOTE = (
-    "This is the bundled, model-labelled sample: its figures only show the product working. "
-    "To download the real corpus, leave out data.path."
-)
+SAMPLE_NOTE = f"{IS_SAMPLE} To download the real corpus, leave out data.path."
 
 
 def read(data: DataSettings) -> Corpus:
@@ -58,9 +55,8 @@ def read(data: DataSettings) -> Corpus:
 
 
 def read_annotations(data: DataSettings) -> Annotations:
-    if isinstance(data.path, list):
-        raise DissensusError("Give data.path one folder, the one that holds comments.csv.")
-    comments, votes, spans = (_table(data.path, name) for name in COLUMNS)
+    folder = folder_of(data)
+    comments, votes, spans = (_table(folder, name) for name in COLUMNS)
     texts = {trimmed(row["comment_id"]): row["comment_text"] for _, row in comments.rows()}
     left_out: list[LeftOut] = []
     cast = _last_votes(votes, texts, left_out)
@@ -73,21 +69,20 @@ def read_annotations(data: DataSettings) -> Annotations:
     annotations = Annotations.of(
         [Item(id_, id_, (texts[id_],), extras=extras[id_]) for id_ in countries],
         [(position[trimmed(r["comment_id"])], r["worker"], _vote(r)) for r in cast.values()],
+        traits={row["worker"]: {"country": row["country"]} for row in cast.values()},
         left_out=left_out,
         spans=np.fromiter((marked.get(name, ()) for name in cast), dtype=object),
         notes=[f"{untyped:,} spans have no type, and count as {TYPES[0]}."] * bool(untyped),
         integers=["id", "annotator"],
     )
-    homes = {row["worker"]: {"country": row["country"]} for row in cast.values()}
-    workers = [Annotator(name, homes[name]) for name, _ in annotations.annotators]
-    return _with_lists(replace(annotations, annotators=workers), data.path)
+    return _with_lists(annotations, folder)
 
 
-def _table(folder: str | None, name: str) -> Table:
+def _table(folder: Path | None, name: str) -> Table:
     if folder is None:
         place = f"{'SemEval2021/' * (name in LISTS)}data/{name}"
         path = fetch(f"{ADDRESS}/{place}", SUMS[name], f"toxic_spans_{name}")
-    elif not (path := Path(folder).expanduser() / name).is_file():
+    elif not (path := folder / name).is_file():
         raise DissensusError(
             f"{folder} has no {name}. Give data.path the folder with {', '.join(COLUMNS)} and "
             "all or none of the tsd_*.csv, or leave it out to download them."
@@ -137,14 +132,14 @@ def _marked(
     return marked, untyped
 
 
-def _with_lists(annotations: Annotations, folder: str | None) -> Annotations:
+def _with_lists(annotations: Annotations, folder: Path | None) -> Annotations:
     """Add the shared task's splits and gold spans or, without its lists, spans from the votes.
 
     The lists hold mostly toxic comments. The others have no gold spans, and are assigned to the
     splits in the same proportions, so that a classifier is evaluated on both classes.
     """
     items = annotations.items
-    if folder and not any((Path(folder).expanduser() / name).exists() for name in LISTS):
+    if folder and not any((folder / name).exists() for name in LISTS):
         gold = [[(s["start"], s["end"]) for s in own] for own in span_labels(annotations)[0]]
         note = "The shared task's lists are absent, so the gold spans and the splits are our own."
         items = [_with_gold(item, own) for item, own in zip(items, gold, strict=True)]

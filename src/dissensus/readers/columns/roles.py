@@ -108,20 +108,21 @@ def usual(role: str, columns: Sequence[str]) -> str | None:
     return first_named(USUAL[role].split(), columns)
 
 
-def required(role: str, given: str, columns: Sequence[str], source: object) -> str:
-    """Return the column that a key names, or raise an error that lists the columns."""
-    if found := matching_columns(given, columns):
-        return found[0]
-    raise missing_column(role, columns, source, given)
-
-
 def all_required(
     role: str, given: str | Sequence[str] | None, columns: Sequence[str], source: object
 ) -> list[str]:
     """Return the columns that a key names, or raise an error for the first that is missing."""
     found: list[str] = []
     for name in as_list(given):
-        found += matching_columns(name, columns) or [required(role, name, columns, source)]
+        if not (matching := matching_columns(name, columns)):
+            message = (
+                f'{source} has no column "{name}". Its columns are: {listed(columns)}.\n'
+                f"Name the right one with data.columns.{role}=NAME."
+            )
+            if role in ("label", "votes", "counts", "choices"):
+                raise NoVotesError(message)
+            raise UnmatchedKey(message, f"columns.{role}")
+        found += matching
     return list(dict.fromkeys(found))
 
 
@@ -138,20 +139,6 @@ def matching_columns(name: str, columns: Sequence[str]) -> list[str]:
 
 def as_list(given: str | Sequence[str] | None) -> list[str]:
     return [given] if given and isinstance(given, str) else list(given or ())
-
-
-def prefixed(prefix: str, columns: Sequence[str]) -> dict[str, str]:
-    """Map the rest of each name that starts with `prefix` to its column."""
-    return {name[len(prefix) :]: name for name in columns if name.lower().startswith(prefix)}
-
-
-def missing_column(role: str, columns: Sequence[str], source: object, name: str) -> DissensusError:
-    message = (
-        f'{source} has no column "{name}". Its columns are: {listed(columns)}.\n'
-        f"Name the right one with data.columns.{role}=NAME."
-    )
-    is_about_votes = role in ("label", "votes", "counts", "choices")
-    return NoVotesError(message) if is_about_votes else UnmatchedKey(message, f"columns.{role}")
 
 
 def key(name: str, value: str | Sequence[str]) -> str:

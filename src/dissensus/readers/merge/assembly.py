@@ -24,8 +24,7 @@ from dissensus.readers.columns.items import possible_texts, text_key
 from dissensus.readers.columns.roles import REMARKS, key
 from dissensus.readers.merge.attributes import Attributes, item_attributes, read_roster, with_traits
 from dissensus.readers.merge.joining import drop_older_exports, join
-from dissensus.readers.merge.long_table import LongTable, keep_one_question
-from dissensus.readers.merge.machines import Answers, OnlyMachinesError, take_answers
+from dissensus.readers.merge.long_table import Answers, LongTable, keep_one_question, take_answers
 from dissensus.readers.spans.placement import place_spans
 from dissensus.readers.tables import SAMPLED_ROWS, listed
 from dissensus.readers.votes.labels import Label, label_key, parts_of
@@ -34,6 +33,17 @@ from dissensus.readers.votes.vote_file import ItemBuilder, VoteFile
 
 _INT64 = re.compile(r"0|-?[1-9][0-9]{0,17}|-?[1-8][0-9]{18}")
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|N/A|REF!|VALUE!|ERROR!)")
+
+
+class OnlyMachinesError(DissensusError):
+    """Raised if only models have answered. `review` then chooses items for people to label."""
+
+    def __init__(self, annotations: Annotations) -> None:
+        super().__init__(
+            "data.machines names every annotator, so there is no vote by a person. "
+            "`dissensus review` lists the items on which to get some."
+        )
+        self.annotations = annotations
 
 
 def assemble(files: list[VoteFile], data: DataSettings) -> Annotations:

@@ -32,11 +32,10 @@ class Attributes(NamedTuple):
 def item_attributes(files: list[VoteFile], position: Mapping[ItemBuilder, int]) -> Attributes:
     """Take each item's commonest value in each column. A tie goes to the first in the alphabet."""
     found = Attributes({}, {}, [])
-    frames = [
-        pd.DataFrame(file.attributes, columns=_keys(file), dtype=object)
-        for file in files
-        if file.attributes
-    ]
+    frames = []
+    for file in (file for file in files if file.attributes):
+        keys = [_ITEM, *[_GROUP] * bool(file.columns.group), *file.columns.extras]
+        frames.append(pd.DataFrame(file.attributes, columns=keys, dtype=object))
     if not frames:
         return found
     rows = pd.concat(frames, ignore_index=True)
@@ -58,10 +57,6 @@ def item_attributes(files: list[VoteFile], position: Mapping[ItemBuilder, int]) 
         if 2 * ranked["item"][is_outranked].nunique() > with_several_rows:
             found.varying.append(name)
     return found
-
-
-def _keys(file: VoteFile) -> list[Any]:
-    return [_ITEM, *[_GROUP] * bool(file.columns.group), *file.columns.extras]
 
 
 def _as_value(cell: Any) -> str:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Hashable
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 from dissensus.data.inputs import Text, is_blank
@@ -144,9 +144,7 @@ def _merge(later: ItemBuilder, item: ItemBuilder) -> None:
 
 
 def _check_fields(files: list[VoteFile]) -> None:
-    with_text = [file for file in files if file.columns.text]
-    for file in with_text[1:]:
-        first = with_text[0]
+    for first, file in pairwise(file for file in files if file.columns.text):
         if len(file.columns.text) != len(first.columns.text):
             raise DissensusError(
                 f"The text is {listed(first.columns.text)} in {first.table.source}, but "

@@ -2,7 +2,7 @@
 
 import filecmp
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
@@ -11,16 +11,19 @@ import numpy as np
 import pandas as pd
 
 from dissensus.data.annotations import NO_ANNOTATOR
-from dissensus.errors import Question
+from dissensus.errors import Question, UnmatchedKey, unknown
 from dissensus.progress import counted
-from dissensus.readers.columns.roles import ANY_QUESTION, key, named_question, plain
+from dissensus.readers.columns.roles import ANY_QUESTION, key, matches, named_question, plain
 from dissensus.readers.tables import listed
 from dissensus.readers.tools import label_studio, prodigy
+from dissensus.readers.votes import vote_file
 from dissensus.readers.votes.labels import Label, label_key, parts_of
-from dissensus.readers.votes.vote_file import OTHER_QUESTION, VOTED_AGAIN, Vote, VoteFile
+from dissensus.readers.votes.vote_file import VOTED_AGAIN, ItemBuilder, Vote, VoteFile, normal_name
 
 MOST_REPEATS = 1 / 3  # of one person's votes may repeat an item; more suggest several people
 FEWEST_TELLING_VOTES = 20  # that show a file to be a copy of another
+
+Answers = dict[ItemBuilder, dict[str, Label]]  # each item's, by model
 
 
 class LongTable:
@@ -166,7 +169,7 @@ def keep_one_question(table: LongTable, wanted: str | None) -> None:
     votes = table.votes.assign(question=table.votes["file"].map(asked))
     if wanted:
         others = [name for name in asked.values() if not named_question(wanted, [name])]
-        table.leave_out(votes[votes["question"].isin(others)], OTHER_QUESTION)
+        table.leave_out(votes[votes["question"].isin(others)], vote_file.OTHER_QUESTION)
         return
     answers = votes.dropna(subset="question").drop_duplicates(["item", "annotator", "question"])
     one_person_answers_both = answers.duplicated(["item", "annotator"]).any()
@@ -179,3 +182,21 @@ def keep_one_question(table: LongTable, wanted: str | None) -> None:
         f"The files ask different questions: {listed(names)}.",
         {words: [key("question", name)] for words, name in lines},
     )
+
+
+def take_answers(table: LongTable, patterns: Sequence[str], called: Mapping[str, str]) -> Answers:
+    """Remove and return the models' answers. A pattern may also match what someone is `called`."""
+    everyone, machines = set(table.votes["annotator"].unique()) - {NO_ANNOTATOR}, set[str]()
+    for pattern in map(normal_name, patterns):
+        found = {x for x in everyone if any(matches(y, [pattern]) for y in (x, called.get(x, x)))}
+        if not found:
+            message = f"data.machines: {unknown('annotator', pattern, everyone)}"
+            raise UnmatchedKey(message, "machines", pattern)
+        machines |= found
+    answers: Answers = {}
+    if machines:
+        theirs = table.votes[table.votes["annotator"].isin(machines)].sort_values("annotator")
+        table.votes = table.votes.drop(theirs.index)
+        for item, machine, label in theirs[["item", "annotator", "label"]].to_numpy():
+            answers.setdefault(item, {})[machine] = label
+    return answers

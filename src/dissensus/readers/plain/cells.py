@@ -9,9 +9,9 @@ from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.readers.columns import roles
 from dissensus.readers.plain.families import CLEAR_AGREEMENT
 from dissensus.readers.plain.profile import Column, ColumnSet, is_count, usual_column
-from dissensus.readers.plain.reading import Ballots, Reading, ReadingSearch, short
+from dissensus.readers.plain.reading import Ballots, Reading, ReadingSearch
 from dissensus.readers.plain.wide import counted_votes
-from dissensus.readers.tables import SAMPLED_ROWS, as_text, structured, trimmed
+from dissensus.readers.tables import SAMPLED_ROWS, as_text, listed, structured, trimmed
 from dissensus.readers.votes.labels import MAX_LEVELS, as_ticks, is_span
 
 ENOUGH_PANELS = 5  # before it is evidence that no two entries agree
@@ -103,7 +103,7 @@ class CellReading(Reading):
     @property
     def summary(self) -> str:
         """The summary, with a map's first keys, which show whether they are people or classes."""
-        keys = [short(tuple(map(as_text, cell)), most=3) for cell in self.votes[0].maps[:1]]
+        keys = [listed(list(cell), most=3) for cell in self.votes[0].maps[:1]]
         return super().summary + "".join(f" ({examples})" for examples in keys)
 
     @property

@@ -1,8 +1,9 @@
 """Choose a plain table's reading: list every candidate, and drop those that the facts rule out."""
 
 from collections.abc import Iterator
+from copy import copy
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 from typing import Any
 
 from dissensus.config.data import DataSettings
@@ -50,14 +51,13 @@ class PlainTable:
 
     def __init__(self, table: Table, is_alone: bool = True) -> None:
         self.table, self.is_alone = table, is_alone
-        self._views: list[tuple[str, Profile]] = []
-        self._further_views = unfolded(table)
+        self._views = tee(unfolded(table), 1)[0]  # its copies share the views made so far
 
     def choice(self, data: DataSettings) -> Choice:
         """Find the readings that the keys allow, unfolding nested records only if need be."""
         survivors, ruled_out, refusals = list[Reading](), list[Reading](), []
         listing, *others = data.columns.items or [""]
-        for path, profile in self._unfolded():
+        for path, profile in copy(self._views):
             if listing not in ("", path) and not (others or ".." in listing):
                 continue
             try:
@@ -78,12 +78,6 @@ class PlainTable:
         read |= {r.search.path for r in survivors}
         unread = [reading for reading in ruled_out if reading.votes[0].root not in read]
         return Choice(_ranked(_prefer_named(survivors)), unread)
-
-    def _unfolded(self) -> Iterator[tuple[str, Profile]]:
-        yield from list(self._views)
-        for view in self._further_views:
-            self._views.append(view)
-            yield view
 
     def _search(self, table: Profile, data: DataSettings, path: str) -> ReadingSearch:
         """Start a search. If a column names several questions for an item, keep one's rows."""

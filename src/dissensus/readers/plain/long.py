@@ -12,8 +12,8 @@ from dissensus.readers.columns import roles
 from dissensus.readers.plain.families import CLEAR_AGREEMENT, ENOUGH_CASES, ENOUGH_ITEMS
 from dissensus.readers.plain.identities import TOLERATED_SHARE, Identity
 from dissensus.readers.plain.profile import ColumnSet, usual_column
-from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of, short
-from dissensus.readers.tables import as_number, trimmed
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of
+from dissensus.readers.tables import as_number, listed, trimmed
 from dissensus.readers.votes.labels import as_ticks, is_ticked, label_key, ticked_columns
 
 MOST_FRACTIONAL_LEVELS = 11  # a scale from 0 to 5 in halves; more are a continuous measure
@@ -84,9 +84,9 @@ class Long(Reading):
 
     def doubt(self) -> str:
         if self._is_continuous:
-            return f"{short(self.votes)} holds continuous numbers, which are not classes."
+            return f"{listed(self.votes, 5)} holds continuous numbers, which are not classes."
         if not self.is_named and self.votes[0].has_word(f"{roles.PEOPLE} name author user by"):
-            return f"{short(self.votes)} may hold people's names."
+            return f"{listed(self.votes, 5)} may hold people's names."
         return ""
 
     @property

@@ -18,7 +18,7 @@ from dissensus.readers.plain import families
 from dissensus.readers.plain.families import Panels
 from dissensus.readers.plain.identities import Identities, Identity, Names
 from dissensus.readers.plain.profile import NO_VOTE, Column, ColumnSet, Profile, usual_column
-from dissensus.readers.tables import trimmed
+from dissensus.readers.tables import listed, trimmed
 from dissensus.readers.votes.labels import label_key
 
 VOTE_KEYS = ("votes", "counts", "choices", "items", "label")  # each says where the votes are
@@ -190,8 +190,8 @@ class Reading(ABC):
         words = {label for panel in self.panels.items for label in panel if label[:1].isalpha()}
         if self.ROW_IS_ITEM and self.panels.are_noise and (len(words) > 4 or not self.is_named):
             if self.KEY == "counts":
-                return f"Nothing confirms that {short(self.votes)} are numbers of votes."
-            return f"The votes in {short(self.votes)} agree no better than chance."
+                return f"Nothing confirms that {listed(self.votes, 5)} are numbers of votes."
+            return f"The votes in {listed(self.votes, 5)} agree no better than chance."
         return ""
 
     @property
@@ -219,13 +219,13 @@ class Reading(ABC):
 
     @property
     def summary(self) -> str:
-        by = f"by {short(self.annotators)}" if self.annotators else "with no names"
-        return self.SUMMARY.format(votes=short(self.votes), by=by)
+        by = f"by {listed(self.annotators, 5)}" if self.annotators else "with no names"
+        return self.SUMMARY.format(votes=listed(self.votes, 5), by=by)
 
     def description(self) -> str:
         id_, text = self.item
         roles = {"id": id_ if id_ != text else (), "text": text}
-        shown = (f"{role}: {short(columns)}" for role, columns in roles.items() if columns)
+        shown = (f"{role}: {listed(columns, 5)}" for role, columns in roles.items() if columns)
         return f"{'; '.join([self.summary, *shown])}."
 
     def keys(self, in_full: bool = False) -> Keys:
@@ -270,10 +270,3 @@ class Reading(ABC):
 
 def names_of(columns: Iterable[Column]) -> Names:
     return tuple(column.name for column in columns)
-
-
-def short(columns: ColumnSet | Names, most: int = 5) -> str:
-    """List a few columns on one line, however long their names are."""
-    whole = (" ".join(str(column).split()) for column in columns[:most])
-    shown = ", ".join(name if len(name) <= 40 else f"{name[:20]}…{name[-19:]}" for name in whole)
-    return f"{shown} and {len(columns) - most:,} more" if columns[most:] else shown

@@ -16,7 +16,7 @@ from dissensus.readers.columns.roles import plain
 from dissensus.readers.plain import families
 from dissensus.readers.plain.families import ENOUGH_ITEMS
 from dissensus.readers.plain.profile import Column, ColumnSet, Profile
-from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of, short
+from dissensus.readers.plain.reading import Ballots, Keys, Reading, ReadingSearch, names_of
 from dissensus.readers.tables import Row, listed, trimmed
 from dissensus.readers.votes.labels import as_ticks
 
@@ -84,7 +84,7 @@ class Survey(Reading):
 
     def description(self) -> str:
         who = f", named in {self.respondent.name}" if self.respondent else ""
-        items = short(self.questions, most=2)
+        items = listed(self.questions, most=2)
         return f"Each row is an annotator{who}, and each of {items} is an item."
 
     def keys(self, in_full: bool = False) -> Keys:

@@ -11,8 +11,8 @@ from dissensus.readers.columns import roles
 from dissensus.readers.plain import families
 from dissensus.readers.plain.families import CLEAR_AGREEMENT, ENOUGH_CASES, panels_of
 from dissensus.readers.plain.profile import NO_VOTE, Column, ColumnSet
-from dissensus.readers.plain.reading import Ballots, Reading, ReadingSearch, names_of, short
-from dissensus.readers.tables import as_number, structured, trimmed
+from dissensus.readers.plain.reading import Ballots, Reading, ReadingSearch, names_of
+from dissensus.readers.tables import as_number, listed, structured, trimmed
 from dissensus.readers.votes.labels import as_ticks, label_key
 
 MAX_COUNT = 100_000  # votes for one class of one item
@@ -249,7 +249,7 @@ class Shares(Reading):
             labels = self.search.data.labels or []
             classes = labels if len(labels) == len(shares) else range(len(shares))
         if len(classes) != len(shares) or abs(sum(shares) - 1) > ROUNDING:
-            problem = f"{short(self.votes)} must give shares from 0 to 1 that sum to 1."
+            problem = f"{listed(self.votes, 5)} must give shares from 0 to 1 that sum to 1."
             raise self.table.error(row, problem)
         return {str(name): x / sum(shares) for name, x in zip(classes, shares, strict=True)}
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from dissensus.config.data import DataSettings
 from dissensus.errors import Question
-from dissensus.readers.columns.roles import as_list, is_unnamed, key, named, required, usual
+from dissensus.readers.columns.roles import all_required, as_list, is_unnamed, key, named, usual
 from dissensus.readers.plain.unfolding import objects_in
 from dissensus.readers.spans.cells import ONLY_SPANS, lists_spans, marked_or_not, spans_in
 from dissensus.readers.tables import Row, Table, structured, trimmed
@@ -47,7 +47,7 @@ class SpanColumn:
         elif nested:
             column = cls(table, *nested[0])
         elif given and is_alone:
-            column = cls(table, required("spans", given, table.columns, table.source))
+            column = cls(table, all_required("spans", given, table.columns, table.source)[0])
         elif maps and not (given or usual("annotator", table.columns)):
             column = cls(table, maps[0], is_map=True)
         else:

@@ -3,8 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from pathlib import Path
 
 from dissensus.config.data import DataSettings
@@ -21,24 +20,22 @@ VOTE = "vote"  # the added column of "marked" and "unmarked", if there are no ot
 _AS_A_FLOAT = re.compile(r"(?<=\d)\.0$")  # as pandas saves integers in a column with gaps
 
 
-@dataclass(frozen=True)
 class SpanTable:
-    table: Table
-    start: str
-    end: str
-    data: DataSettings
+    """A table of spans, and the roles of its columns."""
 
-    @classmethod
-    def open(cls, path: str, data: DataSettings) -> "SpanTable":
+    def __init__(self, path: str, data: DataSettings) -> None:
         table = open_table(Path(path), lambda cells: bool(usual("start", cells)))
-        start, end = usual("start", table.columns), usual("end", table.columns)
-        if start is None or end is None:
+        self.table, self.given = table, data.columns
+        self.start, self.end = (usual(role, table.columns) or "" for role in ("start", "end"))
+        if not (self.start and self.end):
             raise DissensusError(
                 f"{table.source} needs the columns start and end, and has: "
                 f"{listed(table.columns)}. Rename them, or give data.spans a table with a row for "
                 "each span."
             )
-        return cls(table, start, end, data)
+        self._quote = first_named(("span_text", "quote"), table.columns) or self._column_of_words()
+        taken = (self.start, self.end, self._quote)
+        self._others = [name for name in table.columns if not (name in taken or is_unnamed(name))]
 
     def votes(self) -> Table:
         """Derive a table of votes, with a row for each annotator and item, if there is no other.
@@ -46,7 +43,7 @@ class SpanTable:
         A vote says whether they marked anything. If two columns are named like labels, the one with
         a usual name is the vote, and the other is the span's label.
         """
-        others, given = self._others, self.data.columns
+        others, given = self._others, self.given
         whose = list(filter(None, map(self._column, ("id", "text", "annotator", "split"))))
         keyed = (named(n, others) for role, ns in given if role != "label" for n in as_list(ns))
         labels = [name for name in others if usual("span label", [name])]
@@ -128,23 +125,15 @@ class SpanTable:
         return ordered[:size], votes
 
     def _column(self, role: str) -> str | None:
-        given = as_list(getattr(self.data.columns, role))
+        given = as_list(getattr(self.given, role))
         return first_named(given, self._others) or usual(role, self._others)
 
     def _has_offsets(self, row: Row) -> bool:
         """Return whether a row is a span. One without offsets says that nothing was marked."""
         return bool(trimmed(row.get(self.start)) or trimmed(row.get(self.end)))
 
-    @cached_property
-    def _others(self) -> list[str]:
-        taken = (self.start, self.end, self._quote)
-        return [name for name in self.table.columns if not (name in taken or is_unnamed(name))]
-
-    @cached_property
-    def _quote(self) -> str | None:
-        """The column of the spans' words. One called `text` or `span` must fit their lengths."""
-        if name := first_named(("span_text", "quote"), self.table.columns):
-            return name
+    def _column_of_words(self) -> str | None:
+        """Return the column called `text` or `span`, if its cells are as long as the spans."""
         rows = list(filter(self._has_offsets, self.table.sample))
 
         def is_quote(row: Row, name: str) -> bool:

@@ -1,7 +1,6 @@
 """Escape text that a spreadsheet would run as a formula, with a leading `'`, and undo that."""
 
 import re
-from collections.abc import Collection
 from typing import Any
 
 _FORMULA = re.compile(r"'*([\t\r]|\s*[=+@-])")
@@ -29,8 +28,3 @@ def unguarded(cell: Any) -> Any:
 def bare(text: str) -> str:
     """Remove any escaping `'` for a comparison, without knowing who added it."""
     return text.lstrip("'") if text[:1] == "'" and _FORMULA.match(text) else text
-
-
-def is_ours(columns: Collection[str]) -> bool:
-    """Return whether dissensus wrote a table with these columns, and so escaped its cells."""
-    return any(pair <= set(columns) for pair in OURS)

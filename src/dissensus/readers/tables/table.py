@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from dissensus.errors import DissensusError
 from dissensus.progress import counted
 from dissensus.readers.tables.cells import as_number, is_sentence, trimmed
-from dissensus.readers.tables.formulas import is_ours, unguarded
+from dissensus.readers.tables.formulas import OURS, unguarded
 
 Row = dict[str, Any]
 Cells = Callable[[], Iterable[tuple[int, Sequence[Any]]]]  # each row's number and cells
@@ -84,7 +84,7 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
         if first[width:] and all(map(trimmed, first[width:])):
             width = len(header)
     columns = [name or f"column {place}" for place, name in enumerate(header[:width], start=1)]
-    if has_guards := is_ours(columns):
+    if has_guards := any(pair <= set(columns) for pair in OURS):
         columns = list(map(unguarded, columns))
     copies, seen, twins = Counter(columns), Counter[str](), []
     for place, name in enumerate(columns):
@@ -114,10 +114,11 @@ def grid(source: object, header: list[str], cells: Cells, unit: str) -> Table:
     return Table(source, columns, GridRows(columns, checked), unit, twins=twins)
 
 
-def listed(names: Sequence[str], most: int = 40) -> str:
-    """Join the first names with commas, for a message."""
-    shown = ", ".join(name[:60] for name in names[:most])
-    return f"{shown}, …" if len(names) > most else shown
+def listed(names: Sequence[object], most: int = 40) -> str:
+    """List the first names on one line, for a message. A long name loses its middle."""
+    whole = (" ".join(str(name).split()) for name in names[:most])
+    shown = ", ".join(name if len(name) <= 60 else f"{name[:30]}…{name[-29:]}" for name in whole)
+    return f"{shown} and {len(names) - most:,} more" if names[most:] else shown
 
 
 class Header(NamedTuple):
@@ -152,9 +153,8 @@ def find_header(rows: list[list[str]], is_header: IsHeader, path: Path) -> Heade
     else:  # a survey leaves a question's further columns unnamed, but has more than a title
         fullest = max(regular, key=filled.__getitem__)
         found = next((n for n in regular if n < fullest and filled[n] > 3), fullest)
-    if _starts_with_units(rows[found + 1 :]):
-        return Header(rows[found], found, found + 2, [*_title_notes(rows[:found]), UNITS])
-    return Header(rows[found], found, found + 1, _title_notes(rows[:found]))
+    units = [UNITS] if _starts_with_units(rows[found + 1 :]) else []
+    return Header(rows[found], found, found + 1 + len(units), _title_notes(rows[:found]) + units)
 
 
 def _starts_with_units(rows: list[list[str]]) -> bool:

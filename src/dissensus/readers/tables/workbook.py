@@ -6,7 +6,7 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
@@ -56,12 +56,12 @@ class Sheet:
             yield number, row + [None] * (width - len(row))
 
     def _values(self) -> Iterator[list[Any]]:
-        stored = self._stored(data_only=True, values_only=not self.has_formulas)
-        if not self.has_formulas:
-            yield from (list(map(_unescaped, row)) for row in stored)
-            return
-        for cells, typed in zip(stored, self._stored(False, values_only=True), strict=True):
-            yield [_unescaped(_result_or_text(*pair)) for pair in zip(cells, typed, strict=True)]
+        """Yield the cells' values, with the carriage returns that Excel escapes restored."""
+        rows = self._stored(data_only=True, values_only=not self.has_formulas)
+        if self.has_formulas:
+            rows = map(partial(map, _result_or_text), rows, self._stored(False, values_only=True))
+        for row in rows:
+            yield [cell.replace("_x000D_", "\r") if type(cell) is str else cell for cell in row]
 
     def _stored(self, data_only: bool, values_only: bool) -> Iterator[Any]:
         with _opened(self.path, data_only) as reader:
@@ -87,11 +87,6 @@ def read(path: Path, is_header: IsHeader) -> Table:
     if len(sheets) > 1:
         table.notes.append(f'Read only the sheet "{sheet.name}".')
     return table
-
-
-def _unescaped(cell: Any) -> Any:
-    """Restore the carriage returns that Excel escapes, and openpyxl leaves escaped."""
-    return cell.replace("_x000D_", "\r") if type(cell) is str else cell
 
 
 def _result_or_text(cell: Any, typed: Any) -> Any:

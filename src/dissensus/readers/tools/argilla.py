@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from itertools import product
-from typing import Any, NamedTuple
+from typing import Any
 
 from dissensus.config.data import DataSettings
 from dissensus.readers.columns.items import possible_texts, text_key, usual_texts
@@ -14,29 +14,24 @@ from dissensus.readers.spans.units import BROWSER_UNITS, UTF16, to_code_points, 
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
 from dissensus.readers.tools.export import ExportRow, ToolAnswer, ToolExport, columns_of
 
-UNUSABLE = {"draft": "a draft", "discarded": "discarded by the annotator"}
+UNUSABLE = {"draft": "a draft", "edited": "a draft", "discarded": "discarded by the annotator"}
 TOOL_KEYS = {"id", "external_id", "status", "_server_id", "inserted_at", "updated_at"}
 TOOL_KEYS |= {"fields", "metadata", "vectors", "responses", "suggestions"}
 # Before it had questions, a record had one annotation, beside a model's prediction.
 EARLY_KEYS = {"annotation", "annotation_agent", "prediction", "prediction_agent", "inputs"}
 EARLY_KEYS |= {"multi_label", "explanation", "event_timestamp", "metrics"}
+EARLY_SIGNATURE = {"annotation", "annotation_agent", "status"}
+SIGNATURES = ({"fields", "responses"}, {"_server_id"}, EARLY_SIGNATURE)
 _OF_A_QUESTION = re.compile(r".+(\.responses(\.\w+)?|[.-]suggestion([.-]\w+)?)")
 
 
-class Response(NamedTuple):
-    question: str
-    user: Any
-    value: Any
-    status: Any
-
-
 def _fits(table: Table) -> bool:
-    is_nested = {"fields", "responses"} <= set(table.columns)
+    has_signature = any(signature <= set(table.columns) for signature in SIGNATURES)
     is_flat = any(x.endswith((".responses.users", "-suggestion-metadata")) for x in table.columns)
     lists = [name for name in table.columns if name.endswith(".responses")]
     cells = (structured(row.get(name)) for row in table.sample[:50] for name in lists)
     has_lists = any(isinstance(cell, list) for cell in cells)
-    return is_nested or is_flat or has_lists or _is_early(table) or "_server_id" in table.columns
+    return has_signature or is_flat or has_lists
 
 
 def read(table: Table, data: DataSettings) -> ToolExport | None:
@@ -44,25 +39,23 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
         return None
     # Version 1 flattens a question to a column of its bare name, beside `name-suggestion`.
     bare = [name for name in table.columns if f"{name}-suggestion" in table.columns]
-    is_early = _is_early(table)
+    is_early = set(table.columns) >= EARLY_SIGNATURE
     tool = {*TOOL_KEYS, *bare, *(EARLY_KEYS if is_early else ())}
     flat = [n for n in table.columns if n not in tool and not _OF_A_QUESTION.fullmatch(n)]
     entries, fields = [], dict[str, None]()
     is_rating: dict[str, bool] = {}  # only a rating's values are integers
     for number, row in table.rows():
         with table.expecting("an Argilla record", number):
-            responses = [*_nested(row), *_flattened(row), *_bare(row, bare)]
-            responses += _early(row) if is_early else []
+            answers = _answers(_responses(row, bare, is_early), table.place(number))
             shown = dict(structured(row.get("inputs" if is_early else "fields")) or {})
             metadata = dict(structured(row.get("metadata")) or {})
         shown = {name: _chat_as_text(cell) for name, cell in shown.items()}
         fields.update({name: None for name, cell in shown.items() if isinstance(cell, str)})
-        for response in responses:
-            if response.value not in (None, []) and not _marks_spans(response):
-                is_rating.setdefault(response.question, type(response.value) is int)
+        for question, value in (pair for answer in answers for pair in answer.values.items()):
+            if value not in (None, []):
+                is_rating.setdefault(question, type(value) is int)
         cells = {**metadata, **{name: _chat_as_text(row.get(name)) for name in flat}, **shown}
         id_ = trimmed(row.get("external_id")) or trimmed(row.get("id")) or None
-        answers = _answers(responses, table.place(number))
         entries.append(ExportRow(number, id_, cells, answers, row=row))
     columns = columns_of(entries)
     texts = [name for name in fields if name != RETURNED_ID]
@@ -101,10 +94,6 @@ def _assign_fields(entries: list[ExportRow], fields: list[str]) -> list[str]:
     return guesses
 
 
-def _is_early(table: Table) -> bool:
-    return {"annotation", "annotation_agent", "status"} <= set(table.columns)
-
-
 def _chat_as_text(cell: Any) -> Any:
     """Write a chat with a line for each turn. Any other cell is unchanged."""
     turns = cell if isinstance(cell, list) else []
@@ -113,63 +102,44 @@ def _chat_as_text(cell: Any) -> Any:
     return cell
 
 
-def _marks_spans(response: Response) -> bool:
-    parts = response.value if isinstance(response.value, list) else []
-    return any(isinstance(part, dict) and "start" in part for part in parts)
-
-
-def _answers(responses: list[Response], place: str) -> list[ToolAnswer]:
+def _answers(responses: Iterator[tuple[str, Row]], place: str) -> list[ToolAnswer]:
     """Group responses into an answer for each user. Those that name no user stay apart."""
     answers: dict[object, tuple[str, str, Row, Row]] = {}
-    for position, response in enumerate(responses):
-        user = "" if trimmed(response.user) == "None" else trimmed(response.user)
-        reason = UNUSABLE.get(trimmed(response.status).lower(), "")
+    for position, (question, response) in enumerate(responses):
+        user, value = trimmed(response.get("user_id")), response.get("value")
+        user = "" if user == "None" else user
+        reason = UNUSABLE.get(trimmed(response.get("status")).lower(), "")
         *_, values, spans = answers.setdefault((user or position, reason), (user, reason, {}, {}))
-        if _marks_spans(response):
-            spans[response.question] = tool_spans(response.value, place, BROWSER_UNITS)
+        if isinstance(value, list) and any(isinstance(x, dict) and "start" in x for x in value):
+            spans[question] = tool_spans(value, place, BROWSER_UNITS)
         else:
-            values[response.question] = response.value
+            values[question] = value
     return [
         ToolAnswer(user, values, left_out=why or ABOUT_A_REGION * (not values), spans=spans)
         for user, why, values, spans in answers.values()
     ]
 
 
-def _early(row: Row) -> list[Response]:
-    value = structured(row.get("annotation"))
-    status = "draft" if row.get("status") == "Edited" else row.get("status")
-    return [Response("annotation", row.get("annotation_agent"), value, status)]
-
-
-def _nested(row: Row) -> Iterator[Response]:
-    """Yield responses, which the client groups by question, and the server by user."""
-    responses = structured(row.get("responses")) or {}
-    if isinstance(responses, dict):
-        for question, given in responses.items():
-            yield from (_response(question, response) for response in given or ())
-        return
-    for response in responses:
-        for question, answer in (response.get("values") or {"": {}}).items():
-            yield _response(question, {**response, **(answer or {})})
-
-
-def _flattened(row: Row) -> Iterator[Response]:
+def _responses(row: Row, bare: list[str], is_early: bool) -> Iterator[tuple[str, Row]]:
+    """Yield each of a record's responses with its question, in whichever form it is stored."""
+    by_question = structured(row.get("responses")) or {}
+    if isinstance(by_question, list):  # the server groups them by user
+        for response in by_question:
+            for question, answer in (response.get("values") or {"": {}}).items():
+                yield question, response | (answer or {})
+        by_question = {}
+    by_question = by_question | {question: structured(row.get(question)) for question in bare}
     for name in row:
         if name.endswith(".responses") and (values := structured(row[name])):
             lists = (structured(row.get(f"{name}.{part}")) for part in ("users", "status"))
             users, statuses = (own or [None] * len(values) for own in lists)
-            for parts in zip(users, values, statuses, strict=True):
-                yield Response(name.removesuffix(".responses"), *parts)
-
-
-def _bare(row: Row, questions: list[str]) -> Iterator[Response]:
-    for question in questions:
-        given = structured(row.get(question)) or []
-        if isinstance(given, dict):  # as Arrow turns a list of objects around
+            flattened = {"user_id": users, "value": values, "status": statuses}
+            by_question[name.removesuffix(".responses")] = flattened
+    for question, given in by_question.items():
+        if isinstance(given, dict):  # a list for each field, as Arrow stores a list of objects
             rows = zip(*given.values(), strict=True)
             given = [dict(zip(given, parts, strict=True)) for parts in rows]
-        yield from (_response(question, response) for response in given)
-
-
-def _response(question: str, response: Row) -> Response:
-    return Response(question, *map(response.get, ("user_id", "value", "status")))
+        yield from ((question, response) for response in given or ())
+    if is_early:
+        response = {"user_id": row.get("annotation_agent"), "status": row.get("status")}
+        yield "annotation", response | {"value": structured(row.get("annotation"))}

@@ -1,7 +1,6 @@
 """Helpers for exports that have a row for each annotator's answer to an item."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 from typing import Any
@@ -75,23 +74,3 @@ def timestamp(cell: Any) -> float:
     except ValueError:
         return math.nan
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
-
-
-def page_timer(table: Table, worker: str, start: str, end: str) -> Callable[[Row], float]:
-    """Return a function that gives each row an equal share of the time spent on its page."""
-
-    def page(row: Row) -> tuple[str, ...]:
-        return tuple(trimmed(row.get(name)) for name in (worker, start, end))
-
-    sizes = Counter(page(row) for _, row in table.rows()) if start and end else Counter()
-    shares = {key: _elapsed(*key[1:]) / size for key, size in sizes.items()}
-    return lambda row: shares.get(page(row), math.nan)
-
-
-def _elapsed(start: str, end: str) -> float:
-    for parse in (datetime.fromisoformat, lambda text: datetime.strptime(text, "%m/%d/%Y %X")):
-        try:
-            return seconds((parse(end) - parse(start)).total_seconds())
-        except (ValueError, TypeError):
-            continue
-    return math.nan

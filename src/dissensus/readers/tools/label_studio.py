@@ -1,7 +1,7 @@
 """Label Studio's JSON: an export, tasks to import, or a file in a target storage."""
 
 import math
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -102,15 +102,12 @@ def changed_at(record: Row) -> float:
     return timestamp(record.get("updated_at") or record.get("created_at"))
 
 
-def add_annotation(snapshot: Snapshot, id_: Any, annotation: Row) -> None:
-    """Mark the snapshot with an annotation's id and time. An id alone recurs across servers."""
-    if trimmed(id_) and not math.isnan(created := timestamp(annotation.get("created_at"))):
-        _add_mark(snapshot, (trimmed(id_), created), annotation)
-
-
-def _add_mark(snapshot: Snapshot, mark: Hashable, record: Row) -> None:
-    snapshot.marks.add(mark)
-    snapshot.time = max(snapshot.time, changed_at(record))  # NaN never wins
+def add_mark(snapshot: Snapshot, record: Row, id_: Any, *project: Any) -> None:
+    """Mark the snapshot with a task or an annotation. An id alone recurs across servers."""
+    created = timestamp(record.get("created_at"))
+    if trimmed(id_) and (any(project) or not math.isnan(created)):
+        snapshot.marks.add((trimmed(id_), str(created), *project))
+        snapshot.time = max(snapshot.time, changed_at(record))  # NaN never wins
 
 
 def _read_tasks(table: Table, data: DataSettings, is_whole: bool) -> ToolExport:
@@ -127,11 +124,9 @@ def _read_tasks(table: Table, data: DataSettings, is_whole: bool) -> ToolExport:
             answers += [_answer(each, questions, data, "") for each in _predictions(task, data)]
             cells = dict(structured(task["data"]))
             entries.append(ExportRow(number, task.get("id"), cells, answers, gold, task))
-            mark = tuple(trimmed(task.get(name)) for name in ("id", "project", "created_at"))
-            if mark[0] and any(mark[1:]):
-                _add_mark(snapshot, mark, task)
+            add_mark(snapshot, task, task.get("id"), trimmed(task.get("project")))
             for annotation in annotations:
-                add_annotation(snapshot, annotation.get("id"), annotation)
+                add_mark(snapshot, annotation, annotation.get("id"))
     _check_regions(table, data, questions)
     kinds, columns = questions.kinds, columns_of(entries)
     asked = [name for name in sorted(kinds) if data.question or kinds[name] in KINDS]

@@ -49,7 +49,7 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
     snapshot = Snapshot(dates_deletions=False)
     for _, row in table.rows():
         sizes[task_of(row)] += 1
-        label_studio.add_annotation(snapshot, row.get(tool["annotation_id"]), row)
+        label_studio.add_mark(snapshot, row, row.get(tool["annotation_id"]))
         if not any(trimmed(row.get(tool[name])) for name in ("annotation_id", "annotator")):
             inputs.update(name for name in names if trimmed(row.get(name)))
     if returned and "voted_by" in names:

@@ -8,7 +8,7 @@ radio button that was ever clicked.
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ TYPED = ("text_box", "slider", "number", "select-one")  # options whose value is
 CLICKED_SEVERAL = "Potato kept several radio buttons, and not which was clicked last"
 MOST_CHANGED = 0.25  # of the answers; where more have several options, those are boxes
 _LIKERT = re.compile(r"scale_(\d+)")
+
+Buttons = dict[str, dict[int, list[str]]]  # the options that are set, by question and by page
 
 
 class Mark(NamedTuple):
@@ -68,9 +70,9 @@ def read(table: Table, data: DataSettings) -> ToolExport | None:
     surveys = [(page.number, "a page of the survey") for page in pages if page.id.endswith(".html")]
     pages = [page for page in pages if not page.id.endswith(".html")]
     rated = _with_rated_options([mark for page in pages for mark in page.marks])
-    likert = _likert_questions(pages)
-    is_rating: dict[str, bool] = {}
-    entries, radios = [], _radio_questions(pages, likert, table, data)
+    entries, buttons, is_rating = [], _buttons(pages), dict[str, bool]()
+    likert = {question for question, own in buttons.items() if _is_likert(own)}
+    radios = _radio_questions(pages, buttons, likert, table, data)
     columns = [name for name in columns if name not in radios]
     for page in pages:
         values: dict[str, list[str]] = {}
@@ -148,48 +150,41 @@ def _last_clicks(state: Row, instance: str) -> Row:
     return {click.get("schema_name"): click.get("label_name") for click in clicks}
 
 
-def _options(page: Page) -> dict[str, list[str]]:
-    """Return each question's buttons whose value is their own name, as in version 2."""
-    options: dict[str, list[str]] = {}
-    for question, option, value in page.marks:
-        if option == value and option not in BESIDE_THE_ANSWER:
-            options.setdefault(question, []).append(option)
-    return options
+def _buttons(pages: list[Page]) -> Buttons:
+    """Return the buttons whose value is their own name, as in version 2."""
+    buttons: Buttons = defaultdict(lambda: defaultdict(list))
+    for position, page in enumerate(pages):
+        for question, option, value in page.marks:
+            if option == value and option not in BESIDE_THE_ANSWER:
+                buttons[question][position].append(option)
+    return buttons
 
 
-def _likert_questions(pages: list[Page]) -> set[str]:
-    """Return the Likert questions, whose points version 2 names by numbers from 1."""
-    used: dict[str, set[str]] = {}
-    for page in pages:
-        for question, options in _options(page).items():
-            used.setdefault(question, set()).update(options)
-    numbered = {q: set(map(int, x)) for q, x in used.items() if all(map(str.isdecimal, x))}
-    return {q for q, points in numbered.items() if min(points) > 0 and max(points) > 2}
+def _is_likert(by_page: dict[int, list[str]]) -> bool:
+    """Return whether a question's buttons are numbers from 1, as version 2 names Likert points."""
+    used = {option for options in by_page.values() for option in options}
+    return all(map(str.isdecimal, used)) and min(map(int, used)) > 0 and max(map(int, used)) > 2
 
 
 def _radio_questions(
-    pages: list[Page], likert: set[str], table: Table, data: DataSettings
+    pages: list[Page], buttons: Buttons, likert: set[str], table: Table, data: DataSettings
 ) -> set[str]:
     """Return the questions that take one option. Ask if they could be checkboxes as well."""
-    sizes: dict[str, list[int]] = {}
-    for page in pages if "label_annotations" not in table.columns else ():
-        for question, options in _options(page).items():
-            sizes.setdefault(question, []).append(len(options))
+    buttons = {} if "label_annotations" in table.columns else buttons  # version 1 keeps one click
     if data.scale:
-        return set() if data.scale == "multilabel" else set(sizes)
-    radios = likert | (sizes.keys() & set(table.columns))
-    for question, each in sizes.items():
-        several = sum(size > 1 for size in each)
-        is_read = data.question == question or len(sizes) == 1
-        if is_read and question not in radios and 0 < several <= MOST_CHANGED * len(each):
-            undated = (_options(page) for page in pages if question not in page.final)
-            unknown = sum(len(options.get(question, [])) > 1 for options in undated)
+        return set() if data.scale == "multilabel" else set(buttons)
+    radios = likert | (buttons.keys() & set(table.columns))
+    for question, own in buttons.items():
+        several = [pages[position] for position, options in own.items() if options[1:]]
+        is_read = data.question == question or len(buttons) == 1
+        if is_read and question not in radios and 0 < len(several) <= MOST_CHANGED * len(own):
+            unknown = sum(question not in page.final for page in several)
             readings = {
-                f"Radio buttons, with a change of mind. {len(each) - unknown:,}": "nominal",
-                f"Boxes, of which several may be ticked. {len(each):,}": "multilabel",
+                f"Radio buttons, with a change of mind. {len(own) - unknown:,}": "nominal",
+                f"Boxes, of which several may be ticked. {len(own):,}": "multilabel",
             }
             raise Question(
-                f"In {table.source}, answers to {question} with several options: {several:,}.",
+                f"In {table.source}, answers to {question} with several options: {len(several):,}.",
                 {f"{words} votes": [key("scale", scale)] for words, scale in readings.items()},
             )
     return radios

@@ -45,10 +45,10 @@ def collect(
     given = next(iter(as_list(data.columns.annotator)), "")
     annotator = (given and named(given, reachable)) or ""
     if given and not (annotator or columns.returned_id):
-        roles.required("annotator", given, reachable, table.source)
+        roles.all_required("annotator", given, reachable, table.source)
     text = f"text={listed(columns.text)}" if columns.text else "no texts"
     about = f", question={question}" if question else ""
-    file.notes += [f"An export from {export.tool}: {text}{about}.", *[ONLY_SPANS] * bool(marking)]
+    file.notes.append(f"An export from {export.tool}: {text}{about}.")
     inputs = [name for name in export.task_fields() if name in (*columns.extras, *columns.id)]
     inputs = ["id", *(name for name in inputs if name not in columns.text)]
 
@@ -66,9 +66,7 @@ def collect(
                 vote.spans = spans_in(row.get(span_column), table.place(entry.number))
             vote.text = file.text(entry.number, row) if vote.spans else ()
             file.add_traits(who, row)
-            if marking and vote.spans is not None and answer.left_out in ("", ABOUT_A_REGION):
-                file.add_vote(vote, marked_or_not(vote.spans))
-            elif answer.left_out:
+            if answer.left_out:
                 file.unlabelled.append((vote, answer.left_out))
             elif answer.values and question and question not in answer.values:
                 file.leave_out(entry.number, vote_file.OTHER_QUESTION)
@@ -204,7 +202,7 @@ def _label_reader(
             {box: values.get(name) for box, name in asked.items()}, list(asked), table.place(number)
         )
     if choices and (not is_returned or named(choices[0], reachable)):
-        boxes = [roles.required("choices", name, reachable, table.source) for name in choices]
+        boxes = roles.all_required("choices", choices, reachable, table.source)
         file.question = DeclaredScale(boxes=boxes)
         return lambda _, row, number: ticked_columns(row, boxes, table.place(number))
     given = data.question or (label and named(without_prefix(label), questions))

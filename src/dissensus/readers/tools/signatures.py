@@ -10,22 +10,21 @@ from dissensus.readers.columns.roles import RETURNED_ID, USUAL, as_list, key, na
 from dissensus.readers.tables import Row, Table, as_text, listed, structured, trimmed
 from dissensus.readers.tables.table import IsHeader
 from dissensus.readers.tools import (
-    appen,
     argilla,
+    crowd,
     doccano,
     label_studio,
     label_studio_flat,
-    mturk,
     potato,
     prodigy,
-    toloka,
 )
 from dissensus.readers.tools.export import ExportRow, ToolExport, columns_of, without_prefix
 
 # Each returns None for a table without its tool's signature. The first that reads it wins.
 READERS = (
-    *(appen.read_json, label_studio.read, label_studio.read_storage, prodigy.read, mturk.read),
-    *(toloka.read, appen.read_csv, argilla.read, potato.read, label_studio_flat.read, doccano.read),
+    *(crowd.read_appen_json, label_studio.read, label_studio.read_storage, prodigy.read),
+    *(crowd.read_mturk, crowd.read_toloka, crowd.read_appen_csv, argilla.read, potato.read),
+    *(label_studio_flat.read, doccano.read),
 )
 TOOL_COLUMNS = ("HITId", "ASSIGNMENT:worker_id", "ASSIGNMENT:assignment_id", "INPUT:text")
 LONGEST_NAME = 60

@@ -11,7 +11,7 @@ from dissensus.data.annotations import LABEL_SEPARATOR, Scale, ScaleName, rating
 from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.readers.columns.items import is_prose
 from dissensus.readers.columns.roles import key
-from dissensus.readers.tables import as_number, as_text, listed
+from dissensus.readers.tables import as_number, listed
 from dissensus.readers.votes.labels import (
     MAX_LABELS,
     MAX_LEVELS,
@@ -161,19 +161,16 @@ class ScaleReader:
                 raise self._error(spelling, problem)
         if self.data.labels:
             return self.data.labels
-        levels = {label: as_number(label) or 0.0 for label in classes}
-        by_value = {value: label for label, value in reversed(levels.items())}
-        self.names |= {label_key(label): by_value[value] for label, value in levels.items()}
-        levels = {label: value for value, label in by_value.items()}  # 01 and 1 are one level
-        if all(value.is_integer() for value in levels.values()):
-            low, high = int(min(levels.values())), int(max(levels.values()))
+        values = {label: as_number(label) or 0.0 for label in classes}
+        levels = {value: label for label, value in reversed(values.items())}  # 01 and 1 are one
+        self.names |= {label_key(label): levels[value] for label, value in values.items()}
+        if all(value.is_integer() for value in levels):
+            low, high = int(min(levels)), int(max(levels))
             if high - low >= MAX_LEVELS:
-                farthest = max(self.counted, key=lambda label: abs(levels[self._class(label)]))
                 problem = f"takes the scale past {MAX_LEVELS} levels. List them in data.labels"
-                raise self._error(parts_of(farthest)[0], problem)
-            unused = set(range(low, high + 1)) - set(levels.values())
-            levels |= {as_text(value): value for value in unused}
-        return sorted(levels, key=levels.__getitem__)
+                raise self._error(levels[max(levels, key=abs)], problem)
+            return [levels.get(value, str(value)) for value in range(low, high + 1)]
+        return [levels[value] for value in sorted(levels)]
 
     def _check_not_free_text(self) -> None:
         once = [label for label, count in self.counted.items() if count == 1]

@@ -1,1 +1,0 @@
-"""Read texts to predict on."""
