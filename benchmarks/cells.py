@@ -13,8 +13,8 @@ from sklearn.metrics import average_precision_score, f1_score
 from torch import Tensor
 
 from benchmarks.measure import Bench, table
+from dissensus.baselines.constituents.base import PSIS, aggregate, choose_rule
 from dissensus.baselines.constituents.embedding import WordEmbedder
-from dissensus.baselines.constituents.rules import PSIS, aggregate, choose_rule
 from dissensus.baselines.constituents.scorer import Constituents
 from dissensus.baselines.constituents.search import CellIndex, Index, cell_count, stored
 from dissensus.config.data import DataSettings

@@ -15,8 +15,8 @@ from benchmarks.measure import EVERY_WEIGHT, Bench, precisions, python, ratio, t
 from dissensus.experiments.folder import RunFolder
 from dissensus.files import read_json, write_json
 from dissensus.tasks.labels.yes_no import Binary
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.scoring.intervals import Interval, bootstrap
-from dissensus.tasks.scoring.scored import ScoredPrediction
 
 F1 = Binary.metrics["f1"]
 TOLERANCE = 0.01

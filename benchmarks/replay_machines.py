@@ -16,7 +16,7 @@ from benchmarks.replay_methods import BUDGETS
 from benchmarks.replay_votes import PANEL, Deal
 from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.inference.choices import coded
-from dissensus.annotation.machines.report import MachineReport
+from dissensus.annotation.machines import MachineReport
 from dissensus.config.data import Columns, DataSettings
 from dissensus.data.annotations import Annotations
 from dissensus.files import read_json

@@ -7,7 +7,7 @@ import torch
 from scipy.spatial.distance import cosine
 
 from benchmarks.measure import Bench, matmul_rate, median_seconds, table
-from dissensus.baselines.constituents.rules import PSIS
+from dissensus.baselines.constituents.base import PSIS
 from dissensus.baselines.constituents.search import Index, stored
 from dissensus.encoder.devices import Hardware
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.stats import ttest_1samp
 
 import dissensus
-from dissensus.annotation.machines.alt_test import Votes, alt_test, votes_needed
+from dissensus.annotation.machines import Votes, alt_test, votes_needed
 
 
 def review(votes, machines=("llm*",), scale=None, **more):

@@ -11,8 +11,8 @@ from sklearn.metrics import f1_score
 import dissensus
 from dissensus import errors
 from dissensus.baselines.constituents import search, selection
+from dissensus.baselines.constituents.base import aggregate, choose_rule
 from dissensus.baselines.constituents.embedding import WordEmbedder
-from dissensus.baselines.constituents.rules import aggregate, choose_rule
 from dissensus.baselines.constituents.search import CellIndex, Index
 from dissensus.data.words import word_spans
 from dissensus.encoder.devices import Hardware

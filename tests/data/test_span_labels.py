@@ -16,7 +16,7 @@ from dissensus.data.annotations import Annotations, Item, Scale
 from dissensus.data.corpora import pcl
 from dissensus.data.corpus import Subset
 from dissensus.data.spans import LabelledSpan, span_labels
-from dissensus.tasks.scoring.overlap import span_agreement
+from dissensus.tasks.labels.spans import span_agreement
 
 SPAN = st.tuples(st.integers(0, 9), st.integers(1, 5), st.sampled_from("AB")).map(
     lambda drawn: (drawn[0], drawn[0] + drawn[1], drawn[2])

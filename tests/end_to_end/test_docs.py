@@ -18,7 +18,7 @@ from nbclient import NotebookClient
 
 import dissensus
 from dissensus.config.schema import Settings
-from dissensus.config.validation import validated
+from dissensus.config.trees import validated
 from dissensus.data.corpora import toxic_spans
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS
 from dissensus.files import read_json

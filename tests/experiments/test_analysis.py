@@ -17,12 +17,14 @@ from dissensus.experiments.compare import configurations
 from dissensus.experiments.compare.comparison import Comparison
 from dissensus.experiments.compare.errors import confusion_matrix
 from dissensus.experiments.compare.results import RunResult
+from dissensus.experiments.metrics import all_metrics
 from dissensus.experiments.record import RunRecord
 from dissensus.files import read_jsonl, write_json, write_jsonl
-from dissensus.tasks.labels.yes_no import Binary
+from dissensus.tasks.labels.soft import Shares
+from dissensus.tasks.labels.yes_no import Binary, Multilabel
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.scoring.calibration import CALIBRATION_ERROR
 from dissensus.tasks.scoring.intervals import bootstrap
-from dissensus.tasks.scoring.scored import ScoredPrediction
 
 from support.made_up import PLANTED, votes_table
 from support.paths import ROOT
@@ -80,6 +82,23 @@ def test_runs_on_votes_get_hard_and_soft_metrics(trained, task):
     for found in (run.metrics, report):
         assert {name: found[name] for name in expected} == pytest.approx(expected)
     assert report["ece"] == run.metrics["ece"] > 0
+
+
+def test_raw_scores_get_no_metric_of_vote_shares():
+    task = Multilabel("hard_label", "hard_label", "macro_f1", classes=["rude", "odd"])
+    only_for_probabilities = all_metrics(task, True).keys() - all_metrics(task, False).keys()
+    assert only_for_probabilities == {"ece", *Shares.metrics}
+
+
+def test_a_run_without_a_validation_score_is_not_picked_for_a_loss(trained, tmp_path):
+    run = trained("task=soft_label", "model=tfidf")
+    other = shutil.copytree(run.folder, tmp_path / "other")
+    info = run.info()
+    info |= {"name": "unvalidated", "validation": {}, "settings": info["settings"] | {"version": 0}}
+    write_json(other / "run.json", info)
+    table = dissensus.compare([run.folder, other]).table
+    [picked] = table.loc[table["picked"], "validation"]
+    assert picked == run.info()["validation"]["cross_entropy"]
 
 
 def test_the_calibration_error_by_hand():

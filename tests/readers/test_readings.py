@@ -210,7 +210,7 @@ def test_inspect_shows_one_item_and_the_columns_that_it_did_not_use(cli):
 @pytest.mark.parametrize(("typed", "code"), [("1\n", 0), ("\n", 1)])
 def test_at_a_terminal_a_reading_is_picked_by_its_number(cli, monkeypatch, typed, code):
     monkeypatch.setattr(sys, "stdin", io.StringIO(typed))
-    monkeypatch.setattr("dissensus.cli.asking._is_at_a_terminal", lambda: True)
+    monkeypatch.setattr("dissensus.cli.parameters._is_at_a_terminal", lambda: True)
     printed = cli("inspect", READING / "row_per_annotator.csv", code=code)
     assert ("4 items, 3 annotators, 12 votes\n" in printed.out) == (code == 0)
 

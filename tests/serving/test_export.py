@@ -96,16 +96,24 @@ def test_an_ensemble_is_exported_whole(trained, tmp_path):
     assert_alike(run, dissensus.export(run, tmp_path / "export", float32=True))
 
 
-def test_predicting_imports_neither_torch_nor_transformers(exported, tmp_path):
+def test_predicting_imports_none_of_the_packages_for_training(exported, tmp_path):
     (tmp_path / "new.txt").write_text("Thanks.\nWrong.\n")
+    absent = ["torch", "transformers", "huggingface_hub", "hydra", "omegaconf", "yaml", "jinja2"]
+    absent += ["datasets", "psutil", "matplotlib"]
     script = f"""
-import atexit, sys
+import sys
+class NotInstalled:
+    def find_spec(name, *_):
+        if name in {absent}:
+            raise ModuleNotFoundError(name, name=name)
+sys.meta_path.insert(0, NotInstalled)
 from dissensus.cli import main
-atexit.register(lambda: print({{"torch", "transformers", "onnxruntime"}} & set(sys.modules)))
+from dissensus.estimators.registry import DERIVED, estimator_of
+list(map(estimator_of, DERIVED))
 main(["predict", {str(exported)!r}, "new.txt", "--out", "scored.csv"])
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
-    assert done.stdout.decode().splitlines() == ["Wrote 2 rows to scored.csv", "{'onnxruntime'}"]
+    assert done.stdout.decode() == "Wrote 2 rows to scored.csv\n", done.stderr.decode()
 
 
 def test_a_cut_or_missing_file_is_named_in_one_line(cli, exported, tmp_path):

@@ -97,8 +97,8 @@ def test_an_output_never_replaces_its_input(cli, run, source):
     before = source.read_bytes()
     assert "its own input" in cli("predict", run, source, "--out", source, code=1).err
     assert source.read_bytes() == before
-    within = run / "predictions.jsonl"
-    assert "its own input" in cli("predict", run, source, "--out", within, code=1).err
+    for within in (run / "predictions.jsonl", run / "errors.csv"):
+        assert "its own input" in cli("predict", run, source, "--out", within, code=1).err
 
 
 def test_a_missing_text_column_names_the_flag(cli, run, tmp_path):

@@ -17,7 +17,7 @@ from dissensus.data.corpora import SAMPLES, pcl
 from dissensus.data.splits import own_split
 from dissensus.serving.export.quantising import quantised
 from dissensus.tasks.labels.spans import Spans, WordScores
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.training.heads.tags import TagHead
 
 TAGGED = ("aux=[span_tags]",)

@@ -12,10 +12,8 @@ from hypothesis import strategies as st
 import dissensus
 from dissensus.data.corpora.toxic_spans import SAMPLE
 from dissensus.encoder.model import Encoder
-from dissensus.tasks.labels.spans import Spans, WordScores
-from dissensus.tasks.prediction import MarkedSpan, Prediction
-from dissensus.tasks.scoring.overlap import CHARACTER_F1
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.labels.spans import CHARACTER_F1, Spans, WordScores
+from dissensus.tasks.prediction import MarkedSpan, Prediction, ScoredPrediction
 
 from support.paths import CASES
 

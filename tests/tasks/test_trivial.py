@@ -5,9 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.registry import KINDS
-from dissensus.tasks.scoring.scored import ScoredPrediction
 
 CLASSES = ["1", "2", "3"]
 GRID = [dict(zip(CLASSES, np.divide(p, 6), strict=True)) for p in product(range(7), repeat=3)]

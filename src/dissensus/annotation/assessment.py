@@ -68,7 +68,7 @@ class Assessment:
         return order[(is_wanted & ~self.is_pending)[order]]
 
     def outlook(self, budget: int) -> tuple[np.ndarray, np.ndarray, int]:
-        """Return the further votes and the quality after each simulated round, and its size."""
+        """Simulate rounds of votes. Return the cumulative votes, the quality and a round's size."""
         items = len(self.counted.items)
         round_size = min(max(budget, -(-items // MAX_ROUNDS_PER_PASS)), items)
         votes, gains = simulate_rounds(self.panels, round_size, self.labels.status == "decided")

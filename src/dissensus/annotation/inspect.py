@@ -12,8 +12,8 @@ from dissensus.data.annotations import NO_ANNOTATOR, Annotations, rating_values
 from dissensus.data.inputs import joined
 from dissensus.data.spans import judgements
 from dissensus.readers.load import NO_TEXTS, lacks_texts, read_annotations
+from dissensus.tasks.labels.spans import span_agreement
 from dissensus.tasks.scoring import agreement
-from dissensus.tasks.scoring.overlap import span_agreement
 
 CONTESTED = 10
 ENOUGH_ITEMS, ENOUGH_OF_EACH = 200, 30

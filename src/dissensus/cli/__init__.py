@@ -16,10 +16,9 @@ from typer import Option
 
 from dissensus import __version__, console
 from dissensus.boundary import public
-from dissensus.cli.asking import with_answers
-from dissensus.cli.compare import compare
+from dissensus.cli.analysis import compare, review
 from dissensus.cli.inspect import inspect
-from dissensus.cli.review import review
+from dissensus.cli.parameters import with_answers
 from dissensus.cli.serving import ensemble, evaluate, explain, export, predict, submit
 from dissensus.cli.train import cache, train
 from dissensus.environment import import_plugins

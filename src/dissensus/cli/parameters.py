@@ -1,12 +1,15 @@
-"""Parse the FILE and KEY=VALUE arguments of the commands that do not train."""
+"""Parse FILE and KEY=VALUE arguments, and ask at a terminal for keys that a file needs."""
 
 import os
 import re
-from collections.abc import Iterable
+import shlex
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from dissensus.errors import DissensusError
+from dissensus import console
+from dissensus.errors import DissensusError, Question
 
 _KEY = re.compile(r"[+~]*[\w.]+=|~[\w.]+$")
 
@@ -30,3 +33,25 @@ def files_and_keywords(
     for name in keys.keys() & {*reserved, "votes", "quiet"}:
         raise DissensusError(f"{name} is not a key. Options are written like --out X; see --help.")
     return [Path(text) for text in arguments if text not in settings], keys
+
+
+def with_answers(command: Callable[[list[str]], object], arguments: Sequence[str]) -> None:
+    """Run a command. If it asks a question, rerun it with the keys that the user picks."""
+    try:
+        command(list(arguments))
+    except Question as question:
+        if not _is_at_a_terminal():
+            raise
+        console.warn(str(question), label="question")
+        answers = {str(n): keys for n, keys in enumerate(question.readings.values(), start=1)}
+        print("Or type its number here: ", end="", file=sys.stderr, flush=True)
+        keys = answers.get(sys.stdin.readline().strip(" .\r\n"))
+        if keys is None:
+            raise DissensusError("No reading was picked, so nothing was done.") from None
+        console.warn(" ".join(keys), label="next time, add")
+        picked = shlex.split(" ".join(keys))
+        with_answers(command, [*arguments, *picked])
+
+
+def _is_at_a_terminal() -> bool:
+    return bool(sys.stdin) and sys.stdin.isatty() and sys.stderr.isatty()

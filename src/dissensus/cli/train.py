@@ -33,7 +33,7 @@ def train(
                  disagreement, hard_label, soft_label, perspectives, span_tags
     data=        pcl, toxic_spans, hs_brexit, armis, convabuse, md_agreement, votes
     data.path=   the corpus's folder, or your own file of votes
-    model=       multitask, blend, constituents, g_minimum, tfidf, llm
+    model=       multitask, blend, committee, probe, constituents, g_minimum, tfidf, llm
     aux=         auxiliary heads, such as [uncertainty,span]
     aux_weight=  their loss weight, λ; with -m, interval(0.05,2) searches it
     weighting=   fixed, or uncertainty for weights that are learnt

@@ -12,17 +12,21 @@ from operator import getitem
 from pathlib import Path
 from typing import Any, get_args
 
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
 from dissensus.config import trees
 from dissensus.config.arguments import Override, names_data, parse_arguments
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
 from dissensus.config.schema import Settings
-from dissensus.config.trees import FIELDS, KeyPath, Tree, map_leaves, merge, resolved_value, section
-from dissensus.config.validation import validated
+from dissensus.config.trees import KeyPath, Tree, map_leaves, merge, section, validated
 from dissensus.errors import DissensusError, unknown
 
+FIELDS = trees.schema_fields(Settings)
 ONE_JOB = "_one_job"  # marks the overrides of one of an experiment's jobs
 _KNOWN_REFERENCE = re.compile(r"\$\{(oc|now|" + "|".join(Settings.model_fields) + r")[.:}]")
+_RESOLVER_CACHE = OmegaConf.create()  # gives every job of a sweep the same ${now:...}
 
 
 def load_settings(arguments: Sequence[str] = ()) -> Settings:
@@ -38,7 +42,7 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
     if (jobs := tree.pop("jobs", None)) and not is_one_job:
         command = f"dissensus train -m experiment={overrides.get('experiment')}"
         raise DissensusError(f"That experiment is a sweep of {len(jobs)} jobs. Run: {command}")
-    tree = trees.resolve(_without_removed(merge(tree, overrides)))
+    tree = _resolve(_without_removed(merge(tree, overrides)))
     tree.pop("experiment", None)
     # A head on a view's votes gets the kind that suits their scale, unless it names one.
     heads, kinds = section(tree, "heads"), {"hard_label": "majority", "soft_label": "distribution"}
@@ -66,7 +70,7 @@ def data_settings(keys: Mapping[str, Any]) -> DataSettings:
     if overrides.keys() - {"data"}:
         data = compose_settings({"data": "votes", **keys}).data
     else:
-        data = validated(DataSettings, trees.resolve(overrides).get("data", {}), prefix="data.")
+        data = validated(DataSettings, _resolve(overrides).get("data", {}), prefix="data.")
         ConfigFiles().check("data", data.name)
     if data.train_share < 1:
         raise DissensusError("This reads every vote, and trains nothing. Drop data.train_share.")
@@ -106,20 +110,20 @@ def _compose_files(overrides: Tree, files: ConfigFiles) -> Tree:
 def _group_choices(tree: Tree) -> Tree:
     """Return the option that the tree names for each config group, where it names one."""
     paths = {group: (group,) for group in GROUPS} | {"data": ("data", "name")}
-    choices = {group: resolved_value(tree, path) for group, path in paths.items()}
+    choices = {group: _resolved_value(tree, path) for group, path in paths.items()}
     return {group: name for group, name in choices.items() if name is not None}
 
 
 def _names_own_votes(tree: Tree, chosen: Tree) -> bool:
-    """Return whether a task of the user's own is given files. The default corpus is a folder."""
+    """Return whether the user names their own task and a data file, which implies `data=votes`."""
     if "experiment" in chosen or "task" not in chosen or corpus_of_task(chosen["task"]):
         return False
-    path = resolved_value(tree, ("data", "path"))
+    path = _resolved_value(tree, ("data", "path"))
     return isinstance(path, list) or (isinstance(path, str) and Path(path).expanduser().is_file())
 
 
 def _default_recipe(tree: Tree) -> str:
-    """Return the corpus's own recipe, which suits only `model=multitask` with no encoder named."""
+    """Return the default recipe: the corpus's own, unless a model or an encoder is named."""
     recipes, encoder = tree["default_recipe"], section(tree, "encoder")
     chosen = _group_choices(tree)
     if encoder.get("mix_layers") is not None:
@@ -130,9 +134,10 @@ def _default_recipe(tree: Tree) -> str:
 
 
 def _overrides(keys: Mapping[str, Any], files: ConfigFiles) -> Tree:
-    """Return the keys as a tree, in which only keys that can be absent are still `~key`.
+    """Return the user's overrides as a tree, with each removal (`~key`) checked.
 
-    A required key becomes null or, if it cannot, takes its value without the experiment.
+    A required key cannot be removed, so it becomes null, or else the default that it would have
+    without the experiment's file.
     """
     given = map_leaves(_escaped, nested(keys))
 
@@ -140,7 +145,7 @@ def _overrides(keys: Mapping[str, Any], files: ConfigFiles) -> Tree:
         if value is not Override.REMOVE or path == ("experiment",):
             return value
         field = FIELDS.get(path)
-        if not field and resolved_value(_compose_files(given, files), path) is None:
+        if not field and _resolved_value(_compose_files(given, files), path) is None:
             raise unknown("key to remove", ".".join(path), map(".".join, FIELDS))
         if not (field and field.is_required()):
             return value
@@ -176,3 +181,33 @@ def _builtin_types(value: Any) -> Any:
     if isinstance(value, os.PathLike):
         return os.fspath(value)
     return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _resolved_value(tree: Tree, path: KeyPath) -> Any:
+    """Return one key's value, or None. An interpolation may also name a default of the schema."""
+    value = reduce(section, path[:-1], tree).get(path[-1])
+    if "${" not in str(value):
+        return value
+    defaults = ((key, field.default) for key, field in FIELDS.items())
+    scalars = trees.tree_of(x for x in defaults if isinstance(x[1], str | int | float | None))
+    try:
+        config = OmegaConf.create(merge(scalars, tree), flags={"allow_objects": True})
+        OmegaConf.copy_cache(_RESOLVER_CACHE, config)
+        value = reduce(getitem, path, config)
+        value = OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
+        OmegaConf.copy_cache(config, _RESOLVER_CACHE)
+    except OmegaConfBaseException as error:
+        reason = f"Cannot resolve {error.full_key}: {str(error).splitlines()[0].rstrip('.')}."
+        raise DissensusError(reason + r" For a literal ${, write \${.") from None
+    return value
+
+
+def _resolve(tree: Tree) -> Tree:
+    """Return the tree with every interpolation resolved. A mandatory value (???) is an error."""
+
+    def resolved(path: KeyPath, value: Any) -> Any:
+        if isinstance(value, str) and value == "???" and not {"missing", "columns"} & {*path}:
+            raise DissensusError(f"{'.'.join(path)} is mandatory (???). Give it a value.")
+        return _resolved_value(tree, path)
+
+    return map_leaves(resolved, tree)

@@ -1,22 +1,22 @@
-"""Merge and interpolate a configuration that is held as nested dictionaries."""
+"""Merge settings that are held as nested dictionaries, and validate them with pydantic.
 
+Loading a model imports this module, so it must not need Hydra or OmegaConf.
+"""
+
+import re
 from collections.abc import Callable, Iterable
-from functools import reduce
-from operator import getitem
-from typing import Any
+from typing import Any, TypeVar
 
-from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from pydantic import BaseModel, ValidationError
+from pydantic.fields import FieldInfo
 
-from dissensus.config.schema import Settings
-from dissensus.config.validation import schema_fields
-from dissensus.errors import DissensusError
+from dissensus.config.data import DataSettings
+from dissensus.config.schema import HeadSettings
+from dissensus.errors import DissensusError, unknown
 
 Tree = dict[str, Any]
 KeyPath = tuple[str, ...]  # a dotted key, split at its dots
-
-FIELDS = schema_fields(Settings)
-_RESOLVER_CACHE = OmegaConf.create()  # gives every job of a sweep the same ${now:...}
+Schema = TypeVar("Schema", bound=BaseModel)
 
 
 def section(tree: Tree, name: str) -> Tree:
@@ -51,31 +51,42 @@ def map_leaves(function: Callable[[KeyPath, Any], Any], tree: Any, path: KeyPath
     return {name: map_leaves(function, child, (*path, name)) for name, child in tree.items()}
 
 
-def resolved_value(tree: Tree, path: KeyPath) -> Any:
-    """Return one key's value, or None. An interpolation may also name a default of the schema."""
-    value = reduce(section, path[:-1], tree).get(path[-1])
-    if "${" not in str(value):
-        return value
-    defaults = ((key, field.default) for key, field in FIELDS.items())
-    scalars = (pair for pair in defaults if isinstance(pair[1], str | int | float | None))
+def schema_fields(schema: type[BaseModel]) -> dict[tuple[str, ...], FieldInfo]:
+    """Return the definition of every key and section that a schema declares, by its path."""
+    fields: dict[tuple[str, ...], FieldInfo] = {}
+    for name, field in schema.model_fields.items():
+        fields[(name,)] = field
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            fields |= {(name, *path): own for path, own in schema_fields(field.annotation).items()}
+    return fields
+
+
+def validated(schema: type[Schema], tree: Any, prefix: str = "") -> Schema:
+    """Return the tree as a `schema`. An error names the key, after `prefix`, and the fix."""
     try:
-        config = OmegaConf.create(merge(tree_of(scalars), tree), flags={"allow_objects": True})
-        OmegaConf.copy_cache(_RESOLVER_CACHE, config)
-        value = reduce(getitem, path, config)
-        value = OmegaConf.to_container(value, resolve=True) if OmegaConf.is_config(value) else value
-        OmegaConf.copy_cache(config, _RESOLVER_CACHE)
-    except OmegaConfBaseException as error:
-        reason = f"Cannot resolve {error.full_key}: {str(error).splitlines()[0].rstrip('.')}."
-        raise DissensusError(reason + r" For a literal ${, write \${.") from None
-    return value
-
-
-def resolve(tree: Tree) -> Tree:
-    """Return the tree with every interpolation resolved. A mandatory value (???) is an error."""
-
-    def resolved(path: KeyPath, value: Any) -> Any:
-        if isinstance(value, str) and value == "???" and not {"missing", "columns"} & {*path}:
-            raise DissensusError(f"{'.'.join(path)} is mandatory (???). Give it a value.")
-        return resolved_value(tree, path)
-
-    return map_leaves(resolved, tree)
+        return schema.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    path = []
+    for name in problem["loc"]:  # the names that are not in the tree are members of a union
+        tree = dict(enumerate(tree)) if isinstance(tree, list) else tree
+        if isinstance(tree, dict) and (name in tree or problem["type"] == "missing"):
+            path.append(str(name))
+            tree = tree.get(name)
+    key, value, message = prefix + ".".join(path), problem["input"], problem["msg"]
+    match problem["type"]:
+        case "extra_forbidden" if path[0] == "heads":
+            raise unknown("key of a head", path[-1], HeadSettings.model_fields)
+        case "extra_forbidden":
+            while isinstance(value, dict) and value:  # a misspelt section: name its first key
+                name, value = next(iter(value.items()))
+                key += f".{name}"
+            fields = schema_fields(DataSettings if path[0] == "views" else schema)
+            prefix = f"views.{path[1]}." if path[0] == "views" else prefix
+            valid = [prefix + ".".join(own) for own in fields]
+            raise unknown("key", key, valid if prefix else [*valid, "experiment", "search.trials"])
+        case "missing":
+            raise DissensusError(f"{key} is missing. Give it a value.")
+        case "literal_error":
+            raise unknown(key, value, re.findall(r"'([^']*)'", message))
+    raise DissensusError(f"Bad value for {key}: {value!r}. {message}.")

@@ -45,7 +45,10 @@ class Outputs(NamedTuple):
 
 @dataclass(frozen=True)
 class OutputSlice:
-    """Output columns with their readout. All but aliased and auxiliary slices are averaged."""
+    """Some columns of a model's outputs, with the readout that turns them into answers.
+
+    The decoder averages the answers of all the slices that have no alias and are not auxiliary.
+    """
 
     readout: Readout
     columns: slice = field(default_factory=lambda: slice(None))

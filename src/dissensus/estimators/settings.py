@@ -16,8 +16,7 @@ from dissensus.config.schema import (
     TrainingSettings,
 )
 from dissensus.config.section import Section
-from dissensus.config.trees import merge
-from dissensus.config.validation import validated
+from dissensus.config.trees import merge, validated
 from dissensus.errors import DissensusError
 from dissensus.tasks.labels.yes_no import YesNo
 from dissensus.tasks.registry import KINDS

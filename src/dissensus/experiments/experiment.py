@@ -23,14 +23,14 @@ from dissensus.estimators.model import Model
 from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import MODELS
 from dissensus.experiments import checks, evaluation, identity, resolution
+from dissensus.experiments.evaluation import Results, model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.record import RunRecord
-from dissensus.experiments.results import Results, model_card
 from dissensus.experiments.tracking import check_wandb, wandb_run
 from dissensus.files import json_line, read_json, write_text
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import build_task, task_from_json
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
 
@@ -217,7 +217,7 @@ class Experiment:
 
 
 def names_of(settings: Settings) -> dict[str, Any]:
-    """Return the fields of a run's record that are known before any data is read."""
+    """Return the fields of run.json that are known before any data is read."""
     paths = settings.data.model_copy(update={"annotators": None, "spans": None}).files()
     names = settings.model_dump(include={"name", "published", "task", "model", "recipe"})
     return names | {"data": settings.data.name, "source": "+".join(path.name for path in paths)}

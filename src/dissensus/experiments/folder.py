@@ -22,7 +22,7 @@ from dissensus.estimators import store
 from dissensus.experiments.record import RunRecord
 from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json, write_text
 from dissensus.output import Output
-from dissensus.tasks.scoring.scored import ScoredPrediction
+from dissensus.tasks.prediction import ScoredPrediction
 
 LIBRARIES = ("dissensus", "torch", "transformers", "pytorch-lightning", "scikit-learn")
 RESULTS = ("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl")
@@ -57,7 +57,7 @@ class RunFolder:
     def check_whole(self) -> None:
         """Raise `Damaged` unless the results and the model are as they were written."""
         verify(self.path)
-        self.data_keys()
+        self.config()
         store.check_whole(self.path / "model")
 
     def write(self, record: RunRecord, config: Any = None) -> None:
@@ -79,14 +79,13 @@ class RunFolder:
         with reading(self.path / f"{name}.jsonl"):
             return [ScoredPrediction.from_json(row) for row in self.rows(name)]
 
-    def data_keys(self) -> dict[str, Any]:
-        """Return the `data.*` keys that the run was trained with."""
-        with reading(self.path / "config.yaml"):
-            return self._config()["data"]
-
-    def data_settings(self) -> DataSettings:
-        with reading(self.path / "config.yaml"):
-            return DataSettings(**self.data_keys())
+    def config(self) -> dict[str, Any]:
+        """Return config.yaml, whose `data` section has the keys that the run was trained with."""
+        with reading(self.path / "config.yaml"), suppress(yaml.YAMLError):
+            config = yaml.load((self.path / "config.yaml").read_bytes(), YAML_LOADER)
+            if "data" in config:
+                return config
+        raise Damaged(self.path / "config.yaml")
 
     def resume_files(self) -> list[Path]:
         """Return the finished folds and the checkpoints that an unfinished run has left."""
@@ -95,7 +94,7 @@ class RunFolder:
     def data_files(self) -> list[Path]:
         """Return the data files that config.yaml says the run was trained or evaluated on."""
         with suppress(Damaged), reading(self.path / "config.yaml"):
-            config = self._config()
+            config = self.config()
             sections = [config["data"], *config.get("views", {}).values(), config.get("evaluated")]
             return [file for keys in sections if keys for file in DataSettings(**keys).files()]
         return []
@@ -150,12 +149,6 @@ class RunFolder:
         else:
             Output(self.path).take_from(work.path)
             remove(work.path)
-
-    def _config(self) -> Any:
-        try:
-            return yaml.load((self.path / "config.yaml").read_bytes(), YAML_LOADER)
-        except yaml.YAMLError:
-            raise Damaged(self.path / "config.yaml") from None
 
     def _holds_a_result(self) -> bool:
         with suppress(Damaged):

@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from dissensus.tasks.labels.multiclass import median
+from dissensus.tasks.labels.soft import Soft
 from dissensus.tasks.labels.yes_no import Multilabel, yeses
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import CALIBRATION_ERROR, Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, class_indicators, f_score
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 from dissensus.tasks.vote_models.base import ON_SCALE
 
@@ -26,7 +26,7 @@ Conversion = Callable[[Task, ScoredPrediction], ScoredPrediction | None]
 # The kinds of hard and of soft label that belong to the same scale of votes.
 SOFT_KINDS = {hard: ON_SCALE["soft_label"][s][0] for s, (hard, _) in ON_SCALE["hard_label"].items()}
 HARD_KINDS = {soft: hard for hard, soft in SOFT_KINDS.items()}
-NEED_PROBABILITIES = ("brier", "ece", "cross_entropy", "manhattan", "wasserstein", "js")
+NEED_PROBABILITIES = ("brier", "ece", *Soft.metrics)
 # The metrics that tables show by default, by the kind of hard label. Other kinds show all theirs.
 USUAL = {
     "binary": ("precision", "recall", "f1", "average_precision", "ece"),

@@ -3,12 +3,10 @@
 import re
 from base64 import b64encode
 from html import escape
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from dissensus.files import write_text
 from dissensus.progress import counted
 from dissensus.rendering.tables import bounds, number
 
@@ -16,10 +14,6 @@ from dissensus.rendering.tables import bounds, number
 def render_page(template: str, **values: Any) -> str:
     """Render one of the package's HTML templates, escaping every value."""
     return _HTML.get_template(template).render(values)
-
-
-def write_page(path: Path, template: str, **values: Any) -> None:
-    write_text(path, render_page(template, **values))
 
 
 def render_markdown(template: str, **values: Any) -> str:
@@ -32,9 +26,8 @@ def framed(page: str) -> str:
     return f'<iframe srcdoc="{escape(page)}" width="100%" height="700"></iframe>'
 
 
-def _embedded(chart: Any) -> str:
-    """Return a data URL for a chart, or for SVG text."""
-    svg = getattr(chart, "svg", chart) or ""
+def _embedded(svg: str) -> str:
+    """Return a data URL that holds an SVG image."""
     return f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}"
 
 

@@ -1,12 +1,15 @@
 """One table model for the terminal, HTML pages, LaTeX and CSV files."""
 
+import csv
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from dissensus.rendering.spreadsheet import write_csv
+from dissensus.files import writing
+from dissensus.readers.tables import as_text
+from dissensus.readers.tables.formulas import guarded
 
 Row = dict[str, Any]
 
@@ -116,3 +119,20 @@ def _cell(value: Any) -> str:
     if value is None or isinstance(value, float):
         return number(value)
     return f"{value:,}" if isinstance(value, int) else str(value)
+
+
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], encoding: str = "utf-8-sig"
+) -> None:
+    """Write a CSV file whose cells a spreadsheet never runs as formulas.
+
+    By default it starts with the byte-order mark that Excel needs to detect UTF-8.
+    """
+    with writing(path, encoding) as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_escaped, header))
+        writer.writerows(map(_escaped, row) for row in rows)
+
+
+def _escaped(cell: Any) -> str:
+    return guarded(as_text(cell))

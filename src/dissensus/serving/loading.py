@@ -15,8 +15,8 @@ from dissensus.readers.tables import sources
 HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:@([\w.-]+))?", re.ASCII)
 MANIFESTS = ["model.json", "model/model.json"]  # of a model's folder, and of a whole run's
 RUN_FILES = (
-    *("run.json", "checksums.json", "history.csv", "report.html", "groups.jsonl"),
-    *("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl"),
+    *("run.json", "checksums.json", "history.csv", "report.html", "errors.csv"),
+    *("predictions.jsonl", "validation.jsonl", "trivial.jsonl", "words.jsonl", "groups.jsonl"),
 )
 
 

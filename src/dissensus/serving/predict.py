@@ -12,15 +12,14 @@ from scipy.special import expit
 from dissensus import progress
 from dissensus.config.data import DataSettings
 from dissensus.data.inputs import Text, joined
-from dissensus.estimators.model import TRUNCATED, Model
-from dissensus.estimators.panels import GivenAnnotators, checked_panel
+from dissensus.estimators.model import TRUNCATED, GivenAnnotators, Model, checked_panel
 from dissensus.experiments.metrics import with_label_names
 from dissensus.files import json_line, write_jsonl, writing
 from dissensus.output import file_output
 from dissensus.readers.columns.roles import RETURNED_ID, as_list, matches, named
 from dissensus.readers.new_texts import NewTexts, read_new_texts
 from dissensus.readers.tables import Row, as_text, sources, trimmed
-from dissensus.rendering.spreadsheet import write_csv
+from dissensus.rendering.tables import write_csv
 from dissensus.serving.loading import inputs_of, load
 from dissensus.tasks.labels.perspectives import Perspectives
 from dissensus.tasks.prediction import Prediction

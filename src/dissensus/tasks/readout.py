@@ -45,7 +45,7 @@ class Readout:
         return {task.name: task.fit_calibration(outputs, targets)}
 
     def calibrated_as(self, task: Task) -> Task:
-        """Return a task with the same calibrations that is cheaper to answer, if any."""
+        """Return the task to calibrate on: `task`, or a cheaper one with the same calibration."""
         return task
 
     def others_scored(self, task: Task) -> list[Task]:
@@ -64,7 +64,7 @@ class Readout:
         return task.link != "identity"
 
     def own_sizes(self, task: Task, part: Subset) -> list[Panel] | None:
-        """Return each item's number of votes, if that would change the answer to `task`."""
+        """Return each item's number of votes, or None if the answer does not depend on it."""
         return None
 
     @property

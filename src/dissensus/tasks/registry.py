@@ -11,9 +11,8 @@ from dissensus.data.targets import ON_THE_SCALE
 from dissensus.errors import DissensusError, unknown
 from dissensus.tasks.labels import multiclass, perspectives, soft, yes_no
 from dissensus.tasks.labels.regression import Regression
-from dissensus.tasks.labels.self_supervised import SelfSupervised
 from dissensus.tasks.labels.spans import Spans
-from dissensus.tasks.task import Task
+from dissensus.tasks.task import SelfSupervised, Task
 from dissensus.tasks.vote_models.annotators import AnnotatorModel
 from dissensus.tasks.vote_models.base import ON_SCALE
 from dissensus.tasks.vote_models.votes import VoteCountModel

@@ -15,10 +15,9 @@ from dissensus.data.inputs import Text
 from dissensus.data.targets import DISAGREEMENT_COLUMNS
 from dissensus.errors import DissensusError
 from dissensus.readers.votes.labels import label_key
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric
-from dissensus.tasks.scoring.scored import ScoredPrediction
 
 Panel = int | tuple[str, ...] | None  # a number of annotators, their names, or the default
 
@@ -79,7 +78,7 @@ class Task(ABC):
         return self
 
     def as_main(self) -> Self:
-        """Return the form that the task takes as a run's main task."""
+        """Return the task, with any options that apply only when it is a run's main task."""
         return self
 
     def gold(self, part: Subset) -> list[Any]:
@@ -145,7 +144,7 @@ class Task(ABC):
         return self.predictions(self.outputs_for(best[None]), Calibration())[0]
 
     def best_constant(self, targets: np.ndarray) -> np.ndarray:
-        """Return the one row of targets that is closest to them all under the headline metric."""
+        """Return the constant that has the best headline metric against these rows of targets."""
         return targets.mean(axis=0)
 
     def constants(self, train: Sequence[Any]) -> dict[str, Prediction]:
@@ -173,7 +172,7 @@ class Task(ABC):
         return self.outputs_for(np.array(rows, dtype=float).reshape(len(rows), -1))
 
     def for_score(self, score: Any) -> Self:
-        """Return the task with the classes or annotators of a score, which can vary by fold."""
+        """Return a copy with the classes or annotators that a stored score lists."""
         return self
 
     def rank(self, prediction: Prediction) -> float:
@@ -242,7 +241,7 @@ class Task(ABC):
         raise DissensusError(f"Predictions of the kind {self.kind} cannot be explained.")
 
     def sides(self, label: int | None) -> tuple[str, str]:
-        """Return the names of a no and a yes, for class number `label` or for any class."""
+        """Return the display names of the negative and positive side of class number `label`."""
         if label is None:
             return "away from the label", "towards the label"
         return f"not {self.classes[label]}", self.classes[label]
@@ -254,3 +253,16 @@ class Task(ABC):
     def to_json(self) -> dict[str, Any]:
         stored = (entry.name for entry in fields(self) if entry.compare)
         return {"kind": self.kind, **{name: getattr(self, name) for name in stored}}
+
+
+class SelfSupervised(Task):
+    """A task without labels: its head makes its own targets from each text of a view."""
+
+    kind = "self_supervised"
+    metrics: ClassVar = {}
+
+    def read(self, value: Any) -> int:
+        return 0
+
+    def predictions(self, outputs: np.ndarray, calibration: Calibration) -> list[Prediction]:
+        raise TypeError("A self-supervised head makes no predictions.")

@@ -17,7 +17,6 @@ from dissensus.data.inputs import Text
 from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice
 from dissensus.estimators.registry import imported
 from dissensus.estimators.settings import CommitteeSettings, NeuralSettings
-from dissensus.experiments.resolution import resolved_encoder
 from dissensus.tasks.prediction import Explanation, Prediction
 from dissensus.tasks.task import Task
 
@@ -88,6 +87,8 @@ class ExportedCommittee(Committee):
 
 
 def _member_settings(settings: CommitteeSettings) -> list[NeuralSettings]:
+    from dissensus.experiments.resolution import resolved_encoder  # an export cannot import it
+
     return [
         member.model_copy(update={"encoder": resolved_encoder(member.encoder)})
         for member in settings.each_member()

@@ -22,9 +22,8 @@ from dissensus.errors import DissensusError
 from dissensus.estimators.base import Job
 from dissensus.estimators.settings import NeuralSettings
 from dissensus.experiments.run import neural_experiment
-from dissensus.tasks.labels.self_supervised import SelfSupervised
 from dissensus.tasks.labels.spans import Spans
-from dissensus.tasks.task import Task
+from dissensus.tasks.task import SelfSupervised, Task
 from dissensus.training.batches import HeadLabels, StepSampler, TrainingSteps, View
 from dissensus.training.heads.base import Head
 from dissensus.training.held_out import HeldOut

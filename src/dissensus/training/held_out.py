@@ -16,8 +16,8 @@ from dissensus.encoder.tokens import Windows
 from dissensus.estimators.base import Job, OutputSlice
 from dissensus.estimators.decoder import Decoder
 from dissensus.tasks.labels.spans import Spans, WordScores
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.readout import readout_of
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 from dissensus.training.batches import Batch, View
 from dissensus.training.heads.base import Head

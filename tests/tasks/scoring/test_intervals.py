@@ -12,6 +12,7 @@ from dissensus.experiments.compare.configurations import Difference
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.record import RunRecord
 from dissensus.tasks.labels.yes_no import Binary
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.scoring.intervals import (
     Interval,
     bootstrap,
@@ -19,7 +20,6 @@ from dissensus.tasks.scoring.intervals import (
     mcnemar,
     seed_margin,
 )
-from dissensus.tasks.scoring.scored import ScoredPrediction
 
 TASK = Binary("task", "column", "f1")
 

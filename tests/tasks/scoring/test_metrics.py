@@ -10,9 +10,9 @@ from scipy.special import expit
 from scipy.stats import wasserstein_distance
 from sklearn import metrics as reference
 
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.registry import KINDS
 from dissensus.tasks.scoring.calibration import fit_decisions, metric_curve
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.vote_models.annotators import median_share
 
 seeds = st.integers(0, 10_000)

@@ -9,8 +9,8 @@ from scipy.spatial.distance import jensenshannon
 from scipy.stats import entropy, pearsonr
 
 from dissensus import DissensusError
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.registry import KINDS
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.training.losses import loss_for
 
 GOLD = np.array([[1, 0, 0], [0.5, 0.5, 0], [0.2, 0.2, 0.6], [0, 0.25, 0.75]])

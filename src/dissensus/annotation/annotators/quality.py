@@ -41,7 +41,10 @@ def checkable_votes(annotations: Annotations, question: SingleChoice) -> tuple[n
 
 
 def judge(annotations: Annotations, posteriors: Sequence[Posterior], noise: float) -> pd.DataFrame:
-    """Return the columns of annotators.csv. `noise` is the highest skill from `chance_test`."""
+    """Return the columns of annotators.csv.
+
+    `noise` is NaN, unless the votes are noise. It is then the upper bound on anyone's skill.
+    """
     question, is_noise = posteriors[0].question, not np.isnan(noise)
 
     def total(per_vote: np.ndarray) -> np.ndarray:

@@ -76,11 +76,11 @@ def counted_once(annotations: Annotations, original: np.ndarray) -> Annotations:
 
 
 def chance_test(question: SingleChoice, texts: Sequence[np.ndarray]) -> tuple[bool, float]:
-    """Return whether the votes beat chance and, if they are surely noise, the highest skill.
+    """Return whether the votes agree more than chance would, and an upper bound on skill.
 
-    That skill is otherwise NaN. A vote's residual is its coding minus its annotator's mean. Votes
-    beat chance if residuals correlate within items, for the team or for any one annotator, or if
-    they correlate with the gold answers, the models' answers or the text models' scores.
+    The bound is NaN unless the votes are surely noise. A vote's residual is its coding minus its
+    annotator's mean. Votes beat chance if residuals correlate within items, for the team or for
+    any one annotator, or with the gold answers, the models' answers or the text models' scores.
     """
     coded = question.coding[question.value].astype(np.float64)
     overall, cast = question.base_rates @ question.coding, question.by_annotator.sum(axis=1)

@@ -22,7 +22,7 @@ from dissensus.errors import DissensusError
 from dissensus.files import json_line, write_json, write_text
 from dissensus.output import Output
 from dissensus.readers.tables import open_table, sources
-from dissensus.rendering.spreadsheet import write_csv
+from dissensus.rendering.tables import write_csv
 
 TABLES = ("labels", "annotators", "next", "machines")
 TASKS, RECORD, PAGE = "next.json", "review.json", "review.html"

@@ -10,7 +10,7 @@ from dissensus.annotation.annotators.groups import find_groups
 from dissensus.annotation.assessment import Assessment
 from dissensus.annotation.assignment import assign_to_team
 from dissensus.annotation.inference.choices import is_named, label_names
-from dissensus.annotation.machines.report import MachineReport
+from dissensus.annotation.machines import MachineReport
 from dissensus.annotation.panel.labels import WORTH_A_VOTE
 from dissensus.data.inputs import joined
 

@@ -149,7 +149,7 @@ class CellIndex(Index):
         return super()._sums(queries, psis, excluded) + torch.cat(far, dim=2)
 
     def _pairs(self, queries: Tensor, block: int) -> Iterator[Block]:
-        """Yield cosines cell by cell, as one matrix product with the queries that probe it."""
+        """Yield each cell's cosines with the queries that search it, as one matrix product."""
         near = torch.cat([near for near, _ in self._probed(queries)]).cpu()
         visits = _by_cell(near.flatten(), len(self.means))
         for members, places in zip(self._members, visits, strict=True):

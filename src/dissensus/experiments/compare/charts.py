@@ -13,8 +13,8 @@ from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.metrics import hard_line
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, new_figure, wrapped
 from dissensus.rendering.tables import Row
+from dissensus.tasks.prediction import table_of
 from dissensus.tasks.scoring.calibration import calibration_bins
-from dissensus.tasks.scoring.scored import table_of
 
 SHARES = np.linspace(0, 1, 101).round(2)
 MAX_CURVES = 6

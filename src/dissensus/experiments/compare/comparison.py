@@ -7,9 +7,13 @@ from itertools import combinations
 from pathlib import Path
 
 from dissensus.errors import DissensusError
-from dissensus.experiments.compare.configurations import Configuration, Difference, configurations
+from dissensus.experiments.compare.configurations import (
+    Configuration,
+    Difference,
+    configurations,
+    give_names,
+)
 from dissensus.experiments.compare.errors import error_rows
-from dissensus.experiments.compare.names import give_names
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.compare.slices import AGREEMENT, group_rows, item_columns, slice_rows
 from dissensus.experiments.metrics import USUAL, hard_task
@@ -184,7 +188,8 @@ class Comparison:
 
 def validation_key(configuration: Configuration) -> float:
     """Return the validation score with higher as better, rounded so that ties are exact."""
-    return round(configuration.metric.sign * (configuration.validation or 0), 9)
+    score = configuration.validation  # an export that `evaluate` scored has none
+    return -math.inf if score is None else round(configuration.metric.sign * score, 9)
 
 
 def _default_baselines(everyone: Sequence[Configuration]) -> list[Configuration]:

@@ -10,7 +10,7 @@ from dissensus.experiments.compare.configurations import Configuration
 from dissensus.experiments.compare.results import RunResult
 from dissensus.experiments.metrics import hard_line, hard_task, with_label_names
 from dissensus.rendering.tables import Row, Table
-from dissensus.tasks.scoring.scored import table_of
+from dissensus.tasks.prediction import table_of
 
 MAX_CLASSES = 12  # in a confusion matrix; rarer classes are pooled
 OUTCOMES = {(1, 1): "true positives", (0, 1): "false positives", (1, 0): "false negatives"}

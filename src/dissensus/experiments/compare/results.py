@@ -20,7 +20,7 @@ from dissensus.experiments.heads import HISTORY_COLUMNS, read_history
 from dissensus.experiments.metrics import all_metrics, best_constant
 from dissensus.experiments.record import FORMAT, RunRecord
 from dissensus.files import SCRATCH, reading
-from dissensus.tasks.scoring.scored import ScoredPrediction, grouped
+from dissensus.tasks.prediction import ScoredPrediction, grouped
 from dissensus.tasks.task import Task
 
 MIN_ITEMS = 5  # that runs on different data must share

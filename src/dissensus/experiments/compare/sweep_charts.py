@@ -9,8 +9,7 @@ import numpy as np
 from matplotlib.patches import Rectangle
 
 from dissensus.experiments.compare.comparison import Comparison, validation_key
-from dissensus.experiments.compare.configurations import Configuration, Difference
-from dissensus.experiments.compare.names import described
+from dissensus.experiments.compare.configurations import Configuration, Difference, described
 from dissensus.rendering.drawing import COLOURS, GREY, Chart, new_chart, wrapped
 from dissensus.rendering.tables import interval_cells, number
 from dissensus.tasks.scoring.intervals import Interval
@@ -143,7 +142,7 @@ def _families(members: Sequence[Configuration], *varied: str) -> dict[str, list[
 
 
 def _weight_columns(members: Sequence[Configuration]) -> dict[str, tuple[float, ...]]:
-    """Return the members' λ for each head, or 0 without it. Heads with equal λs are joined."""
+    """Return each head's λ in each configuration, 0 if absent. Heads with equal λs share a key."""
     heads_with = defaultdict(list)
     for head in sorted({head for each in members for head in each.weights}):
         heads_with[tuple(each.weights.get(head, 0.0) for each in members)].append(head)

@@ -15,16 +15,16 @@ from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder, averaged
 from dissensus.experiments.compare.results import read_result, read_results
+from dissensus.experiments.evaluation import Results, model_card
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import RunRecord
-from dissensus.experiments.results import Results, model_card
 from dissensus.experiments.run import Run, announce
 from dissensus.files import read_json, reading
 from dissensus.output import Output, model_output
 from dissensus.serving.ensembles.estimator import Ensemble, from_scores
+from dissensus.tasks.prediction import ScoredPrediction
 from dissensus.tasks.scoring.calibration import Calibration
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Answer, Task
 
 Folder = str | os.PathLike[str]
@@ -94,7 +94,7 @@ def _read_members(paths: list[Path], out: Path) -> list[Member]:
     for path in paths:
         if path.is_dir() and not any(path.rglob("run.json")):
             raise DissensusError(f"{path} holds no run. Name run folders, or their parent.")
-    results, skipped = read_results(paths) if paths else ([], [])
+    results, skipped = read_results(paths)
     named = {path.resolve() for path in paths}
 
     def is_member(folder: Path) -> bool:
@@ -149,7 +149,7 @@ def _conflict(first: Member, second: Member) -> str | None:
 
 
 class Average:
-    """The members' mean in one fold, calibrated on validation texts that none trained on."""
+    """Average the members' predictions in one fold, calibrating on unseen validation texts."""
 
     def __init__(self, model: Ensemble, validation: Iterable[Item]) -> None:
         unseen = [item for item in validation if not any("in_train" in x.about for x in item)]
@@ -201,7 +201,8 @@ def _raw_score_scale(task: Task, lines: Sequence[ScoredPrediction]) -> Calibrati
     return Calibration(slope.tolist(), (np.array(fitted.intercept) - slope * mean).tolist())
 
 
-def _write(members: Sequence[Member], output: Output, name: str | None) -> RunRecord:
+def _write(members: Sequence[Member], output: Output, name: str | None) -> None:
+    """Average and calibrate the members' stored predictions, and write them as a run."""
     models, first = [store.load(member.folder) for member in members], RunFolder(members[0].folder)
     estimator, folds = Ensemble.of(models), members[0].record.settings["folds"]
     by_id = [{(line.fold, line.id): line for line in member.validation} for member in members]
@@ -229,9 +230,8 @@ def _write(members: Sequence[Member], output: Output, name: str | None) -> RunRe
     model = replace(models[0], name="ensemble", estimator=estimator, decoder=decoder, learnt=learnt)
     paths = [str(member.folder) for member in members]
     config = {"task": task.name, "model": model.name, "members": paths, "folds": folds}
-    config["data"] = first.data_keys()  # `export` reads the validation texts again
+    config["data"] = first.config()["data"]  # `export` reads the validation texts again
     results.write_run(output, record, model, config, model_card(record, task, model.fields, lines))
-    return record
 
 
 def _record(members: Sequence[Member], decoder: Decoder, name: str | None) -> RunRecord:

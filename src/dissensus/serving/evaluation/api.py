@@ -17,10 +17,10 @@ from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.experiments import evaluation, summary
+from dissensus.experiments.evaluation import Results
 from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import TRAINED_ON, RunRecord
-from dissensus.experiments.results import Results
 from dissensus.experiments.run import Run, announce, is_paths
 from dissensus.output import model_output
 from dissensus.serving.evaluation.reading import matched, read_labelled
@@ -72,7 +72,7 @@ def evaluate(
             progress.say(f"{unlabelled:,} items have no {record.task} label, and are not scored.")
         results = _score(model, trained, corpus, part, record)
         # `data` remains the training data, which `export` reads again.
-        keys = trained.data_keys() if trained else DataSettings().model_dump(mode="json")
+        keys = trained.config()["data"] if trained else DataSettings().model_dump(mode="json")
         config = {"task": record.task, "model": str(source), "data": keys}
         config["evaluated"], readme = data.model_dump(mode="json"), source / "README.md"
         card = readme.read_text("utf-8", errors="replace") if readme.is_file() else None

@@ -90,7 +90,7 @@ def _read_votes(model: Model, given: DataSettings, source: Any) -> tuple[Annotat
 
 
 def _stored_keys(model: Model, own: Keys, source: Any) -> Keys:
-    """Return the model's keys that the user's do not replace, with its scale of votes."""
+    """Return the model's `data` keys and scale of votes, except where the user gave their own."""
     keys = model.reading_keys or {}
     replaced = {"name", *own, *(VOTE_KEYS if VOTE_KEYS & own.keys() else ())}
     if DIGEST in str(keys) and not VOTE_KEYS & own.keys():
@@ -121,7 +121,7 @@ def _with_column_names(keys: Keys, source: Any) -> Keys:
 
 
 def _without(stored: Keys, unmatched: UnmatchedKey) -> Keys:
-    """Return the stored keys without the one, or the pattern of machines, that has no match."""
+    """Remove the stored key, or the pattern in `data.machines`, that the new data does not fit."""
     if unmatched.key == "machines":
         progress.say(f'No annotator here matches the run\'s data.machines "{unmatched.value}".')
         return stored | {"machines": [p for p in stored["machines"] if p != unmatched.value]}
@@ -130,7 +130,7 @@ def _without(stored: Keys, unmatched: UnmatchedKey) -> Keys:
 
 
 def _check_unambiguous(annotations: Annotations) -> None:
-    """Raise if the data has several possible readings. It is for models that stored no keys."""
+    """Raise if a model that stored no `data` keys could read this data in several ways."""
     if any(item.extras for item in annotations.items) or len(annotations.annotators) > 1:
         raise DissensusError(
             "This model was stored without the keys that read its training data, and this data "
@@ -162,7 +162,7 @@ def _is_new_question(annotations: Annotations, model: Model) -> bool:
 
 
 def matched(part: Subset, model: Model, corpus_name: str) -> Subset:
-    """Return the items that have the task's label, in the model's column and spelling."""
+    """Return the labelled items, with labels spelt as the model's and put in its task's column."""
     task = model.task
     if (labels := _vote_labels(model)) and not _is_new_question(part.annotations, model):
         part = replace(part, annotations=_on_labels(part.annotations, labels))

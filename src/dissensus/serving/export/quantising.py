@@ -7,6 +7,7 @@ the weights compensate (SmoothQuant, Xiao et al., 2023):  x W = ((x − mean) / 
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from dissensus.data.inputs import Text
 from dissensus.data.splits import splits
 from dissensus.encoder.runtime import LARGEST_WEIGHT, RUNTIME_OPERATORS, rounded
 from dissensus.errors import DissensusError
+from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.experiments.evaluation import scored_lines, text_digest
 from dissensus.experiments.folder import RunFolder
@@ -113,7 +115,7 @@ def check_items(source: Path, task: Task, path: str | None) -> list[Subset] | No
     """
     try:
         with progress.reporting_to(progress.Listener()):  # training showed the reader's notes
-            return _read_items(RunFolder(source.absolute().parent), task, path)
+            return _read_items(source, task, path)
     except (DissensusError, OSError) as error:
         if path is not None:
             raise DissensusError(f"{path} cannot be used as the run's data. {error}") from None
@@ -124,11 +126,12 @@ def check_items(source: Path, task: Task, path: str | None) -> list[Subset] | No
         return None
 
 
-def _read_items(run: RunFolder, task: Task, path: str | None) -> list[Subset]:
-    if not run.has_begun:
-        raise DissensusError("The model is not in its run folder.")
+def _read_items(source: Path, task: Task, path: str | None) -> list[Subset]:
+    run, data = RunFolder(source.absolute().parent), store.run_data(source)
+    if data is None:
+        raise DissensusError("The model is not in its run folder, or its config.yaml is damaged.")
     record, moved = run.record(), {} if path is None else {"path": path}
-    corpus = read_corpus(run.data_settings().model_copy(update=moved))
+    corpus = read_corpus(data.model_copy(update=moved))
     if corpus.sample and not record.sample:
         raise DissensusError("It was trained on a table in memory.")
     split = splits(corpus, record.settings["folds"])[0]
@@ -156,7 +159,7 @@ def is_accurate(small: Model, exact: Model, parts: list[Subset]) -> bool:
     )
     after, before = task.headline(ours[0]), task.headline(theirs[0])
     loss = task.headline.sign * (before - after)
-    lines = zip(ours[0] + ours[1], theirs[0] + theirs[1], strict=True)
+    lines = zip(chain(*ours), chain(*theirs), strict=True)
     if isinstance(task, Regression):
         same = [abs(a.predicted - b.predicted) <= SAME_NUMBER * task.sd for a, b in lines]
         loss /= 1 if task.metric == "pearson" else task.sd

@@ -19,10 +19,9 @@ from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.data.corpus import Subset
 from dissensus.tasks.labels.multiclass import Multiclass, Ordinal, level_distance
 from dissensus.tasks.labels.soft import Shares
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Panel, Task
 
 
@@ -43,10 +42,10 @@ def _by_annotator(panel: Iterable[str], votes: Iterable[Prediction]) -> Predicti
 
 @dataclass(frozen=True)
 class Perspectives(Task):
-    """Each annotator's vote, which `vote_kind` decodes from outputs of (items, panel, labels)."""
+    """The task of predicting each annotator's vote. Outputs are (items, annotators, labels)."""
 
     kind = "perspectives"
-    vote_kind: ClassVar[type[Task]] = Multiclass
+    vote_kind: ClassVar[type[Task]] = Multiclass  # the kind of label that one vote is
     metrics: ClassVar[Mapping[str, Metric]] = {
         "error_rate": _over_annotators("error rate", lambda gold, predicted, _: gold != predicted)
     }

@@ -10,10 +10,9 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.errors import DissensusError
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Task
 
 CORRECT_WITHIN = 0.5  # standard deviations of the training labels

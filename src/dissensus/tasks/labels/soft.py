@@ -13,10 +13,9 @@ from scipy.special import entr, expit, logit, rel_entr, softmax
 
 from dissensus.data.corpus import Subset
 from dissensus.tasks.labels.multiclass import Multiclass, TemperatureScaled, level_distance, median
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation, weighted_mean
-from dissensus.tasks.scoring.scored import ScoredPrediction
 from dissensus.tasks.task import Answer
 
 JS_ITERATIONS = 50

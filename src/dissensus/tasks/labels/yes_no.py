@@ -12,11 +12,10 @@ from scipy.special import expit, logit
 
 from dissensus.data.corpus import Subset
 from dissensus.errors import DissensusError
-from dissensus.tasks.prediction import Prediction
+from dissensus.tasks.prediction import Prediction, ScoredPrediction, grouped, table_of
 from dissensus.tasks.readout import Answering, Calibrations, LabelReadout, readout_of
 from dissensus.tasks.scoring.calibration import Calibration, fit_decisions
 from dissensus.tasks.scoring.metrics import AVERAGE_PRECISION, ROC_AUC, Metric, f_score, ratio
-from dissensus.tasks.scoring.scored import ScoredPrediction, grouped, table_of
 from dissensus.tasks.task import Answer, Panel, Task
 
 SPELLINGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}

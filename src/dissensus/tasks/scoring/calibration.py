@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from dissensus.tasks.prediction import ScoredPrediction, table_of
 from dissensus.tasks.scoring.metrics import Metric, Weighted, ratio
-from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
 
 MIN_SLOPE = 0.05  # a slope of 0 or less would erase or reverse the ranking
 BINS = 10  # of equal width, for the calibration error

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from dissensus.tasks.scoring.scored import ScoredPrediction, table_of
+from dissensus.tasks.prediction import ScoredPrediction, table_of
 
 Weighted = Callable[[np.ndarray], np.ndarray]  # weights (resamples, items) to (resamples,)
 # From lines to their gold and predicted labels as 0 and 1, shaped (2, items, classes).

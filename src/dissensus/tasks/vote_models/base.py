@@ -135,7 +135,7 @@ class VoteModel(Task, Readout):
         return task_column in (*DISAGREEMENT_COLUMNS, *ON_SCALE)
 
     def answered(self, task: Task) -> list[Task]:
-        """Return the disagreement, hard-label and soft-label tasks, with `task` if it is one."""
+        """Return the disagreement, hard-label and soft-label tasks. `task` replaces its match."""
         split = Binary("disagreement", "disagreement", "macro_f1")
         tasks: list[Task] = [task if task.is_about_disagreement else split]
         for column, by_scale in ON_SCALE.items():
@@ -153,7 +153,7 @@ class VoteModel(Task, Readout):
         return kind(self.name, "soft_label", metric, classes=self.classes)
 
     def others_scored(self, task: Task) -> list[Task]:
-        """Return the other tasks. Disagreement is not scored on hard labels, which omit ties."""
+        """Return the other tasks to score. A hard-label run drops ties, so omits disagreement."""
         split, *labels = self.answered(task)
         scored = labels if task.column == "hard_label" else [split, *labels]
         return [other for other in scored if other is not task]

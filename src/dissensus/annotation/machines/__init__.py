@@ -1,1 +1,0 @@
-"""Evaluate models as annotators: whether one could replace a person, and where it errs."""
