@@ -31,7 +31,7 @@ BENCHMARKS = {
     "job": jobs.headline,
     "release": release.against_another,
     "equal_f1": equal_f1.against_trainer,
-    "frozen": jobs.later_job,
+    "sweep": jobs.sweep,
     "int8": jobs.frozen_in_int8,
     "predict": predicting.against_sentence_transformers,
     "serve": serving.of_a_new_run,
@@ -52,7 +52,7 @@ def parsed() -> argparse.Namespace:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="for us and for Trainer")
     add("--steps", type=int, default=Bench.steps, help="timed training steps of each side")
     add("--seeds", type=int, default=Bench.seeds)
-    add("--keep", type=Path, help="a folder for equal_f1's finished jobs, so that it can resume")
+    add("--keep", type=Path, help="a folder for the runs of sweep, or for equal_f1 to resume from")
     add("--other", type=Path, help="a checkout of another release, for `release`")
     add("--full", action="store_true", help="run what is otherwise scaled down or left out")
     arguments = parser.parse_args()

@@ -1,8 +1,9 @@
 """The time to an equal F1 on PCL subtask 1, for Trainer and for us, from start-up to result.
 
-Both sides try the same plans with the same seeds. The goal is Trainer's best mean F1 on
-validation, and each side's time is that of its quickest plan that comes within a tolerance of
-it. Evaluation chooses nothing: it only shows whether those two plans are indeed equal.
+Trainer fine-tunes all of roberta-base for one to three epochs, and we run the headline command with
+each recipe. The goal is Trainer's best mean F1 on validation. Each side's time is that of its
+quickest plan that comes within a tolerance of it. Evaluation chooses nothing: it only shows whether
+those two plans are indeed equal.
 """
 
 from collections.abc import Sequence
@@ -11,7 +12,8 @@ from pathlib import Path
 from statistics import mean
 from typing import Any, NamedTuple
 
-from benchmarks.measure import EVERY_WEIGHT, Bench, precisions, python, ratio, table
+from benchmarks.jobs import HEADLINE
+from benchmarks.measure import Bench, precisions, python, ratio, table
 from dissensus.experiments.folder import RunFolder
 from dissensus.files import read_json, write_json
 from dissensus.tasks.labels.yes_no import Binary
@@ -20,10 +22,10 @@ from dissensus.tasks.scoring.intervals import Interval, bootstrap
 
 F1 = Binary.metrics["f1"]
 TOLERANCE = 0.01
-EPOCHS = (1, 2, 3)
-RECIPES = {
-    "a third frozen": (),
-    "every weight": (*EVERY_WEIGHT, "training.encoder_lr=3e-5"),  # only with --full
+ROBERTA = "recipe=full", "encoder.name=FacebookAI/roberta-base"
+PLANS = {
+    "Trainer": {f"epochs: {n}": (*ROBERTA, f"trainer.max_epochs={n}") for n in (1, 2, 3)},
+    "ours": {name: (*HEADLINE, f"recipe={name}") for name in ("fast", "base", "large")},
 }
 
 
@@ -55,21 +57,13 @@ class Plan:
 
 
 def against_trainer(bench: Bench) -> None:
-    plans: dict[str, list[Plan]] = {side: [] for side in SIDES}
-    for recipe, settings in list(RECIPES.items())[: None if bench.full else 1]:
-        for epochs in EPOCHS:
-            own = [
-                *settings,
-                f"trainer.max_epochs={epochs}",
-                f"trainer.precision={precisions()[0]}",
-            ]
-            seeds = [
-                {side: _attempt(bench, side, [*own, f"seed={seed + 1}"]) for side in SIDES}
-                for seed in range(bench.seeds)
-            ]
-            for side in SIDES:
-                name = f"{recipe}, epochs: {epochs}"
-                plans[side].append(Plan(name, [attempts[side] for attempts in seeds]))
+    precision, plans = f"trainer.precision={precisions()[0]}", {}
+    for side, own in PLANS.items():
+        seeds = [f"seed={seed + 1}" for seed in range(bench.seeds)]
+        plans[side] = [
+            Plan(name, [_attempt(bench, side, [*keys, precision, seed]) for seed in seeds])
+            for name, keys in own.items()
+        ]
     table(
         ["side", "plan", "seconds", "peak GB", "validation F1", "evaluation F1"],
         [(side, *_row(plan)) for side in SIDES for plan in plans[side]],
@@ -123,7 +117,7 @@ def _trainer(bench: Bench, settings: list[str]) -> dict[str, Any]:
 
 
 def _ours(bench: Bench, settings: list[str]) -> dict[str, Any]:
-    cost = bench.train(*bench.settings, *settings)
+    cost = bench.train(*bench.more, *settings)
     lines = RunFolder(Path(cost.run["folder"])).lines()
     return {
         "seconds": cost.seconds,

@@ -1,11 +1,10 @@
 """Whole jobs, from the command line to the run folder."""
 
-from pathlib import Path
 from statistics import mean
 
 from benchmarks import inputs
 from benchmarks.measure import Bench, python, ratio, table
-from dissensus.files import read_jsonl
+from dissensus.files import read_json
 
 HEADLINE = ("task=pcl_subtask1", "aux=[uncertainty,span]")
 
@@ -18,22 +17,19 @@ def headline(bench: Bench) -> None:
     table(["seconds", "peak GB", "F1"], [figures])
 
 
-def later_job(bench: Bench) -> None:
-    """One configuration: alone with a cold cache, and as the second job of a sweep over λ."""
-    settings, cache = (*HEADLINE, *bench.settings), bench.folder()
-    cold = bench.train(*settings, "aux_weight=0.25", cache=cache).run
-    later = bench.train("-m", *settings, "aux_weight=1,0.25", cache=cache).run
-    scores = [
-        [line["score"] for line in read_jsonl(Path(run["folder"]) / "predictions.jsonl")]
-        for run in (cold, later)
-    ]
+def sweep(bench: Bench) -> None:
+    """The README's sweep of four values of λ and three seeds, with a cold cache."""
+    out = bench.kept or bench.folder()
+    grid = "aux_weight=0.125,0.5,1,2", "seed=1,2,3"
+    cost = bench.train("-m", *HEADLINE, *grid, *bench.more, f"out={out}")
+    records = sorted(map(read_json, out.glob("*/run.json")), key=lambda run: run["started"])
+    first, *later = (run["started"] for run in records)
     row = {
-        "frozen layers": cold["details"]["frozen_layers"],
-        "cold, seconds": cold["seconds"],
-        "later in a sweep": later["seconds"],
-        "× quicker": f"{cold['seconds'] / later['seconds']:.2f}",
-        "F1 of each": ", ".join(f"{run['metrics']['f1']:.3f}" for run in (cold, later)),
-        "largest change in a score": f"{max(abs(a - b) for a, b in zip(*scores, strict=True)):g}",
+        "jobs": len(records),
+        "seconds": f"{cost.seconds:.0f}",
+        "peak GB": f"{cost.gigabytes:.1f}",
+        "the first job, without start-up": f"{later[0] - first:.0f}",
+        "each later job": f"{(later[-1] - later[0]) / (len(later) - 1):.1f}",
     }
     table(list(row), [list(row.values())])
 
@@ -69,8 +65,8 @@ def second_scorer_run(bench: Bench) -> None:
 
 
 def ten_times(bench: Bench) -> None:
-    """Unless --full, one epoch of MiniLM's first layer, so that the larger run takes minutes."""
-    settings = [*HEADLINE, *bench.settings]
+    """Unless --full, one epoch on MiniLM's first layer, so that the larger run takes minutes."""
+    settings = [*HEADLINE, *bench.settings, "recipe=large"]
     if not bench.full:
         settings += ["encoder.layers=1", "trainer.max_epochs=1"]
     rows = []

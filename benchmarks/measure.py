@@ -77,7 +77,8 @@ class Bench:
 
     def train(self, *settings: object, cache: Path | None = None) -> Cost:
         """A train command, with a cold cache unless one is given."""
-        arguments = ["train", f"data.path={self.pcl}", f"out={self.folder()}", *settings]
+        keys = [f"data.path={self.pcl}", f"out={self.folder()}", *map(str, settings)]
+        arguments = ["train", *{key.partition("=")[0]: key for key in keys}.values()]
         with tempfile.TemporaryDirectory(dir=self.scratch) as cold:
             return python("dissensus", *arguments, cache=cache or Path(cold))
 
