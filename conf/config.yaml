@@ -2,9 +2,9 @@
 defaults:
   - _self_
   - heads
+  - model: multitask # first, since a recipe or a corpus may choose another
   - recipe: null # see default_recipe
-  - model: multitask
-  - data: pcl # after the model, since a corpus may choose one
+  - data: pcl
   - logger: csv
   - task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null

@@ -1,7 +1,9 @@
 # @package _global_
 # A committee of unlike networks, for English: two of `large`, and a partly fine-tuned roberta-base.
-defaults: [large, _self_]
-model: committee
+defaults:
+  - large
+  - _self_
+  - override /model: committee
 members:
   - {}
   - {}

@@ -5,6 +5,7 @@ import pytest
 from scipy.special import expit, logit
 
 import dissensus
+from dissensus.config.composition import compose_settings
 from dissensus.errors import DissensusError
 
 MEMBERS = "members=[{},{encoder:{mix_layers:[1],projection:4},training:{head_lr:0.01}}]"
@@ -39,3 +40,9 @@ def test_it_averages_its_members_in_log_odds_and_reloads_and_exports(trained, tm
 def test_bad_members_are_refused(train, members, message):
     with pytest.raises(DissensusError, match=message):
         train("model=committee", f"members={members}")
+
+
+def test_the_best_recipe_is_a_committee_unless_a_model_is_named():
+    assert compose_settings({"recipe": "best"}).model == "committee"
+    assert compose_settings({"recipe": "best", "model": "multitask"}).model == "multitask"
+    assert compose_settings({"recipe": "large"}).model == "multitask"
