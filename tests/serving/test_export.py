@@ -99,7 +99,7 @@ def test_an_ensemble_is_exported_whole(trained, tmp_path):
 def test_predicting_imports_none_of_the_packages_for_training(exported, tmp_path):
     (tmp_path / "new.txt").write_text("Thanks.\nWrong.\n")
     absent = ["torch", "transformers", "huggingface_hub", "hydra", "omegaconf", "yaml", "jinja2"]
-    absent += ["datasets", "psutil", "matplotlib"]
+    absent += ["pandas", "datasets", "psutil", "matplotlib"]
     script = f"""
 import sys
 class NotInstalled:

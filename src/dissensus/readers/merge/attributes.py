@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import LABEL_SEPARATOR, NO_ANNOTATOR, Annotator
@@ -31,6 +30,8 @@ class Attributes(NamedTuple):
 
 def item_attributes(files: list[VoteFile], position: Mapping[ItemBuilder, int]) -> Attributes:
     """Take each item's commonest value in each column. A tie goes to the first in the alphabet."""
+    import pandas as pd  # which predicting with an export does not need
+
     found = Attributes({}, {}, [])
     frames = []
     for file in (file for file in files if file.attributes):

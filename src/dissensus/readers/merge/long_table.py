@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from dissensus.data.annotations import NO_ANNOTATOR
 from dissensus.errors import Question, UnmatchedKey, unknown
@@ -20,6 +20,8 @@ from dissensus.readers.votes import vote_file
 from dissensus.readers.votes.labels import Label, label_key, parts_of
 from dissensus.readers.votes.vote_file import VOTED_AGAIN, ItemBuilder, Vote, VoteFile, normal_name
 
+if TYPE_CHECKING:
+    import pandas as pd
 MOST_REPEATS = 1 / 3  # of one person's votes may repeat an item; more suggest several people
 FEWEST_TELLING_VOTES = 20  # that show a file to be a copy of another
 
@@ -30,6 +32,8 @@ class LongTable:
     """All files' votes, as a DataFrame with a column for each field of `Vote` and for the file."""
 
     def __init__(self, files: list[VoteFile]) -> None:
+        import pandas as pd  # which predicting with an export does not need
+
         votes = [vote for file in files for vote in file.votes]
         columns = {
             field.name: np.fromiter(map(attrgetter(field.name), votes), object, len(votes))
@@ -40,15 +44,17 @@ class LongTable:
         self.notes: list[str] = []
         self.guesses: list[str] = []
 
-    def by_file(self) -> Iterator[tuple[VoteFile, pd.DataFrame]]:
+    def by_file(self) -> Iterator[tuple[VoteFile, "pd.DataFrame"]]:
         return iter(self.votes.groupby("file", sort=False))
 
-    def leave_out(self, votes: pd.DataFrame, reason: str) -> None:
+    def leave_out(self, votes: "pd.DataFrame", reason: str) -> None:
         for file, row in zip(votes["file"], votes["row"], strict=True):
             file.leave_out(row, reason)
         self.votes = self.votes.drop(votes.index) if len(votes) else self.votes
 
     def replace(self, column: str, replacements: Mapping[object, object]) -> None:
+        import pandas as pd
+
         if replacements:
             cells = [replacements.get(cell, cell) for cell in self.votes[column].to_numpy()]
             self.votes[column] = pd.Series(cells, self.votes.index, object)
@@ -125,14 +131,14 @@ def _union(labels: "pd.Series[Label]") -> Label:
     return tuple(ticks) if ticks[1:] else ticks[0]
 
 
-def _is_anonymous(votes: pd.DataFrame) -> bool:
+def _is_anonymous(votes: "pd.DataFrame") -> bool:
     """Return whether votes name nobody, or only the user 1 of each Label Studio installation."""
     annotators = set(votes["annotator"].unique())
     is_label_studio = all(file.tool == label_studio.TOOL for file in votes["file"].unique())
     return annotators == {NO_ANNOTATOR} or (is_label_studio and annotators == {"1"})
 
 
-def _ballots(votes: pd.DataFrame) -> Counter[tuple[object, ...]]:
+def _ballots(votes: "pd.DataFrame") -> Counter[tuple[object, ...]]:
     return Counter(
         (item, label_key(str(label)), frozenset(span[:3] for span in spans or ()))
         for item, label, spans in votes[["item", "label", "spans"]].to_numpy()

@@ -6,9 +6,9 @@ A span that does not fit is left out and counted. It is never moved.
 from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import accumulate
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from dissensus.data.annotations import LeftOut
 from dissensus.data.inputs import FIELD_SEPARATOR, Text, is_blank, joined
@@ -19,6 +19,8 @@ from dissensus.readers.spans.units import Place, Unit, Units, to_code_points, wo
 from dissensus.readers.tables import listed
 from dissensus.readers.votes.labels import label_key
 
+if TYPE_CHECKING:
+    import pandas as pd
 RESPELT = "a span in a copy of its text that is spaced or spelt otherwise"
 NO_TEXT = "a span whose item has no text"
 ENOUGH_SPANS = 5  # to tell a wrong unit from a few careless spans
@@ -34,7 +36,7 @@ REPEATED = "a span that its annotator has marked already"
 
 
 def place_spans(
-    votes: pd.DataFrame, fields: Sequence[str], notes: list[str], guesses: list[str]
+    votes: "pd.DataFrame", fields: Sequence[str], notes: list[str], guesses: list[str]
 ) -> tuple[np.ndarray | None, list[LeftOut]]:
     """Return `Annotations.spans` for a long table, and the spans that were left out."""
     if votes["spans"].isna().all():
