@@ -4,10 +4,8 @@ import logging
 import os
 import signal
 import warnings
-from unittest.mock import Mock
 
 import dissensus
-from dissensus import environment
 
 LOGGERS = ("", "pytorch_lightning", "transformers", "huggingface_hub", "datasets")
 
@@ -18,12 +16,10 @@ def state():
     return levels, handlers, list(warnings.filters), dict(os.environ)
 
 
-def test_training_and_loading_change_no_global_setting(train, monkeypatch, caplog):
+def test_training_and_loading_change_no_global_setting(train, caplog):
     train()  # the libraries add warning filters of their own when they are first imported
     for name in LOGGERS:
         caplog.set_level(logging.INFO, name)
-    monkeypatch.setattr(environment, "GLIBC", allocator := Mock())
     before = state()
     dissensus.load(train("seed=2").folder).predict(["a text"])
     assert state() == before
-    assert not allocator.mallopt.called

@@ -1,9 +1,7 @@
 """The process's environment: its variables, libraries' logging, the allocator, and plugins."""
 
-import ctypes
 import logging
 import os
-import platform
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -12,10 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from dissensus.errors import DissensusError
-
-GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these settings
-MEGABYTE = 2**20
 
 
 @contextmanager
@@ -52,16 +46,6 @@ def quiet_libraries() -> Iterator[None]:
 
 def _hidden_bar(tqdm: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     return tqdm(*arguments, **options | {"disable": True})
-
-
-def keep_freed_memory() -> None:
-    """Make glibc keep freed memory for the next batch, which avoids page faults.
-
-    The setting lasts as long as the process, so only the `train` command applies it.
-    """
-    if GLIBC and "MALLOC_TRIM_THRESHOLD_" not in os.environ:
-        GLIBC.mallopt(M_TRIM_THRESHOLD, 128 * MEGABYTE)
-        GLIBC.mallopt(M_MMAP_THRESHOLD, 32 * MEGABYTE)
 
 
 def import_plugins() -> None:

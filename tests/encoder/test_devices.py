@@ -13,7 +13,7 @@ import dissensus
 from dissensus import DissensusError, progress
 from dissensus.config.composition import load_settings
 from dissensus.console import SCREEN
-from dissensus.encoder import devices, memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.frozen.cache import ArrayCache
@@ -157,8 +157,8 @@ def test_steps_on_a_mac_read_no_file_never_wait_and_free_its_graphs(gpu, train, 
     monkeypatch.setattr(TrainingSteps, "__getitem__", step_begins)
     monkeypatch.setattr(ArrayCache, "get", lambda *given: reads.append(1) or get(*given))
     monkeypatch.setattr(torch.mps, "empty_cache", lambda: emptied.append(1))
-    monkeypatch.setattr(memory, "BATCHES_BETWEEN_RELEASES", 2)
-    monkeypatch.setattr("dissensus.training.gradients.LEAST_SAMPLES", 1)
+    monkeypatch.setattr(devices, "BATCHES_BETWEEN_RELEASES", 2)
+    monkeypatch.setattr("dissensus.training.gradients.SAMPLES", 1)
     with gpu:
         train(*KINDS["gates"], "trainer.max_epochs=2", "trainer.accelerator=mps")
     first, *_, last = seen[len(seen) // 2 :]

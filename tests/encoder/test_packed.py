@@ -14,7 +14,7 @@ from dissensus.encoder.frozen.cache import ArrayCache
 from dissensus.encoder.frozen.layers import FrozenLayers, summed_states
 from dissensus.encoder.frozen.states import FrozenOptions, FrozenStates
 from dissensus.encoder.model import Encoder
-from dissensus.encoder.packed.attention import attend
+from dissensus.encoder.packed.layers import attend
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.tokens import share_room
 

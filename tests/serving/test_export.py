@@ -137,7 +137,7 @@ def test_int8_is_kept_only_if_it_passes(cli, trained, exported, tmp_path, monkey
     monkeypatch.setattr(quantising, "MAX_LOSS", 0.1)
     assert f"Wrote {out}: int8" in cli("export", run.folder, "--out", out).out
     assert (out / "graph.data").stat().st_size < (exported / "graph.data").stat().st_size / 2
-    small, exact = (dissensus.load(f).estimator.neural for f in (out, exported))
+    small, exact = (dissensus.load(f).estimator.members[0] for f in (out, exported))
     texts = [(text,) for text in TEXTS]
     ours, wanted = small.outputs(texts).values, exact.outputs(texts).values
     assert 0 < np.abs(ours - wanted).max() < 0.05 * np.ptp(wanted, axis=0).max()

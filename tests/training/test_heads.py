@@ -15,7 +15,7 @@ from dissensus.tasks.registry import KINDS
 from dissensus.training.batches import Batch, HeadLabels, View
 from dissensus.training.heads.labels import ClassHead, YesNoHead, ordinal_losses
 from dissensus.training.heads.votes import AnnotatorHead, VoteHead
-from dissensus.training.weighting.fixed import Fixed
+from dissensus.training.weighting.base import Fixed
 
 
 def task(name, kind, classes="", **more):

@@ -122,7 +122,7 @@ def test_a_steps_gradient_is_the_weighted_sum_clipped_once(train, monkeypatch):
 
 def test_watching_the_gradients_changes_no_score(train, trained, monkeypatch):
     always = trained(*BOTH)
-    monkeypatch.setattr("dissensus.training.gradients.LEAST_SAMPLES", 1)
+    monkeypatch.setattr("dissensus.training.gradients.SAMPLES", 1)
     once = train(*BOTH)
     samples = [(run.history["name"] == "gradient/span/norm").sum() for run in (once, always)]
     assert samples == [1, always.history["step"].max()]
@@ -193,12 +193,3 @@ def test_on_pretrained_weights_a_larger_lambda_moves_the_model_farther(trained, 
         assert (
             trained(*real, *settings, "aux_weight=0").folder == trained(*real, *settings[1:]).folder
         )
-
-
-def test_a_large_validation_split_is_read_less_often_but_always_at_the_end(train):
-    def validated(*more):
-        history = train("data.train_share=0.08", "trainer.max_epochs=6", *more).history
-        return history.query("name == 'validation/pcl_subtask1/loss'")["epoch"].tolist()
-
-    assert validated() == [2, 4, 6]
-    assert validated("trainer.max_steps=2") == [1, 2]

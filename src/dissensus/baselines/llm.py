@@ -18,7 +18,7 @@ from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, AutoModelForCausalLM
 from dissensus import progress
 from dissensus.config.schema import LlmSettings
 from dissensus.data.inputs import Text, joined
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.packed.packing import Packed, by_length, pack
 from dissensus.encoder.pretrained import hub
@@ -104,7 +104,7 @@ class Llm(Estimator):
                 batch = pack([prompts[row] for row in rows]).to(self.hardware.device)
                 with self.hardware.computing():
                     log_odds[rows, 0] = self.scorer(batch).cpu().numpy()
-                memory.after_batch(self.hardware.device)
+                devices.release_periodically(self.hardware.device)
                 advance(len(rows))
         return Outputs(log_odds, truncated)
 

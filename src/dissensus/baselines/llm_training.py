@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 
 from dissensus.data.corpus import Subset
 from dissensus.data.inputs import Text
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.packed.packing import Packed, by_length, pack
 from dissensus.estimators.base import Job
@@ -31,7 +31,7 @@ def tune(scorer: nn.Module, prompts_of: Prompter, job: Job) -> int:
     """Train the adapters, keep the epoch with the least validation loss, and return that epoch."""
     epochs = job.settings.llm.epochs
     module, data = LlmModule(scorer, job.settings), LlmDataModule(prompts_of, job)
-    return fit(module, data, job, max_epochs=epochs, gradient_clip_val=1.0) or epochs
+    return fit(module, data, job, max_epochs=epochs) or epochs
 
 
 class LlmDataModule(LightningDataModule):
@@ -83,7 +83,7 @@ class LlmModule(LightningModule):
         return functional.binary_cross_entropy_with_logits(log_odds, gold)
 
     def training_step(self, parts: Parts, batch_idx: int) -> Tensor:
-        memory.after_batch(self.device)
+        devices.release_periodically(self.device)
         return self(parts)
 
     def validation_step(self, parts: Parts, batch_idx: int) -> None:
@@ -102,7 +102,8 @@ class LlmModule(LightningModule):
     def configure_gradient_clipping(
         self, optimizer: Any, gradient_clip_val: Any = None, gradient_clip_algorithm: Any = None
     ) -> None:
-        optimisation.clip_gradients(self.trainer, optimizer, gradient_clip_val)
+        limit = 1.0 if gradient_clip_val is None else gradient_clip_val
+        optimisation.clip_gradients(self.trainer, optimizer, limit)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         adapters = {name for name, weights in self.named_parameters() if weights.requires_grad}

@@ -8,7 +8,6 @@ import typer
 from typer import Argument, Option
 
 from dissensus import console
-from dissensus.environment import keep_freed_memory
 
 INTERRUPTED = 130  # the exit code after Ctrl-C
 
@@ -48,7 +47,6 @@ def train(
     if cfg:
         train_command(settings or [], multirun, config_dir, dry_run=True)
         return
-    keep_freed_memory()
     try:
         train_command(settings or [], multirun, config_dir)
     except KeyboardInterrupt:

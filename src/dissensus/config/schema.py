@@ -207,15 +207,6 @@ class TrainerSettings(Section):
             )
         return precision
 
-    @model_validator(mode="after")
-    def _one_machine(self) -> Self:
-        if self.others.get("num_nodes", 1) != 1:
-            raise DissensusError(
-                "A run uses one machine. Leave out trainer.num_nodes. "
-                "To use many machines, sweep with -m hydra/launcher=submitit_slurm."
-            )
-        return self
-
 
 class Settings(Section):
     task: str  # the head whose labels are predicted and scored

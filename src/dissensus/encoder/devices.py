@@ -1,10 +1,14 @@
-"""Choosing the fastest device and precision that the machine has."""
+"""Choosing the fastest device and precision, and releasing the memory held on a device."""
 
+import ctypes
+import platform
+import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -18,6 +22,12 @@ from dissensus.encoder.device_choice import chosen_device
 from dissensus.environment import environment_defaults
 from dissensus.errors import DissensusError
 
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
+BATCHES_BETWEEN_RELEASES = 12
+LEAST_SECONDS_ON_CPU = 3  # between releases, since a fast step would spend its time on page faults
+
+_batches = count(1)
+_last_release = [0.0]
 PRECISIONS = {"32-true": torch.float32, "bf16-mixed": torch.bfloat16, "16-mixed": torch.float16}
 NAMES = {torch.float32: "float32", torch.bfloat16: "bf16", torch.float16: "float16"}
 CORE_TOKENS, GPU_TOKENS = 512, 8192  # in a pass without gradients
@@ -181,3 +191,19 @@ def _fault(device: torch.device) -> str | None:
         progress.say(f'Skipping "{device}", on which torch {torch.__version__} fails: {fault}')
         return fault
     return None
+
+
+def release_memory(device: torch.device) -> None:
+    """Return unused memory to the system: the heap's gaps, or MPS's graph for each batch shape."""
+    if device.type == "mps":
+        torch.mps.empty_cache()
+    elif GLIBC and device.type == "cpu":
+        GLIBC.malloc_trim(0)
+
+
+def release_periodically(device: torch.device) -> None:
+    """Release memory every few batches. Batches of many shapes would otherwise hold gigabytes."""
+    is_early = device.type == "cpu" and time.monotonic() - _last_release[0] < LEAST_SECONDS_ON_CPU
+    if next(_batches) % BATCHES_BETWEEN_RELEASES == 0 and not is_early:
+        _last_release[0] = time.monotonic()
+        release_memory(device)

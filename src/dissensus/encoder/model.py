@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from transformers import MODEL_MAPPING, AutoModel, AutoModelForSequenceClassification
 
+from dissensus.encoder import dropout
 from dissensus.encoder.devices import attention_kernels
-from dissensus.encoder.pretrained import description, dropouts, hub
-from dissensus.encoder.pretrained.depth import keep_lowest
+from dissensus.encoder.pretrained import description, hub
 from dissensus.encoder.tokens import ID, SEGMENT, Tokenizer
 
 # The settings, beside the weights, that decide what a layer computes.
@@ -42,9 +42,9 @@ class Encoder(nn.Module):
     ) -> Any:
         """Return the configuration that `load` would use, or raise the reason that it cannot."""
         config = description.encoder_config(name)
-        dropouts.configure(config, *dropout_rates, name=str(name))
+        dropout.configure(config, *dropout_rates, name=str(name))
         if layers is not None:
-            keep_lowest(config, layers, str(name))
+            description.keep_lowest(config, layers, str(name))
         return config
 
     @classmethod
@@ -66,7 +66,7 @@ class Encoder(nn.Module):
         config = cls.check(name, dropout_rates, layers)
         tokenizer = description.fast_tokenizer(name)
         encoder = cls(_pretrained(name, config, classifier, **options), tokenizer)
-        dropouts.install(config, encoder.layers, dropout_rates[0])
+        dropout.install(config, encoder.layers, dropout_rates[0])
         return encoder
 
     @classmethod

@@ -15,10 +15,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.dropout import dropout_mask
+from dissensus.encoder.frozen.cache import link_shared_copy
 from dissensus.encoder.frozen.layers import FrozenLayers
-from dissensus.encoder.frozen.shared_copy import link_shared_copy
 from dissensus.encoder.frozen.states import FrozenOptions, FrozenStates
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.layers import FAMILIES
@@ -97,7 +97,7 @@ class ProjectedEncoder(nn.Module):
         if self._frozen_states:
             self._frozen_states.layers.unload()
         gc.collect()
-        memory.release(self.mean.device)
+        devices.release_memory(self.mean.device)
 
     def standardise(self, texts: Sequence[np.ndarray]) -> None:
         """Measure each feature on `texts`, unless the projection has been trained already."""

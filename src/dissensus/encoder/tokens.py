@@ -119,12 +119,6 @@ class Tokenizer:
                 return
             starts = np.minimum(starts + (STRIDE * allowed).astype(int).clip(min=1), last)
 
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Tokenizer) and self.definition == other.definition
-
-    def __hash__(self) -> int:
-        return hash(self.definition)
-
 
 def share_room(lengths: Sequence[int], room: int) -> list[int]:
     """Return how many tokens each field keeps. The longest fields are cut first."""

@@ -50,7 +50,7 @@ HEADS: dict[str, Any] = {
 # For `heads.NAME.loss`.
 LOSSES: dict[str, Any] = {name: f"training.losses:{name}" for name in ("kl", "js", "mse", "focal")}
 WEIGHTINGS: dict[str, Any] = {
-    "fixed": "training.weighting.fixed:Fixed",
+    "fixed": "training.weighting.base:Fixed",
     "uncertainty": "training.weighting.uncertainty:Uncertainty",
 }
 

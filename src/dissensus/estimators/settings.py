@@ -2,8 +2,6 @@
 
 from typing import Any, ClassVar, Self
 
-from pydantic import Field
-
 from dissensus.config.schema import (
     EncoderSettings,
     HeadSettings,
@@ -58,7 +56,15 @@ class ModelSettings(Section):
         return []
 
 
-class NeuralSettings(ModelSettings):
+class BuiltInSettings(ModelSettings):
+    """Settings whose fields copy the keys and sections that have the same names."""
+
+    @classmethod
+    def of(cls, settings: Settings, **derived: Any) -> Self:
+        return cls(**{name: own for name, own in settings if name in cls.model_fields} | derived)
+
+
+class NeuralSettings(BuiltInSettings):
     has_heads = True
 
     seed: int
@@ -70,12 +76,11 @@ class NeuralSettings(ModelSettings):
     trainer: TrainerSettings
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, **derived: Any) -> Self:
         stages = settings.plan()
         heads = {name: settings.heads[name] for stage in stages for name in stage.weights}
-        sections = {name: getattr(settings, name) for name in ("encoder", "training", "trainer")}
         weighting = settings.weighting if any(stage.aux for stage in stages) else "fixed"
-        own = cls(seed=settings.seed, stages=stages, heads=heads, weighting=weighting, **sections)
+        own = super().of(settings, stages=stages, heads=heads, weighting=weighting)
         own._check_frozen_encoder()
         return own
 
@@ -141,11 +146,11 @@ class NeuralSettings(ModelSettings):
 
 
 class CommitteeSettings(NeuralSettings):
-    members: list[MemberSettings] = Field(default_factory=list)
+    members: list[MemberSettings]
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
-        own = super().of(settings).model_copy(update={"members": settings.members})
+    def of(cls, settings: Settings, **derived: Any) -> Self:
+        own = super().of(settings)
         if len(own.each_member()) < 2:
             raise DissensusError("model=committee needs two members or more. Try recipe=best.")
         return own
@@ -170,7 +175,7 @@ def _may_have_negatives(head: HeadSettings) -> bool:
     return issubclass(kind, YesNo) or kind.tags_tokens or is_users
 
 
-class ProbeSettings(ModelSettings):
+class ProbeSettings(BuiltInSettings):
     has_heads = True
 
     seed: int
@@ -181,7 +186,7 @@ class ProbeSettings(ModelSettings):
     trainer: TrainerSettings
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, **derived: Any) -> Self:
         [*earlier, stage], name = settings.plan(), settings.encoder.name
         if earlier or stage.aux:
             raise DissensusError(
@@ -190,13 +195,12 @@ class ProbeSettings(ModelSettings):
             )
         if settings.encoder.layers:
             raise DissensusError("model=probe reads a model's top layer. Leave out encoder.layers.")
-        return cls(
-            seed=settings.seed,
+        return super().of(
+            settings,
             main=stage.main,
             head=settings.heads[stage.main],
             encoders=[name] if name else settings.probe.encoders or [],
             max_length=settings.encoder.max_length,
-            trainer=settings.trainer,
         )
 
     @classmethod
@@ -216,25 +220,15 @@ class ProbeSettings(ModelSettings):
         }
 
 
-class WordScorerSettings(ModelSettings):
-    encoder: str | None
-    layers: int | None
+class WordScorerSettings(BuiltInSettings):
+    encoder: EncoderSettings
     scorer: ScorerSettings
     trainer: TrainerSettings
 
-    @classmethod
-    def of(cls, settings: Settings) -> Self:
-        return cls(
-            encoder=settings.encoder.name,
-            layers=settings.encoder.layers,
-            scorer=settings.scorer,
-            trainer=settings.trainer,
-        )
-
     def effective(self) -> dict[str, Any]:
         return {
-            "encoder.name": self.encoder,
-            "encoder.layers": self.layers,
+            "encoder.name": self.encoder.name,
+            "encoder.layers": self.encoder.layers,
             "scorer": self.scorer.model_dump(),
             "trainer.precision": self.trainer.precision,
         }
@@ -242,7 +236,7 @@ class WordScorerSettings(ModelSettings):
 
 class ConstituentsSettings(WordScorerSettings):
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, **derived: Any) -> Self:
         if settings.scorer.pi is not None and settings.scorer.aggregation is None:
             raise DissensusError(
                 "scorer.pi has another scale in each aggregation. "
@@ -257,27 +251,21 @@ class GMinimumSettings(WordScorerSettings):
         return {**super().effective(), "scorer": self.scorer.model_dump(include={"psi", "pi"})}
 
 
-class LoraSettings(ModelSettings):
+class LoraSettings(BuiltInSettings):
     seed: int
     base: str | None
     llm: LlmSettings
     trainer: TrainerSettings
 
     @classmethod
-    def of(cls, settings: Settings) -> Self:
+    def of(cls, settings: Settings, **derived: Any) -> Self:
         trainer = settings.trainer
         if not trainer.has_one_device:
             raise DissensusError("model=llm trains on one device. Leave out trainer.devices.")
         if settings.encoder.layers:
             raise DissensusError("model=llm answers with its top layer. Use encoder.layers=null.")
-        return cls(
-            seed=settings.seed,
-            base=settings.encoder.name,
-            llm=settings.llm.model_copy(
-                update={"epochs": trainer.max_epochs or settings.llm.epochs}
-            ),
-            trainer=trainer,
-        )
+        llm = settings.llm.model_copy(update={"epochs": trainer.max_epochs or settings.llm.epochs})
+        return super().of(settings, base=settings.encoder.name, llm=llm)
 
     def effective(self) -> dict[str, Any]:
         return {

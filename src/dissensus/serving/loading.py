@@ -48,13 +48,13 @@ def local_folder(given: Path) -> Path:
     match = HUB_NAME.fullmatch(given.as_posix())
     if not match or given.parent.exists():
         return given
-    from dissensus.encoder.pretrained.snapshots import snapshot
+    from dissensus.encoder.pretrained.hub import snapshot
 
     name, revision = match.groups()
     try:
-        folder = snapshot(name, revision, MANIFESTS, key="the model")
+        folder = snapshot(name, revision, MANIFESTS)
         if any((folder / manifest).is_file() for manifest in MANIFESTS):
-            return snapshot(name, revision, key="the model")
+            return snapshot(name, revision)
     except DissensusError as error:
         raise DissensusError(f"{given} is not a run folder. {error}") from None
     raise DissensusError(

@@ -4,6 +4,7 @@ Each member changes some `encoder.*` and `training.*` keys, and has a seed of it
 differ in design make different errors, so they gain more than seeds alone would.
 """
 
+from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -31,6 +32,11 @@ class Committee(Estimator):
     task: Task
     members: list[Estimator]
 
+    def __post_init__(self) -> None:
+        self.span_tagger = self.members[0].span_tagger
+        validated = [member.validation_outputs for member in self.members]
+        self.validation_outputs = _concatenated(validated) if all(validated) else None
+
     @classmethod
     def check(cls, settings: CommitteeSettings) -> None:
         for member in _member_settings(settings):
@@ -44,9 +50,7 @@ class Committee(Estimator):
             prefix = job.checkpoints.with_name(f"{job.checkpoints.name}-member{number}")
             own = replace(job, settings=settings, checkpoints=prefix, is_logged=number == 1)
             members.append(imported(cls.member_class).fit(own))
-        committee = cls(job.task, members)
-        committee.validation_outputs = _concatenated([m.validation_outputs for m in members])
-        return committee
+        return cls(job.task, members)
 
     def outputs(self, texts: Sequence[Text]) -> Outputs:
         return _concatenated([member.outputs(texts) for member in self.members])
@@ -67,7 +71,7 @@ class Committee(Estimator):
         return self.members[0].head_summaries()
 
     def details(self) -> dict[str, Any]:
-        return self.members[0].details()
+        return dict(ChainMap(*(member.details() for member in self.members)))
 
     def save(self, folder: Path) -> dict[str, Any]:
         states = []
@@ -95,5 +99,5 @@ def _member_settings(settings: CommitteeSettings) -> list[NeuralSettings]:
     ]
 
 
-def _concatenated(outputs: Sequence[Outputs]) -> Outputs:
-    return Outputs(np.hstack([own.values for own in outputs]), outputs[0].truncated)
+def _concatenated(outputs: Sequence[Any]) -> Outputs:
+    return outputs[0]._replace(values=np.hstack([own.values for own in outputs]))

@@ -9,9 +9,7 @@ from torch import Tensor, nn
 
 from dissensus.training.optimisation import trainable_parameters
 
-BUDGET = 0.02  # the share of training time that monitoring may take
-LEAST_SAMPLES = 12  # a run's advice on λ needs ten
-BACKWARD = 2 / 3  # the backward pass's share of a layer's arithmetic
+SAMPLES = 16  # of a stage's steps; a run's advice on λ needs ten
 
 
 class GradientMonitor(Callback):
@@ -21,10 +19,8 @@ class GradientMonitor(Callback):
     """
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        layers, heads = len(module.network.encoder.trainable_layers), len(module.stage.weights)
         steps = int(trainer.estimated_stepping_batches)
-        samples = max(int(steps * BUDGET * layers / (heads * BACKWARD)), LEAST_SAMPLES)
-        self.steps = {steps * number // samples - 1 for number in range(1, samples + 1)}
+        self.steps = {steps * number // SAMPLES - 1 for number in range(1, SAMPLES + 1)}
 
     def on_before_backward(self, trainer: Trainer, module: Any, loss: Tensor) -> None:
         if trainer.global_step not in self.steps or module.step_losses is None:

@@ -21,17 +21,11 @@ def loggers_for(job: Job, stage: int) -> list[Logger]:
 class HistoryLogger(Logger):
     """Appends a row to history.csv for each value. Its epochs and steps count from 1."""
 
+    name = version = ""
+
     def __init__(self, path: Path, place: dict[str, int]) -> None:
         super().__init__()
         self.path, self.place, self.epoch = path, place, 0
-
-    @property
-    def name(self) -> str:
-        return ""
-
-    @property
-    def version(self) -> str:
-        return ""
 
     def log_hyperparams(self, *_: Any, **__: Any) -> None:
         """The run folder's config.yaml already holds them."""

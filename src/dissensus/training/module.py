@@ -15,7 +15,7 @@ from torchmetrics import MeanMetric
 
 from dissensus import progress
 from dissensus.boundary import public
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.packed.packing import Packed
 from dissensus.encoder.projected import ProjectedEncoder
@@ -67,10 +67,10 @@ class MultitaskModule(LightningModule):
             self.network: Network = build_network(self.settings.encoder, encoder, own_tasks)
         weighting = self.settings.weighting if self.stage.aux else "fixed"
         self.weighting = imported(WEIGHTINGS[weighting])(self.stage.weights)
-        self.mean_losses = nn.ModuleList(
+        self.mean_losses: Any = nn.ModuleList(
             MeanMetric(nan_strategy="disable", sync_on_compute=False) for _ in self.stage.weights
         )
-        self.held_out_metrics = nn.ModuleList()
+        self.held_out_metrics: Any = nn.ModuleList()
         self.step_losses: tuple[Tensor, dict[str, Tensor]] | None = None  # for callbacks to read
         self.train()  # a pretrained model arrives with its dropout off
 
@@ -109,7 +109,7 @@ class MultitaskModule(LightningModule):
         if self.trainer.world_size > 1:  # DDP expects a gradient for every trainable parameter
             unused = (weights.sum() for weights in optimisation.trainable_parameters(self))
             total = total + 0 * sum(unused)
-        for mean, loss in zip(self._mean_losses, losses.values(), strict=True):
+        for mean, loss in zip(self.mean_losses, losses.values(), strict=True):
             mean.update(loss.detach())
         interval = self.trainer.log_every_n_steps  # type: ignore[attr-defined]
         if (self.global_step + 1) % max(interval, 1) == 0:
@@ -173,7 +173,7 @@ class MultitaskModule(LightningModule):
             raise DissensusError("Give the data module too: trainer.fit(module, datamodule=data).")
         with public(data.listener if self.trainer.is_global_zero else progress.Listener()):
             self._encode_frozen_states(data)
-        memory.release(self.device)
+        devices.release_memory(self.device)
 
     def on_train_epoch_start(self) -> None:
         # Each epoch has its own seed, so that a resumed run draws the same dropout masks.
@@ -182,7 +182,7 @@ class MultitaskModule(LightningModule):
 
     def on_train_batch_end(self, *_: Any) -> None:
         self.step_losses = None
-        memory.after_batch(self.device)
+        devices.release_periodically(self.device)
 
     def on_train_epoch_end(self) -> None:
         self._log_training_losses()
@@ -196,10 +196,10 @@ class MultitaskModule(LightningModule):
         with torch.random.fork_rng(devices=[self.device] if self.device.type == "cuda" else []):
             torch.manual_seed(batch_idx)  # a self-supervised head gets the same task each time
             outputs = self(batch.tokens, list(batch.labels))
-        for metrics in self._held_out_metrics:
+        for metrics in self.held_out_metrics:
             if metrics.head in outputs:
                 metrics.update(batch.rows, outputs[metrics.head])
-        memory.after_batch(self.device)
+        devices.release_periodically(self.device)
 
     def on_validation_epoch_end(self) -> None:
         self._log_scores("validation")
@@ -263,13 +263,13 @@ class MultitaskModule(LightningModule):
         return named
 
     def _log_scores(self, prefix: str) -> None:
-        for metrics in self._held_out_metrics:
+        for metrics in self.held_out_metrics:
             self.log_dict({f"{prefix}/{key}": value for key, value in metrics.compute().items()})
         self.held_out_metrics = nn.ModuleList()
 
     def _log_training_losses(self) -> None:
         """Log each head's mean loss since the last call."""
-        for name, mean in zip(self.stage.weights, self._mean_losses, strict=True):
+        for name, mean in zip(self.stage.weights, self.mean_losses, strict=True):
             if mean.update_called:
                 self.log(f"loss/{name}", mean.compute(), prog_bar=name == self.stage.main)
                 mean.reset()
@@ -306,11 +306,3 @@ class MultitaskModule(LightningModule):
     @property
     def _data(self) -> MultitaskDataModule:
         return self.trainer.datamodule  # type: ignore[attr-defined]
-
-    @property
-    def _mean_losses(self) -> list[Any]:
-        return list(self.mean_losses)
-
-    @property
-    def _held_out_metrics(self) -> list[Any]:
-        return list(self.held_out_metrics)

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.packed.packing import Packed, by_length, pack, sent
@@ -104,7 +104,7 @@ class Network(nn.Module):
             for name, values in computed.items():
                 outputs[name][sent(torch.tensor(rows), device), : values.shape[1]] = values
             advance(len(batch.positions))
-            memory.after_batch(device)
+            devices.release_periodically(device)
         return {name: values.cpu() for name, values in outputs.items()}
 
     def _new_head(self, task: Task) -> Head:

@@ -31,10 +31,8 @@ def train_stages(job: Job) -> Multitask:
         if not carried:
             _describe_encoder(module.network.encoder, data, hardware)
         _describe_heads(data)
-        interval = 1 if job.callbacks else _validation_interval(data)
-        arguments = {"max_epochs": data.max_epochs, "check_val_every_n_epoch": interval}
         keep_best = settings.training.keep_best or bool(settings.training.patience)
-        best = fit(module, data, job, number, _callbacks(settings), keep_best, **arguments)
+        best = fit(module, data, job, number, _callbacks(settings), keep_best, data.max_epochs)
         best_epochs.append(best or data.max_epochs)
         module.to(hardware.device).eval().zero_grad()
         carried = {"encoder": module.network.encoder}
@@ -51,19 +49,6 @@ def _callbacks(settings: NeuralSettings) -> list[Callback]:
     if patience := settings.training.patience:
         callbacks.append(EarlyStopping(SELECTION_SCORE, patience=patience, mode="max"))
     return callbacks
-
-
-def _validation_interval(data: MultitaskDataModule) -> int:
-    """Return how many epochs may pass between validations, so that the last epoch has one.
-
-    If the validation set is n times the size of a training epoch, that is at most n.
-    """
-    trainer = data.settings.trainer
-    if data.settings.training.patience or trainer.others or trainer.callbacks:
-        return 1
-    view = next(iter(data.train_steps.views.values()))
-    most = max(len(data.job.validation) // (len(view.fixed_rows) + view.per_epoch), 1)
-    return next(every for every in range(most, 0, -1) if data.max_epochs % every == 0)
 
 
 def _describe_encoder(

@@ -14,7 +14,7 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from dissensus.config.schema import TrainerSettings
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import SMALL_KERNEL_CACHES, Hardware
 from dissensus.environment import environment_defaults
 from dissensus.errors import DissensusError, unknown
@@ -32,8 +32,12 @@ from dissensus.training.user_callbacks import for_one_fit, instantiated
 
 DEFAULTS = {"enable_model_summary": False, "num_sanity_val_steps": 0}
 # A run's own folder, loggers and checkpoints settle these. Each is refused at any other value.
-FIXED = {"logger": False, "enable_checkpointing": True, "barebones": False}
+FIXED = {"logger": False, "enable_checkpointing": True, "barebones": False, "num_nodes": 1}
 UNUSED = ("plugins", "default_root_dir", "limit_test_batches", "limit_predict_batches")
+INSTEAD = {
+    "logger": ", and use logger=csv or logger=wandb",
+    "num_nodes": ", and sweep over machines with -m hydra/launcher=submitit_slurm",
+}
 OUR_KEYS = {"precision", "pass_tokens", "callbacks", "strategy", "logger"}
 
 
@@ -44,10 +48,10 @@ def check_arguments(settings: TrainerSettings) -> None:
         if name not in valid:
             raise unknown("key", f"trainer.{name}", (f"trainer.{other}" for other in valid))
         if name in UNUSED or FIXED.get(name, value) != value:
-            hint = " For a logger, use logger=csv or logger=wandb." if name == "logger" else ""
+            fix = f"Leave it out{INSTEAD.get(name, '')}."
             raise DissensusError(
-                f"trainer.{name}={value} would have no effect: a run keeps its own logs and "
-                f"checkpoints, and evaluates every held-out text. Leave it out.{hint}"
+                f"trainer.{name}={value} would have no effect: a run uses one machine, keeps its "
+                f"own logs and checkpoints, and evaluates every held-out text. {fix}"
             )
     if 0 in (settings.others.get("max_steps"), settings.others.get("limit_train_batches")):
         raise DissensusError("The trainer.* settings allow no training step. Raise their limits.")
@@ -62,12 +66,12 @@ def fit(
     stage: int = 0,
     callbacks: Sequence[Callback] = (),
     keep_best: bool = True,
-    **defaults: Any,
+    max_epochs: int = 1,
 ) -> int | None:
     """Train or resume, load the best weights into `module`, and return their epoch, from 1.
 
-    `defaults` are arguments of the `Trainer` that the user's keys override. The final weights
-    stay, and this returns None, without `keep_best` or validation, or with weight averaging by SWA.
+    The final weights stay, and this returns None, without `keep_best`, without validation, or if
+    `StochasticWeightAveraging` made them.
     """
     settings: TrainerSettings = job.settings.trainer
     last = job.checkpoints.with_name(f"{job.checkpoints.name}-stage{stage + 1}.ckpt")
@@ -81,7 +85,7 @@ def fit(
     with _quiet(), environment_defaults(**SMALL_KERNEL_CACHES), for_one_fit(job.callbacks):
         loggers = job.is_logged and loggers_for(job, stage)
         place = {"logger": loggers, "default_root_dir": last.parent}
-        trainer = _trainer(settings, every, own_code, **place, **defaults)
+        trainer = _trainer(settings, every, own_code, max_epochs=max_epochs, **place)
         is_spawned = trainer.num_devices > 1
         if is_spawned:
             module.cpu()  # or every worker would open the first GPU to fetch its weights
@@ -91,7 +95,7 @@ def fit(
             _interruptible(),
         ):
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
-    memory.release(module.device)
+    devices.release_memory(module.device)
     if not best.exists() or any(isinstance(each, StochasticWeightAveraging) for each in users):
         return None
     checkpoint = checkpoints.load(best)

@@ -32,7 +32,7 @@ def instantiated(entries: Sequence[dict[str, Any]], given: Sequence[Any] = ()) -
 
 def check_user_objects(model: str, callbacks: Sequence[Any], module: Any) -> None:
     """Check `train`'s `callbacks` and `module`. Reset the callbacks, whose state is hashed next."""
-    if model not in (("multitask", "blend") if module else ("multitask", "blend", "llm")):
+    if model not in ("multitask", "committee", "blend") and (module or model != "llm"):
         raise DissensusError(
             f"model={model} would ignore callbacks and module. Leave them out, or use "
             'model="multitask".'

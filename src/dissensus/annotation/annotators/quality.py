@@ -31,7 +31,7 @@ GRID_ERROR = 0.025  # the standard error of a skill that remains because types l
 MIN_LEAN, MIN_LEAN_Z = 0.03, 2.5
 
 
-def checkable_votes(annotations: Annotations, question: SingleChoice) -> tuple[np.ndarray, ...]:
+def _checkable_votes(annotations: Annotations, question: SingleChoice) -> tuple[np.ndarray, ...]:
     """Return two masks of votes: those with a gold answer, and those with someone else's vote."""
     number = {each.name: place for place, each in enumerate(annotations.annotators) if each.name}
     deciders = np.array([number.get(item.decided_by, -1) for item in annotations.items])
@@ -50,7 +50,7 @@ def judge(annotations: Annotations, posteriors: Sequence[Posterior], noise: floa
     def total(per_vote: np.ndarray) -> np.ndarray:
         return np.bincount(question.annotator[per_vote], minlength=question.annotators)
 
-    has_gold, is_shared = checkable_votes(annotations, question)
+    has_gold, is_shared = _checkable_votes(annotations, question)
     compared = total(has_gold | is_shared)
     too_few = (compared < ENOUGH_VOTES) | ~question.named
     errors = [np.abs(x.question.value - x.question.gold[question.item]) for x in posteriors]

@@ -134,19 +134,19 @@ class WordScorer(Estimator):
     @classmethod
     def check(cls, settings: WordScorerSettings) -> None:
         Hardware.of(settings.trainer)
-        Encoder.check(str(settings.encoder), layers=settings.layers)
+        Encoder.check(str(settings.encoder.name), layers=settings.encoder.layers)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
         settings: WordScorerSettings = job.settings
         hardware, task = Hardware.of(settings.trainer), job.task
-        encoder = Encoder.load(str(settings.encoder), layers=settings.layers)
+        encoder = Encoder.load(str(settings.encoder.name), layers=settings.encoder.layers)
         model = cls(task, WordEmbedder(encoder, hardware, ArrayCache()))
         train = task.labelled(job.train)
         texts = [joined(text) for text in task.texts(train)]
         model.build(job, train, texts, 1.0 - 2.0 * _gold(task, train))
         size = f"{len(model.index.vectors):,} words indexed"
-        progress.say(f"{settings.encoder} on {hardware}: {size}; the search is {model.index}")
+        progress.say(f"{settings.encoder.name} on {hardware}: {size}; the search is {model.index}")
         psis = PSIS if settings.scorer.psi is None else [settings.scorer.psi]
         scored = model._score(task.texts(job.validation), psis, "Scoring validation")
         model._choose(settings.scorer, scored, psis, _gold(task, job.validation))

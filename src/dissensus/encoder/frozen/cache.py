@@ -10,16 +10,25 @@ import math
 import os
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from dissensus.errors import DissensusError
-from dissensus.files import cache_folder, remove, replacing
+from dissensus.files import (
+    CHECKSUMS,
+    cache_folder,
+    read_json,
+    remembered_digest,
+    remove,
+    replacing,
+    write_checksums,
+)
 
 DEFAULT_LIMIT_GB = 10.0
 EVICTED_SHARE = 0.1  # of the limit, freed at a time
@@ -136,3 +145,31 @@ class ArrayCache:
 
 def _checksum(key: str, payload: bytes | memoryview) -> bytes:
     return zlib.crc32(payload, zlib.crc32(key.encode())).to_bytes(4, "little")
+
+
+def link_shared_copy(key: str, write: Callable[[Path], None], folder: Path) -> None:
+    """Fill `folder` with links to the cache's copy, which `write` makes if it is missing.
+
+    Where the cache is on another disk, or cannot be written, the folder gets files of its own.
+    """
+    shared = ArrayCache().folder / f"encoder-{content_key(key.encode())[:16]}"
+    try:
+        shared.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(shared.with_suffix(".lock")):
+            if not _is_whole(shared):
+                with replacing(shared) as scratch:
+                    write(scratch)
+                    write_checksums(scratch, list(scratch.iterdir()))
+            without_checksums = shutil.ignore_patterns(CHECKSUMS)
+            shutil.copytree(shared, folder, copy_function=os.link, ignore=without_checksums)
+    except OSError:
+        shutil.rmtree(folder, ignore_errors=True)
+        write(folder)
+
+
+def _is_whole(shared: Path) -> bool:
+    """Return whether no file was evicted from the cache, or changed through one of its links."""
+    return (shared / CHECKSUMS).is_file() and all(
+        (shared / name).is_file() and remembered_digest(shared / name) == digest
+        for name, digest in read_json(shared / CHECKSUMS).items()
+    )

@@ -17,7 +17,6 @@ from dissensus.config.schema import TrainerSettings
 from dissensus.data.inputs import Text
 from dissensus.encoder.frozen.cache import ArrayCache, content_key
 from dissensus.encoder.pretrained import hub
-from dissensus.encoder.pretrained.snapshots import snapshot
 
 if TYPE_CHECKING:
     from dissensus.encoder.frozen.forward import FrozenPass
@@ -74,8 +73,8 @@ class FrozenEncoder:
         if name is None:
             (folder / hub.CONFIG).stat()  # or a missing folder would be taken for a name on the Hub
             name = str(folder)
-        elif hub.revision(name) != revision:
-            name = str(snapshot(hub.repository(name).name, revision))
+        else:
+            name = f"{hub.repository(name).name}@{revision}"
         place = Hardware.for_saved(stored).settings
         encoder = cls(name, stored["max_length"], place, is_saved=True)
         assert encoder._pass  # a damaged model is refused now, and not at the first text

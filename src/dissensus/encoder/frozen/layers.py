@@ -11,13 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dissensus.encoder import memory
+from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware
 from dissensus.encoder.model import Encoder
 from dissensus.encoder.packed.int8 import PROBE, Int8Projection
-from dissensus.encoder.packed.layers import FAMILIES, Pass
+from dissensus.encoder.packed.layers import FAMILIES, Pass, Projection, half_projection, project
 from dissensus.encoder.packed.packing import Packed, by_length, pack
-from dissensus.encoder.packed.projection import HalfProjection, Projection, project
 from dissensus.encoder.pretrained.description import first_position
 
 FLOAT16_MAX = torch.finfo(torch.float16).max
@@ -45,7 +44,7 @@ class FrozenLayers:
     def project(self) -> Projection:
         if self.int8:  # on one thread, or the number of cores would change how the weights round
             return _threads().submit(self._calibrated).result()
-        return HalfProjection(self.hardware.dtype) if self.hardware.is_half else project
+        return half_projection(self.hardware.dtype) if self.hardware.is_half else project
 
     def unload(self) -> None:
         vars(self).pop("project", None)
@@ -63,7 +62,7 @@ class FrozenLayers:
         computed = _threads().map(run, batches) if self.int8 else map(run, batches)
         for batch, states in zip(batches, computed, strict=True):
             yield batch, states
-            memory.after_batch(self.hardware.device)
+            devices.release_periodically(self.hardware.device)
 
     def _calibrated(self) -> Int8Projection:
         encoder, projection = self.encoder(), Int8Projection()

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from dissensus.encoder.devices import Hardware
-from dissensus.encoder.packed.projection import project, stacked
+from dissensus.encoder.packed.layers import project, stacked
 from dissensus.encoder.runtime import LARGEST_WEIGHT, RUNTIME_OPERATORS, open_session, rounded
 
 # Any prose shows which features run large. It is fixed, so no cached state depends on a corpus.

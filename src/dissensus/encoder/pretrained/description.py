@@ -12,7 +12,10 @@ from dissensus.encoder.packed.layers import FAMILIES
 from dissensus.encoder.pretrained import hub
 from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import DissensusError
+from dissensus.progress import counted
 
+# Settings that some architectures give as a list, with an entry for each layer.
+PER_LAYER = ("layer_types", "mlp_layer_types", "attention_window")
 NO_LIMIT = 2**31  # the window of a model with relative positions only, such as XLNet
 
 
@@ -77,3 +80,17 @@ def first_position(model: Any) -> int:
 def window_of(model: Any) -> int:
     positions = model.config.max_position_embeddings
     return positions - first_position(model) if positions > 0 else NO_LIMIT
+
+
+def keep_lowest(config: Any, layers: int, name: str) -> None:
+    """Truncate a configuration, so that transformers never builds or loads the upper layers."""
+    depth = config.num_hidden_layers
+    if layers > depth:
+        raise DissensusError(
+            f"{name} has {counted(depth, 'layers')}, so encoder.layers={layers} is too many. "
+            f"Use encoder.layers={depth} or fewer, or encoder.layers=null for all."
+        )
+    config.num_hidden_layers = layers
+    for key in PER_LAYER:
+        if isinstance(entries := vars(config).get(key), list):
+            setattr(config, key, entries[:layers])

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple, TypeVar
 
 import huggingface_hub
 from huggingface_hub import errors
+from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from dissensus import progress
-from dissensus.checksums import remembered_digest
 from dissensus.environment import environment_defaults, quiet_libraries
 from dissensus.errors import DissensusError
-from dissensus.files import NO_ROOM
+from dissensus.files import DATA_FILES, NO_ROOM, remembered_digest
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")
@@ -267,3 +267,16 @@ def _cached(name: str, file: str) -> Path | None:
     except errors.HFValidationError:
         return None
     return Path(path) if isinstance(path, str) else None
+
+
+def snapshot(name: str, revision: str | None, files: list[str] = DATA_FILES) -> Path:
+    """Return the folder of a snapshot. A cached one is used if it is current, or when offline."""
+    try:
+        with quiet_libraries(), disable_progress_bars(), progress.steps(f"Fetching {name}", 1):
+            return Path(
+                huggingface_hub.snapshot_download(name, revision=revision, allow_patterns=files)
+            )
+    except Exception as error:  # each HTTP client has its own family of network errors
+        is_wrapped = isinstance(error, LocalEntryNotFoundError)
+        cause = error.__cause__ if is_wrapped and isinstance(error.__cause__, Exception) else error
+        raise hub_error(name, cause, "the model") from None

@@ -10,11 +10,11 @@ from typing import Any
 from dissensus import progress
 from dissensus.baselines.blend import ExportedBlend
 from dissensus.boundary import public, screen
-from dissensus.checksums import CHECKSUMS
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
+from dissensus.files import CHECKSUMS
 from dissensus.output import model_output
 from dissensus.serving.ensembles.estimator import Ensemble
 from dissensus.serving.export.graph import GRAPH, WEIGHTS, Graph
@@ -103,7 +103,8 @@ def _with_graphs(model: Model, convert: Callable[[Any], Graph]) -> Model:
         case "multitask" | "multitask_onnx":
             name, new = "multitask_onnx", convert(new)
         case "blend" | "blend_onnx":
-            name, new = "blend_onnx", ExportedBlend(convert(new.neural), new.lexical, new.weight)
+            members = [convert(new.members[0]), new.members[1]]
+            name, new = "blend_onnx", ExportedBlend(new.task, members, new.weight)
         case "committee" | "committee_onnx":
             name, new = "committee_onnx", ExportedCommittee(new.task, [*map(convert, new.members)])
         case "ensemble":

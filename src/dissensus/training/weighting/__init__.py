@@ -1,1 +1,1 @@
-"""Loss weighting: the ways to combine the heads' losses, with a file for each."""
+"""Loss weighting: the ways to combine the heads' losses."""

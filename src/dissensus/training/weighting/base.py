@@ -1,8 +1,9 @@
-"""The base class of loss weightings."""
+"""The base class of loss weightings, and the default: fixed weights."""
 
 from collections.abc import Mapping
 from typing import ClassVar
 
+import torch
 from torch import Tensor, nn
 
 
@@ -19,3 +20,10 @@ class Weighting(nn.Module):
     def forward(self, losses: Mapping[str, Tensor]) -> Tensor:
         """Return a scalar from each head's loss, which come in the order of `weights`."""
         raise NotImplementedError
+
+
+class Fixed(Weighting):
+    """The main head's loss, plus λ times each auxiliary head's."""
+
+    def forward(self, losses: Mapping[str, Tensor]) -> Tensor:
+        return torch.stack([self.weights[name] * loss for name, loss in losses.items()]).sum()
