@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 import dissensus
+from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
 from dissensus.experiments.experiment import Experiment
-from dissensus.files import write_checksums
 from dissensus.output import LOCK, RECORD, Output, model_output
 
 from support.full_disk import room_for

@@ -20,17 +20,9 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from dissensus import progress
+from dissensus.checksums import CHECKSUMS, digest
 from dissensus.errors import Damaged, DissensusError
-from dissensus.files import (
-    CHECKSUMS,
-    SCRATCH,
-    digest,
-    read_json,
-    reading,
-    remove,
-    scratch_for,
-    write_json,
-)
+from dissensus.files import SCRATCH, read_json, reading, remove, scratch_for, write_json
 
 RECORD, LOCK = ".dissensus.json", ".dissensus.lock"
 MODEL_MANIFESTS = ("run.json", "model.json")

@@ -9,8 +9,8 @@ import pytest
 from sklearn.metrics import accuracy_score
 
 import dissensus
+from dissensus.checksums import write_checksums
 from dissensus.data.corpora import SAMPLES
-from dissensus.files import write_checksums
 
 from support.made_up import PLANTED, votes_table
 from support.paths import CASES

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
 
+from dissensus.checksums import verify, write_checksums
 from dissensus.config.data import DataSettings
 from dissensus.data.annotations import Scale
 from dissensus.errors import Damaged, DissensusError
@@ -14,15 +15,7 @@ from dissensus.estimators.migration import migrated
 from dissensus.estimators.model import Model
 from dissensus.estimators.reading_keys import reading_keys
 from dissensus.estimators.registry import estimator_of
-from dissensus.files import (
-    MISSHAPEN,
-    read_json,
-    reading,
-    replacing,
-    verify,
-    write_checksums,
-    write_json,
-)
+from dissensus.files import MISSHAPEN, read_json, reading, replacing, write_json
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.registry import task_from_json
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from dissensus.checksums import write_checksums
 from dissensus.data.corpus import ITEMS, NOT_LABELS, Corpus, Subset
 from dissensus.data.groups import groups_of
 from dissensus.data.inputs import Text
@@ -23,7 +24,7 @@ from dissensus.estimators.model import Model
 from dissensus.experiments.folder import RESULTS, RunFolder
 from dissensus.experiments.metrics import all_metrics
 from dissensus.experiments.record import UNSEEN, HeadRecord, RunRecord
-from dissensus.files import write_checksums, write_jsonl, write_text
+from dissensus.files import write_jsonl, write_text
 from dissensus.output import Output
 from dissensus.rendering.pages import render_markdown
 from dissensus.tasks.prediction import Prediction, ScoredPrediction, grouped

@@ -15,21 +15,12 @@ import yaml
 from filelock import FileLock, Timeout
 
 from dissensus import progress
+from dissensus.checksums import CHECKSUMS, verify
 from dissensus.config.data import DataSettings
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators import store
 from dissensus.experiments.record import RunRecord
-from dissensus.files import (
-    CHECKSUMS,
-    SCRATCH,
-    read_json,
-    read_jsonl,
-    reading,
-    remove,
-    verify,
-    write_json,
-    write_text,
-)
+from dissensus.files import SCRATCH, read_json, read_jsonl, reading, remove, write_json, write_text
 from dissensus.output import Output
 from dissensus.tasks.prediction import ScoredPrediction
 

@@ -19,16 +19,9 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from dissensus.checksums import CHECKSUMS, remembered_digest, write_checksums
 from dissensus.errors import DissensusError
-from dissensus.files import (
-    CHECKSUMS,
-    cache_folder,
-    read_json,
-    remembered_digest,
-    remove,
-    replacing,
-    write_checksums,
-)
+from dissensus.files import cache_folder, read_json, remove, replacing
 
 DEFAULT_LIMIT_GB = 10.0
 EVICTED_SHARE = 0.1  # of the limit, freed at a time

@@ -19,9 +19,10 @@ from huggingface_hub.errors import LocalEntryNotFoundError
 from huggingface_hub.utils import disable_progress_bars
 
 from dissensus import progress
+from dissensus.checksums import DATA_FILES, remembered_digest
 from dissensus.environment import environment_defaults, quiet_libraries
 from dissensus.errors import DissensusError
-from dissensus.files import DATA_FILES, NO_ROOM, remembered_digest
+from dissensus.files import NO_ROOM
 
 CONFIG, TOKENIZER = "config.json", "tokenizer.json"
 WEIGHT_FILES = ("model.safetensors", "pytorch_model.bin")

@@ -8,6 +8,7 @@ from typing import Any
 
 from dissensus import progress
 from dissensus.boundary import public, screen
+from dissensus.checksums import CHECKSUMS, digest
 from dissensus.config.composition import data_settings, nested
 from dissensus.config.data import DataSettings
 from dissensus.data.corpus import Corpus, Subset
@@ -21,7 +22,6 @@ from dissensus.experiments.folder import RunFolder
 from dissensus.experiments.identity import folder_name
 from dissensus.experiments.record import TRAINED_ON, RunRecord
 from dissensus.experiments.run import Run, announce, is_paths
-from dissensus.files import CHECKSUMS, digest
 from dissensus.output import model_output
 from dissensus.serving.evaluation.reading import matched, read_labelled
 from dissensus.serving.loading import load, local_folder

@@ -10,11 +10,11 @@ from typing import Any
 from dissensus import progress
 from dissensus.baselines.blend import ExportedBlend
 from dissensus.boundary import public, screen
+from dissensus.checksums import CHECKSUMS
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators import store
 from dissensus.estimators.decoder import Decoder
 from dissensus.estimators.model import Model
-from dissensus.files import CHECKSUMS
 from dissensus.output import model_output
 from dissensus.serving.ensembles.estimator import Ensemble
 from dissensus.serving.export.graph import GRAPH, WEIGHTS, Graph

@@ -8,13 +8,13 @@ import torch
 from torch import nn
 
 from dissensus import progress
+from dissensus.checksums import CHECKSUMS, write_checksums
 from dissensus.encoder.pretrained import hub
 from dissensus.encoder.states import TokenStates
 from dissensus.errors import DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model
 from dissensus.estimators.registry import HEADS
-from dissensus.files import CHECKSUMS, write_checksums
 from dissensus.output import model_output
 from dissensus.training.estimator import Multitask
 

@@ -16,12 +16,12 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from dissensus import progress
+from dissensus.checksums import CHECKSUMS
 from dissensus.data.inputs import Text
 from dissensus.encoder.runtime import open_session
 from dissensus.encoder.tokens import Tokenizer
 from dissensus.errors import Damaged, DissensusError
 from dissensus.estimators.base import Estimator, Outputs, OutputSlice, side_by_side
-from dissensus.files import CHECKSUMS
 from dissensus.tasks.labels.spans import Spans
 from dissensus.tasks.readout import readout_of
 from dissensus.tasks.registry import task_from_json
