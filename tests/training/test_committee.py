@@ -1,5 +1,7 @@
 """`model=committee`."""
 
+import shutil
+
 import numpy as np
 import pytest
 from scipy.special import expit, logit
@@ -46,3 +48,18 @@ def test_the_best_recipe_is_a_committee_unless_a_model_is_named():
     assert compose_settings({"recipe": "best"}).model == "committee"
     assert compose_settings({"recipe": "best", "model": "multitask"}).model == "multitask"
     assert compose_settings({"recipe": "large"}).model == "multitask"
+
+
+def test_a_members_encoder_counts_in_the_identity(train, tiny, tmp_path):
+    own = shutil.copytree(tiny, tmp_path / "own")
+    keys = "model=committee", f"members=[{{}},{{encoder:{{name:'{own}'}}}}]"
+    first = train(*keys)
+    (own / "notes.txt").write_text("Any change to the folder counts.")
+    assert train(*keys).folder != first.folder
+
+
+def test_a_member_may_start_from_a_run_unless_that_saw_the_evaluation_texts(train, trained):
+    members = f"members=[{{}},{{encoder:{{name:'{trained(*SHARED).folder}'}}}}]"
+    assert len(train("model=committee", members).model.estimator.members) == 2
+    with pytest.raises(DissensusError, match="of this run's evaluation texts"):
+        train("model=committee", members, "folds=2")

@@ -1,16 +1,20 @@
 """The public module and data module under a stock `Trainer`, and the user's own in `train`."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import pytorch_lightning as pl
 import torch
 from pytorch_lightning.callbacks import EarlyStopping, ModelCheckpoint, WeightAveraging
+from safetensors.torch import load_file, save_file
 from sklearn.metrics import f1_score
 
 import dissensus
 from dissensus import DissensusError, MultitaskDataModule, MultitaskModule
+from dissensus.files import read_json
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:pytorch_lightning")
 
@@ -153,3 +157,68 @@ def test_in_a_process_of_its_own(script, trained, tiny, tmp_path):
     command = [sys.executable, "own.py"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
+
+
+def test_a_subclass_trains_its_own_parameters(keys):
+    class WithExtra(MultitaskModule):
+        def __init__(self, **arguments):
+            super().__init__(**arguments)
+            self.extra = torch.nn.Parameter(torch.ones(()))
+
+        def training_step(self, step, number):
+            return super().training_step(step, number) + (self.extra - 3) ** 2
+
+    data = MultitaskDataModule(**keys, weighting="uncertainty")
+    module = WithExtra.from_datamodule(data)
+    pl.Trainer(max_steps=2, limit_val_batches=0, **QUIET).fit(module, datamodule=data)
+    assert module.extra > 1
+
+
+def test_the_projection_runs_its_hooks_and_predict_returns_every_test_text(keys):
+    data, calls = MultitaskDataModule(**keys, recipe="large"), []
+    module = MultitaskModule.from_datamodule(data)
+    module.network.encoder.linear.register_forward_hook(lambda *_: calls.append(1))
+    batches = pl.Trainer(**QUIET).predict(module, datamodule=data)
+    rows = torch.cat([rows for rows, outputs in batches if "pcl_subtask1" in outputs])
+    assert sorted(rows.tolist()) == list(range(len(data.test.views["paragraph"].tokens)))
+    assert len(calls) == len(batches)
+
+
+def test_overfit_batches_repeats_the_same_steps(keys):
+    data, seen = MultitaskDataModule(**keys), Recorder()
+    trainer = pl.Trainer(max_epochs=2, overfit_batches=2, callbacks=[seen], **QUIET)
+    trainer.fit(MultitaskModule.from_datamodule(data), datamodule=data)
+    assert seen.rows[0] == seen.rows[1] and len(seen.rows[0]) > 16
+
+
+def test_a_checkpoint_finds_its_frozen_encoder_and_refuses_a_changed_one(keys, tiny, monkeypatch):
+    folder = shutil.copytree(tiny, Path("own")).absolute()
+    data = MultitaskDataModule(**keys | {"encoder.name": "own"}, recipe="large")
+    trainer = pl.Trainer(max_steps=1, limit_val_batches=0, **QUIET)
+    trainer.fit(MultitaskModule.from_datamodule(data), datamodule=data)
+    trainer.save_checkpoint(saved := folder.with_name("saved.ckpt"))
+    monkeypatch.chdir(folder)
+    MultitaskModule.load_from_checkpoint(saved)
+    weights = load_file("model.safetensors")
+    save_file({name: 2 * value for name, value in weights.items()}, "model.safetensors")
+    with pytest.raises(DissensusError, match="has changed since"):
+        MultitaskModule.load_from_checkpoint(saved)
+
+
+def test_a_committee_and_an_unsupported_precision_are_refused(keys):
+    with pytest.raises(DissensusError, match="recipe=best"):
+        MultitaskDataModule(**keys, recipe="best")
+    data = MultitaskDataModule(**keys)
+    with pytest.raises(DissensusError, match="bf16-mixed"):
+        trainer = pl.Trainer(precision="bf16-true", **QUIET)
+        trainer.fit(MultitaskModule.from_datamodule(data), datamodule=data)
+
+
+def test_a_run_records_where_it_stopped_and_loading_draws_no_random_number(keys):
+    keys["trainer"]["max_epochs"] = 6
+    stopping = EarlyStopping("validation/pcl_subtask1/loss", min_delta=9, patience=1)
+    run = dissensus.train(**keys, recipe="large", callbacks=[stopping])
+    assert read_json(run.folder / "run.json")["details"]["best_epochs"] == [2]
+    before = torch.get_rng_state()
+    dissensus.load(run)
+    assert torch.equal(torch.get_rng_state(), before)

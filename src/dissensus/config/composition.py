@@ -128,7 +128,8 @@ def _default_recipe(tree: Tree) -> str:
     chosen = _group_choices(tree)
     if encoder.get("mix_layers") is not None:
         return "large"
-    if encoder.get("name") or encoder.get("defaults") or chosen.get("model") != "multitask":
+    is_neural = chosen.get("model") in ("multitask", "blend")
+    if encoder.get("name") or encoder.get("defaults") or not is_neural:
         return recipes["other"]
     return recipes.get(chosen.get("data"), recipes["other"])
 

@@ -87,7 +87,7 @@ class ProjectedEncoder(nn.Module):
             layers = FrozenLayers(
                 lambda: self.pretrained.to(device), hardware, self.mix_layers, int8, as_mean=True
             )
-            self._frozen_states = options.states(layers, self._identity, self.config.hidden_size)
+            self._frozen_states = options.states(layers, self.identity, self.config.hidden_size)
         return self._frozen_states
 
     def unload(self) -> None:
@@ -112,14 +112,15 @@ class ProjectedEncoder(nn.Module):
         if self.training and self.dropout:
             kept, scale = dropout_mask(centred, self.dropout)
             centred.mul_(kept)
-        rounded_up = nn.functional.pad(centred, (0, 0, 0, -len(centred) % ROW_MULTIPLE))
-        return Encoded(batch.padded(self._project(rounded_up, scale)[: len(centred)]))
+        standardised = centred.mul_(scale / self.deviation)
+        rounded_up = nn.functional.pad(standardised, (0, 0, 0, -len(centred) % ROW_MULTIPLE))
+        return Encoded(batch.padded(nn.functional.gelu(self.linear(rounded_up))[: len(centred)]))
 
     def encode(self, tokens: Tensor, **inputs: Any) -> Encoded:
         """Run the whole model on unpadded tokens shaped (texts, length, 4). This can be traced."""
         states = self.pretrained.to(self.mean.device).run(tokens, **inputs).hidden_states
         mixed = sum(states[layer] for layer in self.mix_layers) / len(self.mix_layers)
-        return Encoded(self._project(mixed - self.mean))
+        return Encoded(nn.functional.gelu(self.linear((mixed - self.mean) / self.deviation)))
 
     def save(self, folder: Path) -> None:
         """Save a model from the Hub by its name, and any other as links to a shared copy."""
@@ -129,7 +130,7 @@ class ProjectedEncoder(nn.Module):
             folder.mkdir()
             self.config.to_json_file(folder / hub.CONFIG)
         else:
-            key = f"{self._identity()} {self.frozen_layers}"
+            key = f"{self.identity()} {self.frozen_layers}"
             link_shared_copy(key, lambda copy: self.pretrained.save(copy), folder)
         name = f"{hub.repository(self.name).name}@{commit}" if is_named else None
         StoredProjection(name, self.mix_layers, self.width).write(folder / PROJECTION)
@@ -142,11 +143,6 @@ class ProjectedEncoder(nn.Module):
         encoder.load_state_dict(load_file(folder / PROJECTION_WEIGHTS))
         return encoder
 
-    def _project(self, centred: Tensor, scale: float = 1.0) -> Tensor:
-        """Standardise by scaling the weights, which are far fewer than the states."""
-        weight = self.linear.weight * (scale / self.deviation)
-        return nn.functional.gelu(nn.functional.linear(centred, weight, self.linear.bias))
-
-    def _identity(self) -> str:
-        """The commit of a model on the Hub, or the remembered digest of a folder."""
+    def identity(self) -> str:
+        """Return the commit of a model on the Hub, or the remembered digest of a folder."""
         return hub.revision(self.name) or hub.identity(self.name).rpartition("@")[2]

@@ -165,7 +165,9 @@ class CommitteeSettings(NeuralSettings):
         return each
 
     def effective(self) -> dict[str, Any]:
-        return super().effective() | {"members": [own.model_dump() for own in self.members]}
+        members = [own.model_dump() for own in self.members]
+        named = [own | {"encoder.name": own["encoder"].pop("name", None)} for own in members]
+        return super().effective() | {"members": named}
 
 
 def _may_have_negatives(head: HeadSettings) -> bool:

@@ -55,6 +55,8 @@ def _head_identity(head: HeadSettings) -> dict[str, Any]:
 
 def pinned(described: dict[str, Any]) -> dict[str, Any]:
     """Add the encoder's commit or digest, since a name or a folder can later hold other weights."""
+    if members := described.get("members"):
+        described = described | {"members": list(map(pinned, members))}
     if names := described.get("probe.encoders"):
         identities, revisions = list(map(hub.identity, names)), list(map(hub.revision, names))
         return described | {"probe.encoders": identities, "encoder.revision": revisions}

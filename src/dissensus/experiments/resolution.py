@@ -30,17 +30,14 @@ def with_encoder(settings: Settings, corpus: Corpus) -> Settings:
         if language == "auto":
             language = language_of(corpus.whole.texts())
         name = defaults.get(corpus.name) or defaults.get(language) or defaults["other"]
-    encoder = settings.encoder.model_copy(update={"name": encoder_folder(name)})
-    if issubclass(own, NeuralSettings):
-        encoder = resolved_encoder(encoder)
-    else:
-        encoder = encoder.model_copy(update={"name": pretrained_name(str(encoder.name))})
-    return settings.model_copy(update={"encoder": encoder})
-
-
-def resolved_encoder(encoder: EncoderSettings) -> EncoderSettings:
-    """Return the settings with the mixed layers and the projection's width filled in."""
-    return encoder.model_copy(update=_projection(encoder, str(encoder.name)))
+    encoder, members = settings.encoder.model_copy(update={"name": name}), []
+    for member in settings.members if settings.model == "committee" else ():
+        keys = member.encoder | _resolved(encoder.model_copy(update=member.encoder))
+        members.append(member.model_copy(update={"encoder": keys}))
+    is_neural = issubclass(own, NeuralSettings)
+    keys = _resolved(encoder) if is_neural else {"name": pretrained_name(encoder_folder(name))}
+    encoder = encoder.model_copy(update=keys)
+    return settings.model_copy(update={"encoder": encoder, "members": members})
 
 
 def default_mix(depth: int) -> list[int]:
@@ -50,9 +47,9 @@ def default_mix(depth: int) -> list[int]:
 
 def earlier_texts(settings: Settings) -> frozenset[str]:
     """Return the digests of the texts that the run in `encoder.name=RUN` was fitted on."""
-    folder = Path(settings.encoder.name or "")
-    has_record = folder.name == "encoder" and (folder.parent / LEARNT).is_file()
-    return frozenset(read_json(folder.parent / LEARNT) if has_record else ())
+    names = {settings.encoder.name, *(own.encoder.get("name") for own in settings.members)}
+    records = [Path(name).parent / LEARNT for name in names if Path(name or "").name == "encoder"]
+    return frozenset().union(*map(read_json, filter(Path.is_file, records)))
 
 
 def check_earlier_run(settings: Settings, split: Split) -> None:
@@ -62,23 +59,24 @@ def check_earlier_run(settings: Settings, split: Split) -> None:
     earlier -= set(map(text_digest, [*split.train.texts(), *split.validation.texts()]))
     if leaked := sum(text_digest(text) in earlier for text in split.evaluation.texts()):
         raise DissensusError(
-            f"{settings.encoder.name} was fitted on {leaked:,} of this run's evaluation texts, so "
+            f"The run in encoder.name was fitted on {leaked:,} of this run's evaluation texts, so "
             "the figures would be too high. Use that run's split, or train both steps in one "
             "run with mode=sequential."
         )
 
 
-def _projection(encoder: EncoderSettings, name: str) -> dict[str, Any]:
-    layers, width = encoder.mix_layers, encoder.projection
+def _resolved(encoder: EncoderSettings) -> dict[str, Any]:
+    """Return the encoder's name, mixed layers and projection width, as they will be in effect."""
+    name, layers, width = encoder_folder(str(encoder.name)), encoder.mix_layers, encoder.projection
     if stored := stored_projection(name):
         if layers not in (None, "auto", stored.mix_layers) or width not in (None, stored.width):
             raise DissensusError(
                 f"{name} has a projection of width {stored.width} on layers {stored.mix_layers}. "
                 "Leave out encoder.mix_layers and encoder.projection."
             )
-        return {"mix_layers": stored.mix_layers, "projection": stored.width}
-    if layers is None:
-        return {}
+        layers, width = stored.mix_layers, stored.width
     if layers == "auto":
         layers = default_mix(encoder.layers or hub.pretrained_config(name).num_hidden_layers)
-    return {"mix_layers": sorted(set(layers)), "projection": width or PROJECTION_WIDTH}
+    if layers is not None:
+        layers, width = sorted(set(layers)), width or PROJECTION_WIDTH
+    return {"name": name, "mix_layers": layers, "projection": width}

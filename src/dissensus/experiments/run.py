@@ -128,8 +128,8 @@ def train(
 def neural_experiment(votes: Any, settings: dict[str, Any]) -> Experiment:
     """Build the experiment for a `MultitaskDataModule`, from the arguments of `train`."""
     composed, read = _compose(votes, {"model": "multitask", **settings})
-    if composed.model != "multitask" or composed.mode != "joint":
-        fix = "Leave out model and mode, or call dissensus.train."
+    if composed.model != "multitask" or composed.mode != "joint" or composed.members:
+        fix = "Leave out model, mode and recipe=best, or call dissensus.train."
         raise DissensusError(f"A MultitaskDataModule serves one stage of model=multitask. {fix}")
     return prepare(composed, read)
 

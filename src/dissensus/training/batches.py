@@ -116,7 +116,11 @@ class TrainingSteps:
         seen = {(view, row) for step in steps for view, rows, _ in step for row in rows}
         return [self.views[view].tokens[row] for view, row in sorted(seen)]
 
-    def __getitem__(self, step: Sequence[BatchIndices]) -> Step:
+    def __len__(self) -> int:
+        return self.steps_per_epoch
+
+    def __getitem__(self, step: Sequence[BatchIndices] | int) -> Step:
+        step = self.plan(0)[step] if isinstance(step, int) else step  # for `overfit_batches`
         return [batch for indices in step for batch in self._parts(indices)]
 
     def _parts(self, indices: BatchIndices) -> Iterator[Batch]:

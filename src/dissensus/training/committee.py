@@ -17,7 +17,7 @@ from dissensus import progress
 from dissensus.data.inputs import Text
 from dissensus.estimators.base import Estimator, Job, Outputs, OutputSlice
 from dissensus.estimators.registry import imported
-from dissensus.estimators.settings import CommitteeSettings, NeuralSettings
+from dissensus.estimators.settings import CommitteeSettings
 from dissensus.tasks.prediction import Explanation, Prediction
 from dissensus.tasks.task import Task
 
@@ -39,12 +39,12 @@ class Committee(Estimator):
 
     @classmethod
     def check(cls, settings: CommitteeSettings) -> None:
-        for member in _member_settings(settings):
+        for member in settings.each_member():
             imported(cls.member_class).check(member)
 
     @classmethod
     def fit(cls, job: Job) -> Self:
-        members, each = [], _member_settings(job.settings)
+        members, each = [], job.settings.each_member()
         for number, settings in enumerate(each, start=1):
             progress.say(f"Member {number} of {len(each)}")
             prefix = job.checkpoints.with_name(f"{job.checkpoints.name}-member{number}")
@@ -88,15 +88,6 @@ class Committee(Estimator):
 
 class ExportedCommittee(Committee):
     member_class = "serving.export.graph:Graph"
-
-
-def _member_settings(settings: CommitteeSettings) -> list[NeuralSettings]:
-    from dissensus.experiments.resolution import resolved_encoder  # an export cannot import it
-
-    return [
-        member.model_copy(update={"encoder": resolved_encoder(member.encoder)})
-        for member in settings.each_member()
-    ]
 
 
 def _concatenated(outputs: Sequence[Any]) -> Outputs:

@@ -75,6 +75,8 @@ class MultitaskDataModule(LightningDataModule):
     def test_dataloader(self) -> DataLoader:
         return self._loader(self.test)
 
+    predict_dataloader = test_dataloader
+
     @cached_property
     def validation(self) -> HeldOut:
         return self._held_out(self.job.validation)

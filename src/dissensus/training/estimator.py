@@ -163,8 +163,8 @@ class Multitask(Estimator):
         # A tagger that is the main head is stored twice, and the second has its threshold.
         tasks = {each["name"]: task_from_json(each) for each in stored if each}.values()
         hardware = Hardware.for_saved(state)
-        encoder = _saved_encoder(folder / "encoder", state, hardware)
         with torch.random.fork_rng(devices=[]):
+            encoder = _saved_encoder(folder / "encoder", state, hardware)
             network = Network(encoder, tasks, state["pooling"], state["gates"])
         for name, part in _parts(network).items():
             stored_weights = load_file(folder / f"{name}.safetensors")

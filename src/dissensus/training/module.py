@@ -5,6 +5,7 @@ import json
 import math
 from collections.abc import Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -80,6 +81,8 @@ class MultitaskModule(LightningModule):
         with public(data.listener):
             tasks = json.loads(json.dumps([task.to_json() for task in data.tasks.values()]))
             settings = data.settings.model_dump(mode="json")
+            if (folder := Path(settings["encoder"]["name"])).is_dir():  # for load_from_checkpoint
+                settings["encoder"]["name"] = str(folder.absolute())
             arguments |= {"stage": data.stage_number, "seed": data.seed}
             module = cls(settings=settings, tasks=tasks, **arguments)
         for name, head in module.network.heads.items():  # start each head at its base rates
@@ -143,9 +146,12 @@ class MultitaskModule(LightningModule):
 
     def parameter_groups(self) -> list[dict[str, Any]]:
         """Return the trainable parameters with their learning rates and weight decay."""
-        groups = optimisation.parameter_groups(self.network, self.settings.training)
-        if learnt := list(self.weighting.parameters()):
-            groups.append({"params": learnt, "lr": self.weighting.learning_rate, "weight_decay": 0})
+        learnt = dict.fromkeys(self.weighting.parameters())
+        others = [each for each in optimisation.trainable_parameters(self) if each not in learnt]
+        groups = optimisation.parameter_groups(others, self.network.encoder, self.settings.training)
+        if learnt:
+            rate = self.weighting.learning_rate
+            groups.append({"params": list(learnt), "lr": rate, "weight_decay": 0})
         return groups
 
     def configure_optimizers(self) -> Any:
@@ -169,11 +175,20 @@ class MultitaskModule(LightningModule):
         optimisation.clip_gradients(self.trainer, optimizer, limit)
 
     def on_fit_start(self) -> None:
-        if (data := getattr(self.trainer, "datamodule", None)) is None:
-            raise DissensusError("Give the data module too: trainer.fit(module, datamodule=data).")
-        with public(data.listener if self.trainer.is_global_zero else progress.Listener()):
-            self._encode_frozen_states(data)
+        if self.trainer.precision not in devices.PRECISIONS:
+            raise DissensusError(f"Give the Trainer a precision of {list(devices.PRECISIONS)}.")
+        with public(self._data.listener if self.trainer.is_global_zero else progress.Listener()):
+            self._encode_frozen_states(self._data)
         devices.release_memory(self.device)
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        if isinstance(encoder := self.network.encoder, ProjectedEncoder):
+            checkpoint["frozen_encoder"] = encoder.identity()  # in place of its weights
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        encoder, saved = self.network.encoder, checkpoint.get("frozen_encoder")
+        if isinstance(encoder, ProjectedEncoder) and saved not in (None, encoder.identity()):
+            raise DissensusError(f"{encoder.name} has changed since this checkpoint was saved.")
 
     def on_train_epoch_start(self) -> None:
         # Each epoch has its own seed, so that a resumed run draws the same dropout masks.
@@ -221,6 +236,10 @@ class MultitaskModule(LightningModule):
     def on_test_epoch_end(self) -> None:
         self._log_scores("test")
 
+    def predict_step(self, batch: Batch, batch_idx: int) -> tuple[Tensor, dict[str, Tensor]]:
+        """Return the texts' positions in their view, and each head's uncalibrated outputs."""
+        return batch.rows, self(batch.tokens, list(batch.labels))
+
     def _start_scoring(
         self, split: HeldOut, calibrated: Mapping[str, Calibrated] | None = None
     ) -> None:
@@ -264,7 +283,8 @@ class MultitaskModule(LightningModule):
 
     def _log_scores(self, prefix: str) -> None:
         for metrics in self.held_out_metrics:
-            self.log_dict({f"{prefix}/{key}": value for key, value in metrics.compute().items()})
+            if metrics.update_called or self.trainer.world_size > 1:  # every process must sync
+                self.log_dict({f"{prefix}/{key}": x for key, x in metrics.compute().items()})
         self.held_out_metrics = nn.ModuleList()
 
     def _log_training_losses(self) -> None:
@@ -305,4 +325,6 @@ class MultitaskModule(LightningModule):
 
     @property
     def _data(self) -> MultitaskDataModule:
-        return self.trainer.datamodule  # type: ignore[attr-defined]
+        if (data := getattr(self.trainer, "datamodule", None)) is None:
+            raise DissensusError("Give the data module too: trainer.fit(module, datamodule=data).")
+        return data

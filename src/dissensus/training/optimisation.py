@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 from dissensus.config.schema import TrainingSettings
 from dissensus.encoder.finetuned import FineTunedEncoder
-from dissensus.training.network import Network
+from dissensus.training.network import SharedEncoder
 
 Result = TypeVar("Result")
 
@@ -19,9 +19,10 @@ def trainable_parameters(module: nn.Module) -> list[nn.Parameter]:
     return [weights for weights in module.parameters() if weights.requires_grad]
 
 
-def parameter_groups(network: Network, settings: TrainingSettings) -> list[dict[str, Any]]:
-    """Group the weights by learning rate. Biases and norms get no weight decay."""
-    encoder = network.encoder
+def parameter_groups(
+    parameters: list[nn.Parameter], encoder: SharedEncoder, settings: TrainingSettings
+) -> list[dict[str, Any]]:
+    """Group the parameters by learning rate. Biases and norms get no weight decay."""
     is_fine_tuned = isinstance(encoder, FineTunedEncoder)
     shared = encoder.pretrained.model.base_model if is_fine_tuned else encoder
     rates = dict.fromkeys(shared.parameters(), settings.encoder_lr)
@@ -31,7 +32,7 @@ def parameter_groups(network: Network, settings: TrainingSettings) -> list[dict[
             rate = settings.encoder_lr * settings.layer_decay**distance
             rates |= dict.fromkeys(layer.parameters(), rate)
     groups = defaultdict(list)
-    for weights in trainable_parameters(network):
+    for weights in parameters:
         decay = settings.weight_decay if weights.dim() > 1 else 0.0
         groups[rates.get(weights, settings.head_lr), decay].append(weights)
     return [

@@ -33,7 +33,7 @@ def train_stages(job: Job) -> Multitask:
         _describe_heads(data)
         keep_best = settings.training.keep_best or bool(settings.training.patience)
         best = fit(module, data, job, number, _callbacks(settings), keep_best, data.max_epochs)
-        best_epochs.append(best or data.max_epochs)
+        best_epochs.append(best)
         module.to(hardware.device).eval().zero_grad()
         carried = {"encoder": module.network.encoder}
         if number + 1 < len(settings.stages):

@@ -67,11 +67,10 @@ def fit(
     callbacks: Sequence[Callback] = (),
     keep_best: bool = True,
     max_epochs: int = 1,
-) -> int | None:
+) -> int:
     """Train or resume, load the best weights into `module`, and return their epoch, from 1.
 
-    The final weights stay, and this returns None, without `keep_best`, without validation, or if
-    `StochasticWeightAveraging` made them.
+    The last weights stay without `keep_best`, without validation, or under stochastic averaging.
     """
     settings: TrainerSettings = job.settings.trainer
     last = job.checkpoints.with_name(f"{job.checkpoints.name}-stage{stage + 1}.ckpt")
@@ -97,7 +96,7 @@ def fit(
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
     devices.release_memory(module.device)
     if not best.exists() or any(isinstance(each, StochasticWeightAveraging) for each in users):
-        return None
+        return trainer.current_epoch or checkpoints.load(last)["epoch"] + 1  # a worker's, in DDP
     checkpoint = checkpoints.load(best)
     module.load_state_dict(checkpoint["state_dict"], strict=module.strict_loading)
     return checkpoint["epoch"] + 1
