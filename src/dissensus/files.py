@@ -10,9 +10,7 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from io import TextIOWrapper
 from pathlib import Path
-from tempfile import TemporaryFile
 from typing import IO, Any
 
 from platformdirs import user_cache_path
@@ -62,13 +60,12 @@ def replacing(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def writing(path: Path, encoding: str = "utf-8") -> Iterator[IO[str]]:
-    """Open a text file that gets its name only once it is complete, so a kill leaves nothing."""
-    with replacing(path) as scratch, TemporaryFile(dir=path.parent) as unnamed:
-        file = TextIOWrapper(unnamed, encoding, errors="replace", newline="")
+    """Open a text file that gets its name only once it is complete."""
+    with (
+        replacing(path) as scratch,
+        scratch.open("w", encoding=encoding, errors="replace", newline="") as file,
+    ):
         yield file
-        file.detach().seek(0)
-        with scratch.open("wb") as named:
-            shutil.copyfileobj(unnamed, named)
 
 
 def remove(path: Path) -> None:
@@ -79,8 +76,8 @@ def remove(path: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8", errors="replace", newline="")
+    with writing(path) as file:
+        file.write(text)
 
 
 def write_json(path: Path, value: Any) -> None:

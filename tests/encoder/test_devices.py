@@ -297,3 +297,8 @@ def test_an_encoder_that_overflows_float16_is_named(train, make_encoder):
     encoder.save(folder)
     with pytest.raises(DissensusError, match=r"overflows float16\. Use trainer\.precision=32"):
         train("model=constituents", f"encoder.name={folder}", "trainer.precision=16-mixed")
+
+
+def test_settings_for_a_gpu_can_be_checked_without_one(cli, tiny):
+    keys = f"encoder.name={tiny}", "trainer.accelerator=cuda", "trainer.max_steps=5"
+    assert "accelerator: cuda" in cli("train", *keys, "--cfg", "job").out

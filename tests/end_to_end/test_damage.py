@@ -233,7 +233,7 @@ def test_output_has_no_name_until_it_is_whole(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGTERM", "SIGKILL"])
-def test_a_stopped_predict_leaves_nothing(trained, tmp_path, stop):
+def test_a_stopped_predict_leaves_no_result(trained, cli, tmp_path, stop):
     (tmp_path / "new.txt").write_text("\n" + "you are wrong about that\n" * 300_000)
     command = ["predict", trained(*TFIDF).folder, "new.txt", "--out", "out/new.csv"]
     with subprocess.Popen(
@@ -247,4 +247,8 @@ def test_a_stopped_predict_leaves_nothing(trained, tmp_path, stop):
         time.sleep(0.5)
         process.send_signal(getattr(signal, stop))
         assert b"Traceback" not in process.communicate()[1]
-    assert process.returncode and not any((tmp_path / "out").iterdir())
+    assert process.returncode and not any((tmp_path / "out").glob("[!.]*"))
+    if stop == "SIGKILL":  # it cannot clear its scratch files, so the next command does
+        (tmp_path / "new.txt").write_text("Fine.\n")
+        cli("predict", command[1], tmp_path / "new.txt", "--out", tmp_path / "out/new.csv")
+    assert not [*(tmp_path / "out").glob("*.partial"), *(tmp_path / "out").glob(".new.csv.*")]

@@ -44,11 +44,8 @@ def train(
     """
     from dissensus.experiments.command import train_command
 
-    if cfg:
-        train_command(settings or [], multirun, config_dir, dry_run=True)
-        return
     try:
-        train_command(settings or [], multirun, config_dir)
+        train_command(settings or [], multirun, config_dir, dry_run=bool(cfg))
     except KeyboardInterrupt:
         advice = "the same command resumes from the last finished epoch."
         if "rerun=true" in map(str.lower, settings or []):

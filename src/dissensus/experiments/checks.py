@@ -42,7 +42,8 @@ def check_settings(settings: Settings) -> Settings:
         fix = "Leave it out of training.class_weights."
         raise DissensusError(f"A head of the kind {kind} has no class weights. {fix}")
     if settings.trainer.others or settings.trainer.callbacks:
-        imported("training.trainer:check_arguments")(settings.trainer)
+        on_any_machine = settings.trainer.model_copy(update={"accelerator": "cpu", "devices": 1})
+        imported("training.trainer:check_arguments")(on_any_machine)
     refusals, views = [], settings.views_in_use()
     for scale, *theirs in product(get_args(ScaleName), repeat=1 + len(views)):
         try:

@@ -57,7 +57,8 @@ def _check_and_print(planned: list[Settings]) -> None:
 
     for settings in map(check_settings, planned):
         model, name = MODELS[settings.model], settings.encoder.name
-        if name and (Path(name).is_dir() or hub.has_file(name, hub.CONFIG)):
+        is_here = settings.trainer.accelerator in ("auto", "cpu")  # a GPU may be on another machine
+        if is_here and name and (Path(name).is_dir() or hub.has_file(name, hub.CONFIG)):
             model.estimator.check(model.settings.of(settings))
     trees = (settings.model_dump(mode="json") for settings in planned)
     progress.say(yaml.safe_dump_all(trees, sort_keys=False, allow_unicode=True).rstrip())
