@@ -148,7 +148,7 @@ def wandb_records(file):
 
 @pytest.mark.slow
 def test_wandb_gets_a_run_for_each_job_with_its_true_exit_status(quick, tmp_path):
-    sweep = ["-m", "logger=wandb", "aux=[span]", "+trainer.limit_train_batches=0,100"]
+    sweep = ["-m", "logger=wandb", "aux=[span]", "+trainer.val_check_interval=1000,2"]
     offline = {**os.environ, "WANDB_MODE": "offline", "WANDB_ERROR_REPORTING": "false"}
     assert subprocess.run([*COMMAND, *quick, *sweep], cwd=tmp_path, env=offline).returncode == 1
     groups, runs = set(), runs_in(tmp_path / "runs")

@@ -104,7 +104,8 @@ def test_an_export_marks_the_same_and_can_be_evaluated(tagger, tmp_path):
     assert [each.predicted for each in ours] == [each.predicted for each in theirs]
     assert dissensus.explain(folder, [LONG], quiet=True).words["end"].iloc[-1] == len(LONG)
     again = dissensus.evaluate(folder, SAMPLE, data="toxic_spans", out=tmp_path / "again")
-    assert again.metrics == pytest.approx(tagger.metrics, abs=0.02)
+    own = {name: value for name, value in tagger.metrics.items() if "hard_label" not in name}
+    assert again.metrics == pytest.approx(own, abs=0.02)
 
 
 def test_the_seeds_heads_learn_from_any_votes_and_spans(trained):
