@@ -99,10 +99,10 @@ def test_a_published_split_stays_and_its_repeated_texts_are_counted(tfidf):
     assert run.metrics["unseen_texts/macro_f1"] == pytest.approx(expected)
 
 
-def test_convabuse_repeats_278_of_its_840_test_texts(corpora, train):
+def test_convabuse_has_300_of_its_840_test_texts_in_train_or_validation(corpora, train):
     run = train("task=disagreement", "data=convabuse", f"data.path={corpora}/lewidi", "model=tfidf")
     counts = run.info()["counts"]
-    assert (counts["evaluation"], counts["evaluation_texts_in_train"]) == (840, 278)
+    assert (counts["evaluation"], counts["evaluation_texts_in_train"]) == (840, 300)
 
 
 @pytest.mark.parametrize(

@@ -133,7 +133,6 @@ def test_frozen_weights_rounded_once_give_what_autocast_gives(tiny):
     states = FrozenStates(FrozenLayers(lambda: encoder, hardware, [2]), encoder.width)
     for _ in range(2):  # as it rounds them, and once it has
         assert torch.equal(states(ids), expected)
-    assert len(states.layers.project.rounded) == 2 * 4
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.3])

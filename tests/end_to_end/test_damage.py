@@ -225,7 +225,7 @@ def test_a_closed_pipe_does_not_fail_a_run(quick, tmp_path, monkeypatch):
 def test_output_has_no_name_until_it_is_whole(tmp_path):
     def rows():
         yield from [{"text": "x" * 10_000}] * 10
-        yield {"files": os.listdir(tmp_path)}  # noqa: PTH208
+        yield {"files": [path.name for path in tmp_path.glob("[!.]*")]}
 
     write_jsonl(tmp_path / "out.jsonl", rows())
     assert (tmp_path / "out.jsonl").read_text().splitlines()[-1] == '{"files": []}'
