@@ -9,8 +9,11 @@ defaults:
   - task: pcl_subtask1 # any head can be the task; a file only sets its defaults
   - experiment: null
 
-default_recipe: # for model=multitask, unless you name a recipe or an encoder
+default_recipe: # for the models multitask and blend, unless you name a recipe or an encoder
   pcl: large
+  armis: large
+  hs_brexit: large
+  md_agreement: large
   toxic_spans: short
   other: fast
 

@@ -27,6 +27,9 @@ from dissensus.training.held_out import HeldOut
         (["experiment=sequential"], "paper"),
         (["model=probe"], "fast"),
         (["task=soft_label"], "fast"),
+        (["task=disagreement", "data=hs_brexit"], "large"),
+        (["task=disagreement", "data=convabuse"], "fast"),
+        (["task=disagreement", "data=hs_brexit", "model=constituents"], "fast"),
         (["task=disagreement", "recipe=large"], "large"),
     ],
 )
