@@ -48,7 +48,7 @@ def default_mix(depth: int) -> list[int]:
 def earlier_texts(settings: Settings) -> frozenset[str]:
     """Return the digests of the texts that the run in `encoder.name=RUN` was fitted on."""
     names = {settings.encoder.name, *(own.encoder.get("name") for own in settings.members)}
-    records = [Path(name).parent / LEARNT for name in names if Path(name or "").name == "encoder"]
+    records = [Path(n).parent / LEARNT for n in names if n and Path(n).name == "encoder"]
     return frozenset().union(*map(read_json, filter(Path.is_file, records)))
 
 
