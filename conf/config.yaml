@@ -11,6 +11,7 @@ defaults:
 
 default_recipe: # for the models multitask and blend, unless you name a recipe or an encoder
   pcl: large
+  pcl/span_tags: long # for that task alone
   armis: large
   hs_brexit: large
   md_agreement: large

@@ -15,7 +15,7 @@ from dissensus.training.held_out import HeldOut
         (["task=pcl_subtask1", "aux=[uncertainty,span]"], "large"),
         (["task=pcl_subtask2"], "large"),
         (["encoder.name=null"], "large"),
-        (["task=span_tags"], "large"),
+        (["task=span_tags"], "long"),
         (["aux=[span_tags]"], "large"),
         (["task=span_tags", "data=toxic_spans"], "short"),
         (["task=span_tags", "data=votes"], "fast"),

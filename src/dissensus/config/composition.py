@@ -125,13 +125,12 @@ def _names_own_votes(tree: Tree, chosen: Tree) -> bool:
 def _default_recipe(tree: Tree) -> str:
     """Return the default recipe: the corpus's own, unless a model or an encoder is named."""
     recipes, encoder = tree["default_recipe"], section(tree, "encoder")
-    chosen = _group_choices(tree)
+    model, corpus, task = map(_group_choices(tree).get, ("model", "data", "task"))
     if encoder.get("mix_layers") is not None:
         return "large"
-    is_neural = chosen.get("model") in ("multitask", "blend")
-    if encoder.get("name") or encoder.get("defaults") or not is_neural:
+    if encoder.get("name") or encoder.get("defaults") or model not in ("multitask", "blend"):
         return recipes["other"]
-    return recipes.get(chosen.get("data"), recipes["other"])
+    return recipes.get(f"{corpus}/{task}") or recipes.get(corpus, recipes["other"])
 
 
 def _overrides(keys: Mapping[str, Any], files: ConfigFiles) -> Tree:
