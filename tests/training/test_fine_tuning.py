@@ -161,6 +161,7 @@ def test_a_run_that_is_no_classifier_says_which_recipe_is(trained, cli, tmp_path
     [
         ("recipe=large aux=[mlm]", "The mlm head needs trainable encoder layers"),
         ("encoder.mix_layers=[1] encoder.lora_rank=4", "encoder.lora_rank needs trainable"),
+        ("recipe=large encoder.frozen_share=0.5", "encoder.frozen_share needs trainable"),
         ("encoder.frozen_layers=2 encoder.lora_rank=4", "one must be left to train"),
         ("encoder.mix_layers=[1,3]", "lists layer 3"),
         ("encoder.projection=8", "needs a frozen encoder"),

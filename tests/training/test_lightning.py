@@ -119,6 +119,28 @@ def test_a_bad_extension_is_refused_before_training(keys, more, message, tmp_pat
     assert not (tmp_path / "runs").exists()
 
 
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        ({"callbacks": [EarlyStopping("nonsense")]}, "`nonsense` which is not available"),
+        ({"callbacks": [ModelCheckpoint(monitor="nonsense")]}, "could not find the monitored key"),
+        ({"trainer.val_check_interval": 10_000}, "val_check_interval"),
+    ],
+)
+def test_a_setting_that_lightning_refuses_late_gets_a_message(keys, more, message):
+    with pytest.raises(DissensusError, match=message):
+        dissensus.train(**keys | more)
+
+
+def test_an_error_in_a_users_callback_keeps_its_type(keys):
+    class Faulty(pl.Callback):
+        def on_train_start(self, trainer, module):
+            raise ValueError("the user's own")
+
+    with pytest.raises(ValueError, match="the user's own"):
+        dissensus.train(**keys, callbacks=[Faulty()])
+
+
 STATE = """
 import logging, os, warnings
 import pytorch_lightning, torch, transformers, datasets, sklearn.linear_model, scipy.optimize

@@ -19,7 +19,7 @@ from dissensus.config import trees
 from dissensus.config.arguments import Override, names_data, parse_arguments
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
-from dissensus.config.schema import Settings
+from dissensus.config.schema import Settings, needs_trainable_layers
 from dissensus.config.trees import KeyPath, Tree, map_leaves, merge, section, validated
 from dissensus.errors import DissensusError, unknown
 
@@ -50,6 +50,9 @@ def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) ->
         if str(head.get("view")) in section(tree, "views") and str(head.get("column")) in kinds:
             head.setdefault("kind", kinds[head["column"]])
     settings = validated(Settings, tree)
+    is_share_given = "frozen_share" in section(overrides, "encoder")
+    if is_share_given and settings.encoder.frozen_share < 1 and settings.encoder.mix_layers:
+        raise needs_trainable_layers("encoder.frozen_share")
     for view in settings.views.values():
         files.check("data", view.name)
     return settings

@@ -77,6 +77,13 @@ class EncoderSettings(Section):
         return min(int(depth * self.frozen_share), depth - 1)
 
 
+def needs_trainable_layers(key: str) -> DissensusError:
+    return DissensusError(
+        f"{key} needs trainable encoder layers, and encoder.mix_layers freezes them all, as in the "
+        "recipes base, large and best. Use recipe=full or recipe=fast, without encoder.mix_layers."
+    )
+
+
 class Stage(Section):
     """One stage of training: the main head, and the λ of each auxiliary head."""
 

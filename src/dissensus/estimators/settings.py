@@ -12,6 +12,7 @@ from dissensus.config.schema import (
     Stage,
     TrainerSettings,
     TrainingSettings,
+    needs_trainable_layers,
 )
 from dissensus.config.section import Section
 from dissensus.config.trees import merge, validated
@@ -104,11 +105,7 @@ class NeuralSettings(BuiltInSettings):
             "training.layer_decay": self.training.layer_decay < 1,
         }
         for key in (key for key, is_set in conflicts.items() if is_set):
-            raise DissensusError(
-                f"{key} needs trainable encoder layers, and encoder.mix_layers freezes them all, "
-                "as in the recipes base, large and best. Use recipe=full or recipe=fast, without "
-                "encoder.mix_layers."
-            )
+            raise needs_trainable_layers(key)
 
     def plan(self) -> list[Stage]:
         return self.stages

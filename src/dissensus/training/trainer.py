@@ -5,6 +5,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from traceback import extract_tb
 from typing import Any
 
 from pytorch_lightning import Callback, LightningDataModule, LightningModule, Trainer
@@ -89,10 +90,8 @@ def fit(
         if is_spawned:
             module.cpu()  # or every worker would open the first GPU to fetch its weights
         resumed = last if checkpoints.can_resume(last, best) else None
-        with (
-            workers.without_the_script(own_code) if is_spawned else nullcontext(),
-            _interruptible(),
-        ):
+        in_workers = workers.without_the_script(own_code) if is_spawned else nullcontext()
+        with in_workers, _lightning_errors():
             trainer.fit(module, datamodule=data, ckpt_path=resumed, weights_only=True)
     devices.release_memory(module.device)
     if not best.exists() or any(isinstance(each, StochasticWeightAveraging) for each in users):
@@ -148,13 +147,16 @@ def _quiet() -> Iterator[None]:
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Raise `KeyboardInterrupt` on Ctrl-C and SIGTERM, where Lightning would exit the process."""
+def _lightning_errors() -> Iterator[None]:
+    """Turn Lightning's exit into `KeyboardInterrupt`, and its late checks into `DissensusError`."""
     try:
         yield
     except SystemExit:
         raise KeyboardInterrupt from None
-    except RuntimeError as error:  # between two epochs, Lightning's own teardown fails
+    except (MisconfigurationException, RuntimeError, ValueError) as error:
         if isinstance(error.__context__, KeyboardInterrupt | SystemExit):
-            raise KeyboardInterrupt from None
+            raise KeyboardInterrupt from None  # between two epochs, Lightning's own teardown fails
+        origin = extract_tb(error.__traceback__)[-1]
+        if "pytorch_lightning" in origin.filename and str(origin.line).startswith("raise"):
+            raise DissensusError(f"Lightning stopped the training: {error}") from error
         raise

@@ -107,10 +107,10 @@ class FrozenStates:
     def _announce(self, texts: int, seconds: float) -> None:
         duration = f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{max(seconds, 1):.0f} s"
         once = " It happens once: later jobs read the cache, and a stopped pass resumes."
-        quicker = "recipe=base" if self.width > BASE_WIDTH else "recipe=fast"
+        quicker = " For a quicker first job, use recipe=base." if self.width > BASE_WIDTH else ""
         progress.say(
             f"Encoding {progress.counted(texts, 'texts')} will take about {duration}."
-            f"{once if self.cache else ''} For a quicker first job, use {quicker}."
+            f"{once if self.cache else ''}{quicker}"
         )
 
     def _stored(self, text: np.ndarray) -> Tensor | None:
