@@ -12,10 +12,10 @@ import torch
 from scipy.special import logit
 
 import dissensus
+from benchmarks.inputs import load_settings
 from benchmarks.jobs import HEADLINE
 from benchmarks.our_side import modules_of
 from dissensus import progress
-from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.encoder.devices import Hardware

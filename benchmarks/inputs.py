@@ -1,16 +1,25 @@
-"""Large inputs, made from small ones."""
+"""The benchmarks' inputs: settings, and large files that are made from small ones."""
 
 import csv
 import random
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
+from dissensus.config.arguments import parse_arguments
+from dissensus.config.composition import compose_settings
+from dissensus.config.schema import Settings
 from dissensus.data.corpora import SAMPLES
 from dissensus.data.corpora.pcl import LISTS
 
 PREAMBLE = 4  # lines before the first row of a PCL file
 # Each file's columns of text.
 PCL_FILES = {"dontpatronizeme_pcl.tsv": (4,), "dontpatronizeme_categories.tsv": (2, 7)}
+
+
+def load_settings(arguments: Sequence[str] = ()) -> Settings:
+    """Compose the settings of one run from KEY=VALUE arguments."""
+    return compose_settings(parse_arguments(arguments).jobs[0])
 
 
 def grown_pcl(source: Path, folder: Path, times: int) -> Path:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Callable
 
 import dissensus
+from benchmarks.inputs import load_settings
 from benchmarks.measure import Bench, precisions, ratio, table
-from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined
 from dissensus.data.splits import own_split

@@ -13,10 +13,10 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
 
+from benchmarks.inputs import load_settings
 from benchmarks.measure import table
 from benchmarks.paper_table import SETS
 from dissensus.baselines.linear.tfidf import Ngrams
-from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.inputs import joined
 from dissensus.data.splits import VALIDATION_SHARE, own_split

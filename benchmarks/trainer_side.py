@@ -27,7 +27,7 @@ from transformers import (
 )
 
 from benchmarks.clock import Clock
-from dissensus.config.composition import load_settings
+from benchmarks.inputs import load_settings
 from dissensus.config.schema import EncoderSettings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.corpus import Subset, dataset

@@ -11,10 +11,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import dissensus
+from benchmarks.inputs import load_settings
 from benchmarks.measure import table
 from dissensus import Run
 from dissensus.cli.parameters import keywords
-from dissensus.config.composition import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.data.splits import own_split
 from dissensus.experiments.compare.configurations import Configuration, configurations

@@ -1,12 +1,12 @@
 # @package _global_
-# A committee of unlike networks, for English: two of `large`, and a partly fine-tuned roberta-base.
+# A committee of unlike networks, for English: two frozen large encoders, and a partly fine-tuned roberta-base.
 defaults:
   - large
   - _self_
   - override /model: committee
 members:
   - {}
-  - {}
+  - encoder: {name: answerdotai/ModernBERT-large}
   - encoder:
       name: FacebookAI/roberta-base
       mix_layers: null

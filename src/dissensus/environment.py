@@ -1,15 +1,21 @@
-"""The process's environment: its variables, libraries' logging, the allocator, and plugins."""
+"""The process's environment: its variables, libraries' logging, the device, and plugins."""
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from dissensus.errors import DissensusError
+from dissensus.errors import DissensusError, unknown
+
+DEVICES = ("auto", "cpu", "gpu", "cuda", "mps")
+_device = ContextVar("device", default="auto")
+chosen_device = _device.get  # a function that returns the device that `loading_onto` has set
 
 
 @contextmanager
@@ -46,6 +52,19 @@ def quiet_libraries() -> Iterator[None]:
 
 def _hidden_bar(tqdm: Any, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
     return tqdm(*arguments, **options | {"disable": True})
+
+
+@contextmanager
+def loading_onto(device: str) -> Iterator[None]:
+    """Choose the device for the saved models that the block loads, including nested ones."""
+    name = device.strip().lower()
+    if name not in DEVICES and not re.fullmatch(r"(cuda|mps):\d+", name):
+        raise unknown("device", device, [*DEVICES, "cuda:1"])
+    token = _device.set(name)
+    try:
+        yield
+    finally:
+        _device.reset(token)
 
 
 def import_plugins() -> None:

@@ -5,7 +5,7 @@ import math
 import pytest
 
 import dissensus
-from dissensus.config.composition import load_settings
+from benchmarks.inputs import load_settings
 from dissensus.estimators.decoder import Decoder
 from dissensus.files import read_json
 

@@ -5,7 +5,7 @@ from functools import reduce
 import pytest
 from pydantic import BaseModel
 
-from dissensus.config.composition import load_settings
+from benchmarks.inputs import load_settings
 from dissensus.config.schema import Settings
 from dissensus.data.corpora import read_corpus
 from dissensus.experiments.experiment import Experiment

@@ -3,9 +3,10 @@
 import pytest
 import yaml
 
+from benchmarks.inputs import load_settings
 from dissensus import DissensusError
 from dissensus.config.arguments import parse_arguments
-from dissensus.config.composition import compose_settings, data_settings, jobs_of, load_settings
+from dissensus.config.composition import compose_settings, data_settings, jobs_of
 
 
 @pytest.fixture

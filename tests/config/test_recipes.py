@@ -3,7 +3,8 @@
 import pytest
 
 import dissensus
-from dissensus.config.composition import compose_settings, jobs_of, load_settings
+from benchmarks.inputs import load_settings
+from dissensus.config.composition import compose_settings, jobs_of
 from dissensus.experiments.checks import check_settings
 from dissensus.training import stages
 from dissensus.training.held_out import HeldOut

@@ -10,8 +10,8 @@ import yaml
 from transformers.activations import GELUActivation, SiLUActivation
 
 import dissensus
+from benchmarks.inputs import load_settings
 from dissensus import DissensusError, progress
-from dissensus.config.composition import load_settings
 from dissensus.console import SCREEN
 from dissensus.encoder import devices
 from dissensus.encoder.devices import Hardware

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from dissensus.config.composition import load_settings
+from benchmarks.inputs import load_settings
 from dissensus.data.corpora import read_corpus
 from dissensus.errors import DissensusError
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS

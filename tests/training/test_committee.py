@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 import dissensus
 from dissensus.config.composition import compose_settings
 from dissensus.errors import DissensusError
+from dissensus.files import read_json
 
 MEMBERS = "members=[{},{encoder:{mix_layers:[1],projection:4},training:{head_lr:0.01}}]"
 SHARED = "aux=[uncertainty,span]", "training.calibrate=false"
@@ -31,6 +32,8 @@ def test_it_averages_its_members_in_log_odds_and_reloads_and_exports(trained, tm
     expected = expit(np.mean(logit([scores(alone.model), others]), axis=0))
     assert scores(model) == pytest.approx(expected, abs=1e-5)
     assert run.history.equals(alone.history)
+    record = read_json(run.folder / "run.json")
+    assert record["heads"]["pcl_subtask1"]["value"] == record["validation"]["f1"]
     exported = dissensus.load(dissensus.export(run.folder, tmp_path / "served", float32=True))
     assert scores(exported) == pytest.approx(scores(model), abs=1e-3)
 

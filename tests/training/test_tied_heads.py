@@ -8,8 +8,8 @@ import yaml
 from torch.nn import functional
 
 import dissensus
+from benchmarks.inputs import load_settings
 from dissensus import extend
-from dissensus.config.composition import load_settings
 from dissensus.encoder.finetuned import FineTunedEncoder
 from dissensus.encoder.packed.packing import pack
 from dissensus.encoder.states import TokenStates

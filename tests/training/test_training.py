@@ -6,7 +6,7 @@ import pytest
 import torch
 
 import dissensus
-from dissensus.config.composition import load_settings
+from benchmarks.inputs import load_settings
 from dissensus.config.data import DataSettings
 from dissensus.config.schema import Stage
 from dissensus.data.corpora import SAMPLES, pcl, read_corpus

@@ -5,6 +5,7 @@ cross-entropy of that choice. A base model from the Hub is saved by name and com
 """
 
 import shutil
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -69,7 +70,8 @@ class Llm(Estimator):
             target_modules="all-linear",
             exclude_modules=r".*(vision|visual|audio|multi_modal).*",
         )
-        self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
+        with warnings.catch_warnings(action="ignore"):  # a model of text alone has none to exclude
+            self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
         self.adapter = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         for weights in self.adapter.values():  # small updates would vanish in 16 bits
             weights.data = weights.data.float()

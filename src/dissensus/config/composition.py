@@ -6,7 +6,7 @@ and only then resolve interpolations.
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import reduce
 from operator import getitem
 from pathlib import Path
@@ -16,7 +16,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from dissensus.config import trees
-from dissensus.config.arguments import Override, names_data, parse_arguments
+from dissensus.config.arguments import Override, names_data
 from dissensus.config.data import DataSettings
 from dissensus.config.groups import GROUPS, ConfigFiles, corpus_of_task
 from dissensus.config.schema import Settings, needs_trainable_layers
@@ -27,11 +27,6 @@ FIELDS = trees.schema_fields(Settings)
 ONE_JOB = "_one_job"  # marks the overrides of one of an experiment's jobs
 _KNOWN_REFERENCE = re.compile(r"\$\{(oc|now|" + "|".join(Settings.model_fields) + r")[.:}]")
 _RESOLVER_CACHE = OmegaConf.create()  # gives every job of a sweep the same ${now:...}
-
-
-def load_settings(arguments: Sequence[str] = ()) -> Settings:
-    """Compose the settings of one run from KEY=VALUE arguments."""
-    return compose_settings(parse_arguments(arguments).jobs[0])
 
 
 def compose_settings(keys: Mapping[str, Any], config_dir: Path | None = None) -> Settings:

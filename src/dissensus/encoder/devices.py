@@ -18,8 +18,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from dissensus import progress
 from dissensus.config.schema import TrainerSettings
-from dissensus.encoder.device_choice import chosen_device
-from dissensus.environment import environment_defaults
+from dissensus.environment import chosen_device, environment_defaults
 from dissensus.errors import DissensusError
 
 GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from dissensus.boundary import public
-from dissensus.encoder.device_choice import chosen_device, loading_onto
+from dissensus.environment import chosen_device, loading_onto
 from dissensus.errors import DissensusError
 from dissensus.estimators import store
 from dissensus.estimators.model import Model

@@ -8,8 +8,8 @@ import pandas as pd
 import pytest
 
 import dissensus
+from benchmarks.inputs import load_settings
 from dissensus import DissensusError
-from dissensus.config.composition import load_settings
 from dissensus.config.data import DataSettings
 from dissensus.data.corpora import lewidi, lewidi_sets
 from dissensus.data.corpora.download import git_id
