@@ -11,6 +11,8 @@ from dissensus.baselines.llm_training import LlmModule
 
 from support.mock_hub import COMMIT
 
+pytestmark = pytest.mark.filterwarnings("error:You have passed exclude_modules")
+
 LLM = ("task=disagreement", "model=llm", "llm.lr=0.01")
 TEXTS = ["you are wrong", "", "thanks [SEP] for the long and careful answer"]
 
