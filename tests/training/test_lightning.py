@@ -160,7 +160,11 @@ DDP = """
 import pytorch_lightning as pl, dissensus
 
 data = dissensus.MultitaskDataModule(
-    aux=["uncertainty", "span"], recipe="large", encoder={{"name": {encoder!r}}}, quiet=True
+    aux=["uncertainty", "span"],
+    recipe="large",
+    encoder={{"name": {encoder!r}}},
+    trainer={{"precision": "32"}},  # as in the Trainer below
+    quiet=True,
 )
 module = dissensus.MultitaskModule.from_datamodule(data)
 trainer = pl.Trainer(max_epochs=2, accelerator="cpu", devices=2, strategy="ddp", logger=False)
