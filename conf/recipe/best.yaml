@@ -1,5 +1,5 @@
 # @package _global_
-# A committee of unlike networks, for English: two frozen large encoders, and a partly fine-tuned roberta-base.
+# An ensemble for English: two frozen large encoders, and a partly fine-tuned roberta-base.
 defaults:
   - large
   - _self_

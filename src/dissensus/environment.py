@@ -14,8 +14,7 @@ from typing import Any
 from dissensus.errors import DissensusError, unknown
 
 DEVICES = ("auto", "cpu", "gpu", "cuda", "mps")
-_device = ContextVar("device", default="auto")
-chosen_device = _device.get  # a function that returns the device that `loading_onto` has set
+chosen_device = ContextVar("device", default="auto")  # set by `loading_onto`
 
 
 @contextmanager
@@ -60,11 +59,11 @@ def loading_onto(device: str) -> Iterator[None]:
     name = device.strip().lower()
     if name not in DEVICES and not re.fullmatch(r"(cuda|mps):\d+", name):
         raise unknown("device", device, [*DEVICES, "cuda:1"])
-    token = _device.set(name)
+    token = chosen_device.set(name)
     try:
         yield
     finally:
-        _device.reset(token)
+        chosen_device.reset(token)
 
 
 def import_plugins() -> None:

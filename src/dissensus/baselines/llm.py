@@ -70,7 +70,7 @@ class Llm(Estimator):
             target_modules="all-linear",
             exclude_modules=r".*(vision|visual|audio|multi_modal).*",
         )
-        with warnings.catch_warnings(action="ignore"):  # a model of text alone has none to exclude
+        with warnings.catch_warnings(action="ignore"):  # peft warns if no module is excluded
             self.network: Any = inject_adapter_in_model(lora, network).to(hardware.device).eval()
         self.adapter = {n: p for n, p in self.network.named_parameters() if p.requires_grad}
         for weights in self.adapter.values():  # small updates would vanish in 16 bits

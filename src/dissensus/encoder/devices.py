@@ -70,7 +70,7 @@ class Hardware:
     @classmethod
     def for_saved(cls, state: Mapping[str, Any]) -> "Hardware":
         """Choose for a saved model: 16 bits if it was trained so, but never float16 for bf16."""
-        best = cls.pick(chosen_device(), key="device")
+        best = cls.pick(chosen_device.get(), key="device")
         fits = state.get("float16") or (state.get("bf16") and best.dtype == torch.bfloat16)
         return best if fits else cls(best.device)
 

@@ -210,7 +210,7 @@ class Results:
             key = head.metric if name == task.name else f"{name}/{head.metric}"
             if (score := record.metrics.get(key, head.evaluation)) is not None:
                 head.evaluation = record.metrics[key] = score
-            if name == task.name:  # a committee's summary would be its first member's alone
+            if name == task.name:  # score the whole model, not only a committee's first member
                 head.value = record.validation.get(key, head.value)
         record.words = self._indicative_words() if self.words else None
 

@@ -14,7 +14,7 @@ UNSEEN = "unseen_texts"  # the prefix of the score on texts that the model was n
 
 
 class HeadRecord(BaseModel):
-    """A head's scores at the best epoch. With folds, each is the mean over them."""
+    """A head's scores at the best epoch. With folds, each is pooled or averaged over them."""
 
     metric: str  # the name of the head's own metric
     value: float | None = None  # that metric on validation; null if there are no labels for it

@@ -33,7 +33,7 @@ def load(run_folder: str | os.PathLike[str], device: str = "auto") -> Model:
     ['fine', 'rude']
     """
     with public(), loading_onto(str(device or "auto")):
-        if chosen_device() not in ("auto", "cpu"):  # refuse a missing GPU, even for model=tfidf
+        if chosen_device.get() not in ("auto", "cpu"):  # refuse a missing GPU, even for model=tfidf
             from dissensus.encoder.devices import Hardware
 
             Hardware.for_saved({})

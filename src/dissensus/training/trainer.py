@@ -148,7 +148,10 @@ def _quiet() -> Iterator[None]:
 
 @contextmanager
 def _lightning_errors() -> Iterator[None]:
-    """Turn Lightning's exit into `KeyboardInterrupt`, and its late checks into `DissensusError`."""
+    """Raise `KeyboardInterrupt` on Ctrl-C and SIGTERM, where Lightning would exit the process.
+
+    An error that Lightning itself raises, as for an unknown `monitor`, becomes a `DissensusError`.
+    """
     try:
         yield
     except SystemExit:
