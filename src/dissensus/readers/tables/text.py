@@ -2,6 +2,7 @@
 
 import json
 from functools import lru_cache
+from math import inf
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -37,13 +38,11 @@ def encoding_notes(path: Path) -> list[str]:
 @lru_cache
 def _encoding(path: Path, *version: int) -> str:
     """Return a byte-order mark's encoding, else UTF-8, else Windows-1252. Cached by `version`."""
-    # With a sample of one byte, it judges by what decodes, and not by how natural the text looks.
-    found = from_path(
-        path, steps=1, chunk_size=1, cp_isolation=list(ENCODINGS), preemptive_behaviour=False
-    ).best()
-    if found is None:
+    # With no threshold, every encoding that decodes the file matches, however its text looks.
+    found = from_path(path, threshold=inf, cp_isolation=[*ENCODINGS], preemptive_behaviour=False)
+    if not found:
         raise DissensusError(f"{path} is in an unknown or mixed encoding. Save it as UTF-8.")
-    return ENCODINGS[found.encoding]
+    return ENCODINGS[min((match.encoding for match in found), key=[*ENCODINGS].index)]
 
 
 def parse_json(text: str, path: Path, line: int = 1) -> Any:
