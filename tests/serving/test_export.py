@@ -168,6 +168,13 @@ def test_data_that_has_moved_means_float32_until_it_is_named(cli, train, tmp_pat
     assert "validation items are not" in cli(*command, "--data", tmp_path / "other.csv", code=1).err
 
 
+@pytest.mark.slow
+def test_a_model_on_the_hub_is_exported_by_its_name(trained, hub, tmp_path):
+    run = trained(*BLEND)
+    name = hub.publish("lab/rudeness", run.folder / "model")
+    assert_alike(run, dissensus.export(name, tmp_path / "served", float32=True))
+
+
 def test_what_cannot_be_exported_is_refused_by_name(cli, trained, exported, tmp_path):
     for model in ("constituents", "probe", "tfidf"):
         run = trained(*BLEND, f"model={model}")

@@ -18,6 +18,7 @@ from dissensus.estimators.model import Model
 from dissensus.output import model_output
 from dissensus.serving.ensembles.estimator import Ensemble
 from dissensus.serving.export.graph import GRAPH, WEIGHTS, Graph
+from dissensus.serving.loading import local_folder
 from dissensus.training.committee import ExportedCommittee
 
 Folder = str | os.PathLike[str]
@@ -51,7 +52,8 @@ def export(
 
         if format not in ("onnx", "transformers"):
             raise unknown("format", format, ("onnx", "transformers"))
-        source, folder = store.model_folder(Path(run).expanduser()), Path(out).expanduser()
+        source = store.model_folder(local_folder(Path(run).expanduser()))
+        folder = Path(out).expanduser()
         if format == "transformers":
             return export_classifier(source, folder)
         has_graph = any(folder.rglob(GRAPH)) or any(folder.rglob(WEIGHTS))
