@@ -5,6 +5,7 @@ import pytest
 
 import dissensus
 
+from support.made_up import PLANTED, votes_table
 from support.paths import CASES
 
 TRAINING = CASES / "training"
@@ -44,3 +45,12 @@ def test_numbers_become_classes_only_when_asked_or_with_a_warning(train, tmp_pat
     assert "kind=regression" in str(train(*levels).info()["warnings"])
     asked = train(*levels, "heads.price.kind=multiclass", "rerun=true")
     assert "kind=regression" not in str(asked.info()["warnings"])
+
+
+@pytest.mark.parametrize(("levels", "breakdowns"), [(3, 3), (60, 0)])
+def test_only_a_discrete_uncertainty_column_is_broken_down(levels, breakdowns, tmp_path):
+    table = votes_table(PLANTED, sizes=(2,), items=300)
+    table["uncertainty"] = table["text"].factorize()[0] % levels
+    run = dissensus.train(table, model="tfidf", aux=[], out=tmp_path, quiet=True)
+    names = [name for name in run.metrics if name.startswith("uncertainty_")]
+    assert len(names) == 2 * breakdowns

@@ -29,9 +29,8 @@ Parts = list[tuple[Packed, Tensor]]  # a batch's prompts and labels, split at `t
 
 def tune(scorer: nn.Module, prompts_of: Prompter, job: Job) -> int:
     """Train the adapters, keep the epoch with the least validation loss, and return that epoch."""
-    epochs = job.settings.llm.epochs
     module, data = LlmModule(scorer, job.settings), LlmDataModule(prompts_of, job)
-    return fit(module, data, job, max_epochs=epochs)
+    return fit(module, data, job, max_epochs=job.settings.llm.epochs)
 
 
 class LlmDataModule(LightningDataModule):

@@ -60,7 +60,7 @@ class Multitask(Estimator):
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.auxiliary = [
-            OutputSlice(head.readout(), is_auxiliary=True) for head in self._heads[1:]
+            OutputSlice(head.readout(), is_auxiliary=True) for head in _text_heads(self.network)[1:]
         ]
         self.fit_details: dict[str, Any] = {}
         self.fit_heads: dict[str, dict[str, Any]] = {}
@@ -89,7 +89,9 @@ class Multitask(Estimator):
         outputs, calibrated, entries = head_summaries(network, data, mean_loss)
         network.keep_heads(name for name in data.stage.weights if name in calibrated)
         model = cls(job.task, network, data.max_length, hardware, settings.training.calibrate)
-        model.auxiliary = [calibrated[head.task.name].slice for head in model._heads[1:]]
+        model.auxiliary = [
+            calibrated[head.task.name].slice for head in _text_heads(model.network)[1:]
+        ]
         taggers = (each.task for each in calibrated.values() if isinstance(each.task, Spans))
         model.span_tagger, model.fit_heads = next(taggers, None), entries
         model.fit_details = {
@@ -117,7 +119,7 @@ class Multitask(Estimator):
 
     def joined(self, outputs: Mapping[str, Tensor], texts: int | None = None) -> Tensor:
         """Concatenate the outputs of every head but an auxiliary tagger, as (texts, outputs)."""
-        own = [(head, outputs[head.task.name][:texts]) for head in self._heads]
+        own = [(head, outputs[head.task.name][:texts]) for head in _text_heads(self.network)]
         return torch.cat([head.of_texts(values, self.calibrate) for head, values in own], dim=1)
 
     def slices(self) -> list[OutputSlice]:
@@ -146,7 +148,7 @@ class Multitask(Estimator):
             save_file(part.state_dict(), folder / f"{name}.safetensors")
         return {
             "head": self.head.task.to_json(),
-            "auxiliary": [head.task.to_json() for head in self._heads[1:]],
+            "auxiliary": [head.task.to_json() for head in _text_heads(self.network)[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": network.pooling,
             "gates": network.gates.gates if network.gates else 0,
@@ -179,10 +181,6 @@ class Multitask(Estimator):
         options = encoder.frozen_options
         uses_int8 = options and options.uses_int8(encoder.config, self.hardware)
         return (encoder.frozen_layers or 0) if uses_int8 else 0
-
-    @property
-    def _heads(self) -> list[Head]:
-        return _text_heads(self.network)
 
     def _finished(
         self, texts: Sequence[Text], windows: Windows, outputs: Mapping[str, Tensor]

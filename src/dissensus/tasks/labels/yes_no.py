@@ -19,6 +19,7 @@ from dissensus.tasks.scoring.metrics import AVERAGE_PRECISION, ROC_AUC, Metric, 
 from dissensus.tasks.task import Answer, Panel, Task
 
 SPELLINGS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
+MAX_UNCERTAINTY_LEVELS = 11  # a user's column with more values is continuous, and has no breakdown
 
 
 def yeses(lines: Sequence[ScoredPrediction]) -> np.ndarray:
@@ -134,8 +135,8 @@ class Binary(YesNo):
         return "f1" if self.metric in about_positives else "macro_f1"
 
     def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        figures = {}
-        for level, group in grouped(lines, lambda line: line.about.get("uncertainty")).items():
+        figures, groups = {}, grouped(lines, lambda line: line.about.get("uncertainty"))
+        for level, group in groups.items() if len(groups) <= MAX_UNCERTAINTY_LEVELS else ():
             figures[f"uncertainty_{level}/accuracy"] = sum(map(self.is_right, group)) / len(group)
             figures[f"uncertainty_{level}/macro_f1"] = self.metrics["macro_f1"](group)
         return figures
