@@ -88,6 +88,7 @@ def test_keywords_nest_and_the_callers_frame_is_left_alone(tmp_path):
         (lambda: dissensus.train(VOTES, encoder={"nmae": "x"}), 'Did you mean "encoder.name"'),
         (lambda: dissensus.train(VOTES, encoder="x"), "encoder"),
         (lambda: dissensus.train(VOTES, data="pcl"), "Leave out data"),
+        (lambda: dissensus.train(VOTES, data=None), "first argument"),
         (lambda: dissensus.train(VOTES.head(0)), "no "),
         (lambda: dissensus.train(42), "DataFrame"),
         (lambda: dissensus.train("nowhere.csv"), "nowhere.csv"),

@@ -1,5 +1,6 @@
 import csv
 import json
+import string
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from dissensus import DissensusError
 from dissensus.config.data import Columns, DataSettings
 from dissensus.readers.load import read_annotations
+from dissensus.readers.tables.text import open_text
 from dissensus.tasks.scoring.agreement import krippendorff_alpha
 
 CLEAN = "id,text,annotator,label\n007,Café,a,yes\n007,Café,b,no\n2,NA,a,no\n2,NA,b,no\n"
@@ -112,6 +114,25 @@ def test_votes_written_in_each_format_read_back_the_same(name, items):
 )
 def test_files_as_they_are_saved_equal_the_clean_one(read, content, encoding):
     assert triples(read(content, encoding=encoding)) == triples(read(CLEAN))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
+def test_the_first_character_does_not_decide_the_encoding(tmp_path, encoding):
+    for number, first in enumerate(string.punctuation + "€“é"):
+        text, path = first * 9 + CLEAN, tmp_path / f"{number}.csv"
+        path.write_bytes(text.encode(encoding))
+        with open_text(path) as file:
+            assert file.read() == text
+
+
+def test_a_thousands_separator_is_never_read_as_a_decimal_comma(read):
+    counts = 'id,text,yes,no\n1,one,"2,0",1\n2,two,"2,000",3\n'
+    with pytest.raises(DissensusError, match='line 3: "2,000" under yes is not a number of votes'):
+        read(counts, columns=Columns(counts=["yes", "no"]))
+    votes = CLEAN.replace("yes", '"1,000"').replace(",no", ",1")
+    assert read(votes).scale.labels == ["1", "1,000"]
+    with pytest.raises(DissensusError, match='"1,000" is not a plain number'):
+        read(votes, scale="ordinal")
 
 
 def test_labels_that_differ_in_case_or_spaces_are_one_and_the_user_is_told(read):

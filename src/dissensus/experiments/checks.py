@@ -13,7 +13,7 @@ from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, imported
 from dissensus.readers.tables import listed
-from dissensus.tasks.labels.regression import parse_number
+from dissensus.readers.tables.cells import parse_number
 from dissensus.tasks.registry import KINDS, fits, resolved
 from dissensus.tasks.task import Task
 

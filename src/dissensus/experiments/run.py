@@ -199,7 +199,8 @@ def _compose(votes: Any, settings: dict[str, Any]) -> tuple[Settings, Reader]:
     keys = nested(settings)
     if votes is None:
         return compose_settings(keys), read_corpus
-    data = keys.setdefault("data", {})
+    if not isinstance(data := keys.setdefault("data", {}), dict):
+        raise DissensusError("The data is given as the first argument. Leave out data=.")
     corpus = corpus_of_task(keys["task"]) if "task" in keys else data.get("name")
     if "experiment" not in keys and corpus != "pcl":  # the data is a table of votes
         data.setdefault("name", "votes")

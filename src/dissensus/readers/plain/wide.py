@@ -177,9 +177,9 @@ def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Ball
     votes: Ballots = []
     for name, cell in counts.items():
         text = trimmed(cell)
-        count = as_number(text) if text and label_key(text) not in reading.search.missing else 0.0
-        if count is None or not 0 <= count <= MAX_COUNT or not count.is_integer():
-            problem = f'"{text[:60]}" under {name} is not a number of votes. Write a whole number.'
+        count = label_key(text) if text and label_key(text) not in reading.search.missing else "0"
+        if not count.isdecimal() or float(count) > MAX_COUNT:
+            problem = f'"{text[:60]}" under {name} is not a number of votes. Write digits only.'
             raise reading.table.error(row, problem)
         votes += [(NO_ANNOTATOR, name)] * int(count)
     return votes

@@ -7,6 +7,7 @@ import re
 from typing import Any
 
 _NUMBER = re.compile(r"[+-]?(\d{1,15}([.,]\d*)?|\.\d+)")
+_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _WORDS = re.compile(r"[^\W\d]\S*\s+\S+\s+\S|[\u0e00-\u0eff\u3040-\u9fff]{6}")
 # A value in a printed list, and the bare gap that numpy leaves before the next one.
 _ELEMENT = re.compile(
@@ -37,6 +38,19 @@ def as_number(cell: Any) -> float | None:
     if not _NUMBER.fullmatch(text):
         return None
     return float(text.replace(",", "."))
+
+
+def parse_number(value: Any) -> float | None:
+    """Return a cell as a finite number, or None. A comma may be the decimal point.
+
+    "1,250" gives None, since it means 1250 in some countries and 1.25 in others.
+    """
+    text = str(value).strip().replace("−", "-")
+    try:
+        number = float(text.replace(",", "."))
+    except ValueError:
+        return None
+    return number if math.isfinite(number) and not _THOUSANDS.fullmatch(text) else None
 
 
 def is_sentence(text: str) -> bool:

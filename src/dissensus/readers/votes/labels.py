@@ -25,9 +25,9 @@ _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Normalise a label's case, outer spaces and final full stop, and write 1.0 as 1."""
+    """Normalise a label's case, outer spaces and final full stop. 1.0 is 1, but 1,000 is not."""
     folded = unicodedata.normalize("NFKC", bare(label).casefold()).strip()
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", re.sub(r"(?<=\w)[.。]$", "", folded))
+    return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", re.sub(r"(?<=\w)[.。]$", "", folded))
 
 
 def parts_of(label: Label) -> tuple[str, ...]:

@@ -11,7 +11,8 @@ from dissensus.data.annotations import LABEL_SEPARATOR, Scale, ScaleName, rating
 from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.readers.columns.items import is_prose
 from dissensus.readers.columns.roles import key
-from dissensus.readers.tables import as_number, listed
+from dissensus.readers.tables import listed
+from dissensus.readers.tables.cells import as_number, parse_number
 from dissensus.readers.votes.labels import (
     MAX_LABELS,
     MAX_LEVELS,
@@ -156,12 +157,12 @@ class ScaleReader:
                     "one level. Use data.scale=multilabel"
                 )
             spelling = parts_of(label)[0]
-            if not self.data.labels and as_number(spelling) is None:
-                problem = "is no number. List the levels in order with data.labels=[low,high]"
+            if not self.data.labels and parse_number(spelling) is None:
+                problem = "is not a plain number. List the levels in order: data.labels=[low,high]"
                 raise self._error(spelling, problem)
         if self.data.labels:
             return self.data.labels
-        values = {label: as_number(label) or 0.0 for label in classes}
+        values = {label: parse_number(label) or 0.0 for label in classes}
         levels = {value: label for label, value in reversed(values.items())}  # 01 and 1 are one
         self.names |= {label_key(label): levels[value] for label, value in values.items()}
         if all(value.is_integer() for value in levels):

@@ -1,7 +1,5 @@
 """`regression`: one number for each item."""
 
-import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
@@ -10,27 +8,14 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.errors import DissensusError
+from dissensus.readers.tables.cells import parse_number
 from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation
 from dissensus.tasks.task import Task
 
 CORRECT_WITHIN = 0.5  # standard deviations of the training labels
-_THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 _SQUARED_ERROR = Metric.loss("squared error", lambda line: (line.predicted - line.gold) ** 2)
-
-
-def parse_number(value: Any) -> float | None:
-    """Return a cell as a finite number, or None. A comma may be the decimal point.
-
-    "1,250" gives None, since it means 1250 in some countries and 1.25 in others.
-    """
-    text = str(value).strip().replace("−", "-")
-    try:
-        number = float(text.replace(",", "."))
-    except ValueError:
-        return None
-    return number if math.isfinite(number) and not _THOUSANDS.fullmatch(text) else None
 
 
 def _root_mean_squared_error(lines: Sequence[ScoredPrediction]) -> Weighted:
