@@ -72,7 +72,9 @@ def test_named_levels_keep_their_order_and_a_stray_one_is_placed(read):
     assert (votes.scale.labels, votes.is_split.tolist()) == (["low", "mid", "high"], [True, False])
     with pytest.raises(DissensusError, match=r'votes.csv, line 4: the label "mid" is not in'):
         read(LONG, scale="ordinal", labels=["low", "high"])
-    with pytest.raises(DissensusError, match=r'votes.csv, line 2: the label "low" is not a plain'):
+    with pytest.raises(
+        DissensusError, match=r'votes.csv, line 2: the label "low" is not a plain number'
+    ):
         read(LONG, scale="ordinal")
     numbers = read("text,rater1,rater2\nx,-1,01\ny,1,2\n", scale="ordinal")
     assert numbers.counts.tolist() == [[1, 0, 1, 0], [0, 0, 1, 1]]

@@ -7,7 +7,7 @@ from scipy.stats import pearsonr
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import dissensus
-from dissensus.readers.tables.cells import parse_number
+from dissensus.readers.tables import parse_number
 
 from support.made_up import PLANTED, votes_table
 

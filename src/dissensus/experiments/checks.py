@@ -12,8 +12,7 @@ from dissensus.data.spans import MARKED, SPAN_VIEW
 from dissensus.data.splits import PARTS, Split
 from dissensus.errors import DissensusError, unknown
 from dissensus.estimators.registry import HEADS, LOSSES, MODELS, WEIGHTINGS, imported
-from dissensus.readers.tables import listed
-from dissensus.readers.tables.cells import parse_number
+from dissensus.readers.tables import listed, parse_number
 from dissensus.tasks.registry import KINDS, fits, resolved
 from dissensus.tasks.task import Task
 

@@ -27,7 +27,6 @@ from dissensus.tasks.registry import task_from_json
 from dissensus.tasks.task import Task
 from dissensus.training.attribution import word_attributions
 from dissensus.training.building import check_encoder
-from dissensus.training.heads.base import Head
 from dissensus.training.heads.self_supervised import SelfSupervisedHead
 from dissensus.training.network import Network, SharedEncoder
 
@@ -60,7 +59,7 @@ class Multitask(Estimator):
         tasks = (head.task for head in network.heads.values())
         self.span_tagger = next((task for task in tasks if isinstance(task, Spans)), None)
         self.auxiliary = [
-            OutputSlice(head.readout(), is_auxiliary=True) for head in _text_heads(self.network)[1:]
+            OutputSlice(head.readout(), is_auxiliary=True) for head in network.text_heads[1:]
         ]
         self.fit_details: dict[str, Any] = {}
         self.fit_heads: dict[str, dict[str, Any]] = {}
@@ -89,9 +88,7 @@ class Multitask(Estimator):
         outputs, calibrated, entries = head_summaries(network, data, mean_loss)
         network.keep_heads(name for name in data.stage.weights if name in calibrated)
         model = cls(job.task, network, data.max_length, hardware, settings.training.calibrate)
-        model.auxiliary = [
-            calibrated[head.task.name].slice for head in _text_heads(model.network)[1:]
-        ]
+        model.auxiliary = [calibrated[head.task.name].slice for head in network.text_heads[1:]]
         taggers = (each.task for each in calibrated.values() if isinstance(each.task, Spans))
         model.span_tagger, model.fit_heads = next(taggers, None), entries
         model.fit_details = {
@@ -119,7 +116,7 @@ class Multitask(Estimator):
 
     def joined(self, outputs: Mapping[str, Tensor], texts: int | None = None) -> Tensor:
         """Concatenate the outputs of every head but an auxiliary tagger, as (texts, outputs)."""
-        own = [(head, outputs[head.task.name][:texts]) for head in _text_heads(self.network)]
+        own = [(head, outputs[head.task.name][:texts]) for head in self.network.text_heads]
         return torch.cat([head.of_texts(values, self.calibrate) for head, values in own], dim=1)
 
     def slices(self) -> list[OutputSlice]:
@@ -148,7 +145,7 @@ class Multitask(Estimator):
             save_file(part.state_dict(), folder / f"{name}.safetensors")
         return {
             "head": self.head.task.to_json(),
-            "auxiliary": [head.task.to_json() for head in _text_heads(self.network)[1:]],
+            "auxiliary": [head.task.to_json() for head in self.network.text_heads[1:]],
             "tagger": self.span_tagger and self.span_tagger.to_json(),
             "pooling": network.pooling,
             "gates": network.gates.gates if network.gates else 0,
@@ -235,15 +232,9 @@ def _saved_encoder(folder: Path, state: dict[str, Any], hardware: Hardware) -> S
     return encoder
 
 
-def _text_heads(network: Network) -> list[Head]:
-    """Return the main head, and the others that answer about a whole text."""
-    main, *auxiliary = network.heads.values()
-    return [main, *(head for head in auxiliary if not head.task.tags_tokens)]
-
-
 def _parts(network: Network) -> dict[str, nn.Module]:
     """Return the modules above the encoder, by the names of their files."""
-    main, *auxiliary = kept = _text_heads(network)
+    main, *auxiliary = kept = network.text_heads
     parts = {
         "head": main,
         "tagger": next((head for head in network.heads.values() if head not in kept), None),

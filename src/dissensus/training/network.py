@@ -52,6 +52,12 @@ class Network(nn.Module):
     def main(self) -> Head:
         return next(iter(self.heads.values()))
 
+    @property
+    def text_heads(self) -> list[Head]:
+        """The main head, followed by the auxiliary heads that are not token classifiers."""
+        main, *auxiliary = self.heads.values()
+        return [main, *(head for head in auxiliary if not head.task.tags_tokens)]
+
     def keep_heads(self, names: Iterable[str]) -> None:
         self.heads = {name: self.heads[name] for name in names}
         self.head_modules = nn.ModuleList(self.heads.values())

@@ -177,7 +177,8 @@ def counted_votes(reading: Reading, row: int, counts: Mapping[Any, Any]) -> Ball
     votes: Ballots = []
     for name, cell in counts.items():
         text = trimmed(cell)
-        count = label_key(text) if text and label_key(text) not in reading.search.missing else "0"
+        key = label_key(text)
+        count = key if text and key not in reading.search.missing else "0"
         if not count.isdecimal() or float(count) > MAX_COUNT:
             problem = f'"{text[:60]}" under {name} is not a number of votes. Write digits only.'
             raise reading.table.error(row, problem)

@@ -43,7 +43,7 @@ def as_number(cell: Any) -> float | None:
 def parse_number(value: Any) -> float | None:
     """Return a cell as a finite number, or None. A comma may be the decimal point.
 
-    "1,250" gives None, since it means 1250 in some countries and 1.25 in others.
+    Unlike `as_number`, it accepts exponents, and rejects "1,250", which may be 1250 or 1.25.
     """
     text = str(value).strip().replace("−", "-")
     try:

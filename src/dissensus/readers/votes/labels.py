@@ -25,7 +25,7 @@ _FORMULA = re.compile(r"=([A-Z][A-Z.]*\(|\$?[A-Z]{1,3}\$?\d)")
 
 @lru_cache(maxsize=4096)
 def label_key(label: str) -> str:
-    """Normalise a label's case, outer spaces and final full stop. 1.0 is 1, but 1,000 is not."""
+    """Normalise case, outer spaces and a final full stop. "1.0" becomes "1"; "1,000" is kept."""
     folded = unicodedata.normalize("NFKC", bare(label).casefold()).strip()
     return re.sub(r"^(-?\d+)(\.0+|,00?)$", r"\1", re.sub(r"(?<=\w)[.。]$", "", folded))
 

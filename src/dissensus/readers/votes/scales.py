@@ -11,8 +11,7 @@ from dissensus.data.annotations import LABEL_SEPARATOR, Scale, ScaleName, rating
 from dissensus.errors import DissensusError, UnmatchedKey
 from dissensus.readers.columns.items import is_prose
 from dissensus.readers.columns.roles import key
-from dissensus.readers.tables import listed
-from dissensus.readers.tables.cells import as_number, parse_number
+from dissensus.readers.tables import as_number, listed, parse_number
 from dissensus.readers.votes.labels import (
     MAX_LABELS,
     MAX_LEVELS,

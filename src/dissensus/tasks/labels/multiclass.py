@@ -9,7 +9,7 @@ from scipy.special import log_softmax, softmax
 
 from dissensus.data.corpus import Subset
 from dissensus.errors import DissensusError
-from dissensus.readers.tables.cells import parse_number
+from dissensus.readers.tables import parse_number
 from dissensus.tasks.prediction import Prediction
 from dissensus.tasks.scoring.calibration import Calibration, fit_temperature
 from dissensus.tasks.scoring.metrics import Metric, class_indicators, f_score

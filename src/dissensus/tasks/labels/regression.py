@@ -8,7 +8,7 @@ import numpy as np
 
 from dissensus.data.corpus import ITEMS, Subset
 from dissensus.errors import DissensusError
-from dissensus.readers.tables.cells import parse_number
+from dissensus.readers.tables import parse_number
 from dissensus.tasks.prediction import Prediction, ScoredPrediction
 from dissensus.tasks.scoring.calibration import MIN_SLOPE, Calibration
 from dissensus.tasks.scoring.metrics import Metric, Weighted, correlation

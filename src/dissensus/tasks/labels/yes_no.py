@@ -135,8 +135,11 @@ class Binary(YesNo):
         return "f1" if self.metric in about_positives else "macro_f1"
 
     def breakdowns(self, lines: Sequence[ScoredPrediction]) -> dict[str, float]:
-        figures, groups = {}, grouped(lines, lambda line: line.about.get("uncertainty"))
-        for level, group in groups.items() if len(groups) <= MAX_UNCERTAINTY_LEVELS else ():
+        groups = grouped(lines, lambda line: line.about.get("uncertainty"))
+        if len(groups) > MAX_UNCERTAINTY_LEVELS:
+            return {}
+        figures = {}
+        for level, group in groups.items():
             figures[f"uncertainty_{level}/accuracy"] = sum(map(self.is_right, group)) / len(group)
             figures[f"uncertainty_{level}/macro_f1"] = self.metrics["macro_f1"](group)
         return figures
